@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(berth VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+option(BERTH_TESTS "Build the tests" OFF)
+option(BERTH_WERROR "Treat warnings as errors" OFF)
+
+# g++ 12 reports -Wrestrict and -Wmaybe-uninitialized inside its own std::string and std::optional.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${BERTH_WERROR}>:-Werror>
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(tl-expected REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
+
+add_subdirectory(src)
+
+if(BERTH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,32 @@
+# Each folder is a library. scripts/check_layers.py holds each to including only the folders before it.
+function(berth_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  add_library(berth_${name} STATIC ${sources})
+  target_include_directories(berth_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(berth_${name} ${ARGN})
+endfunction()
+
+berth_layer(base PUBLIC fmt::fmt tl::expected PRIVATE spdlog::spdlog)
+berth_layer(document PUBLIC berth_base PRIVATE Boost::json ${YAML_LIBRARY})
+berth_layer(model PUBLIC berth_base)
+berth_layer(engine PUBLIC berth_model)
+berth_layer(manifest PUBLIC berth_document berth_model)
+berth_layer(report PUBLIC berth_manifest)
+berth_layer(store PUBLIC berth_manifest PRIVATE SQLite::SQLite3)
+berth_layer(node PUBLIC berth_manifest PRIVATE ${CMAKE_DL_LIBS})
+berth_layer(control PUBLIC berth_engine berth_store berth_node)
+berth_layer(simulation PUBLIC berth_control)
+berth_layer(server PUBLIC berth_control)
+berth_layer(client PUBLIC berth_server)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(berth ${sources})
+target_link_libraries(berth PRIVATE berth_client berth_report berth_simulation CLI11::CLI11)
+set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
+install(TARGETS berth)
+
+# The simulated nvidia-smi goes into the binary as a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS node/cards/nvidia-smi.sh)
+file(READ node/cards/nvidia-smi.sh script)
+file(CONFIGURE OUTPUT generated/nvidia-smi.sh.inc CONTENT "R\"script(@script@)script\"\n" @ONLY)
+target_include_directories(berth_node PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,0 +1,47 @@
+// Messages over a Unix stream socket: a 32-bit length and that many bytes, with up to three descriptors beside them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/process.h"
+
+namespace berth {
+
+struct Message {
+  std::string payload;
+  std::vector<Fd> fds;
+};
+
+// It never blocks: poll fd() for reading, and for writing while has_output(). Each side has one message under way.
+class Channel {
+ public:
+  Channel(Fd socket, size_t most_bytes) : socket_(std::move(socket)), most_bytes_(most_bytes) {}
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  // Who the kernel says is at the other end.
+  [[nodiscard]] Result<User> Peer() const;
+
+  // Reads what has come, and gives the message once it is whole. Fails when the other side has gone.
+  Result<std::optional<Message>> Receive();
+  [[nodiscard]] size_t buffered() const { return input_.payload.size(); }
+
+  Status Send(Message message);
+  Status Flush();
+  [[nodiscard]] bool has_output() const { return !output_.payload.empty(); }
+
+ private:
+  Fd socket_;
+  size_t most_bytes_;
+  Message input_;
+  Message output_;
+  size_t sent_ = 0;
+};
+
+// Both reach `name` through its open folder, so that a long path does not matter.
+Result<Fd> ListenAt(const std::string& folder, std::string_view name, mode_t mode);
+Result<Fd> ConnectTo(const std::string& folder, std::string_view name);
+
+}  // namespace berth

@@ -1,0 +1,45 @@
+// Time. Code that needs the present takes a Clock, so that tests can move it.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace berth {
+
+using Duration = std::chrono::milliseconds;
+using Seconds = std::chrono::seconds;
+using Time = std::chrono::sys_time<Duration>;
+
+inline constexpr Time kFarFuture = Time::max();
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  [[nodiscard]] virtual Time Now() const = 0;
+};
+
+class SystemClock final : public Clock {
+ public:
+  [[nodiscard]] Time Now() const override;
+};
+
+// RFC 3339 in UTC, to the second, as Kubernetes writes it.
+std::string FormatTime(Time time);
+std::optional<Time> ParseTime(std::string_view text);
+
+// "90s", "1h30m", "7d", "500ms". A bare number is refused, since tools disagree on its unit.
+Result<Duration> ParseDuration(std::string_view text);
+// The two largest units: "45s", "3m20s", "2d4h".
+std::string FormatDuration(Duration duration);
+
+// For poll(): the milliseconds from `now` to `until`, or -1 for kFarFuture.
+int PollTimeout(Time now, Time until);
+
+// The pause after a number of failures in a row: one second, doubling up to five minutes.
+Duration Backoff(std::int64_t failures);
+
+}  // namespace berth

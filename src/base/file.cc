@@ -1,0 +1,86 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+namespace berth {
+
+Fd::~Fd() {
+  if (number_ >= 0) close(number_);
+}
+
+Result<Fd> OpenFile(const std::string& path, int flags, mode_t mode) {
+  Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!fd) return FailErrno("cannot open {}", path);
+  return fd;
+}
+
+Result<std::string> ReadAll(int fd, std::string_view name, size_t limit) {
+  std::string text;
+  std::array<char, 16384> buffer;
+  while (true) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    if (size < 0) return FailErrno("cannot read {}", name);
+    if (size == 0) return text;
+    text.append(buffer.data(), static_cast<size_t>(size));
+    if (text.size() > limit) return Fail("{} is over the limit of {} MiB; split it", name, limit / kMebibyte);
+  }
+}
+
+Result<std::string> ReadFile(const std::string& path, size_t limit) {
+  const Fd fd = BERTH_TRY(OpenFile(path, O_RDONLY));
+  return ReadAll(fd.get(), path, limit);
+}
+
+Status WriteAll(int fd, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t size = TEMP_FAILURE_RETRY(write(fd, data.data(), data.size()));
+    if (size >= 0) {
+      data.remove_prefix(static_cast<size_t>(size));
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = fd, .events = POLLOUT};
+      poll(&writable, 1, -1);
+    } else {
+      return FailErrno("cannot write");
+    }
+  }
+  return {};
+}
+
+Status WriteFile(const std::string& path, std::string_view data, mode_t mode) {
+  const Fd fd = BERTH_TRY(OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, mode));
+  if (!WriteAll(fd.get(), data)) return FailErrno("cannot write {}", path);
+  return {};
+}
+
+Status MakeFolder(const std::string& path, mode_t mode) {
+  std::error_code error;
+  const bool made = std::filesystem::create_directories(path, error);
+  if (error) return Fail("cannot make the folder {}: {}", path, error.message());
+  if (made && chmod(path.c_str(), mode) != 0) return FailErrno("cannot set the mode of {}", path);
+  return {};
+}
+
+bool IsFolder(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_directory(path, error);
+}
+
+Result<Strings> ListFolder(const std::string& path) {
+  Strings names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error) return Fail("cannot list {}: {}", path, error.message());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace berth

@@ -1,0 +1,52 @@
+// Files and descriptors.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth {
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int number) : number_(number) {}
+  Fd(Fd&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Fd();
+
+  [[nodiscard]] int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+inline constexpr size_t kMebibyte = size_t{1} << 20;
+
+// Adds O_CLOEXEC to `flags`.
+Result<Fd> OpenFile(const std::string& path, int flags, mode_t mode = 0600);
+
+// Reads to the end, and fails as soon as there are more than `limit` bytes. `name` is for messages.
+Result<std::string> ReadAll(int fd, std::string_view name, size_t limit);
+Result<std::string> ReadFile(const std::string& path, size_t limit = 16 * kMebibyte);
+
+Status WriteAll(int fd, std::string_view data);
+Status WriteFile(const std::string& path, std::string_view data, mode_t mode = 0644);
+
+// Makes the folder and its parents. `mode` applies to the folder itself, if it is new.
+Status MakeFolder(const std::string& path, mode_t mode);
+bool IsFolder(const std::string& path);
+// The names in a folder, sorted.
+Result<Strings> ListFolder(const std::string& path);
+
+}  // namespace berth

@@ -1,0 +1,11 @@
+// The server's log, on standard error.
+#pragma once
+
+#include <string_view>
+
+namespace berth {
+
+void LogInfo(std::string_view message);
+void LogWarning(std::string_view message);
+
+}  // namespace berth

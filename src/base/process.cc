@@ -1,0 +1,97 @@
+#include "base/process.h"
+
+#include <pwd.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+
+namespace berth {
+
+std::string FormatUser(User user) { return fmt::format("{}:{}", user.uid, user.gid); }
+
+std::optional<User> ParseUser(std::string_view text) {
+  const Strings parts = Split(text, ':');
+  const auto uid = ParseInt(parts.front());
+  const auto gid = ParseInt(parts.back());
+  if (parts.size() != 2 || !uid || !gid) return std::nullopt;
+  return User{static_cast<uid_t>(*uid), static_cast<gid_t>(*gid)};
+}
+
+Account AccountOf(uid_t uid) {
+  const passwd* entry = getpwuid(uid);
+  return entry == nullptr ? Account{std::to_string(uid)} : Account{entry->pw_name, entry->pw_dir, true};
+}
+
+std::string EnvironmentOr(const char* name, std::string_view otherwise) {
+  const char* value = std::getenv(name);
+  return std::string(value != nullptr && *value != '\0' ? value : otherwise);
+}
+
+Result<std::string> FindProgram(const std::string& name) {
+  const bool is_path = name.find('/') != std::string::npos;
+  for (const std::string& folder : is_path ? Strings{""} : Split(EnvironmentOr("PATH", "/usr/bin"), ':')) {
+    std::error_code error;
+    const std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name, error);
+    if (!error && access(path.c_str(), X_OK) == 0 && !IsFolder(path)) return path;
+  }
+  return Fail("cannot find the program {}; install it", name);
+}
+
+std::vector<char*> PointersTo(Strings& strings) {
+  std::vector<char*> pointers;
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<pid_t> AllProcesses() {
+  std::vector<pid_t> pids;
+  for (const std::string& name : ListFolder("/proc").value_or(Strings{})) {
+    if (const auto pid = ParseInt(name)) pids.push_back(static_cast<pid_t>(*pid));
+  }
+  return pids;
+}
+
+std::optional<pid_t> ParentOf(pid_t pid) {
+  // "PID (COMMAND) STATE PARENT ...", where the command can hold anything.
+  const std::string stat = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const Strings fields = Words(std::string_view(stat).substr(stat.rfind(')') + 1, 32));
+  const auto parent = fields.size() > 1 ? ParseInt(fields[1]) : std::nullopt;
+  return parent ? std::optional(static_cast<pid_t>(*parent)) : std::nullopt;
+}
+
+std::vector<pid_t> DescendantsOf(pid_t ancestor) {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t pid : AllProcesses()) {
+    if (const auto parent = ParentOf(pid)) children.emplace(*parent, pid);
+  }
+  std::vector<pid_t> found{ancestor};
+  for (size_t i = 0; i < found.size(); ++i) {
+    while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+int ExitCodeOf(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+Fd WatchSignals(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+  return Fd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+int TakeSignal(const Fd& watch) {
+  signalfd_siginfo info{};
+  return read(watch.get(), &info, sizeof info) == sizeof info ? static_cast<int>(info.ssi_signo) : 0;
+}
+
+}  // namespace berth

@@ -1,0 +1,48 @@
+// Users and processes of this machine.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace berth {
+
+struct User {
+  uid_t uid = 0;
+  gid_t gid = 0;
+};
+
+// "UID:GID"
+std::string FormatUser(User user);
+std::optional<User> ParseUser(std::string_view text);
+
+struct Account {
+  std::string name;  // The uid, for a user whom the system does not list.
+  std::string home = "/";
+  bool listed = false;
+};
+Account AccountOf(uid_t uid);
+
+std::string EnvironmentOr(const char* name, std::string_view otherwise);
+// The absolute path of a program that is named by a path, or found on PATH.
+Result<std::string> FindProgram(const std::string& name);
+// Null-terminated, as exec wants it. It points into `strings`.
+std::vector<char*> PointersTo(Strings& strings);
+
+std::vector<pid_t> AllProcesses();
+std::optional<pid_t> ParentOf(pid_t pid);
+std::vector<pid_t> DescendantsOf(pid_t ancestor);
+// As a shell reports it: the exit code, or 128 plus the signal.
+int ExitCodeOf(int wait_status);
+
+// Blocks the signals, and returns a descriptor that is readable when one is pending.
+Fd WatchSignals(std::initializer_list<int> signals);
+// Takes a pending signal from it; 0 if there is none.
+int TakeSignal(const Fd& watch);
+
+}  // namespace berth

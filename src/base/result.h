@@ -1,0 +1,56 @@
+// Bad input and failed system calls are returned as a Result; a broken invariant is an assertion.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstring>
+#include <string>
+#include <tl/expected.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace berth {
+
+// A sentence for a person: the cause, then "; " and the mend where there is one.
+struct Error {
+  std::string message;
+  bool wrong_call = false;  // The command line is at fault, not the input or the machine.
+};
+
+template <class T>
+using Result = tl::expected<T, Error>;
+using Status = Result<void>;
+
+template <class... Args>
+tl::unexpected<Error> Fail(fmt::format_string<Args...> format, Args&&... args) {
+  return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+// As Fail(), followed by the text of errno.
+template <class... Args>
+tl::unexpected<Error> FailErrno(fmt::format_string<Args...> format, Args&&... args) {
+  const int code = errno;
+  return Fail("{}: {}", fmt::format(format, std::forward<Args>(args)...), std::strerror(code));
+}
+
+template <class T, class E>
+T Unwrap([[maybe_unused]] tl::expected<T, E>& result) {
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+}  // namespace berth
+
+// Yields the value of a Result, or returns its error from the calling function.
+#define BERTH_TRY(...) BERTH_TRY_AS(BERTH_PASTE(tried_, __COUNTER__), __VA_ARGS__)
+
+#define BERTH_PASTE(a, b) BERTH_PASTE_EXPANDED(a, b)
+#define BERTH_PASTE_EXPANDED(a, b) a##b
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared.
+#define BERTH_TRY_AS(name, ...)                                \
+  ({                                                           \
+    auto name = (__VA_ARGS__);                                 \
+    if (!name) return tl::unexpected(std::move(name.error())); \
+    ::berth::Unwrap(name);                                     \
+  })
+// NOLINTEND(bugprone-macro-parentheses)

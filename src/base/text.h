@@ -1,0 +1,41 @@
+// String helpers for parsers and messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+using Strings = std::vector<std::string>;
+
+// Keeps empty parts: "a,,b" has three, and "" has one.
+Strings Split(std::string_view text, char separator);
+// Splits at runs of white space.
+Strings Words(std::string_view text);
+std::string Join(const Strings& parts, std::string_view separator);
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+bool Contains(const Strings& list, std::string_view item);
+
+// The whole text as a decimal integer.
+std::optional<std::int64_t> ParseInt(std::string_view text);
+
+// "1 pod", "3 pods".
+std::string Count(std::int64_t number, std::string_view noun);
+// In double quotes, cut short and with control characters replaced, so that input cannot garble a message.
+std::string Quoted(std::string_view text);
+
+// The candidate that `word` is most likely a slip for, if any is close.
+std::optional<std::string> Nearest(std::string_view word, const Strings& candidates);
+// `; did you mean "x"?`, or `otherwise` when nothing is close.
+std::string DidYouMean(std::string_view word, const Strings& candidates, std::string_view otherwise = "");
+
+// A hash that is the same on every machine and in every release.
+std::uint64_t StableHash(std::string_view text);
+// Lays 128 bits out as 8-4-4-4-12 hexadecimal digits.
+std::string FormatUuid(std::uint64_t high, std::uint64_t low);
+
+}  // namespace berth

@@ -1,0 +1,117 @@
+#include "cli/command.h"
+
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "base/file.h"
+#include "node/jobs/child.h"
+#include "report/table.h"
+
+namespace berth {
+namespace {
+
+using Takes = Command::Takes;
+
+std::string LongName(const Option& option) { return Split(option.names, ',').back(); }
+
+std::string Help(const Command& command) {
+  std::vector<Strings> rows;
+  for (const Option& option : command.options) {
+    const std::string value = *option.choices != '\0' ? Join(Words(option.choices), "|") : option.value;
+    rows.push_back({Join(Split(option.names, ','), ", ") + " " + value, option.help});
+  }
+  return fmt::format("{}.\n\nUsage:\n  berth {} {}\n\nExamples:\n{}\nOptions:\n{}", command.summary, command.name,
+                     command.usage, command.examples, FormatTable(rows, "  "));
+}
+
+Status CheckWords(const Command& command, const Arguments& arguments) {
+  Strings names;
+  for (const Option& option : command.options) {
+    names.push_back(LongName(option));
+    const Strings choices = Words(option.choices);
+    for (const std::string& value : arguments.All(names.back().substr(2))) {
+      if (choices.empty() || Contains(choices, value)) continue;
+      return WrongCall(fmt::format("{} cannot be {}; use one of {}", names.back(), Quoted(value), Join(choices, ", ")));
+    }
+  }
+  for (const std::string& word : arguments.words) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (word.size() > 1 && word.starts_with('-'))
+      return WrongCall(fmt::format("there is no option {}{}", flag, DidYouMean(flag, names)));
+    if (command.takes == Takes::kNothing) return WrongCall(fmt::format("it takes no {}, only options", Quoted(word)));
+  }
+  const bool runs = command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand;
+  if (runs == arguments.command.empty())
+    return WrongCall(runs ? "give the command to run, after --" : "it takes nothing after --");
+  return {};
+}
+
+Result<Arguments> Parse(const Command& command, const Strings& words) {
+  CLI::App app;
+  app.set_help_flag();
+  app.add_flag("-h,--help");
+  app.allow_extras();
+  // So that `berth run python train.py --lr 3` works without the dashes.
+  app.prefix_command(command.takes == Takes::kCommand);
+  for (const Option& option : command.options) {
+    CLI::Option* added = *option.value == '\0' ? app.add_flag(option.names) : app.add_option(option.names);
+    added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+  const auto dashes = std::ranges::find(words, "--");
+  Strings reversed(std::make_reverse_iterator(dashes), words.rend());
+  for (std::string& word : reversed) {
+    const bool short_with_equals = word.size() > 3 && word[0] == '-' && word[1] != '-' && word[2] == '=';
+    if (short_with_equals && command.takes != Takes::kCommand) word.erase(2, 1);  // -o=json, as kubectl takes it.
+  }
+  try {
+    app.parse(reversed);
+  } catch (const CLI::ParseError& error) {
+    return WrongCall(error.what());
+  }
+  Arguments arguments{.words = app.remaining(),
+                      .command = Strings(dashes == words.end() ? dashes : dashes + 1, words.end())};
+  for (const CLI::Option* option : app.get_options()) {
+    const bool switched_off =
+        option->get_expected_max() == 0 && option->count() > 0 && option->results().back() == "false";
+    if (option->count() > 0 && !switched_off) arguments.options[option->get_lnames().back()] = option->results();
+  }
+  if (command.takes == Takes::kCommand && !arguments.words.empty() && !arguments.words.front().starts_with('-')) {
+    arguments.command = std::exchange(arguments.words, {});
+    arguments.command.insert(arguments.command.end(), dashes, words.end());
+  }
+  if (!arguments.Has("help")) BERTH_TRY(CheckWords(command, arguments));
+  return arguments;
+}
+
+}  // namespace
+
+int RunCommand(const Command& command, const Strings& words) {
+  const auto status = Parse(command, words).and_then([&](const Arguments& arguments) -> Result<int> {
+    if (!arguments.Has("help")) return command.run(arguments);
+    Print(Help(command));
+    return kDone;
+  });
+  if (status) return *status;
+  const Error& error = status.error();
+  Tell(error.wrong_call ? fmt::format("{}\nUsage: berth {} {}", error.message, command.name, command.usage)
+                        : error.message);
+  if (command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand) return kBerthFailed;
+  return error.wrong_call ? kWrongCall : kRefused;
+}
+
+tl::unexpected<Error> WrongCall(std::string_view message) { return tl::unexpected(Error{std::string(message), true}); }
+
+void Print(std::string_view text) {
+  if (const Status written = WriteAll(STDOUT_FILENO, text); !written) {
+    Tell(written.error().message);
+    _exit(kRefused);  // A script must not take cut-off output for the whole.
+  }
+}
+
+void Tell(std::string_view message) { static_cast<void>(WriteAll(STDERR_FILENO, fmt::format("berth: {}\n", message))); }
+
+}  // namespace berth

@@ -1,0 +1,24 @@
+// One file in commands/ for each.
+#pragma once
+
+#include "cli/command.h"
+
+namespace berth {
+
+Command ServeCommand();
+Command RunJobCommand();
+Command ApplyCommand();
+Command GetCommand();
+Command DescribeCommand();
+Command DeleteCommand();
+Command LabelCommand();
+Command LogsCommand();
+Command ExecCommand();
+Command WaitCommand();
+Command TopCommand();
+Command WhyCommand();
+Command PlanCommand();
+Command CheckCommand();
+Command SimulateCommand();
+
+}  // namespace berth

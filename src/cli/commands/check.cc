@@ -1,0 +1,47 @@
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "manifest/checks.h"
+
+namespace berth {
+namespace {
+
+Value Describe(const Findings& findings) {
+  Value list = Value::List();
+  for (const Finding& finding : findings.Sorted()) {
+    list.Append(Value::Map({{"file", finding.file},
+                            {"line", finding.position.line},
+                            {"column", finding.position.column},
+                            {"level", finding.level == Level::kError ? "error" : "warning"},
+                            {"message", finding.message}}));
+  }
+  return Value::Map({{"findings", list}});
+}
+
+Result<int> Run(const Arguments& arguments) {
+  Findings findings;
+  const Loaded loaded = Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
+  CheckManifests(loaded.manifests, {}, findings);
+  if (!PrintStructured(arguments, Describe(findings))) {
+    for (const std::string& line : findings.Lines()) Print(line + "\n");
+  }
+  if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+  Tell(fmt::format("checked {}: {}, {}", Count(std::ssize(loaded.manifests), "object"),
+                   Count(findings.CountOf(Level::kError), "error"),
+                   Count(findings.CountOf(Level::kWarning), "warning")));
+  return findings.has_error() ? kRefused : kDone;
+}
+
+}  // namespace
+
+Command CheckCommand() {
+  return {"check",
+          "Find mistakes within and across files; it needs no server",
+          "-f FILE... [OPTIONS]",
+          "  berth check -f queues.yaml -f profiles.yaml\n"
+          "  berth check -f manifests/ -o json\n",
+          {kFilesOption, kOutputOption, kNamespaceOption},
+          Command::Takes::kWords,
+          Run};
+}
+
+}  // namespace berth

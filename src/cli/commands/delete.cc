@@ -1,0 +1,58 @@
+#include "cli/commands.h"
+#include "cli/targets.h"
+#include "client/watch.h"
+
+namespace berth {
+namespace {
+
+Status AwaitGone(const std::string& state_folder, const std::vector<Value>& entries) {
+  std::optional<Watch> watch;
+  for (const Value& entry : entries) {
+    if (FindKind(entry["kind"].text())->role != Kind::Role::kWorkload) continue;
+    if (!watch) watch.emplace(state_folder, KeyIn(entry), entry["uid"].text(), Watch::Pods::kInclude);
+    watch->MoveTo(KeyIn(entry), entry["uid"].text());
+    for (bool gone = false; !gone;) {
+      const Sighting sighting = BERTH_TRY(watch->Next());
+      gone = sighting.object.is_null() && sighting.pods.empty();
+    }
+  }
+  return {};
+}
+
+Result<int> Run(const Arguments& arguments) {
+  Value targets = Value::List(BERTH_TRY(ParseExactTargets(arguments, arguments.words)));
+  for (Value& target : targets.items()) target.At("ignoreMissing") = arguments.Has("ignore-not-found");
+  const Value request = Value::Map({{"op", "delete"}, {"targets", targets}, {"force", arguments.Has("force")}});
+  Client client = BERTH_TRY(Connect(arguments));
+  const Value reply = BERTH_TRY(client.Call(request));
+  std::string lines;
+  for (const Value& entry : reply["objects"].items()) lines += KeyIn(entry).Title() + " deleted\n";
+  if (lines.empty() && !arguments.Has("ignore-not-found")) Tell("none found");
+  Print(lines);
+  if (!arguments.Has("no-wait")) BERTH_TRY(AwaitGone(client.state_folder(), reply["objects"].items()));
+  return kDone;
+}
+
+}  // namespace
+
+Command DeleteCommand() {
+  return {"delete",
+          "Remove objects, and end all their processes",
+          "KIND NAME... | KIND/NAME... | -f FILE [OPTIONS]",
+          "  berth delete job/train\n"
+          "  berth delete jobs -l sweep=lr\n"
+          "  berth delete -f serve.yaml --force\n",
+          {kFilesOption,
+           kSelectorOption,
+           kAllOption,
+           {"--force", "", "Kill at once, with no grace period"},
+           {"--no-wait", "", "Return before the processes have ended"},
+           {"--ignore-not-found", "", "Take a missing object as deleted"},
+           kNamespaceOption,
+           kAllNamespacesOption,
+           kStateOption},
+          Command::Takes::kWords,
+          Run};
+}
+
+}  // namespace berth

@@ -1,0 +1,36 @@
+#include "cli/commands.h"
+#include "cli/targets.h"
+#include "report/description.h"
+
+namespace berth {
+namespace {
+
+Result<int> Run(const Arguments& arguments) {
+  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
+  Client client = BERTH_TRY(Connect(arguments));
+  Strings pages;
+  for (const Value& object : BERTH_TRY(FetchTargets(client, targets))) {
+    const bool owns_pods = object["kind"].text() == "Job" || object["kind"].text() == "Deployment";
+    pages.push_back(FormatDescription(object, owns_pods ? BERTH_TRY(FetchPods(client, object)) : std::vector<Value>{},
+                                      SystemClock().Now()));
+  }
+  if (pages.empty()) Tell("none found");
+  Print(Join(pages, "\n\n"));
+  return kDone;
+}
+
+}  // namespace
+
+Command DescribeCommand() {
+  return {"describe",
+          "Show objects in detail, for people",
+          "KIND [NAME...] | KIND/NAME... [OPTIONS]",
+          "  berth describe job/train     its state, its command and its pods\n"
+          "  berth describe pod/train-0   its cards and its quota\n"
+          "  berth describe nodes         labels, cards and links\n",
+          {kSelectorOption, kNamespaceOption, kAllNamespacesOption, kStateOption},
+          Command::Takes::kWords,
+          Run};
+}
+
+}  // namespace berth

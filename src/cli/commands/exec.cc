@@ -1,0 +1,74 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/targets.h"
+#include "cli/terminal.h"
+#include "report/workload_state.h"
+
+namespace berth {
+namespace {
+
+std::vector<Fd> Copies(std::initializer_list<int> fds) {
+  std::vector<Fd> copies;
+  for (const int fd : fds) copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  return copies;
+}
+
+// The command dies with the connection, so a signal that ends this process ends the command too.
+Result<int> AwaitExit(Client& client) {
+  while (true) {
+    if (auto reply = BERTH_TRY(client.Receive(-1)))
+      return static_cast<int>(BERTH_TRY(std::move(*reply).Accepted())["exitCode"].AsInt());
+  }
+}
+
+Result<int> RunOnTerminal(Client& client, Value request) {
+  request.At("term") = EnvironmentOr("TERM", "xterm");
+  Terminal terminal;
+  const Fd far_end = BERTH_TRY(terminal.OpenFarEnd());
+  BERTH_TRY(client.Send(request, Copies({far_end.get(), far_end.get(), far_end.get()})));
+  const int signal = terminal.Relay(client.fd());
+  return signal != 0 ? 128 + signal : AwaitExit(client);
+}
+
+Result<int> Run(const Arguments& arguments) {
+  Client client = BERTH_TRY(Connect(arguments));
+  const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
+  const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
+  const auto running = std::ranges::find(pods, "Running", StateOf);
+  if (running == pods.end())
+    return Fail("{} is not running. {}", KeyOf(workload).Title(), Explain(workload, SystemClock().Now()));
+  const Value request = Value::Map({{"op", "exec"},
+                                    {"namespace", KeyOf(*running).ns},
+                                    {"name", KeyOf(*running).name},
+                                    {"container", arguments.Get("container")},
+                                    {"command", Value::Of(arguments.command)}});
+  if (arguments.Has("tty") && isatty(STDIN_FILENO) != 0) return RunOnTerminal(client, request);
+  if (arguments.Has("tty")) Tell("standard input is not a terminal, so -t has no effect");
+  const Fd nothing = BERTH_TRY(OpenFile("/dev/null", O_RDONLY));
+  BERTH_TRY(client.Send(request,
+                        Copies({arguments.Has("stdin") ? STDIN_FILENO : nothing.get(), STDOUT_FILENO, STDERR_FILENO})));
+  return AwaitExit(client);
+}
+
+}  // namespace
+
+Command ExecCommand() {
+  return {"exec",
+          "Run a command inside a running job, with its cards and environment",
+          "[KIND/]NAME [OPTIONS] -- COMMAND...",
+          "  berth exec job/train -- nvidia-smi\n"
+          "  berth exec -it pod/train-0 -- bash\n",
+          {{"-i,--stdin", "", "Pass standard input on"},
+           {"-t,--tty", "", "Give it a terminal"},
+           {"-c,--container", "NAME", "In this container (default: the first)"},
+           kNamespaceOption,
+           kStateOption},
+          Command::Takes::kWordsAndCommand,
+          Run};
+}
+
+}  // namespace berth

@@ -1,0 +1,66 @@
+#include "cli/commands.h"
+#include "cli/targets.h"
+#include "report/listing.h"
+
+namespace berth {
+namespace {
+
+std::string FormatTables(const Arguments& arguments, std::vector<Value> objects) {
+  std::vector<std::vector<Value>> tables;
+  for (Value& object : objects) {
+    if (tables.empty() || tables.back().front()["kind"] != object["kind"]) tables.emplace_back();
+    tables.back().push_back(std::move(object));
+  }
+  Strings texts;
+  for (const std::vector<Value>& table : tables) {
+    texts.push_back(FormatListing(table, {.now = SystemClock().Now(),
+                                          .wide = arguments.Get("output") == "wide",
+                                          .namespaces = arguments.Has("all-namespaces"),
+                                          .kinds = tables.size() > 1,
+                                          .headers = !arguments.Has("no-headers")}));
+  }
+  return Join(texts, "\n");
+}
+
+Result<int> Run(const Arguments& arguments) {
+  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
+  Client client = BERTH_TRY(Connect(arguments));
+  Value list = Value::Map({{"apiVersion", "v1"}, {"kind", "List"}});
+  std::vector<Value>& objects = (list.At("items") = Value::List(BERTH_TRY(FetchTargets(client, targets)))).items();
+
+  const bool names_one = targets.size() == 1 && !targets.front()["names"].is_null();
+  if (PrintStructured(arguments, names_one ? objects.front() : list)) return kDone;
+  if (arguments.Get("output") == "name") {
+    for (const Value& object : objects) Print(KeyOf(object).Title() + "\n");
+  } else if (objects.empty()) {
+    const std::string& ns = targets.front()["namespace"].text();
+    const bool scoped = !ns.empty() && FindKind(targets.front()["kind"].text())->namespaced;
+    Tell(scoped ? fmt::format("none found in namespace {}; -A looks in all", ns) : "none found");
+  } else {
+    Print(FormatTables(arguments, std::move(objects)));
+  }
+  return kDone;
+}
+
+}  // namespace
+
+Command GetCommand() {
+  return {"get",
+          "List objects, or print them whole",
+          "KIND[,KIND...] [NAME...] | KIND/NAME... [OPTIONS]",
+          "  berth get jobs\n"
+          "  berth get pods -o wide -l job-name=train\n"
+          "  berth get nodes\n"
+          "  berth get job/train -o json\n"
+          "  berth get flavors,clusterqueues,localqueues -A -o yaml > queues.yaml\n",
+          {{"-o,--output", "FORMAT", "How to print them", "wide json yaml name"},
+           {"--no-headers", "", "Leave out the first line of a table"},
+           kSelectorOption,
+           kNamespaceOption,
+           kAllNamespacesOption,
+           kStateOption},
+          Command::Takes::kWords,
+          Run};
+}
+
+}  // namespace berth

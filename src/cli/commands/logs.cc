@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/follow.h"
+#include "cli/targets.h"
+#include "manifest/allocation.h"
+#include "manifest/pod.h"
+#include "report/workload_state.h"
+
+namespace berth {
+namespace {
+
+Result<LogPrinter::Style> StyleFor(const Arguments& arguments, const Value& workload) {
+  const Value& spec = workload["spec"];
+  LogPrinter::Style style{
+      .name_pods = std::max({spec["replicas"].AsInt(), spec["parallelism"].AsInt(), spec["completions"].AsInt()}) > 1,
+      .container = arguments.Get("container"),
+      .tail = BERTH_TRY(NumberOption(arguments, "tail", -1, kMaxInt32))};
+  if (style.tail == -1) style.tail.reset();
+  Findings ignored;
+  BERTH_TRY(
+      FindContainer(ReadPod(Field(workload["kind"].text() == "Pod" ? workload : spec["template"], ignored)).containers,
+                    style.container));
+  return style;
+}
+
+Result<int> Run(const Arguments& arguments) {
+  Client client = BERTH_TRY(Connect(arguments));
+  const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
+  const LogPrinter::Style style = BERTH_TRY(StyleFor(arguments, workload));
+  if (arguments.Has("follow")) {
+    Follower follower(client.state_folder(), KeyOf(workload), UidOf(workload), style);
+    while (true) {
+      const auto sighting = BERTH_TRY(follower.Next());
+      if (sighting && BERTH_TRY(follower.Show(*sighting))) return kDone;
+    }
+  }
+  const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
+  if (std::ranges::none_of(pods, HasAllocation)) {
+    Tell(fmt::format("{} has no output. {}", KeyOf(workload).Title(), Explain(workload, SystemClock().Now())));
+  }
+  LogPrinter printer(client.state_folder(), style);
+  for (const Value& pod : pods) {
+    BERTH_TRY(printer.Open(pod));
+    BERTH_TRY(printer.Finish());
+  }
+  return kDone;
+}
+
+}  // namespace
+
+Command LogsCommand() {
+  return {"logs",
+          "Print the output of a job or a pod",
+          "[KIND/]NAME [OPTIONS]",
+          "  berth logs job/train\n"
+          "  berth logs -f train            and stay until it ends\n"
+          "  berth logs pod/serve-0 -c proxy --tail 20\n",
+          {{"-f,--follow", "", "Keep printing until it ends"},
+           {"-c,--container", "NAME", "Only this container (default: all)"},
+           {"--tail", "N", "Only the last lines of each pod"},
+           kNamespaceOption,
+           kStateOption},
+          Command::Takes::kWords,
+          Run};
+}
+
+}  // namespace berth

@@ -1,0 +1,46 @@
+#include "server/serve.h"
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "manifest/field.h"
+#include "server/state_folder.h"
+
+namespace berth {
+namespace {
+
+Result<int> Run(const Arguments& arguments) {
+  ServeOptions options{.simulate = arguments.Has("simulate")};
+  options.state_folder = arguments.Get("state", EnvironmentOr("BERTH_STATE", DefaultStateFolder(options.simulate)));
+  if (arguments.Has("podman") || arguments.Has("podman-command")) {
+    options.podman = Words(arguments.Get("podman-command", "podman"));
+    if (options.podman.empty()) return WrongCall("--podman-command is empty");
+    options.podman.front() = BERTH_TRY(FindProgram(options.podman.front()));
+  }
+  Retention& retention = options.retention;
+  retention.keep_for = BERTH_TRY(DurationOption(arguments, "keep-for")).value_or(retention.keep_for);
+  retention.keep_count = BERTH_TRY(NumberOption(arguments, "keep-count", 1, kMaxInt32)).value_or(retention.keep_count);
+  BERTH_TRY(Serve(options));
+  return kDone;
+}
+
+}  // namespace
+
+Command ServeCommand() {
+  return {"serve",
+          "Run jobs on this machine's GPUs, or on simulated ones",
+          "[OPTIONS]",
+          "  berth serve                 for your own jobs\n"
+          "  sudo berth serve --podman   for every user, with cards hidden from other jobs, and with images\n"
+          "  berth serve --simulate      with no GPU; then: berth apply -f examples/fleet.yaml\n",
+          {{"--state", "DIR",
+            "Where it keeps all it has (default: BERTH_STATE, /var/lib/berth for root, ~/.local/state/berth)"},
+           {"--simulate", "", "Run the SimulatedNodes that are applied, in place of this machine's GPUs"},
+           {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},
+           {"--podman-command", "WORDS", "The same, with this command: \"podman --root /data/images\""},
+           {"--keep-for", "DURATION", "How long ended jobs and their logs stay (default: 7d)"},
+           {"--keep-count", "N", "How many ended jobs, and how many ended pods, stay at most (default: 10000)"}},
+          Command::Takes::kNothing,
+          Run};
+}
+
+}  // namespace berth

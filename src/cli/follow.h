@@ -1,0 +1,29 @@
+// Stays with a workload until it ends: says why it waits, and prints its output. For `run` and `logs -f`.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "cli/log_printer.h"
+#include "client/watch.h"
+
+namespace berth {
+
+class Follower {
+ public:
+  Follower(const std::string& state_folder, const ObjectKey& key, const std::string& uid, LogPrinter::Style style)
+      : watch_(state_folder, key, uid, Watch::Pods::kInclude), printer_(state_folder, std::move(style)) {}
+
+  // Prints output until there is a new sighting. Nothing if `interrupt_fd` becomes readable first.
+  Result<std::optional<Sighting>> Next(int interrupt_fd = -1);
+  // Prints the output of the sighted pods, and a wait if it is new. Says whether nothing more will come.
+  Result<bool> Show(const Sighting& sighting);
+
+ private:
+  Watch watch_;
+  LogPrinter printer_;
+  std::string last_wait_;
+  std::map<std::string, int> failures_;  // To open a log, by uid.
+};
+
+}  // namespace berth

@@ -1,0 +1,79 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "node/jobs/supervisor.h"
+#include "report/table.h"
+
+namespace berth {
+namespace {
+
+std::vector<Command> AllCommands() {
+  return {ServeCommand(),  RunJobCommand(), ApplyCommand(), GetCommand(),   DescribeCommand(),
+          DeleteCommand(), LabelCommand(),  LogsCommand(),  ExecCommand(),  WaitCommand(),
+          TopCommand(),    WhyCommand(),    PlanCommand(),  CheckCommand(), SimulateCommand()};
+}
+
+std::string Overview(const std::vector<Command>& commands) {
+  std::vector<Strings> rows;
+  rows.reserve(commands.size());
+  for (const Command& command : commands) rows.push_back({command.name, command.summary});
+  return "berth gives each GPU job the right GPUs.\n\nUsage:\n  berth COMMAND [OPTIONS]\n\nCommands:\n" +
+         FormatTable(rows, "  ") +
+         "\nExamples:\n"
+         "  berth serve &\n"
+         "  berth run --gpus 2 -- python train.py\n"
+         "  berth top\n"
+         "\n`berth COMMAND --help` shows a command's options and examples.\n";
+}
+
+// As with kubectl, `berth -n team get jobs` is `berth get -n team jobs`.
+void MoveCommandFirst(Strings& words) {
+  size_t at = 0;
+  for (; at < words.size(); at += words[at].find('=') == std::string::npos ? 2 : 1) {
+    if (!Contains({"-n", "--namespace", "--state"}, words[at].substr(0, words[at].find('=')))) break;
+  }
+  const auto command = words.begin() + static_cast<std::ptrdiff_t>(std::min(at, words.size()));
+  if (command != words.end()) std::rotate(words.begin(), command, command + 1);
+}
+
+int Main(Strings words) {
+  const std::vector<Command> commands = AllCommands();
+  MoveCommandFirst(words);
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  if (words.empty() || Contains({"help", "--help", "-h"}, words[0])) {
+    Print(Overview(commands));
+    return words.empty() ? kWrongCall : kDone;
+  }
+  if (words[0] == "version" || words[0] == "--version") {
+    Print("berth " BERTH_VERSION "\n");
+    return kDone;
+  }
+  Strings names;
+  for (const Command& command : commands) {
+    if (command.name == words[0]) return RunCommand(command, Strings(words.begin() + 1, words.end()));
+    names.emplace_back(command.name);
+  }
+  Tell(fmt::format("there is no command {}{}", Quoted(words[0]),
+                   DidYouMean(words[0], names, "; `berth --help` lists them")));
+  return kWrongCall;
+}
+
+// A closed standard stream would hand its number to the next file, and output would go into that.
+void OpenStandardStreams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+}  // namespace berth
+
+int main(int argc, char** argv) {
+  if (argc == 0) return berth::kWrongCall;
+  if (std::string_view(argv[0]) == berth::kSupervisorName) return berth::SupervisorMain();
+  berth::OpenStandardStreams();
+  return berth::Main(berth::Strings(argv + 1, argv + argc));
+}

@@ -1,0 +1,86 @@
+#include "cli/options.h"
+
+#include <unistd.h>
+
+#include "document/json.h"
+#include "document/limits.h"
+#include "document/yaml.h"
+#include "manifest/metadata.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMaxTotalBytes = 4 * kMaxFileBytes;
+
+Result<Strings> FilesAt(const std::string& path) {
+  if (!IsFolder(path)) return Strings{path};
+  Strings files;
+  for (const std::string& name : BERTH_TRY(ListFolder(path))) {
+    const std::string file = path + (path.ends_with('/') ? "" : "/") + name;
+    const bool is_manifest = name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json");
+    if (is_manifest && !name.starts_with('.') && !IsFolder(file)) files.push_back(file);
+  }
+  if (files.empty()) return Fail("the folder {} has no .yaml, .yml or .json file", path);
+  return files;
+}
+
+}  // namespace
+
+Result<Client> Connect(const Arguments& arguments) { return Client::Connect(arguments.Get("state")); }
+
+Result<std::string> NamespaceOf(const Arguments& arguments) {
+  std::string ns = arguments.Get("namespace", "default");
+  if (const Status valid = CheckNamespace(ns); !valid) return WrongCall(valid.error().message);
+  return ns;
+}
+
+Result<std::optional<std::int64_t>> NumberOption(const Arguments& arguments, const char* name, std::int64_t least,
+                                                 std::int64_t most) {
+  if (!arguments.Has(name)) return std::nullopt;
+  const auto number = ParseInt(arguments.Get(name));
+  if (number && *number >= least && *number <= most) return number;
+  return WrongCall(fmt::format("--{} cannot be {}; give a whole number from {} to {}", name,
+                               Quoted(arguments.Get(name)), least, most));
+}
+
+Result<std::optional<Duration>> DurationOption(const Arguments& arguments, const char* name) {
+  if (!arguments.Has(name)) return std::nullopt;
+  if (arguments.Get(name) == "0") return Duration(0);
+  const auto duration = ParseDuration(arguments.Get(name));
+  if (!duration) return WrongCall(fmt::format("--{}: {}", name, duration.error().message));
+  return *duration;
+}
+
+Result<Source> ReadSource(const std::string& path) {
+  if (path == "-") return Source{"<stdin>", BERTH_TRY(ReadAll(STDIN_FILENO, "standard input", kMaxFileBytes))};
+  return Source{path, BERTH_TRY(ReadFile(path, kMaxFileBytes))};
+}
+
+Result<std::vector<Source>> ReadSources(const Arguments& arguments) {
+  Strings paths = arguments.All("filename");
+  if (paths.empty()) return WrongCall("name the files with -f");
+  paths.insert(paths.end(), arguments.words.begin(), arguments.words.end());
+  std::vector<Source> sources;
+  size_t total = 0;
+  for (const std::string& path : paths) {
+    for (const std::string& file : BERTH_TRY(FilesAt(path))) {
+      total += sources.emplace_back(BERTH_TRY(ReadSource(file))).text.size();
+      if (total > kMaxTotalBytes)
+        return Fail("the files are over the limit of {} MiB in all; give fewer", kMaxTotalBytes / kMebibyte);
+    }
+  }
+  return sources;
+}
+
+bool PrintStructured(const Arguments& arguments, const Value& value) {
+  const std::string format = arguments.Get("output");
+  if (format != "json" && format != "yaml") return false;
+  Print(format == "json" ? ToPrettyJson(value) : ToYaml(value));
+  return true;
+}
+
+void PrintFindings(const Strings& lines) {
+  for (const std::string& line : lines) static_cast<void>(WriteAll(STDERR_FILENO, line + "\n"));
+}
+
+}  // namespace berth

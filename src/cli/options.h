@@ -1,0 +1,44 @@
+// The options that several commands share, and what follows from them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "cli/command.h"
+#include "client/client.h"
+#include "manifest/loader.h"
+
+namespace berth {
+
+inline constexpr Option kStateOption{"--state", "DIR",
+                                     "The server's state folder (default: BERTH_STATE, then a running server)"};
+inline constexpr Option kNamespaceOption{"-n,--namespace", "NAME", "The namespace (default: default)"};
+inline constexpr Option kAllNamespacesOption{"-A,--all-namespaces", "", "In every namespace"};
+inline constexpr Option kSelectorOption{"-l,--selector", "SELECTOR",
+                                        "Only objects with these labels: team=vision,tier!=test"};
+inline constexpr Option kAllOption{"--all", "", "Every object of the kind"};
+inline constexpr Option kFilesOption{"-f,--filename", "FILE",
+                                     "A file, a folder, or - for standard input; may be repeated"};
+inline constexpr Option kOutputOption{"-o,--output", "FORMAT", "For scripts", "json yaml"};
+
+Result<Client> Connect(const Arguments& arguments);
+Result<std::string> NamespaceOf(const Arguments& arguments);
+// Nothing if the option was not given.
+Result<std::optional<std::int64_t>> NumberOption(const Arguments& arguments, const char* name, std::int64_t least,
+                                                 std::int64_t most);
+Result<std::optional<Duration>> DurationOption(const Arguments& arguments, const char* name);
+
+// One file, or standard input for "-".
+Result<Source> ReadSource(const std::string& path);
+// The files of -f, and any further words, which is where a shell puts the rest of `-f *.yaml`. Of a folder, the
+// .yaml, .yml and .json files directly in it.
+Result<std::vector<Source>> ReadSources(const Arguments& arguments);
+
+// Prints the value and returns true if -o asks for json or yaml.
+bool PrintStructured(const Arguments& arguments, const Value& value);
+// On standard error.
+void PrintFindings(const Strings& lines);
+
+}  // namespace berth

@@ -1,0 +1,110 @@
+#include "cli/targets.h"
+
+#include "client/watch.h"
+#include "model/selector.h"
+
+namespace berth {
+namespace {
+
+Result<std::string> KindNamed(std::string_view word) {
+  const auto kind = ParseKind(word);
+  if (!kind) return WrongCall(kind.error().message);
+  return std::string((*kind)->name);
+}
+
+Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
+  Findings findings;
+  const Loaded loaded = Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
+  if (findings.has_error()) {
+    PrintFindings(findings.Lines());
+    return Fail("nothing was done, since the files have errors");
+  }
+  std::vector<Value> targets;
+  for (const Manifest& manifest : loaded.manifests) {
+    const ObjectKey key = KeyOf(manifest.object);
+    if (key.name.empty())
+      return Fail("{} has a {} with only generateName; give its name instead", manifest.file, key.kind);
+    targets.push_back(TargetOf(key));
+  }
+  return targets;
+}
+
+}  // namespace
+
+Value TargetOf(const ObjectKey& key) {
+  Value target = Value::Map({{"kind", key.kind}, {"namespace", key.ns}});
+  if (!key.name.empty()) target.At("names").Append(key.name);
+  return target;
+}
+
+Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const Strings& words) {
+  if (words.empty()) return WrongCall("say which objects, as in `jobs` or `job/train`");
+  const std::string ns = BERTH_TRY(NamespaceOf(arguments));
+  const bool slashed = words.front().find('/') != std::string::npos;
+  if (const auto selector = ParseSelector(arguments.Get("selector")); !selector)
+    return WrongCall(selector.error().message);
+  if ((slashed || words.size() > 1) &&
+      (arguments.Has("selector") || arguments.Has("all") || arguments.Has("all-namespaces"))) {
+    return WrongCall("names do not go with -l, -A or --all");
+  }
+  std::vector<Value> targets;
+  if (!slashed && words.size() == 1) {
+    for (const std::string& word : Split(words.front() == "all" ? "deployments,jobs,pods" : words.front(), ',')) {
+      targets.push_back(TargetOf({BERTH_TRY(KindNamed(word)), arguments.Has("all-namespaces") ? "" : ns, ""}));
+      targets.back().At("selector") = arguments.Get("selector");
+    }
+    return targets;
+  }
+  for (size_t i = slashed ? 0 : 1; i < words.size(); ++i) {
+    const Strings parts = slashed ? Split(words[i], '/') : Strings{words.front(), words[i]};
+    if (parts.size() != 2 || parts[1].empty()) return WrongCall(fmt::format("{} is not KIND/NAME", Quoted(words[i])));
+    targets.push_back(TargetOf({BERTH_TRY(KindNamed(parts[0])), ns, parts[1]}));
+  }
+  return targets;
+}
+
+Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words) {
+  if (arguments.Has("filename")) return TargetsInFiles(arguments);
+  std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, words));
+  if (targets.front()["names"].is_null() && !arguments.Has("all") && Trim(arguments.Get("selector")).empty()) {
+    return WrongCall("give names, a selector with -l, or --all");
+  }
+  return targets;
+}
+
+Result<std::vector<Value>> FetchTargets(Client& client, const std::vector<Value>& targets) {
+  std::vector<Value> objects;
+  for (Value target : targets) {
+    target.At("op") = "get";
+    Value reply = BERTH_TRY(client.Call(target));
+    for (Value& object : reply.At("items").items()) objects.push_back(std::move(object));
+  }
+  return objects;
+}
+
+Result<Value> FetchWorkload(Client& client, const Arguments& arguments) {
+  const Strings& words = arguments.words;
+  if (words.empty()) return WrongCall("say which job or pod, as in `job/train`");
+  if (words.size() == 1 && !words.front().empty() && words.front().find('/') == std::string::npos) {
+    const std::string ns = BERTH_TRY(NamespaceOf(arguments));
+    for (const char* kind : {"Pod", "Deployment"}) {
+      if (const auto found = FetchTargets(client, {TargetOf({kind, ns, words.front()})})) return found->front();
+    }
+    return BERTH_TRY(FetchTargets(client, {TargetOf({"Job", ns, words.front()})})).front();
+  }
+  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, words));
+  if (targets.size() != 1 || targets.front()["names"].is_null() ||
+      FindKind(targets.front()["kind"].text())->role != Kind::Role::kWorkload) {
+    return WrongCall("name one job, deployment or pod");
+  }
+  return BERTH_TRY(FetchTargets(client, targets)).front();
+}
+
+Result<std::vector<Value>> FetchPods(const Client& client, const Value& workload) {
+  if (workload["kind"].text() == "Pod") return std::vector{workload};
+  return BERTH_TRY(Watch(client.state_folder(), KeyOf(workload), UidOf(workload), Watch::Pods::kInclude).Next()).pods;
+}
+
+ObjectKey KeyIn(const Value& entry) { return {entry["kind"].text(), entry["namespace"].text(), entry["name"].text()}; }
+
+}  // namespace berth

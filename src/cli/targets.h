@@ -1,0 +1,26 @@
+// Which objects a command line means, in kubectl's forms: "jobs", "jobs,pods", "all", "job a b", "job/a pod/b".
+#pragma once
+
+#include <vector>
+
+#include "cli/options.h"
+
+namespace berth {
+
+// A target is a selection as the server takes it: kind, namespace, and names or a selector.
+Value TargetOf(const ObjectKey& key);
+Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const Strings& words);
+// For commands that act: a kind alone is not enough without --all or -l. Also takes -f.
+Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words);
+
+Result<std::vector<Value>> FetchTargets(Client& client, const std::vector<Value>& targets);
+
+// The one Pod, Job or Deployment that the words name. A bare name is tried as each of these in turn.
+Result<Value> FetchWorkload(Client& client, const Arguments& arguments);
+// The pod itself, or an owner's pods.
+Result<std::vector<Value>> FetchPods(const Client& client, const Value& workload);
+
+// The key in an entry of a reply to a change.
+ObjectKey KeyIn(const Value& entry);
+
+}  // namespace berth

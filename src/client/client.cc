@@ -1,0 +1,86 @@
+#include "client/client.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "document/json.h"
+#include "server/state_folder.h"
+
+namespace berth {
+
+Result<Value> Reply::Accepted() && {
+  if (!body["error"].is_null()) return Fail("{}", body["error"].text());
+  return std::move(body);
+}
+
+Result<Client> Client::Open(const std::string& state_folder) {
+  auto socket = ConnectTo(state_folder, kSocketName);
+  if (!socket && errno == EACCES)
+    return Fail("{}; a server that is not root serves only its own user", socket.error().message);
+  if (!socket) return Fail("no server is running in {0}; start one with `berth serve --state {0}`", state_folder);
+  Channel channel(std::move(*socket), SIZE_MAX);
+  // A request can hold the caller's environment, which no other user may be handed.
+  const User server = BERTH_TRY(channel.Peer());
+  if (server.uid != 0 && server.uid != geteuid()) {
+    return Fail("the server in {} serves only {}; one that root starts serves every user", state_folder,
+                AccountOf(server.uid).name);
+  }
+  return Client(state_folder, std::move(channel));
+}
+
+Result<Client> Client::Connect(const std::string& state_folder) {
+  const std::string named = state_folder.empty() ? EnvironmentOr("BERTH_STATE", "") : state_folder;
+  if (!named.empty()) return Open(named);
+  const std::string root = kRootStateFolder;
+  for (const std::string& folder : {DefaultStateFolder(false), DefaultStateFolder(true), root, root + "-simulated"}) {
+    if (auto client = Open(folder)) return client;
+  }
+  return Fail("no server is running; start one with `berth serve`, or name its folder with --state or BERTH_STATE");
+}
+
+Status Client::Send(const Value& request, std::vector<Fd> files) {
+  Message message{ToJson(request), std::move(files)};
+  if (message.payload.size() > kMaxRequestBytes) {
+    return Fail("the request is over the limit of {} MiB; send it in parts", kMaxRequestBytes / kMebibyte);
+  }
+  BERTH_TRY(channel_.Send(std::move(message)));
+  while (channel_.has_output()) {
+    pollfd writable{.fd = fd(), .events = POLLOUT};
+    poll(&writable, 1, -1);
+    BERTH_TRY(channel_.Flush());
+  }
+  return {};
+}
+
+Result<std::optional<Reply>> Client::Receive(int timeout_ms, int other_fd) {
+  while (true) {
+    std::array<pollfd, 2> watched{{{fd(), POLLIN}, {other_fd, POLLIN}}};
+    poll(watched.data(), watched.size(), timeout_ms);
+    if (watched[0].revents == 0) return std::nullopt;
+    auto received = channel_.Receive();
+    if (!received) return Fail("the server went away before it answered");
+    if (std::optional<Message>& message = *received)
+      return Reply{BERTH_TRY(ParseJson(message->payload)), std::move(message->fds)};
+  }
+}
+
+Result<Reply> Client::Exchange(const Value& request) {
+  BERTH_TRY(Send(request));
+  while (true) {
+    if (auto reply = BERTH_TRY(Receive(-1))) return std::move(*reply);
+  }
+}
+
+Result<Value> Client::Call(const Value& request) { return BERTH_TRY(Exchange(request)).Accepted(); }
+
+Result<Fd> Client::CallForFile(const Value& request) {
+  Reply reply = BERTH_TRY(Exchange(request));
+  std::vector<Fd> files = std::move(reply.files);
+  BERTH_TRY(std::move(reply).Accepted());
+  if (files.empty()) return Fail("the server sent no file");
+  return std::move(files.front());
+}
+
+}  // namespace berth

@@ -1,0 +1,42 @@
+// Follows one object, through restarts of the server.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/client.h"
+#include "manifest/object.h"
+
+namespace berth {
+
+struct Sighting {
+  Value object;  // Null once it is gone.
+  std::vector<Value> pods;
+};
+
+class Watch {
+ public:
+  enum class Pods : std::uint8_t { kLeaveOut, kInclude };
+
+  // Without `uid`, the object must exist at first, and the watch keeps to that one.
+  Watch(std::string state_folder, const ObjectKey& key, const std::string& uid, Pods pods);
+
+  // The first call gives the object as it is. Later ones give it when it or one of its pods has changed, and at
+  // least every few seconds. Nothing if `timeout` passes or `other_fd` becomes readable first.
+  Result<std::optional<Sighting>> Next(Duration timeout, int other_fd = -1);
+  Result<Sighting> Next();
+
+  // For watching many objects in turn over one connection. Requires that the last Next() gave a sighting.
+  void MoveTo(const ObjectKey& key, const std::string& uid);
+
+ private:
+  Result<std::optional<Reply>> Ask(Duration timeout, int other_fd);
+
+  std::string state_folder_;
+  Value request_;
+  std::optional<Client> client_;
+  bool asked_ = false;
+  bool server_is_away_ = false;
+};
+
+}  // namespace berth

@@ -1,0 +1,61 @@
+// The pods of one Job or Deployment that have not ended, and what became of those that just did.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "manifest/owner.h"
+#include "store/store.h"
+
+namespace berth {
+
+struct Brood {
+  struct Pod {
+    std::optional<int> index;
+    std::string template_hash;
+    bool running = false;
+    bool leaving = false;
+  };
+  // Since the owner's status was last written. That happens in the same transaction, so nothing is counted twice.
+  struct News {
+    std::int64_t succeeded = 0;
+    std::int64_t failed = 0;
+    std::vector<int> completed_indexes;
+  };
+
+  ObjectKey owner;
+  std::map<std::string, Pod> pods;
+  News news;
+
+  // Takes one of the owner's pods, or null once it is gone.
+  void Observe(const std::string& name, const Value* pod);
+};
+
+// Makes the brood match its owner: replaces pods of an older template, dismisses those that are too many, waiting
+// ones first, and creates those that are missing.
+class BroodKeeper {
+ public:
+  BroodKeeper(Store& store, const Brood& brood, const Value& owner, const OwnerSpec& spec, Time now);
+
+  // A Job leaves its running pods be; a Deployment replaces them too.
+  void DismissOutdated(bool running_too);
+  void DismissBeyond(std::int64_t wanted, std::string_view reason);
+  // `progress` needs only what has succeeded. A pod that is leaving is replaced only once it has gone.
+  void CreateMissing(Progress progress, std::int64_t first_number);
+
+ private:
+  void Dismiss(const std::string& name, std::string_view reason);
+
+  Store& store_;
+  const Brood& brood_;
+  const Value& owner_;
+  const OwnerSpec& spec_;
+  Time now_;
+  std::string template_hash_;
+  std::set<std::string> dismissed_;
+};
+
+}  // namespace berth

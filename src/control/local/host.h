@@ -1,0 +1,27 @@
+// How this server runs pods.
+#pragma once
+
+#include <string>
+
+#include "manifest/field.h"
+#include "manifest/pod.h"
+
+namespace berth {
+
+struct Host {
+  Strings podman;               // The command that runs images. Without one, commands run on the host.
+  bool hides_cards = false;     // Whether device fences work here.
+  std::string simulated_tools;  // The folder of the simulated nvidia-smi; empty on real cards.
+};
+
+inline bool RunsInImage(const Host& host, const Container& container) {
+  return !host.podman.empty() && !container.image.empty();
+}
+
+// "" if the pod can run here.
+std::string WhyNotRunnable(const Host& host, const PodSpec& pod);
+
+// Warns of all that a Pod, Job or Deployment asks for and would get on Kubernetes, but not here.
+void CheckForHost(const Host& host, const Field& workload);
+
+}  // namespace berth

@@ -1,0 +1,26 @@
+// From a pod with an allocation to the processes that run it.
+#pragma once
+
+#include <string>
+
+#include "control/local/host.h"
+#include "model/node.h"
+#include "node/jobs/launch.h"
+
+namespace berth {
+
+struct PodOnNode {
+  const Host& host;
+  const Value& pod;
+  const Node& node;
+  Value caller;  // The CallerContext of a job from `berth run`; null for any other.
+};
+
+Result<Launch> PlanLaunch(const PodOnNode& place);
+
+// A command with the user, cards, folder and environment of a container; of the first, if `container` is empty.
+// `term` is the caller's TERM when its streams are a terminal, and otherwise empty.
+Result<Launch> PlanExec(const PodOnNode& place, const std::string& container, const Strings& command,
+                        const std::string& term);
+
+}  // namespace berth

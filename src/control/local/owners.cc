@@ -1,0 +1,129 @@
+#include "control/local/owners.h"
+
+#include <algorithm>
+
+#include "control/local/pod_edits.h"
+#include "model/node.h"
+
+namespace berth {
+namespace {
+
+// As on Kubernetes, a Job that has failed is first only marked, and is Failed once its pods have ended.
+constexpr const char* kFailing = "FailureTarget";
+
+OwnerSpec SpecOf(const Value& owner) {
+  Findings ignored;
+  return ReadOwner(Field(owner, ignored));
+}
+
+std::int64_t CountRunning(const Brood& brood) {
+  return std::ranges::count_if(brood.pods,
+                               [](const auto& entry) { return entry.second.running && !entry.second.leaving; });
+}
+
+// Counts failures, and returns the time before which no new pod is made.
+Time NoteFailures(const Brood& brood, Value& status, Time now) {
+  if (brood.news.failed > 0) {
+    status.At("failed") = status["failed"].AsInt() + brood.news.failed;
+    status.At("retryTime") = FormatTime(std::chrono::round<Seconds>(now + Backoff(status["failed"].AsInt())));
+  }
+  const Time retry = ParseTime(status["retryTime"].text()).value_or(now);
+  if (retry <= now) status.Erase("retryTime");
+  return retry;
+}
+
+void NoteSuccesses(const Brood& brood, Value& job) {
+  if (brood.news.succeeded == 0) return;
+  Progress progress = RecordedProgress(job);
+  progress.taken_indexes.insert(brood.news.completed_indexes.begin(), brood.news.completed_indexes.end());
+  job.At("status").At("succeeded") = progress.succeeded + brood.news.succeeded;
+  if (progress.taken_indexes.empty()) return;
+  job.At("status").At("completedIndexes") =
+      FormatNumberList({progress.taken_indexes.begin(), progress.taken_indexes.end()});
+}
+
+Time DeadlineOf(const Value& job, const OwnerSpec& spec) {
+  const auto start = ParseTime(job["status"]["startTime"].text());
+  // The start is stored rounded down, and a job is never cut short.
+  return start && spec.deadline_seconds ? *start + Seconds(*spec.deadline_seconds + 1) : kFarFuture;
+}
+
+void Finish(Store& store, Value& job, Time now) {
+  job.At("status").At("endTime") = FormatTime(now);
+  job.At("status").Erase("retryTime");
+  if (store.Get(CallerContextKey(UidOf(job)))) store.Remove(CallerContextKey(UidOf(job)));
+}
+
+void WindDown(Store& store, const Brood& brood, Value& job, const Value& cause, Time now) {
+  for (const auto& [name, state] : brood.pods) {
+    auto pod = store.Get({"Pod", brood.owner.ns, name});
+    if (pod) StopPod(store, std::move(*pod), cause["reason"].text(), cause["message"].text());
+  }
+  if (!brood.pods.empty()) return;
+  SetCondition(job, "Failed", true, cause["reason"].text(), cause["message"].text());
+  Finish(store, job, now);
+}
+
+}  // namespace
+
+Time StepJob(Store& store, const Brood& brood, Value& job, Time now) {
+  if (HasFinished(job)) return kFarFuture;
+  const OwnerSpec spec = SpecOf(job);
+  const std::int64_t running = CountRunning(brood);
+  job.At("status").At("active") = std::ssize(brood.pods);
+  job.At("status").At("ready") = running;
+  NoteSuccesses(brood, job);
+  const Time retry = NoteFailures(brood, job.At("status"), now);
+  if (running > 0 && job["status"]["startTime"].is_null()) job.At("status").At("startTime") = FormatTime(now);
+
+  const Progress progress = RecordedProgress(job);
+  const std::int64_t failed = job["status"]["failed"].AsInt();
+  if (FindCondition(job, kFailing) == nullptr) {
+    if (progress.succeeded >= spec.completions.value_or(1) && brood.pods.empty()) {
+      SetCondition(job, "Complete", true);
+      job.At("status").At("completionTime") = FormatTime(now);
+      Finish(store, job, now);
+      return kFarFuture;
+    }
+    if (failed > spec.backoff_limit) {
+      SetCondition(job, kFailing, true, "BackoffLimitExceeded",
+                   fmt::format("{} failed, and backoffLimit is {}", Count(failed, "pod"), spec.backoff_limit));
+    } else if (now >= DeadlineOf(job, spec)) {
+      SetCondition(job, kFailing, true, "DeadlineExceeded",
+                   "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
+    }
+  }
+  if (const Value* cause = FindCondition(job, kFailing)) {
+    WindDown(store, brood, job, Value(*cause), now);
+    return kFarFuture;
+  }
+
+  // A Job that a queue takes runs whatever `suspend` says, as under Kueue.
+  const bool suspended = spec.suspended && LabelOf(PodTemplate(job, spec), kQueueLabel).empty() &&
+                         !store.Get({"LocalQueue", brood.owner.ns, "default"});
+  if (suspended) job.At("status").Erase("startTime");
+  BroodKeeper keeper(store, brood, job, spec, now);
+  keeper.DismissOutdated(suspended);
+  keeper.DismissBeyond(spec.parallelism, "ScaledDown");
+  if (retry <= now) keeper.CreateMissing(progress, progress.succeeded + failed);
+  return std::min(retry > now ? retry : kFarFuture, DeadlineOf(job, spec));
+}
+
+Time StepDeployment(Store& store, const Brood& brood, Value& deployment, Time now) {
+  const OwnerSpec spec = SpecOf(deployment);
+  const std::int64_t running = CountRunning(brood);
+  Value& status = deployment.At("status");
+  status.At("replicas") = std::ssize(brood.pods);
+  status.At("readyReplicas") = running;
+  status.At("availableReplicas") = running;
+  const Time retry = NoteFailures(brood, status, now);
+  SetCondition(deployment, "Available", running >= spec.parallelism);
+
+  BroodKeeper keeper(store, brood, deployment, spec, now);
+  keeper.DismissOutdated(true);
+  keeper.DismissBeyond(spec.parallelism, "ScaledDown");
+  if (retry <= now) keeper.CreateMissing({}, 0);
+  return retry > now ? retry : kFarFuture;
+}
+
+}  // namespace berth

@@ -1,0 +1,25 @@
+// The writes that end a pod. They only record the wish; PodLoop acts on it once it is committed.
+#pragma once
+
+#include "base/clock.h"
+#include "store/store.h"
+
+namespace berth {
+
+// What `run` keeps of its caller, under its Job's uid. It is of no Kind, so no command can list or export it.
+inline ObjectKey CallerContextKey(const std::string& job_uid) { return {"CallerContext", "", job_uid}; }
+
+// Marks a pod that berth ends for reasons of its own, which is no failure of the pod.
+inline constexpr const char* kDisrupted = "DisruptionTarget";
+
+// Whether it holds an allocation, and so may have processes.
+bool IsRunning(const Value& pod);
+
+// A pod that is not running goes at once; a running one goes when its processes have.
+void DeletePod(Store& store, Value pod, Time now, bool skip_grace = false);
+// As DeletePod(), without counting against its Job.
+void DismissPod(Store& store, Value pod, Time now, std::string_view reason);
+// Ends a running pod, but keeps it and its log. One that waits is removed.
+void StopPod(Store& store, Value pod, std::string_view reason, std::string_view message);
+
+}  // namespace berth

@@ -1,0 +1,52 @@
+// Does for one server what the kubelet does: runs the pods that have an allocation, and records how they end.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "model/workload.h"
+#include "node/jobs/runner.h"
+#include "store/store.h"
+
+namespace berth {
+
+class PodLoop {
+ public:
+  using PlanFor = std::function<Result<Launch>(const Value& pod)>;
+
+  PodLoop(Store& store, Runner& runner, PlanFor plan) : store_(store), runner_(runner), plan_(std::move(plan)) {}
+
+  void Observe(const Change& change);
+  // Both only write to the store.
+  void Bind(const ObjectKey& pod, const Allocation& allocation, bool simulated, Time now);
+  void RecordEnds();
+
+  // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run
+  // that a restart would not know of. It does a bounded amount, and says whether it should be called again soon.
+  bool Act();
+
+  // Null unless the pod with this uid is running.
+  [[nodiscard]] const ObjectKey* FindRunning(const std::string& uid) const;
+  // The pods that may have files.
+  [[nodiscard]] std::set<std::string> uids() const;
+
+ private:
+  void Tend(const std::string& uid);
+
+  Store& store_;
+  Runner& runner_;
+  PlanFor plan_;
+  std::map<ObjectKey, std::string> uids_;
+  std::map<std::string, ObjectKey> running_;
+  std::deque<std::string> to_tend_;
+  std::set<std::string> queued_;  // The same, as a set.
+  Strings to_discard_;
+};
+
+// Writes restart counts and exit codes into status.containerStatuses and status.initContainerStatuses.
+void WriteContainerStatuses(Value& pod, const Journal& journal);
+
+}  // namespace berth

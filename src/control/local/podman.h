@@ -1,0 +1,32 @@
+// A container as a podman command. podman runs as the job's own user, so an image grants nothing that the user lacks.
+#pragma once
+
+#include <string>
+
+#include "control/local/host.h"
+#include "node/jobs/launch.h"
+
+namespace berth {
+
+struct ImageRun {
+  std::string name;
+  std::string image;
+  Strings command;  // Empty for the image's own.
+  Strings args;
+  std::string folder;  // Empty for the image's own.
+  StringMap variables;
+  Strings mounts;   // "HOST:CONTAINER[:ro]"
+  Strings devices;  // UUIDs of real cards.
+};
+
+// `outside` is the environment of podman itself.
+Program PodmanRun(const Host& host, const ImageRun& run, StringMap outside);
+Program PodmanExec(const Host& host, const std::string& name, const Strings& command, bool terminal, StringMap outside);
+
+// Whether a variable describes the host, and would mislead inside an image: PATH, HOME, LD_LIBRARY_PATH and the like.
+bool BelongsToHost(std::string_view variable);
+
+// The container's hostPath volumes.
+Strings HostPathMounts(const Value& pod, const std::string& container);
+
+}  // namespace berth

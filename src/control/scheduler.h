@@ -1,0 +1,50 @@
+// Keeps an engine in step with objects. A live server and `plan` both feed it, so they decide alike.
+#pragma once
+
+#include <optional>
+
+#include "control/node_registry.h"
+#include "control/roster.h"
+#include "engine/engine.h"
+#include "manifest/catalog.h"
+
+namespace berth {
+
+class Scheduler {
+ public:
+  struct Options {
+    // For objects from files: a plain Node is a node, and a pod with spec.nodeName is running. On a live server
+    // only berth's own allocation makes a pod run, and spec.nodeName just restricts it to that node.
+    bool from_files = false;
+    RunnableCheck why_not_runnable;
+  };
+
+  explicit Scheduler(Options options);
+
+  // Takes the object, or null once it is gone. With `from_files`, nodes and settings must come before running pods.
+  // Returns the nodes that no longer exist.
+  Strings Observe(const ObjectKey& key, const Value* object);
+
+  Plan Decide(Engine::Waits waits = Engine::Waits::kLeaveOut);
+  std::optional<Wait> Explain(const ObjectKey& pod);
+
+  // Up to date with all that was observed.
+  const Engine& engine();
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const NodeRegistry& nodes() const { return nodes_; }
+
+ private:
+  void ObservePod(const ObjectKey& key, const Value* pod);
+  Strings ObserveNodes(const ObjectKey& key, const Value* object);
+  void AdoptFromFile(const ObjectKey& key, const Value& pod);
+  void FlushPolicy();
+
+  bool from_files_;
+  Catalog catalog_;
+  NodeRegistry nodes_;
+  Roster roster_;
+  Engine engine_;
+  bool policy_changed_ = false;
+};
+
+}  // namespace berth

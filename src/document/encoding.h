@@ -1,0 +1,19 @@
+// Text as editors and shells save it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "document/value.h"
+
+namespace berth {
+
+// Drops a byte-order mark, and turns UTF-16 that has one (as PowerShell's `>` writes it) into UTF-8.
+std::string ToUtf8(std::string_view bytes);
+
+// Replaces each byte that is not part of a UTF-8 character by U+FFFD.
+std::string MendUtf8(std::string_view bytes);
+
+Position PositionAt(std::string_view text, size_t offset);
+
+}  // namespace berth

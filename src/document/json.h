@@ -1,0 +1,19 @@
+// JSON, for the store, the socket and `-o json`. Users' JSON files go through ParseYaml(), which gives positions.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "document/value.h"
+
+namespace berth {
+
+// Strings may hold any bytes, as arguments and environment variables do.
+Result<Value> ParseJson(std::string_view text);
+
+std::string ToJson(const Value& value);
+// Indented and always UTF-8, with a final line break.
+std::string ToPrettyJson(const Value& value);
+
+}  // namespace berth

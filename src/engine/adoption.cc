@@ -1,0 +1,52 @@
+#include "engine/adoption.h"
+
+#include <algorithm>
+
+#include "engine/admission.h"
+#include "engine/placement/seat.h"
+#include "engine/quota/routing.h"
+
+namespace berth {
+namespace {
+
+CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder& finder) {
+  CardSet cards = 0;
+  for (const int index : pod.cards) {
+    if (index >= 0 && index < std::ssize(state.cards)) cards |= CardBit(index);
+  }
+  const CardSet roomy = finder.CardsWithRoom(state) & ~cards;
+  for (const CardSet offered : {roomy & state.opened, roomy & state.idle}) {
+    const auto count =
+        static_cast<int>(std::min<std::int64_t>(pod.demand.cards - CardCount(cards), CardCount(offered)));
+    const auto choice = count > 0 ? state.chooser->Choose(offered, count, Link::kSystem) : std::nullopt;
+    if (choice) cards |= choice->cards;
+  }
+  return cards;
+}
+
+}  // namespace
+
+Allocation InferAllocation(const FoundPod& pod, Fleet& fleet, const Policy& policy) {
+  const NodeState absent{.node = std::make_shared<const Node>(Node{.name = pod.node})};
+  const NodeState* found = fleet.Find(pod.node);
+  const NodeState& state = found != nullptr ? *found : absent;
+  const SeatFinder finder(fleet, pod.demand);
+  const Seat seat{&state, {InferCards(pod, state, finder)}};
+  Allocation allocation = finder.Allocate(seat);
+
+  const ClusterQueue* queue = FindRoute(policy, pod.ns, pod.queue, false).queue;
+  if (queue == nullptr) return allocation;
+  allocation.queue = queue->name;
+  for (const ResourceGroup& group : queue->groups) {
+    if (group.flavors.empty()) continue;
+    const auto match = std::ranges::find_if(group.flavors, [&](const FlavorQuota& quota) {
+      const auto flavor = policy.flavors.find(quota.flavor);
+      return flavor != policy.flavors.end() && Matches(SelectorOf(flavor->second.node_labels), state.node->labels);
+    });
+    const FlavorQuota& quota = match != group.flavors.end() ? *match : group.flavors.front();
+    AddCharges(pod.demand, finder.ChargeFor(seat), group, quota.flavor, allocation.charges);
+  }
+  return allocation;
+}
+
+}  // namespace berth

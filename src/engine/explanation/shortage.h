@@ -1,0 +1,17 @@
+// Sentences, with figures, for what admission ran into.
+#pragma once
+
+#include <string>
+
+#include "engine/admission.h"
+
+namespace berth {
+
+// Whether a shortage is one of today, or one on a fleet where nothing runs.
+enum class Tense : std::uint8_t { kNow, kEver };
+
+std::string Describe(const QuotaShortage& shortage, const std::string& queue);
+// `pods` counts the whole workload. The fleet is as it was before the attempt.
+std::string Describe(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense);
+
+}  // namespace berth

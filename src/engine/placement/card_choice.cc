@@ -1,0 +1,104 @@
+#include "engine/placement/card_choice.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace berth {
+namespace {
+
+struct Graded {
+  CardChoice choice;
+  std::int64_t inside = 0;
+  std::int64_t cut = 0;
+
+  [[nodiscard]] bool Beats(const Graded& other) const {
+    return std::tuple(choice.weakest, inside, -cut) > std::tuple(other.choice.weakest, other.inside, -other.cut);
+  }
+};
+
+bool FewEnoughSets(int free, int count) {
+  constexpr std::int64_t kMostSets = 12'870;  // 8 out of 16.
+  std::int64_t sets = 1;
+  for (int i = 1; i <= std::min(count, free - count) && sets <= kMostSets; ++i) sets = sets * (free - i + 1) / i;
+  return sets <= kMostSets;
+}
+
+class Search {
+ public:
+  Search(const Wiring& wiring, CardSet free, Link least) : wiring_(wiring), free_(free), least_(least) {}
+
+  // Visits sets in order of their indexes, so that the first of equals has the lowest.
+  void TryEvery(CardSet chosen, CardSet open, int missing) {
+    if (missing == 0) return Offer(chosen);
+    for (; CardCount(open) >= missing; open = WithoutFirstCard(open)) {
+      TryEvery(chosen | CardBit(FirstCard(open)), WithoutFirstCard(open), missing - 1);
+    }
+  }
+
+  void GrowFrom(int seed, int count) {
+    CardSet chosen = CardBit(seed);
+    while (CardCount(chosen) < count) {
+      const std::vector<int> rest = CardIndexes(free_ & ~chosen);
+      chosen |= CardBit(*std::ranges::max_element(rest, {}, [&](int card) { return Weight(card, chosen); }));
+    }
+    Offer(chosen);
+  }
+
+  [[nodiscard]] std::optional<CardChoice> best() const { return best_ ? std::optional(best_->choice) : std::nullopt; }
+
+ private:
+  [[nodiscard]] std::int64_t Weight(int card, CardSet others) const {
+    std::int64_t sum = 0;
+    for (; others != 0; others = WithoutFirstCard(others)) sum += LinkWeight(wiring_.Between(card, FirstCard(others)));
+    return sum;
+  }
+
+  void Offer(CardSet cards) {
+    if (!wiring_.Joins(cards, least_)) return;
+    Graded graded{{cards, CardCount(cards) > 1 ? NvLinks(kMaxNvLinks) : Link::kSystem}};
+    for (CardSet left = cards; left != 0; left = WithoutFirstCard(left)) {
+      for (CardSet others = WithoutFirstCard(left) | (free_ & ~cards); others != 0; others = WithoutFirstCard(others)) {
+        const Link link = wiring_.Between(FirstCard(left), FirstCard(others));
+        if ((cards & CardBit(FirstCard(others))) != 0) {
+          graded.choice.weakest = std::min(graded.choice.weakest, link);
+          graded.inside += LinkWeight(link);
+        } else {
+          graded.choice.severed = std::max(graded.choice.severed, link);
+          graded.cut += LinkWeight(link);
+        }
+      }
+    }
+    if (!best_ || graded.Beats(*best_)) best_ = graded;
+  }
+
+  const Wiring& wiring_;
+  CardSet free_;
+  Link least_;
+  std::optional<Graded> best_;
+};
+
+}  // namespace
+
+std::int64_t LinkWeight(Link link) {
+  if (link == Link::kSystem) return 0;
+  const int rank = static_cast<int>(std::min(link, Link::kNvLink));
+  return (std::int64_t{1} << (8 * (rank - 1))) * std::max(NvLinkCount(link), 1);
+}
+
+std::optional<CardChoice> CardChooser::Choose(CardSet free, int count, Link least) {
+  constexpr size_t kMostAnswers = 10'000;
+  assert(count > 0);
+  if (CardCount(free) < count) return std::nullopt;
+  if (answers_.size() > kMostAnswers) answers_.clear();
+  const auto [answer, is_new] = answers_.try_emplace({free, count, least});
+  if (!is_new) return answer->second;
+  Search search(wiring_, free, least);
+  if (FewEnoughSets(CardCount(free), count)) {
+    search.TryEvery(0, free, count);
+  } else {
+    for (const int seed : CardIndexes(free)) search.GrowFrom(seed, count);
+  }
+  return answer->second = search.best();
+}
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+// Which of a node's free cards a pod gets.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "model/link.h"
+
+namespace berth {
+
+struct CardChoice {
+  CardSet cards = 0;
+  Link weakest = Link::kSystem;  // Among the chosen cards; kSystem for a single one.
+  Link severed = Link::kSystem;  // The best link between a chosen card and one that stays free.
+};
+
+// Chooses on one wiring, and remembers its answers: nodes that are wired alike share a chooser.
+//
+// The best set has, in this order: the strongest weakest link; the most link weight inside it; the least link weight
+// to the cards that stay free, which is what makes small jobs leave good sets whole; the lowest indexes. The search
+// is exhaustive for up to 16 free cards. Where there are more sets than that gives, it grows one from each card.
+class CardChooser {
+ public:
+  explicit CardChooser(Wiring wiring) : wiring_(std::move(wiring)) {}
+
+  // `count` cards of `free` that are joined at least by `least`, if there are such. Requires a positive count.
+  std::optional<CardChoice> Choose(CardSet free, int count, Link least);
+
+ private:
+  Wiring wiring_;
+  std::map<std::tuple<CardSet, int, Link>, std::optional<CardChoice>> answers_;
+};
+
+// Each kind of link outweighs any likely number of the kind below it.
+std::int64_t LinkWeight(Link link);
+
+}  // namespace berth

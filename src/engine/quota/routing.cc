@@ -1,0 +1,47 @@
+#include "engine/quota/routing.h"
+
+namespace berth {
+namespace {
+
+std::string WhyNotAdmitted(const Policy& policy, const ClusterQueue& queue, const std::string& ns) {
+  const std::string name = Quoted(queue.name);
+  if (const std::string why = policy.WhyInactive(queue); !why.empty()) {
+    return fmt::format("ClusterQueue {} is inactive: {}", name, why);
+  }
+  if (!queue.namespace_selector) {
+    return fmt::format("ClusterQueue {} admits no namespace; give it \"namespaceSelector: {{}}\"", name);
+  }
+  const auto known = policy.namespace_labels.find(ns);
+  Labels labels = known == policy.namespace_labels.end() ? Labels{} : known->second;
+  labels["kubernetes.io/metadata.name"] = ns;
+  if (Matches(*queue.namespace_selector, labels)) return "";
+  return fmt::format("ClusterQueue {} admits only namespaces with {}, and {} is not one", name,
+                     Describe(*queue.namespace_selector), Quoted(ns));
+}
+
+}  // namespace
+
+Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended) {
+  const std::string name = local_queue.empty() ? "default" : local_queue;
+  const LocalQueue* local = policy.FindLocalQueue(ns, name);
+  if (local == nullptr) {
+    if (!local_queue.empty()) return {nullptr, Wait{Reason::kInvalid, policy.DescribeMissingLocalQueue(ns, name)}};
+    if (suspended) return {nullptr, Wait{Reason::kHeld, "it is suspended; set spec.suspend to false"}};
+    return {};
+  }
+  const auto found = policy.cluster_queues.find(local->cluster_queue);
+  if (!local->fault.empty() || found == policy.cluster_queues.end()) {
+    const std::string fault = local->fault.empty()
+                                  ? DescribeMissing("ClusterQueue", local->cluster_queue, KeysOf(policy.cluster_queues))
+                                  : local->fault;
+    return {nullptr, Wait{Reason::kInvalid, fmt::format("LocalQueue {} is broken: {}", Quoted(name), fault)}};
+  }
+  const ClusterQueue& queue = found->second;
+  if (std::string why = WhyNotAdmitted(policy, queue, ns); !why.empty()) return {&queue, Wait{Reason::kInvalid, why}};
+  if (!local->stopped && !queue.stopped) return {&queue};
+  return {&queue, Wait{Reason::kHeld, fmt::format("{} {} is stopped; set its stopPolicy to None",
+                                                  local->stopped ? "LocalQueue" : "ClusterQueue",
+                                                  Quoted(local->stopped ? name : queue.name))}};
+}
+
+}  // namespace berth

@@ -1,0 +1,20 @@
+// From a workload to the ClusterQueue whose quota it uses.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/queue.h"
+#include "model/workload.h"
+
+namespace berth {
+
+struct Route {
+  const ClusterQueue* queue = nullptr;  // Null for a workload that no quota limits, or whose queue is missing.
+  std::optional<Wait> blocked;          // Invalid or Held.
+};
+
+// `local_queue` is empty where the workload names none. The route points into `policy`.
+Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended);
+
+}  // namespace berth

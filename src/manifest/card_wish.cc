@@ -1,0 +1,45 @@
+#include "manifest/card_wish.h"
+
+#include "manifest/object.h"
+
+namespace berth {
+namespace {
+
+// Rounded down, so that three times 0.3333 fits a card.
+MilliGpu ReadFraction(const Field& fraction) {
+  if (!fraction) return {};
+  const auto quantity = ParseQuantity(fraction.Text());
+  const auto micro = ParseQuantity(fraction.Text() + "k");
+  const std::int64_t milli = micro ? micro->milli / kMilli : quantity ? quantity->milli : 0;
+  if (milli >= 1 && milli <= kMilli) return {milli};
+  fraction.Error(fmt::format("gpu-fraction cannot be {}; write a number from 0.001 to 1, such as \"0.25\"",
+                             Quoted(fraction.Text())));
+  return {};
+}
+
+}  // namespace
+
+CardWish ReadCardWish(const Field& annotations) {
+  const Field memory = annotations[kGpuMemoryAnnotation];
+  const Field fraction = annotations[kGpuFractionAnnotation];
+  CardWish wish{{{memory.Amount(kMemory)}, ReadFraction(fraction)}};
+  if (memory && ParseQuantity(memory.Text()) && wish.share.memory < Mebibytes(1)) {
+    memory.Error(
+        fmt::format("gpu-memory {} is under 1Mi; give it a unit, as in 10Gi or 2000Mi", Quoted(memory.Text())));
+  }
+  if (memory && fraction) {
+    fraction.Error("gpu-fraction and gpu-memory both give the share of a card; keep one");
+    wish.share.fraction = {};
+  }
+  if (const Field link = annotations[kGpuLinkAnnotation]) {
+    wish.link = link.Required().Choice("nvlink numa") == "nvlink" ? Link::kNvLink : Link::kNumaNode;
+  }
+  const Field isolation = annotations[kIsolationAnnotation];
+  if (const std::string choice = isolation.Choice("none memory hardware"); choice != "none") {
+    wish.unhonoured = fmt::format("berth does not honour isolation: {}; remove it, or ask for a whole card", choice);
+    isolation.Warn(wish.unhonoured);
+  }
+  return wish;
+}
+
+}  // namespace berth

@@ -1,0 +1,21 @@
+// The berth.dev/ annotations that say what kind of cards a pod wants. A pod, its owner or a profile can carry them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "manifest/field.h"
+#include "model/workload.h"
+
+namespace berth {
+
+struct CardWish {
+  Share share;
+  std::optional<Link> link;
+  std::string unhonoured;  // What it needs that berth cannot give, as a sentence; empty if nothing.
+  bool operator==(const CardWish&) const = default;
+};
+
+CardWish ReadCardWish(const Field& annotations);
+
+}  // namespace berth

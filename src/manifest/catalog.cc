@@ -1,0 +1,118 @@
+#include "manifest/catalog.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+template <class Map, class Read>
+void Update(Map& map, const typename Map::key_type& key, const Value* object, Read read) {
+  map.erase(key);
+  if (object == nullptr) return;
+  Findings findings;
+  auto& entry = map[key] = read(Field(*object, findings));
+  if (findings.has_error()) entry.fault = findings.first_error();
+}
+
+// As Open Data Hub's webhook does: the profile fills in what the pod leaves open.
+void ApplyProfile(const HardwareProfile& profile, PodSpec& pod) {
+  const auto main = std::ranges::find(pod.containers, Container::Role::kMain, &Container::role);
+  if (main != pod.containers.end()) main->requests.insert(profile.defaults.begin(), profile.defaults.end());
+  std::ranges::copy(SelectorOf(profile.node_selector), std::back_inserter(pod.rules.selector));
+  std::ranges::copy(profile.tolerations, std::back_inserter(pod.rules.tolerations));
+  if (pod.queue.empty()) pod.queue = profile.queue;
+  if (pod.workload_priority_class.empty()) pod.workload_priority_class = profile.priority_class;
+  if (pod.wish.share.whole()) pod.wish.share = profile.wish.share;
+  if (!pod.wish.link) pod.wish.link = profile.wish.link;
+  if (pod.wish.unhonoured.empty()) pod.wish.unhonoured = profile.wish.unhonoured;
+}
+
+Demand DemandOf(const PodSpec& pod) {
+  Demand demand{.resources = SumRequests(pod.containers), .share = pod.wish.share, .rules = pod.rules};
+  for (const auto& [resource, amount] : pod.pod_requests) demand.resources[resource] = amount;
+  AddTo(demand.resources, pod.overhead);
+  demand.resources[kPods] = kMilli;
+  demand.cards = std::max<std::int64_t>(AmountOf(demand.resources, kGpu) / kMilli, demand.share.whole() ? 0 : 1);
+  std::erase_if(demand.resources, [](const auto& entry) { return entry.second == 0 || entry.first == kGpu; });
+  demand.link = pod.wish.link.value_or(Link::kSystem);
+  return demand;
+}
+
+}  // namespace
+
+void Catalog::Set(const ObjectKey& key, const Value* object) {
+  if (key.kind == "ResourceFlavor") {
+    Update(policy_.flavors, key.name, object, ReadFlavor);
+  } else if (key.kind == "ClusterQueue") {
+    Update(policy_.cluster_queues, key.name, object, ReadClusterQueue);
+  } else if (key.kind == "LocalQueue") {
+    Update(policy_.local_queues[key.ns], key.name, object, ReadLocalQueue);
+  } else if (key.kind == "HardwareProfile") {
+    Update(profiles_, key, object, ReadHardwareProfile);
+  } else if (key.kind == "Namespace") {
+    policy_.namespace_labels.erase(key.name);
+    if (object != nullptr) policy_.namespace_labels[key.name] = (*object)["metadata"]["labels"].AsStringMap();
+  } else {
+    Update(classes_, key, object, ReadPriorityClass);
+  }
+}
+
+Result<const HardwareProfile*> Catalog::FindProfile(const std::string& name, const std::string& named_namespace,
+                                                    const std::string& pod_namespace) const {
+  auto found = profiles_.find({"HardwareProfile", named_namespace.empty() ? pod_namespace : named_namespace, name});
+  if (found == profiles_.end()) {
+    Strings names;
+    Strings homes;
+    for (const auto& [key, profile] : profiles_) {
+      names.push_back(key.name);
+      if (key.name == name) homes.push_back(key.ns);
+    }
+    if (homes.empty()) return Fail("{}", DescribeMissing("HardwareProfile", name, names));
+    if (homes.size() > 1 || !named_namespace.empty()) {
+      return Fail("HardwareProfile {} is not in namespace {} but in {}; name its namespace", Quoted(name),
+                  Quoted(named_namespace.empty() ? pod_namespace : named_namespace), Join(homes, " and "));
+    }
+    found = profiles_.find({"HardwareProfile", homes.front(), name});
+  }
+  const HardwareProfile& profile = found->second;
+  if (!profile.fault.empty()) return Fail("HardwareProfile {} is broken: {}", Quoted(name), profile.fault);
+  if (!profile.enabled) return Fail("HardwareProfile {} is disabled; enable it, or use another", Quoted(name));
+  return &profile;
+}
+
+Result<std::int64_t> Catalog::FindPriority(const std::string& kind, const std::string& name) const {
+  if (const auto found = classes_.find({kind, "", name}); found != classes_.end()) {
+    if (!found->second.fault.empty()) return Fail("{} {} is broken: {}", kind, Quoted(name), found->second.fault);
+    return found->second.value;
+  }
+  Strings names;
+  for (const auto& [key, priority] : classes_) {
+    if (key.kind == kind) names.push_back(key.name);
+  }
+  return Fail("{}", DescribeMissing(kind, name, names));
+}
+
+Result<std::int64_t> Catalog::PriorityOf(const PodSpec& pod) const {
+  if (!pod.workload_priority_class.empty()) return FindPriority("WorkloadPriorityClass", pod.workload_priority_class);
+  if (pod.priority) return *pod.priority;  // Kubernetes fills this in from the class.
+  if (!pod.priority_class.empty()) return FindPriority("PriorityClass", pod.priority_class);
+  for (const auto& [key, priority] : classes_) {
+    if (priority.global_default) return priority.value;
+  }
+  return 0;
+}
+
+ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
+  Strings faults;
+  if (!pod.profile.empty()) {
+    const auto profile = FindProfile(pod.profile, pod.profile_namespace, ns);
+    profile ? ApplyProfile(**profile, pod) : faults.push_back(profile.error().message);
+  }
+  const auto priority = PriorityOf(pod);
+  if (!priority) faults.push_back(priority.error().message);
+  faults.insert(faults.end(), {pod.unhonoured, pod.wish.unhonoured});
+  std::erase(faults, "");
+  return {DemandOf(pod), pod.queue, priority.value_or(0), faults.empty() ? "" : faults.front()};
+}
+
+}  // namespace berth

@@ -1,0 +1,46 @@
+// The settings that pods refer to by name: queues, flavors, namespaces, profiles and priority classes.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "manifest/object.h"
+#include "manifest/pod.h"
+#include "manifest/profile.h"
+#include "manifest/queues.h"
+
+namespace berth {
+
+// A pod with its profile applied and its priority looked up.
+struct ResolvedPod {
+  Demand demand;
+  std::string queue;
+  std::int64_t priority = 0;
+  std::string invalid;  // Why it cannot start as written; empty if it can.
+};
+
+class Catalog {
+ public:
+  // Takes an object whose role is Kind::Role::kSetting, or null once it is gone. A broken object is kept with its
+  // fault, so that what depends on it can say why it waits.
+  void Set(const ObjectKey& key, const Value* object);
+
+  [[nodiscard]] const Policy& policy() const { return policy_; }
+
+  // Without `named_namespace`: the profile of that name in the pod's namespace, or else the only one anywhere.
+  [[nodiscard]] Result<const HardwareProfile*> FindProfile(const std::string& name, const std::string& named_namespace,
+                                                           const std::string& pod_namespace) const;
+  // `kind` is PriorityClass or WorkloadPriorityClass.
+  [[nodiscard]] Result<std::int64_t> FindPriority(const std::string& kind, const std::string& name) const;
+
+  [[nodiscard]] ResolvedPod Resolve(PodSpec pod, const std::string& ns) const;
+
+ private:
+  [[nodiscard]] Result<std::int64_t> PriorityOf(const PodSpec& pod) const;
+
+  Policy policy_;
+  std::map<ObjectKey, HardwareProfile> profiles_;
+  std::map<ObjectKey, PriorityClass> classes_;
+};
+
+}  // namespace berth

@@ -1,0 +1,168 @@
+#include "manifest/checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "document/json.h"
+#include "manifest/nodes.h"
+#include "manifest/owner.h"
+
+namespace berth {
+namespace {
+
+constexpr const char* kCountLabel = "nvidia.com/gpu.count";
+
+class Checker {
+ public:
+  Checker(Surroundings surroundings, Findings& findings)
+      : catalog_(std::move(surroundings.catalog)), nodes_(std::move(surroundings.nodes)), findings_(findings) {}
+
+  // The first pass, which gathers what the second looks names up in.
+  void Learn(const Manifest& manifest) {
+    findings_.SetFile(manifest.file);
+    const ObjectKey key = KeyOf(manifest.object);
+    const Kind::Role role = FindKind(key.kind)->role;
+    if (role == Kind::Role::kSetting) catalog_.Set(key, &manifest.object);
+    if (role != Kind::Role::kNode || !within_limits_) return;
+    const Field object(manifest.object, findings_);
+    for (Node& node : ReadNodes(object)) {
+      if (key.kind != "Node" && !node_names_.insert(node.name).second) {
+        object["metadata"]["name"].Error(fmt::format("there are two nodes named {}; rename one", Quoted(node.name)));
+      }
+      Limit(++node_count_, kMaxNodes, "nodes", object);
+      nodes_.push_back(std::move(node));
+    }
+  }
+
+  void Check(const Manifest& manifest) {
+    findings_.SetFile(manifest.file);
+    const Field object(manifest.object, findings_);
+    const ObjectKey key = KeyOf(manifest.object);
+    if (key.kind == "ResourceFlavor") CheckFlavor(object);
+    if (key.kind == "ClusterQueue") CheckClusterQueue(object);
+    if (key.kind == "LocalQueue") CheckLocalQueue(object);
+    if (key.kind == "HardwareProfile") ReadHardwareProfile(object);
+    if (key.kind.ends_with("PriorityClass")) ReadPriorityClass(object);
+    if (key.kind == "Pod") CheckPod(object, key.ns);
+    if (key.kind == "Job" || key.kind == "Deployment") {
+      const OwnerSpec spec = ReadOwner(object);
+      const std::int64_t pods = WantedPods(spec, 0);
+      Limit(pod_count_ += pods, kMaxPods, "pods", object);
+      pod_bytes_ += pods * std::ssize(ToJson(manifest.object["spec"]["template"]));
+      Limit(pod_bytes_ >> 20, kMaxPodMebibytes, "MiB of pods", object);
+      if (!object["spec"]["template"]) return;
+      const Value pod = PodTemplate(manifest.object, spec);
+      CheckPod(Field(pod, findings_), key.ns);
+    }
+  }
+
+  [[nodiscard]] bool within_limits() const { return within_limits_; }
+
+ private:
+  void Limit(std::int64_t count, std::int64_t most, std::string_view what, const Field& object) {
+    if (count <= most || !within_limits_) return;
+    within_limits_ = false;
+    object.Error(
+        fmt::format("with this, the files stand for over {} {}, which is the limit; lower the replicas", most, what));
+  }
+
+  void CheckFlavor(const Field& object) const {
+    const Field count = object["spec"]["nodeLabels"][kCountLabel];
+    Labels others = ReadFlavor(object).node_labels;
+    const auto exact = ParseInt(count.Text());
+    if (!exact) return;
+    others.erase(kCountLabel);
+    const Selector selector = SelectorOf(others);
+    const auto larger = std::ranges::find_if(nodes_, [&](const Node& node) {
+      return Matches({kCountLabel, Operator::kGt, {count.Text()}}, node.labels) && Matches(selector, node.labels);
+    });
+    if (larger == nodes_.end() && !nodes_.empty()) return;
+    count.Warn(
+        fmt::format("gpu.count matches nodes with exactly {0} GPUs, not at least {0}, which leaves out {1}; a job "
+                    "that asks for {0} needs no such label, so remove it unless you mean that",
+                    *exact, nodes_.empty() ? "any larger node" : "the larger node " + Quoted(larger->name)));
+  }
+
+  void CheckClusterQueue(const Field& object) const {
+    const Policy& policy = catalog_.policy();
+    const std::string name = ReadClusterQueue(object).name;
+    for (const Field& group : object["spec"]["resourceGroups"].Items()) {
+      for (const Field& flavor : group["flavors"].Items()) {
+        const std::string flavor_name = flavor["name"].Text();
+        if (flavor_name.empty() || policy.flavors.contains(flavor_name)) continue;
+        flavor["name"].Warn("the queue is inactive, since " +
+                            DescribeMissing("flavor", flavor_name, KeysOf(policy.flavors)));
+      }
+    }
+    for (const auto& [ns, queues] : policy.local_queues) {
+      for (const auto& [local_name, local] : queues) {
+        if (local.cluster_queue == name) return;
+      }
+    }
+    object["metadata"]["name"].Warn(
+        fmt::format("no LocalQueue points to {}, so no job can use it; create one, named \"default\" to take jobs that "
+                    "name no queue",
+                    Quoted(name)));
+  }
+
+  void CheckLocalQueue(const Field& object) const {
+    const auto& queues = catalog_.policy().cluster_queues;
+    const std::string target = ReadLocalQueue(object).cluster_queue;
+    if (target.empty() || queues.contains(target)) return;
+    object["spec"]["clusterQueue"].Warn(DescribeMissing("ClusterQueue", target, KeysOf(queues)));
+  }
+
+  void CheckPod(const Field& object, const std::string& ns) const {
+    const PodSpec pod = ReadPod(object);
+    const Field labels = object["metadata"]["labels"];
+    const Field annotations = object["metadata"]["annotations"];
+    const auto warn_unless = [](const Field& field, const auto& found) {
+      if (!found) field.Warn(found.error().message);
+    };
+    if (!pod.queue.empty() && catalog_.policy().FindLocalQueue(ns, pod.queue) == nullptr) {
+      labels[kQueueLabel].Warn(catalog_.policy().DescribeMissingLocalQueue(ns, pod.queue));
+    }
+    if (!pod.profile.empty())
+      warn_unless(annotations[kProfileAnnotation], catalog_.FindProfile(pod.profile, pod.profile_namespace, ns));
+    if (!pod.workload_priority_class.empty()) {
+      warn_unless(labels[kPriorityClassLabel],
+                  catalog_.FindPriority("WorkloadPriorityClass", pod.workload_priority_class));
+    }
+    if (!pod.priority_class.empty() && !pod.priority) {
+      warn_unless(object["spec"]["priorityClassName"], catalog_.FindPriority("PriorityClass", pod.priority_class));
+    }
+    if (pod.wish.link == Link::kNvLink && !nodes_.empty() && std::ranges::none_of(nodes_, HasNvLink)) {
+      annotations[kGpuLinkAnnotation].Warn(
+          "no node is known to have NVLink; use \"numa\", or remove this to take the best cards that are free");
+    }
+  }
+
+  static bool HasNvLink(const Node& node) {
+    for (int a = 0; a < node.wiring.cards(); ++a) {
+      for (int b = 0; b < a; ++b) {
+        if (node.wiring.Between(a, b) >= Link::kNvLink) return true;
+      }
+    }
+    return false;
+  }
+
+  Catalog catalog_;
+  std::vector<Node> nodes_;
+  Findings& findings_;
+  std::set<std::string> node_names_;
+  std::int64_t node_count_ = 0;
+  std::int64_t pod_count_ = 0;
+  std::int64_t pod_bytes_ = 0;
+  bool within_limits_ = true;
+};
+
+}  // namespace
+
+bool CheckManifests(const std::vector<Manifest>& manifests, Surroundings surroundings, Findings& findings) {
+  Checker checker(std::move(surroundings), findings);
+  for (const Manifest& manifest : manifests) checker.Learn(manifest);
+  for (const Manifest& manifest : manifests) checker.Check(manifest);
+  return checker.within_limits();
+}
+
+}  // namespace berth

@@ -1,0 +1,26 @@
+// The mistakes within objects and between them.
+#pragma once
+
+#include <vector>
+
+#include "manifest/catalog.h"
+#include "manifest/loader.h"
+#include "model/node.h"
+
+namespace berth {
+
+// In one command, counting replicas.
+inline constexpr std::int64_t kMaxPods = 250'000;
+inline constexpr std::int64_t kMaxPodMebibytes = 512;
+
+// What exists besides the manifests, as on a server.
+struct Surroundings {
+  Catalog catalog;
+  std::vector<Node> nodes;
+};
+
+// A name that may be defined elsewhere is a warning. Returns false if the manifests stand for more pods or nodes
+// than the limits allow; they must not be expanded then.
+bool CheckManifests(const std::vector<Manifest>& manifests, Surroundings surroundings, Findings& findings);
+
+}  // namespace berth

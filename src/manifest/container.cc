@@ -1,0 +1,89 @@
+#include "manifest/container.h"
+
+namespace berth {
+namespace {
+
+void CheckResource(const Field& amount) {
+  static const Strings kCommon{kCpu, kMemory, "ephemeral-storage", kGpu};
+  const std::string_view name = amount.name();
+  if (name == kGpu || name.starts_with("nvidia.com/mig-")) {
+    if (amount.Amount(name) % kMilli == 0 || amount.Amount(name) == kSaturated) return;
+    return amount.Error("GPUs are counted whole; for part of a card, use the annotation berth.dev/gpu-fraction");
+  }
+  if (Contains(kCommon, name) || CountsBytes(name)) return;
+  const std::string mend =
+      Lower(name).starts_with("gpu") ? "; did you mean \"nvidia.com/gpu\"?" : DidYouMean(name, kCommon);
+  if (name.find('/') == std::string_view::npos || !mend.empty()) {
+    amount.Error(
+        fmt::format("there is no resource {}{}", Quoted(name), mend.empty() ? "; write it as vendor.com/name" : mend));
+  }
+}
+
+EnvironmentVariable ReadVariable(const Field& entry) {
+  entry.Expect("name value valueFrom");
+  EnvironmentVariable variable{entry["name"].Required().Text(), entry["value"].Text(),
+                               entry["valueFrom"]["fieldRef"]["fieldPath"].Text()};
+  if (variable.name.find('=') != std::string::npos)
+    entry["name"].Error("a variable's name cannot hold \"=\"; put the rest under value");
+  return variable;
+}
+
+}  // namespace
+
+Resources ReadRequests(const Field& resources) {
+  resources.Expect("requests limits claims");
+  for (const char* list : {"requests", "limits"}) {
+    for (const Field& amount : resources[list].Members()) CheckResource(amount);
+  }
+  Resources requests = resources["requests"].Amounts();
+  for (const auto& [resource, limit] : resources["limits"].Amounts()) {
+    const std::int64_t request = requests.emplace(resource, limit).first->second;
+    if (request == limit || (request < limit && !IsGpuResource(resource))) continue;
+    resources["requests"][resource].Error(fmt::format("the request for {} is {} and its limit is {}; make them equal",
+                                                      resource, FormatAmount(resource, request),
+                                                      FormatAmount(resource, limit)));
+  }
+  return requests;
+}
+
+Container ReadContainer(const Field& container, bool is_init) {
+  container.Expect(
+      "name image command args workingDir ports envFrom env resources resizePolicy restartPolicy restartPolicyRules "
+      "volumeMounts volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath "
+      "terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty");
+  Container result{.name = container["name"].Required().Text(),
+                   .requests = ReadRequests(container["resources"]),
+                   .image = container["image"].Text(),
+                   .command = container["command"].Texts(),
+                   .args = container["args"].Texts(),
+                   .working_dir = container["workingDir"].Text()};
+  if (is_init) {
+    const bool sidecar = container["restartPolicy"].Choice("Never OnFailure Always") == "Always";
+    result.role = sidecar ? Container::Role::kSidecar : Container::Role::kInit;
+  }
+  for (const Field& entry : container["env"].Items()) result.env.push_back(ReadVariable(entry));
+  return result;
+}
+
+Result<size_t> FindContainer(const std::vector<Container>& containers, std::string_view name) {
+  Strings names;
+  for (const Container& container : containers) {
+    if (name.empty() ? container.role == Container::Role::kMain : container.name == name) return names.size();
+    names.push_back(container.name);
+  }
+  return Fail("the pod has no container {}; it has {}", Quoted(name), Join(names, ", "));
+}
+
+Resources SumRequests(const std::vector<Container>& containers) {
+  Resources lasting;
+  Resources peak;
+  for (const Container& container : containers) {
+    Resources running = lasting;
+    AddTo(running, container.requests);
+    RaiseTo(peak, running);
+    if (container.role != Container::Role::kInit) lasting = std::move(running);
+  }
+  return peak;
+}
+
+}  // namespace berth

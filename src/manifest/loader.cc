@@ -1,0 +1,154 @@
+#include "manifest/loader.h"
+
+#include <algorithm>
+
+#include "document/yaml.h"
+#include "manifest/field.h"
+#include "manifest/metadata.h"
+
+namespace berth {
+namespace {
+
+std::string GroupOf(const std::string& api_version) {
+  const size_t slash = api_version.find('/');
+  return slash == std::string::npos ? "" : api_version.substr(0, slash);
+}
+
+// The kind, if berth reads it. Others' kinds can share a name with ours, as Volcano's Job does.
+const Kind* Identify(const Field& object) {
+  const std::string name = object["kind"].Text();
+  const std::string version = object["apiVersion"].Text();
+  Strings neighbours;
+  for (const Kind& kind : Kinds()) {
+    const Strings versions = Words(kind.api_versions);
+    if (kind.name == name && Contains(versions, version)) return &kind;
+    const bool same_group = std::ranges::count(versions, GroupOf(version), GroupOf) > 0;
+    if (same_group) neighbours.emplace_back(kind.name);
+    const bool foreign = !same_group && GroupOf(version).find('.') != std::string::npos && !Nearest(version, versions);
+    if (kind.name != name || foreign) continue;
+    object["apiVersion"].Error(
+        fmt::format("{} has no version {}; use {}", name, Quoted(version), Join(versions, " or ")));
+    return nullptr;
+  }
+  if (const std::string mend = DidYouMean(name, neighbours); !mend.empty()) {
+    object["kind"].Error(fmt::format("there is no kind {}{}", Quoted(name), mend));
+  }
+  return nullptr;
+}
+
+bool CheckIdentity(const Field& metadata) {
+  const auto passes = [](const Field& field, const Status& status) {
+    if (!status) field.Error(status.error().message);
+    return status.has_value();
+  };
+  const Field ns = metadata["namespace"];
+  if (ns.filled() && !passes(ns, CheckNamespace(ns.Text()))) return false;
+  if (const Field prefix = metadata["generateName"]; prefix.filled() && !metadata["name"].filled()) {
+    return passes(prefix, CheckName(prefix.Text() + "x"));
+  }
+  const Field name = metadata["name"].Required();
+  return name.filled() && passes(name, CheckName(name.Text()));
+}
+
+class Loader {
+ public:
+  Loader(const std::string& default_namespace, Findings& findings)
+      : default_namespace_(default_namespace), findings_(findings) {}
+
+  void Read(const Source& source) {
+    file_ = source.name;
+    findings_.SetFile(file_);
+    auto documents = ParseYaml(source.text);
+    if (!documents) {
+      loaded_.parsed = false;
+      return findings_.Add(Level::kError, documents.error().position, documents.error().message);
+    }
+    for (Value& document : *documents) Add(std::move(document));
+  }
+
+  Loaded Take() { return std::move(loaded_); }
+
+  void Add(Value document) {
+    const Field object(document, findings_);
+    if (!document.is_map()) return object.Error("this is not an object; a manifest starts with apiVersion and kind");
+    if (document["kind"].text().ends_with("List") &&
+        (document["items"].is_list() || document["kind"].text() == "List")) {
+      static_cast<void>(object["items"].Items());
+      for (Value& item : document.At("items").items()) Add(std::move(item));
+      return;
+    }
+    if (!object["kind"].filled() || !object["apiVersion"].filled()) {
+      const char* missing = object["kind"].filled() ? "apiVersion" : "kind";
+      Strings keys;
+      for (const Value::Key& key : document.keys()) keys.push_back(key.name);
+      const auto slip = Nearest(missing, keys);
+      return object.Error(slip && *slip != missing
+                              ? fmt::format("the object has no field {}; did you mean \"{}\"?", Quoted(*slip), missing)
+                              : fmt::format("{} is missing; add it", missing));
+    }
+    const std::int64_t errors = findings_.CountOf(Level::kError);
+    if (const Kind* kind = Identify(object)) {
+      Keep(*kind, std::move(document));
+    } else if (findings_.CountOf(Level::kError) == errors) {
+      loaded_.skipped.push_back({file_, std::move(document)});
+    }
+  }
+
+ private:
+  void Keep(const Kind& kind, Value document) {
+    const Field object(document, findings_);
+    object.Expect(kind.name.ends_with("PriorityClass")
+                      ? "apiVersion kind metadata value globalDefault description preemptionPolicy"
+                      : "apiVersion kind metadata spec status");
+    CheckMetadata(object["metadata"]);
+    if (!CheckIdentity(object["metadata"])) return;
+    if (!kind.namespaced) {
+      document.At("metadata").Erase("namespace");
+    } else if (document["metadata"]["namespace"].text().empty()) {
+      document.At("metadata").At("namespace") = default_namespace_;
+    }
+    const ObjectKey key = KeyOf(document);
+    const auto [place, is_new] = places_.emplace(key, loaded_.manifests.size());
+    if (is_new || key.name.empty()) return loaded_.manifests.push_back({file_, std::move(document)});
+    Manifest& earlier = loaded_.manifests[place->second];
+    object["metadata"]["name"].Warn(
+        fmt::format("{} is also defined at {}:{}, and this one replaces it; rename or remove one", key.Title(),
+                    earlier.file, earlier.object.position().line));
+    earlier = {file_, std::move(document)};
+  }
+
+  const std::string& default_namespace_;
+  Findings& findings_;
+  std::string file_;
+  Loaded loaded_;
+  std::map<ObjectKey, size_t> places_;
+};
+
+}  // namespace
+
+Loaded Load(const std::vector<Source>& sources, const std::string& default_namespace, Findings& findings) {
+  Loader loader(default_namespace, findings);
+  for (const Source& source : sources) loader.Read(source);
+  return loader.Take();
+}
+
+Loaded LoadDocument(Value document, const std::string& default_namespace, Findings& findings) {
+  Loader loader(default_namespace, findings);
+  loader.Add(std::move(document));
+  return loader.Take();
+}
+
+std::string DescribeSkipped(const Loaded& loaded) {
+  constexpr size_t kMostNamed = 20;
+  if (loaded.skipped.empty()) return "";
+  Strings names;
+  for (const Manifest& manifest : loaded.skipped) {
+    const ObjectKey key = KeyOf(manifest.object);
+    if (names.size() < kMostNamed) names.push_back(key.name.empty() ? key.kind : key.kind + "/" + key.name);
+  }
+  if (loaded.skipped.size() > kMostNamed) names.emplace_back("...");
+  return fmt::format("skipped {} that berth does not use: {}", Count(std::ssize(loaded.skipped), "object"),
+                     Join(names, ", "));
+}
+
+}  // namespace berth

@@ -1,0 +1,193 @@
+#include "manifest/nodes.h"
+
+#include <algorithm>
+
+#include "manifest/object.h"
+#include "manifest/selectors.h"
+#include "manifest/topology_text.h"
+#include "model/gpu_model.h"
+
+namespace berth {
+namespace {
+
+Node ReadIdentity(const Field& object) {
+  return {object["metadata"]["name"].Text(), object["metadata"]["labels"].TextMap(),
+          ReadTaints(object["spec"]["taints"])};
+}
+
+// Gives the node its wiring, and its cards their CPUs and NUMA nodes.
+void ReadTopology(const Field& text, Node& node) {
+  auto topology = ParseTopology(text.Text());
+  if (!topology) return text.Error("topology: " + topology.error().message);
+  if (topology->cards.size() != node.cards.size()) {
+    return text.Error(fmt::format("topology has {} and the node has {}; make them agree",
+                                  Count(std::ssize(topology->cards), "GPU"), node.cards.size()));
+  }
+  node.wiring = topology->wiring;
+  for (size_t i = 0; i < node.cards.size(); ++i) {
+    node.cards[i].cpus = topology->cards[i].cpus;
+    node.cards[i].numa_node = topology->cards[i].numa_node;
+  }
+}
+
+Node ReadPlainNode(const Field& object) {
+  object["spec"].Expect("taints unschedulable podCIDR podCIDRs providerID configSource externalID");
+  Node node = ReadIdentity(object);
+  const Field status = object["status"];
+  node.allocatable = (status["allocatable"] ? status["allocatable"] : status["capacity"]).Amounts();
+  const auto add_taint = [&](const std::string& key) {
+    const Taint taint{key, "", "NoSchedule"};
+    if (std::ranges::find(node.taints, taint) == node.taints.end()) node.taints.push_back(taint);
+  };
+  if (object["spec"]["unschedulable"].Flag()) add_taint("node.kubernetes.io/unschedulable");
+  for (const Field& condition : status["conditions"].Items()) {
+    if (condition["type"].Text() == "Ready" && Lower(condition["status"].Text()) != "true")
+      add_taint("node.kubernetes.io/not-ready");
+  }
+  return node;
+}
+
+Node ReadGpuNode(const Field& object) {
+  const Field status = object["status"];
+  Node node = ReadIdentity(object);
+  node.allocatable = status["allocatable"].Amounts();
+  for (const Field& entry : status["gpus"].Items()) {
+    if (node.cards.size() == kMaxCards) {
+      entry.Error(fmt::format("the node has over {} GPUs, which is the limit; remove some", kMaxCards));
+      break;
+    }
+    Card card{.uuid = entry["uuid"].Required().Text(),
+              .product = entry["product"].Text(),
+              .memory = {entry["memory"].Amount(kMemory)},
+              .minor = static_cast<int>(entry["minor"].Integer(-1, kMaxInt32).value_or(-1)),
+              .bus_id = entry["busID"].Text(),
+              .fault = entry["fault"].Text()};
+    if (std::ranges::count(node.cards, card.uuid, &Card::uuid) > 0) entry.Error("two GPUs have this uuid; remove one");
+    for (const Field& process : entry["outsideProcesses"].Items()) {
+      card.outside.push_back(
+          {process["pid"].Integer(0, kSaturated).value_or(0), process["command"].Text(), process["user"].Text()});
+    }
+    node.cards.push_back(std::move(card));
+  }
+  node.wiring = Wiring(static_cast<int>(node.cards.size()));
+  if (status["topology"].filled()) ReadTopology(status["topology"], node);
+  Advertise(node);
+  return node;
+}
+
+void AddSimulatedCards(const Field& spec, Node& node) {
+  const auto count =
+      static_cast<int>(spec["gpus"].Integer(0, kMaxCards).value_or(!spec["gpus"] && spec["gpuModel"] ? 1 : 0));
+  if (count == 0) return;
+  const GpuModel* model = FindGpuModel(spec["gpuModel"].Required().Choice(Join(GpuModelNames(), " ")));
+  const std::int64_t sockets = UsualNumaNode(count - 1, count) + 1;
+  const std::int64_t cpus = std::clamp<std::int64_t>(AmountOf(node.allocatable, kCpu) / kMilli / sockets, 1, 4096);
+  for (int i = 0; i < count; ++i) {
+    const int socket = UsualNumaNode(i, count);
+    node.cards.push_back({.product = std::string(model->product),
+                          .memory = Mebibytes(model->memory_mib),
+                          .numa_node = socket,
+                          .cpus = fmt::format("{}-{}", socket * cpus, (socket + 1) * cpus - 1),
+                          .bus_id = fmt::format("00000000:{:02X}:00.0", i + 1)});
+  }
+  node.wiring = UsualWiring(*model, count);
+  if (spec["topology"].filled()) ReadTopology(spec["topology"], node);
+  node.labels.merge(GenerationLabels(model->generation));
+}
+
+std::vector<Node> ReadSimulatedNodes(const Field& object) {
+  const Field spec = object["spec"].Required();
+  spec.Expect("replicas gpuModel gpus cpu memory taints topology");
+  Node shape = ReadIdentity(object);
+  shape.simulated = true;
+  shape.allocatable = {
+      {kCpu, spec["cpu"] ? spec["cpu"].Amount(kCpu) : 64 * kMilli},
+      {kMemory, spec["memory"] ? spec["memory"].Amount(kMemory) : Mebibytes(std::int64_t{512} * 1024).value},
+      {"ephemeral-storage", Mebibytes(std::int64_t{4096} * 1024).value},
+      {kPods, kPodsPerNode * kMilli}};
+  AddSimulatedCards(spec, shape);
+
+  const auto replicas = spec["replicas"].Integer(0, kMaxNodes);
+  std::vector<Node> nodes(static_cast<size_t>(replicas.value_or(1)), shape);
+  for (size_t replica = 0; replica < nodes.size(); ++replica) {
+    Node& node = nodes[replica];
+    if (replicas) node.name += "-" + std::to_string(replica);
+    for (size_t i = 0; i < node.cards.size(); ++i) {
+      const std::string seed = node.name + "/" + std::to_string(i);
+      node.cards[i].uuid = "GPU-" + FormatUuid(StableHash(seed), StableHash(seed + "/"));
+    }
+    Advertise(node);
+  }
+  return nodes;
+}
+
+Value WriteCard(const Card& card) {
+  Value entry = Value::Map({{"uuid", card.uuid},
+                            {"product", card.product},
+                            {"memory", FormatQuantity(kMemory, card.memory.value)},
+                            {"minor", card.minor},
+                            {"busID", card.bus_id}});
+  if (!card.fault.empty()) entry.At("fault") = card.fault;
+  if (!card.outside.empty()) entry.At("outsideProcesses") = WriteOutsideProcesses(card);
+  return entry;
+}
+
+}  // namespace
+
+std::vector<Node> ReadNodes(const Field& object) {
+  const std::string kind = object["kind"].Text();
+  if (kind == "SimulatedNode") return ReadSimulatedNodes(object);
+  return {kind == "GpuNode" ? ReadGpuNode(object) : ReadPlainNode(object)};
+}
+
+Value WriteQuantities(const Resources& resources) {
+  Value map = Value::Map();
+  for (const auto& [resource, amount] : resources) map.Add({resource}, FormatQuantity(resource, amount));
+  return map;
+}
+
+Value WriteOutsideProcesses(const Card& card) {
+  Value list = Value::List();
+  for (const OutsideProcess& process : card.outside) {
+    list.Append(Value::Map({{"pid", process.pid}, {"command", process.command}, {"user", process.user}}));
+  }
+  return list;
+}
+
+Value WriteNode(const Node& node) {
+  Value object = Value::Map({{"apiVersion", "v1"},
+                             {"kind", "Node"},
+                             {"metadata", Value::Map({{"name", node.name}, {"labels", Value::Of(node.labels)}})},
+                             {"spec", Value::Map()},
+                             {"status", Value::Map({{"allocatable", WriteQuantities(node.allocatable)}})}});
+  for (const Taint& taint : node.taints) {
+    object.At("spec").At("taints").Append(
+        Value::Map({{"key", taint.key}, {"value", taint.value}, {"effect", taint.effect}}));
+  }
+  std::vector<int> indexes;
+  for (const Card& card : node.cards) {
+    indexes.push_back(static_cast<int>(indexes.size()));
+    object.At("status").At("gpus").Append(WriteCard(card));
+  }
+  if (!indexes.empty()) object.At("status").At("topology") = FormatTopology(node, indexes);
+  return object;
+}
+
+Value WriteGpuNode(const Node& node) {
+  Value object = WriteNode(node);
+  object.At("apiVersion") = "berth.dev/v1alpha1";
+  object.At("kind") = "GpuNode";
+  return object;
+}
+
+void Overlay(Node& node, const Node& plain) {
+  for (const auto& [key, value] : plain.labels) node.labels[key] = value;
+  for (const Taint& taint : plain.taints) {
+    if (std::ranges::find(node.taints, taint) == node.taints.end()) node.taints.push_back(taint);
+  }
+  for (const auto& [resource, amount] : plain.allocatable) {
+    if (resource != kGpu) node.allocatable[resource] = amount;
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,110 @@
+#include "manifest/object.h"
+
+#include <array>
+
+namespace berth {
+namespace {
+
+using enum Kind::Role;
+
+constexpr std::string_view kKueue = "kueue.x-k8s.io/v1beta2 kueue.x-k8s.io/v1beta1";
+constexpr std::string_view kProfiles =
+    "infrastructure.opendatahub.io/v1 infrastructure.opendatahub.io/v1alpha1 dashboard.opendatahub.io/v1alpha1";
+
+constexpr std::array<Kind, 13> kKinds{{
+    {"Pod", "v1", "pods po", true, kWorkload},
+    {"Job", "batch/v1", "jobs", true, kWorkload},
+    {"Deployment", "apps/v1", "deployments deploy", true, kWorkload},
+    {"Node", "v1", "nodes no", false, kNode},
+    {"GpuNode", "berth.dev/v1alpha1", "gpunodes", false, kNode},
+    {"SimulatedNode", "berth.dev/v1alpha1", "simulatednodes", false, kNode},
+    {"Namespace", "v1", "namespaces ns", false, kSetting},
+    {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses pc", false, kSetting},
+    {"ResourceFlavor", kKueue, "resourceflavors flavor flavors rf", false, kSetting},
+    {"ClusterQueue", kKueue, "clusterqueues cq", false, kSetting},
+    {"LocalQueue", kKueue, "localqueues queue queues lq", true, kSetting},
+    {"WorkloadPriorityClass", kKueue, "workloadpriorityclasses wpc", false, kSetting},
+    {"HardwareProfile", kProfiles, "hardwareprofiles profile profiles", true, kSetting},
+}};
+
+const Value& ControllerOf(const Value& object) {
+  const Value& references = object["metadata"]["ownerReferences"];
+  for (const Value& reference : references.items()) {
+    if (reference["controller"].IsTrue()) return reference;
+  }
+  return references.items().empty() ? references : references.items().front();
+}
+
+}  // namespace
+
+std::span<const char* const> ReservedAnnotations() {
+  static constexpr std::array kReserved{kAllocationAnnotation, kGpusAnnotation,      kArrivalAnnotation,
+                                        kUserAnnotation,       kSuspendedAnnotation, kTemplateAnnotation};
+  return kReserved;
+}
+
+std::span<const Kind> Kinds() { return kKinds; }
+
+const Kind* FindKind(std::string_view name) {
+  for (const Kind& kind : kKinds) {
+    if (kind.name == name) return &kind;
+  }
+  return nullptr;
+}
+
+Result<const Kind*> ParseKind(std::string_view word) {
+  const std::string lower = Lower(word.substr(0, word.find('.')));
+  Strings plurals;
+  for (const Kind& kind : kKinds) {
+    const Strings aliases = Words(kind.aliases);
+    if (Lower(kind.name) == lower || Contains(aliases, lower)) return &kind;
+    plurals.push_back(aliases.front());
+  }
+  return Fail("berth has no kind {}{}", Quoted(word), DidYouMean(lower, plurals, "; it has " + Join(plurals, ", ")));
+}
+
+ObjectKey KeyOf(const Value& object) {
+  return {object["kind"].text(), object["metadata"]["namespace"].text(), object["metadata"]["name"].text()};
+}
+
+std::optional<ObjectKey> OwnerOf(const Value& object) {
+  const Value& owner = ControllerOf(object);
+  if (!owner.is_map()) return std::nullopt;
+  return ObjectKey{owner["kind"].text(), object["metadata"]["namespace"].text(), owner["name"].text()};
+}
+
+const std::string& OwnerUidOf(const Value& object) { return ControllerOf(object)["uid"].text(); }
+
+void RemoveAnnotation(Value& object, std::string_view key) {
+  if (object["metadata"]["annotations"].is_map()) object.At("metadata").At("annotations").Erase(key);
+}
+
+const Value* FindCondition(const Value& object, std::string_view type) {
+  for (const Value& condition : object["status"]["conditions"].items()) {
+    if (Lower(condition["type"].text()) == Lower(type) && condition["status"].text() == "True") return &condition;
+  }
+  return nullptr;
+}
+
+void SetCondition(Value& object, std::string_view type, bool holds, std::string_view reason, std::string_view message) {
+  Value condition = Value::Map({{"type", type}, {"status", holds ? "True" : "False"}});
+  if (!reason.empty()) condition.At("reason") = reason;
+  if (!message.empty()) condition.At("message") = message;
+  Value& conditions = object.At("status").At("conditions");
+  for (Value& old : conditions.items()) {
+    if (old["type"].text() != type) continue;
+    old = std::move(condition);
+    return;
+  }
+  conditions.Append(std::move(condition));
+}
+
+bool HasFinished(const Value& object) {
+  const std::string& phase = object["status"]["phase"].text();
+  return phase == "Succeeded" || phase == "Failed" || FindCondition(object, "Complete") != nullptr ||
+         FindCondition(object, "Failed") != nullptr;
+}
+
+bool IsBeingDeleted(const Value& object) { return !object["metadata"]["deletionTimestamp"].is_null(); }
+
+}  // namespace berth

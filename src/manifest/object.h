@@ -1,0 +1,86 @@
+// Objects in Kubernetes' shape: their kinds, their keys, and the labels and annotations that berth reads.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "document/value.h"
+
+namespace berth {
+
+inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kPriorityClassLabel = "kueue.x-k8s.io/priority-class";
+inline constexpr const char* kTimeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds";
+inline constexpr const char* kPodGroupLabel = "kueue.x-k8s.io/pod-group-name";
+inline constexpr const char* kPodGroupSizeAnnotation = "kueue.x-k8s.io/pod-group-total-count";
+inline constexpr const char* kProfileAnnotation = "opendatahub.io/hardware-profile-name";
+inline constexpr const char* kProfileNamespaceAnnotation = "opendatahub.io/hardware-profile-namespace";
+inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-completion-index";
+inline constexpr const char* kGpuMemoryAnnotation = "berth.dev/gpu-memory";
+inline constexpr const char* kGpuFractionAnnotation = "berth.dev/gpu-fraction";
+inline constexpr const char* kGpuLinkAnnotation = "berth.dev/gpu-link";
+inline constexpr const char* kIsolationAnnotation = "berth.dev/isolation";
+inline constexpr const char* kGangAnnotation = "berth.dev/gang";
+
+// Written by berth alone. A server drops them from what is applied to it.
+inline constexpr const char* kAllocationAnnotation = "berth.dev/allocation";
+inline constexpr const char* kGpusAnnotation = "berth.dev/gpus";
+inline constexpr const char* kArrivalAnnotation = "berth.dev/arrival";  // Lower numbers came earlier.
+inline constexpr const char* kUserAnnotation = "berth.dev/user";        // "UID:GID" of the submitter.
+inline constexpr const char* kSuspendedAnnotation = "berth.dev/suspended";
+inline constexpr const char* kTemplateAnnotation = "berth.dev/template-hash";
+std::span<const char* const> ReservedAnnotations();
+
+struct Kind {
+  enum class Role : std::uint8_t { kWorkload, kNode, kSetting };
+
+  std::string_view name;
+  std::string_view api_versions;  // Separated by blanks.
+  std::string_view aliases;       // The plural first.
+  bool namespaced;
+  Role role;
+};
+
+std::span<const Kind> Kinds();
+const Kind* FindKind(std::string_view name);
+// As people write a kind on the command line: "jobs", "cq", "ClusterQueue".
+Result<const Kind*> ParseKind(std::string_view word);
+
+struct ObjectKey {
+  std::string kind;
+  std::string ns;  // Empty for a kind without namespaces.
+  std::string name;
+  auto operator<=>(const ObjectKey&) const = default;
+
+  // "job/train"
+  [[nodiscard]] std::string Title() const { return Lower(kind) + "/" + name; }
+};
+
+ObjectKey KeyOf(const Value& object);
+// The object that controls this one.
+std::optional<ObjectKey> OwnerOf(const Value& object);
+const std::string& OwnerUidOf(const Value& object);
+
+inline const std::string& UidOf(const Value& object) { return object["metadata"]["uid"].text(); }
+inline const std::string& LabelOf(const Value& object, std::string_view key) {
+  return object["metadata"]["labels"][key].text();
+}
+inline const std::string& AnnotationOf(const Value& object, std::string_view key) {
+  return object["metadata"]["annotations"][key].text();
+}
+inline void Annotate(Value& object, std::string_view key, std::string value) {
+  object.At("metadata").At("annotations").At(key) = std::move(value);
+}
+void RemoveAnnotation(Value& object, std::string_view key);
+
+// The entry of status.conditions with this type, if its status is "True".
+const Value* FindCondition(const Value& object, std::string_view type);
+void SetCondition(Value& object, std::string_view type, bool holds, std::string_view reason = "",
+                  std::string_view message = "");
+// Whether a Pod or a Job has ended for good.
+bool HasFinished(const Value& object);
+bool IsBeingDeleted(const Value& object);
+
+}  // namespace berth

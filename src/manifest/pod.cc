@@ -1,0 +1,130 @@
+#include "manifest/pod.h"
+
+#include <set>
+
+#include "manifest/metadata.h"
+#include "manifest/object.h"
+#include "manifest/selectors.h"
+
+namespace berth {
+namespace {
+
+constexpr std::string_view kPodFields =
+    "volumes initContainers containers ephemeralContainers restartPolicy terminationGracePeriodSeconds "
+    "activeDeadlineSeconds dnsPolicy nodeSelector serviceAccountName serviceAccount automountServiceAccountToken "
+    "nodeName hostNetwork hostPID hostIPC shareProcessNamespace securityContext imagePullSecrets hostname subdomain "
+    "affinity schedulerName tolerations hostAliases priorityClassName priority dnsConfig readinessGates "
+    "runtimeClassName enableServiceLinks preemptionPolicy overhead topologySpreadConstraints setHostnameAsFQDN os "
+    "hostUsers schedulingGates resourceClaims resources hostnameOverride workloadRef";
+
+std::vector<Container> ReadContainers(const Field& spec) {
+  std::vector<Container> containers;
+  std::set<std::string> names;
+  for (const Field& list : {spec["initContainers"], spec["containers"].Required()}) {
+    for (const Field& entry : list.Items()) {
+      if (containers.size() == kMaxContainers) {
+        list.Error(fmt::format("the pod has over {} containers, which is the limit; split it", kMaxContainers));
+        break;
+      }
+      const std::string& name = containers.emplace_back(ReadContainer(entry, list.name() == "initContainers")).name;
+      if (const Status valid = CheckName(name); !valid && !name.empty()) entry["name"].Error(valid.error().message);
+      if (!names.insert(name).second)
+        entry["name"].Error(fmt::format("two containers are named {}; rename one", Quoted(name)));
+      for (const Field& port : entry["ports"].Items())
+        port["hostPort"].WarnUnhonoured("two pods with this port may get one node");
+    }
+  }
+  return containers;
+}
+
+// A pod that needs one of these waits, since starting it anyway could put it in the wrong place.
+std::string FindUnhonoured(const Field& pod) {
+  const Field spec = pod["spec"];
+  std::string found;
+  const auto refuse = [&](const Field& field, std::string_view name) {
+    if (!field.filled()) return;
+    found = fmt::format("berth does not honour {}; remove it, or the pod will not start", name);
+    field.Warn(found);
+  };
+  for (const char* kind : {"podAffinity", "podAntiAffinity"}) {
+    refuse(spec["affinity"][kind]["requiredDuringSchedulingIgnoredDuringExecution"],
+           fmt::format("a required {}", kind));
+    spec["affinity"][kind]["preferredDuringSchedulingIgnoredDuringExecution"].WarnUnhonoured(
+        "other pods do not sway the choice of node");
+  }
+  for (const Field& constraint : spec["topologySpreadConstraints"].Items()) {
+    if (constraint["whenUnsatisfiable"].Text() == "ScheduleAnyway") {
+      constraint.WarnUnhonoured("it packs pods and does not spread them");
+    } else {
+      refuse(constraint, constraint.name());
+    }
+  }
+  refuse(spec["resourceClaims"], "resourceClaims");
+  refuse(spec["workloadRef"], "workloadRef");
+  for (const Field& annotation : pod["metadata"]["annotations"].Members()) {
+    if (!annotation.name().starts_with("kueue.x-k8s.io/podset-")) continue;
+    if (annotation.name().find("required") != std::string_view::npos) {
+      refuse(annotation, annotation.name());
+    } else {
+      annotation.WarnUnhonoured("the pods start together, on any nodes");
+    }
+  }
+  return found;
+}
+
+void ReadGroup(const Field& metadata, PodSpec& pod) {
+  pod.group = metadata["labels"][kPodGroupLabel].Text(metadata["annotations"][kPodGroupLabel].Text());
+  if (pod.group.empty()) return;
+  pod.group_size = metadata["annotations"][kPodGroupSizeAnnotation].Required().Integer(1, kMaxReplicas).value_or(1);
+}
+
+}  // namespace
+
+PodSpec ReadPod(const Field& pod) {
+  constexpr std::int64_t kDefaultGraceSeconds = 30;
+  const Field spec = pod["spec"];
+  const Field labels = pod["metadata"]["labels"];
+  const Field annotations = pod["metadata"]["annotations"];
+  spec.Expect(kPodFields);
+  spec["affinity"].Expect("nodeAffinity podAffinity podAntiAffinity");
+  const std::string restart = spec["restartPolicy"].Choice("Always OnFailure Never");
+
+  PodSpec result{
+      .containers = ReadContainers(spec),
+      .pod_requests = ReadRequests(spec["resources"]),
+      .overhead = spec["overhead"].Amounts(),
+      .rules = {.node_name = spec["nodeName"].Text(),
+                .selector = SelectorOf(spec["nodeSelector"].TextMap()),
+                .tolerations = ReadTolerations(spec["tolerations"])},
+      .wish = ReadCardWish(annotations),
+      .queue = labels[kQueueLabel].Text(),
+      .profile = annotations[kProfileAnnotation].Text(),
+      .profile_namespace = annotations[kProfileNamespaceAnnotation].Text(),
+      .workload_priority_class = labels[kPriorityClassLabel].Text(),
+      .priority_class = spec["priorityClassName"].Text(),
+      .priority = spec["priority"].Integer(-kMaxInt32 - 1, kMaxInt32),
+      .unhonoured = FindUnhonoured(pod),
+      .restart = restart == "Always"  ? RestartPolicy::kAlways
+                 : restart == "Never" ? RestartPolicy::kNever
+                                      : RestartPolicy::kOnFailure,
+      .grace_seconds = spec["terminationGracePeriodSeconds"].Integer(0, kMaxInt32).value_or(kDefaultGraceSeconds),
+      .deadline_seconds = spec["activeDeadlineSeconds"].Integer(1, kMaxInt32),
+  };
+  // A pod-level limit stands in for a request only where no container states one.
+  for (const auto& [resource, amount] : SumRequests(result.containers)) {
+    if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
+  }
+  if (const auto limit = labels[kTimeLimitLabel].Integer(1, kMaxInt32)) {
+    result.deadline_seconds = std::min(*limit, result.deadline_seconds.value_or(*limit));
+  }
+  ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
+  ReadGroup(pod["metadata"], result);
+  for (const Field& gate : spec["schedulingGates"].Items()) {
+    // Kueue's own gates stand for the decision that berth makes.
+    const std::string name = gate["name"].Required().Text();
+    if (!name.starts_with("kueue.x-k8s.io/")) result.gates.push_back(name);
+  }
+  return result;
+}
+
+}  // namespace berth

@@ -1,0 +1,48 @@
+// A pod as it was written. manifest/catalog.h resolves the names in it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "manifest/card_wish.h"
+#include "manifest/container.h"
+#include "manifest/field.h"
+
+namespace berth {
+
+enum class RestartPolicy : std::uint8_t { kAlways, kOnFailure, kNever };
+
+struct PodSpec {
+  std::vector<Container> containers;  // In the order in which they start.
+  Resources pod_requests;             // spec.resources, which replaces the containers' sum.
+  Resources overhead;
+  NodeRules rules;
+  CardWish wish;
+
+  std::string queue;
+  std::string profile;
+  std::string profile_namespace;
+  std::string workload_priority_class;
+  std::string priority_class;
+  std::optional<std::int64_t> priority;
+
+  std::string group;  // A Kueue pod group.
+  std::int64_t group_size = 0;
+  Strings gates;
+  std::string unhonoured;  // Something it needs that berth cannot give, as a sentence; empty if nothing.
+
+  RestartPolicy restart = RestartPolicy::kAlways;
+  std::int64_t grace_seconds = 0;
+  std::optional<std::int64_t> deadline_seconds;
+
+  bool operator==(const PodSpec&) const = default;
+};
+
+inline constexpr std::int64_t kMaxReplicas = 100'000;
+inline constexpr size_t kMaxContainers = 100;
+
+// Takes a Pod or a pod template.
+PodSpec ReadPod(const Field& pod);
+
+}  // namespace berth

@@ -1,0 +1,86 @@
+#include "manifest/profile.h"
+
+#include <cctype>
+
+#include "manifest/selectors.h"
+#include "model/gpu_model.h"
+
+namespace berth {
+namespace {
+
+void ReadIdentifier(const Field& entry, Resources& defaults) {
+  entry.Expect("displayName identifier minCount maxCount defaultCount resourceType count");
+  const std::string resource = entry["identifier"].Required().Text();
+  if (entry["count"]) {
+    entry["count"].Warn(
+        "a profile has no field \"count\": berth reads it as defaultCount, and Open Data Hub would refuse it; rename "
+        "it");
+  }
+  const Field count = entry["count"] && !entry["defaultCount"] ? entry["count"] : entry["defaultCount"].Required();
+  const std::int64_t amount = count.Amount(resource);
+  if (amount < entry["minCount"].Amount(resource) ||
+      (entry["maxCount"] && amount > entry["maxCount"].Amount(resource))) {
+    count.Warn("defaultCount is outside minCount and maxCount; change one of them");
+  }
+  if (IsGpuResource(resource) && amount % kMilli != 0) {
+    count.Error("GPUs are counted whole; for part of a card, annotate the profile with berth.dev/gpu-fraction");
+  }
+  if (!defaults.emplace(resource, amount).second)
+    entry.Error(fmt::format("{} is listed twice; remove one", Quoted(resource)));
+}
+
+void ReadScheduling(const Field& scheduling, HardwareProfile& profile) {
+  scheduling.Expect("type node kueue");
+  const bool by_queue = scheduling["type"].Required().Choice("Node Queue") == "Queue";
+  if (const Field other = scheduling[by_queue ? "node" : "kueue"]; other.filled()) {
+    other.Error(fmt::format("{} does not go with type {}; remove it, or change the type", other.name(),
+                            by_queue ? "Queue" : "Node"));
+  }
+  if (by_queue) {
+    scheduling["kueue"].Expect("localQueueName priorityClass");
+    profile.queue = scheduling["kueue"]["localQueueName"].Required().Text();
+    profile.priority_class = scheduling["kueue"]["priorityClass"].Text();
+    if (profile.priority_class == "None") profile.priority_class.clear();  // What the dashboard's form stores.
+  } else {
+    scheduling["node"].Expect("nodeSelector tolerations");
+    profile.node_selector = scheduling["node"]["nodeSelector"].TextMap();
+    profile.tolerations = ReadTolerations(scheduling["node"]["tolerations"]);
+  }
+}
+
+// People bundle cards for their NVLink, and some models have none. A profile tells its model only by name.
+void CheckBundledModel(const Field& object, const HardwareProfile& profile) {
+  if (AmountOf(profile.defaults, kGpu) < 2 * kMilli || profile.wish.link == Link::kNumaNode) return;
+  std::string names = object["metadata"]["name"].Text() + " " + profile.display_name;
+  for (const auto& [key, value] : profile.node_selector) names += " " + value;
+  for (char& c : names) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : ' ';
+  const Strings words = Words(Lower(names));
+  for (const std::string& model : GpuModelNames()) {
+    if (FindGpuModel(model)->board != GpuModel::Board::kPcie || !Contains(words, Lower(model))) continue;
+    object["metadata"]["name"].Warn(fmt::format(
+        "the {} has no NVLink, so one NUMA node is the best that these cards can share; annotate the profile with "
+        "\"berth.dev/gpu-link: numa\" to insist on that",
+        model));
+  }
+}
+
+}  // namespace
+
+HardwareProfile ReadHardwareProfile(const Field& object) {
+  const Field spec = object["spec"];
+  const Field annotations = object["metadata"]["annotations"];
+  spec.Expect("displayName description enabled identifiers nodeSelector tolerations scheduling");
+  HardwareProfile profile{
+      .display_name = spec["displayName"].Text(annotations["opendatahub.io/display-name"].Text()),
+      .enabled = spec["enabled"].Flag(true) && !annotations["opendatahub.io/disabled"].Flag(),
+      .node_selector = spec["nodeSelector"].TextMap(),
+      .tolerations = ReadTolerations(spec["tolerations"]),
+      .wish = ReadCardWish(annotations),
+  };
+  for (const Field& entry : spec["identifiers"].Items()) ReadIdentifier(entry, profile.defaults);
+  if (spec["scheduling"].filled()) ReadScheduling(spec["scheduling"], profile);
+  CheckBundledModel(object, profile);
+  return profile;
+}
+
+}  // namespace berth

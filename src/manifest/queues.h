@@ -1,0 +1,21 @@
+// Kueue's kinds, in v1beta1 and v1beta2, and priority classes. Each reader takes the whole object.
+#pragma once
+
+#include "manifest/field.h"
+#include "model/queue.h"
+
+namespace berth {
+
+Flavor ReadFlavor(const Field& object);
+ClusterQueue ReadClusterQueue(const Field& object);
+LocalQueue ReadLocalQueue(const Field& object);
+
+struct PriorityClass {
+  std::int64_t value = 0;
+  bool global_default = false;
+  std::string fault;
+};
+// A PriorityClass or a WorkloadPriorityClass.
+PriorityClass ReadPriorityClass(const Field& object);
+
+}  // namespace berth

@@ -1,0 +1,17 @@
+// Selectors, affinity, taints and tolerations, as the kinds that have them spell them.
+#pragma once
+
+#include <vector>
+
+#include "manifest/field.h"
+#include "model/workload.h"
+
+namespace berth {
+
+// matchLabels and matchExpressions.
+Selector ReadLabelSelector(const Field& selector);
+void ReadNodeAffinity(const Field& affinity, NodeRules& rules);
+std::vector<Taint> ReadTaints(const Field& taints);
+std::vector<Toleration> ReadTolerations(const Field& tolerations);
+
+}  // namespace berth

@@ -1,0 +1,41 @@
+#include "model/queue.h"
+
+namespace berth {
+
+const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::string& name) const {
+  const auto in_namespace = local_queues.find(ns);
+  if (in_namespace == local_queues.end()) return nullptr;
+  const auto found = in_namespace->second.find(name);
+  return found == in_namespace->second.end() ? nullptr : &found->second;
+}
+
+std::string Policy::WhyInactive(const ClusterQueue& queue) const {
+  if (!queue.fault.empty()) return queue.fault;
+  for (const ResourceGroup& group : queue.groups) {
+    for (const FlavorQuota& quota : group.flavors) {
+      const auto flavor = flavors.find(quota.flavor);
+      if (flavor == flavors.end()) return DescribeMissing("flavor", quota.flavor, KeysOf(flavors));
+      if (flavor->second.fault.empty()) continue;
+      return fmt::format("flavor {} is broken: {}", Quoted(quota.flavor), flavor->second.fault);
+    }
+  }
+  return "";
+}
+
+std::string Policy::DescribeMissingLocalQueue(const std::string& ns, const std::string& name) const {
+  std::string mend = "; create it";
+  if (cluster_queues.contains(name)) mend = "; that is a ClusterQueue, so create a LocalQueue that points to it";
+  for (const auto& [other, queues] : local_queues) {
+    if (queues.contains(name)) mend = fmt::format("; there is one in namespace {}", Quoted(other));
+  }
+  if (const auto here = local_queues.find(ns); here != local_queues.end()) {
+    mend = DidYouMean(name, KeysOf(here->second), mend);
+  }
+  return fmt::format("LocalQueue {} does not exist in namespace {}{}", Quoted(name), Quoted(ns), mend);
+}
+
+std::string DescribeMissing(std::string_view kind, std::string_view name, const Strings& existing) {
+  return fmt::format("{} {} does not exist{}", kind, Quoted(name), DidYouMean(name, existing, "; create it"));
+}
+
+}  // namespace berth

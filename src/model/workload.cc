@@ -1,0 +1,33 @@
+#include "model/workload.h"
+
+#include <algorithm>
+#include <array>
+
+namespace berth {
+
+Bytes Share::BytesOf(Bytes card) const {
+  if (fraction.value > 0) return {std::max<std::int64_t>(Saturate(Total{card.value} * fraction.value / kMilli), 1)};
+  return whole() ? card : memory;
+}
+
+MilliGpu Share::ChargeOn(Bytes card) const {
+  if (memory.value == 0) return whole() ? MilliGpu{kMilli} : fraction;
+  // Rounded down, so that the shares which fill one card also fit a quota of one card.
+  return {std::clamp<std::int64_t>(Saturate(Total{memory.value} * kMilli / std::max<std::int64_t>(card.value, 1)), 1,
+                                   kMilli)};
+}
+
+std::string_view ReasonName(Reason reason) {
+  constexpr std::array<std::string_view, 8> kNames{"Invalid", "Held",     "GangIncomplete", "NeverFits",
+                                                   "Quota",   "Topology", "Capacity",       "Order"};
+  return kNames[static_cast<size_t>(reason)];
+}
+
+std::vector<int> Allocation::CardIndexes() const {
+  std::vector<int> indexes;
+  indexes.reserve(cards.size());
+  for (const HeldCard& card : cards) indexes.push_back(card.index);
+  return indexes;
+}
+
+}  // namespace berth

@@ -1,0 +1,118 @@
+// What is asked of the engine, and what it answers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/link.h"
+#include "model/quantity.h"
+#include "model/selector.h"
+
+namespace berth {
+
+// One term of a node affinity. A term without requirements matches no node.
+struct NodeTerm {
+  Selector labels;
+  Selector fields;  // Over the one field "metadata.name".
+  auto operator<=>(const NodeTerm&) const = default;
+};
+
+struct PreferredTerm {
+  int weight = 0;
+  NodeTerm term;
+  auto operator<=>(const PreferredTerm&) const = default;
+};
+
+// Which nodes a pod may go to, and which it prefers.
+struct NodeRules {
+  std::string node_name;
+  Selector selector;
+  std::vector<NodeTerm> affinity;  // One must match, if there are any.
+  std::vector<PreferredTerm> preferred;
+  std::vector<Toleration> tolerations;
+  auto operator<=>(const NodeRules&) const = default;
+};
+
+// How much of each card a pod takes. At most one member is set; with neither, it takes whole cards.
+struct Share {
+  Bytes memory;
+  MilliGpu fraction;
+  auto operator<=>(const Share&) const = default;
+
+  [[nodiscard]] bool whole() const { return memory.value == 0 && fraction.value == 0; }
+  // Cards are booked in bytes, so that shares of both kinds add up exactly.
+  [[nodiscard]] Bytes BytesOf(Bytes card) const;
+  // What quota is charged for this share of that card.
+  [[nodiscard]] MilliGpu ChargeOn(Bytes card) const;
+};
+
+// What one pod needs.
+struct Demand {
+  Resources resources;  // Without nvidia.com/gpu, and without zeros.
+  std::int64_t cards = 0;
+  Share share;
+  Link link = Link::kSystem;  // Its cards must be joined at least this well.
+  NodeRules rules;
+  auto operator<=>(const Demand&) const = default;
+};
+
+// In the order in which they apply.
+enum class Reason : std::uint8_t { kInvalid, kHeld, kGangIncomplete, kNeverFits, kQuota, kTopology, kCapacity, kOrder };
+std::string_view ReasonName(Reason reason);
+
+struct Wait {
+  Reason reason = Reason::kInvalid;
+  std::string message;
+  bool operator==(const Wait&) const = default;
+};
+
+struct PodSet {
+  Demand demand;
+  Strings pods;  // Names that are unique among all pods.
+};
+
+// Pods that start together or not at all: one pod, or a gang.
+struct Workload {
+  std::string id;
+  std::string title;  // For messages: "job/train".
+  std::string ns;
+  std::string queue;  // A LocalQueue; empty for the namespace's `default`, if it has one.
+  std::int64_t priority = 0;
+  std::int64_t arrival = 0;
+  std::vector<PodSet> pod_sets;
+  // As in Kueue, `suspend` holds only a Job that no queue takes.
+  bool suspended = false;
+  // Set when it cannot start whatever is free.
+  std::optional<Wait> blocked;
+};
+
+struct HeldCard {
+  int index = 0;
+  std::string uuid;
+  Bytes share;  // Zero for the whole card.
+  bool operator==(const HeldCard&) const = default;
+};
+
+struct Charge {
+  std::string flavor;
+  std::string resource;
+  std::int64_t amount = 0;
+  bool operator==(const Charge&) const = default;
+};
+
+// What a started pod holds. All use of nodes and of quota is the sum of these.
+struct Allocation {
+  std::string node;
+  Resources resources;  // With nvidia.com/gpu only on a node whose cards berth does not know.
+  std::vector<HeldCard> cards;
+  std::string queue;  // A ClusterQueue, or empty.
+  std::vector<Charge> charges;
+  bool operator==(const Allocation&) const = default;
+
+  [[nodiscard]] std::vector<int> CardIndexes() const;
+};
+
+}  // namespace berth

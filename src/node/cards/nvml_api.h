@@ -1,0 +1,100 @@
+// The part of NVML that berth calls. The library is loaded at run time, so building needs nothing from NVIDIA.
+// tests/nvml/declarations_check.cc holds these declarations against NVIDIA's own header.
+#pragma once
+
+#include <array>
+
+#include "base/result.h"
+
+namespace berth::nvml {
+
+using Code = int;
+inline constexpr Code kSuccess = 0;
+inline constexpr Code kInsufficientSize = 7;
+inline constexpr Code kFunctionNotFound = 13;
+inline constexpr Code kGpuIsLost = 15;
+
+inline constexpr int kSinglePcieSwitch = 10;
+inline constexpr int kMultiplePcieSwitches = 20;
+inline constexpr int kHostBridge = 30;
+inline constexpr int kNumaNode = 40;
+inline constexpr int kSystem = 50;
+inline constexpr int kLinkEndsAtSwitch = 2;
+inline constexpr unsigned kAffinityScopeNode = 0;
+inline constexpr unsigned kMostLinks = 36;
+inline constexpr unsigned kTextSize = 96;
+
+using Device = struct DeviceHandle*;
+using Mask = unsigned long;       // NOLINT(google-runtime-int): NVML's own type.
+using Size = unsigned long long;  // NOLINT(google-runtime-int): NVML's own type.
+
+struct Memory {
+  Size total;
+  Size free;
+  Size used;
+};
+
+struct PciInfo {
+  std::array<char, 16> legacy_bus_id;
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned device_id;
+  unsigned subsystem_id;
+  std::array<char, 32> bus_id;
+};
+
+struct ProcessInfo {
+  unsigned pid;
+  Size used_memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+// X(member, symbol, parameters)
+#define BERTH_NVML_FUNCTIONS(X)                                                            \
+  X(init, nvmlInit_v2, ())                                                                 \
+  X(count, nvmlDeviceGetCount_v2, (unsigned*))                                             \
+  X(handle, nvmlDeviceGetHandleByIndex_v2, (unsigned, Device*))                            \
+  X(name, nvmlDeviceGetName, (Device, char*, unsigned))                                    \
+  X(uuid, nvmlDeviceGetUUID, (Device, char*, unsigned))                                    \
+  X(memory, nvmlDeviceGetMemoryInfo, (Device, Memory*))                                    \
+  X(minor_number, nvmlDeviceGetMinorNumber, (Device, unsigned*))                           \
+  X(pci, nvmlDeviceGetPciInfo_v3, (Device, PciInfo*))                                      \
+  X(capability, nvmlDeviceGetCudaComputeCapability, (Device, int*, int*))                  \
+  X(mig_mode, nvmlDeviceGetMigMode, (Device, unsigned*, unsigned*))                        \
+  X(cpu_affinity, nvmlDeviceGetCpuAffinity, (Device, unsigned, Mask*))                     \
+  X(memory_affinity, nvmlDeviceGetMemoryAffinity, (Device, unsigned, Mask*, unsigned))     \
+  X(common_ancestor, nvmlDeviceGetTopologyCommonAncestor, (Device, Device, int*))          \
+  X(link_state, nvmlDeviceGetNvLinkState, (Device, unsigned, int*))                        \
+  X(link_end, nvmlDeviceGetNvLinkRemotePciInfo_v2, (Device, unsigned, PciInfo*))           \
+  X(link_end_type, nvmlDeviceGetNvLinkRemoteDeviceType, (Device, unsigned, int*))          \
+  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, ProcessInfo*)) \
+  X(processes_before_r510, nvmlDeviceGetComputeRunningProcesses_v2, (Device, unsigned*, ProcessInfo*))
+
+// A function that the installed driver lacks answers kFunctionNotFound.
+template <class Signature>
+class Function;
+template <class... Args>
+class Function<Code(Args...)> {
+ public:
+  void Bind(void* symbol) { pointer_ = reinterpret_cast<Code (*)(Args...)>(symbol); }
+  Code operator()(Args... args) const { return pointer_ == nullptr ? kFunctionNotFound : pointer_(args...); }
+
+ private:
+  Code (*pointer_)(Args...) = nullptr;
+};
+
+struct Api {
+#define BERTH_DECLARE(member, symbol, parameters) Function<Code parameters> member;
+  BERTH_NVML_FUNCTIONS(BERTH_DECLARE)
+#undef BERTH_DECLARE
+  const char* (*error_string)(Code) = nullptr;
+
+  [[nodiscard]] std::string Describe(Code code) const;
+};
+
+// Loads and initialises libnvidia-ml.so.1, which stays loaded.
+Result<Api> Load();
+
+}  // namespace berth::nvml

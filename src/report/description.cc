@@ -1,0 +1,108 @@
+#include "report/description.h"
+
+#include "document/yaml.h"
+#include "manifest/allocation.h"
+#include "manifest/object.h"
+#include "manifest/pod.h"
+#include "report/listing.h"
+#include "report/table.h"
+#include "report/workload_state.h"
+
+namespace berth {
+namespace {
+
+using Rows = std::vector<Strings>;
+
+void AddLines(Rows& rows, const std::string& heading, const Strings& lines) {
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (!lines[i].empty()) rows.push_back({i == 0 ? heading + ":" : " ", lines[i]});
+  }
+}
+
+Strings Pairs(const Value& map) {
+  Strings lines;
+  for (const auto& [key, value] : map.AsStringMap()) lines.push_back(fmt::format("{}={}", key, value));
+  return lines;
+}
+
+std::string Section(std::string_view heading, std::string_view body) {
+  std::string text = fmt::format("\n{}:\n", heading);
+  for (const std::string& line : Split(body.substr(0, body.find_last_not_of('\n') + 1), '\n'))
+    text += "  " + line + "\n";
+  return text;
+}
+
+void AddAllocation(Rows& rows, const Allocation& allocation) {
+  Strings cards;
+  for (const HeldCard& card : allocation.cards) {
+    cards.push_back(fmt::format("{} {}{}", card.index, card.uuid,
+                                card.share.value > 0 ? " (" + FormatAmount(kMemory, card.share.value) + ")" : ""));
+  }
+  Strings charges;
+  for (const Charge& charge : allocation.charges) {
+    charges.push_back(fmt::format("{} of flavor {} in {}", DescribeAmount(charge.resource, charge.amount),
+                                  charge.flavor, allocation.queue));
+  }
+  AddLines(rows, "Cards", cards);
+  AddLines(rows, "Quota", charges);
+}
+
+std::string FormatContainers(const Value& pod) {
+  Findings ignored;
+  Rows rows{{"NAME", "REQUESTS", "IMAGE", "COMMAND"}};
+  for (const Container& container : ReadPod(Field(pod, ignored)).containers) {
+    Strings requests;
+    for (const auto& [resource, amount] : container.requests) requests.push_back(DescribeAmount(resource, amount));
+    rows.push_back({container.name, Join(requests, ", "), container.image,
+                    Join(container.command, " ") + " " + Join(container.args, " ")});
+  }
+  return FormatTable(rows);
+}
+
+std::string FormatCards(const Value& cards) {
+  Rows rows{{"GPU", "MODEL", "MEMORY", "UUID"}};
+  for (const Value& card : cards.items()) {
+    rows.push_back({std::to_string(rows.size() - 1), card["product"].text(), card["memory"].text(), card["uuid"].text(),
+                    card["fault"].text()});
+  }
+  return FormatTable(rows);
+}
+
+}  // namespace
+
+std::string FormatDescription(const Value& object, const std::vector<Value>& pods, Time now) {
+  const ObjectKey key = KeyOf(object);
+  const bool is_workload = FindKind(key.kind)->role == Kind::Role::kWorkload;
+  const Value& status = object["status"];
+  Rows rows{{"Name:", key.Title()}};
+  AddLines(rows, "Namespace", {key.ns});
+  for (const auto& [heading, cell] : CellsOf(object, {.now = now})) {
+    AddLines(rows,
+             heading == "GPUS"  ? "GPUs"
+             : heading == "CPU" ? heading
+                                : heading.substr(0, 1) + Lower(heading.substr(1)),
+             {cell});
+  }
+  if (is_workload && !CauseOf(object).reason.empty()) AddLines(rows, "Why", {Explain(object, now)});
+  AddLines(rows, "Started", {status["startTime"].text()});
+  AddLines(rows, "Ended", {status["endTime"].text()});
+  AddLines(rows, "Exit status", {status["exitCode"].text()});
+  if (const auto allocation = ReadAllocation(object)) AddAllocation(rows, *allocation);
+  AddLines(rows, "Labels", Pairs(object["metadata"]["labels"]));
+  Value stated = object;
+  for (const char* reserved : ReservedAnnotations()) RemoveAnnotation(stated, reserved);
+  AddLines(rows, "Annotations", Pairs(stated["metadata"]["annotations"]));
+
+  std::string text = FormatTable(rows);
+  if (is_workload) {
+    text += Section("Containers", FormatContainers(key.kind == "Pod" ? object : object["spec"]["template"]));
+  } else if (!object["spec"].items().empty()) {
+    text += Section("Spec", ToYaml(object["spec"]));
+  }
+  if (!pods.empty()) text += Section("Pods", FormatListing(pods, {.now = now}));
+  if (!status["gpus"].is_null())
+    text += Section("Cards", FormatCards(status["gpus"])) + Section("Links", status["topology"].text());
+  return text;
+}
+
+}  // namespace berth

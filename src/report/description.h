@@ -1,0 +1,15 @@
+// The page of `berth describe`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "document/value.h"
+
+namespace berth {
+
+// `pods` are those of a Job or a Deployment.
+std::string FormatDescription(const Value& object, const std::vector<Value>& pods, Time now);
+
+}  // namespace berth

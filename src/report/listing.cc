@@ -1,0 +1,138 @@
+#include "report/listing.h"
+
+#include "manifest/catalog.h"
+#include "manifest/owner.h"
+#include "report/table.h"
+#include "report/workload_state.h"
+
+namespace berth {
+namespace {
+
+// What each of an owner's pods asks for, as far as the object itself says.
+std::string AskedGpus(const Value& owner) {
+  Findings ignored;
+  const Value pod = PodTemplate(owner, {});
+  const PodSpec spec = ReadPod(Field(pod, ignored));
+  const Demand demand = Catalog().Resolve(spec, "").demand;
+  if (demand.cards == 0) return spec.profile.empty() ? "0" : spec.profile;
+  if (demand.share.whole()) return std::to_string(demand.cards);
+  return (demand.cards > 1 ? fmt::format("{}x", demand.cards) : "") +
+         (demand.share.memory.value > 0 ? FormatAmount(kMemory, demand.share.memory.value)
+                                        : FormatAmount(kGpu, demand.share.fraction.value));
+}
+
+Cells WorkloadCells(const Value& object, const ListingStyle& style) {
+  const std::string& kind = object["kind"].text();
+  const Value& status = object["status"];
+  Cells cells{{"STATUS", StateOf(object)}};
+  if (kind == "Pod") {
+    std::int64_t restarts = 0;
+    for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+      for (const Value& container : status[list].items()) restarts += container["restartCount"].AsInt();
+    }
+    const std::string node = status["startTime"].is_null() ? "" : object["spec"]["nodeName"].text();
+    cells.insert(cells.end(), {{"NODE", status["simulated"].IsTrue() ? node + "(simulated)" : node},
+                               {"GPUS", AnnotationOf(object, kGpusAnnotation)},
+                               {"RESTARTS", std::to_string(restarts)}});
+  } else if (kind == "Job") {
+    cells.emplace_back("DONE",
+                       fmt::format("{}/{}", status["succeeded"].AsInt(), object["spec"]["completions"].AsInt(1)));
+  } else {
+    cells.emplace_back("READY",
+                       fmt::format("{}/{}", status["readyReplicas"].AsInt(), object["spec"]["replicas"].AsInt(1)));
+  }
+  if (kind != "Pod") cells.emplace_back("GPUS", AskedGpus(object));
+  cells.insert(cells.end(),
+               {{"USER", SubmitterName(object)}, {"AGE", AgeOf(object["metadata"]["creationTimestamp"], style.now)}});
+  if (style.wide) cells.emplace_back("QUEUE", LabelOf(object, kQueueLabel));
+  const Cause cause = CauseOf(object);
+  cells.emplace_back("REASON", cause.reason);
+  if (style.wide) cells.emplace_back("MESSAGE", cause.message);
+  return cells;
+}
+
+Cells NodeCells(const Value& node) {
+  const Value& status = node["status"];
+  const auto use = [&](const char* resource) {
+    return FormatUse(resource, status["allocated"][resource], status["allocatable"][resource]);
+  };
+  return {{"GPUS", use(kGpu)},
+          {"MODEL", LabelOf(node, "nvidia.com/gpu.product")},
+          {"CPU", use(kCpu)},
+          {"MEMORY", use(kMemory)},
+          {"SIMULATED", LabelOf(node, "berth.dev/simulated") == "true" ? "yes" : "no"}};
+}
+
+Cells QueueCells(const Value& queue) {
+  const Value& status = queue["status"];
+  Strings gpus;
+  for (const Value& flavor : status["flavorsUsage"].items()) {
+    for (const Value& resource : flavor["resources"].items()) {
+      if (resource["name"].text() == kGpu)
+        gpus.push_back(flavor["name"].text() + ":" + FormatUse(kGpu, resource["total"], resource["nominalQuota"]));
+    }
+  }
+  const Value& strategy = queue["spec"]["queueingStrategy"];
+  Cells cells{{"STRATEGY", strategy.is_null() ? "BestEffortFIFO" : strategy.text()},
+              {"GPUS", Join(gpus, ",")},
+              {"RUNNING", status["runningPods"].text()},
+              {"WAITING", status["pendingWorkloads"].text()}};
+  for (const Value& condition : status["conditions"].items()) {
+    cells.emplace_back("STATUS", condition["reason"].text() +
+                                     (condition["message"].is_null() ? "" : ": " + condition["message"].text()));
+  }
+  return cells;
+}
+
+Cells ProfileCells(const Value& object) {
+  Findings ignored;
+  const HardwareProfile profile = ReadHardwareProfile(Field(object, ignored));
+  Strings amounts;
+  for (const auto& [resource, amount] : profile.defaults) amounts.push_back(DescribeAmount(resource, amount));
+  return {{"ENABLED", profile.enabled ? "yes" : "no"}, {"GIVES", Join(amounts, ", ")}, {"TITLE", profile.display_name}};
+}
+
+}  // namespace
+
+std::string FormatUse(std::string_view resource, const Value& used, const Value& total) {
+  const auto format = [&](const Value& text) {
+    return FormatAmount(resource, AmountIn(resource, ParseQuantity(text.text()).value_or(Quantity{})));
+  };
+  return format(used) + "/" + format(total);
+}
+
+Cells CellsOf(const Value& object, const ListingStyle& style) {
+  const std::string& kind = object["kind"].text();
+  const Value& spec = object["spec"];
+  if (FindKind(kind)->role == Kind::Role::kWorkload) return WorkloadCells(object, style);
+  if (kind == "Node") return NodeCells(object);
+  if (kind == "ClusterQueue") return QueueCells(object);
+  if (kind == "HardwareProfile") return ProfileCells(object);
+  Cells cells;
+  if (kind == "LocalQueue") cells = {{"CLUSTERQUEUE", spec["clusterQueue"].text()}};
+  if (kind == "ResourceFlavor") cells = {{"NODES", Describe(SelectorOf(spec["nodeLabels"].AsStringMap()))}};
+  if (kind.ends_with("PriorityClass")) cells = {{"VALUE", object["value"].text()}};
+  if (kind == "SimulatedNode") {
+    cells = {{"NODES", std::to_string(spec["replicas"].AsInt(1))},
+             {"MODEL", spec["gpuModel"].text()},
+             {"GPUS", spec["gpus"].text()}};
+  }
+  cells.emplace_back("AGE", AgeOf(object["metadata"]["creationTimestamp"], style.now));
+  return cells;
+}
+
+std::string FormatListing(const std::vector<Value>& objects, const ListingStyle& style) {
+  std::vector<Strings> rows;
+  for (const Value& object : objects) {
+    const ObjectKey key = KeyOf(object);
+    Cells cells = CellsOf(object, style);
+    cells.emplace(cells.begin(), "NAME", style.kinds ? key.Title() : key.name);
+    if (style.namespaces && !key.ns.empty()) cells.emplace(cells.begin(), "NAMESPACE", key.ns);
+    if (rows.empty() && style.headers) rows.push_back(KeysOf(cells));
+    Strings& row = rows.emplace_back();
+    for (auto& [heading, cell] : cells) row.push_back(std::move(cell));
+  }
+  return FormatTable(rows);
+}
+
+}  // namespace berth

@@ -1,0 +1,30 @@
+// The tables of `berth get`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "document/value.h"
+
+namespace berth {
+
+struct ListingStyle {
+  Time now;
+  bool wide = false;
+  bool namespaces = false;
+  bool kinds = false;  // Names as KIND/NAME.
+  bool headers = true;
+};
+
+// Takes objects of one kind, and at least one.
+std::string FormatListing(const std::vector<Value>& objects, const ListingStyle& style);
+
+// The columns of one object, wide ones included, as pairs of a heading and a cell.
+using Cells = std::vector<std::pair<std::string, std::string>>;
+Cells CellsOf(const Value& object, const ListingStyle& style);
+
+// "2/8", from a pair of quantities.
+std::string FormatUse(std::string_view resource, const Value& used, const Value& total);
+
+}  // namespace berth

@@ -1,0 +1,92 @@
+#include "report/overview.h"
+
+#include <algorithm>
+
+#include "model/quantity.h"
+#include "report/listing.h"
+#include "report/table.h"
+
+namespace berth {
+namespace {
+
+std::string DescribeHolders(const Value& card) {
+  constexpr size_t kMostNamed = 3;
+  std::map<std::string, int> pods_by_owner;
+  for (const Value& holder : card["holders"].items()) {
+    const std::string& ns = holder["namespace"].text();
+    ++pods_by_owner[fmt::format("{} ({}{})", holder["owner"].text(), holder["user"].text(),
+                                ns == "default" ? "" : " in " + ns)];
+  }
+  Strings names;
+  for (const auto& [owner, pods] : pods_by_owner) {
+    if (names.size() < kMostNamed) names.push_back(pods > 1 ? fmt::format("{} x{}", owner, pods) : owner);
+  }
+  if (pods_by_owner.size() > kMostNamed) names.push_back(fmt::format("{} more", pods_by_owner.size() - kMostNamed));
+  for (const Value& process : card["outsideProcesses"].items()) {
+    names.push_back(fmt::format("outside berth: {} (pid {}, {})", process["command"].text(), process["pid"].text(),
+                                process["user"].text()));
+  }
+  if (!card["fault"].text().empty()) names.push_back("unusable: " + card["fault"].text());
+  return names.empty() ? "free" : Join(names, ", ");
+}
+
+std::string FormatQueues(const Value& queues) {
+  std::vector<Strings> rows{{"QUEUE", "WAITING", "FLAVOR", "RESOURCE", "USED"}};
+  for (const Value& queue : queues.items()) {
+    for (const Value& flavor : queue["status"]["flavorsUsage"].items()) {
+      for (const Value& resource : flavor["resources"].items()) {
+        rows.push_back({queue["name"].text(), queue["status"]["pendingWorkloads"].text(), flavor["name"].text(),
+                        resource["name"].text(),
+                        FormatUse(resource["name"].text(), resource["total"], resource["nominalQuota"])});
+      }
+    }
+  }
+  return rows.size() > 1 ? "\n" + FormatTable(rows) : "";
+}
+
+}  // namespace
+
+std::string FormatTop(const Value& top) {
+  std::vector<Strings> cards{{"NODE", "GPU", "MODEL", "BOOKED", "HELD BY"}};
+  std::vector<Strings> nodes{{"NODE", "GPUS", "CPU", "MEMORY"}};
+  for (const Value& node : top["nodes"].items()) {
+    const auto use = [&](const char* resource) {
+      return FormatUse(resource, node["allocated"][resource], node["allocatable"][resource]);
+    };
+    nodes.push_back({node["name"].text(), use(kGpu), use(kCpu), use(kMemory)});
+    for (const Value& card : node["gpus"].items()) {
+      cards.push_back({node["name"].text(), card["index"].text(), card["product"].text(),
+                       fmt::format("{}/{}Mi", card["bookedBytes"].AsInt() >> 20, card["memoryBytes"].AsInt() >> 20),
+                       DescribeHolders(card)});
+    }
+  }
+  const char* note = "";
+  if (top["simulated"].IsTrue()) {
+    note = " The GPUs are simulated.";
+  } else if (cards.size() > 1 && !top["cardsHidden"].IsTrue()) {
+    note = " The choice of cards is advisory: jobs can open any.";
+  }
+  return fmt::format("{} running, {} waiting.{}\n\n", Count(top["runningPods"].AsInt(), "pod"),
+                     top["waitingWorkloads"].text(), note) +
+         (cards.size() > 1 ? FormatTable(cards) + "\n" : "") + FormatTable(nodes) + FormatQueues(top["queues"]);
+}
+
+std::string FormatPlan(const Value& plan) {
+  std::vector<Strings> rows{{"NAMESPACE", "POD", "OWNER", "ACTION", "NODE", "GPUS", "REASON", "MESSAGE"}};
+  std::map<std::string, int> actions;
+  for (const Value& pod : plan["pods"].items()) {
+    ++actions[pod["action"].text()];
+    rows.push_back({pod["namespace"].text(), pod["name"].text(), pod["owner"].text(), pod["action"].text(),
+                    pod["node"].text(), Join(pod["gpus"].AsStrings(), ","), pod["reason"].text(),
+                    pod["message"].text()});
+  }
+  const auto& nodes = plan["nodes"].items();
+  const auto simulated =
+      std::ranges::count_if(nodes, [](const Value& node) { return node["labels"]["berth.dev/simulated"].IsTrue(); });
+  return (rows.size() > 1 ? FormatTable(rows) + "\n" : "") +
+         fmt::format("{} to start, {} to keep, {} to wait, on {}{}.\n", actions["start"], actions["keep"],
+                     actions["wait"], Count(std::ssize(nodes), "node"),
+                     simulated > 0 ? fmt::format(" ({} simulated)", simulated) : "");
+}
+
+}  // namespace berth

@@ -1,0 +1,13 @@
+// The tables of `berth top` and `berth plan`, from the values that their `-o json` prints.
+#pragma once
+
+#include <string>
+
+#include "document/value.h"
+
+namespace berth {
+
+std::string FormatTop(const Value& top);
+std::string FormatPlan(const Value& plan);
+
+}  // namespace berth

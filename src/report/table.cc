@@ -1,0 +1,31 @@
+#include "report/table.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace berth {
+
+std::string FormatTable(const std::vector<Strings>& rows, std::string_view indent) {
+  constexpr size_t kGap = 3;
+  std::vector<size_t> widths;
+  for (const Strings& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()), 1);
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (Strings row : rows) {
+    while (!row.empty() && row.back().empty()) row.pop_back();
+    text += indent;
+    for (size_t i = 0; i < row.size(); ++i) {
+      std::string cell = row[i].empty() ? "-" : row[i];
+      // Root reads what other users wrote, which must not steer the terminal.
+      std::ranges::replace_if(cell, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+      if (i + 1 < row.size()) cell.resize(widths[i] + kGap, ' ');
+      text += cell;
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace berth

@@ -1,0 +1,74 @@
+#include "report/workload_state.h"
+
+#include "base/process.h"
+#include "manifest/object.h"
+
+namespace berth {
+namespace {
+
+std::string Headline(const std::string& reason) {
+  static const StringMap kHeadlines{{"Invalid", "Cannot start as written"},
+                                    {"Held", "Held"},
+                                    {"GangIncomplete", "Waiting for the rest of its gang"},
+                                    {"NeverFits", "Can never start with these nodes and quotas"},
+                                    {"Quota", "Waiting for quota"},
+                                    {"Topology", "Waiting for linked GPUs"},
+                                    {"Capacity", "Waiting for capacity"},
+                                    {"Order", "Waiting for its turn"},
+                                    {"Backoff", "Waiting to try again"}};
+  const auto found = kHeadlines.find(reason);
+  return found == kHeadlines.end() ? "Waiting" : found->second;
+}
+
+std::int64_t RunningPods(const Value& owner) {
+  return owner["status"]["ready"].AsInt() + owner["status"]["readyReplicas"].AsInt();
+}
+
+}  // namespace
+
+std::string StateOf(const Value& workload) {
+  const Value& status = workload["status"];
+  if (IsBeingDeleted(workload)) return "Terminating";
+  if (workload["kind"].text() == "Pod") return status["phase"].text() == "Pending" ? "Waiting" : status["phase"].text();
+  if (HasFinished(workload)) return FindCondition(workload, "Complete") != nullptr ? "Complete" : "Failed";
+  if (FindCondition(workload, "FailureTarget") != nullptr) return "Terminating";
+  if (RunningPods(workload) > 0) return "Running";
+  return status["waiting"].is_null() ? "Idle" : "Waiting";
+}
+
+Cause CauseOf(const Value& workload) {
+  const Value& status = workload["status"];
+  const Value* source = FindCondition(workload, "FailureTarget");
+  if (source == nullptr) source = status["phase"].text() == "Failed" ? &status : &status["waiting"];
+  Cause cause{(*source)["reason"].text(), (*source)["message"].text()};
+  if (source == &status && cause.message.empty()) cause.message = "it exited with status " + status["exitCode"].text();
+  return cause;
+}
+
+std::string Explain(const Value& workload, Time now) {
+  const std::string state = StateOf(workload);
+  const Cause cause = CauseOf(workload);
+  const Value& status = workload["status"];
+  if (!status["waiting"].is_null()) {
+    const std::int64_t running = RunningPods(workload);
+    return fmt::format(
+        "{} ({}): {}{}{}", Headline(cause.reason), cause.reason, cause.message, cause.message.ends_with('?') ? "" : ".",
+        running > 0 ? fmt::format(" {} running.", running == 1 ? "1 pod is" : Count(running, "pod") + " are") : "");
+  }
+  if (!cause.reason.empty()) return fmt::format("{} ({}): {}.", state, cause.reason, cause.message);
+  if (HasFinished(workload)) return fmt::format("Not waiting: it succeeded {} ago.", AgeOf(status["endTime"], now));
+  if (state == "Idle") return "Not waiting: it asks for no pods.";
+  return fmt::format("Not waiting: it is {}.", Lower(state));
+}
+
+std::string SubmitterName(const Value& workload) {
+  const auto user = ParseUser(AnnotationOf(workload, kUserAnnotation));
+  return user ? AccountOf(user->uid).name : "";
+}
+
+std::string AgeOf(const Value& timestamp, Time now) {
+  const auto time = ParseTime(timestamp.text());
+  return time ? FormatDuration(now - *time) : "";
+}
+
+}  // namespace berth

@@ -1,0 +1,28 @@
+// How a Pod, Job or Deployment stands, in words. Each takes the object as a server hands it out.
+#pragma once
+
+#include <string>
+
+#include "base/clock.h"
+#include "document/value.h"
+
+namespace berth {
+
+// One word: Waiting, Running, Terminating, Succeeded, Complete, Failed or Idle.
+std::string StateOf(const Value& workload);
+
+struct Cause {
+  std::string reason;
+  std::string message;
+};
+// Why it waits or failed. Both are empty if it does neither.
+Cause CauseOf(const Value& workload);
+
+// "Waiting for capacity: it needs 8 GPUs on one node; ..."
+std::string Explain(const Value& workload, Time now);
+
+std::string SubmitterName(const Value& workload);
+// The time since an RFC 3339 timestamp, or "".
+std::string AgeOf(const Value& timestamp, Time now);
+
+}  // namespace berth

@@ -1,0 +1,97 @@
+#include "server/access.h"
+
+#include "manifest/nodes.h"
+
+namespace berth {
+namespace {
+
+// As root's, should the annotation be missing.
+uid_t SubmitterUid(const Value& workload) {
+  return ParseUser(AnnotationOf(workload, kUserAnnotation)).value_or(User{}).uid;
+}
+
+tl::unexpected<Error> NotYours(const Value& object) {
+  return Fail("{} belongs to {}; only they and root may use it", KeyOf(object).Title(), SubmitterOf(object));
+}
+
+void ForEachVisible(const Call& call, const std::string& kind, const std::string& ns,
+                    const std::function<void(Value)>& visit) {
+  if (kind == "Node") {
+    for (const NodeState& state : call.cluster.scheduler().engine().fleet().nodes()) visit(WriteNode(*state.node));
+    return;
+  }
+  call.store.ForEach(kind, ns, [&](Value object) {
+    if (MaySee(call.caller, object)) visit(std::move(object));
+  });
+}
+
+tl::unexpected<Error> NotFound(const Call& call, const ObjectKey& key) {
+  Strings names;
+  std::string elsewhere;
+  ForEachVisible(call, key.kind, "", [&](const Value& object) {
+    const ObjectKey other = KeyOf(object);
+    if (other.ns == key.ns) names.push_back(other.name);
+    if (other.name == key.name) elsewhere = fmt::format("; there is one in another namespace, so add -n {}", other.ns);
+  });
+  return Fail("{} not found{}", key.Title(), elsewhere.empty() ? DidYouMean(key.name, names) : elsewhere);
+}
+
+}  // namespace
+
+bool IsWorkload(const ObjectKey& key) {
+  const Kind* kind = FindKind(key.kind);
+  return kind != nullptr && kind->role == Kind::Role::kWorkload;
+}
+
+std::string SubmitterOf(const Value& workload) { return AccountOf(SubmitterUid(workload)).name; }
+
+bool MaySee(const Caller& caller, const Value& object) {
+  const Kind* kind = FindKind(object["kind"].text());
+  if (kind == nullptr) return false;
+  return caller.is_admin || kind->role != Kind::Role::kWorkload || SubmitterUid(object) == caller.user.uid;
+}
+
+Status CheckMayChange(const Caller& caller, const ObjectKey& key, const Value* existing) {
+  if (key.kind == "GpuNode")
+    return Fail("berth writes GpuNodes itself; use `berth label node/{}` to label the node", key.name);
+  if (!IsWorkload(key) && !caller.is_admin) return Fail("only root may change {}; ask them, or use sudo", key.Title());
+  if (existing != nullptr && !MaySee(caller, *existing)) return NotYours(*existing);
+  return {};
+}
+
+ObjectKey RequestedKey(const Value& request) {
+  const Kind* kind = FindKind(request["kind"].text());
+  return {request["kind"].text(), kind != nullptr && kind->namespaced ? request["namespace"].text() : "",
+          request["name"].text()};
+}
+
+Result<Value> Fetch(const Call& call, const ObjectKey& key) {
+  if (FindKind(key.kind) == nullptr) return Fail("berth has no kind {}", Quoted(key.kind));
+  if (key.kind == "Node") {
+    const NodeState* state = call.cluster.scheduler().engine().fleet().Find(key.name);
+    if (state == nullptr) return NotFound(call, key);
+    return WriteNode(*state->node);
+  }
+  auto object = call.store.Get(key);
+  if (!object) return NotFound(call, key);
+  if (!MaySee(call.caller, *object)) return NotYours(*object);
+  return std::move(*object);
+}
+
+Result<std::vector<Value>> Select(const Call& call) {
+  ObjectKey key = RequestedKey(call.request);
+  std::vector<Value> objects;
+  for (const Value& name : call.request["names"].items()) {
+    key.name = name.text();
+    if (call.request["ignoreMissing"].IsTrue() && !call.store.Get(key)) continue;
+    objects.push_back(BERTH_TRY(Fetch(call, key)));
+  }
+  if (!call.request["names"].items().empty()) return objects;
+  const Selector selector = BERTH_TRY(ParseSelector(call.request["selector"].text()));
+  ForEachVisible(call, key.kind, key.ns, [&](Value object) {
+    if (Matches(selector, object["metadata"]["labels"].AsStringMap())) objects.push_back(std::move(object));
+  });
+  return objects;
+}
+
+}  // namespace berth

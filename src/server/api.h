@@ -1,0 +1,40 @@
+// The requests that a server answers. Each is a JSON object with an "op", and each reply is an object, with "error"
+// if it was refused. This protocol is internal: client and server are the same program.
+#pragma once
+
+#include <vector>
+
+#include "control/local/local_cluster.h"
+#include "node/jobs/process_runner.h"
+
+namespace berth {
+
+struct Caller {
+  User user;
+  bool is_admin = false;  // The server's own user: root, on a server that has several users.
+};
+
+struct Call {
+  Store& store;
+  LocalCluster& cluster;
+  ProcessRunner& runner;
+  Time now;
+  Caller caller;
+  const Value& request;
+};
+
+// These write to the store, and only once nothing can be refused any more. The server commits before it replies.
+Result<Value> Apply(const Call& call);
+Result<Value> Submit(const Call& call);
+Result<Value> Delete(const Call& call);
+Result<Value> Label(const Call& call);
+
+Result<Value> Get(const Call& call);
+// One object, or null if it is gone, and its pods if they are asked for.
+Result<Value> Snapshot(const Call& call);
+Result<Value> Top(const Call& call);
+Result<Fd> OpenLog(const Call& call);
+// Returns the id under which the runner will report the command's end.
+Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams);
+
+}  // namespace berth

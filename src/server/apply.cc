@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <set>
+
+#include "control/local/pod_edits.h"
+#include "document/json.h"
+#include "manifest/checks.h"
+#include "manifest/nodes.h"
+#include "server/access.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMaxObjectBytes = 2 * kMebibyte;
+
+struct Pending {
+  Value object;
+  std::string outcome;  // created, configured or unchanged.
+};
+
+// Only what a user may state. An export can thus be applied again, and nobody can forge an allocation or an owner.
+Value StatedPart(const Value& written) {
+  Value object = written;
+  object.Erase("status");
+  object.At("metadata") = Value::Map();
+  for (const char* key : {"name", "namespace", "labels", "annotations"}) {
+    if (!written["metadata"][key].is_null()) object.At("metadata").At(key) = written["metadata"][key];
+  }
+  for (const char* reserved : ReservedAnnotations()) RemoveAnnotation(object, reserved);
+  for (const char* key : {"labels", "annotations"}) {
+    if (object["metadata"][key].items().empty()) object.At("metadata").Erase(key);
+  }
+  return object;
+}
+
+// What cannot change once the object exists.
+Value FixedPart(const Value& object) {
+  Value spec = object["spec"];
+  const std::string& kind = object["kind"].text();
+  if (kind == "Pod") {
+    for (const char* key : {"nodeName", "schedulingGates"}) spec.Erase(key);
+    return spec;
+  }
+  return kind == "Job" ? Value::List({spec["template"], spec["completions"], spec["completionMode"]}) : Value();
+}
+
+class Applier {
+ public:
+  Applier(const Call& call, Findings& findings) : call_(call), findings_(findings) {}
+
+  // Checks everything, and writes nothing.
+  void Prepare(const Loaded& loaded) {
+    Surroundings surroundings{call_.cluster.scheduler().catalog()};
+    if (std::ranges::any_of(loaded.manifests, MayDependOnNodes)) {
+      for (const NodeState& state : call_.cluster.scheduler().engine().fleet().nodes())
+        surroundings.nodes.push_back(*state.node);
+    }
+    if (!CheckManifests(loaded.manifests, std::move(surroundings), findings_)) return;
+    for (const Manifest& manifest : loaded.manifests) {
+      if (KeyOf(manifest.object).kind != "SimulatedNode") continue;
+      findings_.SetFile(manifest.file);
+      CheckSimulatedNode(Field(manifest.object, findings_));
+    }
+    for (const Manifest& manifest : loaded.manifests) {
+      findings_.SetFile(manifest.file);
+      PrepareOne(manifest.object);
+    }
+  }
+
+  // Returns an entry for each object.
+  Value Write() {
+    Value entries = Value::List();
+    for (auto& [object, outcome] : pending_) {
+      const ObjectKey key = KeyOf(object);
+      if (outcome == "created" && IsWorkload(key))
+        Annotate(object, kArrivalAnnotation, std::to_string(call_.store.revision()));
+      const std::string uid = outcome == "unchanged" ? UidOf(object) : call_.store.Put(std::move(object));
+      entries.Append(Value::Map(
+          {{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}, {"outcome", outcome}}));
+    }
+    return entries;
+  }
+
+ private:
+  static bool MayDependOnNodes(const Manifest& manifest) {
+    const Value& object = manifest.object;
+    return object["kind"].text() == "ResourceFlavor" || !AnnotationOf(object, kGpuLinkAnnotation).empty() ||
+           !AnnotationOf(object["spec"]["template"], kGpuLinkAnnotation).empty();
+  }
+
+  void CheckSimulatedNode(const Field& object) {
+    if (!call_.cluster.simulated()) {
+      return object["kind"].Error(
+          "this server runs the machine's real GPUs; apply SimulatedNodes to `berth serve --simulate`");
+    }
+    for (const Node& node : ReadNodes(object)) {
+      new_nodes_.insert(node.name);
+      const ObjectKey* source = call_.cluster.scheduler().nodes().SourceOf(node.name);
+      if (source == nullptr || *source == KeyOf(object.value())) continue;
+      return object["metadata"]["name"].Error(
+          fmt::format("node {} exists already, from {}; choose another name", Quoted(node.name), source->Title()));
+    }
+  }
+
+  void CheckWorkload(const Field& object, const ObjectKey& key) const {
+    CheckForHost(call_.cluster.host(), object);
+    const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
+    if (priority.value().AsInt() > 0 && !call_.caller.is_admin)
+      priority.Error("only root may set a priority above 0 by number; name a priority class");
+  }
+
+  std::string GenerateName(const ObjectKey& key, const std::string& prefix) {
+    constexpr std::string_view kLetters = "bcdfghjklmnpqrstvwxz2456789";  // No vowels, so no words.
+    for (std::int64_t attempt = 0;; ++attempt) {
+      std::uint64_t bits = StableHash(fmt::format("{} {} {} {}", call_.now.time_since_epoch().count(),
+                                                  call_.store.revision(), pending_.size(), attempt));
+      std::string name = prefix.substr(0, 248);
+      for (int i = 0; i < 5; ++i, bits /= kLetters.size()) name += kLetters[bits % kLetters.size()];
+      if (!call_.store.Get({key.kind, key.ns, name}) && generated_.insert(name).second) return name;
+    }
+  }
+
+  void PrepareOne(const Value& written) {
+    const Field field(written, findings_);
+    const Field name = field["metadata"]["name"];
+    Value object = StatedPart(written);
+    if (!name.filled())
+      object.At("metadata").At("name") = GenerateName(KeyOf(object), written["metadata"]["generateName"].text());
+    const ObjectKey key = KeyOf(object);
+    const auto existing = call_.store.Get(key);
+    if (const Status allowed = CheckMayChange(call_.caller, key, existing ? &*existing : nullptr); !allowed)
+      return name.Error(allowed.error().message);
+    if (ToJson(object).size() > kMaxObjectBytes)
+      return field.Error("the object is over the limit of 2 MiB; keep large data in files");
+    if (key.kind == "Node" && call_.cluster.scheduler().nodes().SourceOf(key.name) == nullptr &&
+        !new_nodes_.contains(key.name)) {
+      return name.Error(fmt::format(
+          "this server has no node {}; a Node here only adds labels and taints to one that `berth get nodes` lists",
+          Quoted(key.name)));
+    }
+    if (IsWorkload(key)) CheckWorkload(field, key);
+    if (existing) return PrepareUpdate(field, std::move(object), *existing);
+    if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(call_.caller.user));
+    if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
+    pending_.push_back({std::move(object), "created"});
+  }
+
+  void PrepareUpdate(const Field& field, Value object, const Value& existing) {
+    const std::string title = KeyOf(existing).Title();
+    if (IsBeingDeleted(existing))
+      return field["metadata"]["name"].Error(title + " is still being deleted; try again when it has gone");
+    if (FixedPart(object) != FixedPart(existing)) {
+      return field["spec"].Error(fmt::format(
+          "{0} exists, and what it runs cannot change; use another name, or `berth delete {0}` first", title));
+    }
+    for (const char* key : {"uid", "creationTimestamp", "resourceVersion", "ownerReferences"}) {
+      if (!existing["metadata"][key].is_null()) object.At("metadata").At(key) = existing["metadata"][key];
+    }
+    for (const char* reserved : ReservedAnnotations()) {
+      if (!AnnotationOf(existing, reserved).empty()) Annotate(object, reserved, AnnotationOf(existing, reserved));
+    }
+    if (!existing["status"].is_null()) object.At("status") = existing["status"];
+    if (!AnnotationOf(existing, kAllocationAnnotation).empty()) object.At("spec") = existing["spec"];
+    const bool same = object == existing;
+    pending_.push_back({std::move(object), same ? "unchanged" : "configured"});
+  }
+
+  const Call& call_;
+  Findings& findings_;
+  std::vector<Pending> pending_;
+  std::set<std::string> generated_;
+  std::set<std::string> new_nodes_;
+};
+
+}  // namespace
+
+Result<Value> Apply(const Call& call) {
+  std::vector<Source> sources;
+  for (const Value& file : call.request["files"].items()) sources.push_back({file["name"].text(), file["text"].text()});
+  Findings findings;
+  const Loaded loaded = Load(sources, call.request["namespace"].text(), findings);
+  Applier applier(call, findings);
+  applier.Prepare(loaded);
+  return Value::Map({{"stored", !findings.has_error()},
+                     {"findings", Value::Of(findings.Lines())},
+                     {"skipped", DescribeSkipped(loaded)},
+                     {"objects", findings.has_error() ? Value::List() : applier.Write()}});
+}
+
+Result<Value> Submit(const Call& call) {
+  Value job = call.request["job"];
+  if (job["kind"].text() != "Job") return Fail("only a Job can be submitted");
+  // --priority takes a class of either kind.
+  if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty()) {
+    const Catalog& catalog = call.cluster.scheduler().catalog();
+    if (!catalog.FindPriority("WorkloadPriorityClass", name) && catalog.FindPriority("PriorityClass", name)) {
+      job.At("metadata").At("labels").Erase(kPriorityClassLabel);
+      job.At("spec").At("template").At("spec").At("priorityClassName") = name;
+    }
+  }
+  Findings findings;
+  const Loaded loaded = LoadDocument(std::move(job), call.request["namespace"].text(), findings);
+  if (loaded.manifests.size() == 1 && call.store.Get(KeyOf(loaded.manifests[0].object))) {
+    return Fail("{0} exists; use another name, or `berth delete {0}` first", KeyOf(loaded.manifests[0].object).Title());
+  }
+  Applier applier(call, findings);
+  applier.Prepare(loaded);
+  if (findings.has_error() || loaded.manifests.size() != 1) return Fail("{}", findings.first_error());
+
+  Value reply = applier.Write().items().front();
+  const ObjectKey key = CallerContextKey(reply["uid"].text());
+  Value context = Value::Map({{"kind", key.kind}, {"metadata", Value::Map({{"name", key.name}})}});
+  for (const char* part : {"folder", "environment", "umask"}) context.At(part) = call.request[part];
+  call.store.Put(std::move(context));
+  reply.At("runsImages") = !call.cluster.host().podman.empty();
+  reply.At("advisory") = !call.cluster.simulated() && !call.cluster.host().hides_cards;
+  return reply;
+}
+
+}  // namespace berth

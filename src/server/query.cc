@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "control/local/pod_edits.h"
+#include "server/access.h"
+#include "server/usage.h"
+
+namespace berth {
+namespace {
+
+Value DescribeWait(std::string_view reason, std::string_view message) {
+  return Value::Map({{"reason", reason}, {"message", message}});
+}
+
+void AddPodStatus(const Call& call, Value& pod) {
+  if (IsRunning(pod)) return WriteContainerStatuses(pod, call.runner.ReadJournal(UidOf(pod)));
+  const auto wait = call.cluster.scheduler().Explain(KeyOf(pod));
+  if (!wait) return;
+  pod.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
+  SetCondition(pod, "PodScheduled", false, ReasonName(wait->reason), wait->message);
+}
+
+void AddOwnerStatus(const Call& call, Value& owner) {
+  const Brood* brood = call.cluster.owners().Find(UidOf(owner));
+  if (brood == nullptr) return;
+  const auto waiting = std::ranges::find_if(brood->pods, [](const auto& entry) { return !entry.second.running; });
+  if (waiting != brood->pods.end()) {
+    const auto wait = call.cluster.scheduler().Explain({"Pod", brood->owner.ns, waiting->first});
+    if (wait) owner.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
+  } else if (const auto retry = ParseTime(owner["status"]["retryTime"].text())) {
+    owner.At("status").At("waiting") = DescribeWait(
+        "Backoff", fmt::format("{} failed; the next starts in {}", Count(owner["status"]["failed"].AsInt(), "pod"),
+                               FormatDuration(std::chrono::ceil<Seconds>(*retry - call.now))));
+  }
+}
+
+// Reasons and usage change with every other job, so they are worked out when asked for and never stored.
+void AddLiveStatus(const Call& call, std::vector<Value>& objects) {
+  std::optional<Usage> usage;
+  for (Value& object : objects) {
+    const ObjectKey key = KeyOf(object);
+    if (key.kind == "Pod") AddPodStatus(call, object);
+    if (key.kind == "Job" || key.kind == "Deployment") AddOwnerStatus(call, object);
+    if (key.kind != "ClusterQueue" && key.kind != "Node") continue;
+    if (!usage) usage.emplace(call.cluster.scheduler().engine());
+    if (key.kind == "Node") {
+      object.At("status").At("allocated") = usage->OfNode(key.name);
+    } else {
+      object.At("status") = usage->OfQueue(key.name);
+    }
+  }
+}
+
+}  // namespace
+
+Result<Value> Get(const Call& call) {
+  std::vector<Value> objects = BERTH_TRY(Select(call));
+  AddLiveStatus(call, objects);
+  Value reply = Value::Map();
+  reply.At("items") = Value::List(std::move(objects));
+  return reply;
+}
+
+Result<Value> Snapshot(const Call& call) {
+  const ObjectKey key = RequestedKey(call.request);
+  std::string uid = call.request["uid"].text();
+  std::vector<Value> objects;
+  // With a uid, the caller has seen the object, and wants to hear of it being gone.
+  if (const auto stored = call.store.Get(key); uid.empty() || (stored && UidOf(*stored) == uid)) {
+    uid = UidOf(objects.emplace_back(BERTH_TRY(Fetch(call, key))));
+  }
+  std::vector<Value> pods;
+  if (call.request["pods"].IsTrue()) pods = call.store.OwnedBy(uid);
+  std::erase_if(pods, [&](const Value& pod) { return !MaySee(call.caller, pod); });
+  AddLiveStatus(call, objects);
+  AddLiveStatus(call, pods);
+  Value reply = Value::Map({{"object", objects.empty() ? Value() : objects.front()}});
+  reply.At("pods") = Value::List(std::move(pods));
+  return reply;
+}
+
+Result<Fd> OpenLog(const Call& call) {
+  const Value pod = BERTH_TRY(Fetch(call, {"Pod", call.request["namespace"].text(), call.request["name"].text()}));
+  if (AnnotationOf(pod, kAllocationAnnotation).empty()) return Fail("{} has not started", KeyOf(pod).Title());
+  return call.runner.OpenLog(UidOf(pod));
+}
+
+Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams) {
+  static std::int64_t count = 0;
+  const Value pod = BERTH_TRY(Fetch(call, {"Pod", call.request["namespace"].text(), call.request["name"].text()}));
+  if (!IsRunning(pod)) return Fail("{} is not running", KeyOf(pod).Title());
+  const PodOnNode place = BERTH_TRY(call.cluster.Locate(pod));
+  Launch launch = BERTH_TRY(PlanExec(place, call.request["container"].text(), call.request["command"].AsStrings(),
+                                     call.request["term"].text()));
+  launch.id += fmt::format("-exec-{}", ++count);
+  BERTH_TRY(call.runner.Exec(UidOf(pod), launch, streams));
+  return launch.id;
+}
+
+}  // namespace berth

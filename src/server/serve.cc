@@ -1,0 +1,96 @@
+#include "server/serve.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "node/cards/machine.h"
+#include "node/cards/simulated_smi.h"
+#include "node/jobs/device_fence.h"
+#include "server/socket_server.h"
+#include "server/state_folder.h"
+#include "store/sqlite_store.h"
+
+namespace berth {
+namespace {
+
+// Each running pod and each client takes a descriptor.
+void RaiseFileLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Says what the machine has, and returns whether jobs can be kept from each other's cards.
+bool IntroduceMachine(const Machine& machine) {
+  const Node& node = machine.node();
+  if (node.cards.empty()) {
+    LogWarning(
+        fmt::format("no GPUs: {}. Only jobs without GPUs can run; `berth serve --simulate` runs a simulated fleet",
+                    machine.why_no_cards()));
+    return false;
+  }
+  for (size_t i = 0; i < node.cards.size(); ++i) {
+    const Card& card = node.cards[i];
+    LogInfo(fmt::format("GPU {}: {}, {} MiB, {}{}", i, card.product, card.memory.value >> 20, card.uuid,
+                        card.fault.empty() ? "" : "; unusable: " + card.fault));
+  }
+  const auto fence = DeviceFence::Probe();
+  if (fence) {
+    LogInfo(fmt::format("each job can open only its own cards ({})", *fence));
+  } else {
+    LogWarning(
+        fmt::format("the choice of cards is advisory, since {}: CUDA uses the cards in CUDA_VISIBLE_DEVICES, but "
+                    "nvidia-smi lists every card and a job can open any",
+                    fence.error().message));
+  }
+  return fence.has_value();
+}
+
+}  // namespace
+
+Status Serve(const ServeOptions& options) {
+  const Fd stop = WatchSignals({SIGINT, SIGTERM});
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  RaiseFileLimit();
+
+  const StateFolder state = BERTH_TRY(ClaimStateFolder(options.state_folder));
+  const SystemClock clock;
+  const std::unique_ptr<Store> store = BERTH_TRY(OpenSqliteStore(state.path + "/berth.db", clock));
+  ProcessRunner runner(state.path + "/pods");
+
+  LocalCluster::Options settings{.host = {.podman = options.podman}, .retention = options.retention};
+  std::optional<Machine> machine;
+  std::optional<LocalCluster> cluster;
+  if (options.simulate) {
+    settings.host.simulated_tools = state.path + "/bin";
+    BERTH_TRY(InstallSimulatedSmi(settings.host.simulated_tools));
+    LogInfo("the GPUs are simulated: the nodes are the SimulatedNodes that you apply, and jobs are real processes");
+  } else {
+    settings.host.hides_cards = IntroduceMachine(machine.emplace());
+    settings.inspect_machine = [&] {
+      return machine->Inspect(
+          [&](pid_t pid, const Card& card) { return cluster->Holds(runner.PodOf(pid), card.uuid); });
+    };
+  }
+  cluster.emplace(*store, runner, clock, std::move(settings));
+  BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
+  runner.KeepOnly(cluster->pods().uids());
+  if (const Status settled = cluster->Settle(); !settled) LogWarning(settled.error().message);
+
+  Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
+  LogInfo(fmt::format("serving {} at {}/{}", geteuid() == 0 ? "every user" : AccountOf(geteuid()).name, state.path,
+                      kSocketName));
+  SocketServer(std::move(listener), *store, *cluster, runner, clock).Run(stop);
+  unlink((state.path + "/" + kSocketName).c_str());
+  LogInfo(fmt::format("stopped, leaving {} running",
+                      Count(std::ssize(cluster->scheduler().engine().allocations()), "pod")));
+  return {};
+}
+
+}  // namespace berth

@@ -1,0 +1,20 @@
+// `berth serve`: puts a server together, and runs it.
+#pragma once
+
+#include <string>
+
+#include "control/local/pruner.h"
+
+namespace berth {
+
+struct ServeOptions {
+  std::string state_folder;
+  bool simulate = false;
+  Strings podman;
+  Retention retention;
+};
+
+// Returns at SIGINT or SIGTERM. Jobs run on.
+Status Serve(const ServeOptions& options);
+
+}  // namespace berth

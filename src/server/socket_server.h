@@ -1,0 +1,57 @@
+// Answers clients on the Unix socket, on one thread, and keeps the cluster settled in between.
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+
+#include "base/channel.h"
+#include "server/api.h"
+
+namespace berth {
+
+class SocketServer {
+ public:
+  SocketServer(Fd listener, Store& store, LocalCluster& cluster, ProcessRunner& runner, const Clock& clock)
+      : listener_(std::move(listener)), store_(store), cluster_(cluster), runner_(runner), clock_(clock) {}
+
+  // Until `stop` is readable.
+  void Run(const Fd& stop);
+
+ private:
+  struct Connection {
+    Channel channel;
+    Caller caller;
+    bool closed = false;
+
+    // A "watch" request is answered at once the first time, and after that when its object changes or time is up.
+    std::optional<ObjectKey> watched;
+    bool watched_changed = false;
+    Value parked;
+    Time parked_until = kFarFuture;
+
+    std::string exec;  // The command whose end it waits for.
+  };
+
+  void Accept();
+  void Serve(Connection& connection, bool readable);
+  void Handle(Connection& connection, const Message& message);
+  Result<Value> Change(const Call& call, Result<Value> (*change)(const Call&));
+  void AnswerParked();
+  void DropClosed();
+  Status Settle();
+  Call CallOf(const Connection& connection, const Value& request);
+  void Reply(Connection& connection, Result<Value> reply, Fd file = {});
+
+  Fd listener_;
+  Store& store_;
+  LocalCluster& cluster_;
+  ProcessRunner& runner_;
+  const Clock& clock_;
+  std::list<Connection> connections_;
+  std::map<uid_t, size_t> connections_by_user_;
+  Time accept_after_{};
+  std::string last_failure_;
+};
+
+}  // namespace berth

@@ -1,0 +1,32 @@
+// The folder that holds all that a server keeps:
+//
+//   lock        locked for as long as a server runs
+//   berth.sock  the socket
+//   berth.db    the store
+//   pods/       logs and journals
+//   bin/        the simulated nvidia-smi
+#pragma once
+
+#include <string>
+
+#include "base/file.h"
+
+namespace berth {
+
+inline constexpr const char* kSocketName = "berth.sock";
+inline constexpr const char* kRootStateFolder = "/var/lib/berth";
+// Of one request, which for `apply` holds all its files.
+inline constexpr size_t kMaxRequestBytes = 96 * kMebibyte;
+
+// A simulation has a folder of its own, so that its queues never govern real cards.
+std::string DefaultStateFolder(bool simulated);
+
+struct StateFolder {
+  std::string path;  // Absolute.
+  Fd lock;
+};
+
+// Creates the folder if it is missing. Refuses one that another server holds, or that another user could write to.
+Result<StateFolder> ClaimStateFolder(const std::string& path);
+
+}  // namespace berth

@@ -1,0 +1,124 @@
+#include "simulation/expansion.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/clock.h"
+#include "manifest/metadata.h"
+#include "manifest/owner.h"
+
+namespace berth {
+namespace {
+
+struct Owner {
+  Value object;
+  OwnerSpec spec;
+  Progress progress;
+  std::string fault;
+};
+
+std::vector<Value> WorkloadsByArrival(const Loaded& loaded) {
+  std::vector<std::pair<Time, Value>> timed;
+  for (const Manifest& manifest : loaded.manifests) {
+    if (FindKind(manifest.object["kind"].text())->role != Kind::Role::kWorkload) continue;
+    timed.emplace_back(ParseTime(manifest.object["metadata"]["creationTimestamp"].text()).value_or(kFarFuture),
+                       manifest.object);
+  }
+  std::ranges::stable_sort(timed, {}, [](const auto& entry) { return entry.first; });
+  std::vector<Value> objects;
+  for (auto& [time, object] : timed) {
+    Value& metadata = object.At("metadata");
+    if (metadata["name"].text().empty())
+      metadata.At("name") = metadata["generateName"].text() + std::to_string(objects.size());
+    Annotate(object, kArrivalAnnotation, std::to_string(objects.size()));
+    objects.push_back(std::move(object));
+  }
+  return objects;
+}
+
+std::string FirstError(const Value& object, OwnerSpec* spec) {
+  Findings findings;
+  const Field field(object, findings);
+  CheckMetadata(field["metadata"]);
+  if (spec != nullptr) *spec = ReadOwner(field);
+  return findings.first_error();
+}
+
+class Expander {
+ public:
+  explicit Expander(const Loaded& loaded) {
+    for (const Manifest& manifest : loaded.skipped) {
+      if (const auto parent = OwnerOf(manifest.object)) parents_.emplace(KeyOf(manifest.object), *parent);
+    }
+    std::vector<Value> objects = WorkloadsByArrival(loaded);
+    for (const Value& object : objects) {
+      if (object["kind"].text() != "Pod") AddOwner(object);
+    }
+    for (Value& object : objects) {
+      if (object["kind"].text() == "Pod") AddWrittenPod(std::move(object));
+    }
+    for (const auto& [key, owner] : owners_) AddMissingPods(key, owner);
+  }
+
+  std::vector<ExpandedPod> Take() {
+    std::vector<std::pair<std::int64_t, size_t>> order;
+    for (const ExpandedPod& entry : pods_) {
+      order.emplace_back(entry.pod["metadata"]["annotations"][kArrivalAnnotation].AsInt(), order.size());
+    }
+    std::ranges::sort(order);
+    std::vector<ExpandedPod> sorted;
+    sorted.reserve(order.size());
+    for (const auto& [arrival, index] : order) sorted.push_back(std::move(pods_[index]));
+    return sorted;
+  }
+
+ private:
+  void AddOwner(const Value& object) {
+    Owner& owner = owners_[KeyOf(object)] = {.object = object, .progress = RecordedProgress(object)};
+    owner.fault = FirstError(object, &owner.spec);
+  }
+
+  // A Deployment owns its pods through a ReplicaSet, which a dump may leave out.
+  [[nodiscard]] ObjectKey TopOwnerOf(const Value& pod) const {
+    ObjectKey owner = OwnerOf(pod).value_or(KeyOf(pod));
+    if (const auto parent = parents_.find(owner); parent != parents_.end()) return parent->second;
+    const std::string suffix = "-" + LabelOf(pod, "pod-template-hash");
+    if (owner.kind != "ReplicaSet" || !owner.name.ends_with(suffix)) return owner;
+    return {"Deployment", owner.ns, owner.name.substr(0, owner.name.size() - suffix.size())};
+  }
+
+  void AddWrittenPod(Value pod) {
+    const ObjectKey top = TopOwnerOf(pod);
+    names_.insert(KeyOf(pod));
+    std::string fault = FirstError(pod, nullptr);
+    if (const auto found = owners_.find(top); found != owners_.end()) {
+      Owner& owner = found->second;
+      RemoveAnnotation(pod, kArrivalAnnotation);
+      Inherit(pod, owner.object, owner.spec);
+      const bool succeeded = pod["status"]["phase"].text() == "Succeeded";
+      const bool active = !HasFinished(pod) && !IsBeingDeleted(pod);
+      owner.progress.active += active ? 1 : 0;
+      if (succeeded && top.kind == "Job" && owner.object["status"]["succeeded"].is_null()) ++owner.progress.succeeded;
+      if (const auto index = IndexOf(pod); index && (active || succeeded)) owner.progress.taken_indexes.insert(*index);
+    }
+    pods_.push_back({std::move(pod), top, std::move(fault)});
+  }
+
+  void AddMissingPods(const ObjectKey& key, const Owner& owner) {
+    if (HasFinished(owner.object) || IsBeingDeleted(owner.object)) return;
+    PodMaker maker(owner.object, owner.spec, owner.progress, 0);
+    const auto is_taken = [&](const std::string& name) { return !names_.insert({"Pod", key.ns, name}).second; };
+    while (auto pod = maker.Next(is_taken)) pods_.push_back({std::move(*pod), key, owner.fault});
+  }
+
+  std::map<ObjectKey, ObjectKey> parents_;
+  std::map<ObjectKey, Owner> owners_;
+  std::set<ObjectKey> names_;
+  std::vector<ExpandedPod> pods_;
+};
+
+}  // namespace
+
+std::vector<ExpandedPod> ExpandPods(const Loaded& loaded) { return Expander(loaded).Take(); }
+
+}  // namespace berth
