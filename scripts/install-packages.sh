@@ -5,7 +5,7 @@ set -euo pipefail
 declare -A groups=(
   [build]="g++ cmake ninja-build ccache lld libboost-json1.81-dev libcli11-dev libexpected-dev libfmt-dev
            libspdlog-dev libsqlite3-dev libyaml-dev"
-  [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-yaml podman crun busybox-static mount"
+  [test]="libgtest-dev libgmock-dev python3-pytest python3-yaml podman runc busybox-static mount"
   [lint]="clang-tidy-19 clang-format-19 shellcheck mypy git"
   [bench]="task-spooler python3"
 )

@@ -10,10 +10,10 @@ namespace {
 // Bounds the search through the flavors of many resource groups, whose combinations multiply.
 constexpr int kMostFlavorTries = 4096;
 
-// What quota is charged for one pod, at the least: the cost of a share of memory is known only with its card.
+// What quota is charged for one pod. The cost of a share of memory is known only with its card, and counts as 0.
 std::int64_t LeastCharge(const Demand& demand, const std::string& resource) {
   if (resource != kGpu) return AmountOf(demand.resources, resource);
-  return Saturate(Total{demand.cards} * demand.share.ChargeOn({kSaturated}).value);
+  return demand.share.memory.value > 0 ? 0 : Saturate(Total{demand.cards} * demand.share.ChargeOn({}).value);
 }
 
 class BatchAdmission {
@@ -73,7 +73,7 @@ class BatchAdmission {
   }
 
   [[nodiscard]] QuotaShortage Balance(const FlavorQuota& quota, const std::string& resource, Total needed) const {
-    return {quota.flavor, resource, Saturate(needed), AmountOf(quota.nominal, resource),
+    return {quota.flavor, resource, Saturate(needed), ToQuotaUnits(resource, AmountOf(quota.nominal, resource)),
             trial_.ledger().Used(queue_->name, quota.flavor, resource)};
   }
 
@@ -100,7 +100,7 @@ class BatchAdmission {
     const FlavorQuota* gpu_quota = GpuQuota();
     const QuotaShortage gpus =
         gpu_quota != nullptr ? Balance(*gpu_quota, kGpu, 0) : QuotaShortage{.nominal = kSaturated};
-    MilliGpu budget{gpus.nominal - gpus.used};
+    NanoGpu budget{gpus.nominal - gpus.used};
     for (std::int64_t left = batch_.count; left > 0; --left) {
       const auto seat = finder.Find(candidates, {budget.value / left});
       if (!seat) {
@@ -109,7 +109,7 @@ class BatchAdmission {
         return false;
       }
       Allocation allocation = finder.Allocate(*seat);
-      const MilliGpu charge = finder.ChargeFor(*seat);
+      const NanoGpu charge = finder.ChargeFor(*seat);
       if (queue_ != nullptr) allocation.queue = queue_->name;
       for (size_t i = 0; i < groups_.size(); ++i) {
         AddCharges(batch_.demand, charge, *groups_[i], chosen_[i]->flavor, allocation.charges);
@@ -146,11 +146,12 @@ class BatchAdmission {
 }  // namespace
 
 bool Uses(const Demand& demand, const ResourceGroup& group) {
-  return std::ranges::any_of(group.covered,
-                             [&](const std::string& resource) { return LeastCharge(demand, resource) > 0; });
+  return std::ranges::any_of(group.covered, [&](const std::string& resource) {
+    return resource == kGpu ? demand.cards > 0 : demand.resources.contains(resource);
+  });
 }
 
-void AddCharges(const Demand& demand, MilliGpu gpus, const ResourceGroup& group, const std::string& flavor,
+void AddCharges(const Demand& demand, NanoGpu gpus, const ResourceGroup& group, const std::string& flavor,
                 std::vector<Charge>& charges) {
   for (const std::string& resource : group.covered) {
     const std::int64_t amount = resource == kGpu ? gpus.value : AmountOf(demand.resources, resource);

@@ -16,6 +16,7 @@ struct Batch {
   auto operator<=>(const Batch&) const = default;
 };
 
+// Amounts are in quota units.
 struct QuotaShortage {
   std::string flavor;  // Empty where the queue does not cover the resource.
   std::string resource;
@@ -45,7 +46,7 @@ bool Admit(Trial& trial, const Policy& policy, const ClusterQueue* queue, const 
 // Whether pods of this demand use any resource of the group.
 bool Uses(const Demand& demand, const ResourceGroup& group);
 // Adds what one such pod is charged for the group's resources in `flavor`.
-void AddCharges(const Demand& demand, MilliGpu gpus, const ResourceGroup& group, const std::string& flavor,
+void AddCharges(const Demand& demand, NanoGpu gpus, const ResourceGroup& group, const std::string& flavor,
                 std::vector<Charge>& charges);
 
 }  // namespace berth

@@ -125,6 +125,14 @@ void RaiseTo(Resources& peak, const Resources& other) {
   for (const auto& [resource, amount] : other) peak[resource] = std::max(peak[resource], amount);
 }
 
+std::int64_t ToQuotaUnits(std::string_view resource, std::int64_t amount) {
+  return resource == kGpu ? Saturate(Total{amount} * kMilli * kMilli) : amount;
+}
+
+std::int64_t FromQuotaUnits(std::string_view resource, std::int64_t units) {
+  return resource == kGpu && units > 0 && units < kSaturated ? (units - 1) / (kMilli * kMilli) + 1 : units;
+}
+
 std::string FormatQuantity(std::string_view resource, std::int64_t amount) {
   if (!CountsBytes(resource))
     return amount % kMilli == 0 ? std::to_string(amount / kMilli) : fmt::format("{}m", amount);

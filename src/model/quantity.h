@@ -30,6 +30,7 @@ struct Amount {
 };
 using Bytes = Amount<struct BytesUnit>;
 using MilliGpu = Amount<struct MilliGpuUnit>;
+using NanoGpu = Amount<struct NanoGpuUnit>;
 
 constexpr Bytes Mebibytes(std::int64_t count) { return {Saturate(Total{count} << 20)}; }
 
@@ -57,6 +58,11 @@ std::int64_t AmountIn(std::string_view resource, Quantity quantity);
 std::int64_t AmountOf(const Resources& resources, std::string_view resource);
 void AddTo(Resources& sum, const Resources& more);
 void RaiseTo(Resources& peak, const Resources& other);
+
+// Quota counts GPUs in billionths, since a share of memory is no whole number of thousandths of its card. For every
+// other resource these two change nothing.
+std::int64_t ToQuotaUnits(std::string_view resource, std::int64_t amount);
+std::int64_t FromQuotaUnits(std::string_view resource, std::int64_t units);
 
 // Exact, as Kubernetes writes it: "500m", "4Gi".
 std::string FormatQuantity(std::string_view resource, std::int64_t amount);

@@ -10,11 +10,12 @@ Bytes Share::BytesOf(Bytes card) const {
   return whole() ? card : memory;
 }
 
-MilliGpu Share::ChargeOn(Bytes card) const {
-  if (memory.value == 0) return whole() ? MilliGpu{kMilli} : fraction;
+NanoGpu Share::ChargeOn(Bytes card) const {
+  const std::int64_t one_card = ToQuotaUnits(kGpu, kMilli);
+  if (memory.value == 0) return {whole() ? one_card : ToQuotaUnits(kGpu, fraction.value)};
+  if (memory >= card) return {one_card};
   // Rounded down, so that the shares which fill one card also fit a quota of one card.
-  return {std::clamp<std::int64_t>(Saturate(Total{memory.value} * kMilli / std::max<std::int64_t>(card.value, 1)), 1,
-                                   kMilli)};
+  return {Saturate(Total{memory.value} * one_card / card.value)};
 }
 
 std::string_view ReasonName(Reason reason) {

@@ -46,7 +46,7 @@ struct Share {
   // Cards are booked in bytes, so that shares of both kinds add up exactly.
   [[nodiscard]] Bytes BytesOf(Bytes card) const;
   // What quota is charged for this share of that card.
-  [[nodiscard]] MilliGpu ChargeOn(Bytes card) const;
+  [[nodiscard]] NanoGpu ChargeOn(Bytes card) const;
 };
 
 // What one pod needs.
@@ -99,7 +99,7 @@ struct HeldCard {
 struct Charge {
   std::string flavor;
   std::string resource;
-  std::int64_t amount = 0;
+  std::int64_t amount = 0;  // In quota units.
   bool operator==(const Charge&) const = default;
 };
 

@@ -40,7 +40,8 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
   }
   Strings charges;
   for (const Charge& charge : allocation.charges) {
-    charges.push_back(fmt::format("{} of flavor {} in {}", DescribeAmount(charge.resource, charge.amount),
+    charges.push_back(fmt::format("{} of flavor {} in {}",
+                                  DescribeAmount(charge.resource, FromQuotaUnits(charge.resource, charge.amount)),
                                   charge.flavor, allocation.queue));
   }
   AddLines(rows, "Cards", cards);

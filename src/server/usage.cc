@@ -34,10 +34,11 @@ Value Usage::OfQueue(const std::string& name) const {
       Value flavor = Value::Map({{"name", quota.flavor}});
       for (const std::string& resource : group.covered) {
         flavor.At("resources")
-            .Append(
-                Value::Map({{"name", resource},
-                            {"total", FormatQuantity(resource, engine_.ledger().Used(name, quota.flavor, resource))},
-                            {"nominalQuota", FormatQuantity(resource, AmountOf(quota.nominal, resource))}}));
+            .Append(Value::Map(
+                {{"name", resource},
+                 {"total", FormatQuantity(resource, FromQuotaUnits(resource, engine_.ledger().Used(name, quota.flavor,
+                                                                                                   resource)))},
+                 {"nominalQuota", FormatQuantity(resource, AmountOf(quota.nominal, resource))}}));
       }
       status.At("flavorsUsage").Append(std::move(flavor));
     }

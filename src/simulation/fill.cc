@@ -19,7 +19,7 @@ FillResult Fill(const std::vector<Node>& nodes, const std::vector<TraceJob>& job
     if (plan.starts.empty()) continue;
     placement = std::move(plan.starts.front().second);
     ++result.placed;
-    result.allocated_milli += Total{job.demand.cards} * job.demand.share.ChargeOn({}).value;
+    result.allocated_milli += Total{job.demand.cards} * FromQuotaUnits(kGpu, job.demand.share.ChargeOn({}).value);
   }
   return result;
 }

@@ -7,11 +7,17 @@
 namespace berth {
 namespace {
 
+// Several flavors often refuse the same need, which is then said once.
 std::string Summarize(const Strings& sentences) {
   constexpr size_t kMostShown = 3;
   Strings shown;
   for (const std::string& sentence : sentences) {
     if (shown.size() < kMostShown && !Contains(shown, sentence)) shown.push_back(sentence);
+  }
+  for (size_t i = 1; i < shown.size(); ++i) {
+    const size_t need_ends = shown[0].find("; ");
+    if (need_ends != std::string::npos && shown[i].starts_with(shown[0].substr(0, need_ends + 2)))
+      shown[i].erase(0, need_ends + 2);
   }
   return Join(shown, "; and ");
 }

@@ -157,16 +157,18 @@ std::string Describe(const QuotaShortage& shortage, const std::string& queue) {
   if (flavor.empty()) {
     return fmt::format("queue {} has no quota for {}; add it to coveredResources", Quoted(queue), resource);
   }
-  const std::string quota = FormatAmount(resource, nominal);
-  return fmt::format("it needs {}; queue {} {} in flavor {}", DescribeAmount(resource, needed), Quoted(queue),
+  const std::string quota = FormatAmount(resource, FromQuotaUnits(resource, nominal));
+  return fmt::format("it needs {}; queue {} {} in flavor {}",
+                     DescribeAmount(resource, FromQuotaUnits(resource, needed)), Quoted(queue),
                      needed > nominal ? "has a quota of " + quota
-                                      : fmt::format("is using {} of its {}", FormatAmount(resource, used), quota),
+                                      : fmt::format("is using {} of its {}",
+                                                    FormatAmount(resource, FromQuotaUnits(resource, used)), quota),
                      Quoted(flavor));
 }
 
 std::string Describe(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense) {
   const std::string text = DescribeSeats(shortage, pods, fleet, tense);
-  return shortage.flavors.empty() ? text : fmt::format("in flavor {}, {}", Quoted(Join(shortage.flavors, "+")), text);
+  return shortage.flavors.empty() ? text : fmt::format("{} in flavor {}", text, Quoted(Join(shortage.flavors, "+")));
 }
 
 }  // namespace berth

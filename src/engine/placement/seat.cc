@@ -10,7 +10,7 @@ SeatFinder::SeatFinder(Fleet& fleet, const Demand& demand)
   for (const auto& [resource, amount] : demand.resources) amounts_.emplace_back(fleet.IdOf(resource), amount);
 }
 
-std::optional<Seat> SeatFinder::Find(const std::vector<Candidate>& candidates, MilliGpu budget) const {
+std::optional<Seat> SeatFinder::Find(const std::vector<Candidate>& candidates, NanoGpu budget) const {
   std::optional<Seat> best;
   std::tuple<Link, std::int64_t, std::int64_t> best_rank;
   for (const Candidate& candidate : candidates) {
@@ -27,7 +27,7 @@ std::optional<Seat> SeatFinder::Find(const std::vector<Candidate>& candidates, M
   return best;
 }
 
-CardSet SeatFinder::CardsWithRoom(const NodeState& state, MilliGpu budget) const {
+CardSet SeatFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const {
   if (demand_.share.whole()) return state.idle;
   CardSet roomy = 0;
   for (CardSet left = state.idle | state.opened; left != 0; left = WithoutFirstCard(left)) {
@@ -39,7 +39,7 @@ CardSet SeatFinder::CardsWithRoom(const NodeState& state, MilliGpu budget) const
   return roomy;
 }
 
-std::optional<CardChoice> SeatFinder::ChooseCards(const NodeState& state, MilliGpu budget) const {
+std::optional<CardChoice> SeatFinder::ChooseCards(const NodeState& state, NanoGpu budget) const {
   if (demand_.cards == 0) return CardChoice{};
   if (state.cards.empty()) {
     const bool fits = TakesUnknownCards() && state.Free(gpu_) >= Total{demand_.cards} * kMilli;
@@ -65,7 +65,8 @@ std::optional<CardChoice> SeatFinder::ChooseShares(const NodeState& state, CardS
 }
 
 // Lower is better, and the earlier node wins a tie. In falling order of weight: the idle cards that the seat opens
-// for a share; the cards that it leaves without CPU to drive them; the NVLinked set that it breaks.
+// for a share; the cards that it leaves without CPU to drive them; whether it breaks an NVLinked set; and the idle
+// cards that it leaves, so that empty nodes stay whole. A pod without GPUs thus prefers a node without any.
 std::int64_t SeatFinder::PackingCost(const Seat& seat) const {
   const NodeState& state = *seat.state;
   const std::int64_t node_gpus = AmountOf(state.node->allocatable, kGpu) / kMilli;
@@ -82,8 +83,9 @@ std::int64_t SeatFinder::PackingCost(const Seat& seat) const {
   const Total cpu = state.Free(cpu_);
   const Total strands = stranded(idle - taken, cpu - AmountOf(demand_.resources, kCpu)) - stranded(idle, cpu);
 
-  const bool breaks_set = seat.choice.severed >= Link::kNvLink && CardCount(state.idle) % 2 == 0;
-  return (opens << 32) + Saturate(std::clamp<Total>(strands, 0, kMaxCards)) * 4 + (breaks_set ? 2 : 1);
+  const std::int64_t breaks = seat.choice.severed >= Link::kNvLink ? 1 : 0;
+  const std::int64_t left = Saturate(std::clamp<Total>(idle - taken, 0, kMaxCards));
+  return (opens << 32) + (Saturate(std::clamp<Total>(strands, 0, kMaxCards)) << 16) + (breaks << 8) + left + 1;
 }
 
 Allocation SeatFinder::Allocate(const Seat& seat) const {
@@ -98,9 +100,9 @@ Allocation SeatFinder::Allocate(const Seat& seat) const {
   return allocation;
 }
 
-MilliGpu SeatFinder::ChargeFor(const Seat& seat) const {
+NanoGpu SeatFinder::ChargeFor(const Seat& seat) const {
   if (demand_.share.memory.value == 0) return {Saturate(Total{demand_.cards} * demand_.share.ChargeOn({}).value)};
-  MilliGpu charge;
+  NanoGpu charge;
   for (const int index : CardIndexes(seat.choice.cards)) {
     charge.value += demand_.share.ChargeOn(seat.state->node->cards[index].memory).value;
   }

@@ -22,18 +22,18 @@ class SeatFinder {
   // The best seat whose GPUs cost at most `budget` of quota. A share of memory costs less on a larger card.
   //
   // Best means, in this order: the best-linked cards; the node that the pod prefers; the best packing.
-  [[nodiscard]] std::optional<Seat> Find(const std::vector<Candidate>& candidates, MilliGpu budget) const;
+  [[nodiscard]] std::optional<Seat> Find(const std::vector<Candidate>& candidates, NanoGpu budget) const;
 
   // The cards of this node that have room for the pod's share of one.
-  [[nodiscard]] CardSet CardsWithRoom(const NodeState& state, MilliGpu budget = {kSaturated}) const;
+  [[nodiscard]] CardSet CardsWithRoom(const NodeState& state, NanoGpu budget = {kSaturated}) const;
   // Whether a node whose cards berth does not know could serve the demand.
   [[nodiscard]] bool TakesUnknownCards() const { return demand_.share.whole() && demand_.link == Link::kSystem; }
 
   [[nodiscard]] Allocation Allocate(const Seat& seat) const;
-  [[nodiscard]] MilliGpu ChargeFor(const Seat& seat) const;
+  [[nodiscard]] NanoGpu ChargeFor(const Seat& seat) const;
 
  private:
-  [[nodiscard]] std::optional<CardChoice> ChooseCards(const NodeState& state, MilliGpu budget) const;
+  [[nodiscard]] std::optional<CardChoice> ChooseCards(const NodeState& state, NanoGpu budget) const;
   [[nodiscard]] std::optional<CardChoice> ChooseShares(const NodeState& state, CardSet roomy) const;
   [[nodiscard]] std::int64_t PackingCost(const Seat& seat) const;
 

@@ -14,6 +14,7 @@ class Ledger {
   void Take(const Allocation& allocation) { Book(allocation, 1); }
   void Release(const Allocation& allocation) { Book(allocation, -1); }
 
+  // In quota units.
   [[nodiscard]] std::int64_t Used(const std::string& queue, const std::string& flavor,
                                   const std::string& resource) const {
     const auto found = used_.find(std::tie(queue, flavor, resource));

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs every linter. With --fix, it formats the code and does nothing else.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PATH=$PWD/.tools/bin:$PATH
+
+files() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
+
+if [ "${1:-}" = --fix ]; then
+  files '*.h' '*.cc' | xargs -0 clang-format-19 -i
+  ruff check --quiet --fix-only
+  ruff format --quiet
+  exit
+fi
+
+files '*.h' '*.cc' | xargs -0 clang-format-19 --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck
+ruff check --quiet
+ruff format --quiet --check
+/usr/bin/python3 -m mypy --strict --no-error-summary scripts bench
+/usr/bin/python3 scripts/check_layers.py src
+/usr/bin/python3 scripts/tidy.py
+echo "The linters found nothing."

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${sources})
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(unit_tests PRIVATE -O0)  # Only the code under test has to be fast.
+target_link_libraries(unit_tests PRIVATE berth_control GTest::gmock GTest::gtest_main)
+
+# build/nvml/libnvidia-ml.so.1, which servers under test find through LD_LIBRARY_PATH.
+add_library(nvidia-ml SHARED nvml/stand_in.cc)
+target_include_directories(nvidia-ml PRIVATE ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(nvidia-ml PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/nvml)
+
+# Compiling it is the test; program/test_nvml.py does that.
+file(GLOB nvml_header CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.tools/targets/*/include/nvml.h)
+if(nvml_header)
+  cmake_path(GET nvml_header PARENT_PATH nvml_folder)
+  add_library(nvml_declarations_check OBJECT EXCLUDE_FROM_ALL nvml/declarations_check.cc)
+  target_include_directories(nvml_declarations_check PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(nvml_declarations_check SYSTEM PRIVATE ${nvml_folder})
+endif()

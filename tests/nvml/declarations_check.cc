@@ -1,0 +1,65 @@
+// Compiles only if berth's declarations of NVML agree with NVIDIA's header.
+#include <nvml.h>
+
+#include <cstddef>
+#include <type_traits>
+
+#include "node/cards/nvml_api.h"
+
+namespace berth::nvml {
+namespace {
+
+// What berth declares in place of each of NVIDIA's types.
+template <class T>
+struct Ours {
+  using Type = std::conditional_t<std::is_enum_v<T> && sizeof(T) == sizeof(int), int, T>;
+};
+template <class T>
+using OursFor = typename Ours<T>::Type;
+template <class T>
+struct Ours<T*> {
+  using Type = OursFor<T>*;
+};
+template <class Return, class... Args>
+struct Ours<Return(Args...)> {
+  using Type = OursFor<Return>(OursFor<Args>...);
+};
+
+#define BERTH_SAME_AS(theirs, ours) \
+  template <>                       \
+  struct Ours<theirs> {             \
+    using Type = ours;              \
+  };                                \
+  static_assert(sizeof(theirs) == sizeof(ours))  // NOLINT(bugprone-sizeof-expression): a handle is a pointer.
+BERTH_SAME_AS(nvmlDevice_t, Device);
+BERTH_SAME_AS(nvmlMemory_t, Memory);
+BERTH_SAME_AS(nvmlPciInfo_t, PciInfo);
+BERTH_SAME_AS(nvmlProcessInfo_t, ProcessInfo);
+
+static_assert(offsetof(nvmlMemory_t, total) == offsetof(Memory, total));
+static_assert(offsetof(nvmlPciInfo_t, busId) == offsetof(PciInfo, bus_id));
+static_assert(offsetof(nvmlProcessInfo_t, pid) == offsetof(ProcessInfo, pid));
+
+// The header declares this older function only when it leaves out the current names.
+static_assert(std::is_same_v<nvmlProcessInfo_v2_t, nvmlProcessInfo_t>);
+[[maybe_unused]] nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t, unsigned*,
+                                                                      nvmlProcessInfo_v2_t*) {  // NOLINT
+  return NVML_SUCCESS;
+}
+
+#define BERTH_CHECK(member, symbol, parameters) \
+  static_assert(std::is_same_v<OursFor<decltype(symbol)>, Code parameters>);
+BERTH_NVML_FUNCTIONS(BERTH_CHECK)
+
+static_assert(kSuccess == NVML_SUCCESS && kInsufficientSize == NVML_ERROR_INSUFFICIENT_SIZE);
+static_assert(kFunctionNotFound == NVML_ERROR_FUNCTION_NOT_FOUND && kGpuIsLost == NVML_ERROR_GPU_IS_LOST);
+static_assert(kSinglePcieSwitch == NVML_TOPOLOGY_SINGLE && kMultiplePcieSwitches == NVML_TOPOLOGY_MULTIPLE);
+static_assert(kHostBridge == NVML_TOPOLOGY_HOSTBRIDGE && kNumaNode == NVML_TOPOLOGY_NODE &&
+              kSystem == NVML_TOPOLOGY_SYSTEM);
+static_assert(kLinkEndsAtSwitch == NVML_NVLINK_DEVICE_TYPE_SWITCH && kAffinityScopeNode == NVML_AFFINITY_SCOPE_NODE);
+static_assert(kMostLinks >= NVML_NVLINK_MAX_LINKS);
+static_assert(kTextSize >= NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+static_assert(kTextSize >= NVML_DEVICE_NAME_V2_BUFFER_SIZE);
+
+}  // namespace
+}  // namespace berth::nvml

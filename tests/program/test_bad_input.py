@@ -1,0 +1,132 @@
+"""Bad input gets its place, its cause and its mend, and loses nothing."""
+
+import re
+import socket
+import struct
+
+import pytest
+from harness import GPU, ROOT, Container, Deployment, Job, Kueue, Object, Pod, Queues, Simulated, as_text
+
+COMMANDS = "serve run apply get describe delete label logs exec wait top why plan check simulate".split()
+
+
+def limits(**amounts):
+    return Pod("p", containers=[Container(resources={"limits": amounts})])
+
+
+@pytest.mark.parametrize(
+    ("manifest", "at", "level", "says"),
+    [
+        (Job("j", paralelism=2), "paralelism", "error", 'did you mean "parallelism"'),
+        (Job("j", parallelism="many"), "many", "error", "whole number"),
+        (Job("j", parallelism=10**9), "1000000000", "error", "the limit is 100000"),
+        (Job("j", completionMode="indexed"), "indexed", "error", 'did you mean "Indexed"'),
+        (Deployment("d", replicas=-1), "-1", "error", "the least is 0"),
+        (Simulated("a", "H100-80G", 8), "H100-80G", "error", 'did you mean "H100-80GB"'),
+        (Simulated("a", "T4", 65), "65", "error", "the limit is 64"),
+        (Simulated("a", "T4", 2, topology="GPU0 X"), "GPU0", "error", "topology has 1 GPU and the node has 2"),
+        (Simulated("a", "T4", 2, topology="GPU0 X PIX\nGPU1 SYS X"), "'GPU0", "error", "PIX in one row and SYS"),
+        (limits(memory="4GB"), "4GB", "error", "did you mean 4Gi"),
+        (limits(memory="512m"), "512m", "warning", "512M or 512Mi"),
+        (limits(memory="1.1Gi"), "1.1Gi", "warning", "not a whole number of bytes"),
+        (limits(gpus=7), "7", "error", f'did you mean "{GPU}"'),
+        (limits(**{GPU: 0.5}), "0.5", "error", "gpu-fraction"),
+        (Pod("Big_Name"), "Big_Name", "error", "lower-case"),
+        (Pod("p", annotations={"berth.dev/gpu-fraction": "25%"}), "25%", "error", "from 0.001 to 1"),
+        (Pod("p", annotations={"berth.dev/gpu-memory": "4000"}), "'4000", "error", "give it a unit"),
+        (Pod("p", annotations={"kueue.x-k8s.io/queue-name": "qq"}), "qq", "warning", "move it under labels"),
+        (Pod("p", shinyNewField=1), "shiny", "warning", "it is ignored"),
+        (Object("batch/v1", "Jbo", "j"), "Jbo", "error", 'did you mean "Job"'),
+        (Object("kueue.x-k8s.io/v1", "LocalQueue", "q"), "kueue", "error", "v1beta2"),
+        (Queues("q", 1, cohortName="org"), "org", "warning", "does not honour cohortName"),
+        (Queues("q", "-1"), "'-1", "error", "negative"),
+        (Kueue("LocalQueue", "q", {"clusterQueue": "nowhere"}), "nowhere", "warning", "does not exist"),
+        ("kind: Pod\n\tname: x", "\t", "error", "not tabs"),
+        ("just words", "just", "error", "starts with apiVersion and kind"),
+    ],
+)
+def test_check_gives_the_place_the_cause_and_the_mend(berth, manifest, at, level, says):
+    output = berth.check(manifest, status=1 if level == "error" else 0)
+    (finding,) = [line for line in output.splitlines() if says in line]
+    line, column = map(int, re.match(rf"<stdin>:(\d+):(\d+): {level}: .+; .+", finding).groups())
+    assert as_text([manifest]).splitlines()[line - 1][column - 1 :].startswith(at)
+
+
+def test_the_examples_are_clean(berth):
+    assert berth.json("check", "-f", ROOT / "examples") == {"findings": []}
+
+
+def test_apply_stores_all_of_its_files_or_none(server, berth):
+    berth.folder.joinpath("good.yaml").write_text(as_text([Queues("q", 1), Job("good")]))
+    berth.folder.joinpath("bad.yaml").write_text(as_text([Job("bad", paralelism=2)]))
+    refusal = berth("apply", "-f", "good.yaml", "-f", "bad.yaml", status=1).stderr
+    assert re.search(r"^bad.yaml:\d+:\d+: error", refusal, re.M) and "nothing was stored" in refusal
+    berth("apply", "-f", "good.yaml", "-f", "missing.yaml", status=1)
+    assert berth.json("get", "jobs,clusterqueues,flavors")["items"] == []
+
+
+def test_other_kinds_are_listed_and_skipped(server, berth):
+    done = berth.apply(Object("v1", "Service", "web"), Object("batch.volcano.sh/v1alpha1", "Job", "v"), Job("j"))
+    assert done.stdout == "job/j created\n" and "Service/web, Job/v" in done.stderr
+
+
+def test_limits_are_refused_and_the_server_goes_on(server, berth):
+    laughs = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(50))
+    fat = {"note": "x" * 1_000_000}
+    for manifests, says in [
+        (["[" * 100_000], "100 levels"),
+        ([laughs], "aliases expand"),
+        ([Deployment(f"d{i}", replicas=100_000) for i in range(3)], "250000 pods"),
+        ([Deployment("d", replicas=1000, annotations=fat)], "512 MiB of pods"),
+        ([Simulated(f"n{i}", "T4", 1, replicas=15_000) for i in range(2)], "20000 nodes"),
+        ([Pod("p", annotations={"note": "x" * 3_000_000})], "2 MiB"),
+    ]:
+        assert says in berth.apply(*manifests, status=1).stderr
+    assert "limit of 64 MiB" in berth("apply", "-f", "/dev/zero", status=1).stderr
+    assert berth.json("get", "all")["items"] == []
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [b"", b"{", b"[]", b'{"op":"apply","files":7}', b'{"op":"exec"}', b'{"op":"submit","job":{"kind":"Job"}}'],
+)
+def test_a_malformed_request_gets_an_answer(server, berth, payload):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(berth.state / "berth.sock"))
+        connection.sendall(struct.pack("I", len(payload)) + payload)
+        assert connection.recv(1000)[4:5] == b"{"
+
+
+def test_an_oversized_request_is_cut_off_and_a_stalled_one_holds_nobody_up(server, berth):
+    with socket.socket(socket.AF_UNIX) as oversized, socket.socket(socket.AF_UNIX) as stalled:
+        for connection, length in ((oversized, 1 << 30), (stalled, 100)):
+            connection.connect(str(berth.state / "berth.sock"))
+            connection.sendall(struct.pack("I", length))
+        assert oversized.recv(1) == b""
+        berth("run", "--", "true")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "says"),
+    [
+        (["aply"], 2, 'did you mean "apply"'),
+        (["get"], 2, "say which objects"),
+        (["get", "jbos"], 2, 'did you mean "jobs"'),
+        (["get", "jobs", "--ouput", "json"], 2, 'did you mean "--output"'),
+        (["get", "jobs", "-o", "xml"], 2, "wide, json, yaml"),
+        (["delete", "jobs"], 2, "--all"),
+        (["get", "jobs"], 1, "no server is running"),
+        (["run", "--gpus", "2"], 125, "give the command"),
+        (["run", "--gpus", "0.5", "--", "true"], 125, "--gpu-fraction"),
+        (["run", "--time", "90", "--", "true"], 125, "90s"),
+        (["run", "--", "true"], 125, "no server is running"),
+    ],
+)
+def test_wrong_calls(berth, words, status, says):
+    assert says in berth(*words, status=status).stderr
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_examples(berth, command):
+    assert f"berth {command}" in berth(command, "--help").stdout.partition("Examples:")[2]
+    assert f"  {command} " in berth("--help").stdout

@@ -1,0 +1,128 @@
+"""The server is killed, the disk fills up, and the state folder is fought over."""
+
+import os
+import random
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness import PATIENCE, Job, Queues, Simulated, eventually, is_alive
+
+GATED = "echo before; until [ -e go ]; do sleep 0.05; done; echo after; exit 5"
+
+
+def test_a_job_runs_on_and_keeps_its_cards_and_quota(server, berth):
+    berth.apply(Queues("default", 3))
+    berth.detach("old", GATED, "--gpus", 2)
+    berth.detach("next", "true", "--gpus", 2)
+    server.kill()
+    server.start()
+    assert (berth.state_of("old"), berth.state_of("next")) == ("Running", "Quota")
+    berth.folder.joinpath("go").touch()
+    berth("wait", "job/next")
+    assert berth("logs", "old").stdout == "before\nafter\n"
+
+
+def test_output_and_status_from_while_the_server_was_down_are_there(server, berth):
+    run = berth.popen("run", "--name", "j", "--", "sh", "-c", GATED)
+    assert run.stdout.readline() == "before\n"
+    server.kill()
+    berth.folder.joinpath("go").touch()
+    assert run.stdout.readline() == "after\n"
+    eventually(lambda: any("end 5" in path.read_text() for path in berth.state.glob("pods/*.journal")))
+    server.start()
+    assert run.wait(PATIENCE) == 5
+    assert berth.json("get", "pod/j-0")["status"]["exitCode"] == 5
+
+
+def test_a_job_from_before_a_restart_can_be_ended(server, berth):
+    berth.detach("j", "echo $$; exec sleep 1000")
+    pid = berth.first_line("j")
+    server.process.terminate()
+    assert server.process.wait() == 0 and is_alive(pid)
+    server.start()
+    berth("delete", "job/j")
+    assert not is_alive(pid)
+
+
+def test_a_killed_supervisor_leaves_no_process_on_the_card(server, berth):
+    berth.detach("j", "setsid sleep 1000 & echo $PPID $!; wait", "--gpus", 4)
+    supervisor, stray = berth.first_line("j").split()
+    os.kill(int(supervisor), signal.SIGKILL)
+    berth("run", "--gpus", 4, "--", "true")
+    assert berth.state_of("pod/j-0") == "Lost" and eventually(lambda: not is_alive(stray))
+
+
+@pytest.mark.parametrize("kills", [10, pytest.param(200, marks=pytest.mark.full)])
+def test_each_acknowledged_job_runs_exactly_once_through_random_kills(server, berth, kills):
+    chance = random.Random(kills)
+    acknowledged = set()
+    for kill in range(kills):
+        names = [f"j{kill}-{i}" for i in range(8)]
+        # The lock fails a job that is given a card which another still has.
+        script = 'flock -n "$CUDA_VISIBLE_DEVICES" sleep 0.01 && echo $BERTH_POD >> ran'
+        clients = {
+            name: berth.popen("run", "-d", "--name", name, "--gpus", 1, "--", "sh", "-c", script) for name in names
+        }
+        time.sleep(chance.uniform(0, 0.06))
+        server.kill()
+        acknowledged |= {name for name, client in clients.items() if client.communicate()[0]}
+        server.start()
+    berth("wait", "jobs", "--all")
+    stored = [job["metadata"]["name"] for job in berth.json("get", "jobs")["items"]]
+    assert acknowledged and acknowledged <= set(stored)
+    assert sorted(berth.folder.joinpath("ran").read_text().split()) == sorted(f"{name}-0" for name in stored)
+
+
+def test_a_disk_that_takes_no_more_refuses_work_and_loses_none(server, berth):
+    berth.detach("old", GATED)
+    berth.first_line("old")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    assert "nothing was stored" in berth.apply(Job("refused"), status=1).stderr
+    berth.folder.joinpath("go").touch()
+    assert berth("get", "jobs", "-o", "name").stdout == "job/old\n"
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    berth("wait", "job/old", "--for=condition=Failed")
+    assert berth.json("get", "pod/old-0")["status"]["exitCode"] == 5
+
+
+def test_a_second_server_is_refused(server, berth):
+    assert f"another berth server (pid {server.process.pid})" in berth("serve", "--simulate", status=1).stderr
+    berth("run", "--", "true")
+
+
+@pytest.mark.parametrize(
+    ("change", "says"), [("PRAGMA user_version = 2", "has format 2"), ("PRAGMA application_id = 7", "not berth's")]
+)
+def test_a_database_of_another_format_is_left_untouched(server, berth, change, says):
+    server.process.terminate()
+    server.process.wait()
+    path = berth.state / "berth.db"
+    original = path.read_bytes()
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(change)
+    changed = path.read_bytes()
+    assert says in berth("serve", "--simulate", status=1).stderr and path.read_bytes() == changed
+    path.write_bytes(original)
+
+
+def test_old_jobs_go_with_their_logs(start_server, berth):
+    start_server("--simulate", "--keep-count", 2)
+    berth.apply(Simulated("a", "T4", 1))
+    for name in "abc":
+        berth("run", "--name", name, "--", "echo", name)
+    assert berth("get", "jobs", "-o", "name").stdout == "job/b\njob/c\n"
+    assert len(list(berth.state.glob("pods/*.log"))) == 2
+
+
+def test_the_state_folder_may_be_deep_but_not_open_to_others(start_server, berth):
+    deep = berth.as_user(None, state=Path(berth.folder, *["long-name"] * 20))
+    start_server(client=deep)
+    assert deep("run", "--", "echo", "hi").stdout == "hi\n"
+    berth.state.mkdir()
+    berth.state.chmod(0o777)
+    assert "others can write" in berth("serve", status=1).stderr

@@ -1,0 +1,74 @@
+"""Images, through the real podman, with a store of the test's own and an image made from busybox."""
+
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from harness import Container, Pod, Simulated
+
+IMAGE = "localhost/berth-busybox:test"
+
+
+@pytest.fixture
+def podman(root, folder):
+    if not shutil.which("podman") or not shutil.which("busybox"):
+        pytest.skip("podman or busybox is missing")
+    tools = folder / "image/bin"
+    tools.mkdir(parents=True)
+    shutil.copy(shutil.which("busybox"), tools)
+    for name in ("sh", "cat", "echo", "sleep", "pwd"):
+        (tools / name).symlink_to("busybox")
+    (tools.parent / "marker").write_text("inside\n")
+    with tarfile.open(folder / "image.tar", "w") as archive:
+        archive.add(tools.parent, ".")
+    # Some machines let no process raise its limits, and crun refuses those that mount both versions of cgroups.
+    limits = 'default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]'
+    (folder / "containers.conf").write_text(f'[containers]\n{limits}\n[engine]\nruntime = "runc"\n')
+    command = f"podman --root {folder}/images --runroot {folder}/run --tmpdir {folder}/tmp --storage-driver vfs"
+    subprocess.run(
+        [*command.split(), "import", "--change", 'CMD=["/bin/cat","/marker"]', folder / "image.tar", IMAGE],
+        check=True,
+        capture_output=True,
+    )
+    yield command
+    assert subprocess.check_output([*command.split(), "ps", "--all", "--quiet"]) == b""
+
+
+@pytest.fixture
+def server(podman, start_server, berth):
+    start_server(
+        "--simulate", "--podman-command", podman, env={"CONTAINERS_CONF": str(berth.folder / "containers.conf")}
+    )
+    berth.apply(Simulated("a", "L40S", 2))
+
+
+def test_run_has_the_image_the_cards_the_folder_and_the_environment(server, berth):
+    script = 'cat /marker; pwd; echo "$NOTE" > out; nvidia-smi --query-gpu=name --format=csv,noheader; exit 9'
+    done = berth("run", "--gpus", 2, "--image", IMAGE, "--", "sh", "-c", script, env={"NOTE": "two\nlines"}, status=9)
+    assert done.stdout.splitlines() == ["inside", str(berth.folder), "NVIDIA L40S", "NVIDIA L40S"]
+    assert berth.folder.joinpath("out").read_text() == "two\nlines\n"
+
+
+def test_a_manifest_may_leave_the_command_to_the_image_and_mount_host_paths(server, berth):
+    berth.folder.joinpath("data").write_text("mounted\n")
+    reader = Container(
+        script="cat /in/data", image=IMAGE, volumeMounts=[{"name": "v", "mountPath": "/in", "readOnly": True}]
+    )
+    volumes = [{"name": "v", "hostPath": {"path": str(berth.folder)}}]
+    assert (
+        berth.apply(
+            Pod("p", containers=[{"name": "c", "image": IMAGE}]), Pod("q", containers=[reader], volumes=volumes)
+        ).stderr
+        == ""
+    )
+    assert (berth("logs", "-f", "p").stdout, berth("logs", "-f", "q").stdout) == ("inside\n", "mounted\n")
+
+
+def test_exec_enters_the_container_and_delete_removes_it(server, berth):
+    berth.apply(
+        Pod("p", containers=[Container(script="echo up; sleep 1000", image=IMAGE)], terminationGracePeriodSeconds=1)
+    )
+    assert berth.first_line("p") == "up"
+    assert berth("exec", "p", "--", "cat", "/marker").stdout == "inside\n"
+    berth("delete", "pod/p")

@@ -1,0 +1,163 @@
+// One server's control loops on a clock, a runner and a disk that the test controls.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "control/local/local_cluster.h"
+#include "control/local/pod_edits.h"
+#include "document/yaml.h"
+#include "store/sqlite_store.h"
+
+namespace berth::testing {
+
+inline constexpr Time kStart{std::chrono::days(20'000)};
+
+struct ManualClock final : Clock {
+  [[nodiscard]] Time Now() const override { return now; }
+  Time now = kStart;
+};
+
+// Like the real one, it remembers its pods through restarts of the server.
+struct FakeRunner final : Runner {
+  struct Pod {
+    Launch launch;
+    std::optional<Journal> journal;
+  };
+
+  void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
+    watched.insert(uid);
+    if (pods.contains(uid)) return;
+    const auto launch = make_launch();
+    pods[uid] = launch ? Pod{*launch} : Pod{{}, Journal{.end = {{125, kStart, "StartError", launch.error().message}}}};
+  }
+  void Stop(const std::string& uid, bool /*at_once*/) override { stopping.insert(uid); }
+  std::vector<std::pair<std::string, Journal>> TakeEnded() override {
+    std::vector<std::pair<std::string, Journal>> ended;
+    for (const auto& [uid, pod] : pods) {
+      if (pod.journal && watched.erase(uid) > 0) ended.emplace_back(uid, *pod.journal);
+    }
+    return ended;
+  }
+  void Discard(const std::string& uid) override { discarded.insert(uid); }
+  [[nodiscard]] const std::string& boot_id() const override { return boot; }
+
+  std::map<std::string, Pod> pods;
+  std::set<std::string> watched, stopping, discarded;
+  std::string boot = "first";
+};
+
+// A store whose commits can fail. It keeps the committed objects apart, to go back to.
+class FailingStore final : public Store {
+ public:
+  explicit FailingStore(const Clock& clock) : store_(OpenSqliteStore(":memory:", clock).value()) {}
+
+  std::optional<Value> Get(const ObjectKey& key) override { return store_->Get(key); }
+  void ForEach(std::string_view kind, std::string_view ns, const std::function<void(Value)>& visit) override {
+    store_->ForEach(kind, ns, visit);
+  }
+  std::vector<Value> OwnedBy(std::string_view uid) override { return store_->OwnedBy(uid); }
+  [[nodiscard]] std::int64_t revision() const override { return store_->revision(); }
+  std::vector<Change> TakeChanges() override { return store_->TakeChanges(); }
+  std::string Put(Value object) override {
+    undo_.emplace(KeyOf(object), Get(KeyOf(object)));
+    return store_->Put(std::move(object));
+  }
+  void Remove(const ObjectKey& key) override {
+    undo_.emplace(key, Get(key));
+    store_->Remove(key);
+  }
+  Status Commit() override {
+    const auto undo = std::exchange(undo_, {});
+    if (!disk_full || undo.empty()) return store_->Commit();
+    for (const auto& [key, before] : undo) before ? static_cast<void>(store_->Put(*before)) : store_->Remove(key);
+    store_->TakeChanges();
+    return Fail("the disk is full");
+  }
+
+  bool disk_full = false;
+
+ private:
+  std::unique_ptr<Store> store_;
+  std::map<ObjectKey, std::optional<Value>> undo_;
+};
+
+class TestServer : public ::testing::Test {
+ protected:
+  TestServer() {
+    Restart();
+    Apply("SimulatedNode", "a", "{gpuModel: L40S, gpus: 4}");
+  }
+
+  void Restart() {
+    runner.watched.clear();
+    cluster.emplace(store, runner, clock, LocalCluster::Options{.retention = retention});
+    Settle();
+  }
+
+  void Settle() {
+    while (cluster->Settle() && cluster->next_wake() <= clock.now) {
+    }
+  }
+
+  // Lets time pass, waking the loops only when they ask.
+  void Pass(Duration duration) {
+    const Time until = clock.now + duration;
+    while (cluster->next_wake() <= until) {
+      clock.now = cluster->next_wake();
+      Settle();
+    }
+    clock.now = until;
+  }
+
+  // Creates the object, or replaces its spec. In `spec`, POD stands for a template of one GPU.
+  void Apply(const std::string& kind, const std::string& name, std::string spec) {
+    if (const size_t at = spec.find("POD"); at != std::string::npos) {
+      spec.replace(
+          at, 3, "template: {spec: {containers: [{name: c, command: [x], resources: {limits: {nvidia.com/gpu: 1}}}]}}");
+    }
+    const std::string ns = FindKind(kind)->namespaced ? "default" : "";
+    Value object =
+        store.Get({kind, ns, name})
+            .value_or(Value::Map({{"kind", kind}, {"metadata", Value::Map({{"name", name}, {"namespace", ns}})}}));
+    Annotate(object, kUserAnnotation, "0:0");
+    object.At("spec") = ParseYaml(spec).value().front();
+    store.Put(std::move(object));
+    Settle();
+  }
+
+  Value Get(const std::string& kind, const std::string& name) {
+    return store.Get({kind, "default", name}).value_or(Value());
+  }
+
+  void Exit(const std::string& pod, int code) {
+    const std::string uid = UidOf(Get("Pod", pod));
+    const char* reason = runner.stopping.contains(uid) ? "Stopped" : code == 0 ? "Completed" : "Error";
+    runner.pods.at(uid).journal = Journal{.end = {{code, clock.now, reason}}};
+    Settle();
+  }
+
+  // "a-0:Running a-1:Pending", with "!" after a pod that was told to stop.
+  std::string Pods() {
+    std::set<std::string> words;
+    store.ForEach("Pod", "", [&](const Value& pod) {
+      const bool stopping = runner.stopping.contains(UidOf(pod)) && !HasFinished(pod);
+      words.insert(KeyOf(pod).name + ":" + pod["status"]["phase"].text() + (stopping ? "!" : ""));
+    });
+    return Join({words.begin(), words.end()}, " ");
+  }
+
+  // "Complete", the reason it failed, or "".
+  std::string Outcome(const std::string& job) {
+    const Value object = Get("Job", job);
+    if (const Value* failed = FindCondition(object, "Failed")) return (*failed)["reason"].text();
+    return HasFinished(object) ? "Complete" : "";
+  }
+
+  ManualClock clock;
+  FailingStore store{clock};
+  FakeRunner runner;
+  Retention retention;
+  std::optional<LocalCluster> cluster;
+};
+
+}  // namespace berth::testing
