@@ -39,7 +39,9 @@ def fingerprint(path: Path, command: str, version: bytes) -> str:
 
 def passes(path: Path, mark: Path) -> bool:
     if not mark.exists():
-        command = [TIDY, "--quiet", "-p", str(ROOT / "build"), "--extra-arg=-Wno-unknown-warning-option", str(path)]
+        # The flags are g++'s, and libstdc++ 12 uses its own deprecated functions.
+        lenient = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
+        command = [TIDY, "--quiet", "-p", str(ROOT / "build"), *lenient, str(path)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             print(done.stdout or done.stderr, flush=True)

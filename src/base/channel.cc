@@ -1,6 +1,7 @@
 #include "base/channel.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -13,7 +14,7 @@ namespace berth {
 namespace {
 
 using Length = std::uint32_t;
-constexpr size_t kMostFds = 3;
+constexpr size_t kMostFds = 4;
 
 struct Control {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostFds * sizeof(int))> bytes{};
@@ -78,6 +79,16 @@ Status Channel::Send(Message message) {
   output_.payload.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
   sent_ = 0;
   return Flush();
+}
+
+Status Channel::SendAll(Message message) {
+  BERTH_TRY(Send(std::move(message)));
+  while (has_output()) {
+    pollfd writable{.fd = fd(), .events = POLLOUT};
+    poll(&writable, 1, -1);
+    BERTH_TRY(Flush());
+  }
+  return {};
 }
 
 Status Channel::Flush() {

@@ -1,4 +1,4 @@
-// Messages over a Unix stream socket: a 32-bit length and that many bytes, with up to three descriptors beside them.
+// Messages over a Unix stream socket: a 32-bit length and that many bytes, with up to four descriptors beside them.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,8 @@ struct Message {
   std::vector<Fd> fds;
 };
 
-// It never blocks: poll fd() for reading, and for writing while has_output(). Each side has one message under way.
+// Only SendAll() blocks: poll fd() for reading, and for writing while has_output(). Each side has at most one
+// message under way.
 class Channel {
  public:
   Channel(Fd socket, size_t most_bytes) : socket_(std::move(socket)), most_bytes_(most_bytes) {}
@@ -29,6 +30,7 @@ class Channel {
   [[nodiscard]] size_t buffered() const { return input_.payload.size(); }
 
   Status Send(Message message);
+  Status SendAll(Message message);
   Status Flush();
   [[nodiscard]] bool has_output() const { return !output_.payload.empty(); }
 

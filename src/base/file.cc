@@ -15,6 +15,8 @@ Fd::~Fd() {
   if (number_ >= 0) close(number_);
 }
 
+Fd Duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
+
 Result<Fd> OpenFile(const std::string& path, int flags, mode_t mode) {
   Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!fd) return FailErrno("cannot open {}", path);

@@ -31,6 +31,8 @@ class Fd {
   int number_ = -1;
 };
 
+Fd Duplicate(int fd);
+
 inline constexpr size_t kMebibyte = size_t{1} << 20;
 
 // Adds O_CLOEXEC to `flags`.

@@ -35,7 +35,7 @@ Result<std::string> FindProgram(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
   for (const std::string& folder : is_path ? Strings{""} : Split(EnvironmentOr("PATH", "/usr/bin"), ':')) {
     std::error_code error;
-    const std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name, error);
+    std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name, error);
     if (!error && access(path.c_str(), X_OK) == 0 && !IsFolder(path)) return path;
   }
   return Fail("cannot find the program {}; install it", name);

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "node/jobs/supervisor.h"
+#include "node/jobs/spawner.h"
 #include "report/table.h"
 
 namespace berth {
@@ -73,7 +73,7 @@ void OpenStandardStreams() {
 
 int main(int argc, char** argv) {
   if (argc == 0) return berth::kWrongCall;
-  if (std::string_view(argv[0]) == berth::kSupervisorName) return berth::SupervisorMain();
+  if (std::string_view(argv[0]) == berth::kHelperName) return berth::HelperMain();
   berth::OpenStandardStreams();
   return berth::Main(berth::Strings(argv + 1, argv + argc));
 }

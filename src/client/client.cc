@@ -45,13 +45,7 @@ Status Client::Send(const Value& request, std::vector<Fd> files) {
   if (message.payload.size() > kMaxRequestBytes) {
     return Fail("the request is over the limit of {} MiB; send it in parts", kMaxRequestBytes / kMebibyte);
   }
-  BERTH_TRY(channel_.Send(std::move(message)));
-  while (channel_.has_output()) {
-    pollfd writable{.fd = fd(), .events = POLLOUT};
-    poll(&writable, 1, -1);
-    BERTH_TRY(channel_.Flush());
-  }
-  return {};
+  return channel_.SendAll(std::move(message));
 }
 
 Result<std::optional<Reply>> Client::Receive(int timeout_ms, int other_fd) {

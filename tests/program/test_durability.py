@@ -57,6 +57,12 @@ def test_a_killed_supervisor_leaves_no_process_on_the_card(server, berth):
     assert berth.state_of("pod/j-0") == "Lost" and eventually(lambda: not is_alive(stray))
 
 
+def test_jobs_run_on_and_start_after_the_helper_that_forks_supervisors_is_killed(server, berth):
+    berth.detach("j", "cut -d' ' -f4 /proc/$PPID/stat; sleep 1000")
+    os.kill(int(berth.first_line("j")), signal.SIGKILL)
+    assert berth("run", "--", "echo", "hi").stdout == "hi\n" and berth.state_of("j") == "Running"
+
+
 @pytest.mark.parametrize("kills", [10, pytest.param(200, marks=pytest.mark.full)])
 def test_each_acknowledged_job_runs_exactly_once_through_random_kills(server, berth, kills):
     chance = random.Random(kills)

@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Fd> Copies(std::initializer_list<int> fds) {
   std::vector<Fd> copies;
-  for (const int fd : fds) copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  for (const int fd : fds) copies.push_back(Duplicate(fd));
   return copies;
 }
 

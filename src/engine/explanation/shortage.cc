@@ -108,7 +108,7 @@ std::string DescribeCardShortage(const Demand& demand, const Nodes& nodes, Fleet
   const ResourceId gpu = fleet.IdOf(kGpu);
   const Supply supply = Survey(nodes, [&](const NodeState& state) -> Total {
     if (state.cards.empty()) return finder.TakesUnknownCards() ? state.Free(gpu) : 0;
-    return CardCount(finder.CardsWithRoom(state)) * kMilli;
+    return Total{CardCount(finder.CardsWithRoom(state))} * kMilli;
   });
   std::string offer;
   if (supply.most < Total{demand.cards} * kMilli) {

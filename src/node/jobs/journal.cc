@@ -19,6 +19,6 @@ Journal ParseJournal(std::string_view text) {
   return journal;
 }
 
-Status JournalWriter::Write(const std::string& line) const { return fd_ < 0 ? Status() : WriteAll(fd_, line + "\n"); }
+Status JournalWriter::Write(const std::string& line) const { return WriteAll(fd_, line + "\n"); }
 
 }  // namespace berth

@@ -40,7 +40,6 @@ Journal ParseJournal(std::string_view text);
 
 class JournalWriter {
  public:
-  // With -1 it writes nothing.
   explicit JournalWriter(int fd) : fd_(fd) {}
 
   [[nodiscard]] Status Begin(pid_t pid) const { return Write(fmt::format("pid {}", pid)); }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "node/jobs/runner.h"
+#include "node/jobs/spawner.h"
 
 namespace berth {
 
@@ -39,20 +40,21 @@ class ProcessRunner final : public Runner {
 
  private:
   struct Watched {
-    pid_t pid = 0;
-    Fd handle;
-    std::string pod;  // Its own id, unless it runs an `exec` command.
+    Spawned process;
+    std::string pod;
+    Fd exec_journal;  // In memory. Only for an `exec` command.
   };
 
   [[nodiscard]] std::string PathOf(const std::string& uid, const char* suffix) const {
     return folder_ + "/" + uid + suffix;
   }
   Status Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch);
-  bool Watch(const std::string& id, const std::string& pod, pid_t pid);
+  void Watch(const std::string& id, Watched watched);
   void Conclude(const std::string& uid);
 
   std::string folder_;
   std::string boot_id_;
+  Spawner spawner_;
   Fd events_;
   std::map<std::string, Watched> watched_;
   std::map<pid_t, std::string> ids_by_pid_;

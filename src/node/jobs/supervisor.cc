@@ -36,8 +36,8 @@ struct Task {
 
 class Supervisor {
  public:
-  explicit Supervisor(Launch launch)
-      : launch_(std::move(launch)), tasks_(launch_.programs.size()), journal_(logged() ? kJournalFd : -1) {}
+  Supervisor(Launch launch, int journal, int log)
+      : launch_(std::move(launch)), tasks_(launch_.programs.size()), journal_(journal), log_(log) {}
 
   int Run() {
     if (!journal_.Begin(getpid())) return kBerthFailed;
@@ -225,7 +225,7 @@ class Supervisor {
   std::vector<Task> tasks_;
   size_t next_ = 0;
   JournalWriter journal_;
-  LogWriter log_{kLogFd};
+  LogWriter log_;
   std::optional<DeviceFence> fence_;
   Fd signals_ = WatchSignals({SIGCHLD, kStopSignal, kKillSignal});
   Time deadline_ = kFarFuture;
@@ -236,15 +236,9 @@ class Supervisor {
 
 }  // namespace
 
-int SupervisorMain() {
-  prctl(PR_SET_NAME, kSupervisorName);
+int RunSupervisor(Launch launch, int journal, int log) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  for (const int fd : {kJournalFd, kLogFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
-  auto launch = ReadAll(Fd(kLaunchFd).get(), "the launch", 1024 * kMebibyte).and_then(DecodeLaunch);
-  if (!launch) return kBerthFailed;
-  // Nobody could find an `exec` command again after a restart, so it goes with the server.
-  if (launch->streams != Launch::Streams::kLog) prctl(PR_SET_PDEATHSIG, kKillSignal);
-  return Supervisor(std::move(*launch)).Run();
+  return Supervisor(std::move(launch), journal, log).Run();
 }
 
 }  // namespace berth
