@@ -61,11 +61,13 @@ void AddMetadata(const Arguments& arguments, Value& job) {
 
 }  // namespace
 
-Result<Value> JobFromFlags(const Arguments& arguments) {
+Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) {
   Value job = Value::Map({{"apiVersion", "batch/v1"}, {"kind", "Job"}});
   AddMetadata(arguments, job);
   Value pod = Value::Map({{"restartPolicy", "Never"}, {"terminationGracePeriodSeconds", kGraceSeconds}});
-  pod.At("containers").Append(BERTH_TRY(ContainerFromFlags(arguments)));
+  Value container = BERTH_TRY(ContainerFromFlags(arguments));
+  container.At("workingDir") = folder;
+  pod.At("containers").Append(std::move(container));
   if (const auto number = ParseInt(arguments.Get("priority"))) {
     pod.At("priority") = *number;
   } else if (arguments.Has("priority")) {

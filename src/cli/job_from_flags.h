@@ -6,6 +6,6 @@
 
 namespace berth {
 
-Result<Value> JobFromFlags(const Arguments& arguments);
+Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder);
 
 }  // namespace berth

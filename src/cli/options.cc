@@ -16,7 +16,7 @@ Result<Strings> FilesAt(const std::string& path) {
   if (!IsFolder(path)) return Strings{path};
   Strings files;
   for (const std::string& name : BERTH_TRY(ListFolder(path))) {
-    const std::string file = path + (path.ends_with('/') ? "" : "/") + name;
+    const std::string file = fmt::format("{}{}{}", path, path.ends_with('/') ? "" : "/", name);
     const bool is_manifest = name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json");
     if (is_manifest && !name.starts_with('.') && !IsFolder(file)) files.push_back(file);
   }

@@ -12,6 +12,8 @@ Result<std::string> KindNamed(std::string_view word) {
   return std::string((*kind)->name);
 }
 
+}  // namespace
+
 Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
   Findings findings;
   const Loaded loaded = Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
@@ -26,10 +28,9 @@ Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
       return Fail("{} has a {} with only generateName; give its name instead", manifest.file, key.kind);
     targets.push_back(TargetOf(key));
   }
+  if (targets.empty()) return Fail("the files hold no objects that berth uses");
   return targets;
 }
-
-}  // namespace
 
 Value TargetOf(const ObjectKey& key) {
   Value target = Value::Map({{"kind", key.kind}, {"namespace", key.ns}});

@@ -10,6 +10,8 @@ namespace berth {
 // A target is a selection as the server takes it: kind, namespace, and names or a selector.
 Value TargetOf(const ObjectKey& key);
 Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const Strings& words);
+// The objects that the files of -f name.
+Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments);
 // For commands that act: a kind alone is not enough without --all or -l. Also takes -f.
 Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words);
 

@@ -10,11 +10,15 @@ struct Identity {
   std::string title;
 };
 
+const std::string& GroupNameOf(const Value& pod) {
+  const std::string& label = LabelOf(pod, kPodGroupLabel);
+  return label.empty() ? AnnotationOf(pod, kPodGroupLabel) : label;
+}
+
 Identity IdentifyWorkload(const Value& pod) {
   const ObjectKey key = KeyOf(pod);
   const auto owner = OwnerOf(pod);
-  const std::string& label = LabelOf(pod, kPodGroupLabel);
-  const std::string& group = label.empty() ? AnnotationOf(pod, kPodGroupLabel) : label;
+  const std::string& group = GroupNameOf(pod);
   if (!group.empty()) {
     // With the user, so that nobody can hold up another's gang by joining it.
     const std::string user = Split(AnnotationOf(pod, kUserAnnotation), ':').front();
@@ -55,6 +59,11 @@ void Roster::SetWaiting(const Value& pod) {
 
 void Roster::SetPlaced(const Value& pod) { Join(pod).placed.insert(PodId(KeyOf(pod))); }
 
+void Roster::SetSucceeded(const Value& pod) {
+  GroupNameOf(pod).empty() ? Remove(PodId(KeyOf(pod)))
+                           : static_cast<void>(Join(pod).succeeded.insert(PodId(KeyOf(pod))));
+}
+
 void Roster::MarkPlaced(const std::string& pod) {
   Group& group = groups_.at(group_of_.at(pod));
   group.waiting.erase(pod);
@@ -67,6 +76,7 @@ void Roster::Remove(const std::string& pod) {
   Group& group = groups_.at(entry.mapped());
   group.waiting.erase(pod);
   group.placed.erase(pod);
+  group.succeeded.erase(pod);
   touched_.insert(entry.mapped());
 }
 
@@ -89,7 +99,7 @@ void Roster::Flush(const Catalog& catalog, Engine& engine) {
       continue;
     }
     engine.Withdraw(id);
-    if (group.placed.empty()) groups_.erase(id);
+    if (group.placed.empty() && group.succeeded.empty()) groups_.erase(id);
   }
 }
 
@@ -120,7 +130,10 @@ Workload Roster::Assemble(const std::string& id, const Group& group, const Catal
             fmt::format("it has the scheduling gate {}; remove that to let it start", Quoted(spec.gates.front())));
     }
   }
-  if (const auto present = std::ssize(group.waiting) + std::ssize(group.placed); present < first.group_size) {
+  // Whole rounds that succeeded under the same name are over, and do not count.
+  const std::int64_t succeeded = std::ssize(group.succeeded) % std::max<std::int64_t>(first.group_size, 1);
+  if (const auto present = std::ssize(group.waiting) + std::ssize(group.placed) + succeeded;
+      present < first.group_size) {
     Block(workload, Reason::kGangIncomplete,
           fmt::format("{} has {} of its {} pods; create the rest", group.title, present, first.group_size));
   }

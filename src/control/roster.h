@@ -24,8 +24,9 @@ class Roster {
   explicit Roster(RunnableCheck why_not_runnable) : why_not_runnable_(std::move(why_not_runnable)) {}
 
   void SetWaiting(const Value& pod);
-  // It runs or has succeeded, so it still counts towards its gang being complete.
+  // A pod that runs or has succeeded still counts towards its gang being complete.
   void SetPlaced(const Value& pod);
+  void SetSucceeded(const Value& pod);
   void MarkPlaced(const std::string& pod);
   void Remove(const std::string& pod);
   // For when a profile or a class has changed.
@@ -48,6 +49,7 @@ class Roster {
     std::string title;
     std::map<std::string, Member> waiting;
     std::set<std::string> placed;
+    std::set<std::string> succeeded;
   };
 
   Group& Join(const Value& pod);

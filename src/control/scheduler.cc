@@ -5,7 +5,10 @@
 namespace berth {
 
 Scheduler::Scheduler(Options options)
-    : from_files_(options.from_files), nodes_(options.from_files), roster_(std::move(options.why_not_runnable)) {}
+    : from_files_(options.from_files),
+      gpus_need_a_queue_(options.gpus_need_a_queue),
+      nodes_(options.from_files),
+      roster_(std::move(options.why_not_runnable)) {}
 
 Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
   const Kind* kind = FindKind(key.kind);
@@ -38,9 +41,7 @@ void Scheduler::ObservePod(const ObjectKey& key, const Value* pod) {
   const std::string id = PodId(key);
   if (pod == nullptr || HasFinished(*pod)) {
     engine_.Release(id);
-    const bool counts = pod != nullptr && (*pod)["status"]["phase"].text() == "Succeeded" &&
-                        !(LabelOf(*pod, kPodGroupLabel).empty() && AnnotationOf(*pod, kPodGroupLabel).empty());
-    counts ? roster_.SetPlaced(*pod) : roster_.Remove(id);
+    pod != nullptr && (*pod)["status"]["phase"].text() == "Succeeded" ? roster_.SetSucceeded(*pod) : roster_.Remove(id);
   } else if (auto allocation = ReadAllocation(*pod); allocation && !from_files_) {
     engine_.Adopt(id, std::move(*allocation));
     roster_.SetPlaced(*pod);
@@ -64,7 +65,9 @@ void Scheduler::AdoptFromFile(const ObjectKey& key, const Value& pod) {
 
 void Scheduler::FlushPolicy() {
   if (!std::exchange(policy_changed_, false)) return;
-  engine_.SetPolicy(catalog_.policy());
+  Policy policy = catalog_.policy();
+  policy.gpus_need_a_queue = gpus_need_a_queue_;
+  engine_.SetPolicy(std::move(policy));
   roster_.TouchAll();
 }
 
@@ -79,6 +82,14 @@ Plan Scheduler::Decide(Engine::Waits waits) {
   Plan plan = engine_.Decide(waits);
   for (const auto& [pod, allocation] : plan.starts) roster_.MarkPlaced(pod);
   return plan;
+}
+
+std::string Scheduler::QueueOf(const ObjectKey& pod) {
+  const auto& allocations = engine().allocations();
+  if (const auto held = allocations.find(PodId(pod)); held != allocations.end()) return held->second.queue;
+  const std::string* workload = roster_.WorkloadOf(PodId(pod));
+  const ClusterQueue* queue = workload != nullptr ? engine_.QueueOf(*workload) : nullptr;
+  return queue != nullptr ? queue->name : "";
 }
 
 std::optional<Wait> Scheduler::Explain(const ObjectKey& pod) {

@@ -16,6 +16,7 @@ class Scheduler {
     // For objects from files: a plain Node is a node, and a pod with spec.nodeName is running. On a live server
     // only berth's own allocation makes a pod run, and spec.nodeName just restricts it to that node.
     bool from_files = false;
+    bool gpus_need_a_queue = false;
     RunnableCheck why_not_runnable;
   };
 
@@ -27,6 +28,8 @@ class Scheduler {
 
   Plan Decide(Engine::Waits waits = Engine::Waits::kLeaveOut);
   std::optional<Wait> Explain(const ObjectKey& pod);
+  // The ClusterQueue that the pod is charged to or waits in, or "".
+  std::string QueueOf(const ObjectKey& pod);
 
   // Up to date with all that was observed.
   const Engine& engine();
@@ -40,11 +43,12 @@ class Scheduler {
   void FlushPolicy();
 
   bool from_files_;
+  bool gpus_need_a_queue_;
   Catalog catalog_;
   NodeRegistry nodes_;
   Roster roster_;
   Engine engine_;
-  bool policy_changed_ = false;
+  bool policy_changed_ = true;
 };
 
 }  // namespace berth

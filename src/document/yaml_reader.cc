@@ -66,11 +66,17 @@ class Reader {
     if (yaml_parser_parse(&parser_, &event_) != 0) return event_.type;
     const char* problem = parser_.problem != nullptr ? parser_.problem : "out of memory";
     if (parser_.error == YAML_READER_ERROR) {
-      return Refuse(PositionAt(text_, parser_.problem_offset), fmt::format("{}; save the file as UTF-8 text", problem));
+      const char* mend =
+          parser_.problem_value == '\x1b' ? "remove the terminal's colour codes" : "save the file as UTF-8 text";
+      return Refuse(PositionAt(text_, parser_.problem_offset), fmt::format("{}; {}", problem, mend));
     }
     const std::string_view line = LineAt(parser_.problem_mark.line);
     const char* mend = "check the indentation, brackets and quotes here and just above";
     if (line.find('\t') < line.find_first_not_of(" \t")) mend = "indent with spaces, not tabs";
+    if (Trim(line).starts_with("GPU0")) mend = "a block whose first line is indented further must start with |2, not |";
+    if (line.starts_with("```")) mend = "remove the Markdown fence";
+    if (line.find("\xC2\xA0") != std::string_view::npos)
+      mend = "this line has a no-break space, so type its spaces anew";
     if (line.find("{{") != std::string_view::npos) mend = "render the template first";
     return Refuse(At(parser_.problem_mark), fmt::format("not valid YAML: {}; {}", problem, mend));
   }

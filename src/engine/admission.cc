@@ -122,8 +122,15 @@ class BatchAdmission {
 
   void NoteRefusal(const SeatFinder& finder, const std::vector<Candidate>& candidates, const NodeRules& rules,
                    QuotaShortage gpus) {
-    if (const auto dearer = finder.Find(candidates, {kSaturated})) {
-      gpus.needed = Saturate(Total{finder.ChargeFor(*dearer).value} * batch_.count);
+    // If there is a seat at a higher price, it is the quota that is short, by the price of the cheapest.
+    std::int64_t cheapest = kSaturated;
+    while (batch_.demand.share.memory.value > 0) {
+      const auto dearer = finder.Find(candidates, {cheapest - 1});
+      if (!dearer) break;
+      cheapest = finder.ChargeFor(*dearer).value;
+    }
+    if (cheapest < kSaturated) {
+      gpus.needed = Saturate(Total{cheapest} * batch_.count);
       refusals_->quota.push_back(gpus);
       return;
     }

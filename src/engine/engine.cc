@@ -60,6 +60,12 @@ void Engine::Release(const std::string& pod) {
 
 Route Engine::RouteOf(const Request& request) const {
   Route route = FindRoute(policy_, request.ns, request.queue, request.suspended);
+  if (policy_.gpus_need_a_queue && route.queue == nullptr && !route.blocked && request.WantsGpus()) {
+    route.blocked =
+        Wait{Reason::kInvalid, fmt::format("GPUs need a queue here, and namespace {} has no default one; name one "
+                                           "of those that `berth get localqueues -A` lists",
+                                           Quoted(request.ns))};
+  }
   if (request.blocked && (!route.blocked || request.blocked->first <= route.blocked->reason)) {
     route.blocked = Wait{request.blocked->first, request.blocked->second};
   }
@@ -154,9 +160,12 @@ std::map<std::string, std::int64_t> Engine::CountWaiting() const {
 }
 
 bool Engine::WaitsForGpus() const {
-  return std::ranges::any_of(waiting_.lines(), [](const auto& line) {
-    return std::ranges::any_of(line.first.batches, [](const Batch& batch) { return batch.demand.cards > 0; });
-  });
+  return std::ranges::any_of(waiting_.lines(), [](const auto& line) { return line.first.WantsGpus(); });
+}
+
+const ClusterQueue* Engine::QueueOf(const std::string& workload) const {
+  const Place* place = waiting_.Find(workload);
+  return place == nullptr ? nullptr : RouteOf(place->line->first).queue;
 }
 
 }  // namespace berth

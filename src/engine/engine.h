@@ -52,6 +52,8 @@ class Engine {
   // The number of waiting workloads by ClusterQueue, under "" for those that have none.
   [[nodiscard]] std::map<std::string, std::int64_t> CountWaiting() const;
   [[nodiscard]] bool WaitsForGpus() const;
+  // The ClusterQueue of a waiting workload, or null.
+  [[nodiscard]] const ClusterQueue* QueueOf(const std::string& workload) const;
 
  private:
   using Place = WaitingRoom::Place;

@@ -16,6 +16,10 @@ auto Difficulty(const PodSet& set) {
 
 }  // namespace
 
+bool Request::WantsGpus() const {
+  return std::ranges::any_of(batches, [](const Batch& batch) { return batch.demand.cards > 0; });
+}
+
 void WaitingRoom::Add(Workload workload) {
   Remove(workload.id);
   std::ranges::stable_sort(workload.pod_sets, std::greater(), Difficulty);

@@ -27,6 +27,8 @@ struct Request {
   std::optional<std::pair<Reason, std::string>> blocked;
   std::vector<Batch> batches;  // The hardest to place first.
   auto operator<=>(const Request&) const = default;
+
+  [[nodiscard]] bool WantsGpus() const;
 };
 
 struct Waiter {

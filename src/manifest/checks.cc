@@ -131,7 +131,9 @@ class Checker {
     if (!pod.priority_class.empty() && !pod.priority) {
       warn_unless(object["spec"]["priorityClassName"], catalog_.FindPriority("PriorityClass", pod.priority_class));
     }
-    if (pod.wish.link == Link::kNvLink && !nodes_.empty() && std::ranges::none_of(nodes_, HasNvLink)) {
+    const auto has_cards = [](const Node& node) { return !node.cards.empty(); };
+    if (pod.wish.link == Link::kNvLink && std::ranges::any_of(nodes_, has_cards) &&
+        std::ranges::none_of(nodes_, HasNvLink)) {
       annotations[kGpuLinkAnnotation].Warn(
           "no node is known to have NVLink; use \"numa\", or remove this to take the best cards that are free");
     }

@@ -10,6 +10,9 @@ void CheckResource(const Field& amount) {
     if (amount.Amount(name) % kMilli == 0 || amount.Amount(name) == kSaturated) return;
     return amount.Error("GPUs are counted whole; for part of a card, use the annotation berth.dev/gpu-fraction");
   }
+  if (const std::int64_t bytes = amount.value().AsInt(); name == kMemory && bytes > 0 && bytes < Mebibytes(1).value) {
+    amount.Warn(fmt::format("memory: {0} means {0} bytes; give it a unit, as in {0}Gi or {0}Mi", bytes));
+  }
   if (Contains(kCommon, name) || CountsBytes(name)) return;
   const std::string mend =
       Lower(name).starts_with("gpu") ? "; did you mean \"nvidia.com/gpu\"?" : DidYouMean(name, kCommon);
@@ -31,7 +34,13 @@ EnvironmentVariable ReadVariable(const Field& entry) {
 }  // namespace
 
 Resources ReadRequests(const Field& resources) {
-  resources.Expect("requests limits claims");
+  bool misplaced = false;
+  for (const Field& member : resources.Members()) {
+    if (!IsGpuResource(member.name()) && member.name() != kCpu && member.name() != kMemory) continue;
+    member.Error(fmt::format("{} has no effect here; move it under limits or requests", member.name()));
+    misplaced = true;
+  }
+  if (!misplaced) resources.Expect("requests limits claims");
   for (const char* list : {"requests", "limits"}) {
     for (const Field& amount : resources[list].Members()) CheckResource(amount);
   }
@@ -50,7 +59,10 @@ Container ReadContainer(const Field& container, bool is_init) {
   container.Expect(
       "name image command args workingDir ports envFrom env resources resizePolicy restartPolicy restartPolicyRules "
       "volumeMounts volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath "
-      "terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty");
+      "terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty limits requests");
+  for (const Field& list : {container["limits"], container["requests"]}) {
+    if (list) list.Error(fmt::format("{} has no effect here; move it under resources", list.name()));
+  }
   Container result{.name = container["name"].Required().Text(),
                    .requests = ReadRequests(container["resources"]),
                    .image = container["image"].Text(),

@@ -1,5 +1,7 @@
 #include "manifest/field.h"
 
+#include <algorithm>
+
 namespace berth {
 namespace {
 
@@ -95,8 +97,11 @@ std::string Field::Choice(std::string_view choices) const {
   if (HasWord(choices, text)) return text;
   if (!text.empty()) {
     const Strings words = Words(choices);
-    Error(fmt::format("{} cannot be {}{}", name_, Quoted(text),
-                      DidYouMean(text, words, "; use one of " + Join(words, ", "))));
+    // "A100" is no slip for "V100" while there are "A100-40GB" and "A100-80GB".
+    const bool is_stem =
+        std::ranges::any_of(words, [&](const std::string& word) { return word.starts_with(text + "-"); });
+    const std::string listed = "; use one of " + Join(words, ", ");
+    Error(fmt::format("{} cannot be {}{}", name_, Quoted(text), is_stem ? listed : DidYouMean(text, words, listed)));
   }
   return std::string(choices.substr(0, choices.find(' ')));
 }

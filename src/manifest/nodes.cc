@@ -39,7 +39,7 @@ Node ReadPlainNode(const Field& object) {
     const Taint taint{key, "", "NoSchedule"};
     if (std::ranges::find(node.taints, taint) == node.taints.end()) node.taints.push_back(taint);
   };
-  if (object["spec"]["unschedulable"].Flag()) add_taint("node.kubernetes.io/unschedulable");
+  if (object["spec"]["unschedulable"].Flag()) add_taint(kCordonTaint);
   for (const Field& condition : status["conditions"].Items()) {
     if (condition["type"].Text() == "Ready" && Lower(condition["status"].Text()) != "true")
       add_taint("node.kubernetes.io/not-ready");
@@ -76,8 +76,9 @@ Node ReadGpuNode(const Field& object) {
 }
 
 void AddSimulatedCards(const Field& spec, Node& node) {
-  const auto count =
-      static_cast<int>(spec["gpus"].Integer(0, kMaxCards).value_or(!spec["gpus"] && spec["gpuModel"] ? 1 : 0));
+  const auto pasted = ParseTopology(spec["topology"].Text());
+  const std::int64_t implied = pasted ? std::ssize(pasted->cards) : spec["gpuModel"] ? 1 : 0;
+  const auto count = static_cast<int>(spec["gpus"].Integer(0, kMaxCards).value_or(implied));
   if (count == 0) return;
   const GpuModel* model = FindGpuModel(spec["gpuModel"].Required().Choice(Join(GpuModelNames(), " ")));
   const std::int64_t sockets = UsualNumaNode(count - 1, count) + 1;

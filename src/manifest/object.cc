@@ -39,7 +39,8 @@ const Value& ControllerOf(const Value& object) {
 
 std::span<const char* const> ReservedAnnotations() {
   static constexpr std::array kReserved{kAllocationAnnotation, kGpusAnnotation,      kArrivalAnnotation,
-                                        kUserAnnotation,       kSuspendedAnnotation, kTemplateAnnotation};
+                                        kUserAnnotation,       kSuspendedAnnotation, kTemplateAnnotation,
+                                        kSetLabelsAnnotation};
   return kReserved;
 }
 
@@ -60,7 +61,9 @@ Result<const Kind*> ParseKind(std::string_view word) {
     if (Lower(kind.name) == lower || Contains(aliases, lower)) return &kind;
     plurals.push_back(aliases.front());
   }
-  return Fail("berth has no kind {}{}", Quoted(word), DidYouMean(lower, plurals, "; it has " + Join(plurals, ", ")));
+  return Fail("there is no kind {}{}", Quoted(word),
+              DidYouMean(lower, plurals,
+                         fmt::format("; for a job, write job/{}. The kinds are {}", lower, Join(plurals, ", "))));
 }
 
 ObjectKey KeyOf(const Value& object) {

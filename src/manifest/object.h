@@ -31,6 +31,7 @@ inline constexpr const char* kArrivalAnnotation = "berth.dev/arrival";  // Lower
 inline constexpr const char* kUserAnnotation = "berth.dev/user";        // "UID:GID" of the submitter.
 inline constexpr const char* kSuspendedAnnotation = "berth.dev/suspended";
 inline constexpr const char* kTemplateAnnotation = "berth.dev/template-hash";
+inline constexpr const char* kSetLabelsAnnotation = "berth.dev/set-labels";  // The keys that `berth label` set.
 std::span<const char* const> ReservedAnnotations();
 
 struct Kind {

@@ -49,6 +49,7 @@ struct Policy {
   std::map<std::string, ClusterQueue> cluster_queues;
   std::map<std::string, std::map<std::string, LocalQueue>> local_queues;  // By namespace, then by name.
   std::map<std::string, Labels> namespace_labels;
+  bool gpus_need_a_queue = false;
 
   [[nodiscard]] const LocalQueue* FindLocalQueue(const std::string& ns, const std::string& name) const;
   // Why the queue admits nothing, or "" if it is active.

@@ -43,6 +43,8 @@ struct Taint {
   [[nodiscard]] bool forbids() const { return effect != "PreferNoSchedule"; }
 };
 
+inline constexpr const char* kCordonTaint = "node.kubernetes.io/unschedulable";
+
 struct Toleration {
   std::string key;  // Empty, with `exists`, for every key.
   bool exists = false;

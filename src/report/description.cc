@@ -48,14 +48,31 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
   AddLines(rows, "Quota", charges);
 }
 
+// As a shell would take it.
+std::string FormatCommand(const Container& container) {
+  Strings words = container.command;
+  words.insert(words.end(), container.args.begin(), container.args.end());
+  for (std::string& word : words) {
+    if (word.empty() || word.find_first_of(" \t\n\"'$;&|<>()*") != std::string::npos)
+      word = fmt::format("'{}'", Join(Split(word, '\''), "'\\''"));
+  }
+  return Join(words, " ");
+}
+
+std::string FormatPods(const std::vector<Value>& pods, Time now) {
+  constexpr std::ptrdiff_t kMostShown = 50;
+  if (std::ssize(pods) <= kMostShown) return FormatListing(pods, {.now = now});
+  return FormatListing({pods.begin(), pods.begin() + kMostShown}, {.now = now}) +
+         fmt::format("... and {} more, which `berth get pods` lists", std::ssize(pods) - kMostShown);
+}
+
 std::string FormatContainers(const Value& pod) {
   Findings ignored;
   Rows rows{{"NAME", "REQUESTS", "IMAGE", "COMMAND"}};
   for (const Container& container : ReadPod(Field(pod, ignored)).containers) {
     Strings requests;
     for (const auto& [resource, amount] : container.requests) requests.push_back(DescribeAmount(resource, amount));
-    rows.push_back({container.name, Join(requests, ", "), container.image,
-                    Join(container.command, " ") + " " + Join(container.args, " ")});
+    rows.push_back({container.name, Join(requests, ", "), container.image, FormatCommand(container)});
   }
   return FormatTable(rows);
 }
@@ -100,7 +117,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   } else if (!object["spec"].items().empty()) {
     text += Section("Spec", ToYaml(object["spec"]));
   }
-  if (!pods.empty()) text += Section("Pods", FormatListing(pods, {.now = now}));
+  if (!pods.empty()) text += Section("Pods", FormatPods(pods, now));
   if (!status["gpus"].is_null())
     text += Section("Cards", FormatCards(status["gpus"])) + Section("Links", status["topology"].text());
   return text;

@@ -44,7 +44,7 @@ Cells WorkloadCells(const Value& object, const ListingStyle& style) {
   if (kind != "Pod") cells.emplace_back("GPUS", AskedGpus(object));
   cells.insert(cells.end(),
                {{"USER", SubmitterName(object)}, {"AGE", AgeOf(object["metadata"]["creationTimestamp"], style.now)}});
-  if (style.wide) cells.emplace_back("QUEUE", LabelOf(object, kQueueLabel));
+  if (style.wide) cells.emplace_back("QUEUE", status["clusterQueue"].text());
   const Cause cause = CauseOf(object);
   cells.emplace_back("REASON", cause.reason);
   if (style.wide) cells.emplace_back("MESSAGE", cause.message);
@@ -60,7 +60,8 @@ Cells NodeCells(const Value& node) {
           {"MODEL", LabelOf(node, "nvidia.com/gpu.product")},
           {"CPU", use(kCpu)},
           {"MEMORY", use(kMemory)},
-          {"SIMULATED", LabelOf(node, "berth.dev/simulated") == "true" ? "yes" : "no"}};
+          {"SIMULATED", LabelOf(node, "berth.dev/simulated") == "true" ? "yes" : "no"},
+          {"TAINTS", FormatTaints(node["spec"]["taints"])}};
 }
 
 Cells QueueCells(const Value& queue) {
@@ -93,6 +94,15 @@ Cells ProfileCells(const Value& object) {
 }
 
 }  // namespace
+
+std::string FormatTaints(const Value& taints) {
+  Strings names;
+  for (const Value& taint : taints.items()) {
+    const Taint plain{taint["key"].text(), taint["value"].text(), taint["effect"].text()};
+    names.push_back(plain.key == kCordonTaint ? "cordoned" : Describe(plain));
+  }
+  return Join(names, ",");
+}
 
 std::string FormatUse(std::string_view resource, const Value& used, const Value& total) {
   const auto format = [&](const Value& text) {
@@ -128,6 +138,7 @@ std::string FormatListing(const std::vector<Value>& objects, const ListingStyle&
     Cells cells = CellsOf(object, style);
     cells.emplace(cells.begin(), "NAME", style.kinds ? key.Title() : key.name);
     if (style.namespaces && !key.ns.empty()) cells.emplace(cells.begin(), "NAMESPACE", key.ns);
+    if (style.labels) cells.emplace_back("LABELS", Describe(SelectorOf(object["metadata"]["labels"].AsStringMap())));
     if (rows.empty() && style.headers) rows.push_back(KeysOf(cells));
     Strings& row = rows.emplace_back();
     for (auto& [heading, cell] : cells) row.push_back(std::move(cell));

@@ -15,6 +15,7 @@ struct ListingStyle {
   bool namespaces = false;
   bool kinds = false;  // Names as KIND/NAME.
   bool headers = true;
+  bool labels = false;
 };
 
 // Takes objects of one kind, and at least one.
@@ -24,6 +25,7 @@ std::string FormatListing(const std::vector<Value>& objects, const ListingStyle&
 using Cells = std::vector<std::pair<std::string, std::string>>;
 Cells CellsOf(const Value& object, const ListingStyle& style);
 
+std::string FormatTaints(const Value& taints);
 // "2/8", from a pair of quantities.
 std::string FormatUse(std::string_view resource, const Value& used, const Value& total);
 

@@ -48,12 +48,12 @@ std::string FormatQueues(const Value& queues) {
 
 std::string FormatTop(const Value& top) {
   std::vector<Strings> cards{{"NODE", "GPU", "MODEL", "BOOKED", "HELD BY"}};
-  std::vector<Strings> nodes{{"NODE", "GPUS", "CPU", "MEMORY"}};
+  std::vector<Strings> nodes{{"NODE", "GPUS", "CPU", "MEMORY", "TAINTS"}};
   for (const Value& node : top["nodes"].items()) {
     const auto use = [&](const char* resource) {
       return FormatUse(resource, node["allocated"][resource], node["allocatable"][resource]);
     };
-    nodes.push_back({node["name"].text(), use(kGpu), use(kCpu), use(kMemory)});
+    nodes.push_back({node["name"].text(), use(kGpu), use(kCpu), use(kMemory), FormatTaints(node["taints"])});
     for (const Value& card : node["gpus"].items()) {
       cards.push_back({node["name"].text(), card["index"].text(), card["product"].text(),
                        fmt::format("{}/{}Mi", card["bookedBytes"].AsInt() >> 20, card["memoryBytes"].AsInt() >> 20),
@@ -62,7 +62,7 @@ std::string FormatTop(const Value& top) {
   }
   const char* note = "";
   if (top["simulated"].IsTrue()) {
-    note = " The GPUs are simulated.";
+    note = nodes.size() > 1 ? " The GPUs are simulated." : " There are no nodes; apply a SimulatedNode.";
   } else if (cards.size() > 1 && !top["cardsHidden"].IsTrue()) {
     note = " The choice of cards is advisory: jobs can open any.";
   }

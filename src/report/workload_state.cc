@@ -40,9 +40,7 @@ Cause CauseOf(const Value& workload) {
   const Value& status = workload["status"];
   const Value* source = FindCondition(workload, "FailureTarget");
   if (source == nullptr) source = status["phase"].text() == "Failed" ? &status : &status["waiting"];
-  Cause cause{(*source)["reason"].text(), (*source)["message"].text()};
-  if (source == &status && cause.message.empty()) cause.message = "it exited with status " + status["exitCode"].text();
-  return cause;
+  return {(*source)["reason"].text(), (*source)["message"].text()};
 }
 
 std::string Explain(const Value& workload, Time now) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "control/local/owners.h"
 #include "control/local/pod_edits.h"
 #include "document/json.h"
 #include "manifest/checks.h"
@@ -101,6 +102,15 @@ class Applier {
     }
   }
 
+  void CheckTaints(const Field& taints) const {
+    if (call_.cluster.scheduler().engine().allocations().empty()) return;
+    for (const Field& taint : taints.Items()) {
+      if (taint["effect"].Text() != "NoExecute") continue;
+      taint["effect"].Warn(
+          "NoExecute keeps new pods off the node, but berth ends none that run there; delete those yourself");
+    }
+  }
+
   void CheckWorkload(const Field& object, const ObjectKey& key) const {
     CheckForHost(call_.cluster.host(), object);
     const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
@@ -122,6 +132,12 @@ class Applier {
   void PrepareOne(const Value& written) {
     const Field field(written, findings_);
     const Field name = field["metadata"]["name"];
+    if (const auto owner = OwnerOf(written); owner && written["kind"].text() == "Pod") {
+      return name.Warn(
+          fmt::format("this pod is skipped, since it belongs to {}, which makes its own; remove its "
+                      "ownerReferences to run it alone",
+                      owner->Title()));
+    }
     Value object = StatedPart(written);
     if (!name.filled())
       object.At("metadata").At("name") = GenerateName(KeyOf(object), written["metadata"]["generateName"].text());
@@ -138,6 +154,7 @@ class Applier {
           Quoted(key.name)));
     }
     if (IsWorkload(key)) CheckWorkload(field, key);
+    if (key.kind.ends_with("Node")) CheckTaints(field["spec"]["taints"]);
     if (existing) return PrepareUpdate(field, std::move(object), *existing);
     if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(call_.caller.user));
     if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
@@ -157,6 +174,16 @@ class Applier {
     }
     for (const char* reserved : ReservedAnnotations()) {
       if (!AnnotationOf(existing, reserved).empty()) Annotate(object, reserved, AnnotationOf(existing, reserved));
+    }
+    // As with kubectl, a label that came from `label` stays unless the file states it.
+    for (const std::string& key : Words(AnnotationOf(existing, kSetLabelsAnnotation))) {
+      if (object["metadata"]["labels"][key].is_null())
+        object.At("metadata").At("labels").At(key) = LabelOf(existing, key);
+    }
+    const bool suspends = object["spec"]["suspend"].IsTrue() && !existing["spec"]["suspend"].IsTrue();
+    if (suspends && !IsSuspended(call_.cluster.scheduler().catalog(), object, {.suspended = true})) {
+      field["spec"]["suspend"].Warn(
+          "a Job that a queue takes runs despite this, as under Kueue; set parallelism to 0 to pause it");
     }
     if (!existing["status"].is_null()) object.At("status") = existing["status"];
     if (!AnnotationOf(existing, kAllocationAnnotation).empty()) object.At("spec") = existing["spec"];
@@ -199,8 +226,11 @@ Result<Value> Submit(const Call& call) {
   }
   Findings findings;
   const Loaded loaded = LoadDocument(std::move(job), call.request["namespace"].text(), findings);
-  if (loaded.manifests.size() == 1 && call.store.Get(KeyOf(loaded.manifests[0].object))) {
-    return Fail("{0} exists; use another name, or `berth delete {0}` first", KeyOf(loaded.manifests[0].object).Title());
+  if (const auto taken = loaded.manifests.empty() ? std::nullopt : call.store.Get(KeyOf(loaded.manifests[0].object))) {
+    const std::string title = KeyOf(*taken).Title();
+    if (!MaySee(call.caller, *taken))
+      return Fail("{} has a {}; use another name, or a namespace of your own with -n", SubmitterOf(*taken), title);
+    return Fail("{0} exists; use another name, or `berth delete {0}` first", title);
   }
   Applier applier(call, findings);
   applier.Prepare(loaded);

@@ -35,6 +35,7 @@ Value LabelHolder(const Call& call, const Value& object) {
 Result<Value> Relabel(const Call& call, const Value& object) {
   const std::string title = KeyOf(object).Title();
   Value holder = LabelHolder(call, object);
+  Strings set_keys = Words(AnnotationOf(holder, kSetLabelsAnnotation));
   Value& labels = holder.At("metadata").At("labels");
   for (const auto& [key, value] : call.request["set"].AsStringMap()) {
     const Value& old = object["metadata"]["labels"][key];
@@ -42,6 +43,7 @@ Result<Value> Relabel(const Call& call, const Value& object) {
       return Fail("{} already has {}={}; add --overwrite to change it", title, key, old.text());
     }
     labels.At(key) = value;
+    if (!Contains(set_keys, key)) set_keys.push_back(key);
   }
   for (const std::string& key : call.request["remove"].AsStrings()) {
     if (labels[key].is_null() && !object["metadata"]["labels"][key].is_null()) {
@@ -49,7 +51,10 @@ Result<Value> Relabel(const Call& call, const Value& object) {
                   title, key);
     }
     labels.Erase(key);
+    std::erase(set_keys, key);
   }
+  set_keys.empty() ? RemoveAnnotation(holder, kSetLabelsAnnotation)
+                   : Annotate(holder, kSetLabelsAnnotation, Join(set_keys, " "));
   Findings findings;
   const Field field(holder, findings);
   CheckMetadata(field["metadata"]);
@@ -80,8 +85,11 @@ Result<Value> Delete(const Call& call) {
       continue;
     }
     call.store.Remove(KeyOf(object));
-    if (!force) continue;
-    for (Value& pod : call.store.OwnedBy(UidOf(object))) DeletePod(call.store, std::move(pod), call.now, true);
+    if (!force && !call.request["interrupt"].IsTrue()) continue;
+    for (Value& pod : call.store.OwnedBy(UidOf(object))) {
+      force ? DeletePod(call.store, std::move(pod), call.now, true)
+            : DismissPod(call.store, std::move(pod), call.now, kInterrupted);
+    }
   }
   return Value::Map({{"objects", deleted}});
 }

@@ -11,25 +11,61 @@ Value DescribeWait(std::string_view reason, std::string_view message) {
   return Value::Map({{"reason", reason}, {"message", message}});
 }
 
+// Only a pod's supervisor knows of a container that has exited and will be restarted.
+std::string DescribePause(const std::string& pod, const Journal& journal) {
+  for (const auto& [index, container] : journal.containers) {
+    if (!container.pausing) continue;
+    return fmt::format("a container exited with status {} after {}, and will be restarted; see `berth logs pod/{}`",
+                       container.exit_code.value_or(0), Count(container.restarts, "restart"), pod);
+  }
+  return "";
+}
+
+void AddQueue(const Call& call, const ObjectKey& pod, Value& workload) {
+  const std::string queue = call.cluster.scheduler().QueueOf(pod);
+  if (!queue.empty()) workload.At("status").At("clusterQueue") = queue;
+}
+
 void AddPodStatus(const Call& call, Value& pod) {
-  if (IsRunning(pod)) return WriteContainerStatuses(pod, call.runner.ReadJournal(UidOf(pod)));
-  const auto wait = call.cluster.scheduler().Explain(KeyOf(pod));
-  if (!wait) return;
-  pod.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
-  SetCondition(pod, "PodScheduled", false, ReasonName(wait->reason), wait->message);
+  AddQueue(call, KeyOf(pod), pod);
+  if (IsRunning(pod)) {
+    const Journal journal = call.runner.ReadJournal(UidOf(pod));
+    WriteContainerStatuses(pod, journal);
+    const std::string pause = DescribePause(KeyOf(pod).name, journal);
+    if (pause.empty()) return;
+    pod.At("status").At("waiting") = DescribeWait("Backoff", pause);
+    SetCondition(pod, "Ready", false, "Backoff");
+  } else if (const auto wait = call.cluster.scheduler().Explain(KeyOf(pod))) {
+    pod.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
+    SetCondition(pod, "PodScheduled", false, ReasonName(wait->reason), wait->message);
+  }
+}
+
+void DiscountPausingPods(const Call& call, const Brood& brood, Value& deployment) {
+  for (const auto& [name, pod] : brood.pods) {
+    const std::string pause = pod.running && !pod.leaving ? DescribePause(name, call.runner.ReadJournal(pod.uid)) : "";
+    if (pause.empty()) continue;
+    Value& status = deployment.At("status");
+    status.At("waiting") = DescribeWait("Backoff", pause);
+    for (const char* count : {"readyReplicas", "availableReplicas"}) status.At(count) = status[count].AsInt() - 1;
+    SetCondition(deployment, "Available", false, "Backoff");
+  }
 }
 
 void AddOwnerStatus(const Call& call, Value& owner) {
   const Brood* brood = call.cluster.owners().Find(UidOf(owner));
   if (brood == nullptr) return;
+  if (!brood->pods.empty()) AddQueue(call, {"Pod", brood->owner.ns, brood->pods.begin()->first}, owner);
+  if (brood->owner.kind == "Deployment") DiscountPausingPods(call, *brood, owner);
   const auto waiting = std::ranges::find_if(brood->pods, [](const auto& entry) { return !entry.second.running; });
+  const Time retry = ParseTime(owner["status"]["backoff"]["until"].text()).value_or(call.now);
   if (waiting != brood->pods.end()) {
     const auto wait = call.cluster.scheduler().Explain({"Pod", brood->owner.ns, waiting->first});
     if (wait) owner.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
-  } else if (const auto retry = ParseTime(owner["status"]["retryTime"].text())) {
-    owner.At("status").At("waiting") = DescribeWait(
-        "Backoff", fmt::format("{} failed; the next starts in {}", Count(owner["status"]["failed"].AsInt(), "pod"),
-                               FormatDuration(std::chrono::ceil<Seconds>(*retry - call.now))));
+  } else if (retry > call.now) {
+    owner.At("status").At("waiting") =
+        DescribeWait("Backoff", fmt::format("{}; the next starts in {}", owner["status"]["backoff"]["cause"].text(),
+                                            FormatDuration(std::chrono::ceil<Seconds>(retry - call.now))));
   }
 }
 

@@ -64,7 +64,9 @@ Status Serve(const ServeOptions& options) {
   const std::unique_ptr<Store> store = BERTH_TRY(OpenSqliteStore(state.path + "/berth.db", clock));
   ProcessRunner runner(state.path + "/pods");
 
-  LocalCluster::Options settings{.host = {.podman = options.podman}, .retention = options.retention};
+  LocalCluster::Options settings{.host = {.podman = options.podman},
+                                 .retention = options.retention,
+                                 .gpus_need_a_queue = options.gpus_need_a_queue};
   std::optional<Machine> machine;
   std::optional<LocalCluster> cluster;
   if (options.simulate) {

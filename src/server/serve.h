@@ -10,6 +10,7 @@ namespace berth {
 struct ServeOptions {
   std::string state_folder;
   bool simulate = false;
+  bool gpus_need_a_queue = false;
   Strings podman;
   Retention retention;
 };

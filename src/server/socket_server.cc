@@ -45,9 +45,10 @@ void SocketServer::Run(const Fd& stop) {
     AnswerParked();
     DropClosed();
 
-    // After a burst, memory goes back to the system.
+    // After a burst, memory goes back to the system, and the environments of ended jobs leave the disk.
     if (ready > 0) trim_at = clock_.Now() + kQuiet;
     if (clock_.Now() >= trim_at) {
+      store_.Tidy();
       malloc_trim(0);
       trim_at = kFarFuture;
     }
@@ -168,7 +169,7 @@ void SocketServer::AnswerParked() {
 void SocketServer::DropClosed() {
   connections_.remove_if([&](const Connection& connection) {
     if (!connection.closed) return false;
-    if (!connection.exec.empty()) runner_.Stop(connection.exec, true);
+    if (!connection.exec.empty()) runner_.Stop(connection.exec, StopManner::kKill);
     --connections_by_user_[connection.caller.user.uid];
     return true;
   });

@@ -52,6 +52,7 @@ Result<Value> Top(const Call& call) {
     Value node = Value::Map({{"name", state.node->name},
                              {"allocatable", WriteQuantities(state.node->allocatable)},
                              {"allocated", usage.OfNode(state.node->name)},
+                             {"taints", Value::List(WriteNode(*state.node)["spec"]["taints"].items())},
                              {"gpus", Value::List()}});
     for (size_t i = 0; i < state.cards.size(); ++i)
       node.At("gpus").Append(DescribeCard(state, i, holders[state.node->cards[i].uuid]));

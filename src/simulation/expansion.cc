@@ -62,6 +62,7 @@ class Expander {
 
   std::vector<ExpandedPod> Take() {
     std::vector<std::pair<std::int64_t, size_t>> order;
+    order.reserve(pods_.size());
     for (const ExpandedPod& entry : pods_) {
       order.emplace_back(entry.pod["metadata"]["annotations"][kArrivalAnnotation].AsInt(), order.size());
     }
@@ -90,6 +91,7 @@ class Expander {
   void AddWrittenPod(Value pod) {
     const ObjectKey top = TopOwnerOf(pod);
     names_.insert(KeyOf(pod));
+    if (IsBeingDeleted(pod) && pod["spec"]["nodeName"].text().empty()) return;
     std::string fault = FirstError(pod, nullptr);
     if (const auto found = owners_.find(top); found != owners_.end()) {
       Owner& owner = found->second;
@@ -105,7 +107,9 @@ class Expander {
   }
 
   void AddMissingPods(const ObjectKey& key, const Owner& owner) {
-    if (HasFinished(owner.object) || IsBeingDeleted(owner.object)) return;
+    if (HasFinished(owner.object) || IsBeingDeleted(owner.object) ||
+        FindCondition(owner.object, "FailureTarget") != nullptr)
+      return;
     PodMaker maker(owner.object, owner.spec, owner.progress, 0);
     const auto is_taken = [&](const std::string& name) { return !names_.insert({"Pod", key.ns, name}).second; };
     while (auto pod = maker.Next(is_taken)) pods_.push_back({std::move(*pod), key, owner.fault});

@@ -10,11 +10,14 @@ namespace {
 
 constexpr std::int64_t kApplicationId = 0x62727468;  // "brth"
 
+constexpr const char* kObjectsTable =
+    "CREATE TABLE objects (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL, "
+    "owner TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (kind, namespace, name))";
+
 Status CreateTables(Database& database) {
   for (const std::string& sql : Strings{
            "BEGIN",
-           "CREATE TABLE objects (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, namespace TEXT NOT NULL, "
-           "name TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (kind, namespace, name))",
+           kObjectsTable,
            "CREATE INDEX objects_by_owner ON objects (owner)",
            "CREATE TABLE revision (value INTEGER NOT NULL)",
            "INSERT INTO revision VALUES (0)",
@@ -90,6 +93,8 @@ class SqliteStore final : public Store {
     if (!status_) changes_.clear();
     return std::exchange(status_, {});
   }
+
+  void Tidy() override { static_cast<void>(database_.Run("PRAGMA wal_checkpoint(TRUNCATE)")); }
 
  private:
   void Note(Status status) {

@@ -40,6 +40,8 @@ class Store {
   virtual std::vector<Change> TakeChanges() = 0;
   // Once this succeeds, the writes survive a crash or a power cut.
   virtual Status Commit() = 0;
+  // For a quiet moment: drops what the files still hold of removed objects.
+  virtual void Tidy() {}
 };
 
 }  // namespace berth

@@ -121,8 +121,9 @@ def test_old_jobs_go_with_their_logs(start_server, berth):
     berth.apply(Simulated("a", "T4", 1))
     for name in "abc":
         berth("run", "--name", name, "--", "echo", name)
-    assert berth("get", "jobs", "-o", "name").stdout == "job/b\njob/c\n"
-    assert len(list(berth.state.glob("pods/*.log"))) == 2
+    eventually(lambda: berth("get", "jobs", "-o", "name").stdout == "job/b\njob/c\n")
+    eventually(lambda: len(list(berth.state.glob("pods/*.log"))) == 2)
+    assert berth("logs", "b").stdout == "b\n"
 
 
 def test_the_state_folder_may_be_deep_but_not_open_to_others(start_server, berth):

@@ -169,6 +169,12 @@ def test_pod_groups(berth):
     }
 
 
+def test_a_group_that_succeeded_does_not_complete_the_next_of_its_name(berth):
+    old = [member(f"old-{i}", "g", 2, nodeName="a") | {"status": {"phase": "Succeeded"}} for i in range(2)]
+    assert outcomes(berth.plan(NODE, *old, member("new", "g", 2))) == {"new": "GangIncomplete"}
+    assert outcomes(berth.plan(NODE, old[0], member("new", "g", 2))) == {"new": "start"}
+
+
 def test_interleaved_gangs_go_in_the_order_of_their_first_pods(berth):
     pods = [member(f"{group}-{i}", group, 3) for i, order in enumerate(["xy", "yx", "yx"]) for group in order]
     assert {name for name, pod in berth.plan(NODE, *pods).items() if pod["action"] == "start"} == {"x-0", "x-1", "x-2"}

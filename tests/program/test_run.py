@@ -49,7 +49,7 @@ def test_exit_statuses_are_a_shells(berth, command, status):
     berth("run", "--", *command, status=status)
 
 
-def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(server, berth):
+def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(berth):
     berth("run", "-d", "--name", "j", "--", "sleep", "1000", env={"TOKEN": "s3cr3t-value"})
     views = [berth("get", "all", "-o", form).stdout for form in ("json", "yaml", "wide")] + [
         berth("describe", "all").stdout
@@ -58,9 +58,7 @@ def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(server, berth):
     assert berth("exec", "j", "--", "printenv", "TOKEN").stdout == "s3cr3t-value\n"
     berth("delete", "job/j")
     berth("run", "--", "true", env={"TOKEN": "s3cr3t-value"})
-    server.process.terminate()
-    server.process.wait()
-    assert not any(b"s3cr3t" in path.read_bytes() for path in berth.state.rglob("*") if path.is_file())
+    assert eventually(lambda: not any(b"s3cr3t" in path.read_bytes() for path in berth.state.glob("berth.db*")))
 
 
 def test_a_job_sees_exactly_its_cards(berth):
@@ -135,10 +133,12 @@ def test_the_whole_tree_ends(berth, ending):
     assert berth.json("top")["runningPods"] == 0
 
 
-def test_an_interrupted_job_may_save_its_work_and_is_heard_out(berth):
-    run = berth.popen("run", "--", "sh", "-c", "trap 'echo saved; exit' TERM; echo ready; while :; do sleep 0.1; done")
+@pytest.mark.parametrize("name", ["INT", "TERM"])
+def test_an_interrupted_job_gets_the_same_signal_and_is_heard_out(berth, name):
+    script = f"trap 'sleep 0.2; echo saved; exit' {name}; echo ready; while :; do sleep 0.1; done"
+    run = berth.popen("run", "--", "sh", "-c", script)
     assert run.stdout.readline() == "ready\n"
-    run.send_signal(signal.SIGINT)
+    run.send_signal(signal.Signals[f"SIG{name}"])
     assert run.stdout.read() == "saved\n"
 
 
@@ -154,7 +154,8 @@ def test_a_job_outlives_a_hang_up_but_not_a_closed_pipe(berth):
 
 
 def test_a_time_limit_ends_it(berth):
-    assert "time limit" in berth("run", "--time", "1s", "--", "sleep", "1000", status=143).stderr
+    assert "time limit" in berth("run", "--name", "j", "--time", "1s", "--", "sleep", "1000", status=143).stderr
+    assert berth.state_of("job/j") == "DeadlineExceeded"
 
 
 def test_priority_decides_who_goes_next(berth):

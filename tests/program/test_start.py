@@ -34,6 +34,14 @@ def test_fill_writes_a_row_for_each_job(berth):
     assert rows[0] == "name,node,gpus" and "train-a,big,0|1|2|3" in rows and "train-c,," in rows
 
 
+def test_fill_reads_a_data_frames_numbers_but_takes_no_total_for_a_node(berth):
+    nodes = "SN;CPU_MILLI;MEMORY_MIB;GPU;MODEL\r\nbig;9.6E+04;786432.0;8.0;A100\r\n"
+    trace = ["simulate", "--fill", "--nodes", "-", "--jobs", ROOT / "examples/trace/jobs.csv"]
+    assert berth.json(*trace, input=nodes)["gpus"] == 8
+    assert "model is missing" in berth(*trace, input=nodes + "Total;96000;786432;8;\r\n", status=1).stderr
+    assert "whole number" in berth(*trace, input=nodes.replace("786432.0", "786.000"), status=1).stderr
+
+
 def test_fill_points_at_a_bad_cell_and_writes_nothing(berth):
     berth.folder.joinpath("jobs.csv").write_text("name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,1,1,two,1000\n")
     trace = ["--nodes", ROOT / "examples/trace/nodes.csv", "--jobs", "jobs.csv", "--placements", "placed.csv"]

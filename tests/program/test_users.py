@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import Job, Pod, Queues, Simulated
+from harness import Job, Pod, Queues, Simulated, eventually
 
 pytestmark = pytest.mark.usefixtures("root")
 OWNER, OTHER = 61001, 61002
@@ -61,6 +61,25 @@ def test_only_root_edits_queues_nodes_and_raw_priorities(server, berth):
     ):
         assert "only root may" in refused.stderr
     assert "any:0/1" in user("get", "cq").stdout and berth.json("get", "jobs")["items"] == []
+
+
+def test_quota_can_be_made_binding(start_server, berth):
+    start_server("--simulate", "--require-queue")
+    berth.apply(Simulated("a", "T4", 2), Queues("default", 1))
+    user = berth.as_user(OWNER)
+    assert "GPUs need a queue" in user("run", "-n", "mine", "--gpus", 2, "--", "true", status=125).stderr
+    user("run", "-n", "mine", "--", "true")
+    user("run", "--gpus", 1, "--", "true")
+
+
+def test_one_users_jobs_do_not_prune_anothers(start_server, berth):
+    start_server("--keep-count", 1)
+    berth("run", "--name", "mine", "--", "echo", "kept")
+    user = berth.as_user(OWNER)
+    for name in "ab":
+        user("run", "--name", name, "--", "true")
+    eventually(lambda: user("get", "jobs", "-o", "name").stdout == "job/b\n")
+    assert berth("logs", "mine").stdout == "kept\n"
 
 
 def test_a_server_that_is_not_root_serves_its_own_user_alone(start_server, berth):

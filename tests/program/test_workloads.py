@@ -18,7 +18,7 @@ def test_a_failing_job_is_tried_again_and_then_says_why_it_failed(berth):
     berth.apply(Job("j", "echo try; exit 3", backoffLimit=1))
     assert "BackoffLimitExceeded" in berth("wait", "job/j", "--for=condition=Complete", status=1).stderr
     assert berth("logs", "job/j").stdout == "try\ntry\n"
-    assert "exited with status 3" in berth("why", "pod/j-1").stdout
+    assert "pod j-1 failed: it exited with status 3" in berth("why", "job/j").stdout
 
 
 def test_a_process_that_ignores_the_deadline_is_killed_after_its_grace(berth):
@@ -95,7 +95,9 @@ def test_an_export_applies_again_unchanged_and_a_command_cannot_change(berth):
     )
     export = berth("get", "flavors,cq,lq,simulatednodes,deploy,jobs,pods", "-o", "yaml").stdout
     assert len(yaml.safe_load(export)["items"]) == 9
-    assert {line.split()[1] for line in berth.apply(export).stdout.splitlines()} == {"unchanged"}
+    done = berth.apply(export)
+    assert [line.split()[1] for line in done.stdout.splitlines()] == ["unchanged"] * 7
+    assert "skipped, since it belongs to job/j" in done.stderr
     assert "cannot change" in berth.apply(Job("j", "other"), status=1).stderr
 
 
@@ -122,12 +124,22 @@ def test_labels_move_waiting_jobs_and_open_nodes(berth):
     assert berth.json("get", "pod/p")["spec"]["nodeName"] == "b-1"
 
 
-def test_a_node_object_taints_a_node_but_makes_none(berth):
-    berth.apply(Object("v1", "Node", "a", {"unschedulable": True}), Pod("p"))
-    assert "unschedulable" in berth("why", "p").stdout
+def test_a_cordon_shows_and_keeps_labels(berth):
+    berth("label", "node/a", "team=x")
+    berth.apply(Simulated("small", "T4", 1), Object("v1", "Node", "a", {"unschedulable": True}), Pod("p", gpus=2))
+    assert "a is ruled out by being cordoned" in berth("why", "p").stdout
+    assert "cordoned" in berth("get", "nodes", "-l", "team=x").stdout and "cordoned" in berth("top").stdout
     assert "has no node" in berth.apply(Object("v1", "Node", "elsewhere"), status=1).stderr
-    berth("delete", "node/a")
+    berth.apply(Object("v1", "Node", "a"))
     berth("wait", "pod/p")
+    assert "team=x" in berth("get", "node/a", "--show-labels").stdout
+
+
+def test_a_deployment_that_keeps_crashing_is_not_available(berth):
+    berth.apply(Deployment("d", "exit 9"))
+    assert eventually(lambda: "exited with status 9" in berth("why", "deployment/d").stdout)
+    berth("wait", "deployment/d", "--for=condition=Available=false")
+    assert eventually(lambda: berth("get", "deploy", "--no-headers").stdout.split()[1:3] == ["Waiting", "0/1"])
 
 
 def test_namespaces_keep_names_apart(berth):
@@ -150,6 +162,7 @@ def test_top_describe_and_queues_show_the_same_use(berth):
     ]
     assert "2 GPUs of flavor any in default" in berth("describe", "pod/j-0").stdout
     assert "Waiting for quota" in berth("describe", "job/j").stdout
+    assert [pod["status"]["clusterQueue"] for pod in berth.json("get", "pods")["items"]] == ["default"] * 2
     assert "NODE" in berth("describe", "node/a").stdout.partition("Links:")[2]
 
 

@@ -73,6 +73,13 @@ TEST(Quota, AShareOfMemoryGoesToTheCardOnWhichItsQueueCanAffordIt) {
   EXPECT_THAT(Fate(plan, "b"), Waits("Quota", "it needs 0.105 GPUs; queue \"default\" is using 0.905 of its 1"));
 }
 
+TEST(Quota, IsShortByThePriceOfTheCheapestCard) {
+  Scenario s{Server("small", 1, "L4"), Server("large", 2, "H100-80GB")};
+  s.Queue("default", {{"any", 1}});
+  s.Run({Job("most").GpuMilli(900).On("H100-80GB")});
+  EXPECT_THAT(Fate(s.Run({Job("x").GpuMib(20480)}), "x"), Waits("Quota", "it needs 0.252 GPUs"));
+}
+
 TEST(Quota, LoweringItEvictsNobodyAndAdmitsNobody) {
   Scenario s{Server("a", 8)};
   s.Queue("default", {{"any", 4}});

@@ -98,6 +98,47 @@ TEST_F(Jobs, FailWhenTheirRunningPodIsDeleted) {
   EXPECT_EQ(runner.pods.size(), 1);
 }
 
+TEST_F(Jobs, ThatAreGangsKeepTheirTurnForAFailedMembersCard) {
+  Apply("Job", "gang", "{completionMode: Indexed, completions: 4, parallelism: 4, POD}");
+  Apply("Job", "later", "{POD}");
+  Exit("gang-1", 1);
+  EXPECT_EQ(Get("Pod", "gang-1-1")["status"]["phase"].text(), "Running");
+}
+
+TEST_F(Jobs, ThatAreGangsReturnOnlyWhenAllTheirOldPodsHaveGone) {
+  const std::string gang = "{completionMode: Indexed, completions: 2, parallelism: 2, POD";
+  for (const char* ending : {"}", ", suspend: true}", "}"}) Apply("Job", "g", gang + ending);
+  Exit("g-0", 143);
+  EXPECT_EQ(Pods(), "g-1:Running!");
+  Exit("g-1", 143);
+  EXPECT_EQ(Pods(), "g-0:Running g-1:Running");
+}
+
+TEST_F(Jobs, PauseBrieflyAgainAfterASuccess) {
+  Apply("Job", "j", "{completions: 9, backoffLimit: 99, POD}");
+  for (int pod = 0; pod < 6; ++pod) {
+    Exit("j-" + std::to_string(pod), pod == 4 ? 0 : 1);
+    Pass(pod < 4 ? 8s : 1s);
+  }
+  EXPECT_TRUE(Pods().ends_with("j-6:Running"));
+}
+
+TEST_F(Deployments, ReplaceADeletedPodAtOnce) {
+  Apply("Deployment", "d", "{POD}");
+  DeletePod(store, Get("Pod", "d-0"), clock.now);
+  Settle();
+  Exit("d-0", 143);
+  EXPECT_EQ(Pods(), "d-0:Running");
+}
+
+TEST_F(Faults, AJobThatEndedInTimeWhileTheServerWasDownIsComplete) {
+  Apply("Job", "j", "{activeDeadlineSeconds: 60, POD}");
+  runner.pods.begin()->second.journal = Journal{.end = {{0, clock.now + 1s, "Completed"}}};
+  clock.now += 1h;
+  Restart();
+  EXPECT_EQ(Outcome("j"), "Complete");
+}
+
 TEST_F(Deployments, KeepTheirCardsUntilTheirProcessesHaveEnded) {
   Apply("Deployment", "d", "{replicas: 4, POD}");
   Apply("Job", "j", "{POD}");
@@ -130,8 +171,9 @@ TEST_F(Pruning, GoesByAgeByTtlAndByCount) {
     Apply("Job", name, name[0] == 'c' ? "{ttlSecondsAfterFinished: 60, POD}" : "{POD}");
   Apply("Job", "live", "{POD}");
   for (const char* pod : {"a-0", "b-0", "c-0"}) Exit(pod, 0);
+  Pass(5s);
   EXPECT_EQ(Pods(), "b-0:Succeeded c-0:Succeeded live-0:Running");
-  Pass(60s);
+  Pass(55s);
   EXPECT_EQ(Pods(), "b-0:Succeeded live-0:Running");
   Restart();
   Pass(1h);

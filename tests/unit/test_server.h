@@ -26,11 +26,11 @@ struct FakeRunner final : Runner {
 
   void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
     watched.insert(uid);
-    if (pods.contains(uid)) return;
+    if (pods.contains(uid) || !make_launch) return;
     const auto launch = make_launch();
     pods[uid] = launch ? Pod{*launch} : Pod{{}, Journal{.end = {{125, kStart, "StartError", launch.error().message}}}};
   }
-  void Stop(const std::string& uid, bool /*at_once*/) override { stopping.insert(uid); }
+  void Stop(const std::string& uid, StopManner /*manner*/) override { stopping.insert(uid); }
   std::vector<std::pair<std::string, Journal>> TakeEnded() override {
     std::vector<std::pair<std::string, Journal>> ended;
     for (const auto& [uid, pod] : pods) {
@@ -120,6 +120,7 @@ class TestServer : public ::testing::Test {
         store.Get({kind, ns, name})
             .value_or(Value::Map({{"kind", kind}, {"metadata", Value::Map({{"name", name}, {"namespace", ns}})}}));
     Annotate(object, kUserAnnotation, "0:0");
+    if (UidOf(object).empty()) Annotate(object, kArrivalAnnotation, std::to_string(store.revision()));
     object.At("spec") = ParseYaml(spec).value().front();
     store.Put(std::move(object));
     Settle();

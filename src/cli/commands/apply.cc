@@ -14,7 +14,8 @@ Result<int> Run(const Arguments& arguments) {
   if (!reply["stored"].IsTrue()) return Fail("nothing was stored, since the files have errors");
   const std::string& skipped = reply["skipped"].text();
   if (!skipped.empty()) Tell(skipped);
-  if (skipped.empty() && reply["objects"].items().empty()) return Fail("the files hold no objects");
+  if (skipped.empty() && reply["findings"].items().empty() && reply["objects"].items().empty())
+    return Fail("the files hold no objects");
   if (PrintStructured(arguments, Value::Map({{"objects", reply["objects"]}}))) return kDone;
   std::string lines;
   for (const Value& entry : reply["objects"].items())

@@ -29,7 +29,7 @@ Result<int> Run(const Arguments& arguments) {
   for (const Value& entry : reply["objects"].items()) lines += KeyIn(entry).Title() + " deleted\n";
   if (lines.empty() && !arguments.Has("ignore-not-found")) Tell("none found");
   Print(lines);
-  if (!arguments.Has("no-wait")) BERTH_TRY(AwaitGone(client.state_folder(), reply["objects"].items()));
+  if (arguments.Get("wait") != "false") BERTH_TRY(AwaitGone(client.state_folder(), reply["objects"].items()));
   return kDone;
 }
 
@@ -46,7 +46,7 @@ Command DeleteCommand() {
            kSelectorOption,
            kAllOption,
            {"--force", "", "Kill at once, with no grace period"},
-           {"--no-wait", "", "Return before the processes have ended"},
+           {"--wait", "BOOL", "With false, return before the processes have ended", "true false"},
            {"--ignore-not-found", "", "Take a missing object as deleted"},
            kNamespaceOption,
            kAllNamespacesOption,

@@ -17,13 +17,15 @@ std::string FormatTables(const Arguments& arguments, std::vector<Value> objects)
                                           .wide = arguments.Get("output") == "wide",
                                           .namespaces = arguments.Has("all-namespaces"),
                                           .kinds = tables.size() > 1,
-                                          .headers = !arguments.Has("no-headers")}));
+                                          .headers = !arguments.Has("no-headers"),
+                                          .labels = arguments.Has("show-labels")}));
   }
   return Join(texts, "\n");
 }
 
 Result<int> Run(const Arguments& arguments) {
-  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
+  const std::vector<Value> targets =
+      BERTH_TRY(arguments.Has("filename") ? TargetsInFiles(arguments) : ParseTargets(arguments, arguments.words));
   Client client = BERTH_TRY(Connect(arguments));
   Value list = Value::Map({{"apiVersion", "v1"}, {"kind", "List"}});
   std::vector<Value>& objects = (list.At("items") = Value::List(BERTH_TRY(FetchTargets(client, targets)))).items();
@@ -55,6 +57,8 @@ Command GetCommand() {
           "  berth get flavors,clusterqueues,localqueues -A -o yaml > queues.yaml\n",
           {{"-o,--output", "FORMAT", "How to print them", "wide json yaml name"},
            {"--no-headers", "", "Leave out the first line of a table"},
+           {"--show-labels", "", "Add a column of labels"},
+           kFilesOption,
            kSelectorOption,
            kNamespaceOption,
            kAllNamespacesOption,

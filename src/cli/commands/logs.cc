@@ -37,7 +37,10 @@ Result<int> Run(const Arguments& arguments) {
   }
   const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
   if (std::ranges::none_of(pods, HasAllocation)) {
-    Tell(fmt::format("{} has no output. {}", KeyOf(workload).Title(), Explain(workload, SystemClock().Now())));
+    const std::string title = KeyOf(workload).Title();
+    Tell(HasFinished(workload)
+             ? fmt::format("the pods of {} have been pruned or deleted, and their output with them", title)
+             : fmt::format("{} has no output. {}", title, Explain(workload, SystemClock().Now())));
   }
   LogPrinter printer(client.state_folder(), style);
   for (const Value& pod : pods) {

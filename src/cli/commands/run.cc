@@ -27,17 +27,17 @@ Result<Value> SubmitRequest(const Arguments& arguments) {
   umask(mask);
   return Value::Map({{"op", "submit"},
                      {"namespace", BERTH_TRY(NamespaceOf(arguments))},
-                     {"job", BERTH_TRY(JobFromFlags(arguments))},
+                     {"job", BERTH_TRY(JobFromFlags(arguments, folder.data()))},
                      {"folder", folder.data()},
                      {"environment", Value::Of(environment)},
                      {"umask", mask}});
 }
 
-Status DeleteJob(const std::string& state_folder, const ObjectKey& job) {
+Status DeleteJob(const std::string& state_folder, const ObjectKey& job, bool by_sigint = false) {
   Client client = BERTH_TRY(Client::Connect(state_folder));
   Value target = TargetOf(job);
   target.At("ignoreMissing") = true;
-  BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"targets", Value::List({target})}})));
+  BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"interrupt", by_sigint}, {"targets", Value::List({target})}})));
   return {};
 }
 
@@ -52,7 +52,7 @@ class Attendance {
         follower_(state_folder_, job_, submitted_["uid"].text(), {.streams_apart = true}) {}
 
   Result<int> Run() {
-    const Result<int> status = FollowToEnd();
+    Result<int> status = FollowToEnd();
     if (status) return status;
     // Nobody is left to see the job, as after `berth run ... | head`.
     static_cast<void>(DeleteJob(state_folder_, job_));
@@ -78,10 +78,10 @@ class Attendance {
 
   void Interrupt() {
     interrupted_by_ = TakeSignal(signals_);
-    if (const Status deleted = DeleteJob(state_folder_, job_); deleted) {
-      Tell(fmt::format("ending {}; interrupt again not to wait for that", job_.Title()));
+    if (const Status deleted = DeleteJob(state_folder_, job_, interrupted_by_ == SIGINT); deleted) {
+      Tell(fmt::format("ending {}; press Ctrl-C again to return at once", job_.Title()));
     } else {
-      Tell(fmt::format("{} runs on, since {}; interrupt again to leave it", job_.Title(), deleted.error().message));
+      Tell(fmt::format("{} runs on, since {}; press Ctrl-C again to leave it", job_.Title(), deleted.error().message));
     }
   }
 

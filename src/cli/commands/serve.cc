@@ -9,7 +9,7 @@ namespace berth {
 namespace {
 
 Result<int> Run(const Arguments& arguments) {
-  ServeOptions options{.simulate = arguments.Has("simulate")};
+  ServeOptions options{.simulate = arguments.Has("simulate"), .gpus_need_a_queue = arguments.Has("require-queue")};
   options.state_folder = arguments.Get("state", EnvironmentOr("BERTH_STATE", DefaultStateFolder(options.simulate)));
   if (arguments.Has("podman") || arguments.Has("podman-command")) {
     options.podman = Words(arguments.Get("podman-command", "podman"));
@@ -35,10 +35,11 @@ Command ServeCommand() {
           {{"--state", "DIR",
             "Where it keeps all it has (default: BERTH_STATE, /var/lib/berth for root, ~/.local/state/berth)"},
            {"--simulate", "", "Run the SimulatedNodes that are applied, in place of this machine's GPUs"},
+           {"--require-queue", "", "Give GPUs only to jobs that a queue takes, so that quota binds everyone"},
            {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},
            {"--podman-command", "WORDS", "The same, with this command: \"podman --root /data/images\""},
            {"--keep-for", "DURATION", "How long ended jobs and their logs stay (default: 7d)"},
-           {"--keep-count", "N", "How many ended jobs, and how many ended pods, stay at most (default: 10000)"}},
+           {"--keep-count", "N", "How many ended jobs, and how many ended pods, each user keeps (default: 10000)"}},
           Command::Takes::kNothing,
           Run};
 }

@@ -60,7 +60,8 @@ Status Await(Watch& watch, const Goal& goal, const std::string& title, Time dead
     last = std::move(sighting);
     if (goal.type == Goal::Type::kGone) continue;
     if (last->object.is_null()) return Fail("{} was deleted", title);
-    if (HasFinished(last->object)) return Fail("{} has ended otherwise. {}", title, Explain(last->object, clock.Now()));
+    if (HasFinished(last->object))
+      return Fail("{} ended without meeting the condition. {}", title, Explain(last->object, clock.Now()));
   }
   const bool explains = last && !CauseOf(last->object).reason.empty();
   return Fail("timed out waiting for {}{}", title, explains ? ". " + Explain(last->object, clock.Now()) : "");

@@ -12,14 +12,20 @@ void Brood::Observe(const std::string& name, const Value* pod) {
   if (pod == nullptr) return;
   const bool was_staying = before && !before.mapped().leaving;
   if (!HasFinished(*pod)) {
-    pods[name] = {IndexOf(*pod), AnnotationOf(*pod, kTemplateAnnotation), IsRunning(*pod), IsBeingDeleted(*pod)};
-    // As on Kubernetes, deleting a running pod fails it.
-    if (was_staying && IsBeingDeleted(*pod) && FindCondition(*pod, kDisrupted) == nullptr) ++news.failed;
+    pods[name] = {UidOf(*pod), IndexOf(*pod), AnnotationOf(*pod, kTemplateAnnotation), IsRunning(*pod),
+                  IsBeingDeleted(*pod)};
+    // As on Kubernetes, deleting a running pod of a Job fails it.
+    const bool deleted = was_staying && IsBeingDeleted(*pod) && FindCondition(*pod, kDisrupted) == nullptr;
+    if (!deleted || owner.kind != "Job") return;
+    ++news.failed;
+    news.last_failure = fmt::format("pod {} was deleted", name);
   } else if (was_staying && (*pod)["status"]["phase"].text() == "Succeeded") {
     ++news.succeeded;
     if (const auto index = IndexOf(*pod)) news.completed_indexes.push_back(*index);
   } else if (was_staying) {
     ++news.failed;
+    news.last_failure = fmt::format("pod {} failed: {}", name, (*pod)["status"]["message"].text());
+    news.timed_out |= (*pod)["status"]["reason"].text() == "DeadlineExceeded";
   }
 }
 
@@ -54,6 +60,8 @@ void BroodKeeper::DismissBeyond(std::int64_t wanted, std::string_view reason) {
 
 void BroodKeeper::CreateMissing(Progress progress, std::int64_t first_number) {
   for (const auto& [name, pod] : brood_.pods) {
+    // Replacements that came one by one would start one by one.
+    if (spec_.gang && pod.running && (pod.leaving || dismissed_.contains(name))) return;
     if (!pod.running && dismissed_.contains(name)) continue;
     ++progress.active;
     if (pod.index) progress.taken_indexes.insert(*pod.index);

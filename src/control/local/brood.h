@@ -14,6 +14,7 @@ namespace berth {
 
 struct Brood {
   struct Pod {
+    std::string uid;
     std::optional<int> index;
     std::string template_hash;
     bool running = false;
@@ -23,6 +24,8 @@ struct Brood {
   struct News {
     std::int64_t succeeded = 0;
     std::int64_t failed = 0;
+    std::string last_failure;  // "pod a-0 failed: it exited with status 3"
+    bool timed_out = false;
     std::vector<int> completed_indexes;
   };
 

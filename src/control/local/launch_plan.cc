@@ -57,7 +57,7 @@ class Planner {
                  .image = container.image,
                  .command = expand(container.command),
                  .args = expand(container.args),
-                 .folder = container.working_dir.empty() ? place_.caller["folder"].text() : container.working_dir};
+                 .folder = container.working_dir};
     run.variables = std::move(variables);
     Program program = RunsInImage(place_.host, container) ? InImage(std::move(run), index) : OnHost(std::move(run));
     program.role = container.role;

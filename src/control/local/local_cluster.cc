@@ -18,11 +18,16 @@ LocalCluster::LocalCluster(Store& store, Runner& runner, const Clock& clock, Opt
   Load();
 }
 
+LocalCluster::Loops::Loops(LocalCluster& cluster)
+    : scheduler({.gpus_need_a_queue = cluster.options_.gpus_need_a_queue,
+                 .why_not_runnable = [&cluster](const PodSpec& pod) { return WhyNotRunnable(cluster.host(), pod); }}),
+      owners(cluster.store_, scheduler.catalog()),
+      pods(cluster.store_, cluster.runner_,
+           [&cluster](const Value& pod) { return cluster.Locate(pod).and_then(PlanLaunch); }),
+      pruner(cluster.store_, cluster.options_.retention) {}
+
 void LocalCluster::Load() {
-  const auto why_not_runnable = [this](const PodSpec& pod) { return WhyNotRunnable(options_.host, pod); };
-  const auto plan = [this](const Value& pod) { return Locate(pod).and_then(PlanLaunch); };
-  loops_ = std::make_unique<Loops>(Loops{Scheduler({.why_not_runnable = why_not_runnable}), OwnerLoop(store_),
-                                         PodLoop(store_, runner_, plan), Pruner(store_, options_.retention)});
+  loops_ = std::make_unique<Loops>(*this);
   machine_ = {};
   for (auto kind = Kinds().rbegin(); kind != Kinds().rend(); ++kind) {  // Pods come last.
     if (kind->name == (simulated() ? "GpuNode" : "SimulatedNode")) continue;
@@ -32,6 +37,7 @@ void LocalCluster::Load() {
     });
   }
   touched_.clear();
+  loops_->pods.Resume();
 }
 
 Strings LocalCluster::Dispatch(const Change& change) {

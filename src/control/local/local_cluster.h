@@ -22,6 +22,7 @@ class LocalCluster {
   struct Options {
     Host host;
     Retention retention;
+    bool gpus_need_a_queue = false;
     // This machine as it is now. Without it, the nodes are the stored SimulatedNodes.
     std::function<Node()> inspect_machine;
   };
@@ -51,6 +52,7 @@ class LocalCluster {
 
  private:
   struct Loops {
+    explicit Loops(LocalCluster& cluster);
     Scheduler scheduler;
     OwnerLoop owners;
     PodLoop pods;

@@ -47,7 +47,8 @@ void OwnerLoop::Step(const std::string& uid, Time now) {
     return;
   }
   const Value before = (*owner)["status"];
-  const Time wake = (brood.owner.kind == "Job" ? StepJob : StepDeployment)(store_, brood, *owner, now);
+  const Time wake = brood.owner.kind == "Job" ? StepJob(store_, catalog_, brood, *owner, now)
+                                              : StepDeployment(store_, brood, *owner, now);
   brood.news = {};
   if (wake != kFarFuture) wakes_.emplace(wake, uid);
   if ((*owner)["status"] != before) store_.Put(std::move(*owner));

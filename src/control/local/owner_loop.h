@@ -6,12 +6,13 @@
 #include <string>
 
 #include "control/local/brood.h"
+#include "manifest/catalog.h"
 
 namespace berth {
 
 class OwnerLoop {
  public:
-  explicit OwnerLoop(Store& store) : store_(store) {}
+  OwnerLoop(Store& store, const Catalog& catalog) : store_(store), catalog_(catalog) {}
 
   // An owner must be observed before its pods.
   void Observe(const Change& change);
@@ -27,6 +28,7 @@ class OwnerLoop {
   void Step(const std::string& uid, Time now);
 
   Store& store_;
+  const Catalog& catalog_;
   std::map<std::string, Brood> broods_;    // By the owner's uid.
   std::map<ObjectKey, std::string> uids_;  // Of each owner; and for each pod that has not ended, of its owner.
   std::set<std::string> touched_;

@@ -21,15 +21,22 @@ std::int64_t CountRunning(const Brood& brood) {
                                [](const auto& entry) { return entry.second.running && !entry.second.leaving; });
 }
 
-// Counts failures, and returns the time before which no new pod is made.
-Time NoteFailures(const Brood& brood, Value& status, Time now) {
+// Counts failures, and returns the time before which no new pod is made. The pause grows with the failures since
+// the last success or quiet spell. The rest of a gang holds cards meanwhile, so there it is skipped: the new pod
+// then competes for the failed one's place in the same instant, with its Job's turn.
+Time NoteFailures(const Brood& brood, const OwnerSpec& spec, Value& status, Time now) {
+  constexpr std::chrono::minutes kQuietSpell(15);
+  if (brood.news.succeeded > 0) status.Erase("backoff");
   if (brood.news.failed > 0) {
+    const bool recent = now - ParseTime(status["backoff"]["until"].text()).value_or(now) < kQuietSpell;
+    const std::int64_t in_a_row = (recent ? status["backoff"]["failures"].AsInt() : 0) + 1;
+    const Time until =
+        spec.gang && CountRunning(brood) > 0 ? now : std::chrono::round<Seconds>(now + Backoff(in_a_row));
     status.At("failed") = status["failed"].AsInt() + brood.news.failed;
-    status.At("retryTime") = FormatTime(std::chrono::round<Seconds>(now + Backoff(status["failed"].AsInt())));
+    status.At("backoff") =
+        Value::Map({{"failures", in_a_row}, {"until", FormatTime(until)}, {"cause", brood.news.last_failure}});
   }
-  const Time retry = ParseTime(status["retryTime"].text()).value_or(now);
-  if (retry <= now) status.Erase("retryTime");
-  return retry;
+  return ParseTime(status["backoff"]["until"].text()).value_or(now);
 }
 
 void NoteSuccesses(const Brood& brood, Value& job) {
@@ -50,7 +57,7 @@ Time DeadlineOf(const Value& job, const OwnerSpec& spec) {
 
 void Finish(Store& store, Value& job, Time now) {
   job.At("status").At("endTime") = FormatTime(now);
-  job.At("status").Erase("retryTime");
+  job.At("status").Erase("backoff");
   if (store.Get(CallerContextKey(UidOf(job)))) store.Remove(CallerContextKey(UidOf(job)));
 }
 
@@ -66,14 +73,23 @@ void WindDown(Store& store, const Brood& brood, Value& job, const Value& cause, 
 
 }  // namespace
 
-Time StepJob(Store& store, const Brood& brood, Value& job, Time now) {
+bool IsSuspended(const Catalog& catalog, const Value& job, const OwnerSpec& spec) {
+  if (!spec.suspended) return false;
+  Findings ignored;
+  const std::string ns = KeyOf(job).ns;
+  const Value pod = PodTemplate(job, spec);
+  return catalog.Resolve(ReadPod(Field(pod, ignored)), ns).queue.empty() &&
+         catalog.policy().FindLocalQueue(ns, "default") == nullptr;
+}
+
+Time StepJob(Store& store, const Catalog& catalog, const Brood& brood, Value& job, Time now) {
   if (HasFinished(job)) return kFarFuture;
   const OwnerSpec spec = SpecOf(job);
   const std::int64_t running = CountRunning(brood);
   job.At("status").At("active") = std::ssize(brood.pods);
   job.At("status").At("ready") = running;
   NoteSuccesses(brood, job);
-  const Time retry = NoteFailures(brood, job.At("status"), now);
+  const Time retry = NoteFailures(brood, spec, job.At("status"), now);
   if (running > 0 && job["status"]["startTime"].is_null()) job.At("status").At("startTime") = FormatTime(now);
 
   const Progress progress = RecordedProgress(job);
@@ -85,12 +101,16 @@ Time StepJob(Store& store, const Brood& brood, Value& job, Time now) {
       Finish(store, job, now);
       return kFarFuture;
     }
-    if (failed > spec.backoff_limit) {
-      SetCondition(job, kFailing, true, "BackoffLimitExceeded",
-                   fmt::format("{} failed, and backoffLimit is {}", Count(failed, "pod"), spec.backoff_limit));
-    } else if (now >= DeadlineOf(job, spec)) {
+    // A pod with the same limit as its Job reaches it first.
+    if (now + Seconds(brood.news.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
       SetCondition(job, kFailing, true, "DeadlineExceeded",
                    "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
+    } else if (failed > spec.backoff_limit) {
+      SetCondition(job, kFailing, true, "BackoffLimitExceeded",
+                   job["status"]["backoff"]["cause"].text() +
+                       (spec.backoff_limit > 0
+                            ? fmt::format("; that is {} failures, and backoffLimit is {}", failed, spec.backoff_limit)
+                            : ""));
     }
   }
   if (const Value* cause = FindCondition(job, kFailing)) {
@@ -98,9 +118,7 @@ Time StepJob(Store& store, const Brood& brood, Value& job, Time now) {
     return kFarFuture;
   }
 
-  // A Job that a queue takes runs whatever `suspend` says, as under Kueue.
-  const bool suspended = spec.suspended && LabelOf(PodTemplate(job, spec), kQueueLabel).empty() &&
-                         !store.Get({"LocalQueue", brood.owner.ns, "default"});
+  const bool suspended = IsSuspended(catalog, job, spec);
   if (suspended) job.At("status").Erase("startTime");
   BroodKeeper keeper(store, brood, job, spec, now);
   keeper.DismissOutdated(suspended);
@@ -116,7 +134,7 @@ Time StepDeployment(Store& store, const Brood& brood, Value& deployment, Time no
   status.At("replicas") = std::ssize(brood.pods);
   status.At("readyReplicas") = running;
   status.At("availableReplicas") = running;
-  const Time retry = NoteFailures(brood, status, now);
+  const Time retry = NoteFailures(brood, spec, status, now);
   SetCondition(deployment, "Available", running >= spec.parallelism);
 
   BroodKeeper keeper(store, brood, deployment, spec, now);

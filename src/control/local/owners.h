@@ -3,10 +3,14 @@
 #pragma once
 
 #include "control/local/brood.h"
+#include "manifest/catalog.h"
 
 namespace berth {
 
-Time StepJob(Store& store, const Brood& brood, Value& job, Time now);
+Time StepJob(Store& store, const Catalog& catalog, const Brood& brood, Value& job, Time now);
 Time StepDeployment(Store& store, const Brood& brood, Value& deployment, Time now);
+
+// A Job that a queue takes runs whatever `suspend` says, as under Kueue.
+bool IsSuspended(const Catalog& catalog, const Value& job, const OwnerSpec& spec);
 
 }  // namespace berth

@@ -12,6 +12,9 @@ inline ObjectKey CallerContextKey(const std::string& job_uid) { return {"CallerC
 // Marks a pod that berth ends for reasons of its own, which is no failure of the pod.
 inline constexpr const char* kDisrupted = "DisruptionTarget";
 
+// Its reason after Ctrl-C.
+inline constexpr const char* kInterrupted = "Interrupted";
+
 // Whether it holds an allocation, and so may have processes.
 bool IsRunning(const Value& pod);
 

@@ -8,12 +8,25 @@ namespace {
 
 bool ShouldStop(const Value& pod) { return IsBeingDeleted(pod) || FindCondition(pod, kDisrupted) != nullptr; }
 
+std::string DescribeExit(int code) {
+  const char* signal = code > 128 ? sigabbrev_np(code - 128) : nullptr;
+  return fmt::format("it exited with status {}{}", code, signal != nullptr ? fmt::format(" (SIG{})", signal) : "");
+}
+
+StopManner MannerOf(const Value& pod) {
+  if (pod["metadata"]["deletionGracePeriodSeconds"].text() == "0") return StopManner::kKill;
+  const Value* cause = FindCondition(pod, kDisrupted);
+  return cause != nullptr && (*cause)["reason"].text() == kInterrupted ? StopManner::kInterrupt
+                                                                       : StopManner::kTerminate;
+}
+
 void WriteEnd(Value& pod, const Journal& journal, Journal::End end) {
   if (const Value* cause = FindCondition(pod, kDisrupted); cause != nullptr && end.reason != "Completed") {
     end.reason = (*cause)["reason"].text();
     end.message = (*cause)["message"].text();
   }
   if (end.reason == "DeadlineExceeded" && end.message.empty()) end.message = "it reached its time limit";
+  if (end.reason != "Completed" && end.message.empty()) end.message = DescribeExit(end.exit_code);
   SetCondition(pod, "Ready", false);
   WriteContainerStatuses(pod, journal);
   Value& status = pod.At("status");
@@ -62,6 +75,10 @@ void PodLoop::Observe(const Change& change) {
   }
 }
 
+void PodLoop::Resume() {
+  for (const auto& [uid, key] : running_) runner_.Ensure(uid, nullptr);
+}
+
 void PodLoop::Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now) {
   auto pod = store_.Get(key);
   if (!pod) return;
@@ -108,7 +125,7 @@ void PodLoop::Tend(const std::string& uid) {
     if (pod["status"]["bootID"].text() != runner_.boot_id()) return Fail("the machine restarted");
     return plan_(pod);
   });
-  if (ShouldStop(pod)) runner_.Stop(uid, pod["metadata"]["deletionGracePeriodSeconds"].text() == "0");
+  if (ShouldStop(pod)) runner_.Stop(uid, MannerOf(pod));
 }
 
 const ObjectKey* PodLoop::FindRunning(const std::string& uid) const {

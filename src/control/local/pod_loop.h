@@ -20,8 +20,11 @@ class PodLoop {
   PodLoop(Store& store, Runner& runner, PlanFor plan) : store_(store), runner_(runner), plan_(std::move(plan)) {}
 
   void Observe(const Change& change);
+  // After loading: finds the pods of an earlier server again, so that those which ended meanwhile count before any
+  // deadline does. It starts nothing.
+  void Resume();
   // Both only write to the store.
-  void Bind(const ObjectKey& pod, const Allocation& allocation, bool simulated, Time now);
+  void Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now);
   void RecordEnds();
 
   // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run

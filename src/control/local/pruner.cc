@@ -17,9 +17,11 @@ void Pruner::Observe(const Change& change) {
   const Value& ttl = object["spec"]["ttlSecondsAfterFinished"];
   const Duration life =
       ttl.is_null() ? retention_.keep_for : std::min<Duration>(Seconds(ttl.AsInt()), retention_.keep_for);
-  const Entry entry{{*end, object["metadata"]["resourceVersion"].AsInt()}, *end + std::max<Duration>(life, kLeastLife)};
+  const Entry entry{{*end, object["metadata"]["resourceVersion"].AsInt()},
+                    *end + std::max<Duration>(life, kLeastLife),
+                    change.key.kind + Split(AnnotationOf(object, kUserAnnotation), ':').front()};
   const ObjectKey* key = &ended_.emplace(change.key, entry).first->first;
-  by_kind_and_age_[key->kind][entry.age] = key;
+  piles_[entry.pile][entry.age] = key;
   by_expiry_[entry.expiry][entry.age] = key;
 }
 
@@ -27,7 +29,7 @@ void Pruner::Forget(const ObjectKey& key) {
   const auto known = ended_.extract(key);
   if (!known) return;
   const Entry& entry = known.mapped();
-  by_kind_and_age_[key.kind].erase(entry.age);
+  piles_[entry.pile].erase(entry.age);
   by_expiry_[entry.expiry].erase(entry.age);
   if (by_expiry_[entry.expiry].empty()) by_expiry_.erase(entry.expiry);
 }
@@ -38,10 +40,20 @@ void Pruner::Prune(ObjectKey key) {  // NOLINT(performance-unnecessary-value-par
 }
 
 void Pruner::Reconcile(Time now) {
-  while (next_wake() <= now) Prune(*by_expiry_.begin()->second.begin()->second);
-  for (auto& [kind, by_age] : by_kind_and_age_) {
-    while (std::ssize(by_age) > retention_.keep_count) Prune(*by_age.begin()->second);
+  while (!by_expiry_.empty() && by_expiry_.begin()->first <= now) Prune(*by_expiry_.begin()->second.begin()->second);
+  for (const auto& [name, pile] : piles_) {
+    while (Overflows(pile) <= now) Prune(*pile.begin()->second);
   }
+}
+
+Time Pruner::Overflows(const Pile& pile) const {
+  return std::ssize(pile) > retention_.keep_count ? pile.begin()->first.first + kLeastLife : kFarFuture;
+}
+
+Time Pruner::next_wake() const {
+  Time wake = by_expiry_.empty() ? kFarFuture : by_expiry_.begin()->first;
+  for (const auto& [name, pile] : piles_) wake = std::min(wake, Overflows(pile));
+  return wake;
 }
 
 }  // namespace berth

@@ -9,8 +9,8 @@
 
 namespace berth {
 
-// A Job or pod goes `keep_for` after it ended, or when ttlSecondsAfterFinished says so. The oldest go earlier once
-// more than `keep_count` Jobs, or more than that many pods, have ended.
+// A Job or pod goes `keep_for` after it ended, or when ttlSecondsAfterFinished says so. A user's oldest go earlier
+// once more than `keep_count` of their Jobs, or of their pods, have ended.
 struct Retention {
   Duration keep_for = std::chrono::days(7);
   std::int64_t keep_count = 10'000;
@@ -22,24 +22,28 @@ class Pruner {
 
   void Observe(const Change& change);
   void Reconcile(Time now);
-  [[nodiscard]] Time next_wake() const { return by_expiry_.empty() ? kFarFuture : by_expiry_.begin()->first; }
+  [[nodiscard]] Time next_wake() const;
 
  private:
-  using Age = std::pair<Time, std::int64_t>;  // The end, and for a tie the revision.
+  using Age = std::pair<Time, std::int64_t>;     // The end, and for a tie the revision.
+  using Pile = std::map<Age, const ObjectKey*>;  // Points into `ended_`.
   struct Entry {
     Age age;
     Time expiry;
+    std::string pile;  // Its kind and user.
   };
 
+  // When its oldest must go to make room.
+  [[nodiscard]] Time Overflows(const Pile& pile) const;
   void Forget(const ObjectKey& key);
   void Prune(ObjectKey key);
 
   Store& store_;
   Retention retention_;
   std::map<ObjectKey, Entry> ended_;
-  // Both point into `ended_`.
-  std::map<std::string, std::map<Age, const ObjectKey*>> by_kind_and_age_;
-  std::map<Time, std::map<Age, const ObjectKey*>> by_expiry_;
+
+  std::map<std::string, Pile> piles_;
+  std::map<Time, Pile> by_expiry_;
 };
 
 }  // namespace berth

@@ -31,7 +31,7 @@ std::string DescribeDemand(const Demand& demand) {
 }
 
 std::string DescribeShutOut(const NodeRules& rules, const Fleet& fleet) {
-  if (fleet.nodes().empty()) return "there are no nodes";
+  if (fleet.nodes().empty()) return "there are no nodes; on a simulated server, apply a SimulatedNode";
   std::map<std::string, std::int64_t> causes;
   for (const NodeState& state : fleet.nodes()) ++causes[WhyShutOut(rules, *state.node)];
   Strings parts;
@@ -129,6 +129,19 @@ std::string DescribeCardShortage(const Demand& demand, const Nodes& nodes, Fleet
                      DescribeWithheldCards(nodes));
 }
 
+// A taint, unlike a selector, is not the submitter's own doing, so they may not know of it.
+std::string DescribeTaintedNode(const Demand& demand, const Fleet& fleet) {
+  NodeRules tolerant = demand.rules;
+  tolerant.tolerations.push_back({.exists = true});
+  for (const NodeState& state : fleet.nodes()) {
+    const std::string cause = WhyShutOut(demand.rules, *state.node);
+    if (cause.empty() || AmountOf(state.node->allocatable, kGpu) / kMilli < demand.cards) continue;
+    if (WhyShutOut(tolerant, *state.node).empty())
+      return fmt::format("; {} is ruled out by {}", state.node->name, cause);
+  }
+  return "";
+}
+
 std::string DescribeSeats(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense) {
   const Demand& demand = shortage.batch.demand;
   Nodes nodes;
@@ -167,8 +180,10 @@ std::string Describe(const QuotaShortage& shortage, const std::string& queue) {
 }
 
 std::string Describe(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense) {
-  const std::string text = DescribeSeats(shortage, pods, fleet, tense);
-  return shortage.flavors.empty() ? text : fmt::format("{} in flavor {}", text, Quoted(Join(shortage.flavors, "+")));
+  const Demand& demand = shortage.batch.demand;
+  std::string text = DescribeSeats(shortage, pods, fleet, tense);
+  if (!shortage.flavors.empty()) text += " in flavor " + Quoted(Join(shortage.flavors, "+"));
+  return fleet.Allowed(demand.rules).empty() ? text : text + DescribeTaintedNode(demand, fleet);
 }
 
 }  // namespace berth

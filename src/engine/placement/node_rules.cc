@@ -16,12 +16,16 @@ bool MatchesTerm(const NodeTerm& term, const Node& node) {
 std::string WhyShutOut(const NodeRules& rules, const Node& node) {
   if (!rules.node_name.empty() && rules.node_name != node.name) return "not being " + Quoted(rules.node_name);
   for (const Requirement& requirement : rules.selector) {
-    if (!Matches(requirement, node.labels)) return "lacking the label " + Describe(requirement);
+    if (Matches(requirement, node.labels)) continue;
+    const auto label = node.labels.find(requirement.key);
+    const bool telling = label != node.labels.end() && label->second != node.name;
+    return "lacking the label " + Describe(requirement) + (telling ? " (having " + label->second + ")" : "");
   }
   const auto matches = [&](const NodeTerm& term) { return MatchesTerm(term, node); };
   if (!rules.affinity.empty() && std::ranges::none_of(rules.affinity, matches)) return "its node affinity";
   for (const Taint& taint : node.taints) {
-    if (taint.forbids() && !Tolerates(rules.tolerations, taint)) return "the taint " + Describe(taint);
+    if (taint.forbids() && !Tolerates(rules.tolerations, taint))
+      return taint.key == kCordonTaint ? "being cordoned" : "the taint " + Describe(taint);
   }
   return "";
 }

@@ -13,6 +13,7 @@ Journal ParseJournal(std::string_view text) {
     const std::int64_t second = ParseInt(words[2]).value_or(0);
     if (words[0] == "pid") journal.pid = static_cast<pid_t>(first);
     if (words[0] == "exit") journal.containers[first].exit_code = static_cast<int>(second);
+    if (words[0] == "pause") journal.containers[first].pausing = true;
     if (words[0] == "restart") journal.containers[first] = {std::nullopt, journal.containers[first].restarts + 1};
     if (words[0] == "end") journal.end = {static_cast<int>(first), Time(Duration(second)), words[3]};
   }

@@ -2,6 +2,7 @@
 //
 //   pid PID                       the supervisor has started, and nothing ran before this line
 //   exit CONTAINER CODE
+//   pause CONTAINER               it will be restarted
 //   restart CONTAINER
 //   end CODE MILLISECONDS REASON  no process of the pod is left
 //
@@ -22,6 +23,7 @@ struct Journal {
   struct ContainerState {
     std::optional<int> exit_code;  // Empty while it runs.
     int restarts = 0;
+    bool pausing = false;
   };
   struct End {
     int exit_code = 0;
@@ -44,6 +46,7 @@ class JournalWriter {
 
   [[nodiscard]] Status Begin(pid_t pid) const { return Write(fmt::format("pid {}", pid)); }
   void Exit(size_t container, int code) const { static_cast<void>(Write(fmt::format("exit {} {}", container, code))); }
+  void Pause(size_t container) const { static_cast<void>(Write(fmt::format("pause {}", container))); }
   void Restart(size_t container) const { static_cast<void>(Write(fmt::format("restart {}", container))); }
   void End(int code, Time time, std::string_view reason) const {
     static_cast<void>(Write(fmt::format("end {} {} {}", code, time.time_since_epoch().count(), reason)));

@@ -63,6 +63,7 @@ Status ProcessRunner::Attach(const std::string& uid, const std::function<Result<
     Conclude(uid);
     return {};
   }
+  if (!make_launch) return {};
   const Launch launch = BERTH_TRY(make_launch());
   const Fd log = BERTH_TRY(OpenFile(PathOf(uid, kLog), O_WRONLY | O_CREAT));
   Watch(uid, {BERTH_TRY(spawner_.Spawn(launch, journal.get(), {log.get()})), uid});
@@ -76,10 +77,11 @@ void ProcessRunner::Watch(const std::string& id, Watched watched) {
   watched_[id] = std::move(watched);
 }
 
-void ProcessRunner::Stop(const std::string& uid, bool at_once) {
+void ProcessRunner::Stop(const std::string& uid, StopManner manner) {
   const auto found = watched_.find(uid);
   if (found == watched_.end()) return;
-  syscall(SYS_pidfd_send_signal, found->second.process.handle.get(), at_once ? kKillSignal : kStopSignal, nullptr, 0);
+  const int signal = manner == StopManner::kKill ? kKillSignal : manner == StopManner::kInterrupt ? SIGINT : SIGTERM;
+  syscall(SYS_pidfd_send_signal, found->second.process.handle.get(), signal, nullptr, 0);
 }
 
 std::vector<std::pair<std::string, Journal>> ProcessRunner::TakeEnded() {
@@ -108,7 +110,7 @@ void ProcessRunner::Conclude(const std::string& uid) {
   }
   // The ids of a pod's `exec` commands start with its uid.
   for (auto exec = watched_.upper_bound(uid); exec != watched_.end() && exec->second.pod == uid; ++exec)
-    Stop(exec->first, true);
+    Stop(exec->first, StopManner::kKill);
   ended_.emplace_back(uid, std::move(journal));
 }
 

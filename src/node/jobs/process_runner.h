@@ -16,7 +16,7 @@ class ProcessRunner final : public Runner {
   explicit ProcessRunner(std::string folder);
 
   void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override;
-  void Stop(const std::string& uid, bool at_once) override;
+  void Stop(const std::string& uid, StopManner manner) override;
   std::vector<std::pair<std::string, Journal>> TakeEnded() override;
   void Discard(const std::string& uid) override;
   [[nodiscard]] const std::string& boot_id() const override { return boot_id_; }

@@ -11,15 +11,21 @@
 
 namespace berth {
 
+enum class StopManner : std::uint8_t {
+  kInterrupt,  // SIGINT; then as kTerminate, once the containers have exited or half of the grace period is over.
+  kTerminate,  // SIGTERM to every process, and SIGKILL after the grace period.
+  kKill,
+};
+
 class Runner {
  public:
   virtual ~Runner() = default;
 
   // Makes sure that the pod is run once. If it was started before, even by an earlier server, it is only watched.
-  // Whatever happens, it comes out of TakeEnded() in the end.
+  // Whatever happens, it comes out of TakeEnded() in the end. Without `make_launch`, a pod that has not started is
+  // left alone.
   virtual void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) = 0;
-  // `at_once` skips the grace period.
-  virtual void Stop(const std::string& uid, bool at_once) = 0;
+  virtual void Stop(const std::string& uid, StopManner manner) = 0;
   // Each journal has its end.
   virtual std::vector<std::pair<std::string, Journal>> TakeEnded() = 0;
   // Removes the log and the journal of a pod that is not running.

@@ -121,6 +121,8 @@ class Supervisor {
     task.pid = 0;
     task.exit_code = code;
     journal_.Exit(index, code);
+    // A shell's background processes ignore SIGINT.
+    if (terminate_at_ != kFarFuture && !IsAlive(Role::kMain)) terminate_at_ = Now();
     if (ending()) return;
 
     const Role role = RoleOf(index);
@@ -128,6 +130,7 @@ class Supervisor {
     if (always || (code != 0 && launch_.restart != RestartPolicy::kNever)) {
       task.failures = Now() - task.started > kHealthyRun ? 1 : task.failures + 1;
       task.restart_at = Now() + Backoff(task.failures);
+      journal_.Pause(index);
     } else if (role == Role::kInit && code == 0) {
       StartNext();
     } else if (role == Role::kInit || !IsAlive(Role::kMain)) {
@@ -146,20 +149,21 @@ class Supervisor {
   // A container that never ran counts as stopped.
   [[nodiscard]] int FirstFailure() const {
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      const int code = tasks_[i].exit_code.value_or(128 + kStopSignal);
+      const int code = tasks_[i].exit_code.value_or(128 + SIGTERM);
       if (RoleOf(i) != Role::kSidecar && code != 0) return code;
     }
     return 0;
   }
 
-  void End(const char* reason, std::optional<int> exit_code, Seconds grace) {
+  void End(const char* reason, std::optional<int> exit_code, Seconds grace, int signal = SIGTERM) {
     kill_at_ = std::min(kill_at_, Now() + grace);
     if (ending()) return;
     reason_ = reason;
     exit_code_ = exit_code;
     deadline_ = kFarFuture;
     for (Task& task : tasks_) task.restart_at = kFarFuture;
-    if (grace.count() > 0) SignalAll({SIGTERM, SIGCONT});
+    if (grace.count() > 0) SignalAll({signal, SIGCONT});
+    if (signal == SIGINT) terminate_at_ = Now() + Duration(grace) / 2;
   }
 
   static void SignalAll(std::initializer_list<int> signals) {
@@ -169,7 +173,7 @@ class Supervisor {
   }
 
   void WaitForEvents() {
-    Time wake = std::min(deadline_, kill_at_);
+    Time wake = std::min({deadline_, terminate_at_, kill_at_});
     std::vector<pollfd> watched{{signals_.get(), POLLIN}};
     for (const Task& task : tasks_) {
       wake = std::min(wake, task.restart_at);
@@ -178,13 +182,17 @@ class Supervisor {
     poll(watched.data(), watched.size(), PollTimeout(Now(), wake));
     CopyOutput();
     for (int signal = TakeSignal(signals_); signal != 0; signal = TakeSignal(signals_)) {
-      if (signal != SIGCHLD) End("Stopped", std::nullopt, signal == kKillSignal ? Seconds(0) : launch_.grace);
+      if (signal != SIGCHLD) End("Stopped", std::nullopt, signal == kKillSignal ? Seconds(0) : launch_.grace, signal);
     }
   }
 
   void ActOnTime() {
     constexpr Duration kKillAgain(20);  // For those that forked while the list was made.
     if (Now() >= deadline_) End("DeadlineExceeded", std::nullopt, launch_.grace);
+    if (Now() >= terminate_at_) {
+      SignalAll({SIGTERM});
+      terminate_at_ = kFarFuture;
+    }
     if (Now() >= kill_at_) {
       SignalAll({SIGKILL});
       kill_at_ = Now() + kKillAgain;
@@ -227,8 +235,9 @@ class Supervisor {
   JournalWriter journal_;
   LogWriter log_;
   std::optional<DeviceFence> fence_;
-  Fd signals_ = WatchSignals({SIGCHLD, kStopSignal, kKillSignal});
+  Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal});
   Time deadline_ = kFarFuture;
+  Time terminate_at_ = kFarFuture;
   Time kill_at_ = kFarFuture;
   std::string reason_;
   std::optional<int> exit_code_;

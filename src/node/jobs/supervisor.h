@@ -8,7 +8,7 @@
 
 namespace berth {
 
-inline constexpr int kStopSignal = SIGTERM;  // Passed on to every process; the rest are killed after the grace period.
+// SIGINT, SIGTERM and this one stop the pod, each in its StopManner.
 inline constexpr int kKillSignal = SIGUSR1;
 
 // Makes the calling process the supervisor, and returns the pod's exit code. `log` counts only with Streams::kLog.
