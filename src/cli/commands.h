@@ -20,5 +20,6 @@ Command WhyCommand();
 Command PlanCommand();
 Command CheckCommand();
 Command SimulateCommand();
+Command ExportCommand();
 
 }  // namespace berth

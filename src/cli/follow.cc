@@ -18,6 +18,10 @@ Result<std::optional<Sighting>> Follower::Next(int interrupt_fd) {
 
 Result<bool> Follower::Show(const Sighting& sighting) {
   const Value& object = sighting.object;
+  if (const std::int64_t evictions = object["status"][kEvictions].AsInt();
+      std::exchange(evictions_, evictions).value_or(evictions) < evictions)
+    Tell(fmt::format("{} was evicted, and is back in its queue: {}.", KeyOf(object).Title(),
+                     object["status"]["lastEviction"].text()));
   const std::string wait = object["status"]["waiting"].is_null() ? "" : Explain(object, SystemClock().Now());
   if (std::exchange(last_wait_, wait) != wait && !wait.empty()) Tell(KeyOf(object).Title() + ": " + wait);
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "manifest/allocation.h"
 #include "manifest/object.h"
 #include "manifest/pod.h"
 
@@ -16,19 +15,27 @@ constexpr size_t kWholeLog = kKeptLogBytes / kLogBlockBytes + 2;
 }  // namespace
 
 Status LogPrinter::Open(const Value& pod) {
-  if (!HasAllocation(pod) || seen_.contains(UidOf(pod))) return {};
+  for (std::int64_t run = 0; run < CountRuns(pod); ++run) {
+    if (!seen_.contains(RunIdOf(pod, run))) BERTH_TRY(OpenRun(pod, run));
+    auto over = RunIdOf(pod, run) != RunIdOf(pod) ? open_.extract(RunIdOf(pod, run)) : decltype(open_)::node_type();
+    if (over) BERTH_TRY(Close(over.mapped()));
+  }
+  return {};
+}
+
+Status LogPrinter::OpenRun(const Value& pod, std::int64_t run) {
   const ObjectKey key = KeyOf(pod);
   Client client = BERTH_TRY(Client::Connect(state_folder_));
-  Log log{
-      LogReader(BERTH_TRY(client.CallForFile(Value::Map({{"op", "log"}, {"namespace", key.ns}, {"name", key.name}}))))};
+  Log log{LogReader(BERTH_TRY(
+      client.CallForFile(Value::Map({{"op", "log"}, {"namespace", key.ns}, {"name", key.name}, {"run", run}}))))};
   if (style_.name_pods) log.prefix = fmt::format("[{}] ", key.name);
   if (!style_.container.empty()) {
     Findings ignored;
     log.container = BERTH_TRY(FindContainer(ReadPod(Field(pod, ignored)).containers, style_.container));
   }
   if (style_.tail) BERTH_TRY(PrintTail(log));
-  seen_.insert(UidOf(pod));
-  open_.emplace(UidOf(pod), std::move(log));
+  seen_.insert(RunIdOf(pod, run));
+  open_.emplace(RunIdOf(pod, run), std::move(log));
   return {};
 }
 
@@ -45,7 +52,7 @@ Status LogPrinter::PrintTail(Log& log) {
 
 Status LogPrinter::Observe(const Value& pod) {
   if (!HasFinished(pod)) return {};
-  auto ended = open_.extract(UidOf(pod));
+  auto ended = open_.extract(RunIdOf(pod));
   return ended ? Close(ended.mapped()) : Status();
 }
 

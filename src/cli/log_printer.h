@@ -24,7 +24,7 @@ class LogPrinter {
   LogPrinter(std::string state_folder, Style style)
       : state_folder_(std::move(state_folder)), style_(std::move(style)) {}
 
-  // Gets the pod's log from the server, once. Does nothing for a pod that has not started.
+  // Gets the log of each of the pod's runs from the server, once, and prints those from before an eviction.
   Status Open(const Value& pod);
   // Takes the latest sight of a pod whose log may be open, and prints all the rest of that if the pod has ended.
   Status Observe(const Value& pod);
@@ -42,6 +42,7 @@ class LogPrinter {
     std::optional<std::deque<std::string>> last_lines;
   };
 
+  Status OpenRun(const Value& pod, std::int64_t run);
   Status PrintTail(Log& log);
   // Returns the number of bytes that came.
   Result<size_t> Copy(Log& log, size_t most_blocks);
@@ -50,7 +51,7 @@ class LogPrinter {
 
   std::string state_folder_;
   Style style_;
-  std::map<std::string, Log> open_;  // By uid.
+  std::map<std::string, Log> open_;  // By run id.
   std::set<std::string> seen_;
   Duration pause_{1};
 };

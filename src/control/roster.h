@@ -7,14 +7,11 @@
 #include <set>
 #include <string>
 
+#include "control/pod_terms.h"
 #include "engine/engine.h"
 #include "manifest/catalog.h"
 
 namespace berth {
-
-// "namespace/name": what the engine calls a pod.
-inline std::string PodId(const ObjectKey& key) { return key.ns + "/" + key.name; }
-ObjectKey PodKey(const std::string& id);
 
 // Why a pod cannot run in this kind of cluster; "" if it can.
 using RunnableCheck = std::function<std::string(const PodSpec&)>;
@@ -23,8 +20,10 @@ class Roster {
  public:
   explicit Roster(RunnableCheck why_not_runnable) : why_not_runnable_(std::move(why_not_runnable)) {}
 
-  void SetWaiting(const Value& pod);
-  // A pod that runs or has succeeded still counts towards its gang being complete.
+  // A pod that does not say when it was created began to wait `now`.
+  void SetWaiting(const Value& pod, Time now);
+  // A pod that runs or has succeeded still counts towards its gang being complete. One that is leaving does not, and
+  // the rest of its gang waits until it has gone.
   void SetPlaced(const Value& pod);
   void SetSucceeded(const Value& pod);
   void MarkPlaced(const std::string& pod);
@@ -34,6 +33,7 @@ class Roster {
 
   // Tells the engine of the workloads that changed since the last call.
   void Flush(const Catalog& catalog, Engine& engine);
+
   // Null unless the pod is known.
   [[nodiscard]] const std::string* WorkloadOf(const std::string& pod) const;
 
@@ -41,19 +41,21 @@ class Roster {
   struct Member {
     std::shared_ptr<const PodSpec> spec;
     std::string fault;
-    std::int64_t arrival = 0;
-    bool suspended = false;
+    PodTerms terms;
   };
   struct Group {
     std::string ns;
     std::string title;
     std::map<std::string, Member> waiting;
-    std::set<std::string> placed;
+    std::map<std::string, std::shared_ptr<const PodSpec>> placed;
+    std::set<std::string> leaving;
     std::set<std::string> succeeded;
   };
 
   Group& Join(const Value& pod);
+  std::shared_ptr<const PodSpec> Share(PodSpec spec);
   static Workload Assemble(const std::string& id, const Group& group, const Catalog& catalog);
+  static void Reprioritize(const std::string& id, const Group& group, const Catalog& catalog, Engine& engine);
 
   RunnableCheck why_not_runnable_;
   std::map<std::string, Group> groups_;

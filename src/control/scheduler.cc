@@ -8,7 +8,8 @@ Scheduler::Scheduler(Options options)
     : from_files_(options.from_files),
       gpus_need_a_queue_(options.gpus_need_a_queue),
       nodes_(options.from_files),
-      roster_(std::move(options.why_not_runnable)) {}
+      roster_(std::move(options.why_not_runnable)),
+      engine_(options.settings) {}
 
 Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
   const Kind* kind = FindKind(key.kind);
@@ -39,28 +40,37 @@ Strings Scheduler::ObserveNodes(const ObjectKey& key, const Value* object) {
 
 void Scheduler::ObservePod(const ObjectKey& key, const Value* pod) {
   const std::string id = PodId(key);
-  if (pod == nullptr || HasFinished(*pod)) {
+  if (pod == nullptr) {
     engine_.Release(id);
-    pod != nullptr && (*pod)["status"]["phase"].text() == "Succeeded" ? roster_.SetSucceeded(*pod) : roster_.Remove(id);
+    roster_.Remove(id);
+  } else if (HasFinished(*pod)) {
+    engine_.Release(id, RanItsCourse(*pod) ? Engine::Ending::kRanItsCourse : Engine::Ending::kCutShort,
+                    ParseTime((*pod)["status"]["endTime"].text()).value_or(kFarFuture));
+    (*pod)["status"]["phase"].text() == "Succeeded" ? roster_.SetSucceeded(*pod) : roster_.Remove(id);
   } else if (auto allocation = ReadAllocation(*pod); allocation && !from_files_) {
-    engine_.Adopt(id, std::move(*allocation));
-    roster_.SetPlaced(*pod);
+    Adopt(*pod, std::move(allocation));
   } else if (from_files_ && !(*pod)["spec"]["nodeName"].text().empty()) {
-    AdoptFromFile(key, *pod);
-    roster_.SetPlaced(*pod);
+    // The files may change queues or nodes under a running pod, to see what would follow. So its charges are worked
+    // out anew from its spec, and only its cards are taken from the annotation.
+    Adopt(*pod, std::nullopt);
   } else {
-    roster_.SetWaiting(*pod);
+    engine_.Release(id);  // If it is back from an eviction.
+    roster_.SetWaiting(*pod, now_);
   }
 }
 
-// The files may change queues or nodes under a running pod, to see what would follow. So its charges are worked out
-// anew from its spec, and only its cards are taken from the annotation.
-void Scheduler::AdoptFromFile(const ObjectKey& key, const Value& pod) {
+void Scheduler::Adopt(const Value& pod, std::optional<Allocation> allocation) {
   FlushPolicy();
-  Findings ignored;
-  const ResolvedPod resolved = catalog_.Resolve(ReadPod(Field(pod, ignored)), key.ns);
-  engine_.Adopt({PodId(key), key.ns, resolved.queue, pod["spec"]["nodeName"].text(), resolved.demand,
-                 ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{})});
+  FoundPod found{.id = PodId(KeyOf(pod)), .leaving = IsLeaving(pod), .allocation = std::move(allocation)};
+  if (!found.allocation || engine_.AllocationOf(found.id) == nullptr) {
+    found.of = WorkloadOfPod(pod, catalog_, now_);
+    found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
+    found.started = ParseTime(pod["status"]["startTime"].text()).value_or(found.of.since);
+    found.node = pod["spec"]["nodeName"].text();
+    found.cards = ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{});
+  }
+  engine_.Adopt(std::move(found));
+  roster_.SetPlaced(pod);
 }
 
 void Scheduler::FlushPolicy() {
@@ -85,18 +95,24 @@ Plan Scheduler::Decide(Engine::Waits waits) {
 }
 
 std::string Scheduler::QueueOf(const ObjectKey& pod) {
-  const auto& allocations = engine().allocations();
-  if (const auto held = allocations.find(PodId(pod)); held != allocations.end()) return held->second.queue;
+  if (const Allocation* held = engine().AllocationOf(PodId(pod))) return held->queue;
   const std::string* workload = roster_.WorkloadOf(PodId(pod));
   const ClusterQueue* queue = workload != nullptr ? engine_.QueueOf(*workload) : nullptr;
   return queue != nullptr ? queue->name : "";
 }
 
+const std::string* Scheduler::WaitingWorkloadOf(const ObjectKey& pod) {
+  return engine().AllocationOf(PodId(pod)) != nullptr ? nullptr : roster_.WorkloadOf(PodId(pod));
+}
+
 std::optional<Wait> Scheduler::Explain(const ObjectKey& pod) {
-  engine();
-  const std::string* workload = roster_.WorkloadOf(PodId(pod));
-  if (workload == nullptr || engine_.allocations().contains(PodId(pod))) return std::nullopt;
-  return engine_.Explain(*workload);
+  const std::string* workload = WaitingWorkloadOf(pod);
+  return workload == nullptr ? std::nullopt : engine_.Explain(*workload);
+}
+
+std::optional<Advice> Scheduler::Advise(const ObjectKey& pod) {
+  const std::string* workload = WaitingWorkloadOf(pod);
+  return workload == nullptr ? std::nullopt : engine_.Advise(*workload);
 }
 
 }  // namespace berth

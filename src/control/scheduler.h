@@ -18,16 +18,24 @@ class Scheduler {
     bool from_files = false;
     bool gpus_need_a_queue = false;
     RunnableCheck why_not_runnable;
+    Settings settings;
   };
 
   explicit Scheduler(Options options);
+
+  // All that follows happens at this time.
+  void SetTime(Time now) { engine_.SetTime(now_ = now); }
+  void Recall(const PastPod& pod) { engine_.Recall(pod); }
 
   // Takes the object, or null once it is gone. With `from_files`, nodes and settings must come before running pods.
   // Returns the nodes that no longer exist.
   Strings Observe(const ObjectKey& key, const Value* object);
 
   Plan Decide(Engine::Waits waits = Engine::Waits::kLeaveOut);
+  [[nodiscard]] Time next_wake() const { return engine_.next_wake(); }
+
   std::optional<Wait> Explain(const ObjectKey& pod);
+  std::optional<Advice> Advise(const ObjectKey& pod);
   // The ClusterQueue that the pod is charged to or waits in, or "".
   std::string QueueOf(const ObjectKey& pod);
 
@@ -39,7 +47,9 @@ class Scheduler {
  private:
   void ObservePod(const ObjectKey& key, const Value* pod);
   Strings ObserveNodes(const ObjectKey& key, const Value* object);
-  void AdoptFromFile(const ObjectKey& key, const Value& pod);
+  void Adopt(const Value& pod, std::optional<Allocation> allocation);
+  // Null unless the pod waits.
+  const std::string* WaitingWorkloadOf(const ObjectKey& pod);
   void FlushPolicy();
 
   bool from_files_;
@@ -48,6 +58,7 @@ class Scheduler {
   NodeRegistry nodes_;
   Roster roster_;
   Engine engine_;
+  Time now_;
   bool policy_changed_ = true;
 };
 

@@ -16,6 +16,7 @@ class Scanner {
     if (first != std::string_view::npos) separator_ = header[first];
   }
 
+  [[nodiscard]] char separator() const { return separator_; }
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
   Parsed<CsvRow> ReadRow() {
@@ -70,8 +71,9 @@ Parsed<CsvTable> ParseCsv(std::string_view bytes) {
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {
     return tl::unexpected(SyntaxError{PositionAt(text, nul), "this is not text; save the file as CSV in UTF-8"});
   }
-  CsvTable table;
-  for (Scanner scanner(text); !scanner.done();) {
+  Scanner scanner(text);
+  CsvTable table{scanner.separator()};
+  while (!scanner.done()) {
     CsvRow row = BERTH_TRY(scanner.ReadRow());
     if (std::all_of(row.begin(), row.end(), IsBlank)) continue;
     while (row.size() > table.header.size() && IsBlank(row.back())) row.pop_back();

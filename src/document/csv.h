@@ -17,6 +17,7 @@ struct CsvCell {
 using CsvRow = std::vector<CsvCell>;
 
 struct CsvTable {
+  char separator = ',';
   Strings header;
   std::vector<CsvRow> rows;  // Each as long as the header. Blank lines are left out.
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/admission.h"
 #include "engine/placement/seat.h"
 #include "engine/quota/routing.h"
 
@@ -17,7 +16,7 @@ CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder
   const CardSet roomy = finder.CardsWithRoom(state) & ~cards;
   for (const CardSet offered : {roomy & state.opened, roomy & state.idle}) {
     const auto count =
-        static_cast<int>(std::min<std::int64_t>(pod.demand.cards - CardCount(cards), CardCount(offered)));
+        static_cast<int>(std::min<std::int64_t>(pod.demand->cards - CardCount(cards), CardCount(offered)));
     const auto choice = count > 0 ? state.chooser->Choose(offered, count, Link::kSystem) : std::nullopt;
     if (choice) cards |= choice->cards;
   }
@@ -26,15 +25,15 @@ CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder
 
 }  // namespace
 
-Allocation InferAllocation(const FoundPod& pod, Fleet& fleet, const Policy& policy) {
+Allocation InferAllocation(const FoundPod& pod, Placer& placer, const Policy& policy) {
   const NodeState absent{.node = std::make_shared<const Node>(Node{.name = pod.node})};
-  const NodeState* found = fleet.Find(pod.node);
+  const NodeState* found = placer.fleet.Find(pod.node);
   const NodeState& state = found != nullptr ? *found : absent;
-  const SeatFinder finder(fleet, pod.demand);
-  const Seat seat{&state, {InferCards(pod, state, finder)}};
-  Allocation allocation = finder.Allocate(seat);
+  const SeatFinder finder(placer, *pod.demand);
+  const CardSet cards = InferCards(pod, state, finder);
+  Allocation allocation = finder.Allocate(*state.node, cards);
 
-  const ClusterQueue* queue = FindRoute(policy, pod.ns, pod.queue, false).queue;
+  const ClusterQueue* queue = FindRoute(policy, pod.of.ns, pod.of.queue, false).queue;
   if (queue == nullptr) return allocation;
   allocation.queue = queue->name;
   for (const ResourceGroup& group : queue->groups) {
@@ -44,7 +43,11 @@ Allocation InferAllocation(const FoundPod& pod, Fleet& fleet, const Policy& poli
       return flavor != policy.flavors.end() && Matches(SelectorOf(flavor->second.node_labels), state.node->labels);
     });
     const FlavorQuota& quota = match != group.flavors.end() ? *match : group.flavors.front();
-    AddCharges(pod.demand, finder.ChargeFor(seat), group, quota.flavor, allocation.charges);
+    for (const std::string& resource : group.covered) {
+      const std::int64_t amount =
+          resource == kGpu ? finder.ChargeFor(*state.node, cards).value : AmountOf(pod.demand->resources, resource);
+      if (amount > 0) allocation.charges.push_back({quota.flavor, resource, amount});
+    }
   }
   return allocation;
 }

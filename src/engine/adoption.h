@@ -4,22 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "engine/placement/fleet.h"
+#include "engine/placement/placer.h"
 #include "model/queue.h"
 
 namespace berth {
 
-struct FoundPod {
-  std::string id;
-  std::string ns;
-  std::string queue;
-  std::string node;
-  Demand demand;
-  std::vector<int> cards;  // Empty where nothing says which it holds.
-};
-
 // It holds the cards it names, and free ones of its node for the rest. It is charged, room or not, to the first
 // flavor of each group whose labels its node has.
-Allocation InferAllocation(const FoundPod& pod, Fleet& fleet, const Policy& policy);
+Allocation InferAllocation(const FoundPod& pod, Placer& placer, const Policy& policy);
 
 }  // namespace berth

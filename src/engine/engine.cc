@@ -1,171 +1,240 @@
 #include "engine/engine.h"
 
 #include <algorithm>
-#include <queue>
+#include <cassert>
 
+#include "engine/adoption.h"
+#include "engine/decision.h"
 #include "engine/explanation/diagnosis.h"
+#include "engine/explanation/outlook.h"
+#include "engine/explanation/remedies.h"
 
 namespace berth {
+namespace {
 
-void Engine::SetPolicy(Policy policy) {
-  policy_ = std::move(policy);
-  NoteOpening();
+bool Drains(const Policy& policy) {
+  const auto drains = [](const auto& entry) { return entry.second.stop == StopPolicy::kHoldAndDrain; };
+  return std::ranges::any_of(policy.cluster_queues, drains) ||
+         std::ranges::any_of(policy.local_queues,
+                             [&](const auto& ns) { return std::ranges::any_of(ns.second, drains); });
 }
 
-void Engine::SetNode(Node node) {
-  const auto shared = std::make_shared<const Node>(node);
-  fleet_.Set(shared);
-  if (const auto pods = pods_by_node_.find(node.name); pods != pods_by_node_.end()) {
-    for (const std::string& pod : pods->second) fleet_.Take(allocations_.at(pod));
+}  // namespace
+
+Engine::Engine(const Settings& settings) : cluster_(std::make_unique<Cluster>(settings)) {}
+Engine::~Engine() = default;
+
+void Engine::SetTime(Time now) { cluster_->now = std::max(cluster_->now, now); }
+
+void Engine::NoteRebuilding() {
+  cluster_->DropAllHolds();
+  cluster_->NoteOpening();
+  cluster_->rebuilt_at = cluster_->changes;
+  cluster_->reversals.Clear();
+}
+
+void Engine::SetPolicy(Policy policy) {
+  Cluster& cluster = *cluster_;
+  NoteRebuilding();
+  cluster.policy = std::move(policy);
+  cluster.tree = QuotaTree(cluster.policy);
+  cluster.ledger = cluster.settled = Ledger(cluster.tree);
+  for (Holding* pod : cluster.running.All()) {
+    pod->debits = DebitsOf(cluster.tree, pod->allocation);
+    cluster.ledger.Book(pod->debits, 1);
+    cluster.settled.Book(pod->debits, pod->leaving != 0 ? 0 : 1);
+    if (pod->place == 0)
+      cluster.running.Amend(*pod->run, [&](Run& run) { run.queue = cluster.tree.FindQueue(pod->allocation.queue); });
   }
-  for (Card& card : node.cards) {
+  cluster.waiting.Reroute();
+  cluster.drains = cluster.drain_due = Drains(cluster.policy);
+}
+
+void Engine::SetNode(const std::shared_ptr<const Node>& node) {
+  NoteRebuilding();
+  Fleet& fleet = cluster_->placer.fleet;
+  fleet.Set(node);
+  for (Holding* pod : cluster_->running.On(node->name))
+    fleet.Book(pod->footprint = fleet.FootprintOf(pod->allocation), 1);
+  if (std::ranges::all_of(node->cards, &Card::usable)) return cluster_->vacant.fleet.Set(node);
+  Node sound = *node;
+  for (Card& card : sound.cards) {
     card.outside.clear();
     card.fault.clear();
   }
-  vacant_.Set(node == *shared ? shared : std::make_shared<const Node>(std::move(node)));
-  NoteOpening();
+  cluster_->vacant.fleet.Set(std::make_shared<const Node>(std::move(sound)));
 }
 
 void Engine::RemoveNode(const std::string& name) {
-  fleet_.Remove(name);
-  vacant_.Remove(name);
-  ++changes_;
+  NoteRebuilding();
+  for (Holding* pod : cluster_->running.On(name)) pod->footprint = {};
+  cluster_->placer.fleet.Remove(name);
+  cluster_->vacant.fleet.Remove(name);
 }
 
-void Engine::Adopt(const std::string& pod, Allocation allocation) {
-  if (const auto held = allocations_.find(pod); held != allocations_.end() && held->second == allocation) return;
-  Release(pod);
-  fleet_.Take(allocation);
-  ledger_.Take(allocation);
-  Record(pod, std::move(allocation));
-}
-
-void Engine::Record(const std::string& pod, Allocation allocation) {
-  pods_by_node_[allocation.node].insert(pod);
-  allocations_[pod] = std::move(allocation);
-  ++changes_;
-}
-
-void Engine::Release(const std::string& pod) {
-  const auto released = allocations_.extract(pod);
-  if (released.empty()) return;
-  const Allocation& allocation = released.mapped();
-  fleet_.Release(allocation);
-  ledger_.Release(allocation);
-  const auto neighbours = pods_by_node_.find(allocation.node);
-  neighbours->second.erase(pod);
-  if (neighbours->second.empty()) pods_by_node_.erase(neighbours);
-  NoteOpening();
-}
-
-Route Engine::RouteOf(const Request& request) const {
-  Route route = FindRoute(policy_, request.ns, request.queue, request.suspended);
-  if (policy_.gpus_need_a_queue && route.queue == nullptr && !route.blocked && request.WantsGpus()) {
-    route.blocked =
-        Wait{Reason::kInvalid, fmt::format("GPUs need a queue here, and namespace {} has no default one; name one "
-                                           "of those that `berth get localqueues -A` lists",
-                                           Quoted(request.ns))};
+void Engine::Submit(Workload workload) {
+  Cluster& cluster = *cluster_;
+  assert(!workload.pod_sets.empty());
+  if (workload.arrival > last_arrival_) {
+    last_arrival_ = workload.arrival;
+    if (cluster.reversals.size() > 0) cluster.NoteOpening();
+    cluster.reversals.Clear();
   }
-  if (request.blocked && (!route.blocked || request.blocked->first <= route.blocked->reason)) {
-    route.blocked = Wait{request.blocked->first, request.blocked->second};
+  auto [waiter, request] = WaitingRoom::Split(std::move(workload));
+  if (Waiter* old = cluster.waiting.Find(waiter.about.id)) {
+    const auto terms = [](const Waiter& of) {
+      return std::tie(of.pods, of.about.arrival, of.about.limit, of.about.since);
+    };
+    if (*old->line->request == request && terms(*old) == terms(waiter)) return;
+    Withdraw(waiter.about.id);
+  } else {
+    for (const Batch& batch : request.batches) cluster.placer.packer->See(batch.demand, batch.count);
   }
-  return route;
+  if (waiter.about.nominated) cluster.nominees.push_back(waiter.about.id);
+  if (const auto after = cluster.settings.reserve_after)
+    cluster.holds.review_at = std::min(cluster.holds.review_at, waiter.about.since + *after);
+  cluster.waiting.Add(std::move(waiter), std::move(request));
 }
+
+void Engine::Withdraw(const std::string& workload) {
+  Waiter* waiter = cluster_->waiting.Find(workload);
+  if (waiter == nullptr) return;
+  cluster_->DropHolds(*waiter);
+  cluster_->waiting.Remove(*waiter);
+}
+
+void Engine::Adopt(FoundPod pod) {
+  Cluster& cluster = *cluster_;
+  if (Holding* known = cluster.running.Find(pod.id); known != nullptr && known->allocation == pod.allocation) {
+    if (pod.leaving) cluster.MarkLeaving(*known);
+    return;
+  }
+  Release(pod.id);
+  if (pod.demand) cluster.placer.packer->See(*pod.demand, 1);
+  Holding holding{pod.id,
+                  pod.allocation ? std::move(*pod.allocation) : InferAllocation(pod, cluster.placer, cluster.policy)};
+  holding.footprint = cluster.placer.fleet.FootprintOf(holding.allocation);
+  holding.debits = DebitsOf(cluster.tree, holding.allocation);
+  const Time started = std::min(pod.started, cluster.now);
+  Run& run =
+      cluster.running.Open(std::move(pod.of), cluster.tree.FindQueue(holding.allocation.queue), started, cluster.now);
+  cluster.Occupy(run, std::move(holding), started, pod.leaving);
+  cluster.drain_due = cluster.drains;
+}
+
+void Engine::SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority) {
+  Run* run = cluster_->running.FindRun(workload);
+  if (run == nullptr || (run->about.priority == priority && run->about.pod_priority == pod_priority)) return;
+  cluster_->running.Amend(*run, [&](Run& same) {
+    same.about.priority = priority;
+    same.about.pod_priority = pod_priority;
+  });
+  ++cluster_->changes;
+}
+
+void Engine::Release(const std::string& pod, Ending ending, Time ended) {
+  Cluster& cluster = *cluster_;
+  Holding* holding = cluster.running.Find(pod);
+  if (holding == nullptr) return;
+  const Run& run = *holding->run;
+  if (holding->leaving == 0) cluster.reversals.Clear();
+  if (ending == Ending::kRanItsCourse && run.pods.size() == 1)
+    cluster.durations.Note(run.about, std::clamp(ended, run.started, cluster.now) - run.started);
+  cluster.Release(*holding);
+}
+
+void Engine::Recall(const PastPod& pod) {
+  Cluster& cluster = *cluster_;
+  if (pod.ran_its_course) cluster.durations.Note(pod.of, pod.ended - pod.started);
+  PastUse::Meter& meter = cluster.past_use.Of(pod.of.ns, pod.of.queue);
+  meter.Add(WeighUse(pod.milli_gpus, pod.milli_cpus), pod.started, cluster.now);
+  meter.Add(-WeighUse(pod.milli_gpus, pod.milli_cpus), pod.ended, cluster.now);
+}
+
+void Engine::LearnFrom(const Cluster& other) {
+  cluster_->durations = other.durations;
+  cluster_->past_use = other.past_use;
+  for (const Holding* pod : cluster_->running.All()) cluster_->running.Reconsider(*pod->run, cluster_->now);
+}
+
+void Engine::Foresee(const std::vector<Demand>& pods) { cluster_->placer.packer->Foresee(pods); }
 
 Plan Engine::Decide(Waits waits) {
-  const auto later = [](const Place& a, const Place& b) { return a.waiter->first > b.waiter->first; };
-  std::priority_queue<Place, std::vector<Place>, decltype(later)> turns(later);
-  for (auto line = waiting_.lines().begin(); line != waiting_.lines().end(); ++line) {
-    turns.push({line, line->second.waiters.begin()});
-  }
-
-  Plan plan;
-  std::map<const ClusterQueue*, const std::string*> stuck_heads;  // Of StrictFIFO queues.
-  while (!turns.empty()) {
-    const Place place = turns.top();
-    turns.pop();
-    const Place next{place.line, std::next(place.waiter)};
-    const bool has_next = next.waiter != place.line->second.waiters.end();
-    const Route route = RouteOf(place.line->first);
-    const auto head = stuck_heads.find(route.queue);
-    const std::string* ahead = head == stuck_heads.end() ? nullptr : head->second;
-
-    const bool started = !route.blocked && ahead == nullptr && TryToStart(place, route.queue, plan);
-    if (has_next && (started || waits == Waits::kList)) turns.push(next);
-    if (started) continue;
-    if (!route.blocked && route.queue != nullptr && route.queue->strict_fifo) {
-      stuck_heads.emplace(route.queue, &place.waiter->second.title);
-    }
-    if (const auto wait = waits == Waits::kList ? WhyWaiting(place, route, ahead) : std::nullopt) {
-      for (const std::string& pod : place.waiter->second.pods) plan.waits[pod] = *wait;
-    }
-  }
-  return plan;
+  cluster_->placer.packer->Learn();
+  return berth::Decide(*cluster_, waits == Waits::kList);
 }
 
-bool Engine::TryToStart(const Place& place, const ClusterQueue* queue, Plan& plan) {
-  auto& [request, line] = *place.line;
-  // A gang is placed greedily, so even a start elsewhere can change whether it fits.
-  const bool gang = place.waiter->second.pods.size() > 1;
-  if (line.refused_at >= (gang ? changes_ : opened_at_)) return false;
-  Trial trial(fleet_, ledger_);
-  if (!Admit(trial, policy_, queue, request.batches, nullptr)) {
-    line.refused_at = changes_;
-    return false;
-  }
-  auto pod = place.waiter->second.pods.begin();
-  for (Allocation& allocation : trial.Commit()) {
-    plan.starts.emplace_back(*pod, allocation);
-    Record(*pod++, std::move(allocation));
-  }
-  waiting_.Remove(std::string(place.waiter->first.workload));
-  return true;
-}
-
-std::optional<Wait> Engine::WhyWaiting(const Place& place, const Route& route, const std::string* ahead) {
-  if (route.blocked) return route.blocked;
-  auto& [request, line] = *place.line;
-  if (line.diagnosed_at != changes_) {
-    line.diagnosis = Diagnose({policy_, fleet_, vacant_, ledger_}, route.queue, request.batches);
-    line.diagnosed_at = changes_;
-  }
-  if (line.diagnosis || ahead == nullptr) return line.diagnosis;
-  return Wait{Reason::kOrder, fmt::format("it fits, but {} is ahead of it in queue {}, which is StrictFIFO", *ahead,
-                                          Quoted(route.queue->name))};
+Time Engine::next_wake() const {
+  // A reservation that moves lets go of what it held.
+  return std::min(cluster_->wake, cluster_->holds.reservations.empty() ? kFarFuture : cluster_->holds.review_at);
 }
 
 std::optional<Wait> Engine::Explain(const std::string& workload) {
-  const Place* place = waiting_.Find(workload);
-  if (place == nullptr) return std::nullopt;
-  const Route route = RouteOf(place->line->first);
-  if (auto wait = WhyWaiting(*place, route, nullptr); wait || route.queue == nullptr || !route.queue->strict_fifo) {
-    return wait;
-  }
-  auto head = place->waiter;
-  for (auto& [request, line] : waiting_.lines()) {
-    if (line.waiters.begin()->first > head->first) continue;
-    const Route other = RouteOf(request);
-    if (other.queue == route.queue && !other.blocked) head = line.waiters.begin();
-  }
-  return WhyWaiting(*place, route, head == place->waiter ? nullptr : &head->second.title);
+  Waiter* waiter = cluster_->waiting.Find(workload);
+  auto wait = waiter == nullptr ? std::nullopt : WhyWaiting(*cluster_, *waiter);
+  cluster_->holds.Lift(cluster_->placer.fleet);
+  return wait;
 }
+
+std::optional<Advice> Engine::Advise(const std::string& workload) {
+  const auto wait = Explain(workload);
+  if (!wait) return std::nullopt;
+  const Waiter& waiter = *cluster_->waiting.Find(workload);
+  Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &waiter, &Reservation::waiter) > 0};
+  if (!waiter.aside && !waiter.about.blocked) advice.remedies = FindRemedies(*cluster_, waiter);
+  cluster_->holds.Lift(cluster_->placer.fleet);
+  if (!waiter.line->route.blocked && wait->reason != Reason::kNeverFits)
+    advice.outlook = berth::LookAhead(*cluster_, waiter);
+  return advice;
+}
+
+std::optional<Outlook> Engine::LookAhead(const std::string& workload) const {
+  const Waiter* waiter = cluster_->waiting.Find(workload);
+  return waiter == nullptr ? std::nullopt : std::optional(berth::LookAhead(*cluster_, *waiter));
+}
+
+const Policy& Engine::policy() const { return cluster_->policy; }
+const Fleet& Engine::fleet() const { return cluster_->placer.fleet; }
+
+std::int64_t Engine::Used(const std::string& queue, const std::string& flavor, const std::string& resource) const {
+  const AccountId account = cluster_->tree.FindAccount(cluster_->tree.FindQueue(queue), flavor, resource);
+  return account == kNone ? 0 : Saturate(cluster_->ledger.Used(account));
+}
+
+std::optional<std::int64_t> Engine::FairShare(const std::string& queue) const {
+  const MemberId member = cluster_->tree.FindQueue(queue);
+  if (member == kNone || !cluster_->tree.RootOf(member).fair) return std::nullopt;
+  const double share = std::ceil(cluster_->ledger.Share(member) * kMilli - 1e-9);
+  return share < 1e18 ? static_cast<std::int64_t>(share) : kSaturated;
+}
+
+const Allocation* Engine::AllocationOf(const std::string& pod) const {
+  const Holding* holding = cluster_->running.Find(pod);
+  return holding == nullptr ? nullptr : &holding->allocation;
+}
+
+std::vector<std::pair<std::string, const Allocation*>> Engine::Allocations() const {
+  std::vector<std::pair<std::string, const Allocation*>> allocations;
+  for (const Holding* pod : cluster_->running.All()) allocations.emplace_back(pod->pod, &pod->allocation);
+  std::ranges::sort(allocations);
+  return allocations;
+}
+
+std::int64_t Engine::running_pods() const { return cluster_->running.pod_count(); }
 
 std::map<std::string, std::int64_t> Engine::CountWaiting() const {
   std::map<std::string, std::int64_t> counts;
-  for (const auto& [request, line] : waiting_.lines()) {
-    const ClusterQueue* queue = RouteOf(request).queue;
-    counts[queue == nullptr ? "" : queue->name] += std::ssize(line.waiters);
+  for (const auto& [request, line] : cluster_->waiting.lines()) {
+    if (line.members > 0) counts[line.route.queue == nullptr ? "" : line.route.queue->name] += line.members;
   }
   return counts;
 }
 
-bool Engine::WaitsForGpus() const {
-  return std::ranges::any_of(waiting_.lines(), [](const auto& line) { return line.first.WantsGpus(); });
-}
+bool Engine::WaitsForGpus() const { return cluster_->waiting.WantsGpus(); }
 
 const ClusterQueue* Engine::QueueOf(const std::string& workload) const {
-  const Place* place = waiting_.Find(workload);
-  return place == nullptr ? nullptr : RouteOf(place->line->first).queue;
+  const Waiter* waiter = cluster_->waiting.Find(workload);
+  return waiter == nullptr ? nullptr : waiter->line->route.queue;
 }
 
 }  // namespace berth

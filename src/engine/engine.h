@@ -1,54 +1,83 @@
-// The engine decides which waiting workloads start, and where. It is told of each change to nodes, queues and pods,
-// and keeps its state between decisions. It has no I/O, clock or thread, and the same calls give the same plans.
+// The engine decides which waiting workloads start and where, and who is evicted for them. It is told of each change
+// to nodes, queues, pods and the time, and keeps its state between decisions. It has no I/O, clock or thread, and the
+// same calls give the same plans. Asking it for a reason or for advice changes no plan.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "engine/adoption.h"
+#include "engine/explanation/advice.h"
 #include "engine/placement/fleet.h"
-#include "engine/quota/ledger.h"
-#include "engine/quota/routing.h"
-#include "engine/waiting_room.h"
+#include "engine/plan.h"
+#include "model/queue.h"
+#include "model/settings.h"
 
 namespace berth {
 
-struct Plan {
-  std::vector<std::pair<std::string, Allocation>> starts;  // By pod.
-  std::map<std::string, Wait> waits;                       // By pod.
-};
+struct Cluster;
 
 class Engine {
  public:
   // Whether a plan lists every wait, each with the reason at that workload's own turn.
   enum class Waits : std::uint8_t { kLeaveOut, kList };
+  // Only a workload that ran its course says how long its kin will take.
+  enum class Ending : std::uint8_t { kRanItsCourse, kCutShort };
 
+  explicit Engine(const Settings& settings = {});
+  ~Engine();
+
+  // All that follows happens at this time. It never goes back.
+  void SetTime(Time now);
   void SetPolicy(Policy policy);
   // Pods on a node stay through both, and keep their quota until they are released.
-  void SetNode(Node node);
+  void SetNode(Node node) { SetNode(std::make_shared<const Node>(std::move(node))); }
+  void SetNode(const std::shared_ptr<const Node>& node);
   void RemoveNode(const std::string& name);
 
-  // Replaces a waiting workload of the same id.
-  void Submit(Workload workload) { waiting_.Add(std::move(workload)); }
-  void Withdraw(const std::string& workload) { waiting_.Remove(workload); }
+  // Replaces a waiting workload of the same id. Requires that it has pods.
+  void Submit(Workload workload);
+  void Withdraw(const std::string& workload);
 
-  // Count a pod that is running already, whether or not it fits.
-  void Adopt(const std::string& pod, Allocation allocation);
-  void Adopt(const FoundPod& pod) { Adopt(pod.id, InferAllocation(pod, fleet_, policy_)); }
-  void Release(const std::string& pod);
+  // Counts a pod that is running already, whether or not it fits. Of a pod that it knows, it takes only whether it
+  // is leaving.
+  void Adopt(FoundPod pod);
+  // Of a running workload.
+  void SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority);
+  // `ended` matters if that was before now.
+  void Release(const std::string& pod, Ending ending = Ending::kCutShort, Time ended = kFarFuture);
+  // Tells it of a pod that ended before this engine was started, the earliest first.
+  void Recall(const PastPod& pod);
+  // Takes over what another engine has learned of durations and of past use.
+  void LearnFrom(const Cluster& other);
+  // See Packer::Foresee().
+  void Foresee(const std::vector<Demand>& pods);
 
   // Starts all that can start. Those workloads wait no more, and their pods hold their allocations until released.
   Plan Decide(Waits waits = Waits::kLeaveOut);
+  // When to decide again if nothing else happens.
+  [[nodiscard]] Time next_wake() const;
+
   // Why the workload does not start as things stand. Nothing if it is not waiting, or would start.
   std::optional<Wait> Explain(const std::string& workload);
+  // Both give nothing unless it is waiting. They cost about as much as building the engine anew.
+  std::optional<Advice> Advise(const std::string& workload);
+  [[nodiscard]] std::optional<Outlook> LookAhead(const std::string& workload) const;
 
-  [[nodiscard]] const Policy& policy() const { return policy_; }
-  [[nodiscard]] const Fleet& fleet() const { return fleet_; }
-  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
-  [[nodiscard]] const std::map<std::string, Allocation>& allocations() const { return allocations_; }
+  [[nodiscard]] const Policy& policy() const;
+  [[nodiscard]] const Fleet& fleet() const;
+  // In quota units.
+  [[nodiscard]] std::int64_t Used(const std::string& queue, const std::string& flavor,
+                                  const std::string& resource) const;
+  // Kueue's weighted share, from 0 to 1000 at a weight of 1; nothing without fair sharing.
+  [[nodiscard]] std::optional<std::int64_t> FairShare(const std::string& queue) const;
+  // Null unless the pod holds one.
+  [[nodiscard]] const Allocation* AllocationOf(const std::string& pod) const;
+  // By pod. Valid until the next change.
+  [[nodiscard]] std::vector<std::pair<std::string, const Allocation*>> Allocations() const;
+  [[nodiscard]] std::int64_t running_pods() const;
   // The number of waiting workloads by ClusterQueue, under "" for those that have none.
   [[nodiscard]] std::map<std::string, std::int64_t> CountWaiting() const;
   [[nodiscard]] bool WaitsForGpus() const;
@@ -56,25 +85,10 @@ class Engine {
   [[nodiscard]] const ClusterQueue* QueueOf(const std::string& workload) const;
 
  private:
-  using Place = WaitingRoom::Place;
+  void NoteRebuilding();
 
-  [[nodiscard]] Route RouteOf(const Request& request) const;
-  bool TryToStart(const Place& place, const ClusterQueue* queue, Plan& plan);
-  // `ahead` is the title of the workload that heads a StrictFIFO queue, if it is not this one.
-  std::optional<Wait> WhyWaiting(const Place& place, const Route& route, const std::string* ahead);
-  void Record(const std::string& pod, Allocation allocation);
-  void NoteOpening() { opened_at_ = ++changes_; }
-
-  Policy policy_;
-  Fleet fleet_;
-  Fleet vacant_;
-  Ledger ledger_;
-  WaitingRoom waiting_;
-  std::map<std::string, Allocation> allocations_;
-  std::map<std::string, std::set<std::string>> pods_by_node_;
-
-  std::int64_t changes_ = 0;
-  std::int64_t opened_at_ = 0;  // The last change after which a refused workload might fit.
+  std::unique_ptr<Cluster> cluster_;
+  std::int64_t last_arrival_ = -kSaturated;
 };
 
 }  // namespace berth

@@ -1,46 +1,74 @@
-// A Trial changes a fleet and a ledger tentatively. Dropping it undoes every change, so a gang that fails on its last
-// pod leaves no trace, and quota is never held without a place.
+// A Trial changes a fleet and some ledgers tentatively. Dropping it undoes every change, so a gang that fails on its
+// last pod leaves no trace, and nobody is evicted for a job that then does not fit.
 #pragma once
 
-#include <utility>
+#include <variant>
 #include <vector>
 
-#include "engine/placement/fleet.h"
-#include "engine/quota/ledger.h"
+#include "engine/admission/menu.h"
+#include "engine/running.h"
 
 namespace berth {
 
+struct Placement {
+  const Option* option = nullptr;
+  Seat seat;
+  Footprint footprint;
+  Debits debits;
+};
+
+// A ledger in which a job must have room.
+struct Book {
+  Ledger* ledger = nullptr;
+  const std::vector<std::int64_t>* gone = nullptr;  // The sorted serials of the runs that it does not count, if any.
+
+  [[nodiscard]] bool Counts(const Run& run) const;
+};
+using Books = std::vector<Book>;
+
 class Trial {
  public:
-  Trial(Fleet& fleet, Ledger& ledger) : fleet_(fleet), ledger_(ledger) {}
+  using Mark = size_t;
+
+  // Borrowing and shares are judged by the first of the books, which must outlive the trial.
+  Trial(Placer& placer, const Books& books) : placer_(placer), books_(books) {}
+  Trial(Placer& placer, Books&& books) = delete;
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   ~Trial() { RollBackTo(0); }
 
-  [[nodiscard]] Fleet& fleet() const { return fleet_; }
-  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
-  [[nodiscard]] size_t placed() const { return placed_.size(); }
+  [[nodiscard]] Placer& placer() const { return placer_; }
+  [[nodiscard]] Ledger& ledger() const { return *books_.front().ledger; }
+  // The least in any of the books.
+  [[nodiscard]] Total Available(AccountId account) const;
+  [[nodiscard]] bool HasRoom(const Debits& debits, std::int64_t times) const;
 
-  void Place(Allocation allocation) {
-    fleet_.Take(allocation);
-    ledger_.Take(allocation);
-    placed_.push_back(std::move(allocation));
-  }
+  void Place(Placement placement) { Do(std::move(placement)); }
+  // Takes away the run's pods that are not leaving; and puts them back.
+  void Evict(const Run& run) { Do(Departure{&run, -1}); }
+  void Restore(const Run& run) { Do(Departure{&run, 1}); }
+  // Frees the seats, but not the quota, of the pods that are leaving.
+  void VacateLeavers(const Running& running) { Do(&running); }
 
-  void RollBackTo(size_t placed) {
-    for (; placed_.size() > placed; placed_.pop_back()) {
-      fleet_.Release(placed_.back());
-      ledger_.Release(placed_.back());
-    }
-  }
-
-  // Keeps the changes, and returns the allocations in the order in which they were placed.
-  [[nodiscard]] std::vector<Allocation> Commit() { return std::exchange(placed_, {}); }
+  [[nodiscard]] Mark mark() const { return steps_.size(); }
+  void RollBackTo(Mark mark);
+  [[nodiscard]] std::int64_t CountPlaced() const;
+  // Undoes everything, and returns what was placed, in order.
+  [[nodiscard]] std::vector<Placement> Finish();
 
  private:
-  Fleet& fleet_;
-  Ledger& ledger_;
-  std::vector<Allocation> placed_;
+  struct Departure {
+    const Run* run;
+    int sign;
+  };
+  using Step = std::variant<Placement, Departure, const Running*>;
+
+  void Do(Step step) { Apply(steps_.emplace_back(std::move(step)), 1); }
+  void Apply(const Step& step, int direction);
+
+  Placer& placer_;
+  const Books& books_;
+  std::vector<Step> steps_;
 };
 
 }  // namespace berth

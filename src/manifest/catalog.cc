@@ -45,6 +45,8 @@ void Catalog::Set(const ObjectKey& key, const Value* object) {
     Update(policy_.flavors, key.name, object, ReadFlavor);
   } else if (key.kind == "ClusterQueue") {
     Update(policy_.cluster_queues, key.name, object, ReadClusterQueue);
+  } else if (key.kind == "Cohort") {
+    Update(policy_.cohorts, key.name, object, ReadCohort);
   } else if (key.kind == "LocalQueue") {
     Update(policy_.local_queues[key.ns], key.name, object, ReadLocalQueue);
   } else if (key.kind == "HardwareProfile") {
@@ -80,11 +82,14 @@ Result<const HardwareProfile*> Catalog::FindProfile(const std::string& name, con
   return &profile;
 }
 
-Result<std::int64_t> Catalog::FindPriority(const std::string& kind, const std::string& name) const {
+Result<PriorityClass> Catalog::FindPriority(const std::string& kind, const std::string& name) const {
   if (const auto found = classes_.find({kind, "", name}); found != classes_.end()) {
     if (!found->second.fault.empty()) return Fail("{} {} is broken: {}", kind, Quoted(name), found->second.fault);
-    return found->second.value;
+    return found->second;
   }
+  // Kubernetes creates these two by itself.
+  if (kind == "PriorityClass" && name == "system-cluster-critical") return PriorityClass{2'000'000'000};
+  if (kind == "PriorityClass" && name == "system-node-critical") return PriorityClass{2'000'001'000};
   Strings names;
   for (const auto& [key, priority] : classes_) {
     if (key.kind == kind) names.push_back(key.name);
@@ -92,14 +97,13 @@ Result<std::int64_t> Catalog::FindPriority(const std::string& kind, const std::s
   return Fail("{}", DescribeMissing(kind, name, names));
 }
 
-Result<std::int64_t> Catalog::PriorityOf(const PodSpec& pod) const {
-  if (!pod.workload_priority_class.empty()) return FindPriority("WorkloadPriorityClass", pod.workload_priority_class);
-  if (pod.priority) return *pod.priority;  // Kubernetes fills this in from the class.
+Result<PriorityClass> Catalog::PodClassOf(const PodSpec& pod) const {
+  if (pod.priority) return PriorityClass{*pod.priority};  // Kubernetes fills this in from the class.
   if (!pod.priority_class.empty()) return FindPriority("PriorityClass", pod.priority_class);
   for (const auto& [key, priority] : classes_) {
-    if (priority.global_default) return priority.value;
+    if (priority.global_default && key.kind == "PriorityClass") return priority;
   }
-  return 0;
+  return PriorityClass{};
 }
 
 ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
@@ -108,11 +112,20 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
     const auto profile = FindProfile(pod.profile, pod.profile_namespace, ns);
     profile ? ApplyProfile(**profile, pod) : faults.push_back(profile.error().message);
   }
-  const auto priority = PriorityOf(pod);
-  if (!priority) faults.push_back(priority.error().message);
+  const auto of_pod = PodClassOf(pod);
+  const auto of_workload =
+      pod.workload_priority_class.empty() ? of_pod : FindPriority("WorkloadPriorityClass", pod.workload_priority_class);
+  if (!of_workload) faults.push_back(of_workload.error().message);
+  if (!of_pod) faults.push_back(of_pod.error().message);
+  const PriorityClass pod_class = of_pod.value_or(PriorityClass{});
   faults.insert(faults.end(), {pod.unhonoured, pod.wish.unhonoured});
   std::erase(faults, "");
-  return {DemandOf(pod), pod.queue, priority.value_or(0), faults.empty() ? "" : faults.front()};
+  return {DemandOf(pod),
+          pod.queue,
+          of_workload.value_or(PriorityClass{}).value,
+          pod_class.value,
+          pod.may_preempt && pod_class.may_preempt,
+          faults.empty() ? "" : faults.front()};
 }
 
 }  // namespace berth

@@ -16,6 +16,8 @@ struct ResolvedPod {
   Demand demand;
   std::string queue;
   std::int64_t priority = 0;
+  std::int64_t pod_priority = 0;  // Without its WorkloadPriorityClass.
+  bool may_preempt = true;
   std::string invalid;  // Why it cannot start as written; empty if it can.
 };
 
@@ -31,12 +33,12 @@ class Catalog {
   [[nodiscard]] Result<const HardwareProfile*> FindProfile(const std::string& name, const std::string& named_namespace,
                                                            const std::string& pod_namespace) const;
   // `kind` is PriorityClass or WorkloadPriorityClass.
-  [[nodiscard]] Result<std::int64_t> FindPriority(const std::string& kind, const std::string& name) const;
+  [[nodiscard]] Result<PriorityClass> FindPriority(const std::string& kind, const std::string& name) const;
 
   [[nodiscard]] ResolvedPod Resolve(PodSpec pod, const std::string& ns) const;
 
  private:
-  [[nodiscard]] Result<std::int64_t> PriorityOf(const PodSpec& pod) const;
+  [[nodiscard]] Result<PriorityClass> PodClassOf(const PodSpec& pod) const;
 
   Policy policy_;
   std::map<ObjectKey, HardwareProfile> profiles_;

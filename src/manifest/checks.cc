@@ -40,6 +40,7 @@ class Checker {
     const ObjectKey key = KeyOf(manifest.object);
     if (key.kind == "ResourceFlavor") CheckFlavor(object);
     if (key.kind == "ClusterQueue") CheckClusterQueue(object);
+    if (key.kind == "Cohort") CheckCohort(object, key.name);
     if (key.kind == "LocalQueue") CheckLocalQueue(object);
     if (key.kind == "HardwareProfile") ReadHardwareProfile(object);
     if (key.kind.ends_with("PriorityClass")) ReadPriorityClass(object);
@@ -83,17 +84,49 @@ class Checker {
                     *exact, nodes_.empty() ? "any larger node" : "the larger node " + Quoted(larger->name)));
   }
 
+  void CheckFlavorNames(const Field& object, const std::string& consequence) const {
+    const auto& flavors = catalog_.policy().flavors;
+    for (const Field& group : object["spec"]["resourceGroups"].Items()) {
+      for (const Field& flavor : group["flavors"].Items()) {
+        const std::string name = flavor["name"].Text();
+        if (!name.empty() && !flavors.contains(name))
+          flavor["name"].Warn(consequence + DescribeMissing("flavor", name, KeysOf(flavors)));
+      }
+    }
+  }
+
+  // A cohort needs no object, so a slip in its name silently makes a second one.
+  void CheckParentName(const Field& name) const {
+    const Policy& policy = catalog_.policy();
+    const std::string parent = name.value().text();
+    if (parent.empty() || policy.cohorts.contains(parent)) return;
+    Strings others = KeysOf(policy.cohorts);
+    std::int64_t members = 0;
+    const auto count = [&](const Membership& of) {
+      of.parent == parent ? static_cast<void>(++members) : others.push_back(of.parent);
+    };
+    for (const auto& [key, queue] : policy.cluster_queues) count(queue.membership);
+    for (const auto& [key, cohort] : policy.cohorts) count(cohort.membership);
+    std::erase(others, "");
+    if (const std::string mend = members == 1 ? DidYouMean(parent, others) : ""; !mend.empty())
+      name.Warn(fmt::format("nothing else is in cohort {}{}", Quoted(parent), mend));
+  }
+
+  void CheckCohort(const Field& object, const std::string& name) const {
+    const Policy& policy = catalog_.policy();
+    ReadCohort(object);
+    CheckFlavorNames(object, "nobody can use this quota, since ");
+    const Field parent = object["spec"][object["spec"]["parent"] ? "parent" : "parentName"];
+    CheckParentName(parent);
+    const std::string why = policy.WhyBroken(name);
+    if (!why.empty() && why.find(" is broken: ") == std::string::npos) parent.Error(why);
+  }
+
   void CheckClusterQueue(const Field& object) const {
     const Policy& policy = catalog_.policy();
     const std::string name = ReadClusterQueue(object).name;
-    for (const Field& group : object["spec"]["resourceGroups"].Items()) {
-      for (const Field& flavor : group["flavors"].Items()) {
-        const std::string flavor_name = flavor["name"].Text();
-        if (flavor_name.empty() || policy.flavors.contains(flavor_name)) continue;
-        flavor["name"].Warn("the queue is inactive, since " +
-                            DescribeMissing("flavor", flavor_name, KeysOf(policy.flavors)));
-      }
-    }
+    CheckFlavorNames(object, "the queue is inactive, since ");
+    CheckParentName(object["spec"][object["spec"]["cohort"] ? "cohort" : "cohortName"]);
     for (const auto& [ns, queues] : policy.local_queues) {
       for (const auto& [local_name, local] : queues) {
         if (local.cluster_queue == name) return;
@@ -108,8 +141,15 @@ class Checker {
   void CheckLocalQueue(const Field& object) const {
     const auto& queues = catalog_.policy().cluster_queues;
     const std::string target = ReadLocalQueue(object).cluster_queue;
-    if (target.empty() || queues.contains(target)) return;
-    object["spec"]["clusterQueue"].Warn(DescribeMissing("ClusterQueue", target, KeysOf(queues)));
+    const auto found = queues.find(target);
+    if (found == queues.end()) {
+      if (!target.empty()) object["spec"]["clusterQueue"].Warn(DescribeMissing("ClusterQueue", target, KeysOf(queues)));
+    } else if (const Field weight = object["spec"]["fairSharing"]; weight && !found->second.by_past_use) {
+      weight.Warn(
+          fmt::format("this has no effect, since ClusterQueue {} does not go by past use; set its "
+                      "admissionScope.admissionMode to UsageBasedAdmissionFairSharing",
+                      Quoted(target)));
+    }
   }
 
   void CheckPod(const Field& object, const std::string& ns) const {

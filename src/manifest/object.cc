@@ -11,7 +11,7 @@ constexpr std::string_view kKueue = "kueue.x-k8s.io/v1beta2 kueue.x-k8s.io/v1bet
 constexpr std::string_view kProfiles =
     "infrastructure.opendatahub.io/v1 infrastructure.opendatahub.io/v1alpha1 dashboard.opendatahub.io/v1alpha1";
 
-constexpr std::array<Kind, 13> kKinds{{
+constexpr std::array<Kind, 14> kKinds{{
     {"Pod", "v1", "pods po", true, kWorkload},
     {"Job", "batch/v1", "jobs", true, kWorkload},
     {"Deployment", "apps/v1", "deployments deploy", true, kWorkload},
@@ -21,6 +21,7 @@ constexpr std::array<Kind, 13> kKinds{{
     {"Namespace", "v1", "namespaces ns", false, kSetting},
     {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses pc", false, kSetting},
     {"ResourceFlavor", kKueue, "resourceflavors flavor flavors rf", false, kSetting},
+    {"Cohort", "kueue.x-k8s.io/v1beta2 kueue.x-k8s.io/v1beta1 kueue.x-k8s.io/v1alpha1", "cohorts", false, kSetting},
     {"ClusterQueue", kKueue, "clusterqueues cq", false, kSetting},
     {"LocalQueue", kKueue, "localqueues queue queues lq", true, kSetting},
     {"WorkloadPriorityClass", kKueue, "workloadpriorityclasses wpc", false, kSetting},
@@ -40,7 +41,7 @@ const Value& ControllerOf(const Value& object) {
 std::span<const char* const> ReservedAnnotations() {
   static constexpr std::array kReserved{kAllocationAnnotation, kGpusAnnotation,      kArrivalAnnotation,
                                         kUserAnnotation,       kSuspendedAnnotation, kTemplateAnnotation,
-                                        kSetLabelsAnnotation};
+                                        kSetLabelsAnnotation,  kTimeLimitAnnotation};
   return kReserved;
 }
 
@@ -107,6 +108,22 @@ bool HasFinished(const Value& object) {
   return phase == "Succeeded" || phase == "Failed" || FindCondition(object, "Complete") != nullptr ||
          FindCondition(object, "Failed") != nullptr;
 }
+
+std::string RunIdOf(const Value& pod, std::optional<std::int64_t> run) {
+  const std::int64_t number = run.value_or(pod["status"][kEvictions].AsInt());
+  return number == 0 ? UidOf(pod) : fmt::format("{}-{}", UidOf(pod), number);
+}
+
+std::int64_t CountRuns(const Value& pod) {
+  return pod["status"][kEvictions].AsInt() + (AnnotationOf(pod, kAllocationAnnotation).empty() ? 0 : 1);
+}
+
+bool IsEvicted(const Value& pod) {
+  const Value* cause = FindCondition(pod, kDisrupted);
+  return cause != nullptr && (*cause)["reason"].text() == kPreempted;
+}
+
+bool IsLeaving(const Value& pod) { return IsBeingDeleted(pod) || FindCondition(pod, kDisrupted) != nullptr; }
 
 bool IsBeingDeleted(const Value& object) { return !object["metadata"]["deletionTimestamp"].is_null(); }
 

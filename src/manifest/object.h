@@ -32,7 +32,17 @@ inline constexpr const char* kUserAnnotation = "berth.dev/user";        // "UID:
 inline constexpr const char* kSuspendedAnnotation = "berth.dev/suspended";
 inline constexpr const char* kTemplateAnnotation = "berth.dev/template-hash";
 inline constexpr const char* kSetLabelsAnnotation = "berth.dev/set-labels";  // The keys that `berth label` set.
+inline constexpr const char* kTimeLimitAnnotation = "berth.dev/time-limit";  // Its Job's, in seconds.
 std::span<const char* const> ReservedAnnotations();
+
+// The condition of a pod that berth ends for reasons of its own, which is no failure of the pod; and its reason
+// when that is to make room, or to drain a queue.
+inline constexpr const char* kDisrupted = "DisruptionTarget";
+inline constexpr const char* kPreempted = "Preempted";
+
+// In the status of a Job, or of a pod without an owner: how often it was evicted, and how long it had run by then.
+inline constexpr const char* kEvictions = "evictions";
+inline constexpr const char* kSecondsRun = "accumulatedPastExecutionTimeSeconds";
 
 struct Kind {
   enum class Role : std::uint8_t { kWorkload, kNode, kSetting };
@@ -83,5 +93,13 @@ void SetCondition(Value& object, std::string_view type, bool holds, std::string_
 // Whether a Pod or a Job has ended for good.
 bool HasFinished(const Value& object);
 bool IsBeingDeleted(const Value& object);
+// Whether a pod has been told to stop; and whether that was an eviction, after which it returns to its queue.
+bool IsLeaving(const Value& pod);
+bool IsEvicted(const Value& pod);
+
+// A pod without an owner runs again after each eviction. This names one run, counted from 0; by default, the latest.
+std::string RunIdOf(const Value& pod, std::optional<std::int64_t> run = std::nullopt);
+// How often it has started.
+std::int64_t CountRuns(const Value& pod);
 
 }  // namespace berth

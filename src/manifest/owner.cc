@@ -28,7 +28,7 @@ OwnerSpec ReadJob(const Field& job) {
       .parallelism = spec["parallelism"].Integer(0, kMaxReplicas).value_or(1),
       .indexed = spec["completionMode"].Choice("NonIndexed Indexed") == "Indexed",
       .backoff_limit = spec["backoffLimit"].Integer(0, kMaxInt32).value_or(kDefaultBackoffLimit),
-      .deadline_seconds = spec["activeDeadlineSeconds"].Integer(1, kMaxInt32),
+      .deadline_seconds = ReadDeadline(job),
       .ttl_seconds = spec["ttlSecondsAfterFinished"].Integer(0, kMaxInt32),
       .suspended = spec["suspend"].Flag(),
   };
@@ -38,9 +38,6 @@ OwnerSpec ReadJob(const Field& job) {
     if (!spec["completions"])
       spec["completionMode"].Error("an Indexed Job needs completions; add the number of indexes");
     result.completions = 1;
-  }
-  if (const auto limit = job["metadata"]["labels"][kTimeLimitLabel].Integer(1, kMaxInt32)) {
-    result.deadline_seconds = std::min(*limit, result.deadline_seconds.value_or(*limit));
   }
   result.gang =
       (result.indexed && result.parallelism >= result.completions) || AsksForTopology(spec["template"].value());
@@ -93,6 +90,8 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
     RemoveAnnotation(pod, key);
     if (set) Annotate(pod, key, "true");
   }
+  RemoveAnnotation(pod, kTimeLimitAnnotation);
+  if (spec.deadline_seconds) Annotate(pod, kTimeLimitAnnotation, std::to_string(*spec.deadline_seconds));
 }
 
 Value PodTemplate(const Value& owner, const OwnerSpec& spec) {

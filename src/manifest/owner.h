@@ -26,7 +26,7 @@ OwnerSpec ReadOwner(const Field& owner);
 
 // The pod that the owner makes, without a name.
 Value PodTemplate(const Value& owner, const OwnerSpec& spec);
-// Gives a pod the owner's queue, priority, profile and card annotations, and its gang and suspension.
+// Gives a pod the owner's queue, priority, profile and card annotations, and its gang, suspension and time limit.
 void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
 
 struct Progress {

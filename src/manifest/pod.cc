@@ -4,6 +4,7 @@
 
 #include "manifest/metadata.h"
 #include "manifest/object.h"
+#include "manifest/queues.h"
 #include "manifest/selectors.h"
 
 namespace berth {
@@ -80,6 +81,15 @@ void ReadGroup(const Field& metadata, PodSpec& pod) {
 
 }  // namespace
 
+std::optional<std::int64_t> ReadDeadline(const Field& pod_or_job) {
+  const auto deadline = pod_or_job["spec"]["activeDeadlineSeconds"].Integer(1, kMaxInt32);
+  const auto in_all = pod_or_job["metadata"]["labels"][kTimeLimitLabel].Integer(1, kMaxInt32);
+  if (!in_all) return deadline;
+  const std::int64_t left =
+      *in_all - std::clamp<std::int64_t>(pod_or_job.value()["status"][kSecondsRun].AsInt(), 0, *in_all - 1);
+  return std::min(left, deadline.value_or(left));
+}
+
 PodSpec ReadPod(const Field& pod) {
   constexpr std::int64_t kDefaultGraceSeconds = 30;
   const Field spec = pod["spec"];
@@ -103,19 +113,17 @@ PodSpec ReadPod(const Field& pod) {
       .workload_priority_class = labels[kPriorityClassLabel].Text(),
       .priority_class = spec["priorityClassName"].Text(),
       .priority = spec["priority"].Integer(-kMaxInt32 - 1, kMaxInt32),
+      .may_preempt = ReadMayPreempt(spec["preemptionPolicy"]),
       .unhonoured = FindUnhonoured(pod),
       .restart = restart == "Always"  ? RestartPolicy::kAlways
                  : restart == "Never" ? RestartPolicy::kNever
                                       : RestartPolicy::kOnFailure,
       .grace_seconds = spec["terminationGracePeriodSeconds"].Integer(0, kMaxInt32).value_or(kDefaultGraceSeconds),
-      .deadline_seconds = spec["activeDeadlineSeconds"].Integer(1, kMaxInt32),
+      .deadline_seconds = ReadDeadline(pod),
   };
   // A pod-level limit stands in for a request only where no container states one.
   for (const auto& [resource, amount] : SumRequests(result.containers)) {
     if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
-  }
-  if (const auto limit = labels[kTimeLimitLabel].Integer(1, kMaxInt32)) {
-    result.deadline_seconds = std::min(*limit, result.deadline_seconds.value_or(*limit));
   }
   ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
   ReadGroup(pod["metadata"], result);

@@ -26,6 +26,7 @@ struct PodSpec {
   std::string workload_priority_class;
   std::string priority_class;
   std::optional<std::int64_t> priority;
+  bool may_preempt = true;
 
   std::string group;  // A Kueue pod group.
   std::int64_t group_size = 0;
@@ -41,6 +42,9 @@ struct PodSpec {
 
 inline constexpr std::int64_t kMaxReplicas = 100'000;
 inline constexpr size_t kMaxContainers = 100;
+
+// The earlier of a deadline and of what is left of the object's max-exec-time-seconds, which counts all its runs.
+std::optional<std::int64_t> ReadDeadline(const Field& pod_or_job);
 
 // Takes a Pod or a pod template.
 PodSpec ReadPod(const Field& pod);

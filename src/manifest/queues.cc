@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kMaxGroups = 16;
 constexpr size_t kMaxPerGroup = 64;
-constexpr std::string_view kNominalOnly = "the queue uses its nominal quota, and neither borrows nor lends";
 
 std::vector<Field> ItemsUpTo(const Field& list, size_t most) {
   std::vector<Field> items = list.Items();
@@ -19,22 +18,33 @@ std::vector<Field> ItemsUpTo(const Field& list, size_t most) {
   return {};
 }
 
-bool ReadStopped(const Field& policy) {
+StopPolicy ReadStopPolicy(const Field& policy) {
   const std::string choice = policy.Choice("None Hold HoldAndDrain");
-  if (choice == "HoldAndDrain")
-    policy.Warn("berth does not honour HoldAndDrain; it holds new work and lets running work finish");
-  return choice != "None";
+  if (choice == "None") return StopPolicy::kNone;
+  return choice == "Hold" ? StopPolicy::kHold : StopPolicy::kHoldAndDrain;
 }
 
-void CheckLimits(const Field& entry, const std::string& resource, std::int64_t nominal, bool in_cohort) {
-  for (const Field& limit : {entry["borrowingLimit"], entry["lendingLimit"]}) {
-    const std::int64_t amount = limit.Amount(resource);
-    if (limit && !in_cohort) limit.Error(fmt::format("{} needs a cohort; name one, or remove it", limit.name()));
-    if (limit.name() == "lendingLimit" && amount > nominal) limit.Error("lendingLimit is over nominalQuota; lower it");
+// Where the quotas stand, which decides the limits that they may have.
+struct QuotaHolder {
+  bool is_cohort = false;
+  bool has_parent = false;
+};
+
+void ReadLimits(const Field& entry, const std::string& resource, std::int64_t nominal, QuotaHolder holder,
+                FlavorQuota& quota) {
+  for (const auto& [limit, limits] : {std::pair(entry["borrowingLimit"], &quota.borrowing_limit),
+                                      std::pair(entry["lendingLimit"], &quota.lending_limit)}) {
+    if (!limit) continue;
+    (*limits)[resource] = limit.Amount(resource);
+    if (!holder.has_parent)
+      limit.Error(
+          fmt::format("{} needs a {}; name one, or remove it", limit.name(), holder.is_cohort ? "parent" : "cohort"));
   }
+  if (!holder.is_cohort && AmountOf(quota.lending_limit, resource) > nominal)
+    entry["lendingLimit"].Error("lendingLimit is over nominalQuota; lower it");
 }
 
-FlavorQuota ReadFlavorQuota(const Field& flavor, const Strings& covered, bool in_cohort) {
+FlavorQuota ReadFlavorQuota(const Field& flavor, const Strings& covered, QuotaHolder holder) {
   flavor.Expect("name resources");
   FlavorQuota quota{flavor["name"].Required().Text()};
   if (!flavor["resources"].filled()) {
@@ -48,7 +58,7 @@ FlavorQuota ReadFlavorQuota(const Field& flavor, const Strings& covered, bool in
     entry.Expect("name nominalQuota borrowingLimit lendingLimit");
     const std::string resource = entry["name"].Required().Text();
     const std::int64_t nominal = entry["nominalQuota"].Required().Amount(resource);
-    CheckLimits(entry, resource, nominal, in_cohort);
+    ReadLimits(entry, resource, nominal, holder, quota);
     if (!Contains(covered, resource)) {
       entry["name"].Error(fmt::format("{} is not in coveredResources{}", Quoted(resource),
                                       DidYouMean(resource, covered, "; add it there")));
@@ -64,13 +74,13 @@ FlavorQuota ReadFlavorQuota(const Field& flavor, const Strings& covered, bool in
   return quota;
 }
 
-std::vector<ResourceGroup> ReadGroups(const Field& groups, bool in_cohort) {
+std::vector<ResourceGroup> ReadGroups(const Field& groups, QuotaHolder holder) {
   std::vector<ResourceGroup> result;
   std::set<std::string> resources;
   std::set<std::string> flavors;
   const auto claim = [](std::set<std::string>& seen, const Field& name) {
     if (seen.insert(name.value().text()).second) return;
-    name.Error(fmt::format("{} is listed twice in this queue; remove one", Quoted(name.value().text())));
+    name.Error(fmt::format("{} is listed twice; remove one", Quoted(name.value().text())));
   };
   for (const Field& entry : ItemsUpTo(groups, kMaxGroups)) {
     entry.Expect("coveredResources flavors");
@@ -81,10 +91,10 @@ std::vector<ResourceGroup> ReadGroups(const Field& groups, bool in_cohort) {
     }
     for (const Field& flavor : ItemsUpTo(entry["flavors"].Required(), kMaxPerGroup)) {
       claim(flavors, flavor["name"]);
-      group.flavors.push_back(ReadFlavorQuota(flavor, group.covered, in_cohort));
+      group.flavors.push_back(ReadFlavorQuota(flavor, group.covered, holder));
     }
   }
-  if (!resources.empty() && std::ranges::all_of(resources, IsGpuResource)) {
+  if (!holder.is_cohort && !resources.empty() && std::ranges::all_of(resources, IsGpuResource)) {
     groups.Items().front()["coveredResources"].Warn(
         "this queue covers only GPUs: berth leaves CPU and memory unlimited, but Kueue would block every job that asks "
         "for them; cover cpu and memory too");
@@ -92,13 +102,53 @@ std::vector<ResourceGroup> ReadGroups(const Field& groups, bool in_cohort) {
   return result;
 }
 
-void CheckPreemption(const Field& preemption) {
+Victims ReadVictims(const Field& policy, std::string_view choices) {
+  const std::string choice = policy.Choice(choices);
+  if (choice == "Never") return Victims::kNever;
+  if (choice == "Any") return Victims::kAny;
+  return choice == "LowerPriority" ? Victims::kLowerPriority : Victims::kLowerOrNewerEqualPriority;
+}
+
+PreemptionPolicy ReadPreemption(const Field& preemption) {
+  const Field borrow = preemption["borrowWithinCohort"];
   preemption.Expect("withinClusterQueue reclaimWithinCohort borrowWithinCohort");
-  preemption["borrowWithinCohort"].Expect("policy maxPriorityThreshold");
-  const std::string within = preemption["withinClusterQueue"].Choice("Never LowerPriority LowerOrNewerEqualPriority");
-  const std::string reclaim = preemption["reclaimWithinCohort"].Choice("Never LowerPriority Any");
-  preemption["borrowWithinCohort"]["policy"].CheckChoice("Never LowerPriority");
-  if (within != "Never" || reclaim != "Never") preemption.WarnUnhonoured("jobs wait for running ones to end");
+  borrow.Expect("policy maxPriorityThreshold");
+  const PreemptionPolicy policy{
+      ReadVictims(preemption["withinClusterQueue"], "Never LowerPriority LowerOrNewerEqualPriority"),
+      ReadVictims(preemption["reclaimWithinCohort"], "Never LowerPriority Any"),
+      borrow["policy"].Choice("Never LowerPriority") != "Never",
+      borrow["maxPriorityThreshold"].Integer(-kMaxInt32 - 1, kMaxInt32).value_or(kSaturated)};
+  if (policy.while_borrowing && policy.reclaim == Victims::kNever)
+    borrow["policy"].Error("borrowWithinCohort needs reclaimWithinCohort; set that to LowerPriority or Any");
+  return policy;
+}
+
+Fungibility ReadFungibility(const Field& fungibility) {
+  fungibility.Expect("whenCanBorrow whenCanPreempt preference");
+  const Fungibility result{
+      fungibility["whenCanBorrow"].Choice("MayStopSearch TryNextFlavor Borrow") == "TryNextFlavor",
+      fungibility["whenCanPreempt"].Choice("TryNextFlavor MayStopSearch Preempt") == "TryNextFlavor",
+      fungibility["preference"].Choice("BorrowingOverPreemption PreemptionOverBorrowing") == "PreemptionOverBorrowing"};
+  if (fungibility["preference"] && !(result.next_when_borrowing && result.next_when_preempting))
+    fungibility["preference"].Error(
+        "preference needs TryNextFlavor for both whenCanBorrow and whenCanPreempt; set them, or remove it");
+  return result;
+}
+
+// In thousandths. Nothing without the block, whose presence turns fair sharing on.
+std::optional<std::int64_t> ReadWeight(const Field& fair_sharing) {
+  if (!fair_sharing) return std::nullopt;
+  fair_sharing.Expect("weight");
+  return fair_sharing["weight"] ? fair_sharing["weight"].Amount("weight") : kMilli;
+}
+
+// The field was renamed between versions, and either spelling is taken.
+Membership ReadMembership(const Field& spec, const char* name, const char* old_name) {
+  const std::string old_parent = spec[old_name].Text();
+  Membership membership{spec[name].Text(old_parent), ReadWeight(spec["fairSharing"])};
+  if (!old_parent.empty() && old_parent != membership.parent)
+    spec[old_name].Error(fmt::format("{} and {} differ; keep one", old_name, name));
+  return membership;
 }
 
 }  // namespace
@@ -117,9 +167,15 @@ ClusterQueue ReadClusterQueue(const Field& object) {
       "admissionChecks "
       "admissionChecksStrategy stopPolicy fairSharing admissionScope concurrentAdmissionPolicy");
   ClusterQueue queue{.name = object["metadata"]["name"].Text()};
-  queue.groups = ReadGroups(spec["resourceGroups"], spec["cohort"].filled() || spec["cohortName"].filled());
+  queue.membership = ReadMembership(spec, "cohortName", "cohort");
+  queue.groups = ReadGroups(spec["resourceGroups"], {.has_parent = !queue.membership.parent.empty()});
   queue.strict_fifo = spec["queueingStrategy"].Choice("BestEffortFIFO StrictFIFO") == "StrictFIFO";
-  queue.stopped = ReadStopped(spec["stopPolicy"]);
+  queue.stop = ReadStopPolicy(spec["stopPolicy"]);
+  queue.preemption = ReadPreemption(spec["preemption"]);
+  queue.fungibility = ReadFungibility(spec["flavorFungibility"]);
+  spec["admissionScope"].Expect("admissionMode");
+  queue.by_past_use = spec["admissionScope"]["admissionMode"].Choice(
+                          "NoAdmissionFairSharing UsageBasedAdmissionFairSharing") != "NoAdmissionFairSharing";
   if (const Field selector = spec["namespaceSelector"]) {
     queue.namespace_selector = ReadLabelSelector(selector);
   } else {
@@ -127,12 +183,7 @@ ClusterQueue ReadClusterQueue(const Field& object) {
         "this queue has no namespaceSelector, so it admits no namespace; add \"namespaceSelector: {}\" to admit all");
   }
 
-  for (const char* key : {"cohort", "cohortName", "fairSharing"}) spec[key].WarnUnhonoured(kNominalOnly);
-  for (const char* key : {"admissionScope", "concurrentAdmissionPolicy"})
-    spec[key].WarnUnhonoured("jobs go by priority, then by arrival");
-  // These two choose between borrowing and preempting, which have their own warnings.
-  spec["flavorFungibility"].Expect("whenCanBorrow whenCanPreempt preference");
-  CheckPreemption(spec["preemption"]);
+  spec["concurrentAdmissionPolicy"].WarnUnhonoured("a job gets the first flavor with room, and stays in it");
   for (const Field& checks : {spec["admissionChecks"], spec["admissionChecksStrategy"]["admissionChecks"]}) {
     checks.WarnUnhonoured("the queue admits nothing until they are removed");
     if (checks.filled()) queue.fault = "it has admission checks, which berth does not run; remove them";
@@ -143,12 +194,23 @@ ClusterQueue ReadClusterQueue(const Field& object) {
 LocalQueue ReadLocalQueue(const Field& object) {
   const Field spec = object["spec"];
   spec.Expect("clusterQueue stopPolicy fairSharing");
-  spec["fairSharing"].WarnUnhonoured("jobs go by priority, then by arrival");
-  return {spec["clusterQueue"].Required().Text(), ReadStopped(spec["stopPolicy"])};
+  return {spec["clusterQueue"].Required().Text(), ReadStopPolicy(spec["stopPolicy"]),
+          ReadWeight(spec["fairSharing"]).value_or(kMilli)};
 }
 
+Cohort ReadCohort(const Field& object) {
+  const Field spec = object["spec"];
+  spec.Expect("parentName parent resourceGroups fairSharing");
+  Cohort cohort{.membership = ReadMembership(spec, "parentName", "parent")};
+  cohort.groups = ReadGroups(spec["resourceGroups"], {true, !cohort.membership.parent.empty()});
+  return cohort;
+}
+
+bool ReadMayPreempt(const Field& policy) { return policy.Choice("PreemptLowerPriority Never") != "Never"; }
+
 PriorityClass ReadPriorityClass(const Field& object) {
-  return {object["value"].Required().Integer(-kMaxInt32 - 1, kMaxInt32).value_or(0), object["globalDefault"].Flag()};
+  return {object["value"].Required().Integer(-kMaxInt32 - 1, kMaxInt32).value_or(0), object["globalDefault"].Flag(),
+          ReadMayPreempt(object["preemptionPolicy"])};
 }
 
 }  // namespace berth

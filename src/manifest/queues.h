@@ -9,10 +9,15 @@ namespace berth {
 Flavor ReadFlavor(const Field& object);
 ClusterQueue ReadClusterQueue(const Field& object);
 LocalQueue ReadLocalQueue(const Field& object);
+Cohort ReadCohort(const Field& object);
+
+// Takes the preemptionPolicy of a pod or of a PriorityClass.
+bool ReadMayPreempt(const Field& policy);
 
 struct PriorityClass {
   std::int64_t value = 0;
   bool global_default = false;
+  bool may_preempt = true;
   std::string fault;
 };
 // A PriorityClass or a WorkloadPriorityClass.

@@ -1,107 +1,176 @@
 #include "manifest/trace.h"
 
 #include <algorithm>
-#include <set>
 
-#include "document/csv.h"
-#include "manifest/field.h"
+#include "manifest/pod.h"
+#include "manifest/sheet.h"
 
 namespace berth {
 namespace {
 
 constexpr const char* kModelLabel = "nvidia.com/gpu.product";
-constexpr const char* kModelsColumn = "gpu_spec";
-const Strings kNumberColumns{"cpu_milli", "memory_mib", "gpu", "num_gpu", "gpu_milli"};
 constexpr std::int64_t kLargestAmount = 1'000'000'000'000;
+constexpr Sheet::Columns kNodeColumns{"cpu_milli memory_mib gpu gpu_memory_mib", "sn model"};
+constexpr Sheet::Columns kJobColumns{
+    "cpu_milli memory_mib num_gpu gpu_milli gpu_memory_mib pods priority pod_priority",
+    "name job namespace queue tenant kin submit_s duration_s time_limit_s gpu_spec gpu_link node_selector tolerations "
+    "may_preempt service creation_time scheduled_time deletion_time qos pod_phase"};
 
-// Data frames and spreadsheets write 8 as 8.0 or 8E+00. But 16.000 may be sixteen thousand, and stays as it is.
-std::string PlainNumber(const std::string& text) {
-  const bool numeric = text.find_first_not_of("0123456789.eE+") == std::string::npos && !text.ends_with('E');
-  const bool grouped = text.size() > 4 && text[text.size() - 4] == '.';
-  const auto quantity = ParseQuantity(text);
-  return numeric && !grouped && quantity && quantity->whole ? std::to_string(quantity->units) : text;
+// 0 where the file lacks the column.
+std::int64_t Number(const Sheet& sheet, const Field& cell, std::int64_t most) {
+  return sheet.Has(cell.name()) ? cell.Required().Integer(0, most).value_or(0) : 0;
 }
 
-// Calls `read` with each row as a map from column to cell. The first of `required` names the row, and must be unique.
-template <class Read>
-void ForEachRow(const Source& source, const Strings& required, Findings& findings, Read read) {
-  findings.SetFile(source.name);
-  auto table = ParseCsv(source.text);
-  if (!table) return findings.Add(Level::kError, table.error().position, table.error().message);
-  for (std::string& column : table->header) {
-    column = Join(Words(Lower(column)), "_");
-    const std::string mend = column == kModelsColumn ? "" : DidYouMean(column, {kModelsColumn});
-    if (!mend.empty())
-      findings.Add(Level::kWarning, {1, 1}, fmt::format("the column {} is ignored{}", Quoted(column), mend));
-  }
-  for (const std::string& column : required) {
-    const auto count = std::ranges::count(table->header, column);
-    if (count == 1) continue;
-    return findings.Add(Level::kError, {1, 1},
-                        fmt::format("the header has {} column {}; it needs {}", count == 0 ? "no" : "more than one",
-                                    Quoted(column), Join(required, ", ")));
-  }
-  std::set<std::string> names;
-  for (const CsvRow& cells : table->rows) {
-    Value row = Value::Map();
-    row.set_position(cells.front().position);
-    for (size_t i = 0; i < cells.size(); ++i) {
-      const std::string& text = cells[i].text;
-      Value cell =
-          text.empty() ? Value() : Value(Contains(kNumberColumns, table->header[i]) ? PlainNumber(text) : text);
-      cell.set_position(cells[i].position);
-      row.Add({table->header[i]}, std::move(cell));
-    }
-    const Field field(row, findings);
-    const Field name = field[required.front()].Required();
-    if (name && !names.insert(name.Text()).second)
-      name.Error(fmt::format("{} is listed twice; rename one", Quoted(name.Text())));
-    read(field);
-  }
-}
-
-std::int64_t Number(const Field& cell, std::int64_t most) { return cell.Required().Integer(0, most).value_or(0); }
-
-Resources ReadCpuAndMemory(const Field& row) {
-  Resources resources{{kCpu, Number(row["cpu_milli"], kLargestAmount)},
-                      {kMemory, Mebibytes(Number(row["memory_mib"], kLargestAmount)).value}};
+Resources ReadCpuAndMemory(const Sheet& sheet, const Field& row) {
+  Resources resources{{kCpu, Number(sheet, row["cpu_milli"], kLargestAmount)},
+                      {kMemory, Mebibytes(Number(sheet, row["memory_mib"], kLargestAmount)).value}};
   std::erase_if(resources, [](const auto& entry) { return entry.second == 0; });
   return resources;
+}
+
+Demand ReadDemand(const Sheet& sheet, const Field& row) {
+  Demand demand{.resources = ReadCpuAndMemory(sheet, row), .cards = Number(sheet, row["num_gpu"], kMaxReplicas)};
+  const std::int64_t milli = Number(sheet, row["gpu_milli"], kMilli);
+  const std::int64_t mebibytes = row["gpu_memory_mib"].Integer(0, kLargestAmount).value_or(0);
+  if (const auto selector = ParseSelector(row["node_selector"].Text())) {
+    demand.rules.selector = *selector;
+  } else {
+    row["node_selector"].Error(selector.error().message);
+  }
+  for (const std::string& key : row["tolerations"] ? Split(row["tolerations"].Text(), '|') : Strings{})
+    demand.rules.tolerations.push_back({key == "*" ? "" : key, true});
+  if (row["gpu_link"])
+    demand.link = row["gpu_link"].Choice("nvlink numa") == "nvlink" ? Link::kNvLink : Link::kNumaNode;
+  if (demand.cards == 0) return demand;
+  if (row["gpu_milli"].Text() == "0")
+    row["gpu_milli"].Error("gpu_milli is 0 for a job with GPUs; write 1000 for whole cards");
+  demand.share = mebibytes > 0 ? Share{.memory = Mebibytes(mebibytes)} : Share{.fraction = {milli % kMilli}};
+  if (row["gpu_spec"])
+    demand.rules.selector.push_back({kModelLabel, Operator::kIn, Split(row["gpu_spec"].Text(), '|')});
+  return demand;
+}
+
+void ReadTimes(const Sheet& sheet, const Field& row, TraceJob& job) {
+  const auto required = [&](const char* column) { return sheet.Seconds(row[column].Required()).value_or(Duration(0)); };
+  job.about.limit = sheet.Seconds(row["time_limit_s"]).value_or(Duration(0));
+  if (sheet.Has("submit_s")) {
+    job.about.since = Time(required("submit_s"));
+    job.duration = required("duration_s");
+    return;
+  }
+  const Duration created = required("creation_time");
+  job.about.since = Time(created);
+  job.duration = required("deletion_time") - sheet.Seconds(row["scheduled_time"]).value_or(created);
+  if (job.duration < Duration(0) && row["deletion_time"])
+    row["deletion_time"].Error("deletion_time is before the job's start; correct one of them");
+}
+
+TraceJob ReadJob(const Sheet& sheet, const Field& row, const std::string& name) {
+  const auto priority = [&](const char* column) { return row[column].Integer(-kMaxInt32 - 1, kMaxInt32); };
+  const auto flag = [&](const char* column, bool otherwise) {
+    const std::string text = Lower(row[column].Text());
+    return text == "true" || (text != "false" && row[column].Flag(otherwise));
+  };
+  TraceJob job{.about = {.id = name,
+                         .title = name,
+                         .ns = row["namespace"].Text("default"),
+                         .queue = row["queue"].Text(),
+                         .priority = priority("priority").value_or(0),
+                         .kin = row["kin"].Text(),
+                         .endless = flag("service", false),
+                         .may_preempt = flag("may_preempt", true)},
+               .team = row["tenant"].Text(row["queue"].Text()),
+               .demand = ReadDemand(sheet, row),
+               .pods = row["pods"].Integer(1, kMaxReplicas).value_or(1)};
+  job.about.pod_priority = priority("pod_priority").value_or(job.about.priority);
+  if (sheet.Has("kin")) return job;
+  const Demand& demand = job.demand;
+  job.about.kin = fmt::format("{} {} {} {}", job.team, demand.cards * job.pods, demand.share.fraction.value,
+                              AmountOf(demand.resources, kCpu));
+  return job;
+}
+
+std::string FormatSeconds(Duration duration) {
+  const std::int64_t count = duration.count();
+  return count % kMilli == 0 ? std::to_string(count / kMilli) : fmt::format("{}.{:03}", count / kMilli, count % kMilli);
 }
 
 }  // namespace
 
 std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings) {
   std::vector<Node> nodes;
-  ForEachRow(source, {"sn", "cpu_milli", "memory_mib", "gpu", "model"}, findings, [&](const Field& row) {
-    const auto cards = static_cast<int>(Number(row["gpu"], kMaxCards));
-    // The trace gives neither links nor card memory. Its jobs ask for fractions, which any size of card serves alike.
+  Sheet sheet(source, kNodeColumns, findings);
+  if (!sheet.Require({"sn", "cpu_milli", "memory_mib", "gpu", "model"})) return nodes;
+  sheet.ForEachRow("sn", [&](const Field& row) {
+    const auto cards = static_cast<int>(Number(sheet, row["gpu"], kMaxCards));
+    // The openb trace gives neither links nor card memory. Its jobs ask for fractions, which any size serves alike.
+    const Bytes memory = Mebibytes(row["gpu_memory_mib"].Integer(cards > 0 ? 1 : 0, kLargestAmount).value_or(kMilli));
     Node node{.name = row["sn"].Text(),
               .labels = {{kModelLabel, (cards > 0 ? row["model"].Required() : row["model"]).Text()}},
-              .allocatable = ReadCpuAndMemory(row),
+              .allocatable = ReadCpuAndMemory(sheet, row),
               .wiring = Wiring(cards, Link::kNumaNode),
               .simulated = true};
-    for (int i = 0; i < cards; ++i) node.cards.push_back({.uuid = std::to_string(i), .memory = Mebibytes(kMilli)});
+    for (int i = 0; i < cards; ++i) node.cards.push_back({.uuid = std::to_string(i), .memory = memory});
     Advertise(node);
     nodes.push_back(std::move(node));
   });
   return nodes;
 }
 
-std::vector<TraceJob> ReadTraceJobs(const Source& source, Findings& findings) {
-  std::vector<TraceJob> jobs;
-  ForEachRow(source, {"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, findings, [&](const Field& row) {
-    Demand demand{.resources = ReadCpuAndMemory(row), .cards = Number(row["num_gpu"], kMaxInt32)};
-    const std::int64_t milli = Number(row["gpu_milli"], kMilli);
-    if (demand.cards > 0 && row["gpu_milli"].Text() == "0")
-      row["gpu_milli"].Error("gpu_milli is 0 for a job with GPUs; write 1000 for whole cards");
-    if (demand.cards > 0 && milli < kMilli) demand.share.fraction = {milli};
-    if (demand.cards > 0 && row[kModelsColumn]) {
-      demand.rules.selector.push_back({kModelLabel, Operator::kIn, Split(row[kModelsColumn].Text(), '|')});
-    }
-    jobs.push_back({row["name"].Text(), std::move(demand)});
+Trace ReadTrace(const Source& source, Times times, Findings& findings) {
+  Sheet sheet(source, kJobColumns, findings);
+  const std::string key = sheet.Has("job") && !sheet.Has("name") ? "job" : "name";
+  const bool as_openb = sheet.Has("creation_time") && !sheet.Has("submit_s");
+  Trace trace{.names_queues = sheet.Has("queue"), .gives_totals = !sheet.Has("pods") && !sheet.Has("gpu_milli")};
+  if (!sheet.Require({key, "num_gpu"})) return trace;
+  if (times == Times::kRequired &&
+      !sheet.Require(as_openb ? Strings{"creation_time", "deletion_time"} : Strings{"submit_s", "duration_s"},
+                     " to be replayed over time; --fill needs no times")) {
+    return trace;
+  }
+  sheet.ForEachRow(key, [&](const Field& row) {
+    TraceJob& job = trace.jobs.emplace_back(ReadJob(sheet, row, row[key].Text()));
+    if (times == Times::kRequired) ReadTimes(sheet, row, job);
   });
-  return jobs;
+  return trace;
+}
+
+std::string WriteTrace(const std::vector<TraceJob>& jobs) {
+  std::string text =
+      ToCsvLine(Words("name namespace queue tenant submit_s duration_s time_limit_s pods num_gpu gpu_milli "
+                      "gpu_memory_mib gpu_link cpu_milli "
+                      "memory_mib priority pod_priority may_preempt service node_selector tolerations kin"));
+  const auto mebibytes = [](std::int64_t bytes) {
+    return std::to_string(Saturate((Total{bytes} + (1 << 20) - 1) >> 20));
+  };
+  for (const auto& [about, team, demand, pods, duration] : jobs) {
+    Strings tolerated;
+    for (const Toleration& toleration : demand.rules.tolerations)
+      tolerated.push_back(toleration.key.empty() ? "*" : toleration.key);
+    const char* link = demand.link == Link::kNumaNode ? "numa" : "nvlink";
+    text += ToCsvLine({about.id,
+                       about.ns,
+                       about.queue,
+                       team,
+                       FormatSeconds(about.since - jobs.front().about.since),
+                       FormatSeconds(duration),
+                       about.limit > Duration(0) ? FormatSeconds(about.limit) : "",
+                       std::to_string(pods),
+                       std::to_string(demand.cards),
+                       std::to_string(demand.share.fraction.value > 0 ? demand.share.fraction.value : kMilli),
+                       demand.share.memory.value > 0 ? mebibytes(demand.share.memory.value) : "",
+                       demand.link == Link::kSystem ? "" : link,
+                       std::to_string(AmountOf(demand.resources, kCpu)),
+                       mebibytes(AmountOf(demand.resources, kMemory)),
+                       std::to_string(about.priority),
+                       std::to_string(about.pod_priority),
+                       about.may_preempt ? "true" : "false",
+                       about.endless ? "true" : "false",
+                       Describe(demand.rules.selector),
+                       Join(tolerated, "|"),
+                       "k" + about.kin});
+  }
+  return text;
 }
 
 }  // namespace berth

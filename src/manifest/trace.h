@@ -1,4 +1,5 @@
-// Nodes and jobs in the CSV form of Alibaba's openb trace. Columns may come in any order, and others are ignored.
+// Nodes and jobs as CSV: in the forms of Alibaba's openb and Microsoft's Philly traces, and of `berth export history`.
+// Columns may come in any order. docs/simulate.md lists them.
 #pragma once
 
 #include <vector>
@@ -10,14 +11,26 @@
 
 namespace berth {
 
-// Columns: sn, cpu_milli, memory_mib, gpu, model.
 std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings);
 
 struct TraceJob {
-  std::string name;
-  Demand demand;
+  Workload about;  // Without pod sets. Its id is its name, and `since` is when it arrives.
+  std::string team;
+  Demand demand;  // Of each pod.
+  std::int64_t pods = 1;
+  Duration duration{};
 };
-// Columns: name, cpu_milli, memory_mib, num_gpu, gpu_milli, and optionally gpu_spec: models joined by "|".
-std::vector<TraceJob> ReadTraceJobs(const Source& source, Findings& findings);
+
+struct Trace {
+  std::vector<TraceJob> jobs;  // In file order.
+  bool names_queues = false;   // Otherwise a job's queue goes by its team.
+  bool gives_totals = false;   // A job with more GPUs than any node has is to be split into a gang.
+};
+
+enum class Times : std::uint8_t { kIgnored, kRequired };
+Trace ReadTrace(const Source& source, Times times, Findings& findings);
+
+// Times count from the first job's arrival.
+std::string WriteTrace(const std::vector<TraceJob>& jobs);
 
 }  // namespace berth

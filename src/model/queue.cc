@@ -9,6 +9,20 @@ const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::strin
   return found == in_namespace->second.end() ? nullptr : &found->second;
 }
 
+std::string Policy::WhyBroken(const std::string& cohort) const {
+  Strings path;
+  for (auto next = cohorts.find(cohort); next != cohorts.end(); next = cohorts.find(next->second.membership.parent)) {
+    const auto& [name, found] = *next;
+    if (!found.fault.empty()) return fmt::format("cohort {} is broken: {}", Quoted(name), found.fault);
+    if (Contains(path, name))
+      return fmt::format("the cohorts form a cycle ({} -> {}); change a parentName", Join(path, " -> "), name);
+    path.push_back(name);
+    if (path.size() > kMaxCohortDepth)
+      return fmt::format("cohort {} is over {} levels deep, which is the limit", Quoted(cohort), kMaxCohortDepth);
+  }
+  return "";
+}
+
 std::string Policy::WhyInactive(const ClusterQueue& queue) const {
   if (!queue.fault.empty()) return queue.fault;
   for (const ResourceGroup& group : queue.groups) {
@@ -19,7 +33,7 @@ std::string Policy::WhyInactive(const ClusterQueue& queue) const {
       return fmt::format("flavor {} is broken: {}", Quoted(quota.flavor), flavor->second.fault);
     }
   }
-  return "";
+  return WhyBroken(queue.membership.parent);
 }
 
 std::string Policy::DescribeMissingLocalQueue(const std::string& ns, const std::string& name) const {

@@ -21,6 +21,8 @@ struct Flavor {
 struct FlavorQuota {
   std::string flavor;
   Resources nominal;
+  Resources borrowing_limit;  // A resource that is not listed has no limit.
+  Resources lending_limit;
 };
 
 // A pod takes all of a group's resources from one of its flavors, tried in order.
@@ -29,29 +31,72 @@ struct ResourceGroup {
   std::vector<FlavorQuota> flavors;
 };
 
+enum class StopPolicy : std::uint8_t { kNone, kHold, kHoldAndDrain };
+
+// Which running workloads may be evicted, by their priority beside that of the one that waits.
+enum class Victims : std::uint8_t { kNever, kLowerPriority, kLowerOrNewerEqualPriority, kAny };
+
+struct PreemptionPolicy {
+  Victims within_queue = Victims::kNever;
+  Victims reclaim = Victims::kNever;
+  bool while_borrowing = false;  // borrowWithinCohort
+  std::int64_t max_priority_threshold = kSaturated;
+};
+
+struct Fungibility {
+  bool next_when_borrowing = false;
+  bool next_when_preempting = true;
+  bool prefer_preemption = false;
+};
+
+// A member's place in its cohort: what a ClusterQueue and a Cohort have in common.
+struct Membership {
+  std::string parent;
+  std::optional<std::int64_t> weight_milli;  // Set where it has `fairSharing`.
+};
+
 struct ClusterQueue {
   std::string name;
   std::vector<ResourceGroup> groups;
   std::optional<Selector> namespace_selector;  // Without one, it admits no namespace.
+  Membership membership;
+  PreemptionPolicy preemption;
+  Fungibility fungibility;
   bool strict_fifo = false;
-  bool stopped = false;
+  bool by_past_use = false;  // Its LocalQueues take turns by what they have used.
+  StopPolicy stop = StopPolicy::kNone;
+  std::string fault;
+};
+
+struct Cohort {
+  std::vector<ResourceGroup> groups;  // On top of its members' quota.
+  Membership membership;
   std::string fault;
 };
 
 struct LocalQueue {
   std::string cluster_queue;
-  bool stopped = false;
+  StopPolicy stop = StopPolicy::kNone;
+  std::int64_t weight_milli = kMilli;
   std::string fault;
 };
+
+// The LocalQueue that takes a workload with this queue label, if it exists.
+inline std::string LocalQueueName(const std::string& label) { return label.empty() ? "default" : label; }
+
+inline constexpr size_t kMaxCohortDepth = 32;
 
 struct Policy {
   std::map<std::string, Flavor> flavors;
   std::map<std::string, ClusterQueue> cluster_queues;
+  std::map<std::string, Cohort> cohorts;                                  // A cohort that is only named needs no entry.
   std::map<std::string, std::map<std::string, LocalQueue>> local_queues;  // By namespace, then by name.
   std::map<std::string, Labels> namespace_labels;
   bool gpus_need_a_queue = false;
 
   [[nodiscard]] const LocalQueue* FindLocalQueue(const std::string& ns, const std::string& name) const;
+  // Why no queue below this cohort admits anything, or "".
+  [[nodiscard]] std::string WhyBroken(const std::string& cohort) const;
   // Why the queue admits nothing, or "" if it is active.
   [[nodiscard]] std::string WhyInactive(const ClusterQueue& queue) const;
   // A sentence that says so, and names the likely queue.

@@ -19,7 +19,7 @@ NanoGpu Share::ChargeOn(Bytes card) const {
 }
 
 std::string_view ReasonName(Reason reason) {
-  constexpr std::array<std::string_view, 8> kNames{"Invalid", "Held",     "GangIncomplete", "NeverFits",
+  constexpr std::array<std::string_view, 9> kNames{"Invalid", "Held",     "GangIncomplete", "Preempting", "NeverFits",
                                                    "Quota",   "Topology", "Capacity",       "Order"};
   return kNames[static_cast<size_t>(reason)];
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "model/link.h"
 #include "model/quantity.h"
 #include "model/selector.h"
@@ -60,7 +61,17 @@ struct Demand {
 };
 
 // In the order in which they apply.
-enum class Reason : std::uint8_t { kInvalid, kHeld, kGangIncomplete, kNeverFits, kQuota, kTopology, kCapacity, kOrder };
+enum class Reason : std::uint8_t {
+  kInvalid,
+  kHeld,
+  kGangIncomplete,
+  kPreempting,
+  kNeverFits,
+  kQuota,
+  kTopology,
+  kCapacity,
+  kOrder
+};
 std::string_view ReasonName(Reason reason);
 
 struct Wait {
@@ -81,10 +92,19 @@ struct Workload {
   std::string ns;
   std::string queue;  // A LocalQueue; empty for the namespace's `default`, if it has one.
   std::int64_t priority = 0;
+  // From its PriorityClass alone. It decides preemption where one side has no queue.
+  std::int64_t pod_priority = 0;
   std::int64_t arrival = 0;
-  std::vector<PodSet> pod_sets;
+  Time since;               // When it began to wait.
+  Duration limit{};         // The longest that it may run; zero for no limit.
+  std::string kin;          // Workloads with the same, if not empty, are expected to run about as long.
+  bool endless = false;     // A service, which never ends by itself.
+  bool may_preempt = true;  // preemptionPolicy
+  // It has had others evicted for it, perhaps before this engine was started, and so goes first.
+  bool nominated = false;
   // As in Kueue, `suspend` holds only a Job that no queue takes.
   bool suspended = false;
+  std::vector<PodSet> pod_sets;
   // Set when it cannot start whatever is free.
   std::optional<Wait> blocked;
 };
@@ -113,6 +133,29 @@ struct Allocation {
   bool operator==(const Allocation&) const = default;
 
   [[nodiscard]] std::vector<int> CardIndexes() const;
+};
+
+// A pod that is running already.
+struct FoundPod {
+  std::string id;
+  Workload of;                // Without pod sets.
+  Time started = kFarFuture;  // Taken as now, if it is later.
+  bool leaving = false;
+  std::optional<Allocation> allocation;
+  // Without an allocation, what it holds is inferred from these.
+  std::optional<Demand> demand;
+  std::string node;
+  std::vector<int> cards;  // Empty where nothing says which it holds.
+};
+
+// A pod that has ended.
+struct PastPod {
+  Workload of;  // Without pod sets.
+  Time started;
+  Time ended;
+  std::int64_t milli_gpus = 0;
+  std::int64_t milli_cpus = 0;
+  bool ran_its_course = false;
 };
 
 }  // namespace berth

@@ -102,6 +102,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
              {cell});
   }
   if (is_workload && !CauseOf(object).reason.empty()) AddLines(rows, "Why", {Explain(object, now)});
+  AddLines(rows, "Evictions", {DescribeEvictions(object)});
   AddLines(rows, "Started", {status["startTime"].text()});
   AddLines(rows, "Ended", {status["endTime"].text()});
   AddLines(rows, "Exit status", {status["exitCode"].text()});

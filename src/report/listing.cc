@@ -74,7 +74,8 @@ Cells QueueCells(const Value& queue) {
     }
   }
   const Value& strategy = queue["spec"]["queueingStrategy"];
-  Cells cells{{"STRATEGY", strategy.is_null() ? "BestEffortFIFO" : strategy.text()},
+  Cells cells{{"COHORT", status["cohort"].text()},
+              {"STRATEGY", strategy.is_null() ? "BestEffortFIFO" : strategy.text()},
               {"GPUS", Join(gpus, ",")},
               {"RUNNING", status["runningPods"].text()},
               {"WAITING", status["pendingWorkloads"].text()}};
@@ -104,11 +105,12 @@ std::string FormatTaints(const Value& taints) {
   return Join(names, ",");
 }
 
+std::string FormatQuantityText(std::string_view resource, const Value& quantity) {
+  return FormatAmount(resource, AmountIn(resource, ParseQuantity(quantity.text()).value_or(Quantity{})));
+}
+
 std::string FormatUse(std::string_view resource, const Value& used, const Value& total) {
-  const auto format = [&](const Value& text) {
-    return FormatAmount(resource, AmountIn(resource, ParseQuantity(text.text()).value_or(Quantity{})));
-  };
-  return format(used) + "/" + format(total);
+  return FormatQuantityText(resource, used) + "/" + FormatQuantityText(resource, total);
 }
 
 Cells CellsOf(const Value& object, const ListingStyle& style) {
@@ -120,6 +122,7 @@ Cells CellsOf(const Value& object, const ListingStyle& style) {
   if (kind == "HardwareProfile") return ProfileCells(object);
   Cells cells;
   if (kind == "LocalQueue") cells = {{"CLUSTERQUEUE", spec["clusterQueue"].text()}};
+  if (kind == "Cohort") cells = {{"PARENT", spec["parentName"].text() + spec["parent"].text()}};
   if (kind == "ResourceFlavor") cells = {{"NODES", Describe(SelectorOf(spec["nodeLabels"].AsStringMap()))}};
   if (kind.ends_with("PriorityClass")) cells = {{"VALUE", object["value"].text()}};
   if (kind == "SimulatedNode") {

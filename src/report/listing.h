@@ -26,6 +26,8 @@ using Cells = std::vector<std::pair<std::string, std::string>>;
 Cells CellsOf(const Value& object, const ListingStyle& style);
 
 std::string FormatTaints(const Value& taints);
+// For people: "0.5" for "500m".
+std::string FormatQuantityText(std::string_view resource, const Value& quantity);
 // "2/8", from a pair of quantities.
 std::string FormatUse(std::string_view resource, const Value& used, const Value& total);
 

@@ -31,16 +31,22 @@ std::string DescribeHolders(const Value& card) {
 }
 
 std::string FormatQueues(const Value& queues) {
-  std::vector<Strings> rows{{"QUEUE", "WAITING", "FLAVOR", "RESOURCE", "USED"}};
+  std::vector<Strings> rows{{"QUEUE", "WAITING", "FLAVOR", "RESOURCE", "USED", "BORROWED", "COHORT", "SHARE"}};
   for (const Value& queue : queues.items()) {
     for (const Value& flavor : queue["status"]["flavorsUsage"].items()) {
       for (const Value& resource : flavor["resources"].items()) {
-        rows.push_back({queue["name"].text(), queue["status"]["pendingWorkloads"].text(), flavor["name"].text(),
-                        resource["name"].text(),
-                        FormatUse(resource["name"].text(), resource["total"], resource["nominalQuota"])});
+        rows.push_back(
+            {queue["name"].text(), queue["status"]["pendingWorkloads"].text(), flavor["name"].text(),
+             resource["name"].text(), FormatUse(resource["name"].text(), resource["total"], resource["nominalQuota"]),
+             resource["borrowed"].text() == "0" ? ""
+                                                : FormatQuantityText(resource["name"].text(), resource["borrowed"]),
+             queue["status"]["cohort"].text(), queue["status"]["fairSharing"]["weightedShare"].text()});
       }
     }
   }
+  // The last columns are shown only where some queue has a cohort.
+  const auto has_cohort = [](const Value& queue) { return !queue["status"]["cohort"].is_null(); };
+  if (std::ranges::none_of(queues.items(), has_cohort)) rows.front().resize(5);
   return rows.size() > 1 ? "\n" + FormatTable(rows) : "";
 }
 
@@ -84,9 +90,9 @@ std::string FormatPlan(const Value& plan) {
   const auto simulated =
       std::ranges::count_if(nodes, [](const Value& node) { return node["labels"]["berth.dev/simulated"].IsTrue(); });
   return (rows.size() > 1 ? FormatTable(rows) + "\n" : "") +
-         fmt::format("{} to start, {} to keep, {} to wait, on {}{}.\n", actions["start"], actions["keep"],
-                     actions["wait"], Count(std::ssize(nodes), "node"),
-                     simulated > 0 ? fmt::format(" ({} simulated)", simulated) : "");
+         fmt::format("{} to start, {} to keep, {}{} to wait, on {}{}.\n", actions["start"], actions["keep"],
+                     actions.contains("evict") ? fmt::format("{} to evict, ", actions["evict"]) : "", actions["wait"],
+                     Count(std::ssize(nodes), "node"), simulated > 0 ? fmt::format(" ({} simulated)", simulated) : "");
 }
 
 }  // namespace berth

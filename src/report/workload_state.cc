@@ -10,6 +10,7 @@ std::string Headline(const std::string& reason) {
   static const StringMap kHeadlines{{"Invalid", "Cannot start as written"},
                                     {"Held", "Held"},
                                     {"GangIncomplete", "Waiting for the rest of its gang"},
+                                    {"Preempting", "Making room"},
                                     {"NeverFits", "Can never start with these nodes and quotas"},
                                     {"Quota", "Waiting for quota"},
                                     {"Topology", "Waiting for linked GPUs"},
@@ -28,17 +29,19 @@ std::int64_t RunningPods(const Value& owner) {
 
 std::string StateOf(const Value& workload) {
   const Value& status = workload["status"];
-  if (IsBeingDeleted(workload)) return "Terminating";
+  if (IsBeingDeleted(workload) || (IsEvicted(workload) && !HasFinished(workload))) return "Terminating";
   if (workload["kind"].text() == "Pod") return status["phase"].text() == "Pending" ? "Waiting" : status["phase"].text();
   if (HasFinished(workload)) return FindCondition(workload, "Complete") != nullptr ? "Complete" : "Failed";
   if (FindCondition(workload, "FailureTarget") != nullptr) return "Terminating";
   if (RunningPods(workload) > 0) return "Running";
-  return status["waiting"].is_null() ? "Idle" : "Waiting";
+  if (!status["waiting"].is_null()) return "Waiting";
+  return status["active"].AsInt() + status["replicas"].AsInt() > 0 ? "Terminating" : "Idle";
 }
 
 Cause CauseOf(const Value& workload) {
   const Value& status = workload["status"];
-  const Value* source = FindCondition(workload, "FailureTarget");
+  const Value* source =
+      FindCondition(workload, IsEvicted(workload) && !HasFinished(workload) ? kDisrupted : "FailureTarget");
   if (source == nullptr) source = status["phase"].text() == "Failed" ? &status : &status["waiting"];
   return {(*source)["reason"].text(), (*source)["message"].text()};
 }
@@ -57,6 +60,14 @@ std::string Explain(const Value& workload, Time now) {
   if (HasFinished(workload)) return fmt::format("Not waiting: it succeeded {} ago.", AgeOf(status["endTime"], now));
   if (state == "Idle") return "Not waiting: it asks for no pods.";
   return fmt::format("Not waiting: it is {}.", Lower(state));
+}
+
+std::string DescribeEvictions(const Value& workload) {
+  const Value& status = workload["status"];
+  const std::int64_t count = status[kEvictions].AsInt();
+  if (count == 0) return "";
+  return fmt::format("It was evicted{}: {}.", count == 1 ? "" : fmt::format(" {} times, last", count),
+                     status["lastEviction"].text());
 }
 
 std::string SubmitterName(const Value& workload) {

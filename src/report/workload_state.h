@@ -21,6 +21,9 @@ Cause CauseOf(const Value& workload);
 // "Waiting for capacity: it needs 8 GPUs on one node; ..."
 std::string Explain(const Value& workload, Time now);
 
+// "It was evicted: ...", or "".
+std::string DescribeEvictions(const Value& workload);
+
 std::string SubmitterName(const Value& workload);
 // The time since an RFC 3339 timestamp, or "".
 std::string AgeOf(const Value& timestamp, Time now);

@@ -17,7 +17,7 @@ tl::unexpected<Error> NotYours(const Value& object) {
 void ForEachVisible(const Call& call, const std::string& kind, const std::string& ns,
                     const std::function<void(Value)>& visit) {
   if (kind == "Node") {
-    for (const NodeState& state : call.cluster.scheduler().engine().fleet().nodes()) visit(WriteNode(*state.node));
+    for (const NodeState* state : call.cluster.scheduler().engine().fleet().nodes()) visit(WriteNode(*state->node));
     return;
   }
   call.store.ForEach(kind, ns, [&](Value object) {

@@ -33,6 +33,12 @@ Result<Value> Get(const Call& call);
 // One object, or null if it is gone, and its pods if they are asked for.
 Result<Value> Snapshot(const Call& call);
 Result<Value> Top(const Call& call);
+// For a workload that waits: the changes that would start it now, and its likely start.
+Result<Value> Advise(const Call& call);
+// The caller's past and running jobs as a trace, or everyone's for an admin.
+Result<Value> ExportHistory(const Call& call);
+// The stored nodes and settings.
+Result<Value> ExportCluster(const Call& call);
 Result<Fd> OpenLog(const Call& call);
 // Returns the id under which the runner will report the command's end.
 Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams);

@@ -52,8 +52,8 @@ class Applier {
   void Prepare(const Loaded& loaded) {
     Surroundings surroundings{call_.cluster.scheduler().catalog()};
     if (std::ranges::any_of(loaded.manifests, MayDependOnNodes)) {
-      for (const NodeState& state : call_.cluster.scheduler().engine().fleet().nodes())
-        surroundings.nodes.push_back(*state.node);
+      for (const NodeState* state : call_.cluster.scheduler().engine().fleet().nodes())
+        surroundings.nodes.push_back(*state->node);
     }
     if (!CheckManifests(loaded.manifests, std::move(surroundings), findings_)) return;
     for (const Manifest& manifest : loaded.manifests) {
@@ -103,7 +103,7 @@ class Applier {
   }
 
   void CheckTaints(const Field& taints) const {
-    if (call_.cluster.scheduler().engine().allocations().empty()) return;
+    if (call_.cluster.scheduler().engine().running_pods() == 0) return;
     for (const Field& taint : taints.Items()) {
       if (taint["effect"].Text() != "NoExecute") continue;
       taint["effect"].Warn(
@@ -116,6 +116,9 @@ class Applier {
     const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
     if (priority.value().AsInt() > 0 && !call_.caller.is_admin)
       priority.Error("only root may set a priority above 0 by number; name a priority class");
+    const Field named = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priorityClassName"];
+    if (named.value().text().starts_with("system-") && !call_.caller.is_admin)
+      named.Error("only root may use a system- priority class; name another");
   }
 
   std::string GenerateName(const ObjectKey& key, const std::string& prefix) {

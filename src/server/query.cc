@@ -29,7 +29,7 @@ void AddQueue(const Call& call, const ObjectKey& pod, Value& workload) {
 void AddPodStatus(const Call& call, Value& pod) {
   AddQueue(call, KeyOf(pod), pod);
   if (IsRunning(pod)) {
-    const Journal journal = call.runner.ReadJournal(UidOf(pod));
+    const Journal journal = call.runner.ReadJournal(RunIdOf(pod));
     WriteContainerStatuses(pod, journal);
     const std::string pause = DescribePause(KeyOf(pod).name, journal);
     if (pause.empty()) return;
@@ -116,8 +116,9 @@ Result<Value> Snapshot(const Call& call) {
 
 Result<Fd> OpenLog(const Call& call) {
   const Value pod = BERTH_TRY(Fetch(call, {"Pod", call.request["namespace"].text(), call.request["name"].text()}));
-  if (AnnotationOf(pod, kAllocationAnnotation).empty()) return Fail("{} has not started", KeyOf(pod).Title());
-  return call.runner.OpenLog(UidOf(pod));
+  const std::int64_t run = call.request["run"].AsInt();
+  if (run < 0 || run >= CountRuns(pod)) return Fail("{} has not started", KeyOf(pod).Title());
+  return call.runner.OpenLog(RunIdOf(pod, run));
 }
 
 Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams) {
@@ -128,7 +129,7 @@ Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams) 
   Launch launch = BERTH_TRY(PlanExec(place, call.request["container"].text(), call.request["command"].AsStrings(),
                                      call.request["term"].text()));
   launch.id += fmt::format("-exec-{}", ++count);
-  BERTH_TRY(call.runner.Exec(UidOf(pod), launch, streams));
+  BERTH_TRY(call.runner.Exec(RunIdOf(pod), launch, streams));
   return launch.id;
 }
 

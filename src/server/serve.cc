@@ -62,11 +62,15 @@ Status Serve(const ServeOptions& options) {
   const StateFolder state = BERTH_TRY(ClaimStateFolder(options.state_folder));
   const SystemClock clock;
   const std::unique_ptr<Store> store = BERTH_TRY(OpenSqliteStore(state.path + "/berth.db", clock));
+  auto history = History::Open(state.path + "/history.db");
+  if (!history) LogWarning("no history of jobs is kept: " + history.error().message);
   ProcessRunner runner(state.path + "/pods");
 
   LocalCluster::Options settings{.host = {.podman = options.podman},
                                  .retention = options.retention,
-                                 .gpus_need_a_queue = options.gpus_need_a_queue};
+                                 .gpus_need_a_queue = options.gpus_need_a_queue,
+                                 .settings = options.settings,
+                                 .history = history ? &*history : nullptr};
   std::optional<Machine> machine;
   std::optional<LocalCluster> cluster;
   if (options.simulate) {
@@ -82,7 +86,7 @@ Status Serve(const ServeOptions& options) {
   }
   cluster.emplace(*store, runner, clock, std::move(settings));
   BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
-  runner.KeepOnly(cluster->pods().uids());
+  runner.KeepOnly(cluster->pods().run_ids());
   if (const Status settled = cluster->Settle(); !settled) LogWarning(settled.error().message);
 
   Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
@@ -90,8 +94,7 @@ Status Serve(const ServeOptions& options) {
                       kSocketName));
   SocketServer(std::move(listener), *store, *cluster, runner, clock).Run(stop);
   unlink((state.path + "/" + kSocketName).c_str());
-  LogInfo(fmt::format("stopped, leaving {} running",
-                      Count(std::ssize(cluster->scheduler().engine().allocations()), "pod")));
+  LogInfo(fmt::format("stopped, leaving {} running", Count(cluster->scheduler().engine().running_pods(), "pod")));
   return {};
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "control/local/pruner.h"
+#include "model/settings.h"
 
 namespace berth {
 
@@ -13,6 +14,7 @@ struct ServeOptions {
   bool gpus_need_a_queue = false;
   Strings podman;
   Retention retention;
+  Settings settings;
 };
 
 // Returns at SIGINT or SIGTERM. Jobs run on.

@@ -105,12 +105,15 @@ void SocketServer::Handle(Connection& connection, const Message& message) {
 
   if (const auto change = kChanges.find(op); change != kChanges.end())
     return Reply(connection, Change(call, change->second));
-  if (op == "top" || (op == "get" && call.request["kind"].text().ends_with("Node"))) {
+  if (op == "top" || op == "advise" || (op == "get" && call.request["kind"].text().ends_with("Node"))) {
     cluster_.InspectMachine();
     static_cast<void>(Settle());
   }
   if (op == "top") return Reply(connection, Top(call));
   if (op == "get") return Reply(connection, Get(call));
+  if (op == "advise") return Reply(connection, Advise(call));
+  if (op == "history") return Reply(connection, ExportHistory(call));
+  if (op == "cluster") return Reply(connection, ExportCluster(call));
   if (op == "log") {
     auto file = OpenLog(call);
     return file ? Reply(connection, Value::Map(), std::move(*file)) : Reply(connection, tl::unexpected(file.error()));

@@ -3,6 +3,7 @@
 //   lock        locked for as long as a server runs
 //   berth.sock  the socket
 //   berth.db    the store
+//   history.db  the jobs that have ended
 //   pods/       logs and journals
 //   bin/        the simulated nvidia-smi
 #pragma once

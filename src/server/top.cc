@@ -8,15 +8,15 @@ namespace {
 // By UUID. Everyone may see who holds a card, though not what they run.
 std::map<std::string, Value> HoldersOfCards(const Call& call, const Engine& engine) {
   std::map<std::string, Value> holders;
-  for (const auto& [id, allocation] : engine.allocations()) {
-    const auto pod = allocation.cards.empty() ? std::nullopt : call.store.Get(PodKey(id));
+  for (const auto& [id, allocation] : engine.Allocations()) {
+    const auto pod = allocation->cards.empty() ? std::nullopt : call.store.Get(PodKey(id));
     if (!pod) continue;
     const ObjectKey key = KeyOf(*pod);
     const Value holder = Value::Map({{"namespace", key.ns},
                                      {"pod", key.name},
                                      {"owner", OwnerOf(*pod).value_or(key).Title()},
                                      {"user", SubmitterOf(*pod)}});
-    for (const HeldCard& card : allocation.cards) holders[card.uuid].Append(holder);
+    for (const HeldCard& card : allocation->cards) holders[card.uuid].Append(holder);
   }
   return holders;
 }
@@ -44,11 +44,12 @@ Result<Value> Top(const Call& call) {
   for (const auto& [queue, count] : engine.CountWaiting()) waiting += count;
   Value reply = Value::Map({{"simulated", call.cluster.simulated()},
                             {"cardsHidden", call.cluster.host().hides_cards},
-                            {"runningPods", engine.allocations().size()},
+                            {"runningPods", engine.running_pods()},
                             {"waitingWorkloads", waiting},
                             {"nodes", Value::List()},
                             {"queues", Value::List()}});
-  for (const NodeState& state : engine.fleet().nodes()) {
+  for (const NodeState* present : engine.fleet().nodes()) {
+    const NodeState& state = *present;
     Value node = Value::Map({{"name", state.node->name},
                              {"allocatable", WriteQuantities(state.node->allocatable)},
                              {"allocated", usage.OfNode(state.node->name)},

@@ -8,9 +8,9 @@
 namespace berth {
 
 Usage::Usage(const Engine& engine) : engine_(engine), waiting_(engine.CountWaiting()) {
-  for (const auto& [pod, allocation] : engine.allocations()) {
-    AddTo(by_node_[allocation.node], allocation.resources);
-    ++running_[allocation.queue];
+  for (const auto& [pod, allocation] : engine.Allocations()) {
+    AddTo(by_node_[allocation->node], allocation->resources);
+    ++running_[allocation->queue];
   }
 }
 
@@ -33,21 +33,26 @@ Value Usage::OfQueue(const std::string& name) const {
     for (const FlavorQuota& quota : group.flavors) {
       Value flavor = Value::Map({{"name", quota.flavor}});
       for (const std::string& resource : group.covered) {
+        const std::int64_t used = FromQuotaUnits(resource, engine_.Used(name, quota.flavor, resource));
+        const std::int64_t nominal = AmountOf(quota.nominal, resource);
+        const bool borrows = used > nominal && !queue.membership.parent.empty();
         flavor.At("resources")
-            .Append(Value::Map(
-                {{"name", resource},
-                 {"total", FormatQuantity(resource, FromQuotaUnits(resource, engine_.ledger().Used(name, quota.flavor,
-                                                                                                   resource)))},
-                 {"nominalQuota", FormatQuantity(resource, AmountOf(quota.nominal, resource))}}));
+            .Append(Value::Map({{"name", resource},
+                                {"total", FormatQuantity(resource, used)},
+                                {"borrowed", FormatQuantity(resource, borrows ? used - nominal : 0)},
+                                {"nominalQuota", FormatQuantity(resource, nominal)}}));
       }
       status.At("flavorsUsage").Append(std::move(flavor));
     }
   }
+  if (!queue.membership.parent.empty()) status.At("cohort") = queue.membership.parent;
+  if (const auto share = engine_.FairShare(name)) status.At("fairSharing").At("weightedShare") = *share;
   const std::string why = engine_.policy().WhyInactive(queue);
-  SetCondition(object, "Active", why.empty() && !queue.stopped,
-               !why.empty()    ? "Invalid"
-               : queue.stopped ? "Stopped"
-                               : "Ready",
+  const bool stopped = queue.stop != StopPolicy::kNone;
+  SetCondition(object, "Active", why.empty() && !stopped,
+               !why.empty() ? "Invalid"
+               : stopped    ? "Stopped"
+                            : "Ready",
                why);
   return object["status"];
 }

@@ -112,7 +112,13 @@ class Expander {
       return;
     PodMaker maker(owner.object, owner.spec, owner.progress, 0);
     const auto is_taken = [&](const std::string& name) { return !names_.insert({"Pod", key.ns, name}).second; };
-    while (auto pod = maker.Next(is_taken)) pods_.push_back({std::move(*pod), key, owner.fault});
+    while (auto pod = maker.Next(is_taken)) {
+      // A Job that has never run has waited since it was created.
+      if (const Value& created = owner.object["metadata"]["creationTimestamp"];
+          !created.is_null() && owner.object["status"]["startTime"].is_null())
+        pod->At("metadata").At("creationTimestamp") = created;
+      pods_.push_back({std::move(*pod), key, owner.fault});
+    }
   }
 
   std::map<ObjectKey, ObjectKey> parents_;

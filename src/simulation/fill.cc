@@ -1,25 +1,37 @@
 #include "simulation/fill.h"
 
-#include "engine/engine.h"
-
 namespace berth {
 
-FillResult Fill(const std::vector<Node>& nodes, const std::vector<TraceJob>& jobs) {
+FillResult Fill(const Site& site, const Trace& trace) {
   FillResult result;
-  Engine engine;
-  for (const Node& node : nodes) {
-    engine.SetNode(node);
-    result.capacity_milli += AmountOf(node.allocatable, kGpu);
+  Engine engine(site.settings);
+  site.SetUp(engine);
+  if (site.settings.packing == Packing::kFgd) {
+    std::vector<Demand> demands;
+    demands.reserve(trace.jobs.size());
+    for (const TraceJob& job : trace.jobs) demands.push_back(job.demand);
+    engine.Foresee(demands);
   }
-  for (const TraceJob& job : jobs) {
-    engine.Submit({.id = job.name, .pod_sets = {{job.demand, {job.name}}}});
+  const Intake intake(site, trace);
+  double offered = 0;
+  for (size_t i = 0; i < trace.jobs.size(); ++i) {
+    const Demand& demand = trace.jobs[i].demand;
+    Workload workload = intake.WorkloadOf(i);
+    workload.may_preempt = false;
+    const std::string id = workload.id;
+    engine.Submit(std::move(workload));
     Plan plan = engine.Decide();
-    engine.Withdraw(job.name);
-    auto& placement = result.placements.emplace_back();
-    if (plan.starts.empty()) continue;
-    placement = std::move(plan.starts.front().second);
-    ++result.placed;
-    result.allocated_milli += Total{job.demand.cards} * FromQuotaUnits(kGpu, job.demand.share.ChargeOn({}).value);
+    engine.Withdraw(id);
+    std::int64_t milli = 0;
+    for (const auto& [pod, allocation] : plan.starts) milli += MilliGpusOf(demand, allocation, engine.fleet());
+    result.allocated_milli += milli;
+    result.placed += plan.starts.empty() ? 0 : 1;
+    result.placements.push_back(plan.starts.empty() ? std::nullopt
+                                                    : std::optional(std::move(plan.starts.front().second)));
+    const std::int64_t asked =
+        trace.jobs[i].pods * demand.cards * (demand.share.whole() ? kMilli : demand.share.fraction.value);
+    offered += static_cast<double>(std::max(asked, milli)) / kMilli;
+    result.curve.emplace_back(offered, static_cast<double>(result.allocated_milli) / kMilli);
   }
   return result;
 }

@@ -4,17 +4,18 @@
 #include <optional>
 #include <vector>
 
-#include "manifest/trace.h"
+#include "simulation/site.h"
 
 namespace berth {
 
 struct FillResult {
-  std::vector<std::optional<Allocation>> placements;  // By job.
+  std::vector<std::optional<Allocation>> placements;  // By job; of a gang, its first pod's.
   std::int64_t placed = 0;
-  Total capacity_milli = 0;
+
   Total allocated_milli = 0;
+  std::vector<std::pair<double, double>> curve;  // The GPUs offered and those allocated, after each job.
 };
 
-FillResult Fill(const std::vector<Node>& nodes, const std::vector<TraceJob>& jobs);
+FillResult Fill(const Site& site, const Trace& trace);
 
 }  // namespace berth

@@ -9,53 +9,99 @@ namespace {
 
 bool IsRunning(const Value& pod) { return !pod["spec"]["nodeName"].text().empty(); }
 
-Value DescribePod(const ExpandedPod& entry, const Engine& engine, const Plan& plan) {
-  const ObjectKey key = KeyOf(entry.pod);
-  const auto held = engine.allocations().find(PodId(key));
-  const bool waits = held == engine.allocations().end();
-  const Allocation allocation = waits ? Allocation{} : held->second;
-  const auto listed = plan.waits.find(PodId(key));
-  const Wait wait = listed != plan.waits.end() ? listed->second : Wait{Reason::kInvalid, entry.fault};
-  return Value::Map({{"namespace", key.ns},
-                     {"name", key.name},
-                     {"owner", entry.owner.kind + "/" + entry.owner.name},
-                     {"action", waits                  ? "wait"
-                                : IsRunning(entry.pod) ? "keep"
-                                                       : "start"},
-                     {"node", allocation.node},
-                     {"gpus", Value::Of(allocation.CardIndexes())},
-                     {"reason", waits ? ReasonName(wait.reason) : ""},
-                     {"message", waits ? wait.message : ""}});
-}
+class Planner {
+ public:
+  Planner(const Loaded& loaded, const Settings& settings, Time now)
+      : scheduler_({.from_files = true, .settings = settings}), pods_(ExpandPods(loaded)) {
+    scheduler_.SetTime(now);
+    for (const Manifest& manifest : loaded.manifests) {
+      const ObjectKey key = KeyOf(manifest.object);
+      if (key.kind != "Pod") scheduler_.Observe(key, &manifest.object);
+    }
+    // Pods that say which cards they hold go first, so that the others are not taken to hold those.
+    for (const bool names_cards : {true, false}) {
+      for (const ExpandedPod& entry : pods_) {
+        if (AnnotationOf(entry.pod, kGpusAnnotation).empty() == names_cards) continue;
+        if (entry.fault.empty() || IsRunning(entry.pod)) scheduler_.Observe(KeyOf(entry.pod), &entry.pod);
+      }
+    }
+    do {
+      plan_ = scheduler_.Decide(Engine::Waits::kList);
+      FinishEvictions();
+    } while (!plan_.evictions.empty() || scheduler_.next_wake() <= now);
+  }
+
+  Value Describe() {
+    Value result = Value::Map({{"pods", Value::List()}, {"nodes", Value::List()}, {"scaleUp", Value::List()}});
+    for (const ExpandedPod& entry : pods_) {
+      if (!HasFinished(entry.pod)) result.At("pods").Append(DescribePod(entry));
+    }
+    for (const NodeState* state : scheduler_.engine().fleet().nodes()) {
+      result.At("nodes").Append(Value::Map({{"name", state->node->name},
+                                            {"labels", Value::Of(state->node->labels)},
+                                            {"allocatable", WriteQuantities(state->node->allocatable)}}));
+    }
+    return result;
+  }
+
+ private:
+  struct Evicted {
+    Eviction eviction;
+    Allocation from;
+  };
+
+  void FinishEvictions() {
+    if (plan_.evictions.empty()) return;
+    std::set<std::string> victims;
+    for (const Eviction& eviction : plan_.evictions) {
+      victims.insert(eviction.pod);
+      evicted_.try_emplace(eviction.pod, eviction, *scheduler_.engine().AllocationOf(eviction.pod));
+    }
+    for (const ExpandedPod& entry : pods_) {
+      if (!victims.contains(PodId(KeyOf(entry.pod)))) continue;
+      Value pod = entry.pod;
+      pod.Erase("status");
+      pod.At("spec").Erase("nodeName");
+      pod.At("metadata").Erase("creationTimestamp");
+      scheduler_.Observe(KeyOf(pod), &pod);
+    }
+  }
+
+  Value DescribePod(const ExpandedPod& entry) {
+    const ObjectKey key = KeyOf(entry.pod);
+    const Allocation* held = scheduler_.engine().AllocationOf(PodId(key));
+    Value row =
+        Value::Map({{"namespace", key.ns}, {"name", key.name}, {"owner", entry.owner.kind + "/" + entry.owner.name}});
+    const auto finish = [&](std::string_view action, const Allocation& place, std::string_view reason,
+                            const std::string& message) {
+      row.At("action") = action;
+      row.At("node") = place.node;
+      row.At("gpus") = Value::Of(place.CardIndexes());
+      row.At("reason") = reason;
+      row.At("message") = message;
+      return row;
+    };
+    if (const auto found = evicted_.find(PodId(key)); found != evicted_.end() && IsRunning(entry.pod)) {
+      const auto& [eviction, from] = found->second;
+      return finish("evict", from, eviction.reason,
+                    eviction.message + (held != nullptr ? "; it then starts again on " + held->node : ""));
+    }
+    if (held != nullptr) return finish(IsRunning(entry.pod) ? "keep" : "start", *held, "", "");
+    const auto listed = plan_.waits.find(PodId(key));
+    const Wait wait = listed != plan_.waits.end() ? listed->second : Wait{Reason::kInvalid, entry.fault};
+    return finish("wait", {}, ReasonName(wait.reason), wait.message);
+  }
+
+  Scheduler scheduler_;
+  std::vector<ExpandedPod> pods_;
+  Plan plan_;
+  std::map<std::string, Evicted> evicted_;
+};
 
 }  // namespace
 
-Value MakePlan(const Loaded& loaded) {
-  Scheduler scheduler({.from_files = true});
-  for (const Manifest& manifest : loaded.manifests) {
-    const ObjectKey key = KeyOf(manifest.object);
-    if (key.kind != "Pod") scheduler.Observe(key, &manifest.object);
-  }
-  const std::vector<ExpandedPod> pods = ExpandPods(loaded);
-  // Pods that say which cards they hold go first, so that the others are not taken to hold those.
-  for (const bool names_cards : {true, false}) {
-    for (const ExpandedPod& entry : pods) {
-      if (AnnotationOf(entry.pod, kGpusAnnotation).empty() == names_cards) continue;
-      if (entry.fault.empty() || IsRunning(entry.pod)) scheduler.Observe(KeyOf(entry.pod), &entry.pod);
-    }
-  }
-  const Plan plan = scheduler.Decide(Engine::Waits::kList);
-
-  Value result = Value::Map({{"pods", Value::List()}, {"nodes", Value::List()}, {"scaleUp", Value::List()}});
-  for (const ExpandedPod& entry : pods) {
-    if (!HasFinished(entry.pod)) result.At("pods").Append(DescribePod(entry, scheduler.engine(), plan));
-  }
-  for (const NodeState& state : scheduler.engine().fleet().nodes()) {
-    result.At("nodes").Append(Value::Map({{"name", state.node->name},
-                                          {"labels", Value::Of(state.node->labels)},
-                                          {"allocatable", WriteQuantities(state.node->allocatable)}}));
-  }
-  return result;
+Value MakePlan(const Loaded& loaded, const Settings& settings, Time now) {
+  return Planner(loaded, settings, now).Describe();
 }
 
 }  // namespace berth

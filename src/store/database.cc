@@ -55,6 +55,11 @@ Result<std::int64_t> Database::Number(const std::string& sql) {
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
+bool Database::found_damage() const {
+  const int code = sqlite3_errcode(connection_.get());
+  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+}
+
 tl::unexpected<Error> Database::LastError() const { return Fail("{}: {}", path_, sqlite3_errmsg(connection_.get())); }
 
 }  // namespace berth

@@ -26,6 +26,8 @@ class Database {
   // The first column of the last row.
   Result<std::int64_t> Number(const std::string& sql);
   [[nodiscard]] bool in_transaction() const;
+  // Whether the last failure came from what the file holds.
+  [[nodiscard]] bool found_damage() const;
 
  private:
   struct Closer {

@@ -130,7 +130,8 @@ class World {
       for (const HeldCard& card : pod.allocation.cards)
         EXPECT_LE(cards[card.uuid] += PartOf(pod), 1 + 1e-9) << card.uuid;
     }
-    for (const NodeState& state : engine().fleet().nodes()) {
+    for (const NodeState* present : engine().fleet().nodes()) {
+      const NodeState& state = *present;
       for (int i = 0; i < std::ssize(state.cards); ++i) {
         const Card& card = state.node->cards[i];
         EXPECT_EQ((state.idle & CardBit(i)) != 0, !cards.contains(card.uuid) && card.fault.empty()) << card.uuid;
@@ -148,7 +149,7 @@ class World {
             continue;
           used += PartOf(pod) * static_cast<double>(pod.demand.cards);
         }
-        EXPECT_NEAR(static_cast<double>(engine().ledger().Used(name, quota.flavor, kGpu)) / 1e9, used, 1e-6) << name;
+        EXPECT_NEAR(static_cast<double>(engine().Used(name, quota.flavor, kGpu)) / 1e9, used, 1e-6) << name;
         EXPECT_LE(used, static_cast<double>(quota.nominal.at(kGpu)) / 1000 + 1e-6) << name;
       }
     }

@@ -49,8 +49,8 @@ TEST(Quota, AllGroupsMustAgreeOnANode) {
   groups.insert(groups.begin(), {{kCpu}, {{"cpu-l", {{kCpu, 9000}}}, {"cpu-t", {{kCpu, 9000}}}}});
 
   EXPECT_EQ(Fate(s.Run({Job("a").Gpus(1).Cpus(4)}), "a"), "t:0");
-  EXPECT_EQ(s.engine.ledger().Used("default", "cpu-t", kCpu), 4000);
-  EXPECT_EQ(s.engine.ledger().Used("default", "cpu-l", kCpu), 0);
+  EXPECT_EQ(s.engine.Used("default", "cpu-t", kCpu), 4000);
+  EXPECT_EQ(s.engine.Used("default", "cpu-l", kCpu), 0);
 }
 
 TEST(Quota, UncoveredCpuIsUnlimitedButAnUncoveredGpuBlocks) {
@@ -87,12 +87,12 @@ TEST(Quota, LoweringItEvictsNobodyAndAdmitsNobody) {
   s.Queue("default", {{"any", 2}});
 
   EXPECT_THAT(Fate(s.Run({Job("new").Gpus(1)}), "new"), Waits("Quota", "using 4 of its 2"));
-  EXPECT_TRUE(s.engine.allocations().contains("old"));
+  EXPECT_NE(s.engine.AllocationOf("old"), nullptr);
 }
 
 TEST(Queues, ThatAreBrokenOrStoppedSayWhy) {
   Scenario s{Server("a", 8)};
-  s.Queue("stopped", {{"any", 8}}).stopped = true;
+  s.Queue("stopped", {{"any", 8}}).stop = StopPolicy::kHold;
   s.Queue("closed", {{"any", 8}}).namespace_selector.reset();
   s.Queue("picky", {{"any", 8}}).namespace_selector = SelectorOf({{"team", "x"}});
   s.Queue("inactive", {{"any", 8}, {"gone", 8}});
@@ -140,7 +140,7 @@ TEST(Gangs, ThatFailOnTheirLastPodLeaveNoTrace) {
   const Plan plan = s.Run({Job("gang").Gpus(4).Pods(2), Job("after").Gpus(4)});
   EXPECT_THAT(Fate(plan, "gang-1"), Waits("Capacity", "2 pods start together, and there is room for 1"));
   EXPECT_EQ(Fate(plan, "after"), "b:0,1,2,3");
-  EXPECT_EQ(s.engine.ledger().Used("default", "any", kGpu), ToQuotaUnits(kGpu, 5 * kMilli));
+  EXPECT_EQ(s.engine.Used("default", "any", kGpu), ToQuotaUnits(kGpu, 5 * kMilli));
 }
 
 TEST(Gangs, PlaceTheirLargestPodsFirst) {

@@ -3,7 +3,6 @@
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/targets.h"
-#include "manifest/allocation.h"
 #include "manifest/pod.h"
 #include "report/workload_state.h"
 
@@ -36,7 +35,7 @@ Result<int> Run(const Arguments& arguments) {
     }
   }
   const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
-  if (std::ranges::none_of(pods, HasAllocation)) {
+  if (std::ranges::all_of(pods, [](const Value& pod) { return CountRuns(pod) == 0; })) {
     const std::string title = KeyOf(workload).Title();
     Tell(HasFinished(workload)
              ? fmt::format("the pods of {} have been pruned or deleted, and their output with them", title)

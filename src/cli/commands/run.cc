@@ -87,7 +87,7 @@ class Attendance {
 
   void Announce(const Value& pod) {
     const std::string& cards = AnnotationOf(pod, kGpusAnnotation);
-    if (cards.empty() || std::exchange(announced_, true)) return;
+    if (cards.empty() || !announced_.insert(UidOf(pod)).second) return;
     Tell(fmt::format("{} has {}GPU{} {} of {}{}", job_.Title(), pod["status"]["simulated"].IsTrue() ? "simulated " : "",
                      cards.find(',') == std::string::npos ? "" : "s", cards, pod["spec"]["nodeName"].text(),
                      submitted_["advisory"].IsTrue() ? " (advisory: the other cards are not hidden from it)" : ""));
@@ -112,7 +112,7 @@ class Attendance {
   Follower follower_;
   int interrupted_by_ = 0;
   bool sighted_ = false;
-  bool announced_ = false;
+  std::set<std::string> announced_;
 };
 
 Result<int> Run(const Arguments& arguments) {
@@ -152,7 +152,7 @@ Command RunJobCommand() {
            {"--cpu", "N", "CPUs to set aside"},
            {"--memory", "SIZE", "Host memory to set aside, such as 64Gi"},
            {"--queue", "NAME", "A LocalQueue (default: the one named default, if there is one)"},
-           {"--priority", "CLASS|N", "A priority class, or a number; higher starts first"},
+           {"--priority", "CLASS|N", "A priority class, or a number; higher starts first, and may evict lower"},
            {"--time", "DURATION", "End it after running this long, such as 90m"},
            {"--image", "IMAGE", "Run in this image, if the server uses podman"},
            {"--name", "NAME", "The Job's name (default: made from the command)"},

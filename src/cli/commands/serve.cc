@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/settings.h"
 #include "manifest/field.h"
 #include "server/state_folder.h"
 
@@ -16,6 +17,7 @@ Result<int> Run(const Arguments& arguments) {
     if (options.podman.empty()) return WrongCall("--podman-command is empty");
     options.podman.front() = BERTH_TRY(FindProgram(options.podman.front()));
   }
+  options.settings = BERTH_TRY(SettingsOf(arguments));
   Retention& retention = options.retention;
   retention.keep_for = BERTH_TRY(DurationOption(arguments, "keep-for")).value_or(retention.keep_for);
   retention.keep_count = BERTH_TRY(NumberOption(arguments, "keep-count", 1, kMaxInt32)).value_or(retention.keep_count);
@@ -39,7 +41,10 @@ Command ServeCommand() {
            {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},
            {"--podman-command", "WORDS", "The same, with this command: \"podman --root /data/images\""},
            {"--keep-for", "DURATION", "How long ended jobs and their logs stay (default: 7d)"},
-           {"--keep-count", "N", "How many ended jobs, and how many ended pods, each user keeps (default: 10000)"}},
+           {"--keep-count", "N", "How many ended jobs, and how many ended pods, each user keeps (default: 10000)"},
+           kPolicyOption,
+           kReserveOption,
+           kHalfLifeOption},
           Command::Takes::kNothing,
           Run};
 }

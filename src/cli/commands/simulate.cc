@@ -1,47 +1,136 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/progress.h"
+#include "cli/settings.h"
 #include "document/csv.h"
-#include "simulation/fill.h"
+#include "report/runs.h"
+#include "report/runs_page.h"
+#include "simulation/summary.h"
 
 namespace berth {
 namespace {
 
-std::string FormatPlacements(const std::vector<TraceJob>& jobs, const FillResult& result) {
+struct Variant {
+  std::string name;
+  Site site;
+};
+
+std::string FileNameOf(const std::string& path) {
+  return path == "-" ? "standard input" : path.substr(path.rfind('/', path.size() - 2) + 1);
+}
+
+// The site as given, and as each --what-if would change it.
+Result<std::vector<Variant>> ReadSites(const Arguments& arguments, Findings& findings) {
+  std::vector<Node> listed;
+  if (arguments.Has("nodes")) listed = ReadTraceNodes(BERTH_TRY(ReadSource(arguments.Get("nodes"))), findings);
+  const auto load = [&](const Arguments& files) -> Result<Loaded> {
+    Loaded loaded = Load(BERTH_TRY(ReadSources(files)), "default", findings);
+    if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+    return loaded;
+  };
+  const Loaded base = arguments.Has("filename") ? BERTH_TRY(load(arguments)) : Loaded{};
+  std::vector<Variant> sites{{"as it is", MakeSite(listed, {&base}, findings)}};
+  for (const std::string& path : arguments.All("what-if")) {
+    const Loaded change = BERTH_TRY(load({{{"filename", {path}}}}));
+    const std::string name = FileNameOf(path);
+    sites.push_back({name.substr(0, name.rfind('.')), MakeSite(listed, {&base, &change}, findings)});
+  }
+  return sites;
+}
+
+// Each site under each value of the options that were repeated.
+Result<std::vector<Variant>> Multiply(const std::vector<Variant>& sites, const Arguments& arguments) {
+  const Strings policies = arguments.Has("policy") ? arguments.All("policy") : Strings{"learned"};
+  const Strings waits = arguments.Has("reserve-after") ? arguments.All("reserve-after") : Strings{"1h"};
+  std::vector<Variant> variants;
+  for (const Variant& site : sites) {
+    for (size_t i = 0; i < policies.size() * waits.size(); ++i) {
+      const std::string& policy = policies[i / waits.size()];
+      const std::string& wait = waits[i % waits.size()];
+      Arguments chosen = arguments;
+      chosen.options["policy"] = {policy};
+      chosen.options["reserve-after"] = {wait};
+      Strings name;
+      if (sites.size() > 1) name.push_back(site.name);
+      if (policies.size() > 1 || sites.size() * waits.size() == 1) name.push_back(policy);
+      if (waits.size() > 1) name.push_back(wait == "never" ? "no reservations" : "reserve after " + wait);
+      variants.push_back({Join(name, ", "), site.site});
+      variants.back().site.settings = BERTH_TRY(SettingsOf(chosen));
+    }
+  }
+  return variants;
+}
+
+std::string FormatPlacements(const Trace& trace, const FillResult& result) {
   std::string text = ToCsvLine({"name", "node", "gpus"});
-  for (size_t i = 0; i < jobs.size(); ++i) {
+  for (size_t i = 0; i < trace.jobs.size(); ++i) {
     const Allocation place = result.placements[i].value_or(Allocation{});
-    text += ToCsvLine({jobs[i].name, place.node, Join(Value::Of(place.CardIndexes()).AsStrings(), "|")});
+    text += ToCsvLine({trace.jobs[i].about.id, place.node, Join(Value::Of(place.CardIndexes()).AsStrings(), "|")});
   }
   return text;
 }
 
+Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const Trace& trace) {
+  if (Strings teams = Intake(variant.site, trace).TeamsWithoutQueue(); !teams.empty()) {
+    constexpr size_t kMostNamed = 5;
+    if (teams.size() > kMostNamed) teams[kMostNamed] = "others";
+    teams.resize(std::min(teams.size(), kMostNamed + 1));
+    Tell(fmt::format("{}: no LocalQueue is named after the tenants {}, so no quota limits them", variant.name,
+                     Join(teams, ", ")));
+  }
+  if (arguments.Has("fill")) {
+    const FillResult result = Fill(variant.site, trace);
+    if (arguments.Has("placements")) BERTH_TRY(WriteFile(arguments.Get("placements"), FormatPlacements(trace, result)));
+    return Summarize(variant.site, trace, result);
+  }
+  ProgressMeter meter(variant.name, std::ssize(trace.jobs));
+  ReplayOptions options{.durations_as_limits = arguments.Has("durations-as-limits"),
+                        .resume = arguments.Has("resume"),
+                        .estimates = arguments.Has("estimates"),
+                        .progress = [&](std::int64_t done) { meter.Show(done); }};
+  options.grace = BERTH_TRY(DurationOption(arguments, "grace")).value_or(options.grace);
+  return Summarize(variant.site, trace, Replay(variant.site, trace, options));
+}
+
+Status CheckCall(const Arguments& arguments) {
+  if (!arguments.Has("jobs")) return WrongCall("name the trace with --jobs");
+  if (!arguments.Has("nodes") && !arguments.Has("filename")) return WrongCall("name the nodes with --nodes or -f");
+  if (!arguments.Has("filename") && !arguments.words.empty())
+    return WrongCall(fmt::format("it takes no {}", Quoted(arguments.words.front())));
+  for (const char* option : {"durations-as-limits", "resume", "estimates", "grace", "reserve-after"}) {
+    if (arguments.Has(option) && arguments.Has("fill"))
+      return WrongCall(fmt::format("--{} has no effect with --fill, where no time passes", option));
+  }
+  if (arguments.Has("placements") &&
+      (!arguments.Has("fill") || arguments.Has("what-if") || arguments.All("policy").size() > 1))
+    return WrongCall("--placements needs --fill, and a single run");
+  return {};
+}
+
 Result<int> Run(const Arguments& arguments) {
-  if (!arguments.Has("nodes") || !arguments.Has("jobs") || !arguments.Has("fill"))
-    return WrongCall("give --fill, --nodes and --jobs");
+  BERTH_TRY(CheckCall(arguments));
   Findings findings;
-  const std::vector<Node> nodes = ReadTraceNodes(BERTH_TRY(ReadSource(arguments.Get("nodes"))), findings);
-  const std::vector<TraceJob> jobs = ReadTraceJobs(BERTH_TRY(ReadSource(arguments.Get("jobs"))), findings);
+  const std::vector<Variant> variants = BERTH_TRY(Multiply(BERTH_TRY(ReadSites(arguments, findings)), arguments));
+  const Trace trace = ReadTrace(BERTH_TRY(ReadSource(arguments.Get("jobs"))),
+                                arguments.Has("fill") ? Times::kIgnored : Times::kRequired, findings);
   PrintFindings(findings.Lines());
   if (findings.has_error()) return kRefused;
-
-  const FillResult result = Fill(nodes, jobs);
-  if (arguments.Has("placements")) BERTH_TRY(WriteFile(arguments.Get("placements"), FormatPlacements(jobs, result)));
-  const std::string capacity = FormatAmount(kGpu, Saturate(result.capacity_milli));
-  const std::string allocated = FormatAmount(kGpu, Saturate(result.allocated_milli));
-  const double share = result.capacity_milli > 0
-                           ? static_cast<double>(result.allocated_milli) / static_cast<double>(result.capacity_milli)
-                           : 0;
-  const std::string percent = fmt::format("{:.2f}", 100 * share);
-  const Value summary = Value::Map({{"nodes", nodes.size()},
-                                    {"jobs", jobs.size()},
-                                    {"placed", result.placed},
-                                    {"gpus", Value::Number(capacity)},
-                                    {"allocatedGpus", Value::Number(allocated)},
-                                    {"allocatedPercent", Value::Number(percent)}});
-  if (PrintStructured(arguments, summary)) return kDone;
-  Print(fmt::format("Simulated {}: placed {} of {}, and allocated {} of {} GPUs ({}%).\n",
-                    Count(std::ssize(nodes), "node"), result.placed, Count(std::ssize(jobs), "job"), allocated,
-                    capacity, percent));
+  if (variants.back().site.nodes.empty()) return Fail("there are no nodes; give --nodes, or a SimulatedNode with -f");
+  std::vector<Value> runs;
+  for (const Variant& variant : variants) {
+    const Value figures = BERTH_TRY(Simulate(arguments, variant, trace));
+    Value& run = runs.emplace_back(Value::Map({{"name", variant.name}}));
+    for (const Value::Key& key : figures.keys()) run.At(key.name) = figures[key.name];
+  }
+  const std::string page = arguments.Has("report") ? FormatRunsPage(runs, FileNameOf(arguments.Get("jobs"))) : "";
+  for (Value& run : runs) run.Erase("plots");
+  // The first run's figures stand at the top too, so that a script need not know of runs.
+  Value answer = runs.front();
+  answer.At("runs") = Value::List(runs);
+  if (!PrintStructured(arguments, answer)) Print(FormatRuns(runs));
+  if (!page.empty()) BERTH_TRY(WriteFile(arguments.Get("report"), page));
   return kDone;
 }
 
@@ -49,16 +138,29 @@ Result<int> Run(const Arguments& arguments) {
 
 Command SimulateCommand() {
   return {"simulate",
-          "Fill a fleet from a trace, and say how much of it was allocated",
-          "--fill --nodes CSV --jobs CSV [OPTIONS]",
-          "  berth simulate --fill --nodes examples/trace/nodes.csv --jobs examples/trace/jobs.csv\n"
-          "  berth simulate --fill --nodes nodes.csv --jobs jobs.csv --placements placed.csv -o json\n",
-          {{"--fill", "", "Offer each job once, in file order; none leaves"},
+          "Replay a trace of jobs through the engine, and compare nodes, queues and policies",
+          "--jobs CSV [--nodes CSV] [-f FILE]... [OPTIONS]",
+          "  berth simulate --jobs examples/trace/week.csv -f examples/teams.yaml\n"
+          "  berth simulate --jobs jobs.csv -f cluster.yaml --what-if four-more.yaml --report compare.html\n"
+          "  berth simulate --fill --nodes examples/trace/nodes.csv --jobs examples/trace/jobs.csv --policy learned "
+          "--policy fgd\n",
+          {{"--jobs", "CSV", "Columns name, num_gpu, submit_s, duration_s and more; or Alibaba's openb form"},
            {"--nodes", "CSV", "Columns sn, cpu_milli, memory_mib, gpu, model"},
-           {"--jobs", "CSV", "Columns name, cpu_milli, memory_mib, num_gpu, gpu_milli, and optionally gpu_spec"},
-           {"--placements", "CSV", "Write name, node and gpus for each job here"},
+           {"-f,--filename", "FILE", "Queues, and further nodes; may be repeated"},
+           {"--what-if", "FILE", "Another run, with these objects added or replaced; may be repeated"},
+           {"--policy", "NAME", "How to pack (default: learned); repeat it to compare", kPolicyOption.choices},
+           {"--reserve-after", "DURATION",
+            "The wait that earns a reservation, or never (default: 1h); repeat it to compare"},
+           kHalfLifeOption,
+           {"--durations-as-limits", "", "Give each job its true duration as its time limit"},
+           {"--grace", "DURATION", "How long an evicted job takes to stop (default: 30s)"},
+           {"--resume", "", "Evicted jobs go on from where they were; otherwise they start anew"},
+           {"--estimates", "", "Measure the error of the likely starts that `why` gives, on a sample of jobs"},
+           {"--report", "FILE.html", "Also write a page of plots"},
+           {"--fill", "", "Offer each job once, in file order; none leaves"},
+           {"--placements", "CSV", "With --fill, write name, node and gpus for each job here"},
            kOutputOption},
-          Command::Takes::kNothing,
+          Command::Takes::kWords,
           Run};
 }
 

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
+#include "report/advice.h"
 #include "report/workload_state.h"
 
 namespace berth {
@@ -10,13 +11,19 @@ Result<int> Run(const Arguments& arguments) {
   const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const ObjectKey key = KeyOf(workload);
   const Cause cause = CauseOf(workload);
-  const Value answer = Value::Map({{"kind", key.kind},
-                                   {"namespace", key.ns},
-                                   {"name", key.name},
-                                   {"state", StateOf(workload)},
-                                   {"reason", cause.reason},
-                                   {"message", cause.message}});
-  if (!PrintStructured(arguments, answer)) Print(Explain(workload, SystemClock().Now()) + "\n");
+  Value answer = Value::Map({{"kind", key.kind},
+                             {"namespace", key.ns},
+                             {"name", key.name},
+                             {"state", StateOf(workload)},
+                             {"reason", cause.reason},
+                             {"message", cause.message}});
+  const Value advice = BERTH_TRY(
+      client.Call(Value::Map({{"op", "advise"}, {"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}})));
+  for (const Value::Key& part : advice.keys()) answer.At(part.name) = advice[part.name];
+  if (PrintStructured(arguments, answer)) return kDone;
+  const Time now = SystemClock().Now();
+  const std::string evictions = DescribeEvictions(workload);
+  Print(Explain(workload, now) + "\n" + (evictions.empty() ? "" : evictions + "\n") + FormatAdvice(answer, now));
   return kDone;
 }
 
@@ -24,7 +31,7 @@ Result<int> Run(const Arguments& arguments) {
 
 Command WhyCommand() {
   return {"why",
-          "Say why a job waits, or why it failed",
+          "Say why a job waits, what would start it now, and when it is likely to start",
           "[KIND/]NAME [OPTIONS]",
           "  berth why job/train\n"
           "  berth why pod/train-3 -o json\n",

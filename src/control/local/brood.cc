@@ -11,17 +11,25 @@ void Brood::Observe(const std::string& name, const Value* pod) {
   const auto before = pods.extract(name);
   if (pod == nullptr) return;
   const bool was_staying = before && !before.mapped().leaving;
+  const bool was_evicted = before && before.mapped().evicted;
   if (!HasFinished(*pod)) {
-    pods[name] = {UidOf(*pod), IndexOf(*pod), AnnotationOf(*pod, kTemplateAnnotation), IsRunning(*pod),
-                  IsBeingDeleted(*pod)};
+    pods[name] = {UidOf(*pod),
+                  IndexOf(*pod),
+                  AnnotationOf(*pod, kTemplateAnnotation),
+                  IsRunning(*pod),
+                  IsBeingDeleted(*pod) || IsEvicted(*pod),
+                  IsEvicted(*pod) && !IsBeingDeleted(*pod)};
     // As on Kubernetes, deleting a running pod of a Job fails it.
     const bool deleted = was_staying && IsBeingDeleted(*pod) && FindCondition(*pod, kDisrupted) == nullptr;
     if (!deleted || owner.kind != "Job") return;
     ++news.failed;
     news.last_failure = fmt::format("pod {} was deleted", name);
-  } else if (was_staying && (*pod)["status"]["phase"].text() == "Succeeded") {
+  } else if ((was_staying || was_evicted) && (*pod)["status"]["phase"].text() == "Succeeded") {
     ++news.succeeded;
     if (const auto index = IndexOf(*pod)) news.completed_indexes.push_back(*index);
+  } else if (was_evicted) {
+    ++news.evicted;
+    news.last_eviction = (*pod)["status"]["message"].text();
   } else if (was_staying) {
     ++news.failed;
     news.last_failure = fmt::format("pod {} failed: {}", name, (*pod)["status"]["message"].text());

@@ -19,6 +19,7 @@ struct Brood {
     std::string template_hash;
     bool running = false;
     bool leaving = false;
+    bool evicted = false;
   };
   // Since the owner's status was last written. That happens in the same transaction, so nothing is counted twice.
   struct News {
@@ -26,6 +27,8 @@ struct Brood {
     std::int64_t failed = 0;
     std::string last_failure;  // "pod a-0 failed: it exited with status 3"
     bool timed_out = false;
+    std::int64_t evicted = 0;  // Pods that have ended for it.
+    std::string last_eviction;
     std::vector<int> completed_indexes;
   };
 

@@ -34,7 +34,7 @@ class Planner {
 
   // All but the programs.
   [[nodiscard]] Launch Frame() const {
-    Launch launch{.id = UidOf(place_.pod),
+    Launch launch{.id = RunIdOf(place_.pod),
                   .user = user_,
                   .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
                   .cpus = NearbyCpus()};
@@ -65,7 +65,7 @@ class Planner {
   }
 
   [[nodiscard]] std::string ContainerName(size_t index) const {
-    return fmt::format("berth-{}-{}", UidOf(place_.pod), index);
+    return fmt::format("berth-{}-{}", RunIdOf(place_.pod), index);
   }
 
   [[nodiscard]] StringMap Outside() const {
@@ -113,7 +113,7 @@ class Planner {
   [[nodiscard]] StringMap BerthVariables(const Indexes& cards) const {
     StringMap variables = place_.node.simulated ? SimulatedSmiVariables(place_.node, cards) : StringMap{};
     variables.insert({{"CUDA_VISIBLE_DEVICES", Join(UuidsOf(cards), ",")},
-                      {kPodUidVariable, UidOf(place_.pod)},
+                      {kPodUidVariable, RunIdOf(place_.pod)},
                       {"BERTH_POD", KeyOf(place_.pod).name},
                       {"BERTH_NODE", place_.node.name}});
     if (share_.value > 0) variables["BERTH_GPU_MEMORY_MIB"] = std::to_string(share_.value >> 20);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/local/pod_edits.h"
+#include "control/past.h"
 #include "manifest/nodes.h"
 
 namespace berth {
@@ -20,7 +21,8 @@ LocalCluster::LocalCluster(Store& store, Runner& runner, const Clock& clock, Opt
 
 LocalCluster::Loops::Loops(LocalCluster& cluster)
     : scheduler({.gpus_need_a_queue = cluster.options_.gpus_need_a_queue,
-                 .why_not_runnable = [&cluster](const PodSpec& pod) { return WhyNotRunnable(cluster.host(), pod); }}),
+                 .why_not_runnable = [&cluster](const PodSpec& pod) { return WhyNotRunnable(cluster.host(), pod); },
+                 .settings = cluster.options_.settings}),
       owners(cluster.store_, scheduler.catalog()),
       pods(cluster.store_, cluster.runner_,
            [&cluster](const Value& pod) { return cluster.Locate(pod).and_then(PlanLaunch); }),
@@ -29,6 +31,8 @@ LocalCluster::Loops::Loops(LocalCluster& cluster)
 void LocalCluster::Load() {
   loops_ = std::make_unique<Loops>(*this);
   machine_ = {};
+  scheduler().SetTime(clock_.Now());
+  if (options_.history != nullptr) RecallHistory(*options_.history, scheduler());
   for (auto kind = Kinds().rbegin(); kind != Kinds().rend(); ++kind) {  // Pods come last.
     if (kind->name == (simulated() ? "GpuNode" : "SimulatedNode")) continue;
     store_.ForEach(kind->name, "", [&](Value object) {
@@ -67,8 +71,8 @@ bool LocalCluster::DispatchChanges() {
 
 void LocalCluster::DismissPodsOn(const Strings& nodes) {
   const std::set<std::string> gone(nodes.begin(), nodes.end());
-  for (const auto& [id, allocation] : scheduler().engine().allocations()) {
-    auto pod = gone.contains(allocation.node) ? store_.Get(PodKey(id)) : std::nullopt;
+  for (const auto& [id, allocation] : scheduler().engine().Allocations()) {
+    auto pod = gone.contains(allocation->node) ? store_.Get(PodKey(id)) : std::nullopt;
     if (pod) DismissPod(store_, std::move(*pod), clock_.Now(), "NodeRemoved");
   }
 }
@@ -86,15 +90,36 @@ void LocalCluster::InspectMachine() {
 }
 
 void LocalCluster::Schedule() {
-  for (const auto& [pod, allocation] : scheduler().Decide().starts)
-    loops_->pods.Bind(PodKey(pod), allocation, simulated(), clock_.Now());
+  const Time now = clock_.Now();
+  const Plan plan = scheduler().Decide();
+  for (const auto& [pod, allocation] : plan.starts) loops_->pods.Bind(PodKey(pod), allocation, simulated(), now);
+  for (const Eviction& eviction : plan.evictions) {
+    if (auto pod = store_.Get(PodKey(eviction.pod)))
+      EvictPod(store_, std::move(*pod), eviction.reason, eviction.message);
+  }
+  // Stored with the evictions, so that after a restart the freed cards still go to whoever freed them.
+  for (const auto& [id, node] : plan.nominations) {
+    auto pod = store_.Get(PodKey(id));
+    if (!pod || IsRunning(*pod) || (*pod)["status"]["nominatedNodeName"].text() == node) continue;
+    pod->At("status").At("nominatedNodeName") = node;
+    store_.Put(std::move(*pod));
+  }
+}
+
+// History is written before the store is committed. After a crash between the two, it is told of the same runs again.
+void LocalCluster::RecordEnds() {
+  std::vector<PastRun> runs;
+  for (const Value& pod : loops_->pods.RecordEnds(clock_.Now()))
+    runs.push_back(PastRunOf(pod, scheduler().catalog(), clock_.Now()));
+  if (options_.history != nullptr && !runs.empty()) options_.history->Add(runs);
 }
 
 Status LocalCluster::Settle() {
   const Time now = clock_.Now();
   const bool due = now >= wake_;
+  scheduler().SetTime(now);
   bool changed = DispatchChanges();
-  loops_->pods.RecordEnds();
+  RecordEnds();
   changed |= DispatchChanges();
   bool inspected = false;
   do {
@@ -122,15 +147,14 @@ Status LocalCluster::Settle() {
 }
 
 Time LocalCluster::next_wake() const {
-  return std::max(retry_at_, std::min({wake_, loops_->owners.next_wake(), loops_->pruner.next_wake()}));
+  return std::max(retry_at_,
+                  std::min({wake_, loops_->owners.next_wake(), loops_->pruner.next_wake(), scheduler().next_wake()}));
 }
 
-bool LocalCluster::Holds(const std::string& pod_uid, const std::string& card_uuid) const {
-  const ObjectKey* pod = loops_->pods.FindRunning(pod_uid);
-  if (pod == nullptr) return false;
-  const auto& allocations = scheduler().engine().allocations();
-  const auto held = allocations.find(PodId(*pod));
-  return held != allocations.end() && std::ranges::count(held->second.cards, card_uuid, &HeldCard::uuid) > 0;
+bool LocalCluster::Holds(const std::string& run_id, const std::string& card_uuid) const {
+  const ObjectKey* pod = loops_->pods.FindRunning(run_id);
+  const Allocation* held = pod == nullptr ? nullptr : scheduler().engine().AllocationOf(PodId(*pod));
+  return held != nullptr && std::ranges::count(held->cards, card_uuid, &HeldCard::uuid) > 0;
 }
 
 Result<PodOnNode> LocalCluster::Locate(const Value& pod) const {

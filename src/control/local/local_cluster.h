@@ -14,6 +14,7 @@
 #include "control/local/pod_loop.h"
 #include "control/local/pruner.h"
 #include "control/scheduler.h"
+#include "history/history.h"
 
 namespace berth {
 
@@ -25,6 +26,8 @@ class LocalCluster {
     bool gpus_need_a_queue = false;
     // This machine as it is now. Without it, the nodes are the stored SimulatedNodes.
     std::function<Node()> inspect_machine;
+    Settings settings;
+    History* history = nullptr;  // If there is one, it must outlive the cluster.
   };
 
   // All three must outlive the cluster.
@@ -39,12 +42,13 @@ class LocalCluster {
 
   // Records what is on the real cards now. The next Settle() acts on it.
   void InspectMachine();
-  // Whether the pod with this uid holds that card.
-  [[nodiscard]] bool Holds(const std::string& pod_uid, const std::string& card_uuid) const;
+  // Whether the pod with this run id holds that card.
+  [[nodiscard]] bool Holds(const std::string& run_id, const std::string& card_uuid) const;
   // Requires a pod with an allocation, which must outlive the result.
   [[nodiscard]] Result<PodOnNode> Locate(const Value& pod) const;
 
   [[nodiscard]] bool simulated() const { return !options_.inspect_machine; }
+  [[nodiscard]] History* history() const { return options_.history; }
   [[nodiscard]] const Host& host() const { return options_.host; }
   [[nodiscard]] Scheduler& scheduler() const { return loops_->scheduler; }
   [[nodiscard]] const OwnerLoop& owners() const { return loops_->owners; }
@@ -64,6 +68,7 @@ class LocalCluster {
   Strings Dispatch(const Change& change);
   void DismissPodsOn(const Strings& nodes);
   void Schedule();
+  void RecordEnds();
 
   Store& store_;
   Runner& runner_;

@@ -49,6 +49,18 @@ void NoteSuccesses(const Brood& brood, Value& job) {
       FormatNumberList({progress.taken_indexes.begin(), progress.taken_indexes.end()});
 }
 
+// A gang counts once, when the last of its pods has stopped. As under Kueue, a Job's clock stops while none runs.
+void NoteEvictions(const Brood& brood, const OwnerSpec& spec, Value& status, Time now) {
+  if (brood.news.evicted == 0) return;
+  const bool stopped = std::ranges::none_of(brood.pods, [](const auto& entry) { return entry.second.running; });
+  if (stopped || !spec.gang) status.At(kEvictions) = status[kEvictions].AsInt() + (spec.gang ? 1 : brood.news.evicted);
+  status.At("lastEviction") = brood.news.last_eviction;
+  const auto start = ParseTime(status["startTime"].text());
+  if (!stopped || !start) return;
+  status.At(kSecondsRun) = status[kSecondsRun].AsInt() + std::chrono::floor<Seconds>(now - *start).count();
+  status.Erase("startTime");
+}
+
 Time DeadlineOf(const Value& job, const OwnerSpec& spec) {
   const auto start = ParseTime(job["status"]["startTime"].text());
   // The start is stored rounded down, and a job is never cut short.
@@ -84,6 +96,7 @@ bool IsSuspended(const Catalog& catalog, const Value& job, const OwnerSpec& spec
 
 Time StepJob(Store& store, const Catalog& catalog, const Brood& brood, Value& job, Time now) {
   if (HasFinished(job)) return kFarFuture;
+  if (brood.news.evicted > 0) NoteEvictions(brood, SpecOf(job), job.At("status"), now);
   const OwnerSpec spec = SpecOf(job);
   const std::int64_t running = CountRunning(brood);
   job.At("status").At("active") = std::ssize(brood.pods);
@@ -134,6 +147,7 @@ Time StepDeployment(Store& store, const Brood& brood, Value& deployment, Time no
   status.At("replicas") = std::ssize(brood.pods);
   status.At("readyReplicas") = running;
   status.At("availableReplicas") = running;
+  NoteEvictions(brood, spec, status, now);
   const Time retry = NoteFailures(brood, spec, status, now);
   SetCondition(deployment, "Available", running >= spec.parallelism);
 

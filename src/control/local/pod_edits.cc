@@ -19,6 +19,23 @@ void DismissPod(Store& store, Value pod, Time now, std::string_view reason) {
   DeletePod(store, std::move(pod), now);
 }
 
+void EvictPod(Store& store, Value pod, std::string_view cause, std::string_view message) {
+  StopPod(store, std::move(pod), kPreempted, fmt::format("{} ({})", message, cause));
+}
+
+void RequeuePod(Value& pod, Time now) {
+  const Value status = pod["status"];
+  const auto time_of = [&](const char* key) { return ParseTime(status[key].text()).value_or(now); };
+  const Seconds ran = std::chrono::floor<Seconds>(time_of("endTime") - time_of("startTime"));
+  pod.At("status") = Value::Map({{"phase", "Pending"},
+                                 {kEvictions, status[kEvictions].AsInt() + 1},
+                                 {kSecondsRun, status[kSecondsRun].AsInt() + ran.count()},
+                                 {"lastEviction", status["message"]},
+                                 {"requeueTime", FormatTime(now)}});
+  for (const char* key : {kAllocationAnnotation, kGpusAnnotation}) RemoveAnnotation(pod, key);
+  if (!status["pinned"].IsTrue()) pod.At("spec").Erase("nodeName");
+}
+
 void StopPod(Store& store, Value pod, std::string_view reason, std::string_view message) {
   if (!IsRunning(pod)) return store.Remove(KeyOf(pod));
   if (FindCondition(pod, kDisrupted) != nullptr) return;

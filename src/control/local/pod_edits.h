@@ -9,10 +9,7 @@ namespace berth {
 // What `run` keeps of its caller, under its Job's uid. It is of no Kind, so no command can list or export it.
 inline ObjectKey CallerContextKey(const std::string& job_uid) { return {"CallerContext", "", job_uid}; }
 
-// Marks a pod that berth ends for reasons of its own, which is no failure of the pod.
-inline constexpr const char* kDisrupted = "DisruptionTarget";
-
-// Its reason after Ctrl-C.
+// The reason of the condition kDisrupted after Ctrl-C.
 inline constexpr const char* kInterrupted = "Interrupted";
 
 // Whether it holds an allocation, and so may have processes.
@@ -22,6 +19,10 @@ bool IsRunning(const Value& pod);
 void DeletePod(Store& store, Value pod, Time now, bool skip_grace = false);
 // As DeletePod(), without counting against its Job.
 void DismissPod(Store& store, Value pod, Time now, std::string_view reason);
+// As StopPod(), for a pod whose workload is to wait again. `cause` is in Kueue's words.
+void EvictPod(Store& store, Value pod, std::string_view cause, std::string_view message);
+// Makes an evicted pod without an owner, whose run has ended, wait again.
+void RequeuePod(Value& pod, Time now);
 // Ends a running pod, but keeps it and its log. One that waits is removed.
 void StopPod(Store& store, Value pod, std::string_view reason, std::string_view message);
 

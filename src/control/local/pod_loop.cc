@@ -6,8 +6,6 @@
 namespace berth {
 namespace {
 
-bool ShouldStop(const Value& pod) { return IsBeingDeleted(pod) || FindCondition(pod, kDisrupted) != nullptr; }
-
 std::string DescribeExit(int code) {
   const char* signal = code > 128 ? sigabbrev_np(code - 128) : nullptr;
   return fmt::format("it exited with status {}{}", code, signal != nullptr ? fmt::format(" (SIG{})", signal) : "");
@@ -58,21 +56,17 @@ void WriteContainerStatuses(Value& pod, const Journal& journal) {
 
 void PodLoop::Observe(const Change& change) {
   if (change.key.kind != "Pod") return;
-  if (!change.object) {
-    if (const auto known = uids_.extract(change.key)) {
-      running_.erase(known.mapped());
-      to_discard_.push_back(known.mapped());
-    }
-    return;
-  }
-  const Value& pod = *change.object;
-  if (!HasAllocation(pod)) return;
-  const std::string& uid = uids_[change.key] = UidOf(pod);
-  if (HasFinished(pod)) {
-    running_.erase(uid);
-  } else if ((running_.emplace(uid, change.key).second || ShouldStop(pod)) && queued_.insert(uid).second) {
-    to_tend_.push_back(uid);
-  }
+  // Each earlier run of a pod keeps its log for as long as the pod exists.
+  const std::int64_t runs = !change.object ? 0 : CountRuns(*change.object);
+  const auto known = runs_.extract(change.key);
+  const bool goes_on = runs > 0 && !HasFinished(*change.object) && HasAllocation(*change.object);
+  if (known && !goes_on) running_.erase(known.mapped().back());
+  if (known && !change.object) std::ranges::copy(known.mapped(), std::back_inserter(to_discard_));
+  for (std::int64_t run = 0; run < runs; ++run) runs_[change.key].push_back(RunIdOf(*change.object, run));
+  if (!goes_on) return;
+  const std::string id = RunIdOf(*change.object);
+  if ((running_.emplace(id, change.key).second || IsLeaving(*change.object)) && queued_.insert(id).second)
+    to_tend_.push_back(id);
 }
 
 void PodLoop::Resume() {
@@ -82,26 +76,36 @@ void PodLoop::Resume() {
 void PodLoop::Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now) {
   auto pod = store_.Get(key);
   if (!pod) return;
+  const Value before = (*pod)["status"];
+  const bool pinned = !(*pod)["spec"]["nodeName"].text().empty();
   WriteAllocation(*pod, allocation);
   pod->At("status") = Value::Map({{"phase", "Running"}, {"startTime", FormatTime(now)}, {"bootID", runner_.boot_id()}});
   if (simulated) pod->At("status").At("simulated") = true;
+  if (pinned) pod->At("status").At("pinned") = true;
+  for (const char* kept : {kEvictions, kSecondsRun, "lastEviction"}) {
+    if (!before[kept].is_null()) pod->At("status").At(kept) = before[kept];
+  }
   SetCondition(*pod, "PodScheduled", true);
   SetCondition(*pod, "Ready", true);
   store_.Put(std::move(*pod));
 }
 
-void PodLoop::RecordEnds() {
-  for (const auto& [uid, journal] : runner_.TakeEnded()) {
-    const ObjectKey* key = FindRunning(uid);
+std::vector<Value> PodLoop::RecordEnds(Time now) {
+  std::vector<Value> ended;
+  for (const auto& [id, journal] : runner_.TakeEnded()) {
+    const ObjectKey* key = FindRunning(id);
     auto pod = key != nullptr ? store_.Get(*key) : std::nullopt;
     if (!pod || !journal.end) continue;
+    WriteEnd(*pod, journal, *journal.end);
+    ended.push_back(*pod);
     if (IsBeingDeleted(*pod)) {
       store_.Remove(*key);
-    } else {
-      WriteEnd(*pod, journal, *journal.end);
-      store_.Put(std::move(*pod));
+      continue;
     }
+    if ((*pod)["status"]["reason"].text() == kPreempted && !OwnerOf(*pod)) RequeuePod(*pod, now);
+    store_.Put(std::move(*pod));
   }
+  return ended;
 }
 
 bool PodLoop::Act() {
@@ -120,12 +124,12 @@ void PodLoop::Tend(const std::string& uid) {
   const Value pod = key != nullptr ? store_.Get(*key).value_or(Value()) : Value();
   if (pod.is_null()) return;
   runner_.Ensure(uid, [&]() -> Result<Launch> {
-    if (ShouldStop(pod)) return Fail("it was stopped before it started");
+    if (IsLeaving(pod)) return Fail("it was stopped before it started");
     // A power cut can lose the journal, so an empty one does not prove that the pod has not run.
     if (pod["status"]["bootID"].text() != runner_.boot_id()) return Fail("the machine restarted");
     return plan_(pod);
   });
-  if (ShouldStop(pod)) runner_.Stop(uid, MannerOf(pod));
+  if (IsLeaving(pod)) runner_.Stop(uid, MannerOf(pod));
 }
 
 const ObjectKey* PodLoop::FindRunning(const std::string& uid) const {
@@ -133,9 +137,9 @@ const ObjectKey* PodLoop::FindRunning(const std::string& uid) const {
   return found == running_.end() ? nullptr : &found->second;
 }
 
-std::set<std::string> PodLoop::uids() const {
+std::set<std::string> PodLoop::run_ids() const {
   std::set<std::string> all;
-  for (const auto& [key, uid] : uids_) all.insert(uid);
+  for (const auto& [key, ids] : runs_) all.insert(ids.begin(), ids.end());
   return all;
 }
 

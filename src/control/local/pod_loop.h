@@ -25,16 +25,17 @@ class PodLoop {
   void Resume();
   // Both only write to the store.
   void Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now);
-  void RecordEnds();
+  // Returns the pods as they ended.
+  std::vector<Value> RecordEnds(Time now);
 
   // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run
   // that a restart would not know of. It does a bounded amount, and says whether it should be called again soon.
   bool Act();
 
-  // Null unless the pod with this uid is running.
+  // Null unless the run with this id (see RunIdOf()) goes on.
   [[nodiscard]] const ObjectKey* FindRunning(const std::string& uid) const;
-  // The pods that may have files.
-  [[nodiscard]] std::set<std::string> uids() const;
+  // The runs that may have files.
+  [[nodiscard]] std::set<std::string> run_ids() const;
 
  private:
   void Tend(const std::string& uid);
@@ -42,7 +43,7 @@ class PodLoop {
   Store& store_;
   Runner& runner_;
   PlanFor plan_;
-  std::map<ObjectKey, std::string> uids_;
+  std::map<ObjectKey, Strings> runs_;
   std::map<std::string, ObjectKey> running_;
   std::deque<std::string> to_tend_;
   std::set<std::string> queued_;  // The same, as a set.

@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "engine/explanation/shortage.h"
+#include "engine/queueing/reservations.h"
 
 namespace berth {
 namespace {
 
 // Several flavors often refuse the same need, which is then said once.
-std::string Summarize(const Strings& sentences) {
+std::string Summarize(Strings sentences) {
   constexpr size_t kMostShown = 3;
+  if (sentences.size() == 1) return std::move(sentences.front());
   Strings shown;
   for (const std::string& sentence : sentences) {
     if (shown.size() < kMostShown && !Contains(shown, sentence)) shown.push_back(sentence);
@@ -22,70 +24,150 @@ std::string Summarize(const Strings& sentences) {
   return Join(shown, "; and ");
 }
 
-class Diagnosis {
- public:
-  Diagnosis(const Circumstances& at, const ClusterQueue* queue, const std::vector<Batch>& batches)
-      : at_(at), queue_(queue), batches_(batches) {}
+bool Fits(Placer& placer, const Books& books, const Menu& menu, Refusals* refusals = nullptr) {
+  Trial trial(placer, books);
+  return Admit(trial, menu, refusals);
+}
 
-  std::optional<Wait> Run() {
-    Refusals now;
-    if (Fits(at_.fleet, at_.ledger, batches_, &now)) return std::nullopt;
+Strings QuotaSentences(const QuotaTree& tree, const Refusals& refusals) {
+  Strings sentences;
+  for (const QuotaShortage& shortage : refusals.quota) sentences.push_back(Describe(shortage, tree));
+  return sentences;
+}
 
-    Ledger unused;
-    Refusals ever;
-    if (!Fits(at_.vacant, unused, batches_, &ever)) {
-      Strings sentences = SeatSentences(ever, at_.vacant, Tense::kEver);
-      std::ranges::copy(QuotaSentences(ever), std::back_inserter(sentences));
-      std::ranges::copy(ever.taints, std::back_inserter(sentences));
-      return Wait{Reason::kNeverFits, Summarize(sentences)};
+Strings SeatSentences(const QuotaTree& tree, const Menu& menu, const Refusals& refusals, Placer& placer, Tense tense) {
+  std::int64_t pods = 0;
+  for (const Course& course : menu.courses) pods += course.count;
+  Strings sentences;
+  for (const SeatShortage& shortage : refusals.seats)
+    sentences.push_back(Describe(shortage, pods, tree, placer, tense));
+  return sentences;
+}
+
+bool FitsWithoutLinks(Cluster& cluster, const Line& line, const Books& books) {
+  const auto is_linked = [](const Batch& batch) { return batch.demand.link != Link::kSystem; };
+  if (std::ranges::none_of(line.request->batches, is_linked)) return false;
+  std::vector<Batch> unlinked = line.request->batches;
+  for (Batch& batch : unlinked) batch.demand.link = Link::kSystem;
+  return Fits(cluster.placer, books,
+              MakeMenu(cluster.policy, cluster.tree, line.lane->queue, unlinked, cluster.placer));
+}
+
+// NeverFits, Quota, Topology or Capacity, as if nothing were held for anyone.
+std::optional<Wait> Diagnose(Cluster& cluster, Line& line) {
+  const Menu& menu = cluster.waiting.MenuOf(line);
+  const Books books{{&cluster.ledger}};
+  cluster.holds.Lift(cluster.placer.fleet);
+  Refusals now;
+  if (Fits(cluster.placer, books, menu, &now)) return std::nullopt;
+  if (const auto& never = WhyNeverFits(cluster, line)) return never;
+
+  if (Refusals with_room;
+      (!now.quota.empty() || menu.courses.size() > 1) && !Fits(cluster.vacant, books, menu, &with_room)) {
+    // A flavor whose whole quota is too small is not what it waits for.
+    std::erase_if(with_room.quota, [&](const QuotaShortage& quota) {
+      return quota.needed > cluster.tree.account(quota.account).ceiling;
+    });
+    if (!with_room.quota.empty()) return Wait{Reason::kQuota, Summarize(QuotaSentences(cluster.tree, with_room))};
+  }
+  if (now.seats.size() > 1)
+    std::ranges::stable_partition(now.seats,
+                                  [](const SeatShortage& seats) { return !seats.option->finder.reach().empty(); });
+  Strings sentences = SeatSentences(cluster.tree, menu, now, cluster.placer, Tense::kNow);
+  if (sentences.empty()) sentences = QuotaSentences(cluster.tree, now);
+  return Wait{FitsWithoutLinks(cluster, line, books) ? Reason::kTopology : Reason::kCapacity,
+              Summarize(std::move(sentences))};
+}
+
+Wait DescribeClaim(const Claim& claim) {
+  constexpr size_t kMostNamed = 3;
+  Strings names;
+  for (const std::string& title : claim.victims) {
+    if (!Contains(names, title) && names.size() <= kMostNamed) names.push_back(title);
+  }
+  if (names.size() > kMostNamed) names.back() = "others";
+  return {Reason::kPreempting, names.empty() ? "its place is held, and the pods that have it are stopping"
+                                             : fmt::format("its place is held, and {} {} been told to stop",
+                                                           Join(names, ", "), names.size() == 1 ? "has" : "have")};
+}
+
+// The workload whose turn it is in a StrictFIFO queue.
+const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without) {
+  for (const Claim& claim : cluster.holds.claims) {
+    if (claim.waiter->line->lane->queue == queue && claim.waiter != without) return claim.waiter;
+  }
+  const Waiter* head = nullptr;
+  const auto standing = [&](const Waiter& of) { return std::pair(cluster.PastUseOf(*of.line->lane), Turn(of)); };
+  for (const auto& [number, lane] : cluster.waiting.lanes()) {
+    int lines = 0;
+    for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines++ < 2; ++line) {
+      auto first = line->second->waiters.begin();
+      if (first->second == without && ++first == line->second->waiters.end()) continue;
+      if (head == nullptr || standing(*first->second) < standing(*head)) head = first->second;
     }
-
-    Refusals with_room;
-    if (!Fits(at_.vacant, at_.ledger, batches_, &with_room)) {
-      // A flavor whose whole quota is too small is not what it waits for.
-      std::erase_if(with_room.quota, [](const QuotaShortage& quota) { return quota.needed > quota.nominal; });
-      if (!with_room.quota.empty()) return Wait{Reason::kQuota, Summarize(QuotaSentences(with_room))};
-    }
-
-    std::vector<Batch> unlinked = batches_;
-    for (Batch& batch : unlinked) batch.demand.link = Link::kSystem;
-    const bool only_links = unlinked != batches_ && Fits(at_.fleet, at_.ledger, unlinked, nullptr);
-    std::ranges::stable_partition(
-        now.seats, [&](const SeatShortage& seats) { return !at_.fleet.Allowed(seats.batch.demand.rules).empty(); });
-    Strings sentences = SeatSentences(now, at_.fleet, Tense::kNow);
-    if (sentences.empty()) sentences = QuotaSentences(now);
-    return Wait{only_links ? Reason::kTopology : Reason::kCapacity, Summarize(sentences)};
   }
+  return head;
+}
 
- private:
-  bool Fits(Fleet& fleet, Ledger& ledger, const std::vector<Batch>& batches, Refusals* refusals) const {
-    Trial trial(fleet, ledger);
-    return Admit(trial, at_.policy, queue_, batches, refusals);
+std::string DescribeReservation(const Cluster& cluster, const Reservation& reservation) {
+  std::string text = fmt::format("it fits, but the {} reserved for {}, which has waited over {}",
+                                 reservation.seats.empty() ? "quota is" : "room is", reservation.waiter->about.title,
+                                 FormatDuration(*cluster.settings.reserve_after));
+  if (reservation.until > cluster.now)
+    text += "; only a job that should end by " + FormatTime(reservation.until) + " may use it";
+  return text;
+}
+
+// For a workload that would fit if nothing were held.
+std::optional<Wait> WhyBehind(Cluster& cluster, Waiter& waiter, const Waiter* without) {
+  const MemberId queue = waiter.line->lane->queue;
+  if (const Waiter* head = cluster.IsStrict(queue) ? HeadOf(cluster, queue, without) : &waiter; head != &waiter) {
+    return Wait{Reason::kOrder, fmt::format("it fits, but {} is ahead of it in queue {}, which is StrictFIFO",
+                                            head->about.title, Quoted(cluster.tree.member(queue).name))};
   }
-
-  [[nodiscard]] Strings QuotaSentences(const Refusals& refusals) const {
-    Strings sentences;
-    for (const QuotaShortage& shortage : refusals.quota) sentences.push_back(Describe(shortage, queue_->name));
-    return sentences;
+  const Menu& menu = cluster.waiting.MenuOf(*waiter.line);
+  Holds& holds = cluster.holds;
+  holds.Lift(cluster.placer.fleet);
+  holds.BookClaims(cluster.placer.fleet, true);
+  Books books{{&cluster.settled}, {&cluster.ledger}};
+  if (!holds.claims.empty() && !Fits(cluster.placer, books, menu)) {
+    return Wait{Reason::kOrder,
+                fmt::format("it fits, but the room is held for {}{}, whose victims are stopping",
+                            holds.claims.front().waiter->about.title, holds.claims.size() > 1 ? " and others" : "")};
   }
-
-  Strings SeatSentences(const Refusals& refusals, Fleet& fleet, Tense tense) const {
-    std::int64_t pods = 0;
-    for (const Batch& batch : batches_) pods += batch.count;
-    Strings sentences;
-    for (const SeatShortage& shortage : refusals.seats) sentences.push_back(Describe(shortage, pods, fleet, tense));
-    return sentences;
+  for (Reservation& reservation : holds.reservations) {
+    if (reservation.waiter == without || !Binds(cluster, reservation, waiter)) continue;
+    reservation.BookSeats(cluster.placer.fleet, true);
+    if (cluster.SameTree(reservation.queue, queue)) books.push_back(reservation.book());
+    if (!Fits(cluster.placer, books, menu)) return Wait{Reason::kOrder, DescribeReservation(cluster, reservation)};
   }
-
-  const Circumstances& at_;
-  const ClusterQueue* queue_;
-  const std::vector<Batch>& batches_;
-};
+  return std::nullopt;
+}
 
 }  // namespace
 
-std::optional<Wait> Diagnose(const Circumstances& at, const ClusterQueue* queue, const std::vector<Batch>& batches) {
-  return Diagnosis(at, queue, batches).Run();
+const std::optional<Wait>& WhyNeverFits(Cluster& cluster, Line& line) {
+  if (std::exchange(line.judged_at, cluster.rebuilt_at) == cluster.rebuilt_at) return line.never_fits;
+  const Menu& menu = cluster.waiting.MenuOf(line);
+  Ledger unused(cluster.tree);
+  Refusals ever;
+  if (Fits(cluster.vacant, {{&unused}}, menu, &ever)) return line.never_fits = std::nullopt;
+  Strings sentences = SeatSentences(cluster.tree, menu, ever, cluster.vacant, Tense::kEver);
+  std::ranges::copy(QuotaSentences(cluster.tree, ever), std::back_inserter(sentences));
+  std::ranges::copy(ever.course->taints, std::back_inserter(sentences));
+  if (!ever.course->uncovered.empty()) {
+    sentences.push_back(fmt::format("queue {} has no quota for {}; add it to coveredResources",
+                                    Quoted(cluster.tree.member(menu.queue).name), ever.course->uncovered));
+  }
+  return line.never_fits = Wait{Reason::kNeverFits, Summarize(std::move(sentences))};
+}
+
+std::optional<Wait> WhyWaiting(Cluster& cluster, Waiter& waiter, const Waiter* without) {
+  Line& line = *waiter.line;
+  if (line.route.blocked) return line.route.blocked;
+  if (waiter.aside) return DescribeClaim(*std::ranges::find(cluster.holds.claims, &waiter, &Claim::waiter));
+  if (std::exchange(line.diagnosed_at, cluster.changes) != cluster.changes) line.diagnosis = Diagnose(cluster, line);
+  return line.diagnosis ? line.diagnosis : WhyBehind(cluster, waiter, without);
 }
 
 }  // namespace berth

@@ -3,20 +3,15 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "engine/admission.h"
+#include "engine/cluster.h"
 
 namespace berth {
 
-struct Circumstances {
-  const Policy& policy;
-  Fleet& fleet;
-  Fleet& vacant;  // The same nodes, with nothing running and every card usable.
-  Ledger& ledger;
-};
+// Nothing if it could start now. `without` is a workload to be thought away. Holds may be left booked.
+std::optional<Wait> WhyWaiting(Cluster& cluster, Waiter& waiter, const Waiter* without = nullptr);
 
-// NeverFits, Quota, Topology or Capacity; nothing if it fits now. Leaves the circumstances as they were.
-std::optional<Wait> Diagnose(const Circumstances& at, const ClusterQueue* queue, const std::vector<Batch>& batches);
+// Requires a line with a lane.
+const std::optional<Wait>& WhyNeverFits(Cluster& cluster, Line& line);
 
 }  // namespace berth

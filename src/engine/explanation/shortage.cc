@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "engine/explanation/supply.h"
 #include "engine/placement/node_rules.h"
-#include "engine/placement/seat.h"
 
 namespace berth {
 namespace {
-
-using Nodes = std::vector<const NodeState*>;
 
 std::string DescribeCards(const Demand& demand) {
   std::string cards = demand.cards >= kSaturated / kMilli ? "countless GPUs" : Count(demand.cards, "GPU");
@@ -33,7 +31,7 @@ std::string DescribeDemand(const Demand& demand) {
 std::string DescribeShutOut(const NodeRules& rules, const Fleet& fleet) {
   if (fleet.nodes().empty()) return "there are no nodes; on a simulated server, apply a SimulatedNode";
   std::map<std::string, std::int64_t> causes;
-  for (const NodeState& state : fleet.nodes()) ++causes[WhyShutOut(rules, *state.node)];
+  for (const NodeState* state : fleet.nodes()) ++causes[WhyShutOut(rules, *state->node)];
   Strings parts;
   for (const auto& [cause, nodes] : causes) {
     if (parts.size() < 4)
@@ -42,27 +40,9 @@ std::string DescribeShutOut(const NodeRules& rules, const Fleet& fleet) {
   return "no node takes it: " + Join(parts, ", ");
 }
 
-// How much of something the nodes offer.
-struct Supply {
-  Total sum = 0;
-  Total most = 0;
-  const NodeState* where = nullptr;
-};
-
-template <class Measure>
-Supply Survey(const Nodes& nodes, Measure measure) {
-  Supply supply;
-  for (const NodeState* state : nodes) {
-    const Total amount = std::max<Total>(measure(*state), 0);
-    supply.sum += amount;
-    if (supply.where == nullptr || amount > supply.most) supply = {supply.sum, amount, state};
-  }
-  return supply;
-}
-
 std::string DescribeSupply(const std::string& resource, const Supply& supply, Tense tense) {
   const std::string most = FormatAmount(resource, Saturate(supply.most));
-  const std::string& where = supply.where->node->name;
+  const std::string& where = supply.where->name;
   if (supply.most == 0) return tense == Tense::kEver ? "no node has any" : "none is free";
   if (tense == Tense::kEver) return fmt::format("the most that a node has is {} ({})", most, where);
   const char* verb = supply.sum == kMilli || CountsBytes(resource) ? "is" : "are";
@@ -71,119 +51,144 @@ std::string DescribeSupply(const std::string& resource, const Supply& supply, Te
                      most, where);
 }
 
-std::string DescribeShareSupply(const Demand& demand, const Nodes& nodes, Tense tense) {
-  const bool by_memory = demand.share.memory.value > 0;
-  const Supply supply = Survey(nodes, [&](const NodeState& state) {
-    Total most = 0;
-    for (const int card : CardIndexes(state.idle | state.opened)) {
-      const Total free = state.FreeBytes(card);
-      most =
-          std::max(most, by_memory ? free : free * kMilli / std::max<Total>(state.node->cards[card].memory.value, 1));
-    }
-    return most;
-  });
+std::string DescribeShareSupply(bool by_memory, const Supply& supply, Tense tense) {
   if (supply.most == 0) return tense == Tense::kEver ? "no node has a GPU that berth can share" : "none has room";
   return fmt::format("the most {} is {} ({})", tense == Tense::kEver ? "that a GPU has" : "free on one",
-                     FormatAmount(by_memory ? kMemory : kGpu, Saturate(supply.most)), supply.where->node->name);
+                     FormatAmount(by_memory ? kMemory : kGpu, Saturate(supply.most)), supply.where->name);
 }
 
-std::string DescribeWithheldCards(const Nodes& nodes) {
+std::string DescribeWithheldCards(const SeatFinder& finder) {
+  constexpr size_t kMostNamed = 3;
   Strings notes;
-  for (const NodeState* state : nodes) {
-    for (size_t i = 0; i < state->cards.size() && notes.size() < 3; ++i) {
-      const Card& card = state->node->cards[i];
+  const Placer& placer = finder.placer();
+  for (const NodeId id : placer.fleet.impaired()) {
+    const Node& node = *placer.fleet.at(id).node;
+    if (notes.size() == kMostNamed) break;
+    if (!placer.index.Contains(finder.reach(), id)) continue;
+    for (size_t i = 0; i < node.cards.size() && notes.size() < kMostNamed; ++i) {
+      const Card& card = node.cards[i];
       if (card.usable()) continue;
       const std::string cause = card.outside.empty() ? "is unusable: " + card.fault
                                                      : fmt::format("is used outside berth by {} (pid {})",
                                                                    card.outside[0].command, card.outside[0].pid);
-      notes.push_back(fmt::format("; GPU {} of {} {}", i, state->node->name, cause));
+      notes.push_back(fmt::format("; GPU {} of {} {}", i, node.name, cause));
     }
   }
   return Join(notes, "");
 }
 
-// Why no node has the cards for even one pod; empty if some node has.
-std::string DescribeCardShortage(const Demand& demand, const Nodes& nodes, Fleet& fleet, Tense tense) {
-  const SeatFinder finder(fleet, demand);
-  const ResourceId gpu = fleet.IdOf(kGpu);
-  const Supply supply = Survey(nodes, [&](const NodeState& state) -> Total {
-    if (state.cards.empty()) return finder.TakesUnknownCards() ? state.Free(gpu) : 0;
-    return Total{CardCount(finder.CardsWithRoom(state))} * kMilli;
+bool HasJoinedCards(const SeatFinder& finder) {
+  bool any = false;
+  ForEachGroup(finder, [&](NodeId node, std::int64_t /*alike*/) {
+    const NodeState& state = finder.placer().fleet.at(node);
+    any = any || state.chooser->Choose(finder.CardsWithRoom(state), static_cast<int>(finder.demand().cards),
+                                       finder.demand().link);
   });
-  std::string offer;
-  if (supply.most < Total{demand.cards} * kMilli) {
-    const bool no_share_fits = supply.most == 0 && !demand.share.whole();
-    offer = no_share_fits ? DescribeShareSupply(demand, nodes, tense) : DescribeSupply(kGpu, supply, tense);
-    if (supply.most == 0 && demand.link != Link::kSystem && tense == Tense::kEver) offer += " whose links berth knows";
-  } else if (demand.link != Link::kSystem && std::ranges::none_of(nodes, [&](const NodeState* state) {
-               return state->chooser->Choose(finder.CardsWithRoom(*state), static_cast<int>(demand.cards), demand.link)
-                   .has_value();
-             })) {
-    offer = tense == Tense::kEver ? "no node has its GPUs joined so"
-                                  : fmt::format("{} are free on {}, but not joined so", Saturate(supply.most / kMilli),
-                                                supply.where->node->name);
-  } else {
-    return "";
+  return any;
+}
+
+// Why no node has the cards for even one pod; empty if some node has.
+std::string DescribeCardOffer(const SeatFinder& finder, Tense tense) {
+  const Demand& demand = finder.demand();
+  if (!demand.share.whole()) {
+    const bool by_memory = demand.share.memory.value > 0;
+    const Supply share = SupplyOfShare(finder);
+    if (share.most < (by_memory ? demand.share.memory.value : demand.share.fraction.value))
+      return DescribeShareSupply(by_memory, share, tense);
+    if (demand.cards == 1) return "";
   }
-  return fmt::format("it needs {}{}; {}{}", DescribeCards(demand), demand.cards > 1 ? " on one node" : "", offer,
-                     DescribeWithheldCards(nodes));
+  const Supply supply = SupplyOfCards(finder);
+  if (supply.most < Total{demand.cards} * kMilli) {
+    const bool unknown_links = supply.most == 0 && demand.link != Link::kSystem && tense == Tense::kEver;
+    return DescribeSupply(kGpu, supply, tense) + (unknown_links ? " whose links berth knows" : "");
+  }
+  if (demand.link == Link::kSystem || HasJoinedCards(finder)) return "";
+  if (tense == Tense::kEver) return "no node has its GPUs joined so";
+  return fmt::format("{} are free on {}, but not joined so", Saturate(supply.most / kMilli), supply.where->name);
 }
 
 // A taint, unlike a selector, is not the submitter's own doing, so they may not know of it.
-std::string DescribeTaintedNode(const Demand& demand, const Fleet& fleet) {
-  NodeRules tolerant = demand.rules;
+std::string DescribeTaintedNode(const SeatFinder& finder) {
+  const Placer& placer = finder.placer();
+  if (placer.fleet.tainted().empty()) return "";
+  NodeRules tolerant = finder.rules();
   tolerant.tolerations.push_back({.exists = true});
-  for (const NodeState& state : fleet.nodes()) {
-    const std::string cause = WhyShutOut(demand.rules, *state.node);
-    if (cause.empty() || AmountOf(state.node->allocatable, kGpu) / kMilli < demand.cards) continue;
-    if (WhyShutOut(tolerant, *state.node).empty())
-      return fmt::format("; {} is ruled out by {}", state.node->name, cause);
+  const Reach& reach = finder.reach();
+  for (const NodeId id : placer.fleet.tainted()) {
+    const Node& node = *placer.fleet.at(id).node;
+    if (placer.index.Contains(reach, id) || AmountOf(node.allocatable, kGpu) / kMilli < finder.demand().cards) continue;
+    if (Allows(tolerant, node))
+      return fmt::format("; {} is ruled out by {}", node.name, WhyShutOut(finder.rules(), node));
   }
   return "";
 }
 
-std::string DescribeSeats(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense) {
-  const Demand& demand = shortage.batch.demand;
-  Nodes nodes;
-  for (const Candidate& candidate : fleet.Allowed(demand.rules)) nodes.push_back(&fleet.nodes()[candidate.node]);
-  if (nodes.empty()) return DescribeShutOut(demand.rules, fleet);
-  if (demand.cards > 0) {
-    if (std::string cards = DescribeCardShortage(demand, nodes, fleet, tense); !cards.empty()) return cards;
+std::string DescribeSeats(const SeatFinder& finder, std::int64_t seated, std::int64_t pods, Tense tense) {
+  const Demand& demand = finder.demand();
+  if (const std::string offer = demand.cards > 0 ? DescribeCardOffer(finder, tense) : ""; !offer.empty()) {
+    return fmt::format("it needs {}{}; {}{}", DescribeCards(demand), demand.cards > 1 ? " on one node" : "", offer,
+                       DescribeWithheldCards(finder));
   }
   for (const auto& [resource, amount] : demand.resources) {
-    const Supply supply = Survey(nodes, [id = fleet.IdOf(resource)](const NodeState& state) { return state.Free(id); });
+    const Supply supply = SupplyOf(finder, finder.placer().fleet.IdOf(resource));
     if (supply.most >= amount) continue;
     return fmt::format("it needs {}; {}", DescribeAmount(resource, amount), DescribeSupply(resource, supply, tense));
   }
-  if (shortage.seated == 0) {
+  if (seated == 0) {
     return fmt::format("it needs {} on one node; each {}, but not on the same node", DescribeDemand(demand),
                        tense == Tense::kEver ? "exists" : "is free");
   }
-  return fmt::format("its {} pods start together, and there is room for {}; the next needs {}{}", pods, shortage.seated,
-                     DescribeDemand(demand), DescribeWithheldCards(nodes));
+  return fmt::format("its {} pods start together, and there is room for {}; the next needs {}{}", pods, seated,
+                     DescribeDemand(demand), DescribeWithheldCards(finder));
+}
+
+std::string DescribeBorrowing(const QuotaShortage& shortage, const QuotaTree& tree) {
+  const Account& account = tree.account(shortage.account);
+  if (account.parent == kNone) return "";
+  const auto format = [&](Total units) {
+    return FormatAmount(account.resource, FromQuotaUnits(account.resource, Saturate(units)));
+  };
+  const std::string cohort = Quoted(tree.member(tree.account(account.parent).member).name);
+  const bool never = shortage.needed > account.ceiling;
+  if ((never ? 0 : shortage.used) + shortage.needed > account.subtree + account.borrowing_limit)
+    return fmt::format(", and its borrowingLimit is {}", format(account.borrowing_limit));
+  if (never)
+    return fmt::format(", and can borrow at most {} from cohort {}", format(account.ceiling - account.subtree), cohort);
+  const Total own = std::max<Total>(account.subtree - shortage.used, 0);
+  const Total available = std::max<Total>(shortage.available, 0);
+  if (available < own)
+    return fmt::format(", and others in cohort {} have borrowed {} of the rest", cohort, format(own - available));
+  return fmt::format(", and cohort {} has {} to lend", cohort,
+                     available == own ? "no more" : "only " + format(available - own));
 }
 
 }  // namespace
 
-std::string Describe(const QuotaShortage& shortage, const std::string& queue) {
-  const auto& [flavor, resource, needed, nominal, used] = shortage;
-  if (flavor.empty()) {
-    return fmt::format("queue {} has no quota for {}; add it to coveredResources", Quoted(queue), resource);
-  }
-  const std::string quota = FormatAmount(resource, FromQuotaUnits(resource, nominal));
-  return fmt::format("it needs {}; queue {} {} in flavor {}",
-                     DescribeAmount(resource, FromQuotaUnits(resource, needed)), Quoted(queue),
-                     needed > nominal ? "has a quota of " + quota
-                                      : fmt::format("is using {} of its {}",
-                                                    FormatAmount(resource, FromQuotaUnits(resource, used)), quota),
-                     Quoted(flavor));
+std::string Describe(const QuotaShortage& shortage, const QuotaTree& tree) {
+  const Account& account = tree.account(shortage.account);
+  const auto amount = [&](Total units) { return FromQuotaUnits(account.resource, Saturate(units)); };
+  const std::string quota = FormatAmount(account.resource, amount(account.nominal));
+  return fmt::format(
+      "it needs {}; queue {} {} in flavor {}{}", DescribeAmount(account.resource, amount(shortage.needed)),
+      Quoted(tree.member(account.member).name),
+      shortage.needed > account.ceiling
+          ? "has a quota of " + quota
+          : fmt::format("is using {} of its {}", FormatAmount(account.resource, amount(shortage.used)), quota),
+      Quoted(account.flavor), DescribeBorrowing(shortage, tree));
 }
 
-std::string Describe(const SeatShortage& shortage, std::int64_t pods, Fleet& fleet, Tense tense) {
-  const Demand& demand = shortage.batch.demand;
-  std::string text = DescribeSeats(shortage, pods, fleet, tense);
-  if (!shortage.flavors.empty()) text += " in flavor " + Quoted(Join(shortage.flavors, "+"));
-  return fleet.Allowed(demand.rules).empty() ? text : text + DescribeTaintedNode(demand, fleet);
+std::string Describe(const SeatShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
+                     Tense tense) {
+  const SeatFinder& finder = shortage.option->FinderOn(placer);
+  const bool shut_out = finder.reach().empty();
+  std::string text =
+      shut_out ? DescribeShutOut(finder.rules(), placer.fleet) : DescribeSeats(finder, shortage.seated, pods, tense);
+  Strings flavors;
+  for (const Debit& debit : shortage.option->debits) {
+    if (!Contains(flavors, tree.account(debit.account).flavor)) flavors.push_back(tree.account(debit.account).flavor);
+  }
+  if (!flavors.empty()) text += " in flavor " + Quoted(Join(flavors, "+"));
+  return shut_out ? text : text + DescribeTaintedNode(finder);
 }
 
 }  // namespace berth

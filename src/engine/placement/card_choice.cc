@@ -6,12 +6,12 @@
 namespace berth {
 namespace {
 
-struct Graded {
+struct GradedSet {
   CardChoice choice;
   std::int64_t inside = 0;
   std::int64_t cut = 0;
 
-  [[nodiscard]] bool Beats(const Graded& other) const {
+  [[nodiscard]] bool Beats(const GradedSet& other) const {
     return std::tuple(choice.weakest, inside, -cut) > std::tuple(other.choice.weakest, other.inside, -other.cut);
   }
 };
@@ -55,7 +55,7 @@ class Search {
 
   void Offer(CardSet cards) {
     if (!wiring_.Joins(cards, least_)) return;
-    Graded graded{{cards, CardCount(cards) > 1 ? NvLinks(kMaxNvLinks) : Link::kSystem}};
+    GradedSet graded{{cards, CardCount(cards) > 1 ? NvLinks(kMaxNvLinks) : Link::kSystem}};
     for (CardSet left = cards; left != 0; left = WithoutFirstCard(left)) {
       for (CardSet others = WithoutFirstCard(left) | (free_ & ~cards); others != 0; others = WithoutFirstCard(others)) {
         const Link link = wiring_.Between(FirstCard(left), FirstCard(others));
@@ -74,7 +74,7 @@ class Search {
   const Wiring& wiring_;
   CardSet free_;
   Link least_;
-  std::optional<Graded> best_;
+  std::optional<GradedSet> best_;
 };
 
 }  // namespace

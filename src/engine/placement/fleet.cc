@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
-#include "engine/placement/node_rules.h"
+#include "engine/lookup.h"
 
 namespace berth {
 namespace {
@@ -29,60 +29,95 @@ void Classify(NodeState& state, int card) {
 void Fleet::Set(std::shared_ptr<const Node> node) {
   assert(node->cards.size() <= kMaxCards && node->wiring.cards() == std::ssize(node->cards));
   NodeState state{.node = std::move(node)};
-  FreeSlot(state, IdOf(kPods)) = kSaturated;  // A node that states no limit has none.
+  FreeSlot(state, kPodsId) = kSaturated;  // A node that states no limit has none.
   for (const auto& [resource, amount] : state.node->allocatable) FreeSlot(state, IdOf(resource)) = amount;
+  state.has_gpus = !state.node->cards.empty() || state.Free(kGpuId) > 0;
+  auto& [chooser, number] =
+      choosers_.try_emplace(state.node->wiring, CardChooser(state.node->wiring), choosers_.size()).first->second;
+  state.chooser = &chooser;
+  state.hardware = Mix(number, state.has_gpus ? 1 << 30 : 0);
   state.cards.resize(state.node->cards.size());
-  for (int card = 0; card < std::ssize(state.cards); ++card) Classify(state, card);
-  state.chooser = &choosers_.try_emplace(state.node->wiring, state.node->wiring).first->second;
+  for (int card = 0; card < std::ssize(state.cards); ++card) {
+    Classify(state, card);
+    state.hardware = Mix(state.hardware, state.node->cards[card].memory.value);
+  }
 
-  const auto [entry, is_new] = index_.emplace(state.node->name, nodes_.size());
-  if (is_new) nodes_.emplace_back();
+  const auto [entry, is_new] = ids_.emplace(state.node->name, id_count());
+  if (is_new && !unused_ids_.empty()) entry->second = unused_ids_.extract(unused_ids_.begin()).value();
+  if (entry->second == id_count()) nodes_.emplace_back();
+  impaired_.erase(entry->second);
+  tainted_.erase(entry->second);
+  if (!std::ranges::all_of(state.node->cards, &Card::usable)) impaired_.insert(entry->second);
+  if (!state.node->taints.empty()) tainted_.insert(entry->second);
   nodes_[entry->second] = std::move(state);
-  allowed_.clear();
+  ++version_;
 }
 
 void Fleet::Remove(const std::string& name) {
-  const auto removed = index_.extract(name);
+  const auto removed = ids_.extract(name);
   if (removed.empty()) return;
-  nodes_.erase(nodes_.begin() + static_cast<std::ptrdiff_t>(removed.mapped()));
-  for (auto& [other, index] : index_) index -= index > removed.mapped() ? 1 : 0;
-  allowed_.clear();
+  nodes_[removed.mapped()] = {};
+  unused_ids_.insert(removed.mapped());
+  impaired_.erase(removed.mapped());
+  tainted_.erase(removed.mapped());
+  ++version_;
+}
+
+std::vector<const NodeState*> Fleet::nodes() const {
+  std::vector<const NodeState*> present;
+  for (const NodeState& state : nodes_) {
+    if (state.node) present.push_back(&state);
+  }
+  return present;
+}
+
+NodeId Fleet::IdOfNode(const std::string& name) const {
+  const auto found = ids_.find(name);
+  return found == ids_.end() ? kNoNode : found->second;
 }
 
 const NodeState* Fleet::Find(const std::string& name) const {
-  const auto found = index_.find(name);
-  return found == index_.end() ? nullptr : &nodes_[found->second];
+  const NodeId id = IdOfNode(name);
+  return id == kNoNode ? nullptr : &nodes_[id];
 }
 
 ResourceId Fleet::IdOf(const std::string& resource) {
   return resource_ids_.try_emplace(resource, resource_ids_.size()).first->second;
 }
 
-const std::vector<Candidate>& Fleet::Allowed(const NodeRules& rules) {
-  constexpr size_t kMostRemembered = 256;
-  if (const auto found = allowed_.find(rules); found != allowed_.end()) return found->second;
-  if (allowed_.size() >= kMostRemembered) allowed_.clear();
-  std::vector<Candidate>& candidates = allowed_[rules];
-  for (size_t i = 0; i < nodes_.size(); ++i) {
-    if (WhyShutOut(rules, *nodes_[i].node).empty()) candidates.push_back({i, Preference(rules, *nodes_[i].node)});
-  }
-  return candidates;
-}
-
-void Fleet::Book(const Allocation& allocation, int sign) {
-  const auto found = index_.find(allocation.node);
-  if (found == index_.end()) return;
-  NodeState& state = nodes_[found->second];
-  for (const auto& [resource, amount] : allocation.resources) FreeSlot(state, IdOf(resource)) -= Total{amount} * sign;
-  const std::vector<Card>& cards = state.node->cards;
+Footprint Fleet::FootprintOf(const Allocation& allocation) {
+  Footprint footprint{IdOfNode(allocation.node)};
+  if (footprint.node == kNoNode) return footprint;
+  for (const auto& [resource, amount] : allocation.resources) footprint.amounts.emplace_back(IdOf(resource), amount);
+  const std::vector<Card>& cards = nodes_[footprint.node].node->cards;
   for (const HeldCard& held : allocation.cards) {
     const auto card = std::ranges::find(cards, held.uuid, &Card::uuid);
-    if (card == cards.end()) continue;
-    const auto index = static_cast<int>(card - cards.begin());
-    state.cards[index].booked_bytes += Total{held.share.value > 0 ? held.share.value : card->memory.value} * sign;
-    state.cards[index].holders += sign;
-    Classify(state, index);
+    if (card != cards.end())
+      footprint.cards.emplace_back(card - cards.begin(), held.share.value > 0 ? held.share : card->memory);
   }
+  return footprint;
+}
+
+void Fleet::Book(const Footprint& footprint, int sign) {
+  if (footprint.node == kNoNode) return;
+  NodeState& state = nodes_[footprint.node];
+  for (const auto& [resource, amount] : footprint.amounts) FreeSlot(state, resource) -= Total{amount} * sign;
+  for (const auto& [card, bytes] : footprint.cards) {
+    state.cards[card].booked_bytes += Total{bytes.value} * sign;
+    state.cards[card].holders += sign;
+    Classify(state, card);
+  }
+  if (!std::exchange(state.changed, true)) changed_.push_back(footprint.node);
+}
+
+bool Fleet::HasRoom(const Footprint& footprint) const {
+  if (footprint.node == kNoNode) return false;
+  const NodeState& state = nodes_[footprint.node];
+  const auto is_free = [&](const auto& amount) { return amount.second <= state.Free(amount.first); };
+  const auto has_room = [&](const auto& card) {
+    return ((state.idle | state.opened) & CardBit(card.first)) != 0 && card.second.value <= state.FreeBytes(card.first);
+  };
+  return std::ranges::all_of(footprint.amounts, is_free) && std::ranges::all_of(footprint.cards, has_room);
 }
 
 }  // namespace berth

@@ -1,8 +1,9 @@
-// The nodes, and what is free on each. Allocations are the only thing that changes what is free.
+// The nodes, and what is free on each. Footprints are the only thing that changes what is free.
 #pragma once
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,28 +15,41 @@ namespace berth {
 
 // A resource's place in NodeState::free.
 using ResourceId = size_t;
+inline constexpr ResourceId kPodsId = 0;
+inline constexpr ResourceId kCpuId = 1;
+inline constexpr ResourceId kMemoryId = 2;
+inline constexpr ResourceId kGpuId = 3;  // Only where berth knows no cards.
+
+// It stays a node's own until that is removed.
+using NodeId = int;
+inline constexpr NodeId kNoNode = -1;
 
 struct CardState {
   Total booked_bytes = 0;
   int holders = 0;
 };
 
-// Pods that were running before berth saw them can over-commit a node, so `free` can be negative.
+// Pods that were running before berth saw them can over-commit a node, and so can holds, so `free` can be negative.
 struct NodeState {
-  std::shared_ptr<const Node> node;
+  std::shared_ptr<const Node> node;  // Null for an id that is not in use.
   std::vector<Total> free;
   std::vector<CardState> cards;
   CardSet idle = 0;    // Usable, and held by nobody.
   CardSet opened = 0;  // Usable, and held in part.
   CardChooser* chooser = nullptr;
+  std::uint64_t hardware = 0;  // A hash of its wiring and of its cards' memory.
+  bool has_gpus = false;
+  bool changed = false;  // Whether it is in the fleet's list of changes.
 
   [[nodiscard]] Total Free(ResourceId resource) const { return resource < free.size() ? free[resource] : 0; }
   [[nodiscard]] Total FreeBytes(int card) const { return node->cards[card].memory.value - cards[card].booked_bytes; }
 };
 
-struct Candidate {
-  size_t node;
-  std::int64_t preference;
+// What one pod takes of a node.
+struct Footprint {
+  NodeId node = kNoNode;
+  std::vector<std::pair<ResourceId, std::int64_t>> amounts;
+  std::vector<std::pair<int, Bytes>> cards;
 };
 
 class Fleet {
@@ -44,25 +58,47 @@ class Fleet {
   void Set(std::shared_ptr<const Node> node);
   void Remove(const std::string& name);
 
-  // Both ignore a node or a card that is not there. A card is known by its UUID, since a reboot can change indexes.
-  void Take(const Allocation& allocation) { Book(allocation, 1); }
-  void Release(const Allocation& allocation) { Book(allocation, -1); }
+  // Leaves out a node or a card that is not there. A card is known by its UUID, since a reboot can change indexes.
+  // Valid until its node is set or removed.
+  Footprint FootprintOf(const Allocation& allocation);
+  // `sign` is 1 to take it and -1 to release it.
+  void Book(const Footprint& footprint, int sign);
+  [[nodiscard]] bool HasRoom(const Footprint& footprint) const;
 
-  // In the order in which they were added.
-  [[nodiscard]] const std::vector<NodeState>& nodes() const { return nodes_; }
+  [[nodiscard]] std::vector<const NodeState*> nodes() const;
+  [[nodiscard]] NodeId id_count() const { return static_cast<NodeId>(nodes_.size()); }
+  [[nodiscard]] const NodeState& at(NodeId node) const { return nodes_[node]; }
+  [[nodiscard]] NodeId IdOfNode(const std::string& name) const;
   [[nodiscard]] const NodeState* Find(const std::string& name) const;
   ResourceId IdOf(const std::string& resource);
-  // The nodes that the rules allow. Valid until the next call.
-  const std::vector<Candidate>& Allowed(const NodeRules& rules);
+
+  // The few nodes that a wait may have to mention: those with a card that cannot be used, and those with taints.
+  [[nodiscard]] const std::set<NodeId>& impaired() const { return impaired_; }
+  [[nodiscard]] const std::set<NodeId>& tainted() const { return tainted_; }
+
+  // Rises whenever a node is set or removed.
+  [[nodiscard]] std::int64_t version() const { return version_; }
+  // Visits the nodes that were booked on since the last call.
+  template <class Visit>
+  void TakeChanges(Visit visit) {
+    for (const NodeId node : changed_) {
+      nodes_[node].changed = false;
+      visit(node);
+    }
+    changed_.clear();
+  }
 
  private:
-  void Book(const Allocation& allocation, int sign);
-
   std::vector<NodeState> nodes_;
-  std::map<std::string, size_t> index_;
-  std::map<std::string, ResourceId> resource_ids_{{kPods, 0}};
-  std::map<Wiring, CardChooser> choosers_;
-  std::map<NodeRules, std::vector<Candidate>> allowed_;
+  std::set<NodeId> unused_ids_;
+  std::set<NodeId> impaired_;
+  std::set<NodeId> tainted_;
+  std::map<std::string, NodeId> ids_;
+  std::map<std::string, ResourceId> resource_ids_{
+      {kPods, kPodsId}, {kCpu, kCpuId}, {kMemory, kMemoryId}, {kGpu, kGpuId}};
+  std::map<Wiring, std::pair<CardChooser, std::uint64_t>> choosers_;  // Each with a number of its own.
+  std::vector<NodeId> changed_;
+  std::int64_t version_ = 0;
 };
 
 }  // namespace berth

@@ -13,6 +13,14 @@ bool MatchesTerm(const NodeTerm& term, const Node& node) {
 
 }  // namespace
 
+bool Allows(const NodeRules& rules, const Node& node) {
+  const auto matches = [&](const NodeTerm& term) { return MatchesTerm(term, node); };
+  const auto forbids = [&](const Taint& taint) { return taint.forbids() && !Tolerates(rules.tolerations, taint); };
+  return (rules.node_name.empty() || rules.node_name == node.name) && Matches(rules.selector, node.labels) &&
+         (rules.affinity.empty() || std::ranges::any_of(rules.affinity, matches)) &&
+         std::ranges::none_of(node.taints, forbids);
+}
+
 std::string WhyShutOut(const NodeRules& rules, const Node& node) {
   if (!rules.node_name.empty() && rules.node_name != node.name) return "not being " + Quoted(rules.node_name);
   for (const Requirement& requirement : rules.selector) {

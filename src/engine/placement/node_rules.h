@@ -8,6 +8,7 @@
 
 namespace berth {
 
+bool Allows(const NodeRules& rules, const Node& node);
 // What shuts the pod out of this node, to follow "ruled out by": "the taint a:NoSchedule". Empty if nothing does.
 std::string WhyShutOut(const NodeRules& rules, const Node& node);
 

@@ -3,109 +3,198 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/placement/node_rules.h"
+
 namespace berth {
 
-SeatFinder::SeatFinder(Fleet& fleet, const Demand& demand)
-    : fleet_(fleet), demand_(demand), gpu_(fleet.IdOf(kGpu)), cpu_(fleet.IdOf(kCpu)) {
-  for (const auto& [resource, amount] : demand.resources) amounts_.emplace_back(fleet.IdOf(resource), amount);
+// Keeps the best of the nodes that it is shown.
+class SeatFinder::Contest {
+ public:
+  Contest(const SeatFinder& finder, NanoGpu budget) : finder_(finder), budget_(budget) {}
+
+  void Enter(const Graded& node, std::int64_t preference, PoolId pool) {
+    const double markup = node.grade.cost > 0 ? finder_.placer_->packer->Markup(pool) : 0;
+    const Rank rank(node.grade.tier, -preference, node.grade.cost * (1 + markup), node.order);
+    if (!best_ || rank < *best_) best_ = rank;
+  }
+
+  void Enter(NodeId node, std::int64_t preference) {
+    const NodeIndex& index = finder_.placer_->index;
+    const Group& group = index.GroupOf(node);
+    if (const auto offer = finder_.Weigh(node, group, budget_))
+      Enter({offer->grade, index.OrderOf(node)}, preference, group.pool);
+  }
+
+  [[nodiscard]] std::optional<Seat> Winner() const {
+    if (!best_) return std::nullopt;
+    const NodeId node = NodeOf(std::get<3>(*best_));
+    const auto offer = finder_.Weigh(node, finder_.placer_->index.GroupOf(node), budget_);
+    return offer ? std::optional(Seat{node, offer->cards}) : std::nullopt;
+  }
+
+ private:
+  using Rank = std::tuple<int, std::int64_t, double, NodeOrder>;
+
+  const SeatFinder& finder_;
+  NanoGpu budget_;
+  std::optional<Rank> best_;
+};
+
+const Reach& SeatFinder::reach() const {
+  placer_->index.Resolve(*reach_);
+  placer_->packer->Prepare();
+  placer_->index.Resolve(*reach_);  // The packer's own rules may have split pools.
+  placer_->index.Refresh();
+  return *reach_;
 }
 
-std::optional<Seat> SeatFinder::Find(const std::vector<Candidate>& candidates, NanoGpu budget) const {
-  std::optional<Seat> best;
-  std::tuple<Link, std::int64_t, std::int64_t> best_rank;
-  for (const Candidate& candidate : candidates) {
-    const NodeState& state = fleet_.nodes()[candidate.node];
-    const auto lacks = [&](const auto& amount) { return state.Free(amount.first) < amount.second; };
-    if (std::ranges::any_of(amounts_, lacks)) continue;
-    const auto choice = ChooseCards(state, budget);
-    if (!choice) continue;
-    const Seat seat{&state, *choice};
-    // Between nodes, all NVLinks rank alike: more of them means a dearer model, which is the pod's to ask for.
-    const std::tuple rank(std::min(choice->weakest, Link::kNvLink), candidate.preference, -PackingCost(seat));
-    if (!best || rank > best_rank) std::tie(best, best_rank) = std::tuple(seat, rank);
+std::optional<Graded> SeatFinder::BestIn(PoolId pool) const {
+  const auto measure = [&](const Group& group) -> std::optional<Grade> {
+    if (!group.room.MayHold(shape_->ask)) return std::nullopt;
+    const auto offer = Weigh(NodeOf(group.first), group, {kSaturated});
+    return offer ? std::optional(offer->grade) : std::nullopt;
+  };
+  return shape_->ranking.Best(placer_->index, pool, placer_->packer->version(), measure);
+}
+
+bool SeatFinder::HasSeat() const {
+  const Reach& allowed = reach();
+  return std::ranges::any_of(allowed.pools, [&](const Reach::Part& pool) { return BestIn(pool.id).has_value(); }) ||
+         std::ranges::any_of(allowed.nodes, [&](const Reach::Part& node) { return FitsOn(node.id); });
+}
+
+std::optional<Seat> SeatFinder::Find(NanoGpu budget) const {
+  const Reach& allowed = reach();
+  const NodeIndex& index = placer_->index;
+  Contest contest(*this, {kSaturated});
+  for (const auto& [node, preference] : allowed.nodes) contest.Enter(node, preference);
+  for (const auto& [pool, preference] : allowed.pools) {
+    if (const auto best = BestIn(pool)) contest.Enter(*best, preference, pool);
   }
-  return best;
+  const auto seat = contest.Winner();
+  if (!seat || demand().share.memory.value == 0) return seat;
+  if (ChargeFor(*placer_->fleet.at(seat->node).node, seat->cards) <= budget) return seat;
+
+  Contest affordable(*this, budget);
+  for (const auto& [node, preference] : allowed.nodes) affordable.Enter(node, preference);
+  for (const auto& [pool, preference] : allowed.pools) {
+    for (GroupId id = index.pools()[pool].newest; id != kNoGroup; id = index.group(id).older)
+      affordable.Enter(NodeOf(index.group(id).first), preference);
+  }
+  return affordable.Winner();
+}
+
+std::optional<Seat> SeatFinder::FindByScan(NanoGpu budget) const {
+  const NodeRules& allowed = reach().rules;
+  Contest contest(*this, budget);
+  for (NodeId id = 0; id < placer_->fleet.id_count(); ++id) {
+    const auto& node = placer_->fleet.at(id).node;
+    if (node && Allows(allowed, *node)) contest.Enter(id, Preference(allowed, *node));
+  }
+  return contest.Winner();
+}
+
+std::int64_t SeatFinder::AmountAsked(ResourceId resource) const {
+  const auto found = std::ranges::find(shape_->amounts, resource, &std::pair<ResourceId, std::int64_t>::first);
+  return found == shape_->amounts.end() ? 0 : found->second;
+}
+
+bool SeatFinder::HasAmounts(const NodeState& state) const {
+  const auto is_free = [&](const auto& amount) { return amount.second <= state.Free(amount.first); };
+  return std::ranges::all_of(shape_->amounts, is_free) &&
+         (demand().cards == 0 || !state.cards.empty() ||
+          (TakesUnknownCards() && Total{demand().cards} * kMilli <= state.Free(kGpuId)));
+}
+
+bool SeatFinder::FitsOn(NodeId node) const {
+  const NodeState& state = placer_->fleet.at(node);
+  return HasAmounts(state) && (demand().cards == 0 || state.cards.empty() || ChooseCards(state, CardsWithRoom(state)));
 }
 
 CardSet SeatFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const {
-  if (demand_.share.whole()) return state.idle;
+  const Share& share = demand().share;
+  if (share.whole()) return state.idle;
   CardSet roomy = 0;
   for (CardSet left = state.idle | state.opened; left != 0; left = WithoutFirstCard(left)) {
     const int card = FirstCard(left);
     const Bytes memory = state.node->cards[card].memory;
-    const bool affordable = Total{demand_.share.ChargeOn(memory).value} * demand_.cards <= budget.value;
-    if (affordable && demand_.share.BytesOf(memory).value <= state.FreeBytes(card)) roomy |= CardBit(card);
+    if (share.BytesOf(memory).value > state.FreeBytes(card)) continue;
+    if (budget.value == kSaturated || Total{share.ChargeOn(memory).value} * demand().cards <= budget.value)
+      roomy |= CardBit(card);
   }
   return roomy;
 }
 
-std::optional<CardChoice> SeatFinder::ChooseCards(const NodeState& state, NanoGpu budget) const {
-  if (demand_.cards == 0) return CardChoice{};
-  if (state.cards.empty()) {
-    const bool fits = TakesUnknownCards() && state.Free(gpu_) >= Total{demand_.cards} * kMilli;
-    return fits ? std::optional(CardChoice{}) : std::nullopt;
-  }
-  const CardSet roomy = CardsWithRoom(state, budget);
-  if (CardCount(roomy) < demand_.cards) return std::nullopt;
-  if (!demand_.share.whole()) return ChooseShares(state, roomy);
-  return state.chooser->Choose(roomy, static_cast<int>(demand_.cards), demand_.link);
-}
-
 // Shares go to cards that are shared already, so that the others stay whole.
-std::optional<CardChoice> SeatFinder::ChooseShares(const NodeState& state, CardSet roomy) const {
-  const CardSet opened = roomy & state.opened;
-  const auto count = static_cast<int>(demand_.cards);
-  if (count == 1 && opened != 0) {
-    const std::vector<int> cards = CardIndexes(opened);
-    return CardChoice{CardBit(*std::ranges::min_element(cards, {}, [&](int card) { return state.FreeBytes(card); }))};
-  }
-  const auto any = state.chooser->Choose(roomy, count, demand_.link);
-  const auto shared = state.chooser->Choose(opened, count, demand_.link);
+std::optional<CardChoice> SeatFinder::ChooseCards(const NodeState& state, CardSet roomy) const {
+  if (CardCount(roomy) < demand().cards) return std::nullopt;
+  const auto count = static_cast<int>(demand().cards);
+  const auto any = state.chooser->Choose(roomy, count, demand().link);
+  const auto shared = state.chooser->Choose(roomy & state.opened, count, demand().link);
   return shared && any && shared->weakest >= any->weakest ? shared : any;
 }
 
-// Lower is better, and the earlier node wins a tie. In falling order of weight: the idle cards that the seat opens
-// for a share; the cards that it leaves without CPU to drive them; whether it breaks an NVLinked set; and the idle
-// cards that it leaves, so that empty nodes stay whole. A pod without GPUs thus prefers a node without any.
-std::int64_t SeatFinder::PackingCost(const Seat& seat) const {
-  const NodeState& state = *seat.state;
-  const std::int64_t node_gpus = AmountOf(state.node->allocatable, kGpu) / kMilli;
-  if (node_gpus == 0) return 0;
-  const std::int64_t opens = demand_.share.whole() ? 0 : CardCount(seat.choice.cards & state.idle);
-
-  // A card is taken to need half of the CPUs that its node has for each card.
-  const Total cpu_per_card = AmountOf(state.node->allocatable, kCpu) / node_gpus / 2;
-  const auto stranded = [&](Total cards, Total cpu) {
-    return cpu_per_card <= 0 ? 0 : std::max<Total>(cards - std::max<Total>(cpu, 0) / cpu_per_card, 0);
-  };
-  const Total idle = state.cards.empty() ? state.Free(gpu_) / kMilli : CardCount(state.idle);
-  const Total taken = demand_.share.whole() ? demand_.cards : opens;
-  const Total cpu = state.Free(cpu_);
-  const Total strands = stranded(idle - taken, cpu - AmountOf(demand_.resources, kCpu)) - stranded(idle, cpu);
-
-  const std::int64_t breaks = seat.choice.severed >= Link::kNvLink ? 1 : 0;
-  const std::int64_t left = Saturate(std::clamp<Total>(idle - taken, 0, kMaxCards));
-  return (opens << 32) + (Saturate(std::clamp<Total>(strands, 0, kMaxCards)) << 16) + (breaks << 8) + left + 1;
+std::optional<SeatFinder::Offer> SeatFinder::Weigh(NodeId node, const Group& group, NanoGpu budget) const {
+  const NodeState& state = placer_->fleet.at(node);
+  if (!HasAmounts(state)) return std::nullopt;
+  const Packer& packer = *placer_->packer;
+  if (demand().cards == 0 || state.cards.empty())
+    return Offer{{0, packer.Loss(group, shape_->ask, {.idle = demand().cards})}};
+  const CardSet roomy = CardsWithRoom(state, budget);
+  if (roomy == 0) return std::nullopt;
+  if (demand().cards == 1 && !demand().share.whole()) return WeighOneShare(state, group, roomy);
+  const auto choice = ChooseCards(state, roomy);
+  if (!choice) return std::nullopt;
+  const Take take{choice->cards & state.opened, CardCount(choice->cards & state.idle), choice->severed};
+  // Between nodes, all NVLinks rank alike: more of them means a dearer model, which is the pod's to ask for.
+  const int tier = -static_cast<int>(std::min(choice->weakest, Link::kNvLink));
+  return Offer{{tier, packer.Loss(group, shape_->ask, take)}, choice->cards};
 }
 
-Allocation SeatFinder::Allocate(const Seat& seat) const {
-  const Node& node = *seat.state->node;
-  Allocation allocation{.node = node.name, .resources = demand_.resources};
-  if (node.cards.empty() && demand_.cards > 0) allocation.resources[kGpu] = Saturate(Total{demand_.cards} * kMilli);
-  for (const int index : CardIndexes(seat.choice.cards)) {
-    const Card& card = node.cards[index];
+// Of cards that lose alike, it takes the fullest.
+SeatFinder::Offer SeatFinder::WeighOneShare(const NodeState& state, const Group& group, CardSet roomy) const {
+  std::tuple<double, int, CardSet> best{std::numeric_limits<double>::infinity(), 0, 0};
+  const auto consider = [&](CardSet card, int milli, const Take& take) {
+    best = std::min(best, {placer_->packer->Loss(group, shape_->ask, take), milli, card});
+  };
+  for (const Room::Rest& rest : group.room.rests) {
+    if ((roomy & CardBit(rest.card)) != 0) consider(CardBit(rest.card), rest.milli, {CardBit(rest.card)});
+  }
+  if (const auto choice = state.chooser->Choose(roomy & state.idle, 1, Link::kSystem))
+    consider(choice->cards, kMilli, {0, 1, choice->severed});
+  return {{0, std::get<double>(best)}, std::get<CardSet>(best)};
+}
+
+Footprint SeatFinder::FootprintOf(const Seat& seat) const {
+  const Node& node = *placer_->fleet.at(seat.node).node;
+  Footprint footprint{seat.node, shape_->amounts};
+  if (node.cards.empty() && demand().cards > 0)
+    footprint.amounts.emplace_back(kGpuId, Saturate(Total{demand().cards} * kMilli));
+  footprint.cards.reserve(CardCount(seat.cards));
+  for (CardSet left = seat.cards; left != 0; left = WithoutFirstCard(left))
+    footprint.cards.emplace_back(FirstCard(left), demand().share.BytesOf(node.cards[FirstCard(left)].memory));
+  return footprint;
+}
+
+Allocation SeatFinder::Allocate(const Node& node, CardSet cards) const {
+  const Demand& asked = demand();
+  Allocation allocation{.node = node.name, .resources = asked.resources};
+  if (node.cards.empty() && asked.cards > 0) allocation.resources[kGpu] = Saturate(Total{asked.cards} * kMilli);
+  allocation.cards.reserve(CardCount(cards));
+  for (; cards != 0; cards = WithoutFirstCard(cards)) {
+    const Card& card = node.cards[FirstCard(cards)];
     allocation.cards.push_back(
-        {index, card.uuid, demand_.share.whole() ? Bytes{} : demand_.share.BytesOf(card.memory)});
+        {FirstCard(cards), card.uuid, asked.share.whole() ? Bytes{} : asked.share.BytesOf(card.memory)});
   }
   return allocation;
 }
 
-NanoGpu SeatFinder::ChargeFor(const Seat& seat) const {
-  if (demand_.share.memory.value == 0) return {Saturate(Total{demand_.cards} * demand_.share.ChargeOn({}).value)};
+NanoGpu SeatFinder::ChargeFor(const Node& node, CardSet cards) const {
+  const Share& share = demand().share;
+  if (share.memory.value == 0) return {Saturate(Total{demand().cards} * share.ChargeOn({}).value)};
   NanoGpu charge;
-  for (const int index : CardIndexes(seat.choice.cards)) {
-    charge.value += demand_.share.ChargeOn(seat.state->node->cards[index].memory).value;
-  }
+  for (; cards != 0; cards = WithoutFirstCard(cards))
+    charge.value += share.ChargeOn(node.cards[FirstCard(cards)].memory).value;
   return charge;
 }
 

@@ -1,47 +1,69 @@
 // A seat is a node and, on it, the cards for one pod.
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <utility>
-#include <vector>
 
-#include "engine/placement/fleet.h"
+#include "engine/placement/placer.h"
 
 namespace berth {
 
 struct Seat {
-  const NodeState* state = nullptr;
-  CardChoice choice;
+  NodeId node = kNoNode;
+  CardSet cards = 0;
 };
 
-// Finds seats for pods of one demand. The demand and the fleet's set of nodes must outlive it unchanged.
+// Finds seats for pods of one demand. It stays valid through any change to the placer, which must outlive it.
 class SeatFinder {
  public:
-  SeatFinder(Fleet& fleet, const Demand& demand);
+  SeatFinder(Placer& placer, const Demand& demand)
+      : placer_(&placer), shape_(placer.ShapeOf(demand)), reach_(placer.index.ReachOf(demand.rules)) {}
 
   // The best seat whose GPUs cost at most `budget` of quota. A share of memory costs less on a larger card.
   //
   // Best means, in this order: the best-linked cards; the node that the pod prefers; the best packing.
-  [[nodiscard]] std::optional<Seat> Find(const std::vector<Candidate>& candidates, NanoGpu budget) const;
+  [[nodiscard]] std::optional<Seat> Find(NanoGpu budget = {kSaturated}) const;
+  // Whether Find() would find one.
+  [[nodiscard]] bool HasSeat() const;
+  // The same answer as Find(), from looking at every node.
+  [[nodiscard]] std::optional<Seat> FindByScan(NanoGpu budget = {kSaturated}) const;
+  // Ignores the node rules.
+  [[nodiscard]] bool FitsOn(NodeId node) const;
 
   // The cards of this node that have room for the pod's share of one.
   [[nodiscard]] CardSet CardsWithRoom(const NodeState& state, NanoGpu budget = {kSaturated}) const;
   // Whether a node whose cards berth does not know could serve the demand.
-  [[nodiscard]] bool TakesUnknownCards() const { return demand_.share.whole() && demand_.link == Link::kSystem; }
+  [[nodiscard]] bool TakesUnknownCards() const { return demand().share.whole() && demand().link == Link::kSystem; }
 
-  [[nodiscard]] Allocation Allocate(const Seat& seat) const;
-  [[nodiscard]] NanoGpu ChargeFor(const Seat& seat) const;
+  [[nodiscard]] Footprint FootprintOf(const Seat& seat) const;
+  // Without queue and charges.
+  [[nodiscard]] Allocation Allocate(const Node& node, CardSet cards) const;
+  [[nodiscard]] NanoGpu ChargeFor(const Node& node, CardSet cards) const;
+
+  [[nodiscard]] std::int64_t AmountAsked(ResourceId resource) const;
+  // Without its node rules.
+  [[nodiscard]] const Demand& demand() const { return shape_->demand; }
+  [[nodiscard]] const NodeRules& rules() const { return reach_->rules; }
+  [[nodiscard]] Placer& placer() const { return *placer_; }
+  // Brings the placer's index up to date, too.
+  [[nodiscard]] const Reach& reach() const;
 
  private:
-  [[nodiscard]] std::optional<CardChoice> ChooseCards(const NodeState& state, NanoGpu budget) const;
-  [[nodiscard]] std::optional<CardChoice> ChooseShares(const NodeState& state, CardSet roomy) const;
-  [[nodiscard]] std::int64_t PackingCost(const Seat& seat) const;
+  struct Offer {
+    Grade grade;
+    CardSet cards = 0;
+  };
+  class Contest;
 
-  const Fleet& fleet_;
-  const Demand& demand_;
-  std::vector<std::pair<ResourceId, std::int64_t>> amounts_;
-  ResourceId gpu_;
-  ResourceId cpu_;
+  [[nodiscard]] std::optional<Graded> BestIn(PoolId pool) const;
+  [[nodiscard]] bool HasAmounts(const NodeState& state) const;
+  [[nodiscard]] std::optional<Offer> Weigh(NodeId node, const Group& group, NanoGpu budget) const;
+  [[nodiscard]] Offer WeighOneShare(const NodeState& state, const Group& group, CardSet roomy) const;
+  [[nodiscard]] std::optional<CardChoice> ChooseCards(const NodeState& state, CardSet roomy) const;
+
+  Placer* placer_;
+  std::shared_ptr<Shape> shape_;
+  std::shared_ptr<Reach> reach_;
 };
 
 }  // namespace berth

@@ -1,36 +1,47 @@
-// The quota in use: the sum of the charges of live allocations. It goes by names, so editing a queue loses nothing.
+// The quota in use, by account: the sum of the debits of live allocations.
 #pragma once
 
-#include <map>
-#include <string>
-#include <tuple>
+#include <vector>
 
+#include "engine/quota/tree.h"
 #include "model/workload.h"
 
 namespace berth {
 
+struct Debit {
+  AccountId account = kNone;  // Of a ClusterQueue.
+  std::int64_t amount = 0;
+};
+using Debits = std::vector<Debit>;
+
+// Charges for a pair that the queue no longer lists are left out.
+Debits DebitsOf(const QuotaTree& tree, const Allocation& allocation);
+
 class Ledger {
  public:
-  void Take(const Allocation& allocation) { Book(allocation, 1); }
-  void Release(const Allocation& allocation) { Book(allocation, -1); }
+  Ledger() = default;
+  // With nothing in use. The tree must outlive it.
+  explicit Ledger(const QuotaTree& tree) : tree_(&tree), used_(tree.accounts().size()) {}
 
-  // In quota units.
-  [[nodiscard]] std::int64_t Used(const std::string& queue, const std::string& flavor,
-                                  const std::string& resource) const {
-    const auto found = used_.find(std::tie(queue, flavor, resource));
-    return found == used_.end() ? 0 : Saturate(found->second);
-  }
+  void Book(const Debits& debits, std::int64_t times);
+
+  // For a cohort, only what its members use beyond what they keep for themselves.
+  [[nodiscard]] Total Used(AccountId account) const { return used_[account]; }
+  // Negative where quota was lowered under running pods.
+  [[nodiscard]] Total Available(AccountId account) const;
+  [[nodiscard]] bool Borrows(AccountId account) const { return used_[account] > tree_->account(account).subtree; }
+  [[nodiscard]] bool HasRoom(const Debits& debits, std::int64_t times) const;
+  // The height of the lowest subtree whose own quota would hold these too: 0 if the queue need not borrow.
+  [[nodiscard]] int BorrowLevel(const Debits& debits, std::int64_t times) const;
+  // The largest part of any resource of its cohort that the member borrows, over its weight.
+  [[nodiscard]] double Share(MemberId member) const;
 
  private:
-  void Book(const Allocation& allocation, int sign) {
-    for (const Charge& charge : allocation.charges) {
-      const auto entry = used_.try_emplace({allocation.queue, charge.flavor, charge.resource}).first;
-      entry->second += Total{charge.amount} * sign;
-      if (entry->second == 0) used_.erase(entry);
-    }
-  }
+  // What the account's cohort sees of `amount` more.
+  [[nodiscard]] Total PassedUp(AccountId account, Total amount) const;
 
-  std::map<std::tuple<std::string, std::string, std::string>, Total, std::less<>> used_;
+  const QuotaTree* tree_ = nullptr;
+  std::vector<Total> used_;
 };
 
 }  // namespace berth

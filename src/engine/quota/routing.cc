@@ -22,7 +22,7 @@ std::string WhyNotAdmitted(const Policy& policy, const ClusterQueue& queue, cons
 }  // namespace
 
 Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended) {
-  const std::string name = local_queue.empty() ? "default" : local_queue;
+  const std::string name = LocalQueueName(local_queue);
   const LocalQueue* local = policy.FindLocalQueue(ns, name);
   if (local == nullptr) {
     if (!local_queue.empty()) return {nullptr, Wait{Reason::kInvalid, policy.DescribeMissingLocalQueue(ns, name)}};
@@ -38,10 +38,11 @@ Route FindRoute(const Policy& policy, const std::string& ns, const std::string& 
   }
   const ClusterQueue& queue = found->second;
   if (std::string why = WhyNotAdmitted(policy, queue, ns); !why.empty()) return {&queue, Wait{Reason::kInvalid, why}};
-  if (!local->stopped && !queue.stopped) return {&queue};
+  const bool stopped_here = local->stop != StopPolicy::kNone;
+  if (!stopped_here && queue.stop == StopPolicy::kNone) return {&queue};
   return {&queue, Wait{Reason::kHeld, fmt::format("{} {} is stopped; set its stopPolicy to None",
-                                                  local->stopped ? "LocalQueue" : "ClusterQueue",
-                                                  Quoted(local->stopped ? name : queue.name))}};
+                                                  stopped_here ? "LocalQueue" : "ClusterQueue",
+                                                  Quoted(stopped_here ? name : queue.name))}};
 }
 
 }  // namespace berth

@@ -1,0 +1,27 @@
+// Shows on standard error how far a long piece of work has come. Work that is done within a second shows nothing.
+#pragma once
+
+#include <string>
+
+#include "base/clock.h"
+
+namespace berth {
+
+class ProgressMeter {
+ public:
+  ProgressMeter(std::string title, std::int64_t total) : title_(std::move(title)), total_(total) {}
+  ProgressMeter(const ProgressMeter&) = delete;
+  ProgressMeter& operator=(const ProgressMeter&) = delete;
+  ~ProgressMeter();
+
+  // A terminal gets one line that is written over; anything else, a line every few seconds.
+  void Show(std::int64_t done);
+
+ private:
+  std::string title_;
+  std::int64_t total_;
+  Time next_ = SystemClock().Now() + Seconds(1);
+  bool on_screen_ = false;
+};
+
+}  // namespace berth

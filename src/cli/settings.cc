@@ -1,0 +1,22 @@
+#include "cli/settings.h"
+
+#include <algorithm>
+
+#include "cli/options.h"
+
+namespace berth {
+
+Result<Settings> SettingsOf(const Arguments& arguments) {
+  Settings settings;
+  settings.packing = static_cast<Packing>(std::ranges::find(kPackingNames, arguments.Get("policy", kPackingNames[0])) -
+                                          kPackingNames.begin());
+  if (arguments.Has("reserve-after"))
+    settings.reserve_after = arguments.Get("reserve-after") == "never"
+                                 ? std::nullopt
+                                 : BERTH_TRY(DurationOption(arguments, "reserve-after"));
+  settings.usage_half_life = BERTH_TRY(DurationOption(arguments, "usage-half-life")).value_or(settings.usage_half_life);
+  if (settings.usage_half_life == Duration(0)) return WrongCall("--usage-half-life must be over 0");
+  return settings;
+}
+
+}  // namespace berth

@@ -1,0 +1,18 @@
+// The options that choose how the engine decides, which `serve`, `plan` and `simulate` share.
+#pragma once
+
+#include "cli/command.h"
+#include "model/settings.h"
+
+namespace berth {
+
+inline constexpr Option kPolicyOption{"--policy", "NAME", "How to pack jobs onto nodes (default: learned)",
+                                      "learned first-fit best-fit fgd"};
+inline constexpr Option kReserveOption{"--reserve-after", "DURATION",
+                                       "The wait after which a job gets a reservation, or never (default: 1h)"};
+inline constexpr Option kHalfLifeOption{"--usage-half-life", "DURATION",
+                                        "How fast a LocalQueue's past use fades (default: 24h)"};
+
+Result<Settings> SettingsOf(const Arguments& arguments);
+
+}  // namespace berth

@@ -1,0 +1,94 @@
+#include "control/past.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "manifest/allocation.h"
+
+namespace berth {
+namespace {
+
+// The members of a gang are bound in one instant, so their times of starting are the same.
+std::vector<std::pair<PastRun, std::int64_t>> GatherGangs(std::vector<PastRun> runs) {
+  std::ranges::stable_sort(runs, {},
+                           [](const PastRun& run) { return std::tie(run.started, run.of.arrival, run.of.id); });
+  std::vector<std::pair<PastRun, std::int64_t>> gangs;
+  for (PastRun& run : runs) {
+    PastRun* last = gangs.empty() ? nullptr : &gangs.back().first;
+    if (last == nullptr || last->of.id != run.of.id || last->started != run.started ||
+        last->of.id.find('/', last->of.ns.size() + 1) == std::string::npos) {
+      gangs.emplace_back(std::move(run), 1);
+      continue;
+    }
+    ++gangs.back().second;
+    last->ended = std::max(last->ended, run.ended);
+    last->ending = std::max(last->ending, run.ending);
+    if (run.milli_gpus > last->milli_gpus) last->demand = run.demand;
+  }
+  return gangs;
+}
+
+}  // namespace
+
+PastRun PastRunOf(const Value& pod, const Catalog& catalog, Time now) {
+  const Value& status = pod["status"];
+  PastRun run{.id = RunIdOf(pod),
+              .owner = OwnerOf(pod) ? OwnerUidOf(pod) : UidOf(pod),
+              .user = ParseUser(AnnotationOf(pod, kUserAnnotation)).value_or(User{}).uid,
+              .of = WorkloadOfPod(pod, catalog, now),
+              .started = ParseTime(status["startTime"].text()).value_or(now)};
+  run.ended = std::max(ParseTime(status["endTime"].text()).value_or(now), run.started);
+  run.demand = std::exchange(run.of.pod_sets, {}).front().demand;
+  if (NodeRules& rules = run.demand.rules; rules.affinity.size() == 1)
+    std::ranges::copy(rules.affinity.front().labels, std::back_inserter(rules.selector));
+  run.milli_gpus =
+      Saturate(Total{run.demand.cards} * (run.demand.share.whole() ? kMilli : run.demand.share.fraction.value));
+  for (const Charge& charge : ReadAllocation(pod).value_or(Allocation{}).charges) {
+    if (charge.resource == kGpu) run.milli_gpus = FromQuotaUnits(kGpu, charge.amount);
+  }
+  if (RanItsCourse(pod)) run.ending = PastRun::Ending::kRanItsCourse;
+  if (status["reason"].text() == kPreempted) run.ending = PastRun::Ending::kEvicted;
+  return run;
+}
+
+void RecallHistory(History& history, Scheduler& scheduler) {
+  constexpr std::int64_t kMostRecalled = 20'000;
+  const Status read = history.ForEach(kMostRecalled, [&](PastRun run) {
+    scheduler.Recall({std::move(run.of), run.started, run.ended, run.milli_gpus, AmountOf(run.demand.resources, kCpu),
+                      run.ending == PastRun::Ending::kRanItsCourse});
+  });
+  if (!read) LogWarning("start times and past use go without some of the history: " + read.error().message);
+}
+
+std::vector<TraceJob> TraceOf(std::vector<PastRun> runs) {
+  std::vector<TraceJob> jobs;
+  std::map<std::string, std::deque<Time>> evicted;  // By owner.
+  std::map<std::string, int> names;
+  for (auto& [run, pods] : GatherGangs(std::move(runs))) {
+    std::deque<Time>& earlier = evicted[run.of.title.starts_with("pod group ") ? run.of.id : run.owner];
+    if (!earlier.empty()) {
+      run.of.since = earlier.front();
+      earlier.pop_front();
+    }
+    if (run.ending == PastRun::Ending::kEvicted) {
+      earlier.push_back(run.of.since);
+      continue;
+    }
+    const std::string name = run.of.ns + "/" + run.of.title;
+    const int number = ++names[name];
+    run.of.id = number == 1 ? name : fmt::format("{}#{}", name, number);
+    const std::string team = run.of.queue.empty() ? AccountOf(static_cast<uid_t>(run.user)).name : run.of.queue;
+    jobs.push_back({.about = std::move(run.of),
+                    .team = team,
+                    .demand = std::move(run.demand),
+                    .pods = pods,
+                    .duration = run.ended - run.started});
+  }
+  std::ranges::stable_sort(jobs, {}, [](const TraceJob& job) { return std::pair(job.about.since, job.about.arrival); });
+  return jobs;
+}
+
+}  // namespace berth

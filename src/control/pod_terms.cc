@@ -1,0 +1,82 @@
+#include "control/pod_terms.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+std::string UidOfUser(const Value& pod) { return Split(AnnotationOf(pod, kUserAnnotation), ':').front(); }
+
+// A hash, so that an exported history gives away no command.
+std::string KinOf(const Value& pod, const PodSpec& spec) {
+  std::string words;
+  for (const Container& container : spec.containers)
+    words += container.image + " " + Join(container.command, " ") + " " + Join(container.args, " ") + "\n";
+  std::erase_if(words, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
+  return fmt::format("{:016x}", StableHash(fmt::format("{} {} {} {} {}", KeyOf(pod).ns, UidOfUser(pod), spec.profile,
+                                                       AmountOf(SumRequests(spec.containers), kGpu), words)));
+}
+
+}  // namespace
+
+ObjectKey PodKey(const std::string& id) { return {"Pod", id.substr(0, id.find('/')), id.substr(id.find('/') + 1)}; }
+
+const std::string& GroupNameOf(const Value& pod) {
+  const std::string& label = LabelOf(pod, kPodGroupLabel);
+  return label.empty() ? AnnotationOf(pod, kPodGroupLabel) : label;
+}
+
+WorkloadName NameWorkloadOf(const Value& pod) {
+  const ObjectKey key = KeyOf(pod);
+  const auto owner = OwnerOf(pod);
+  // With the user, so that nobody can hold up another's gang by joining it.
+  if (const std::string& group = GroupNameOf(pod); !group.empty())
+    return {fmt::format("{}/group/{}/{}", key.ns, UidOfUser(pod), group), "pod group " + group};
+  if (owner && AnnotationOf(pod, kGangAnnotation) == "true") return {key.ns + "/" + owner->Title(), owner->Title()};
+  return {PodId(key), owner ? owner->Title() : key.Title()};
+}
+
+PodTerms TermsOf(const Value& pod, const PodSpec& spec, Time now) {
+  static const Strings kServices{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"};
+  const Value& requeued = pod["status"]["requeueTime"];
+  const std::int64_t of_job =
+      std::clamp<std::int64_t>(ParseInt(AnnotationOf(pod, kTimeLimitAnnotation)).value_or(0), 0, kMaxInt32);
+  const std::int64_t own = spec.deadline_seconds.value_or(of_job);
+  const auto owner = OwnerOf(pod);
+  return {
+      .arrival = ParseInt(AnnotationOf(pod, kArrivalAnnotation)).value_or(0),
+      .since = ParseTime((requeued.is_null() ? pod["metadata"]["creationTimestamp"] : requeued).text()).value_or(now),
+      .limit = Seconds(of_job > 0 ? std::min(own, of_job) : own),
+      .kin = KinOf(pod, spec),
+      .endless = own == 0 && owner && Contains(kServices, owner->kind),
+      .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
+      .suspended = AnnotationOf(pod, kSuspendedAnnotation) == "true"};
+}
+
+bool RanItsCourse(const Value& pod) {
+  return pod["status"]["phase"].text() == "Succeeded" || pod["status"]["reason"].text() == "DeadlineExceeded";
+}
+
+Workload WorkloadOfPod(const Value& pod, const Catalog& catalog, Time now) {
+  Findings ignored;
+  const ObjectKey key = KeyOf(pod);
+  const PodSpec spec = ReadPod(Field(pod, ignored));
+  const PodTerms terms = TermsOf(pod, spec, now);
+  const ResolvedPod resolved = catalog.Resolve(spec, key.ns);
+  const WorkloadName name = NameWorkloadOf(pod);
+  return {.id = name.id,
+          .title = name.title,
+          .ns = key.ns,
+          .queue = resolved.queue,
+          .priority = resolved.priority,
+          .pod_priority = resolved.pod_priority,
+          .arrival = terms.arrival,
+          .since = terms.since,
+          .limit = terms.limit,
+          .kin = terms.kin,
+          .endless = terms.endless,
+          .may_preempt = resolved.may_preempt,
+          .pod_sets = {{resolved.demand, {PodId(key)}}}};
+}
+
+}  // namespace berth

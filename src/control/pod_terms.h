@@ -1,0 +1,42 @@
+// What a pod says of the workload that it belongs to, beside what it asks for.
+#pragma once
+
+#include <string>
+
+#include "manifest/catalog.h"
+
+namespace berth {
+
+// "namespace/name": what the engine calls a pod.
+inline std::string PodId(const ObjectKey& key) { return key.ns + "/" + key.name; }
+ObjectKey PodKey(const std::string& id);
+
+// Of its Kueue pod group, or "".
+const std::string& GroupNameOf(const Value& pod);
+
+struct WorkloadName {
+  std::string id;
+  std::string title;
+};
+WorkloadName NameWorkloadOf(const Value& pod);
+
+struct PodTerms {
+  std::int64_t arrival = 0;
+  Time since;
+  Duration limit{};
+  // The same for pods of one user with one image and command, whatever the numbers in it, and as many GPUs.
+  std::string kin;
+  bool endless = false;
+  bool nominated = false;
+  bool suspended = false;
+};
+// A pod that does not say when it was created began to wait `now`.
+PodTerms TermsOf(const Value& pod, const PodSpec& spec, Time now);
+
+// Whether a pod that has ended says how long its kin will run: it succeeded, or reached its time limit.
+bool RanItsCourse(const Value& pod);
+
+// The workload as if this pod were all of it, with one pod set.
+Workload WorkloadOfPod(const Value& pod, const Catalog& catalog, Time now);
+
+}  // namespace berth

@@ -1,0 +1,133 @@
+#include "engine/admission/menu.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+// Bounds the search through the flavors of many resource groups, whose combinations multiply.
+constexpr int kMostFlavorTries = 4096;
+
+bool Uses(const Demand& demand, const std::string& resource) {
+  return resource == kGpu ? demand.cards > 0 : demand.resources.contains(resource);
+}
+
+// Whether the selector asks for another value of one of these labels.
+bool Contradicts(const Selector& selector, const Labels& labels) {
+  return std::ranges::any_of(selector, [&](const Requirement& requirement) {
+    return labels.contains(requirement.key) && !Matches(requirement, labels);
+  });
+}
+
+class CourseMaker {
+ public:
+  CourseMaker(const Policy& policy, const QuotaTree& tree, MemberId queue, const Batch& batch, Placer& placer)
+      : policy_(policy), tree_(tree), queue_(queue), placer_(placer), demand_(batch.demand), course_{batch.count} {}
+
+  Course Make() && {
+    if (queue_ != kNone) {
+      const auto& groups = tree_.member(queue_).queue->groups;
+      course_.uncovered = FindUncoveredGpu(groups);
+      if (!course_.uncovered.empty()) return std::move(course_);
+      for (const ResourceGroup& group : groups) {
+        if (std::ranges::any_of(group.covered, [&](const auto& resource) { return Uses(demand_, resource); }))
+          groups_.push_back(&group);
+      }
+    }
+    ChooseFlavors(true);
+    // With the hopeless choices, its wait can say which label stands in the way.
+    if (course_.options.empty()) {
+      tries_ = 0;
+      ChooseFlavors(false);
+    }
+    return std::move(course_);
+  }
+
+ private:
+  // Other resources that a queue leaves out are unlimited.
+  [[nodiscard]] std::string FindUncoveredGpu(const std::vector<ResourceGroup>& groups) const {
+    Strings asked = KeysOf(demand_.resources);
+    if (demand_.cards > 0) asked.emplace_back(kGpu);
+    for (const std::string& resource : asked) {
+      const auto covers = [&](const ResourceGroup& group) { return Contains(group.covered, resource); };
+      if (IsGpuResource(resource) && std::ranges::none_of(groups, covers)) return resource;
+    }
+    return "";
+  }
+
+  void ChooseFlavors(bool skip_hopeless) {
+    if (chosen_.size() == groups_.size()) return AddOption();
+    const NodeRules before = demand_.rules;
+    for (const FlavorQuota& quota : groups_[chosen_.size()]->flavors) {
+      if (++tries_ > kMostFlavorTries) break;
+      const Flavor& flavor = policy_.flavors.at(quota.flavor);
+      if (skip_hopeless && Contradicts(before.selector, flavor.node_labels)) continue;
+      std::ranges::copy(SelectorOf(flavor.node_labels), std::back_inserter(demand_.rules.selector));
+      std::ranges::copy(flavor.tolerations, std::back_inserter(demand_.rules.tolerations));
+      if (ToleratesFlavor(flavor, quota.flavor)) {
+        chosen_.push_back(&quota.flavor);
+        ChooseFlavors(skip_hopeless);
+        chosen_.pop_back();
+      }
+      demand_.rules = before;
+    }
+  }
+
+  bool ToleratesFlavor(const Flavor& flavor, const std::string& name) {
+    const auto taint = std::ranges::find_if(flavor.node_taints, [&](const Taint& each) {
+      return each.forbids() && !Tolerates(demand_.rules.tolerations, each);
+    });
+    if (taint == flavor.node_taints.end()) return true;
+    std::string sentence =
+        fmt::format("it does not tolerate the taint {} of flavor {}", Describe(*taint), Quoted(name));
+    if (!Contains(course_.taints, sentence)) course_.taints.push_back(std::move(sentence));
+    return false;
+  }
+
+  void AddOption() {
+    Option option{.finder = SeatFinder(placer_, demand_)};
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      for (const std::string& resource : groups_[i]->covered) {
+        if (!Uses(demand_, resource)) continue;
+        std::int64_t amount = AmountOf(demand_.resources, resource);
+        if (resource == kGpu) {
+          option.gpu_debit = static_cast<int>(option.debits.size());
+          amount = option.finder.ChargeFor({}, 0).value;
+        }
+        option.debits.push_back({tree_.FindAccount(queue_, *chosen_[i], resource), amount});
+      }
+    }
+    course_.options.push_back(std::move(option));
+  }
+
+  const Policy& policy_;
+  const QuotaTree& tree_;
+  MemberId queue_;
+  Placer& placer_;
+  Demand demand_;  // Narrowed by the flavors chosen so far.
+  Course course_;
+  std::vector<const ResourceGroup*> groups_;
+  std::vector<const std::string*> chosen_;  // For the first groups.
+  int tries_ = 0;
+};
+
+}  // namespace
+
+const SeatFinder& Option::FinderOn(Placer& placer) const {
+  if (&placer == &finder.placer()) return finder;
+  if (!elsewhere) {
+    Demand demand = finder.demand();
+    demand.rules = finder.rules();
+    elsewhere.emplace(placer, demand);
+  }
+  return *elsewhere;
+}
+
+Menu MakeMenu(const Policy& policy, const QuotaTree& tree, MemberId queue, const std::vector<Batch>& batches,
+              Placer& placer) {
+  Menu menu{queue, queue == kNone ? Fungibility{} : tree.member(queue).queue->fungibility};
+  for (const Batch& batch : batches) menu.courses.push_back(CourseMaker(policy, tree, queue, batch, placer).Make());
+  return menu;
+}
+
+}  // namespace berth

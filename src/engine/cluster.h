@@ -1,0 +1,68 @@
+// All that the engine knows, and the few changes that keep its parts in step. Only the engine's own code sees it.
+#pragma once
+
+#include "engine/queueing/holds.h"
+#include "engine/quota/past_use.h"
+
+namespace berth {
+
+struct Cluster {
+  explicit Cluster(const Settings& chosen);
+
+  // Books what the pod holds. `holding` needs its pod, allocation, footprint and debits.
+  void Occupy(Run& run, Holding holding, Time since, bool leaving);
+  // The pod keeps what it holds, but the future ledgers no longer count it.
+  void MarkLeaving(Holding& holding);
+  void Release(Holding& holding);
+
+  // Turns placements from a trial into holdings, and returns their run. The waiter is gone afterwards.
+  Run& Start(Waiter& waiter, std::vector<Placement> placements);
+  void AddClaim(Claim claim);
+  void BookClaim(const Claim& claim, int sign);
+  // Drops its claim or its reservation, if it has one.
+  void DropHolds(Waiter& waiter);
+  // For when nodes or queues change under them. Whoever had a claim is nominated.
+  void DropAllHolds();
+
+  void NoteOpening() { opened_at = ++changes; }
+  [[nodiscard]] bool SameTree(MemberId a, MemberId b) const {
+    return a != kNone && b != kNone && tree.member(a).root() == tree.member(b).root();
+  }
+  [[nodiscard]] bool IsStrict(MemberId queue) const { return queue != kNone && tree.member(queue).queue->strict_fifo; }
+  // Its LocalQueue's past use over its weight; 0 in a queue that does not go by that.
+  [[nodiscard]] double PastUseOf(const Lane& lane);
+
+  Settings settings;
+  Policy policy;
+  QuotaTree tree;
+  Placer placer;
+  Placer vacant{Packing::kFirstFit};  // The same nodes, with nothing running and every card usable.
+  Ledger ledger{tree};
+  Ledger settled{tree};  // As it will be when the pods that are leaving have left, and the claims have been met.
+  Durations durations;
+  PastUse past_use;
+  Running running{durations};
+  WaitingRoom waiting{policy, tree, placer};
+  Holds holds;
+  Strings nominees;  // Workloads that go first in the next decision.
+  // By arrival: how often a workload that had evicted others was evicted itself, since something last came or went.
+  Lookup<std::int64_t, int> reversals;
+
+  Time now;
+  Time wake = kFarFuture;
+  bool drains = false;          // Whether some queue is stopped with HoldAndDrain,
+  bool drain_due = false;       // and may still have running pods.
+  std::int64_t changes = 0;     // Counts every change.
+  std::int64_t opened_at = 0;   // The last change after which a refused workload might fit.
+  std::int64_t rebuilt_at = 0;  // The last change to nodes or queues.
+
+ private:
+  void BookFuture(const Run& run, const Debits& debits, int sign);
+
+  void NoteEarlyEnd(const Holding& holding);
+};
+
+// For past use.
+std::int64_t WeighUse(std::int64_t milli_gpus, std::int64_t milli_cpus);
+
+}  // namespace berth

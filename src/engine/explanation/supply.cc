@@ -1,0 +1,91 @@
+#include "engine/explanation/supply.h"
+
+namespace berth {
+namespace {
+
+// Keys of Placer::gauges, beside the ResourceIds.
+enum Gauge : std::int8_t { kIdleCards = -1, kCardBytes = -2, kCardMilli = -3 };
+
+class Tally {
+ public:
+  explicit Tally(const SeatFinder& finder) : placer_(finder.placer()) {}
+
+  void Enter(NodeId node, Total amount) {
+    if (node_ != kNoNode && std::pair(amount, node_) <= std::pair(supply.most, node)) return;
+    node_ = node;
+    supply.most = amount;
+    supply.where = placer_.fleet.at(node).node.get();
+  }
+
+  Supply supply;
+
+ private:
+  const Placer& placer_;
+  NodeId node_ = kNoNode;
+};
+
+// `measure` takes a node and its room; `total` takes a pool.
+template <class Measure, class Sum>
+Supply Gauged(const SeatFinder& finder, int gauge, Measure measure, Sum total) {
+  const Reach& reach = finder.reach();
+  Placer& placer = finder.placer();
+  const auto amount = [&](NodeId node) { return measure(node, placer.index.GroupOf(node).room); };
+  const auto grade = [&](const Group& group) {
+    return std::optional(Grade{0, -static_cast<double>(Saturate(measure(NodeOf(group.first), group.room)))});
+  };
+  Tally tally(finder);
+  for (const Reach::Part& node : reach.nodes) {
+    tally.Enter(node.id, amount(node.id));
+    tally.supply.sum += amount(node.id);
+  }
+  for (const Reach::Part& pool : reach.pools) {
+    const NodeId node = NodeOf(placer.gauges[gauge].Best(placer.index, pool.id, 0, grade)->order);
+    tally.Enter(node, amount(node));
+    tally.supply.sum += total(placer.index.pools()[pool.id]);
+  }
+  return tally.supply;
+}
+
+template <class Measure>
+Supply Scanned(const SeatFinder& finder, Measure measure) {
+  Tally tally(finder);
+  ForEachGroup(finder, [&](NodeId node, std::int64_t alike) {
+    const Total amount = std::max<Total>(measure(finder.placer().fleet.at(node)), 0);
+    tally.Enter(node, amount);
+    tally.supply.sum += amount * alike;
+  });
+  return tally.supply;
+}
+
+}  // namespace
+
+Supply SupplyOf(const SeatFinder& finder, ResourceId resource) {
+  const Fleet& fleet = finder.placer().fleet;
+  const Supply supply = Gauged(
+      finder, static_cast<int>(resource),
+      [&](NodeId node, const Room& /*room*/) { return std::max<Total>(fleet.at(node).Free(resource), 0); },
+      [&](const Pool& pool) { return resource == kCpuId ? pool.cpu : pool.memory; });
+  // Pools keep sums of those two only, and a sum is told only where no node has enough.
+  const bool wanted = resource != kCpuId && resource != kMemoryId && supply.most < finder.AmountAsked(resource);
+  return wanted ? Scanned(finder, [&](const NodeState& state) { return state.Free(resource); }) : supply;
+}
+
+Supply SupplyOfCards(const SeatFinder& finder) {
+  if (finder.TakesUnknownCards()) {
+    return Gauged(
+        finder, kIdleCards, [](NodeId /*node*/, const Room& room) { return Total{room.idle} * kMilli; },
+        [](const Pool& pool) { return Total{pool.idle} * kMilli; });
+  }
+  return Scanned(finder,
+                 [&](const NodeState& state) { return Total{CardCount(finder.CardsWithRoom(state))} * kMilli; });
+}
+
+Supply SupplyOfShare(const SeatFinder& finder) {
+  const bool by_memory = finder.demand().share.memory.value > 0;
+  return Gauged(
+      finder, by_memory ? kCardBytes : kCardMilli,
+      [&](NodeId /*node*/, const Room& room) { return Total{by_memory ? room.most_bytes : room.most_milli}; },
+      [](const Pool& /*pool*/) { return 0; });
+}
+
+}  // namespace berth

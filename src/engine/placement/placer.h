@@ -1,0 +1,47 @@
+// A fleet, with all that finding seats on it needs.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "engine/packing/packer.h"
+#include "engine/placement/ranking.h"
+
+namespace berth {
+
+// A demand without its node rules. All pods of one shape rank the nodes alike.
+struct Shape {
+  Demand demand;
+  Ask ask;
+  std::vector<std::pair<ResourceId, std::int64_t>> amounts;
+  Ranking ranking;
+};
+
+class Placer {
+ public:
+  explicit Placer(Packing packing) : index(fleet, packing == Packing::kFgd), packer(MakePacker(packing, index)) {}
+  Placer(const Placer&) = delete;
+  Placer& operator=(const Placer&) = delete;
+
+  // The same demand gives the same shape, for as long as someone holds it.
+  std::shared_ptr<Shape> ShapeOf(Demand demand) {
+    DropUnshared(shapes_, shapes_kept_);
+    demand.rules = {};
+    std::shared_ptr<Shape>& shape = shapes_[demand];
+    if (shape) return shape;
+    shape = std::make_shared<Shape>(Shape{demand, Ask::Of(demand)});
+    for (const auto& [resource, amount] : demand.resources) shape->amounts.emplace_back(fleet.IdOf(resource), amount);
+    return shape;
+  }
+
+  Fleet fleet;
+  NodeIndex index;
+  std::unique_ptr<Packer> packer;
+  std::map<int, Ranking> gauges;  // The nodes that have the most of something; see explanation/supply.h.
+
+ private:
+  std::map<Demand, std::shared_ptr<Shape>> shapes_;
+  size_t shapes_kept_ = 0;
+};
+
+}  // namespace berth

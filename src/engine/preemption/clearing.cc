@@ -1,0 +1,234 @@
+#include "engine/preemption/clearing.h"
+
+#include <algorithm>
+
+#include "engine/admission/admission.h"
+
+namespace berth {
+namespace {
+
+// Nodes are found by their cheapest victim, and compared this many at a time.
+constexpr size_t kNodesCompared = 64;
+
+std::int64_t MilliGpusOf(const Run& run) {
+  Total milli = 0;
+  for (const Holding* pod : run.pods) milli += pod->milli_gpus;
+  return Saturate(milli);
+}
+
+// What clearing a node costs, in falling order of weight: the worst victim's circle, share and priority; the GPUs that
+// stop; the number of victims; and how long the oldest has run.
+struct NodeCost {
+  std::tuple<int, double, std::int64_t> worst{0, -std::numeric_limits<double>::infinity(), -kSaturated};
+  Total milli_gpus = 0;
+  size_t victims = 0;
+  VictimRank last;
+  auto operator<=>(const NodeCost&) const = default;
+};
+
+class Clearing {
+ public:
+  Clearing(Cluster& cluster, Trial& trial, const ClearingTask& task, std::int64_t& work)
+      : cluster_(cluster),
+        trial_(trial),
+        task_(task),
+        finder_(task.option.finder),
+        rules_(cluster, task.waiter, task.demand, task.terms, task.last_run),
+        work_(work),
+        start_(trial.mark()) {}
+  Clearing(const Clearing&) = delete;
+  Clearing& operator=(const Clearing&) = delete;
+  ~Clearing() { trial_.RollBackTo(start_); }
+
+  std::optional<VictimList> Find() {
+    FreeQuota();
+    if (!Fits()) {
+      if (!ShortPairs(task_.demand).empty()) return std::nullopt;
+      trial_.RollBackTo(start_);
+      victims_.clear();
+      if (!FreeSeats()) return std::nullopt;
+      FreeQuota();
+      if (!Fits()) return std::nullopt;
+    }
+    return PutBack(trial_, victims_, [&] { return Fits(); });
+  }
+
+ private:
+  bool Fits() {
+    if (task_.terms == Terms::kWithinNominal && trial_.ledger().BorrowLevel(task_.demand, 1) > 0) return false;
+    const Trial::Mark mark = trial_.mark();
+    const bool fits = AdmitWith(trial_, task_.option, task_.count);
+    trial_.RollBackTo(mark);
+    return fits;
+  }
+
+  [[nodiscard]] std::vector<int> ShortPairs(const Debits& demand, bool of_own_quota_too = true) const {
+    std::vector<int> pairs;
+    for (const Debit& debit : demand) {
+      const Account& account = cluster_.tree.account(debit.account);
+      const bool over_nominal = of_own_quota_too && task_.terms == Terms::kWithinNominal &&
+                                trial_.ledger().Used(debit.account) + debit.amount > account.subtree;
+      if (over_nominal || trial_.Available(debit.account) < debit.amount) pairs.push_back(account.pair);
+    }
+    return pairs;
+  }
+
+  void Evict(const Victim& victim) {
+    trial_.Evict(*victim.run);
+    victims_.push_back(victim);
+  }
+
+  void FreeQuota() {
+    Debits demand = task_.demand;
+    // A share of memory costs at most whole cards. What proves too much is put back.
+    if (task_.option.gpu_debit != kNone && finder_.demand().share.memory.value > 0 && !Fits()) {
+      demand[task_.option.gpu_debit].amount =
+          ToQuotaUnits(kGpu, Saturate(Total{finder_.demand().cards} * task_.count * kMilli));
+    }
+    std::vector<int> pairs = ShortPairs(demand);
+    if (pairs.empty()) return;
+    VictimRules::Candidates candidates(rules_, pairs);
+    std::vector<int> of_cohort = ShortPairs(demand, false);
+    for (const Run* run = nullptr; !pairs.empty() && (run = candidates.Next()) != nullptr; ++work_) {
+      const std::vector<int>& wanted = run->queue == task_.waiter.line->lane->queue ? pairs : of_cohort;
+      const auto grounds = rules_.Uses(*run, wanted) ? rules_.GroundsFor(*run, wanted) : std::nullopt;
+      if (!grounds) continue;
+      Evict({run, *grounds});
+      pairs = ShortPairs(demand);
+      of_cohort = ShortPairs(demand, false);
+    }
+  }
+
+  // For want of a seat, it takes from queues that borrow GPUs, or anything else that it is short of. A queue that
+  // borrows only a few CPUs does not lose its GPUs for that.
+  [[nodiscard]] std::vector<int> SeatPairs() const {
+    std::vector<int> pairs = ShortPairs(task_.demand);
+    for (int i = 0; i < std::ssize(task_.demand); ++i) {
+      if (task_.option.gpu_debit == kNone || task_.option.gpu_debit == i)
+        pairs.push_back(cluster_.tree.account(task_.demand[i].account).pair);
+    }
+    return pairs;
+  }
+
+  // Leaves the victims evicted, and the seats free.
+  bool FreeSeats() {
+    seat_pairs_ = SeatPairs();
+    VictimRules::Candidates candidates(rules_, seat_pairs_);
+    std::set<NodeId> seen;
+    std::set<std::pair<NodeCost, NodeId>> nodes;
+    const auto consider = [&](NodeId node) {
+      if (const auto cheapest = CheapestOn(node)) nodes.emplace(cheapest->first, node);
+    };
+    for (std::int64_t left = task_.count; left > 0;) {
+      if (const auto seat = finder_.Find()) {
+        trial_.Place({&task_.option, *seat, finder_.FootprintOf(*seat)});
+        --left;
+        continue;
+      }
+      const Reach& reach = finder_.reach();
+      for (const Run* run = nullptr; nodes.size() < kNodesCompared && (run = candidates.Next()) != nullptr; ++work_) {
+        for (const Holding* pod : run->pods) {
+          const NodeId node = pod->footprint.node;
+          if (node != kNoNode && cluster_.placer.index.Contains(reach, node) && seen.insert(node).second)
+            consider(node);
+        }
+      }
+      if (nodes.empty()) return false;
+      const NodeId node = nodes.extract(nodes.begin()).value().second;
+      const auto cheapest = CheapestOn(node);  // Earlier evictions may have changed it.
+      if (!cheapest) continue;
+      if (!nodes.empty() && nodes.begin()->first < cheapest->first) {
+        nodes.emplace(cheapest->first, node);
+        continue;
+      }
+      for (const Victim& victim : cheapest->second) Evict(victim);
+      nodes.emplace(cheapest->first, node);  // It may have room for another pod.
+    }
+    trial_.RollBackTo(start_);
+    for (const Victim& victim : victims_) trial_.Evict(*victim.run);
+    return true;
+  }
+
+  // Among runs of one standing, it tries the newest first, the smallest first and the largest first.
+  std::optional<std::pair<NodeCost, VictimList>> CheapestOn(NodeId node) {
+    std::vector<std::pair<VictimRank, const Run*>> runs;
+    for (const Holding* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
+      ++work_;
+      if (pod->leaving == 0 && rules_.GroundsFor(*pod->run, seat_pairs_))
+        runs.emplace_back(rules_.RankOf(*pod->run), pod->run);
+    }
+    std::optional<std::pair<NodeCost, VictimList>> best;
+    for (const int by_size : {0, 1, -1}) {
+      std::ranges::sort(runs, {}, [&](const auto& entry) {
+        const auto& [rank, run] = entry;
+        return std::tuple(rank.circle, rank.negated_share, std::get<0>(rank.key), by_size * MilliGpusOf(*run),
+                          rank.key);
+      });
+      auto victims = TryOn(node, runs);
+      if (!victims && by_size == 0) break;
+      if (const auto cost = victims ? std::optional(CostOf(*victims)) : std::nullopt;
+          cost && (!best || *cost < best->first))
+        best = {*cost, std::move(*victims)};
+    }
+    return best;
+  }
+
+  std::optional<VictimList> TryOn(NodeId node, const std::vector<std::pair<VictimRank, const Run*>>& runs) {
+    const Trial::Mark mark = trial_.mark();
+    std::optional<VictimList> needed;
+    VictimList victims;
+    for (const auto& [rank, run] : runs) {
+      const auto grounds = rules_.GroundsFor(*run, seat_pairs_);
+      if (!grounds) continue;
+      trial_.Evict(*run);
+      victims.push_back({run, *grounds});
+      if (!finder_.FitsOn(node)) continue;
+      needed = PutBack(trial_, victims, [&] { return finder_.FitsOn(node); });
+      break;
+    }
+    trial_.RollBackTo(mark);
+    return needed && !needed->empty() ? needed : std::nullopt;
+  }
+
+  [[nodiscard]] NodeCost CostOf(const VictimList& victims) const {
+    NodeCost cost{.victims = victims.size(), .last = rules_.RankOf(*victims.front().run)};
+    for (const Victim& victim : victims) {
+      const VictimRank rank = rules_.RankOf(*victim.run);
+      cost.worst = std::max(cost.worst, {rank.circle, rank.negated_share, std::get<0>(rank.key)});
+      cost.milli_gpus += MilliGpusOf(*victim.run);
+      cost.last = std::max(cost.last, rank);
+    }
+    return cost;
+  }
+
+  Cluster& cluster_;
+  Trial& trial_;
+  const ClearingTask& task_;
+  const SeatFinder& finder_;
+  VictimRules rules_;
+  std::int64_t& work_;
+  Trial::Mark start_;
+  VictimList victims_;
+  std::vector<int> seat_pairs_;
+};
+
+}  // namespace
+
+std::optional<VictimList> Clear(Cluster& cluster, Trial& trial, const ClearingTask& task, std::int64_t& work) {
+  return Clearing(cluster, trial, task, work).Find();
+}
+
+VictimList PutBack(Trial& trial, const VictimList& victims, const std::function<bool()>& fits) {
+  VictimList needed;
+  for (auto victim = victims.rbegin(); victim != victims.rend(); ++victim) {
+    const Trial::Mark mark = trial.mark();
+    trial.Restore(*victim->run);
+    if (fits()) continue;
+    trial.RollBackTo(mark);
+    needed.push_back(*victim);
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+}  // namespace berth

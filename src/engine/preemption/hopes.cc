@@ -1,0 +1,86 @@
+#include "engine/preemption/hopes.h"
+
+#include <algorithm>
+
+namespace berth {
+
+// Policies can chase each other in a circle, as when priorities and quotas disagree. This ends any such circle.
+constexpr int kMostReversals = 3;
+
+bool PreemptionHopes::MayPreempt(Line& line) {
+  if (!line.request->may_preempt || !HasSomeoneToEvict(line)) {
+    line.next_search = {};
+    return false;
+  }
+  if (line.next_search > cluster_.now) {
+    cluster_.wake = std::min(cluster_.wake, line.next_search);
+    return false;
+  }
+  const int* reversals = cluster_.reversals.Find(line.first().about.arrival);
+  return reversals == nullptr || *reversals < kMostReversals;
+}
+
+bool PreemptionHopes::HasSomeoneToEvict(Line& line) {
+  const Running& running = cluster_.running;
+  const MemberId queue = line.lane->queue;
+  const auto lowest = [](const Running::ByVictimKey& runs) {
+    return runs.empty() ? kSaturated : std::get<0>(runs.begin()->first);
+  };
+  if (lowest(queue == kNone ? running.by_pod_priority() : running.In(kNone)) < line.request->pod_priority) return true;
+  if (queue == kNone) return false;
+  const Member& member = cluster_.tree.member(queue);
+  const Victims within = member.queue->preemption.within_queue;
+  const std::int64_t equal_too = within == Victims::kLowerOrNewerEqualPriority ? 1 : 0;
+  if (within != Victims::kNever && lowest(running.In(queue)) < line.request->priority + equal_too) return true;
+  return member.queue->preemption.reclaim != Victims::kNever && member.path.size() > 1 && MayReclaim(line, member);
+}
+
+bool PreemptionHopes::MayReclaim(Line& line, const Member& queue) {
+  const Member& root = cluster_.tree.member(queue.root());
+  Survey(root);
+  const PreemptionPolicy& policy = queue.queue->preemption;
+  const Borrowers& all = borrowers_[queue.root()];
+  const bool any_is_lower = all.lowest_priority < line.request->priority;
+  if (!all.any || (policy.reclaim == Victims::kLowerPriority && !any_is_lower)) return false;
+  if (!root.fair && policy.while_borrowing && any_is_lower) return true;
+
+  Ledger& ledger = cluster_.settled;
+  const Course& course = cluster_.waiting.MenuOf(line).courses.front();
+  return line.menu->courses.size() > 1 || std::ranges::any_of(course.options, [&](const Option& option) {
+           const int level = ledger.BorrowLevel(option.debits, course.count);
+           if (root.fair) ledger.Book(option.debits, course.count);
+           bool hope = false;
+           for (size_t depth = 1; depth < queue.path.size() && !hope; ++depth) {
+             const Borrowers& rivals = borrowers_[queue.path[depth - 1]];
+             hope = rivals.any && (level <= cluster_.tree.member(queue.path[depth]).height ||
+                                   (root.fair && ledger.Share(queue.path[depth]) < rivals.highest_share));
+           }
+           if (root.fair) ledger.Book(option.debits, -course.count);
+           return hope;
+         });
+}
+
+void PreemptionHopes::Survey(const Member& root) {
+  const QuotaTree& tree = cluster_.tree;
+  borrowers_.resize(tree.members().size());
+  surveyed_at_.resize(tree.members().size(), -1);
+  if (std::exchange(surveyed_at_[root.root()], cluster_.changes) == cluster_.changes) return;
+  for (const MemberId queue : root.queues) {
+    for (const MemberId step : tree.member(queue).path) borrowers_[step] = {};
+  }
+  const auto borrows = [&](const Holdings& holdings) {
+    return std::ranges::any_of(holdings.accounts, [&](AccountId account) { return cluster_.settled.Borrows(account); });
+  };
+  for (const MemberId queue : root.queues) {
+    const Running::ByVictimKey& runs = cluster_.running.In(queue);
+    const std::vector<MemberId>& path = tree.member(queue).path;
+    if (runs.empty() || std::ranges::none_of(tree.member(queue).resources, borrows)) continue;
+    for (size_t depth = 1; depth < path.size(); ++depth) {
+      Borrowers& above = borrowers_[path[depth - 1]];
+      above = {true, std::min(above.lowest_priority, std::get<0>(runs.begin()->first)),
+               std::max(above.highest_share, root.fair ? cluster_.settled.Share(path[depth]) : 0)};
+    }
+  }
+}
+
+}  // namespace berth

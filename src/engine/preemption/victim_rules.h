@@ -1,0 +1,86 @@
+// Whom a waiting workload may evict, by its queue's policy, and in which order.
+#pragma once
+
+#include <optional>
+#include <queue>
+#include <string>
+#include <vector>
+
+#include "engine/cluster.h"
+
+namespace berth {
+
+enum class Grounds : std::uint8_t { kPriorityClass, kInQueue, kReclaim, kReclaimWhileBorrowing, kFairSharing };
+// Kueue's names.
+std::string_view NameOf(Grounds grounds);
+std::string DescribeEviction(const QuotaTree& tree, const Waiter& beneficiary, Grounds grounds);
+
+// On which terms it takes from other queues of its cohort.
+enum class Terms : std::uint8_t {
+  kMayBorrow,      // From those that borrow what its side of the tree owns, or that pass borrowWithinCohort.
+  kFinalShare,     // Under fair sharing: if its share stays at or under the victim's share afterwards,
+  kInitialShare,   // or under the victim's share before.
+  kWithinNominal,  // From any borrower, provided that it ends up within its own quota.
+};
+
+// Lower goes first: workloads without a queue, then other queues', then its own; the higher share; then VictimKey.
+struct VictimRank {
+  int circle = 0;
+  double negated_share = 0;
+  VictimKey key;
+  auto operator<=>(const VictimRank&) const = default;
+};
+
+// Whether the policy lets the waiter evict a run of this priority and age, whatever quota they use.
+bool Outranks(const Waiter& waiter, Victims policy, const Run& run);
+bool OutranksByClass(const Waiter& waiter, const Run& run);
+
+// It reads Cluster::settled as it stands at each call, so it follows a trial's evictions.
+class VictimRules {
+ public:
+  // `demand` is what the pods would be charged together. Runs with a serial above `last_run` are spared.
+  VictimRules(Cluster& cluster, const Waiter& waiter, const Debits& demand, Terms terms, std::int64_t last_run);
+
+  // `pairs` are those that the waiter is short of. Another queue must be borrowing one of them, which the run uses.
+  [[nodiscard]] std::optional<Grounds> GroundsFor(const Run& run, const std::vector<int>& pairs) const;
+  [[nodiscard]] VictimRank RankOf(const Run& run) const;
+  [[nodiscard]] bool Uses(const Run& run, const std::vector<int>& pairs) const;
+
+  // The runs that may pass GroundsFor(), by rank.
+  class Candidates {
+   public:
+    Candidates(const VictimRules& rules, std::vector<int> pairs);
+    const Run* Next();
+
+   private:
+    struct Source {
+      VictimRank rank;
+      Running::ByVictimKey::const_iterator next;
+      Running::ByVictimKey::const_iterator end;
+      bool operator<(const Source& other) const { return rank > other.rank; }
+    };
+    void Add(Running::ByVictimKey::const_iterator next, Running::ByVictimKey::const_iterator end);
+
+    const VictimRules& rules_;
+    std::vector<int> pairs_;
+    std::priority_queue<Source> sources_;
+  };
+
+ private:
+  // False for all runs that follow it in its queue, too.
+  [[nodiscard]] bool IsWorthALook(const Run& run, const std::vector<int>& pairs) const;
+  [[nodiscard]] bool BorrowsUpTo(AccountId account, size_t fork) const;
+  [[nodiscard]] std::optional<Grounds> GroundsInCohort(const Run& run, const std::vector<int>& pairs) const;
+  [[nodiscard]] bool OwnsDemand(size_t fork) const;
+
+  Cluster& cluster_;
+  const Waiter& waiter_;
+  MemberId queue_;
+  Terms terms_;
+  std::int64_t last_run_;
+  PreemptionPolicy policy_;
+  int borrow_level_ = 0;
+  std::vector<double> shares_;  // Along its path, with the demand; empty without fair sharing.
+};
+
+}  // namespace berth

@@ -1,0 +1,65 @@
+// What is kept for workloads that still wait.
+//
+// A hold has two halves. Its seats are booked on the fleet on top of whoever still sits there, so each card is held
+// the moment it comes free. Its quota stands in a ledger of the future, and others must have room in that one too.
+// Seats are booked only while a decision is being made, so that nobody outside the engine takes them for use.
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "engine/queueing/waiting_room.h"
+#include "engine/trial.h"
+
+namespace berth {
+
+// For a workload whose victims are leaving. It holds against everyone. Its quota is in Cluster::settled.
+struct Claim {
+  Waiter* waiter = nullptr;
+  std::vector<Placement> placements;
+  Strings victims;               // Their titles.
+  std::int64_t last_leaver = 0;  // It waits for no pod that was told to stop later.
+  std::int64_t tried_at = 0;     // The change at which it last found no room elsewhere.
+};
+
+// For a workload that has waited too long. See Binds() in reservations.h for whom it holds against.
+struct Reservation {
+  Waiter* waiter = nullptr;
+  MemberId queue = kNone;
+  bool borrows = false;
+  // None while it is quota that the workload waits for: cards would stand idle for nothing.
+  std::vector<Footprint> seats;
+  // Quota as it will be when the workload has started, and the sorted serials of the runs that have ended by then.
+  Ledger later;
+  std::vector<std::int64_t> gone;
+  Time until;     // It cannot be expected to start before this, so whatever ends by then does not delay it.
+  Time stale_at;  // When to plan it anew.
+  bool booked = false;
+
+  [[nodiscard]] Book book() { return {&later, &gone}; }
+  void BookSeats(Fleet& fleet, bool book) {
+    if (std::exchange(booked, book) == book) return;
+    for (const Footprint& seat : seats) fleet.Book(seat, book ? 1 : -1);
+  }
+};
+
+struct Holds {
+  std::list<Claim> claims;
+  std::list<Reservation> reservations;
+  Time review_at = kFarFuture;  // When the reservations are next to be looked over.
+  bool claims_booked = false;
+
+  void BookClaims(Fleet& fleet, bool book) {
+    if (std::exchange(claims_booked, book) == book) return;
+    for (const Claim& claim : claims) {
+      for (const Placement& placement : claim.placements) fleet.Book(placement.footprint, book ? 1 : -1);
+    }
+  }
+
+  void Lift(Fleet& fleet) {
+    BookClaims(fleet, false);
+    for (Reservation& reservation : reservations) reservation.BookSeats(fleet, false);
+  }
+};
+
+}  // namespace berth

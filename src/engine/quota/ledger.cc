@@ -1,0 +1,74 @@
+#include "engine/quota/ledger.h"
+
+#include <algorithm>
+
+namespace berth {
+
+Debits DebitsOf(const QuotaTree& tree, const Allocation& allocation) {
+  Debits debits;
+  const MemberId queue = tree.FindQueue(allocation.queue);
+  for (const Charge& charge : allocation.charges) {
+    const AccountId account = tree.FindAccount(queue, charge.flavor, charge.resource);
+    if (account != kNone) debits.push_back({account, charge.amount});
+  }
+  return debits;
+}
+
+Total Ledger::PassedUp(AccountId account, Total amount) const {
+  const Total over = used_[account] - tree_->account(account).kept;
+  return std::max<Total>(over + amount, 0) - std::max<Total>(over, 0);
+}
+
+void Ledger::Book(const Debits& debits, std::int64_t times) {
+  for (const Debit& debit : debits) {
+    Total amount = Total{debit.amount} * times;
+    for (AccountId id = debit.account; id != kNone && amount != 0; id = tree_->account(id).parent)
+      used_[id] += std::exchange(amount, PassedUp(id, amount));
+  }
+}
+
+Total Ledger::Available(AccountId account) const {
+  const Account& limits = tree_->account(account);
+  const Total used = used_[account];
+  if (limits.parent == kNone) return limits.subtree - used;
+  const Total cap = limits.subtree - std::max(limits.kept, used) + limits.borrowing_limit;
+  return std::max<Total>(limits.kept - used, 0) + std::min(Available(limits.parent), cap);
+}
+
+bool Ledger::HasRoom(const Debits& debits, std::int64_t times) const {
+  return std::ranges::all_of(debits, [&](const Debit& debit) {
+    return debit.amount == 0 || Total{debit.amount} * times <= Available(debit.account);
+  });
+}
+
+int Ledger::BorrowLevel(const Debits& debits, std::int64_t times) const {
+  int level = 0;
+  for (const Debit& debit : debits) {
+    AccountId id = debit.account;
+    for (Total amount = Total{debit.amount} * times;
+         tree_->account(id).parent != kNone && used_[id] + amount > tree_->account(id).subtree;
+         id = tree_->account(id).parent) {
+      amount = PassedUp(id, amount);
+    }
+    level = std::max(level, tree_->member(tree_->account(id).member).height);
+  }
+  return level;
+}
+
+double Ledger::Share(MemberId member) const {
+  const Member& sharer = tree_->member(member);
+  double largest = 0;
+  for (const Holdings& holdings : sharer.resources) {
+    Total borrowed = 0;
+    for (const AccountId id : holdings.accounts) borrowed += std::max<Total>(used_[id] - tree_->account(id).subtree, 0);
+    if (borrowed == 0 || holdings.lendable <= 0) continue;
+    if (sharer.weight_milli == 0) return std::numeric_limits<double>::infinity();
+    // One division, so that shares that are equal compare equal.
+    largest = std::max(
+        largest, static_cast<double>(Saturate(borrowed)) /
+                     (static_cast<double>(Saturate(holdings.lendable)) * static_cast<double>(sharer.weight_milli)));
+  }
+  return largest * kMilli;
+}
+
+}  // namespace berth

@@ -1,0 +1,57 @@
+#include "engine/trial.h"
+
+#include <algorithm>
+
+namespace berth {
+
+bool Book::Counts(const Run& run) const { return gone == nullptr || !std::ranges::binary_search(*gone, run.serial); }
+
+Total Trial::Available(AccountId account) const {
+  Total least = ledger().Available(account);
+  for (size_t i = 1; i < books_.size(); ++i) least = std::min(least, books_[i].ledger->Available(account));
+  return least;
+}
+
+bool Trial::HasRoom(const Debits& debits, std::int64_t times) const {
+  return std::ranges::all_of(books_, [&](const Book& book) { return book.ledger->HasRoom(debits, times); });
+}
+
+void Trial::Apply(const Step& step, int direction) {
+  Fleet& fleet = placer_.fleet;
+  if (const auto* placement = std::get_if<Placement>(&step)) {
+    fleet.Book(placement->footprint, direction);
+    for (const Book& book : books_) book.ledger->Book(placement->debits, direction);
+  } else if (const auto* eviction = std::get_if<Departure>(&step)) {
+    const int sign = eviction->sign * direction;
+    eviction->run->evicted_in_trial = sign < 0;
+    for (const Holding* pod : eviction->run->pods) {
+      if (pod->leaving != 0) continue;
+      fleet.Book(pod->footprint, sign);
+      for (const Book& book : books_) {
+        if (book.Counts(*eviction->run)) book.ledger->Book(pod->debits, sign);
+      }
+    }
+  } else {
+    for (const auto& [place, pod] : std::get<const Running*>(step)->leavers()) fleet.Book(pod->footprint, -direction);
+  }
+}
+
+void Trial::RollBackTo(Mark mark) {
+  for (; steps_.size() > mark; steps_.pop_back()) Apply(steps_.back(), -1);
+}
+
+std::int64_t Trial::CountPlaced() const {
+  return std::ranges::count_if(steps_, [](const Step& step) { return std::holds_alternative<Placement>(step); });
+}
+
+std::vector<Placement> Trial::Finish() {
+  std::vector<Placement> placements;
+  for (; !steps_.empty(); steps_.pop_back()) {
+    Apply(steps_.back(), -1);
+    if (auto* placement = std::get_if<Placement>(&steps_.back())) placements.push_back(std::move(*placement));
+  }
+  std::ranges::reverse(placements);
+  return placements;
+}
+
+}  // namespace berth

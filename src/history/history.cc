@@ -1,0 +1,152 @@
+#include "history/history.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "base/log.h"
+#include "document/json.h"
+
+namespace berth {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x62727469;
+constexpr std::int64_t kMostRuns = 250'000;
+constexpr Duration kKeptFor = std::chrono::days(90);
+constexpr std::array<std::string_view, 3> kEndings{"ranItsCourse", "cutShort", "evicted"};
+
+std::int64_t Milliseconds(Time time) { return time.time_since_epoch().count(); }
+
+Value Encode(const PastRun& run) {
+  const auto& [resources, cards, share, link, rules] = run.demand;
+  Strings tolerated;
+  for (const Toleration& toleration : rules.tolerations) tolerated.push_back(toleration.key);
+  return Value::Map({{"id", run.id},
+                     {"owner", run.owner},
+                     {"user", run.user},
+                     {"workload", run.of.id},
+                     {"title", run.of.title},
+                     {"namespace", run.of.ns},
+                     {"queue", run.of.queue},
+                     {"priority", run.of.priority},
+                     {"podPriority", run.of.pod_priority},
+                     {"mayPreempt", run.of.may_preempt},
+                     {"arrival", run.of.arrival},
+                     {"kin", run.of.kin},
+                     {"endless", run.of.endless},
+                     {"limitMs", run.of.limit.count()},
+                     {"sinceMs", Milliseconds(run.of.since)},
+                     {"startedMs", Milliseconds(run.started)},
+                     {"endedMs", Milliseconds(run.ended)},
+                     {"ending", kEndings[static_cast<size_t>(run.ending)]},
+                     {"cpuMilli", AmountOf(resources, kCpu)},
+                     {"memoryBytes", AmountOf(resources, kMemory)},
+                     {"gpus", cards},
+                     {"milliGpus", run.milli_gpus},
+                     {"shareBytes", share.memory.value},
+                     {"shareMilli", share.fraction.value},
+                     {"link", link >= Link::kNvLink     ? "nvlink"
+                              : link == Link::kNumaNode ? "numa"
+                                                        : ""},
+                     {"selector", Describe(rules.selector)},
+                     {"tolerates", Value::Of(tolerated)}});
+}
+
+PastRun Decode(const Value& record) {
+  const auto number = [&](const char* key) { return record[key].AsInt(); };
+  const auto text = [&](const char* key) { return record[key].text(); };
+  const auto time = [&](const char* key) { return Time(Duration(number(key))); };
+  PastRun run{.id = text("id"),
+              .owner = text("owner"),
+              .user = number("user"),
+              .of = {.id = text("workload"),
+                     .title = text("title"),
+                     .ns = text("namespace"),
+                     .queue = text("queue"),
+                     .priority = number("priority"),
+                     .pod_priority = number("podPriority"),
+                     .arrival = number("arrival"),
+                     .since = time("sinceMs"),
+                     .limit = Duration(number("limitMs")),
+                     .kin = text("kin"),
+                     .endless = record["endless"].IsTrue(),
+                     .may_preempt = record["mayPreempt"].IsTrue()},
+              .demand = {.resources = {{kCpu, number("cpuMilli")}, {kMemory, number("memoryBytes")}},
+                         .cards = number("gpus"),
+                         .share = {{number("shareBytes")}, {number("shareMilli")}},
+                         .rules = {.selector = ParseSelector(text("selector")).value_or(Selector{})}},
+              .milli_gpus = number("milliGpus"),
+              .started = time("startedMs"),
+              .ended = time("endedMs")};
+  if (!text("link").empty()) run.demand.link = text("link") == "nvlink" ? Link::kNvLink : Link::kNumaNode;
+  for (const std::string& key : record["tolerates"].AsStrings()) run.demand.rules.tolerations.push_back({key, true});
+  const auto* ending = std::ranges::find(kEndings, text("ending"));
+  if (ending != kEndings.end()) run.ending = static_cast<PastRun::Ending>(ending - kEndings.begin());
+  return run;
+}
+
+// Gives the format of the file, which it sets up if it is new.
+Result<std::int64_t> Prepare(Database& database) {
+  const bool is_new = BERTH_TRY(database.Number("SELECT count(*) FROM sqlite_schema")) == 0;
+  if (!is_new && BERTH_TRY(database.Number("PRAGMA application_id")) != kApplicationId)
+    return Fail("it is not berth's history");
+  const std::int64_t format = is_new ? kHistoryFormat : BERTH_TRY(database.Number("PRAGMA user_version"));
+  if (format != kHistoryFormat) return format;
+  // A power cut may lose the last few runs, but no job waits for a sync.
+  Strings steps{"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA cache_size = -256"};
+  if (is_new) {
+    steps.insert(steps.end(),
+                 {"BEGIN",
+                  "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL, "
+                  "body TEXT NOT NULL)",
+                  "CREATE INDEX runs_by_end ON runs (ended)", fmt::format("PRAGMA application_id = {}", kApplicationId),
+                  fmt::format("PRAGMA user_version = {}", kHistoryFormat), "COMMIT"});
+  }
+  for (const std::string& sql : steps) BERTH_TRY(database.Run(sql));
+  return format;
+}
+
+}  // namespace
+
+Result<History> History::Open(const std::string& path) {
+  for (bool moved = false;; moved = true) {
+    auto database = Database::Open(path);
+    const auto format = database.and_then(Prepare);
+    if (format == kHistoryFormat) return History(std::move(*database));
+    if (format) return Fail("{} has format {}, and this berth reads format {}", path, *format, kHistoryFormat);
+    if (moved || !database || !database->found_damage()) return Fail("cannot use {}: {}", path, format.error().message);
+    database = Database();
+    for (const char* suffix : {"", "-wal", "-shm"})
+      std::rename((path + suffix).c_str(), (path + ".damaged" + suffix).c_str());
+    LogWarning(fmt::format("{}; it is now {}.damaged, and the history starts anew", format.error().message, path));
+  }
+}
+
+void History::Add(const std::vector<PastRun>& runs) {
+  const Status written = Write(runs);
+  if (database_.in_transaction()) static_cast<void>(database_.Run("ROLLBACK"));
+  if (!std::exchange(failing_, !written) && !written)
+    LogWarning("the history will lack some jobs: " + written.error().message);
+}
+
+Status History::Write(const std::vector<PastRun>& runs) {
+  BERTH_TRY(database_.Run("BEGIN IMMEDIATE"));
+  for (const PastRun& run : runs) {
+    BERTH_TRY(database_.Run("INSERT OR IGNORE INTO runs (id, ended, body) VALUES (?, ?, ?)",
+                            {run.id, std::to_string(Milliseconds(run.ended)), ToJson(Encode(run))}));
+  }
+  BERTH_TRY(
+      database_.Run("DELETE FROM runs WHERE ended < ?", {std::to_string(Milliseconds(runs.back().ended - kKeptFor))}));
+  BERTH_TRY(database_.Run("DELETE FROM runs WHERE number <= (SELECT max(number) FROM runs) - ?",
+                          {std::to_string(kMostRuns)}));
+  return database_.Run("COMMIT");
+}
+
+Status History::ForEach(std::int64_t most, const std::function<void(PastRun)>& visit) {
+  return database_.Run("SELECT body FROM runs WHERE number > (SELECT max(number) FROM runs) - ? ORDER BY number",
+                       {std::to_string(most)}, [&](std::string_view body) {
+                         if (const auto record = ParseJson(body)) visit(Decode(*record));
+                       });
+}
+
+}  // namespace berth

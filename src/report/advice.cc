@@ -1,0 +1,75 @@
+#include "report/advice.h"
+
+#include <array>
+#include <ctime>
+
+namespace berth {
+namespace {
+
+std::string DescribeRemedy(const Value& remedy) {
+  const std::string& setting = remedy["setting"].text();
+  const std::string& value = remedy["value"].text();
+  if (setting == "queue") return "in queue " + Quoted(value);
+  if (setting == "pods") return "with " + Count(remedy["value"].AsInt(), "pod");
+  if (setting == "nodeSelector") return "on other nodes than it selects";
+  return value.empty() ? "without --" + setting : fmt::format("with --{} {}", setting, value);
+}
+
+// In the reader's time zone, with the day unless that is today.
+std::string FormatLocalTime(Time time, Time now) {
+  const auto format = [](Time of, const char* layout) {
+    const std::time_t seconds = std::chrono::floor<Seconds>(of).time_since_epoch().count();
+    std::tm parts{};
+    std::array<char, 32> text{};
+    std::strftime(text.data(), text.size(), layout, localtime_r(&seconds, &parts));
+    return std::string(text.data());
+  };
+  return format(time, format(time, "%F") == format(now, "%F") ? "%H:%M" : "%F %H:%M");
+}
+
+std::string DescribeOutlook(const Value& outlook, Time now) {
+  const auto start = ParseTime(outlook["time"].text());
+  const std::int64_t unknown = outlook["jobsOfUnknownLength"].AsInt();
+  const std::string blind = fmt::format("{} {} neither a time limit nor a history of like jobs", Count(unknown, "job"),
+                                        unknown == 1 ? "has" : "have");
+  if (!start) {
+    if (outlook["tooFar"].IsTrue()) return "No likely start: too many jobs come first to work it out.";
+    return "No likely start: there is nothing to go on, since " +
+           (unknown > 0 ? blind : "what is in its way does not end by itself") + ".";
+  }
+  std::string text =
+      "Likely start: " + (*start - now < Seconds(1)
+                              ? "at any moment"
+                              : fmt::format("{} (in {})", FormatLocalTime(*start, now), FormatDuration(*start - now)));
+  const std::string& after = outlook["after"].text();
+  const std::int64_t runs = outlook["likeRuns"].AsInt();
+  if (after.empty()) text += ", once the pods that were told to stop have gone";
+  if (!after.empty())
+    text += runs == 0 ? fmt::format(", when {} reaches its time limit", after)
+                      : fmt::format(", when {} should end, going by {} like it", after, Count(runs, "run"));
+  if (const std::int64_t ahead = outlook["jobsAhead"].AsInt(); ahead > 0)
+    text += fmt::format("; {} first", ahead == 1 ? "1 waiting job starts" : Count(ahead, "waiting job") + " start");
+  return text + (unknown > 0 ? ". It may be sooner: " + blind + "." : ".");
+}
+
+}  // namespace
+
+std::string FormatAdvice(const Value& answer, Time now) {
+  constexpr size_t kMostShown = 3;
+  Strings remedies;
+  for (const Value& remedy : answer["remedies"].items()) {
+    if (remedies.size() < kMostShown) remedies.push_back(DescribeRemedy(remedy));
+  }
+  std::string text;
+  if (!remedies.empty()) {
+    text = "Would start now " + Join(remedies, ", or ") + ".\n";
+  } else if (Contains({"NeverFits", "Quota", "Topology", "Capacity", "Order"}, answer["reason"].text())) {
+    text = "No smaller request or other queue would start it now.\n";
+  }
+  if (answer["reserved"].IsTrue())
+    text += "It has a reservation, which later jobs may use only if they should end in time.\n";
+  if (!answer["likelyStart"].is_null()) text += DescribeOutlook(answer["likelyStart"], now) + "\n";
+  return text;
+}
+
+}  // namespace berth

@@ -1,0 +1,12 @@
+// What `berth why` adds to the cause of a wait, from the value that its `-o json` prints.
+#pragma once
+
+#include "base/clock.h"
+#include "document/value.h"
+
+namespace berth {
+
+// Lines on the changes that would start the workload now, and on when it is likely to start.
+std::string FormatAdvice(const Value& answer, Time now);
+
+}  // namespace berth

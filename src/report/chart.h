@@ -1,0 +1,26 @@
+// Charts as inline SVG. The page gives them their look: series N has the class sN, for N from 0 to 5.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+
+namespace berth {
+
+std::string EscapeHtml(std::string_view text);
+
+struct Series {
+  std::string name;
+  std::vector<std::pair<double, double>> points;  // None is negative.
+};
+
+// An axis whose title is kTimeAxis takes seconds, and shows them in a unit that suits.
+inline constexpr std::string_view kTimeAxis = "time";
+std::string LineChart(const std::vector<Series>& series, std::string_view x_axis, std::string_view y_axis);
+// Each point's x is its place in `labels`.
+std::string BarChart(const std::vector<Series>& series, const Strings& labels, std::string_view axis);
+
+}  // namespace berth

@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include "server/access.h"
+
+namespace berth {
+namespace {
+
+std::optional<ObjectKey> FirstWaitingPod(const Call& call, const Value& workload) {
+  if (KeyOf(workload).kind == "Pod") return KeyOf(workload);
+  const Brood* brood = call.cluster.owners().Find(UidOf(workload));
+  if (brood == nullptr) return std::nullopt;
+  const auto pod = std::ranges::find_if(brood->pods, [](const auto& entry) { return !entry.second.running; });
+  return pod == brood->pods.end() ? std::nullopt : std::optional(ObjectKey{"Pod", brood->owner.ns, pod->first});
+}
+
+}  // namespace
+
+Result<Value> Advise(const Call& call) {
+  const auto pod = FirstWaitingPod(call, BERTH_TRY(Fetch(call, RequestedKey(call.request))));
+  const Advice advice = (pod ? call.cluster.scheduler().Advise(*pod) : std::nullopt).value_or(Advice{});
+  Value reply = Value::Map({{"remedies", Value::List()}, {"reserved", advice.reserved}, {"likelyStart", Value()}});
+  for (const auto& [setting, value] : advice.remedies)
+    reply.At("remedies").Append(Value::Map({{"setting", setting}, {"value", value}}));
+  if (const auto& outlook = advice.outlook) {
+    reply.At("likelyStart") = Value::Map({{"time", outlook->start ? Value(FormatTime(*outlook->start)) : Value()},
+                                          {"after", outlook->start ? outlook->after : ""},
+                                          {"likeRuns", outlook->start ? outlook->samples : 0},
+                                          {"jobsAhead", outlook->ahead},
+                                          {"jobsOfUnknownLength", outlook->unknown},
+                                          {"tooFar", outlook->too_far}});
+  }
+  return reply;
+}
+
+}  // namespace berth

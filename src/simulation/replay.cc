@@ -1,0 +1,194 @@
+#include "simulation/replay.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace berth {
+namespace {
+
+constexpr size_t kSampledJobs = 2000;
+
+double SecondsIn(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+class Replayer {
+ public:
+  Replayer(const Site& site, const Trace& trace, const ReplayOptions& options)
+      : trace_(trace),
+        options_(options),
+        intake_(site, trace),
+        engine_(site.settings),
+        order_(trace.jobs.size()),
+        jobs_(trace.jobs.size()) {
+    site.SetUp(engine_);
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::stable_sort(order_, {}, [&](size_t job) { return trace.jobs[job].about.since; });
+    result_.fates.resize(trace.jobs.size());
+  }
+
+  ReplayResult Run() && {
+    // With nothing running and nothing to come, whoever still waits does so for ever.
+    while (arrived_ < order_.size() || !ends_.empty()) {
+      now_ = std::max(
+          now_, std::min({NextArrival(), ends_.empty() ? kFarFuture : ends_.begin()->first, engine_.next_wake()}));
+      engine_.SetTime(now_);
+      while (!ends_.empty() && ends_.begin()->first <= now_) End(ends_.extract(ends_.begin()).value().second);
+      const size_t first_new = arrived_;
+      while (NextArrival() <= now_) Arrive(order_[arrived_++]);
+      do {
+        Decide();
+      } while (DropHopeless(first_new));
+      for (size_t i = first_new; options_.estimates && i < arrived_; ++i) Estimate(order_[i]);
+      result_.steps.push_back({now_, allocated_milli_, waiting_});
+    }
+    for (const size_t job : order_) {
+      if (const auto wait = jobs_[job].waits ? engine_.Explain(std::to_string(job)) : std::nullopt) Drop(job, *wait);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct State {
+    std::int64_t arrival = 0;
+    Duration left{};
+    Time since;  // When it began to wait, or to run.
+    Time end;
+    bool waits = false;
+    bool evicted = false;
+    std::int64_t milli_gpus = 0;
+    Strings pods;
+  };
+
+  [[nodiscard]] Time NextArrival() const {
+    return arrived_ < order_.size() ? trace_.jobs[order_[arrived_]].about.since : kFarFuture;
+  }
+
+  void Arrive(size_t job) {
+    const TraceJob& listed = trace_.jobs[job];
+    jobs_[job].arrival = static_cast<std::int64_t>(arrived_);
+    jobs_[job].left =
+        listed.about.limit > Duration(0) ? std::min(listed.duration, listed.about.limit) : listed.duration;
+    result_.last_arrival = now_;
+    Submit(job);
+  }
+
+  void Submit(size_t job) {
+    State& state = jobs_[job];
+    Workload workload = intake_.WorkloadOf(job);
+    workload.arrival = state.arrival;
+    workload.since = state.since = now_;
+    if (options_.durations_as_limits) {
+      workload.limit = std::max(state.left, Duration(1));
+      workload.endless = false;
+    }
+    result_.fates[job].gang = workload.pod_sets.size() > 1 || workload.pod_sets.front().pods.size() > 1;
+    state.waits = true;
+    ++waiting_;
+    engine_.Submit(std::move(workload));
+  }
+
+  void Decide() {
+    Plan plan = engine_.Decide();
+    for (auto& [pod, allocation] : plan.starts) {
+      const size_t job = Intake::JobOf(pod);
+      State& state = jobs_[job];
+      if (std::exchange(state.waits, false)) Start(job);
+      const std::int64_t milli = MilliGpusOf(trace_.jobs[job].demand, allocation, engine_.fleet());
+      state.milli_gpus += milli;
+      allocated_milli_ += milli;
+      state.pods.push_back(std::move(pod));
+    }
+    for (const Eviction& eviction : plan.evictions) {
+      const size_t job = Intake::JobOf(eviction.workload);
+      State& state = jobs_[job];
+      if (state.evicted || state.end <= now_ + options_.grace) continue;  // It finishes within its grace period.
+      state.evicted = true;
+      ends_.erase({state.end, job});
+      ends_.emplace(state.end = now_ + options_.grace, job);
+      ++result_.evictions[eviction.reason];
+      ++result_.fates[job].evictions;
+    }
+  }
+
+  void Start(size_t job) {
+    State& state = jobs_[job];
+    JobFate& fate = result_.fates[job];
+    --waiting_;
+    fate.waited += now_ - std::exchange(state.since, now_);
+    fate.first_start = fate.first_start.value_or(now_);
+    ends_.emplace(state.end = now_ + state.left, job);
+  }
+
+  void End(size_t job) {
+    constexpr std::int64_t kJobsPerReport = 256;
+    State& state = jobs_[job];
+    const bool evicted = std::exchange(state.evicted, false);
+    for (const std::string& pod : std::exchange(state.pods, {}))
+      engine_.Release(pod, evicted ? Engine::Ending::kCutShort : Engine::Ending::kRanItsCourse);
+    const double gpu_seconds = static_cast<double>(state.milli_gpus) / kMilli * SecondsIn(now_ - state.since);
+    allocated_milli_ -= std::exchange(state.milli_gpus, 0);
+    result_.fates[job].gpu_seconds += gpu_seconds;
+    if (!evicted) {
+      result_.fates[job].finished = true;
+      if (++finished_ % kJobsPerReport == 0 && options_.progress) options_.progress(finished_);
+      return;
+    }
+    if (options_.resume) {
+      state.left -= now_ - state.since;
+    } else {
+      result_.lost_gpu_seconds += gpu_seconds;
+    }
+    Submit(job);
+  }
+
+  // Whether it dropped any of the jobs that have just arrived.
+  bool DropHopeless(size_t first_new) {
+    bool any = false;
+    for (size_t i = first_new; i < arrived_; ++i) {
+      const size_t job = order_[i];
+      const auto wait = jobs_[job].waits ? engine_.Explain(std::to_string(job)) : std::nullopt;
+      if (!wait || wait->reason > Reason::kNeverFits || wait->reason == Reason::kPreempting) continue;
+      Drop(job, *wait);
+      any = true;
+    }
+    return any;
+  }
+
+  void Drop(size_t job, const Wait& wait) {
+    engine_.Withdraw(std::to_string(job));
+    jobs_[job].waits = false;
+    --waiting_;
+    if (result_.first_refusal.empty())
+      result_.first_refusal =
+          fmt::format("job {} ({}): {}", Quoted(trace_.jobs[job].about.id), ReasonName(wait.reason), wait.message);
+  }
+
+  void Estimate(size_t job) {
+    const auto step = static_cast<std::int64_t>((jobs_.size() + kSampledJobs - 1) / kSampledJobs);
+    if (!jobs_[job].waits || jobs_[job].arrival % step != 0) return;
+    result_.fates[job].asked = true;
+    result_.fates[job].estimate = engine_.LookAhead(std::to_string(job)).value_or(Outlook{}).start;
+  }
+
+  const Trace& trace_;
+  const ReplayOptions& options_;
+  Intake intake_;
+  Engine engine_;
+  std::vector<size_t> order_;  // The jobs, by arrival.
+  std::vector<State> jobs_;
+  std::set<std::pair<Time, size_t>> ends_;
+  Time now_;
+  size_t arrived_ = 0;
+  std::int64_t waiting_ = 0;
+  std::int64_t finished_ = 0;
+  std::int64_t allocated_milli_ = 0;
+  ReplayResult result_;
+};
+
+}  // namespace
+
+ReplayResult Replay(const Site& site, const Trace& trace, const ReplayOptions& options) {
+  return Replayer(site, trace, options).Run();
+}
+
+}  // namespace berth

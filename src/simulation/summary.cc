@@ -1,0 +1,183 @@
+#include "simulation/summary.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace berth {
+namespace {
+
+constexpr int kPlotPoints = 300;
+constexpr double kHour = 3600;
+
+Value Decimal(double number) { return Value::Number(fmt::format("{:.2f}", number)); }
+Value Point(double x, double y) {
+  return Value::List({Value::Number(fmt::format("{:.6g}", x)), Value::Number(fmt::format("{:.4g}", y))});
+}
+double SecondsIn(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+double Percent(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
+
+// The least value that `part` of them do not exceed.
+double Quantile(const std::vector<double>& sorted, double part) {
+  if (sorted.empty()) return 0;
+  return sorted[static_cast<size_t>(std::max(std::ceil(part * static_cast<double>(sorted.size()) - 1e-9), 1.0)) - 1];
+}
+
+// Some of the jobs. The waits are of those that finished.
+struct Tally {
+  std::int64_t jobs = 0;
+  std::vector<double> waits;
+  double gpu_seconds = 0;
+  std::int64_t evictions = 0;
+
+  void Add(const JobFate& fate) {
+    ++jobs;
+    if (fate.finished) waits.push_back(SecondsIn(fate.waited));
+    gpu_seconds += fate.gpu_seconds;
+    evictions += fate.evictions;
+  }
+
+  Value Describe(Value into) {
+    std::ranges::sort(waits);
+    const double mean =
+        std::accumulate(waits.begin(), waits.end(), 0.0) / static_cast<double>(std::max<size_t>(waits.size(), 1));
+    into.At("jobs") = jobs;
+    into.At("finished") = waits.size();
+    into.At("gpuHours") = Decimal(gpu_seconds / kHour);
+    into.At("evictions") = evictions;
+    into.At("waitSeconds") = Value::Map({{"mean", Decimal(mean)},
+                                         {"median", Decimal(Quantile(waits, 0.5))},
+                                         {"p99", Decimal(Quantile(waits, 0.99))},
+                                         {"longest", Decimal(Quantile(waits, 1))}});
+    return into;
+  }
+};
+
+constexpr std::array<std::string_view, 6> kSizes{"no GPU",      "part of a GPU",  "1 GPU",
+                                                 "2 to 4 GPUs", "5 or more GPUs", "gang"};
+
+size_t SizeOf(const Demand& demand, const JobFate& fate) {
+  if (fate.gang) return 5;
+  if (demand.cards > 1) return demand.cards > 4 ? 4 : 3;
+  if (demand.cards == 0) return 0;
+  return demand.share.whole() ? 2 : 1;
+}
+
+// Sums over a span of time, each weighted by seconds.
+struct Integral {
+  double seconds = 0;
+  double milli_gpus = 0;
+  double waiting = 0;
+  double contended_seconds = 0;
+  double contended_milli_gpus = 0;
+};
+
+Integral Integrate(const std::vector<ReplayResult::Step>& steps, Time from, Time to) {
+  Integral sum{.seconds = SecondsIn(to - from)};
+  auto step = std::ranges::upper_bound(steps, from, {}, &ReplayResult::Step::time);
+  for (; step != steps.end() && std::prev(step)->time < to; ++step) {
+    const auto& [time, milli, waiting] = *std::prev(step);
+    const double seconds = SecondsIn(std::min(step->time, to) - std::max(time, from));
+    sum.milli_gpus += seconds * static_cast<double>(milli);
+    sum.waiting += seconds * static_cast<double>(waiting);
+    sum.contended_seconds += waiting > 0 ? seconds : 0;
+    sum.contended_milli_gpus += waiting > 0 ? seconds * static_cast<double>(milli) : 0;
+  }
+  return sum;
+}
+
+void AddAllocation(const ReplayResult& result, double capacity, Value& summary) {
+  const auto& steps = result.steps;
+  const Time first = steps.empty() ? Time{} : steps.front().time;
+  const Time last = steps.empty() ? Time{} : steps.back().time;
+  const Integral all = Integrate(steps, first, last);
+  const Integral arriving = result.last_arrival > first ? Integrate(steps, first, result.last_arrival) : all;
+  summary.At("spanSeconds") = Decimal(all.seconds);
+  summary.At("allocatedPercent") = Decimal(Percent(arriving.milli_gpus, capacity * arriving.seconds));
+  summary.At("allocatedPercentWhileJobsWait") =
+      all.contended_seconds > 0 ? Decimal(Percent(all.contended_milli_gpus, capacity * all.contended_seconds))
+                                : Value();
+  for (int i = 0; i < kPlotPoints; ++i) {
+    const Time from = first + (last - first) * i / kPlotPoints;
+    const Integral part = Integrate(steps, from, first + (last - first) * (i + 1) / kPlotPoints);
+    if (part.seconds == 0) continue;
+    summary.At("plots")
+        .At("allocated")
+        .Append(Point(SecondsIn(from - first), Percent(part.milli_gpus, capacity * part.seconds)));
+    summary.At("plots").At("waiting").Append(Point(SecondsIn(from - first), part.waiting / part.seconds));
+  }
+}
+
+Value DescribeEstimates(const std::vector<JobFate>& fates) {
+  std::int64_t asked = 0;
+  std::vector<double> errors;
+  std::vector<double> waits;
+  for (const JobFate& fate : fates) {
+    asked += fate.asked ? 1 : 0;
+    if (!fate.estimate || !fate.first_start) continue;
+    errors.push_back(std::abs(SecondsIn(*fate.first_start - *fate.estimate)));
+    waits.push_back(SecondsIn(fate.waited));
+  }
+  std::ranges::sort(errors);
+  std::ranges::sort(waits);
+  if (asked == 0) return {};
+  return Value::Map({{"asked", asked},
+                     {"given", errors.size()},
+                     {"medianErrorSeconds", Decimal(Quantile(errors, 0.5))},
+                     {"p90ErrorSeconds", Decimal(Quantile(errors, 0.9))},
+                     {"medianWaitSeconds", Decimal(Quantile(waits, 0.5))}});
+}
+
+Value DescribeSite(const Site& site) {
+  return Value::Map({{"policy", kPackingNames[static_cast<size_t>(site.settings.packing)]},
+                     {"nodes", site.nodes.size()},
+                     {"gpus", Value::Number(FormatAmount(kGpu, Saturate(site.milli_gpus())))}});
+}
+
+}  // namespace
+
+Value Summarize(const Site& site, const Trace& trace, const ReplayResult& result) {
+  Tally all;
+  std::map<std::string, Tally> teams;
+  std::array<Tally, kSizes.size()> sizes;
+  for (size_t i = 0; i < trace.jobs.size(); ++i) {
+    const JobFate& fate = result.fates[i];
+    for (Tally* tally : {&all, &teams[trace.jobs[i].team], &sizes[SizeOf(trace.jobs[i].demand, fate)]})
+      tally->Add(fate);
+  }
+  Value summary = all.Describe(DescribeSite(site));
+  AddAllocation(result, static_cast<double>(site.milli_gpus()), summary);
+  summary.At("lostGpuHours") = Decimal(result.lost_gpu_seconds / kHour);
+  summary.At("evictionsByReason") = Value::Map();
+  for (const auto& [reason, count] : result.evictions) summary.At("evictionsByReason").At(reason) = count;
+  summary.At("firstRefusal") = result.first_refusal;
+  summary.At("estimates") = DescribeEstimates(result.fates);
+  for (const char* list : {"sizes", "teams"}) summary.At(list) = Value::List();
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i].jobs > 0) summary.At("sizes").Append(sizes[i].Describe(Value::Map({{"name", kSizes[i]}})));
+  }
+  for (auto& [name, team] : teams) summary.At("teams").Append(team.Describe(Value::Map({{"name", name}})));
+  for (int i = 0; i <= kPlotPoints; ++i) {
+    const double part = 0.99 * i / kPlotPoints;
+    summary.At("plots").At("waits").Append(Point(100 * part, Quantile(all.waits, part)));
+  }
+  return summary;
+}
+
+Value Summarize(const Site& site, const Trace& trace, const FillResult& result) {
+  const double gpus = static_cast<double>(site.milli_gpus()) / kMilli;
+  Value summary = DescribeSite(site);
+  summary.At("jobs") = trace.jobs.size();
+  summary.At("placed") = result.placed;
+  summary.At("allocatedGpus") = Value::Number(FormatAmount(kGpu, Saturate(result.allocated_milli)));
+  summary.At("allocatedPercent") = Decimal(Percent(static_cast<double>(result.allocated_milli) / kMilli, gpus));
+  for (size_t i = 0; i < result.curve.size(); i += 1 + result.curve.size() / kPlotPoints) {
+    const auto [offered, allocated] = result.curve[i];
+    summary.At("plots").At("allocated").Append(Point(Percent(offered, gpus), Percent(allocated, gpus)));
+    summary.At("plots").At("refused").Append(Point(Percent(offered, gpus), Percent(offered - allocated, gpus)));
+  }
+  return summary;
+}
+
+}  // namespace berth
