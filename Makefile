@@ -27,6 +27,7 @@ test-full: build-tests
 	@cmake --preset sanitize -DBERTH_TESTS=ON --log-level=WARNING >/dev/null
 	@cmake --build build/sanitize --target unit_tests
 	build/sanitize/unit_tests --gtest_brief=1
+	BERTH_SEEDS=1000 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*'
 	$(PYTHON) -m pytest
 
 lint: build-tests
@@ -37,8 +38,12 @@ format:
 	@scripts/install-packages.sh lint
 	@scripts/lint.sh --fix
 
-bench: all
+# TRACES has Alibaba's openb and Microsoft's Philly traces; see docs/performance.md.
+TRACES ?= ../shared/traces
+bench: build-tests
 	@scripts/install-packages.sh bench
+	build/engine_bench $(TRACES)
+	$(PYTHON) bench/philly.py build/berth $(TRACES)/philly_jobs.csv
 	$(PYTHON) bench/one_server.py build/berth
 
 install: all

@@ -125,11 +125,11 @@ void MeasureFill(const Openb& openb) {
 class Backlog {
  public:
   // A kind is a team, a priority, a kin and a request from the trace; one kind in fifty is a gang. With `distinct`,
-  // each job also asks for its own amount of memory, so that no two are alike.
-  Backlog(const Openb& openb, bool distinct) : distinct_(distinct) {
+  // there are ten times as many kinds, and each asks for its own amount of memory.
+  Backlog(const Openb& openb, bool distinct) {
     constexpr int kNodes = 12'500;
     constexpr int kTeams = 64;
-    constexpr int kKinds = 5000;
+    const size_t kinds = distinct ? 50'000 : 5000;
     const GpuModel& model = *FindGpuModel("H100-80GB");
     for (int i = 0; i < kNodes; ++i) {
       Node node{.name = fmt::format("node-{}", i),
@@ -141,12 +141,13 @@ class Backlog {
       engine_.SetNode(std::move(node));
     }
     engine_.SetPolicy(Teams(kTeams, kNodes * 8L, true));
-    while (kinds_.size() < kKinds) {
-      const Demand& demand = openb.pods[random_() % openb.pods.size()].demand;
+    while (kinds_.size() < kinds) {
+      Demand demand = openb.pods[random_() % openb.pods.size()].demand;
       if (demand.cards == 0) continue;
+      if (distinct) demand.resources[kMemory] += std::ssize(kinds_);
       kinds_.push_back({.ns = "default",
                         .queue = fmt::format("team-{}", random_() % kTeams),
-                        .priority = static_cast<int>(random_() % 3),
+                        .priority = static_cast<int>(random_() % kPriorities),
                         .kin = std::to_string(kinds_.size()),
                         .pod_sets = {{demand, Strings(random_() % 50 == 0 ? 4 : 1)}}});
     }
@@ -155,43 +156,52 @@ class Backlog {
   void Measure(std::string_view title, int ends) {
     constexpr std::int64_t kWaiting = 200'000;
     const auto setting_up = Stopwatch::now();
-    do {
-      while (waiting_ < kWaiting) Submit();
+    while (evictions_ == 0 && waiting_ == 0) {
+      for (int i = 0; i < kWaiting / 200; ++i) Submit(kPriorities);
       Settle();
-    } while (waiting_ < kWaiting * 99 / 100);
+    }
+    while (waiting_ < kWaiting) Submit(1);  // Jobs of higher priority do not pile up.
+    Settle();
     const double set_up = MicrosecondsSince(setting_up);
     now_ += std::chrono::hours(1);
     std::vector<double> times;
+    std::vector<double> others;
     for (int i = 0; i < ends; ++i) {
       engine_.SetTime(now_ += Duration(100));
-      while (waiting_ < kWaiting) Submit();
+      while (waiting_ < kWaiting) Submit(kPriorities);
+      const auto arriving = Stopwatch::now();
       Settle();
+      others.push_back(MicrosecondsSince(arriving) / 1000);
       const std::string job = TakeRunningJob();
       const auto start = Stopwatch::now();
-      Release(job, Engine::Ending::kRanItsCourse);
-      const Plan plan = engine_.Decide();
+      const Plan plan = AnswerEnd(job);
       times.push_back(MicrosecondsSince(start) / 1000);
       Follow(plan);
     }
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    fmt::print(
-        "{}: a job's end is answered in {:.2f} ms at the median, {:.2f} at p99 and {:.1f} at most, of {}; {} MB at the "
-        "peak; "
-        "{} pods running, {} evictions, {:.1f} s to fill\n",
-        title, Quantile(times, 0.5), Quantile(times, 0.99), Quantile(times, 1), ends,
-        usage.ru_maxrss * 1024 / 1'000'000, engine_.running_pods(), evictions_, set_up / 1e6);
+    const auto spread = [](const std::vector<double>& of) {
+      return fmt::format("{:.2f} ms at the median, {:.2f} at p99, {:.1f} at most", Quantile(of, 0.5),
+                         Quantile(of, 0.99), Quantile(of, 1));
+    };
+    fmt::print("{}\n  a job's end ({} of them): {}\n  all else between two ends: {}\n", title, ends, spread(times),
+               spread(others));
+    fmt::print("  {} MB at the peak; {} pods running, {} evicted; {:.1f} s to fill\n",
+               usage.ru_maxrss * 1024 / 1'000'000, engine_.running_pods(), evictions_, set_up / 1e6);
   }
 
  private:
-  void Submit() {
+  static constexpr int kPriorities = 3;
+
+  void Submit(int below_priority) {
     Workload job = kinds_[random_() % kinds_.size()];
+    while (job.priority >= below_priority) job = kinds_[random_() % kinds_.size()];
     job.arrival = ++arrivals_;
     job.id = job.title = std::to_string(job.arrival);
     job.since = now_;
-    auto& [demand, pods] = job.pod_sets.front();
+    Strings& pods = job.pod_sets.front().pods;
     for (size_t i = 0; i < pods.size(); ++i) pods[i] = fmt::format("{}-{}", job.id, i);
-    if (distinct_) demand.resources[kMemory] += job.arrival;
+
     engine_.Submit(std::move(job));
     ++waiting_;
   }
@@ -199,6 +209,11 @@ class Backlog {
   void Release(const std::string& job, Engine::Ending ending) {
     for (int i = 0; engine_.AllocationOf(fmt::format("{}-{}", job, i)) != nullptr; ++i)
       engine_.Release(fmt::format("{}-{}", job, i), ending);
+  }
+
+  [[gnu::noinline]] Plan AnswerEnd(const std::string& job) {  // So that a profile shows it apart.
+    Release(job, Engine::Ending::kRanItsCourse);
+    return engine_.Decide();
   }
 
   std::string TakeRunningJob() {
@@ -227,7 +242,6 @@ class Backlog {
     }
   }
 
-  bool distinct_;
   std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to do the same work.
   Engine engine_;
   Time now_;
@@ -253,7 +267,8 @@ int Main(const Strings& words) {
     }
     if (part == "fill") MeasureFill(*openb);
     if (part == "backlog") Backlog(*openb, false).Measure("12,500 nodes, 200,000 waiting jobs of 5,000 kinds", 2000);
-    if (part == "distinct") Backlog(*openb, true).Measure("the same with no two jobs alike", 200);
+    if (part == "distinct")
+      Backlog(*openb, true).Measure("the same of 50,000 kinds, no two with the same request", 200);
     break;
   }
   return 0;

@@ -9,9 +9,13 @@ std::string UidOfUser(const Value& pod) { return Split(AnnotationOf(pod, kUserAn
 
 // A hash, so that an exported history gives away no command.
 std::string KinOf(const Value& pod, const PodSpec& spec) {
+  constexpr size_t kWordsCompared = 4;
   std::string words;
-  for (const Container& container : spec.containers)
-    words += container.image + " " + Join(container.command, " ") + " " + Join(container.args, " ") + "\n";
+  for (const Container& container : spec.containers) {
+    Strings command = Words(Join(container.command, " ") + " " + Join(container.args, " "));
+    command.resize(kWordsCompared);
+    words += container.image + " " + Join(command, " ") + "\n";
+  }
   std::erase_if(words, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
   return fmt::format("{:016x}", StableHash(fmt::format("{} {} {} {} {}", KeyOf(pod).ns, UidOfUser(pod), spec.profile,
                                                        AmountOf(SumRequests(spec.containers), kGpu), words)));

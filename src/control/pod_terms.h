@@ -24,7 +24,7 @@ struct PodTerms {
   std::int64_t arrival = 0;
   Time since;
   Duration limit{};
-  // The same for pods of one user with one image and command, whatever the numbers in it, and as many GPUs.
+  // The same for pods of one user with one image and as many GPUs, whose commands begin alike, numbers aside.
   std::string kin;
   bool endless = false;
   bool nominated = false;

@@ -59,6 +59,7 @@ void Cluster::MarkLeaving(Holding& holding) {
   if (holding.leaving != 0) return;
   BookFuture(*holding.run, holding.debits, -1);
   running.MarkLeaving(holding);
+  if (leavers_vacated_) placer.fleet.Book(holding.footprint, -1);
   ++changes;
 }
 
@@ -114,6 +115,7 @@ void Cluster::BookClaim(const Claim& claim, int sign) {
   for (const Placement& placement : claim.placements) {
     if (holds.claims_booked) placer.fleet.Book(placement.footprint, sign);
     settled.Book(placement.debits, sign);
+    claimed.Book(placement.debits, sign);
     for (Reservation& reservation : holds.reservations) {
       if (SameTree(reservation.queue, claim.waiter->line->lane->queue)) reservation.later.Book(placement.debits, sign);
     }
@@ -144,13 +146,24 @@ void Cluster::DropHolds(Waiter& waiter) {
 }
 
 void Cluster::DropAllHolds() {
-  holds.Lift(placer.fleet);
+  LiftHolds();
   holds.reservations.clear();
   holds.review_at = now;
   while (!holds.claims.empty()) {
     nominees.push_back(holds.claims.front().waiter->about.id);
     DropHolds(*holds.claims.front().waiter);
   }
+}
+
+void Cluster::VacateLeavers(bool vacate) {
+  if (std::exchange(leavers_vacated_, vacate) == vacate) return;
+  for (const auto& [place, pod] : running.leavers()) placer.fleet.Book(pod->footprint, vacate ? -1 : 1);
+}
+
+void Cluster::LiftHolds() {
+  VacateLeavers(false);
+  holds.BookClaims(placer.fleet, false);
+  for (Reservation& reservation : holds.reservations) reservation.BookSeats(placer.fleet, false);
 }
 
 double Cluster::PastUseOf(const Lane& lane) {

@@ -23,6 +23,10 @@ struct Cluster {
   void DropHolds(Waiter& waiter);
   // For when nodes or queues change under them. Whoever had a claim is nominated.
   void DropAllHolds();
+  // Frees the seats of the pods that are leaving, or books them again. Like holds, this lasts only within a decision.
+  void VacateLeavers(bool vacate);
+  // Makes the fleet show what is really in use.
+  void LiftHolds();
 
   void NoteOpening() { opened_at = ++changes; }
   [[nodiscard]] bool SameTree(MemberId a, MemberId b) const {
@@ -39,6 +43,7 @@ struct Cluster {
   Placer vacant{Packing::kFirstFit};  // The same nodes, with nothing running and every card usable.
   Ledger ledger{tree};
   Ledger settled{tree};  // As it will be when the pods that are leaving have left, and the claims have been met.
+  Ledger claimed{tree};  // The claims alone.
   Durations durations;
   PastUse past_use;
   Running running{durations};
@@ -60,6 +65,8 @@ struct Cluster {
   void BookFuture(const Run& run, const Debits& debits, int sign);
 
   void NoteEarlyEnd(const Holding& holding);
+
+  bool leavers_vacated_ = false;
 };
 
 // For past use.

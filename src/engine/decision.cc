@@ -12,6 +12,10 @@
 namespace berth {
 namespace {
 
+// Once searches for victims have looked at this many runs in vain, the rest are left to the next decision, which is due
+// at once. So they do not hold up the jobs that can start.
+constexpr std::int64_t kMostWasted = 4000;
+
 class Decision {
  public:
   Decision(Cluster& cluster, bool list_waits)
@@ -33,10 +37,14 @@ class Decision {
     for (std::int64_t opened_at = -1; opened_at != cluster_.opened_at;) {
       ReviewReservations(cluster_);
       opened_at = cluster_.opened_at;
+      const size_t evictions = plan_.evictions.size();
       GiveTurns();
+      // Evictions free quota for later, which is what a reservation keeps.
+      const bool freed = plan_.evictions.size() > evictions && !cluster_.holds.reservations.empty();
+      if (HasReservationYielded(cluster_) || freed) cluster_.NoteOpening();
     }
     if (list_waits_) ListWaits();
-    cluster_.holds.Lift(cluster_.placer.fleet);
+    cluster_.LiftHolds();
     return std::move(plan_);
   }
 
@@ -60,18 +68,20 @@ class Decision {
 
   void MeetClaims() {
     std::list<Claim>& claims = cluster_.holds.claims;
+    const auto& leavers = cluster_.running.leavers();
     for (auto next = claims.begin(); next != claims.end();) {
       Claim& claim = *next++;
-      Waiter& waiter = *claim.waiter;
-      const auto& leavers = cluster_.running.leavers();
-      if (IsFree(claim)) {
-        Start(waiter, std::vector(claim.placements)).has_preempted = true;
-      } else if (leavers.empty() || leavers.begin()->first > claim.last_leaver) {
-        cluster_.nominees.push_back(waiter.about.id);  // Something that berth did not start has taken its place.
-        cluster_.DropHolds(waiter);
-      } else if (claim.tried_at < cluster_.opened_at) {
-        StartElsewhere(claim);
+      // Its quota may be with a later victim, of someone who did not have to wait for theirs.
+      const bool has_seats = AreSeatsFree(claim);
+      if (has_seats && HasQuotaNow(claim)) {
+        Start(*claim.waiter, std::vector(claim.placements)).has_preempted = true;
+      } else if (leavers.empty() || (!has_seats && leavers.begin()->first > claim.last_leaver)) {
+        cluster_.nominees.push_back(claim.waiter->about.id);  // Something that berth did not start has taken its place.
+        cluster_.DropHolds(*claim.waiter);
       }
+    }
+    for (auto next = claims.begin(); next != claims.end();) {
+      if (Claim& claim = *next++; claim.tried_at < cluster_.opened_at) StartElsewhere(claim);
     }
   }
 
@@ -79,7 +89,7 @@ class Decision {
   void StartElsewhere(Claim& claim) {
     claim.tried_at = cluster_.changes;
     Waiter& waiter = *claim.waiter;
-    BindHolds(cluster_, waiter, books_);
+    BindHolds(cluster_, waiter, books_, false);
     cluster_.BookClaim(claim, -1);
     books_.push_back({&cluster_.ledger});
     Trial trial(cluster_.placer, books_);
@@ -90,15 +100,25 @@ class Decision {
   }
 
   // Claims do not overlap, so the others need not be looked at.
-  bool IsFree(const Claim& claim) {
-    cluster_.holds.Lift(cluster_.placer.fleet);
-    books_.assign(1, {&cluster_.ledger});
+  bool AreSeatsFree(const Claim& claim) {
+    cluster_.LiftHolds();
+    books_.clear();
     Trial trial(cluster_.placer, books_);
     return std::ranges::all_of(claim.placements, [&](const Placement& placement) {
-      const bool fits = cluster_.placer.fleet.HasRoom(placement.footprint) && trial.HasRoom(placement.debits, 1);
-      trial.Place(placement);
+      const bool fits = cluster_.placer.fleet.HasRoom(placement.footprint);
+      if (claim.placements.size() > 1) trial.Place(placement);
       return fits;
     });
+  }
+
+  bool HasQuotaNow(const Claim& claim) {
+    bool fits = true;
+    for (const Placement& placement : claim.placements) {
+      fits &= cluster_.ledger.HasRoom(placement.debits, 1);
+      cluster_.ledger.Book(placement.debits, 1);
+    }
+    for (const Placement& placement : claim.placements) cluster_.ledger.Book(placement.debits, -1);
+    return fits;
   }
 
   void GiveTurns() {
@@ -115,6 +135,7 @@ class Decision {
       Line& line = *chosen.next++->second;
       if (list_waits_) ExplainAhead(*chosen.waiter);
       chosen.stale = true;
+      chosen.appraised = false;
       const Outcome outcome = TakeTurn(line);
       if (outcome == Outcome::kRefused) {
         line.refused_at = cluster_.changes;
@@ -142,16 +163,27 @@ class Decision {
     for (; contender.next != contender.lane->lines.end(); ++contender.next) {
       Line& line = *contender.next->second;
       const bool strict = cluster_.IsStrict(contender.lane->queue);
+      if (contender.appraised && contender.waiter == &line.first() && HasNoChoice(line)) {
+        Appraise(cluster_, contender, contender.options);  // Whether it still fits will show at its turn.
+        return true;
+      }
+      contender.appraised = false;
       if (!strict && IsStillRefused(line)) continue;
       if (!LooksPossible(line) && !strict) {
         line.refused_at = cluster_.changes;
         continue;
       }
       contender.waiter = &line.first();
-      if (!alone) Appraise(cluster_, contender, options_);
+      contender.appraised = !alone && !options_.empty();
+      if (!alone) Appraise(cluster_, contender, contender.options = options_);
       return true;
     }
     return false;
+  }
+
+  bool HasNoChoice(Line& line) {
+    return std::ranges::all_of(cluster_.waiting.MenuOf(line).courses,
+                               [](const Course& course) { return course.options.size() == 1; });
   }
 
   bool IsStillRefused(Line& line) {
@@ -219,9 +251,13 @@ class Decision {
     if (!rather_preempts && StartNow(waiter, [&](Trial& trial) { return Admit(trial, menu); }))
       return Outcome::kStarted;
     if (!may_preempt) return Outcome::kRefused;
+    if (!rather_preempts && wasted_ > kMostWasted) {
+      cluster_.wake = waiter.line->next_search = cluster_.now;
+      return Outcome::kRefused;
+    }
 
     BindHolds(cluster_, waiter, books_);
-    auto found = FindVictims(cluster_, waiter, books_, old_runs_);
+    auto found = FindVictims(cluster_, waiter, books_, old_runs_, wasted_);
     if (!found) return Outcome::kRefused;
     if (found->victims.empty() && StartNow(waiter, [&](Trial& trial) { return AdmitAs(trial, menu, found->options); }))
       return Outcome::kStarted;
@@ -233,10 +269,30 @@ class Decision {
   bool StartNow(Waiter& waiter, Place place) {
     BindHolds(cluster_, waiter, books_);
     if (!cluster_.running.leavers().empty()) books_.push_back({&cluster_.ledger});
-    Trial trial(cluster_.placer, books_);
-    if (!place(trial)) return false;
-    Start(waiter, trial.Finish());
+    // Leavers are put back only on the nodes that it is offered, since there may be thousands of them.
+    std::set<NodeId> unvacated;
+    std::vector<Placement> placements;
+    for (bool in_the_way = true; in_the_way;) {
+      Trial trial(cluster_.placer, books_);
+      placements = place(trial) ? trial.Finish() : std::vector<Placement>{};
+      in_the_way = false;
+      for (size_t i = 0; i < placements.size() && !cluster_.running.leavers().empty(); ++i)
+        in_the_way |= unvacated.insert(placements[i].seat.node).second && BookLeaversOn(placements[i].seat.node, 1);
+    }
+    for (const NodeId node : unvacated) BookLeaversOn(node, -1);
+    if (placements.empty()) return false;
+    Start(waiter, std::move(placements));
     return true;
+  }
+
+  // Says whether there are any.
+  bool BookLeaversOn(NodeId node, int sign) {
+    bool any = false;
+    for (const Holding* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
+      if (pod->leaving != 0) cluster_.placer.fleet.Book(pod->footprint, sign);
+      any |= pod->leaving != 0;
+    }
+    return any;
   }
 
   Run& Start(Waiter& waiter, std::vector<Placement> placements) {
@@ -292,6 +348,7 @@ class Decision {
   Cluster& cluster_;
   bool list_waits_;
   std::int64_t old_runs_;  // What this decision starts, it does not evict.
+  std::int64_t wasted_ = 0;
   PreemptionHopes hopes_;
   Plan plan_;
   Books books_;

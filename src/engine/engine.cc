@@ -38,7 +38,7 @@ void Engine::SetPolicy(Policy policy) {
   NoteRebuilding();
   cluster.policy = std::move(policy);
   cluster.tree = QuotaTree(cluster.policy);
-  cluster.ledger = cluster.settled = Ledger(cluster.tree);
+  cluster.ledger = cluster.settled = cluster.claimed = Ledger(cluster.tree);
   for (Holding* pod : cluster.running.All()) {
     pod->debits = DebitsOf(cluster.tree, pod->allocation);
     cluster.ledger.Book(pod->debits, 1);
@@ -172,7 +172,7 @@ Time Engine::next_wake() const {
 std::optional<Wait> Engine::Explain(const std::string& workload) {
   Waiter* waiter = cluster_->waiting.Find(workload);
   auto wait = waiter == nullptr ? std::nullopt : WhyWaiting(*cluster_, *waiter);
-  cluster_->holds.Lift(cluster_->placer.fleet);
+  cluster_->LiftHolds();
   return wait;
 }
 
@@ -182,7 +182,7 @@ std::optional<Advice> Engine::Advise(const std::string& workload) {
   const Waiter& waiter = *cluster_->waiting.Find(workload);
   Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &waiter, &Reservation::waiter) > 0};
   if (!waiter.aside && !waiter.about.blocked) advice.remedies = FindRemedies(*cluster_, waiter);
-  cluster_->holds.Lift(cluster_->placer.fleet);
+  cluster_->LiftHolds();
   if (!waiter.line->route.blocked && wait->reason != Reason::kNeverFits)
     advice.outlook = berth::LookAhead(*cluster_, waiter);
   return advice;

@@ -77,6 +77,7 @@ class Running {
   [[nodiscard]] std::int64_t pod_count() const { return static_cast<std::int64_t>(holdings_.size()); }
   [[nodiscard]] std::int64_t last_serial() const { return serials_; }
   [[nodiscard]] std::vector<Holding*> All() const;
+  // Also for a node that is not in the fleet.
   [[nodiscard]] const std::vector<Holding*>& On(const std::string& node) const;
   [[nodiscard]] const std::map<std::int64_t, Holding*>& leavers() const { return leavers_; }
 

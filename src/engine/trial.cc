@@ -31,8 +31,6 @@ void Trial::Apply(const Step& step, int direction) {
         if (book.Counts(*eviction->run)) book.ledger->Book(pod->debits, sign);
       }
     }
-  } else {
-    for (const auto& [place, pod] : std::get<const Running*>(step)->leavers()) fleet.Book(pod->footprint, -direction);
   }
 }
 

@@ -47,8 +47,6 @@ class Trial {
   // Takes away the run's pods that are not leaving; and puts them back.
   void Evict(const Run& run) { Do(Departure{&run, -1}); }
   void Restore(const Run& run) { Do(Departure{&run, 1}); }
-  // Frees the seats, but not the quota, of the pods that are leaving.
-  void VacateLeavers(const Running& running) { Do(&running); }
 
   [[nodiscard]] Mark mark() const { return steps_.size(); }
   void RollBackTo(Mark mark);
@@ -61,7 +59,7 @@ class Trial {
     const Run* run;
     int sign;
   };
-  using Step = std::variant<Placement, Departure, const Running*>;
+  using Step = std::variant<Placement, Departure>;
 
   void Do(Step step) { Apply(steps_.emplace_back(std::move(step)), 1); }
   void Apply(const Step& step, int direction);

@@ -23,6 +23,13 @@ constexpr std::int64_t Saturate(Total total) {
   return total < -kSaturated ? -kSaturated : static_cast<std::int64_t>(total);
 }
 
+// amount * times / over, rounded down, for amounts that are not negative. Dividing wide numbers is slow, and is
+// avoided.
+constexpr std::int64_t Scale(std::int64_t amount, std::int64_t times, std::int64_t over) {
+  const Total product = Total{amount} * times;
+  return product <= kSaturated ? static_cast<std::int64_t>(product) / over : Saturate(product / over);
+}
+
 template <class Unit>
 struct Amount {
   std::int64_t value = 0;

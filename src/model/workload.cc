@@ -6,7 +6,7 @@
 namespace berth {
 
 Bytes Share::BytesOf(Bytes card) const {
-  if (fraction.value > 0) return {std::max<std::int64_t>(Saturate(Total{card.value} * fraction.value / kMilli), 1)};
+  if (fraction.value > 0) return {std::max<std::int64_t>(Scale(card.value, fraction.value, kMilli), 1)};
   return whole() ? card : memory;
 }
 

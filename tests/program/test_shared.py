@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import pytest
 import yaml
-from harness import GPU, PROFILE, QUEUE, Kueue, Object, Pod, Running, Simulated
+from harness import GPU, PROFILE, QUEUE, Kueue, Object, Pod, Running, Simulated, as_text
 
 UNITS = {"m": Fraction(1, 1000), "": 1, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 
@@ -19,9 +19,12 @@ def quantity(value):
     return int(digits) * UNITS[unit]
 
 
-def test_the_core_cases(shared, berth):
+@pytest.mark.parametrize("folder_of_cases", ["core", "teams"])
+def test_the_cases(shared, berth, folder_of_cases):
     done = subprocess.run(
-        [sys.executable, shared / "cases/run", berth.program, shared / "cases/core"], capture_output=True, text=True
+        [sys.executable, shared / "cases/run", berth.program, shared / "cases" / folder_of_cases],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout
 
@@ -183,8 +186,48 @@ def test_card_choice_equals_brute_force_on_real_topologies_for_every_set_of_free
             assert plan[f"p-{i}"]["gpus"] == best_by_brute_force(links, free, count), (path, free)
 
 
-@pytest.mark.parametrize("seeds", [2, pytest.param(10, marks=pytest.mark.full)])
-def test_packing_is_valid_and_at_least_94_percent(shared, berth, seeds):
-    command = [sys.executable, shared / "packing/score", berth.program, shared / "traces/openb_pod_list_default.csv"]
-    score = subprocess.check_output(command, text=True, env=berth.env | {"SEEDS": str(seeds)})
-    assert min(map(float, score.split()[1:])) >= 94.0
+PACKING_FLOORS = {
+    "default": (96.0, 96.1),
+    "gpushare100": (88.0, 88.2),
+    "multigpu50": (97.4, 97.6),
+    "gpuspec33": (94.5, 95.7),
+    "cpu250": (94.5, 94.7),
+}
+PUBLISHED_FGD = {
+    "default": (95.23, 95.39),
+    "gpushare100": (86.64, 86.90),
+    "multigpu50": (97.09, 97.18),
+    "gpuspec33": (87.84, 94.55),
+    "cpu250": (93.20, 93.41),
+}
+
+
+def score(shared, program, pods):
+    command = [sys.executable, shared / "packing/score", program, shared / f"traces/openb_pod_list_{pods}.csv"]
+    return tuple(map(float, subprocess.check_output(command, text=True).split()[1:]))
+
+
+@pytest.mark.parametrize("pods", PACKING_FLOORS)
+def test_packing_is_valid_and_keeps_to_its_figures(shared, berth, pods):
+    assert all(
+        got >= floor for got, floor in zip(score(shared, berth.program, pods), PACKING_FLOORS[pods], strict=True)
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("pods", PUBLISHED_FGD)
+def test_fgd_lands_near_the_paper(shared, berth, pods):
+    wrapper = berth.folder / "fgd"
+    wrapper.write_text(f'#!/bin/sh\nexec {berth.program} "$@" --policy fgd\n')
+    wrapper.chmod(0o755)
+    assert score(shared, wrapper, pods) == pytest.approx(PUBLISHED_FGD[pods], abs=0.3)
+
+
+def test_philly_waits_are_short_for_small_jobs_and_for_gangs(shared, berth):
+    fleet = as_text([Simulated("node", "H100-80GB", 8, replicas=80)])
+    trace = shared / "traces/philly_jobs.csv"
+    run = berth.json("simulate", "-f", "-", "--jobs", trace, "--durations-as-limits", input=fleet)
+    gangs = run["sizes"][-1]
+    assert (run["finished"], gangs["name"], gangs["finished"]) == (82247, "gang", 289)
+    assert run["waitSeconds"]["mean"] <= 5.3 * 3600
+    assert gangs["waitSeconds"]["longest"] <= 57 * 3600

@@ -91,3 +91,10 @@ def test_a_server_that_is_not_root_serves_its_own_user_alone(start_server, berth
     assert owner("run", "--gpus", 1, "--", "id", "-u").stdout == f"{OWNER}\n"
     for stranger in (berth.as_user(OTHER), berth):
         assert "serves only" in stranger("run", "--", "true", status=125).stderr
+
+
+def test_a_user_exports_only_their_own_history_and_gets_no_system_priority(server, berth):
+    owner, other = berth.as_user(OWNER), berth.as_user(OTHER)
+    owner("run", "--name", "private", "--", "true")
+    assert ["private" in user("export", "history").stdout for user in (owner, other, berth)] == [True, False, True]
+    assert "only root" in other("run", "--priority", "system-node-critical", "--", "true", status=125).stderr

@@ -154,6 +154,7 @@ def test_top_describe_and_queues_show_the_same_use(berth):
     assert "simulated" in top and top.count("job/j") == 2 and "2/3" in top
     assert berth("get", "cq", "--no-headers").stdout.split() == [
         "default",
+        "-",
         "BestEffortFIFO",
         "any:2/3",
         "1",

@@ -7,10 +7,6 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-auto Waits(const std::string& reason, const std::string& says = "") {
-  return AllOf(StartsWith(reason + ": "), HasSubstr(says));
-}
-
 TEST(Quota, IsNotHeldByAJobThatNoNodeFits) {
   Scenario s{Server("a", 2), Server("b", 2)};
   s.Run({Job("x").Gpus(1).Rules({.node_name = "a"}), Job("y").Gpus(1).Rules({.node_name = "b"})});

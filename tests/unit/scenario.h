@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
 #include <string>
 
 #include "engine/engine.h"
@@ -37,7 +38,12 @@ class Job {
   Job& Rules(NodeRules rules) { return Set(demand().rules, std::move(rules)); }
   Job& On(const std::string& model) { return Set(demand().rules.selector, SelectorOf({{"model", model}})); }
   Job& Queue(const std::string& name) { return Set(workload_.queue, name); }
-  Job& Priority(int priority) { return Set(workload_.priority, priority); }
+  // As from a PriorityClass.
+  Job& Priority(int priority) { return Set(workload_.priority, priority).Set(workload_.pod_priority, priority); }
+  Job& Limit(Duration limit) { return Set(workload_.limit, limit); }
+  Job& Like(const std::string& kin) { return Set(workload_.kin, kin); }
+  Job& Service() { return Set(workload_.endless, true); }
+  Job& NeverPreempts() { return Set(workload_.may_preempt, false); }
   // A gang. The first pod has the job's name.
   Job& Pods(int count) {
     for (int i = 1; i < count; ++i) workload_.pod_sets[0].pods.push_back(workload_.id + "-" + std::to_string(i));
@@ -59,7 +65,7 @@ class Job {
 
 class Scenario {
  public:
-  Scenario(std::initializer_list<Node> nodes) {
+  Scenario(std::initializer_list<Node> nodes, const Settings& settings = {}) : engine(settings) {
     for (const Node& node : nodes) engine.SetNode(node);
   }
 
@@ -74,9 +80,20 @@ class Scenario {
     return policy.cluster_queues[name] = {name, {group}, Selector{}};
   }
 
+  // A queue of cohort "all" with this many GPUs of any model, which takes back what it lent.
+  ClusterQueue& Team(const std::string& name, int gpus) {
+    ClusterQueue& queue = Queue(name, {{"any", gpus}});
+    queue.membership.parent = "all";
+    queue.preemption.reclaim = Victims::kAny;
+    return queue;
+  }
+
+  void Pass(Duration duration) { engine.SetTime(now += duration); }
+
   void Submit(const Job& job) {
     Workload workload = job.workload();
     workload.arrival = ++arrivals_;
+    workload.since = now;
     engine.Submit(std::move(workload));
   }
 
@@ -90,12 +107,45 @@ class Scenario {
     return Decide();
   }
 
+  // Jobs of one GPU, named PREFIX1 and so on, all of which start.
+  void Fill(const std::string& prefix, int count, const std::string& queue = "", int priority = 0) {
+    for (int i = 1; i <= count; ++i) Submit(Job(prefix + std::to_string(i)).Gpus(1).Queue(queue).Priority(priority));
+    ASSERT_EQ(std::ssize(Decide().starts), count);
+  }
+
+  // The victims leave. Unlike Decide(), this does not set the policy anew, which would drop what is held.
+  Plan FinishEvictions(const Plan& plan) {
+    for (const Eviction& eviction : plan.evictions) engine.Release(eviction.pod);
+    return engine.Decide(Engine::Waits::kList);
+  }
+  Plan End(const std::string& pod) {
+    engine.Release(pod, Engine::Ending::kRanItsCourse);
+    return engine.Decide(Engine::Waits::kList);
+  }
+  Plan Add(const Job& job) {
+    Submit(job);
+    return engine.Decide(Engine::Waits::kList);
+  }
+
   Engine engine;
   Policy policy;
+  Time now;
 
  private:
   int arrivals_ = 0;
 };
+
+inline auto Waits(const std::string& reason, const std::string& says = "") {
+  return ::testing::AllOf(::testing::StartsWith(reason + ": "), ::testing::HasSubstr(says));
+}
+inline auto Starts() { return ::testing::MatchesRegex("[a-z0-9]+:[0-9,]*"); }
+
+// The pods, sorted: "a1 a2".
+inline std::string Evicted(const Plan& plan) {
+  std::set<std::string> pods;
+  for (const Eviction& eviction : plan.evictions) pods.insert(eviction.pod);
+  return Join({pods.begin(), pods.end()}, " ");
+}
 
 // What became of a pod: "a:0,1" for a node and its cards, or "Quota: message".
 inline std::string Fate(const Plan& plan, const std::string& pod) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/explanation/shortage.h"
+#include "engine/queueing/contest.h"
 #include "engine/queueing/reservations.h"
 
 namespace berth {
@@ -57,7 +58,7 @@ bool FitsWithoutLinks(Cluster& cluster, const Line& line, const Books& books) {
 std::optional<Wait> Diagnose(Cluster& cluster, Line& line) {
   const Menu& menu = cluster.waiting.MenuOf(line);
   const Books books{{&cluster.ledger}};
-  cluster.holds.Lift(cluster.placer.fleet);
+  cluster.LiftHolds();
   Refusals now;
   if (Fits(cluster.placer, books, menu, &now)) return std::nullopt;
   if (const auto& never = WhyNeverFits(cluster, line)) return never;
@@ -91,24 +92,6 @@ Wait DescribeClaim(const Claim& claim) {
                                                            Join(names, ", "), names.size() == 1 ? "has" : "have")};
 }
 
-// The workload whose turn it is in a StrictFIFO queue.
-const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without) {
-  for (const Claim& claim : cluster.holds.claims) {
-    if (claim.waiter->line->lane->queue == queue && claim.waiter != without) return claim.waiter;
-  }
-  const Waiter* head = nullptr;
-  const auto standing = [&](const Waiter& of) { return std::pair(cluster.PastUseOf(*of.line->lane), Turn(of)); };
-  for (const auto& [number, lane] : cluster.waiting.lanes()) {
-    int lines = 0;
-    for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines++ < 2; ++line) {
-      auto first = line->second->waiters.begin();
-      if (first->second == without && ++first == line->second->waiters.end()) continue;
-      if (head == nullptr || standing(*first->second) < standing(*head)) head = first->second;
-    }
-  }
-  return head;
-}
-
 std::string DescribeReservation(const Cluster& cluster, const Reservation& reservation) {
   std::string text = fmt::format("it fits, but the {} reserved for {}, which has waited over {}",
                                  reservation.seats.empty() ? "quota is" : "room is", reservation.waiter->about.title,
@@ -127,7 +110,7 @@ std::optional<Wait> WhyBehind(Cluster& cluster, Waiter& waiter, const Waiter* wi
   }
   const Menu& menu = cluster.waiting.MenuOf(*waiter.line);
   Holds& holds = cluster.holds;
-  holds.Lift(cluster.placer.fleet);
+  cluster.LiftHolds();
   holds.BookClaims(cluster.placer.fleet, true);
   Books books{{&cluster.settled}, {&cluster.ledger}};
   if (!holds.claims.empty() && !Fits(cluster.placer, books, menu)) {

@@ -16,7 +16,7 @@ Total& FreeSlot(NodeState& state, ResourceId resource) {
 void Classify(NodeState& state, int card) {
   state.idle &= ~CardBit(card);
   state.opened &= ~CardBit(card);
-  if (!state.node->cards[card].usable()) return;
+  if ((state.usable & CardBit(card)) == 0) return;
   if (state.cards[card].holders == 0) {
     state.idle |= CardBit(card);
   } else if (state.FreeBytes(card) > 0) {
@@ -38,6 +38,8 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   state.hardware = Mix(number, state.has_gpus ? 1 << 30 : 0);
   state.cards.resize(state.node->cards.size());
   for (int card = 0; card < std::ssize(state.cards); ++card) {
+    state.cards[card].memory = state.node->cards[card].memory;
+    if (state.node->cards[card].usable()) state.usable |= CardBit(card);
     Classify(state, card);
     state.hardware = Mix(state.hardware, state.node->cards[card].memory.value);
   }

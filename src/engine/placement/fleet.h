@@ -26,6 +26,7 @@ inline constexpr NodeId kNoNode = -1;
 
 struct CardState {
   Total booked_bytes = 0;
+  Bytes memory;  // As in its Card, which is too large to be read at every step.
   int holders = 0;
 };
 
@@ -34,6 +35,7 @@ struct NodeState {
   std::shared_ptr<const Node> node;  // Null for an id that is not in use.
   std::vector<Total> free;
   std::vector<CardState> cards;
+  CardSet usable = 0;
   CardSet idle = 0;    // Usable, and held by nobody.
   CardSet opened = 0;  // Usable, and held in part.
   CardChooser* chooser = nullptr;
@@ -42,7 +44,7 @@ struct NodeState {
   bool changed = false;  // Whether it is in the fleet's list of changes.
 
   [[nodiscard]] Total Free(ResourceId resource) const { return resource < free.size() ? free[resource] : 0; }
-  [[nodiscard]] Total FreeBytes(int card) const { return node->cards[card].memory.value - cards[card].booked_bytes; }
+  [[nodiscard]] Total FreeBytes(int card) const { return cards[card].memory.value - cards[card].booked_bytes; }
 };
 
 // What one pod takes of a node.

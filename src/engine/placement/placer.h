@@ -1,6 +1,7 @@
 // A fleet, with all that finding seats on it needs.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -14,6 +15,8 @@ struct Shape {
   Demand demand;
   Ask ask;
   std::vector<std::pair<ResourceId, std::int64_t>> amounts;
+  std::int64_t pods = 0;
+  bool plain = true;  // Whether a Room has every resource that it asks for.
   Ranking ranking;
 };
 
@@ -31,6 +34,8 @@ class Placer {
     if (shape) return shape;
     shape = std::make_shared<Shape>(Shape{demand, Ask::Of(demand)});
     for (const auto& [resource, amount] : demand.resources) shape->amounts.emplace_back(fleet.IdOf(resource), amount);
+    shape->pods = AmountOf(demand.resources, kPods);
+    shape->plain = std::ranges::all_of(shape->amounts, [](const auto& amount) { return amount.first < kGpuId; });
     return shape;
   }
 

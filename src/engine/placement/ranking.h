@@ -28,35 +28,16 @@ class Ranking {
   template <class Measure>
   std::optional<Graded> Best(const NodeIndex& index, PoolId id, std::int64_t version, Measure measure) {
     if (layout_ != index.layout() || version_ != version) Reset(index, version);
-    const Pool& pool = index.pools()[id];
-    auto& [seen, heap] = pools_[id];
-    if (heap.size() > 2 * pool.groups + 16) {
-      std::erase_if(heap, [&](const Entry& entry) { return index.group(entry.group).stamp != entry.stamp; });
-      std::make_heap(heap.begin(), heap.end());
-    }
-    for (GroupId next = pool.newest; next != kNoGroup && index.group(next).stamp > seen;) {
-      const Group& group = index.group(next);
-      if (const std::optional<Grade> grade = measure(group)) {
-        heap.push_back({grade->cost, group.first, group.stamp, grade->tier, next});
-        std::push_heap(heap.begin(), heap.end());
-      }
-      next = group.older;
-    }
-    seen = index.group(pool.newest).stamp;
-
-    while (!heap.empty()) {
-      const Entry top = heap.front();
-      const Group& group = index.group(top.group);
-      if (group.stamp == top.stamp && group.first == top.order) return Graded{{top.tier, top.cost}, top.order};
-      std::pop_heap(heap.begin(), heap.end());
-      if (group.stamp != top.stamp) {
-        heap.pop_back();
+    Ranked& ranked = pools_[id];
+    while (true) {
+      TakeNewGroups(index, index.pools()[id], ranked, measure);
+      const Entry* top = FindTop(index, ranked.heap);
+      if (ranked.best_dropped && (top == nullptr || *top < *ranked.best_dropped)) {
+        ranked = {.kept = 16 * ranked.kept};
         continue;
       }
-      heap.back().order = group.first;  // Its first node has left, which can only move it down.
-      std::push_heap(heap.begin(), heap.end());
+      return top == nullptr ? std::nullopt : std::optional(Graded{{top->tier, top->cost}, top->order});
     }
-    return std::nullopt;
   }
 
  private:
@@ -76,7 +57,52 @@ class Ranking {
   struct Ranked {
     std::int64_t seen = 0;
     std::vector<Entry> heap;
+    // Many requests come only once, so of the groups that it finds at first it keeps just the best few.
+    size_t kept = 16;
+    std::optional<Entry> best_dropped;
   };
+
+  template <class Measure>
+  static void TakeNewGroups(const NodeIndex& index, const Pool& pool, Ranked& ranked, Measure& measure) {
+    std::vector<Entry>& heap = ranked.heap;
+    const bool anew = ranked.seen == 0;
+    if (heap.size() > 2 * pool.groups + 16) {
+      std::erase_if(heap, [&](const Entry& entry) { return index.group(entry.group).stamp != entry.stamp; });
+      std::make_heap(heap.begin(), heap.end());
+    }
+    for (GroupId next = pool.newest; next != kNoGroup && index.group(next).stamp > ranked.seen;
+         next = index.group(next).older) {
+      const Group& group = index.group(next);
+      const std::optional<Grade> grade = measure(group);
+      if (!grade) continue;
+      heap.push_back({grade->cost, group.first, group.stamp, grade->tier, next});
+      if (!anew) std::push_heap(heap.begin(), heap.end());
+    }
+    ranked.seen = index.group(pool.newest).stamp;
+    if (anew && heap.size() > ranked.kept) {
+      const auto first_dropped = heap.begin() + static_cast<std::ptrdiff_t>(ranked.kept);
+      std::nth_element(heap.begin(), first_dropped, heap.end(), [](const Entry& a, const Entry& b) { return b < a; });
+      ranked.best_dropped = *first_dropped;
+      heap = std::vector(heap.begin(), first_dropped);
+    }
+    if (anew) std::make_heap(heap.begin(), heap.end());
+  }
+
+  static const Entry* FindTop(const NodeIndex& index, std::vector<Entry>& heap) {
+    while (!heap.empty()) {
+      const Entry top = heap.front();
+      const Group& group = index.group(top.group);
+      if (group.stamp == top.stamp && group.first == top.order) return &heap.front();
+      std::pop_heap(heap.begin(), heap.end());
+      if (group.stamp != top.stamp) {
+        heap.pop_back();
+        continue;
+      }
+      heap.back().order = group.first;  // Its first node has left, which can only move it down.
+      std::push_heap(heap.begin(), heap.end());
+    }
+    return nullptr;
+  }
 
   void Reset(const NodeIndex& index, std::int64_t version) {
     layout_ = index.layout();
@@ -85,6 +111,7 @@ class Ranking {
     for (Ranked& pool : pools_) {
       pool.seen = 0;
       pool.heap.clear();
+      pool.best_dropped.reset();
     }
   }
 

@@ -14,11 +14,12 @@ void Room::Measure(const NodeState& state) {
   const auto left = [&](ResourceId resource) { return std::max<std::int64_t>(Saturate(state.Free(resource)), 0); };
   cpu = left(kCpuId);
   memory = left(kMemoryId);
+  pods = left(kPodsId);
   idle = state.cards.empty() ? std::min(left(kGpuId) / kMilli, std::int64_t{1} << 31) : CardCount(state.idle);
   most_bytes = most_milli = 0;
   has_gpus = state.has_gpus;
   gpu_milli = idle * kMilli;
-  card = state.cards.empty() ? Bytes{} : state.node->cards.front().memory;
+  card = state.cards.empty() ? Bytes{} : state.cards.front().memory;
   rests.clear();
   memo = {};
   for (CardSet open = state.idle | state.opened; open != 0; open = WithoutFirstCard(open)) {
@@ -26,7 +27,7 @@ void Room::Measure(const NodeState& state) {
     const std::int64_t bytes = Saturate(state.FreeBytes(index));
     int milli = kMilli;
     if ((state.opened & CardBit(index)) != 0) {
-      milli = static_cast<int>(Total{bytes} * kMilli / state.node->cards[index].memory.value);
+      milli = static_cast<int>(Scale(bytes, kMilli, state.cards[index].memory.value));
       rests.push_back({index, milli});
       gpu_milli += milli;
     }

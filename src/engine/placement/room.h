@@ -31,6 +31,7 @@ struct Room {
 
   std::int64_t cpu = 0;
   std::int64_t memory = 0;
+  std::int64_t pods = 0;
   std::int64_t idle = 0;
   std::int64_t most_bytes = 0;  // On any one card.
   int most_milli = 0;

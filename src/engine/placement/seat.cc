@@ -115,10 +115,12 @@ CardSet SeatFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const 
   const Share& share = demand().share;
   if (share.whole()) return state.idle;
   CardSet roomy = 0;
+  Bytes memory{-1};
+  Bytes bytes;
   for (CardSet left = state.idle | state.opened; left != 0; left = WithoutFirstCard(left)) {
     const int card = FirstCard(left);
-    const Bytes memory = state.node->cards[card].memory;
-    if (share.BytesOf(memory).value > state.FreeBytes(card)) continue;
+    if (memory != state.cards[card].memory) bytes = share.BytesOf(memory = state.cards[card].memory);
+    if (bytes.value > state.FreeBytes(card)) continue;
     if (budget.value == kSaturated || Total{share.ChargeOn(memory).value} * demand().cards <= budget.value)
       roomy |= CardBit(card);
   }
@@ -136,7 +138,9 @@ std::optional<CardChoice> SeatFinder::ChooseCards(const NodeState& state, CardSe
 
 std::optional<SeatFinder::Offer> SeatFinder::Weigh(NodeId node, const Group& group, NanoGpu budget) const {
   const NodeState& state = placer_->fleet.at(node);
-  if (!HasAmounts(state)) return std::nullopt;
+  const bool room_tells = shape_->plain && !state.cards.empty();
+  if (room_tells ? !group.room.MayHold(shape_->ask) || group.room.pods < shape_->pods : !HasAmounts(state))
+    return std::nullopt;
   const Packer& packer = *placer_->packer;
   if (demand().cards == 0 || state.cards.empty())
     return Offer{{0, packer.Loss(group, shape_->ask, {.idle = demand().cards})}};

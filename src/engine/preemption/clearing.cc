@@ -41,6 +41,8 @@ class Clearing {
   ~Clearing() { trial_.RollBackTo(start_); }
 
   std::optional<VictimList> Find() {
+    if (const MemberId queue = task_.waiter.line->lane->queue; queue != kNone)
+      work_ += 2 * std::ssize(cluster_.tree.RootOf(queue).queues);  // It looks into each.
     FreeQuota();
     if (!Fits()) {
       if (!ShortPairs(task_.demand).empty()) return std::nullopt;
@@ -87,8 +89,8 @@ class Clearing {
     }
     std::vector<int> pairs = ShortPairs(demand);
     if (pairs.empty()) return;
-    VictimRules::Candidates candidates(rules_, pairs);
     std::vector<int> of_cohort = ShortPairs(demand, false);
+    VictimRules::Candidates candidates(rules_, of_cohort);
     for (const Run* run = nullptr; !pairs.empty() && (run = candidates.Next()) != nullptr; ++work_) {
       const std::vector<int>& wanted = run->queue == task_.waiter.line->lane->queue ? pairs : of_cohort;
       const auto grounds = rules_.Uses(*run, wanted) ? rules_.GroundsFor(*run, wanted) : std::nullopt;
@@ -117,7 +119,8 @@ class Clearing {
     std::set<NodeId> seen;
     std::set<std::pair<NodeCost, NodeId>> nodes;
     const auto consider = [&](NodeId node) {
-      if (const auto cheapest = CheapestOn(node)) nodes.emplace(cheapest->first, node);
+      if (const auto cheapest = MayClear(node, candidates) ? CheapestOn(node) : std::nullopt)
+        nodes.emplace(cheapest->first, node);
     };
     for (std::int64_t left = task_.count; left > 0;) {
       if (const auto seat = finder_.Find()) {
@@ -126,7 +129,7 @@ class Clearing {
         continue;
       }
       const Reach& reach = finder_.reach();
-      for (const Run* run = nullptr; nodes.size() < kNodesCompared && (run = candidates.Next()) != nullptr; ++work_) {
+      for (const Run* run = nullptr; !HasSeenEnough(nodes) && (run = candidates.Next()) != nullptr; ++work_) {
         for (const Holding* pod : run->pods) {
           const NodeId node = pod->footprint.node;
           if (node != kNoNode && cluster_.placer.index.Contains(reach, node) && seen.insert(node).second)
@@ -146,6 +149,30 @@ class Clearing {
     }
     trial_.RollBackTo(start_);
     for (const Victim& victim : victims_) trial_.Evict(*victim.run);
+    return true;
+  }
+
+  // Candidates come by rank, so a node is good enough where it takes one victim that is no larger than a card of the
+  // pod.
+  [[nodiscard]] bool HasSeenEnough(const std::set<std::pair<NodeCost, NodeId>>& nodes) const {
+    if (nodes.empty()) return false;
+    const NodeCost& best = nodes.begin()->first;
+    const Share& share = finder_.demand().share;
+    return nodes.size() >= kNodesCompared ||
+           (best.victims == 1 && best.milli_gpus <= (share.whole() ? kMilli : share.fraction.value));
+  }
+
+  // False where the pods that must stay hold too many of the cards.
+  bool MayClear(NodeId node, const VictimRules::Candidates& candidates) {
+    const NodeState& state = cluster_.placer.fleet.at(node);
+    if (state.cards.empty() || !finder_.demand().share.whole()) return true;
+    CardSet kept = 0;
+    for (const Holding* pod : cluster_.running.On(state.node->name)) {
+      ++work_;
+      if (pod->leaving != 0 || candidates.MayInclude(*pod->run)) continue;
+      for (const auto& [card, bytes] : pod->footprint.cards) kept |= CardBit(card);
+      if (std::ssize(state.cards) - CardCount(kept) < finder_.demand().cards) return false;
+    }
     return true;
   }
 

@@ -7,7 +7,8 @@
 namespace berth {
 namespace {
 
-// A search that looked at more runs than this, in vain, is not repeated for a millisecond for each.
+// Once a line's searches have looked at more runs than this in vain, it pauses for a millisecond for each. In a
+// cluster of fewer pods than this, each search counts by itself, so that a pause is rare.
 constexpr std::int64_t kLongSearch = 2000;
 
 class Search {
@@ -20,8 +21,6 @@ class Search {
         trial_(cluster.placer, books) {}
 
   std::optional<Preemption> Find() {
-    trial_.VacateLeavers(cluster_.running);
-
     Preemption found;
     for (const Course& course : menu_.courses) {
       const auto choice = ChooseOption(course);
@@ -54,7 +53,6 @@ class Search {
       return all;
     };
     const std::vector<Placement> placements = trial_.Finish();
-    trial_.VacateLeavers(cluster_.running);
 
     for (const Victim& victim : found.victims) trial_.Evict(*victim.run);
     if (fits()) {
@@ -154,15 +152,18 @@ bool PrefersPreemption(const Menu& menu) {
   return !menu.fungibility.next_when_preempting || menu.fungibility.prefer_preemption;
 }
 
-std::optional<Preemption> FindVictims(Cluster& cluster, const Waiter& waiter, const Books& books,
-                                      std::int64_t last_run) {
+std::optional<Preemption> FindVictims(Cluster& cluster, const Waiter& waiter, const Books& books, std::int64_t last_run,
+                                      std::int64_t& wasted) {
   Search search(cluster, waiter, books, last_run);
   const Time wake = std::exchange(cluster.wake, kFarFuture);
   auto found = search.Find();
   Time& next_search = waiter.line->next_search;
   // The rules ask to be woken when they have spared a run for being new.
   next_search = found || cluster.wake == kFarFuture ? Time{} : cluster.now;
-  if (!found && search.work() > kLongSearch) next_search = cluster.now + Duration(search.work());
+  wasted += found ? 0 : search.work();
+  std::int64_t& in_vain = waiter.line->searched_in_vain;
+  in_vain = found ? 0 : search.work() + (cluster.running.pod_count() > kLongSearch ? in_vain : 0);
+  if (in_vain > kLongSearch) next_search = cluster.now + Duration(std::exchange(in_vain, 0));
   cluster.wake = std::min(wake, next_search == Time{} ? kFarFuture : next_search);
   return found;
 }

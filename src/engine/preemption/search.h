@@ -18,8 +18,8 @@ struct Preemption {
 bool PrefersPreemption(const Menu& menu);
 
 // Changes nothing, but that a long search which finds nothing pauses the line's next one. Runs with a serial above
-// `last_run` are spared.
-std::optional<Preemption> FindVictims(Cluster& cluster, const Waiter& waiter, const Books& books,
-                                      std::int64_t last_run);
+// `last_run` are spared. If it finds nothing, it adds the number of runs that it looked at to `wasted`.
+std::optional<Preemption> FindVictims(Cluster& cluster, const Waiter& waiter, const Books& books, std::int64_t last_run,
+                                      std::int64_t& wasted);
 
 }  // namespace berth

@@ -55,6 +55,8 @@ bool VictimRules::Uses(const Run& run, const std::vector<int>& pairs) const {
 // Whether the queue borrows the pair, and so does each cohort above it that the waiter is not in.
 bool VictimRules::BorrowsUpTo(AccountId account, size_t fork) const {
   const QuotaTree& tree = cluster_.tree;
+  // No running job pays for what its queue is only about to borrow.
+  if (cluster_.settled.Used(account) - cluster_.claimed.Used(account) <= tree.account(account).subtree) return false;
   for (; tree.member(tree.account(account).member).path.size() > fork; account = tree.account(account).parent) {
     if (!cluster_.settled.Borrows(account)) return false;
   }
@@ -135,8 +137,8 @@ bool VictimRules::IsWorthALook(const Run& run, const std::vector<int>& pairs) co
   });
 }
 
-VictimRules::Candidates::Candidates(const VictimRules& rules, std::vector<int> pairs)
-    : rules_(rules), pairs_(std::move(pairs)) {
+VictimRules::Candidates::Candidates(const VictimRules& rules, const std::vector<int>& pairs)
+    : rules_(rules), pairs_(pairs), open_queues_(rules.cluster_.tree.members().size()) {
   const Running& running = rules.cluster_.running;
   const auto add = [&](const Running::ByVictimKey& runs) { Add(runs.begin(), runs.end()); };
   if (rules.queue_ == kNone) {
@@ -144,7 +146,18 @@ VictimRules::Candidates::Candidates(const VictimRules& rules, std::vector<int> p
     return;
   }
   add(running.In(kNone));
-  for (const MemberId queue : rules.cluster_.tree.RootOf(rules.queue_).queues) add(running.In(queue));
+  for (const MemberId queue : rules.cluster_.tree.RootOf(rules.queue_).queues) {
+    const size_t before = sources_.size();
+    add(running.In(queue));
+    open_queues_[queue] = sources_.size() > before;
+  }
+}
+
+bool VictimRules::Candidates::MayInclude(const Run& run) const {
+  if (rules_.queue_ == kNone || run.queue == kNone) return OutranksByClass(rules_.waiter_, run);
+  return open_queues_[run.queue] &&
+         Outranks(rules_.waiter_, run.queue == rules_.queue_ ? rules_.policy_.within_queue : rules_.policy_.reclaim,
+                  run);
 }
 
 void VictimRules::Candidates::Add(Running::ByVictimKey::const_iterator next, Running::ByVictimKey::const_iterator end) {
@@ -159,7 +172,10 @@ const Run* VictimRules::Candidates::Next() {
     // Evictions lower a queue's share, and so move it back.
     const bool moved = rules_.RankOf(*source.next->second) != source.rank;
     Add(moved ? source.next : std::next(source.next), source.end);
-    if (!moved) return source.next->second;
+    if (moved) continue;
+    if (source.next->second->serial <= rules_.last_run_) return source.next->second;
+    rules_.cluster_.wake = rules_.cluster_.now;
+    sources_ = {};
   }
   return nullptr;
 }

@@ -46,11 +46,14 @@ class VictimRules {
   [[nodiscard]] VictimRank RankOf(const Run& run) const;
   [[nodiscard]] bool Uses(const Run& run, const std::vector<int>& pairs) const;
 
-  // The runs that may pass GroundsFor(), by rank.
+  // The runs that may pass GroundsFor(), by rank. They end at one that is spared, which the next decision may take.
   class Candidates {
    public:
-    Candidates(const VictimRules& rules, std::vector<int> pairs);
+    // `pairs` must outlive it, and may shrink meanwhile.
+    Candidates(const VictimRules& rules, const std::vector<int>& pairs);
     const Run* Next();
+    // Quick, and false only for a run that Next() could never have given.
+    [[nodiscard]] bool MayInclude(const Run& run) const;
 
    private:
     struct Source {
@@ -62,7 +65,8 @@ class VictimRules {
     void Add(Running::ByVictimKey::const_iterator next, Running::ByVictimKey::const_iterator end);
 
     const VictimRules& rules_;
-    std::vector<int> pairs_;
+    const std::vector<int>& pairs_;
+    std::vector<bool> open_queues_;  // By member.
     std::priority_queue<Source> sources_;
   };
 

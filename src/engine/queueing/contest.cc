@@ -61,6 +61,23 @@ void Appraise(Cluster& cluster, Contender& contender, const std::vector<const Op
   for (size_t i = 0; i < options.size(); ++i) ledger.Book(options[i]->debits, -courses[i].count);
 }
 
+const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without) {
+  for (const Claim& claim : cluster.holds.claims) {
+    if (claim.waiter->line->lane->queue == queue && claim.waiter != without) return claim.waiter;
+  }
+  const Waiter* head = nullptr;
+  const auto standing = [&](const Waiter& of) { return std::pair(cluster.PastUseOf(*of.line->lane), Turn(of)); };
+  for (const auto& [number, lane] : cluster.waiting.lanes()) {
+    int lines = 0;
+    for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines++ < 2; ++line) {
+      auto first = line->second->waiters.begin();
+      if (first->second == without && ++first == line->second->waiters.end()) continue;
+      if (head == nullptr || standing(*first->second) < standing(*head)) head = first->second;
+    }
+  }
+  return head;
+}
+
 void Arrange(const QuotaTree& tree, std::vector<Contender>& contenders) {
   std::ranges::sort(contenders, [&](const Contender& a, const Contender& b) {
     return std::tie(PathOf(tree, a), a.lane->ns, a.lane->local_queue) <

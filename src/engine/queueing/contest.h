@@ -18,6 +18,8 @@ struct Contender {
   Waiter* waiter = nullptr;    // Of that line.
   bool stale = true;           // Whether all from `waiter` on has to be worked out anew.
 
+  bool appraised = false;  // Whether `options` are those of `waiter`.
+  std::vector<const Option*> options;
   double past_use = 0;
   int borrow_level = 0;
   std::vector<double> shares;  // Along its queue's path, in a cohort with fair sharing.
@@ -25,6 +27,9 @@ struct Contender {
 
 // Works out the standing of a contender whose workload would be given these options, one for each course.
 void Appraise(Cluster& cluster, Contender& contender, const std::vector<const Option*>& options);
+
+// The workload whose turn it is in a StrictFIFO queue, if `without` is thought away.
+const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without = nullptr);
 
 // Puts contenders into the order that Choose() requires.
 void Arrange(const QuotaTree& tree, std::vector<Contender>& contenders);

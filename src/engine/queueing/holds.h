@@ -35,6 +35,7 @@ struct Reservation {
   Time until;     // It cannot be expected to start before this, so whatever ends by then does not delay it.
   Time stale_at;  // When to plan it anew.
   bool booked = false;
+  std::vector<bool> outweighed;  // By number, the lanes that it has bound since they were owed no more.
 
   [[nodiscard]] Book book() { return {&later, &gone}; }
   void BookSeats(Fleet& fleet, bool book) {
@@ -54,11 +55,6 @@ struct Holds {
     for (const Claim& claim : claims) {
       for (const Placement& placement : claim.placements) fleet.Book(placement.footprint, book ? 1 : -1);
     }
-  }
-
-  void Lift(Fleet& fleet) {
-    BookClaims(fleet, false);
-    for (Reservation& reservation : reservations) reservation.BookSeats(fleet, false);
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "engine/admission/admission.h"
 #include "engine/explanation/diagnosis.h"
+#include "engine/queueing/contest.h"
 
 namespace berth {
 namespace {
@@ -35,9 +36,7 @@ class Forecast {
         books_{{&cluster.settled}},
         trial_(cluster.placer, books_),
         next_(cluster.running.ByExpectedEnd(cluster.now).begin()),
-        end_(cluster.running.ByExpectedEnd(cluster.now).end()) {
-    trial_.VacateLeavers(cluster.running);
-  }
+        end_(cluster.running.ByExpectedEnd(cluster.now).end()) {}
 
   std::optional<Reservation> Plan() {
     size_t too_few = 0;
@@ -116,6 +115,7 @@ class Review {
     std::list<Reservation> old = std::exchange(holds_.reservations, {});
     for (Reservation& reservation : old) reservation.BookSeats(cluster_.placer.fleet, false);
     holds_.BookClaims(cluster_.placer.fleet, true);
+    cluster_.VacateLeavers(true);
     bool changed = false;
     for (const Starving& starving : FindStarving(old)) {
       if (holds_.reservations.size() == kMostReservations) break;
@@ -156,6 +156,9 @@ class Review {
         const Time due = std::max(waiter.about.since + *cluster_.settings.reserve_after, line->next_reservation);
         if (due > cluster_.now) {
           holds_.review_at = std::min(holds_.review_at, due);
+        } else if (cluster_.IsStrict(lane->queue) && HeadOf(cluster_, lane->queue) != &waiter) {
+          // It could not use a reservation, which might then keep the head waiting for ever.
+          holds_.review_at = std::min(holds_.review_at, cluster_.now + kFreshFor);
         } else if (!WhyNeverFits(cluster_, *line)) {
           found.push_back({{!StaysWithinQuota(cluster_, *line), turn.negated_priority,
                             std::ranges::count(old, &waiter, &Reservation::waiter) == 0, taken++,
@@ -235,7 +238,7 @@ bool IsUndercut(const Reservation& reservation, const Holding& pod) {
          (reservation.queue != kNone && std::ranges::any_of(pod.debits, overdraws));
 }
 
-bool Binds(Cluster& cluster, const Reservation& reservation, const Waiter& waiter) {
+bool Binds(Cluster& cluster, Reservation& reservation, const Waiter& waiter) {
   const Lane& lane = *waiter.line->lane;
   const Lane& theirs = *reservation.waiter->line->lane;
   const bool related = cluster.SameTree(lane.queue, theirs.queue);
@@ -243,14 +246,31 @@ bool Binds(Cluster& cluster, const Reservation& reservation, const Waiter& waite
   if (!(Turn(*reservation.waiter) < Turn(waiter)) || EndsInTime(cluster, waiter, reservation)) return false;
   if (!related) return true;
   if (lane.queue != theirs.queue && reservation.borrows && StaysWithinQuota(cluster, *waiter.line)) return false;
-  return !IsOwedMore(cluster, lane, theirs);
+  if (IsOwedMore(cluster, lane, theirs)) return false;
+  if (std::ssize(reservation.outweighed) <= lane.number) reservation.outweighed.resize(lane.number + 1);
+  reservation.outweighed[lane.number] = true;
+  return true;
 }
 
-void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, const Waiter* except) {
+bool HasReservationYielded(Cluster& cluster) {
+  bool any = false;
+  for (Reservation& reservation : cluster.holds.reservations) {
+    for (const auto& [number, lane] : cluster.waiting.lanes()) {
+      if (number >= std::ssize(reservation.outweighed) || !reservation.outweighed[number]) continue;
+      if (!IsOwedMore(cluster, *lane, *reservation.waiter->line->lane)) continue;
+      reservation.outweighed[number] = false;
+      any = true;
+    }
+  }
+  return any;
+}
+
+void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, bool vacate) {
   books.assign(1, {&cluster.settled});
   cluster.holds.BookClaims(cluster.placer.fleet, true);
+  cluster.VacateLeavers(vacate);
   for (Reservation& reservation : cluster.holds.reservations) {
-    const bool binds = reservation.waiter != except && Binds(cluster, reservation, waiter);
+    const bool binds = Binds(cluster, reservation, waiter);
     reservation.BookSeats(cluster.placer.fleet, binds);
     if (binds && cluster.SameTree(reservation.queue, waiter.line->lane->queue)) books.push_back(reservation.book());
   }

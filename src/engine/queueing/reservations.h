@@ -18,10 +18,13 @@ bool IsUndercut(const Reservation& reservation, const Holding& pod);
 // - should end in time;
 // - stays within its own quota in a cohort from which the reserver would borrow;
 // - or is owed more by fair sharing. Otherwise an old backlog would outweigh every weight.
-bool Binds(Cluster& cluster, const Reservation& reservation, const Waiter& waiter);
+bool Binds(Cluster& cluster, Reservation& reservation, const Waiter& waiter);
+// Whether someone whom a reservation has bound has come to be owed more since.
+bool HasReservationYielded(Cluster& cluster);
 
-// Books the holds that bind the waiter and lifts the others, `except`'s among them. Gives the books in which it needs
-// room once the pods that are leaving have left. To start now, it needs room in Cluster::ledger too.
-void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, const Waiter* except = nullptr);
+// Shows the cluster as the waiter will find it once the pods that are leaving have left: it vacates their seats, books
+// the holds that bind the waiter and lifts the others, and gives the books in which it needs room. To start now, it
+// needs room in Cluster::ledger too, and beside the leavers.
+void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, bool vacate = true);
 
 }  // namespace berth

@@ -79,6 +79,7 @@ struct Line {
   Lane* lane = nullptr;  // Null while the route is blocked.
 
   Time next_search;  // For victims, after a long search that found none.
+  std::int64_t searched_in_vain = 0;
   Time next_reservation;
   std::int64_t diagnosed_at = -1;
   std::optional<Wait> diagnosis;
