@@ -22,12 +22,8 @@ def replay(berth: str, trace: str, *options: str) -> tuple[Any, float]:
 
 
 def main(berth: str, trace: str) -> None:
-    told = ["--durations-as-limits"]
-    for title, options in (
-        ("true durations", told),
-        ("no durations", []),
-        ("no reservations", ["--reserve-after=never"]),
-    ):
+    runs: dict[str, list[str]] = {"true durations": ["--durations-as-limits"], "no durations": []}
+    for title, options in (runs | {"no reservations": ["--reserve-after=never"]}).items():
         figures, seconds = replay(berth, trace, *options)
         every, gangs = figures["waitSeconds"], figures["sizes"][-1]["waitSeconds"]
         hours = [wait / 3600 for wait in (every["mean"], every["p99"], gangs["mean"], gangs["longest"])]
@@ -35,7 +31,7 @@ def main(berth: str, trace: str) -> None:
             "{}: mean wait {:.2f} h, p99 {:.1f} h; gangs {:.1f} h, at most {:.1f} h;".format(title, *hours),
             f"{seconds:.1f} s",
         )
-    for title, options in (("true durations", told), ("no durations", [])):
+    for title, options in runs.items():
         print(f"start estimates, {title}:", replay(berth, trace, "--estimates", *options)[0]["estimates"])
 
 

@@ -65,27 +65,22 @@ void RecallHistory(History& history, Scheduler& scheduler) {
 
 std::vector<TraceJob> TraceOf(std::vector<PastRun> runs) {
   std::vector<TraceJob> jobs;
-  std::map<std::string, std::deque<Time>> evicted;  // By owner.
+  std::map<std::string, std::deque<size_t>> evicted;  // The jobs that have not run again, by owner.
   std::map<std::string, int> names;
   for (auto& [run, pods] : GatherGangs(std::move(runs))) {
-    std::deque<Time>& earlier = evicted[run.of.title.starts_with("pod group ") ? run.of.id : run.owner];
-    if (!earlier.empty()) {
-      run.of.since = earlier.front();
+    std::deque<size_t>& earlier = evicted[run.of.title.starts_with("pod group ") ? run.of.id : run.owner];
+    const size_t job = earlier.empty() ? jobs.size() : earlier.front();
+    if (earlier.empty()) {
+      const std::string name = run.of.ns + "/" + run.of.title;
+      const int number = ++names[name];
+      run.of.id = number == 1 ? name : fmt::format("{}#{}", name, number);
+      const std::string team = run.of.queue.empty() ? AccountOf(static_cast<uid_t>(run.user)).name : run.of.queue;
+      jobs.push_back({.about = run.of, .team = team, .demand = run.demand, .pods = pods});
+    } else {
       earlier.pop_front();
     }
-    if (run.ending == PastRun::Ending::kEvicted) {
-      earlier.push_back(run.of.since);
-      continue;
-    }
-    const std::string name = run.of.ns + "/" + run.of.title;
-    const int number = ++names[name];
-    run.of.id = number == 1 ? name : fmt::format("{}#{}", name, number);
-    const std::string team = run.of.queue.empty() ? AccountOf(static_cast<uid_t>(run.user)).name : run.of.queue;
-    jobs.push_back({.about = std::move(run.of),
-                    .team = team,
-                    .demand = std::move(run.demand),
-                    .pods = pods,
-                    .duration = run.ended - run.started});
+    jobs[job].duration = std::max(jobs[job].duration, run.ended - run.started);
+    if (run.ending == PastRun::Ending::kEvicted) earlier.push_back(job);
   }
   std::ranges::stable_sort(jobs, {}, [](const TraceJob& job) { return std::pair(job.about.since, job.about.arrival); });
   return jobs;

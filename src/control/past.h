@@ -15,8 +15,8 @@ PastRun PastRunOf(const Value& pod, const Catalog& catalog, Time now);
 // Teaches the scheduler how long recent jobs ran, and what each queue has used.
 void RecallHistory(History& history, Scheduler& scheduler);
 
-// A job for each gang and each other pod, in the order of arrival. An evicted run is no job of its own: it gives its
-// time of arrival to the run that replaced it.
+// A job for each gang and each other pod, in the order of arrival. A job that was evicted has its first
+// arrival and its longest run.
 std::vector<TraceJob> TraceOf(std::vector<PastRun> runs);
 
 }  // namespace berth

@@ -47,12 +47,15 @@ PodTerms TermsOf(const Value& pod, const PodSpec& spec, Time now) {
       std::clamp<std::int64_t>(ParseInt(AnnotationOf(pod, kTimeLimitAnnotation)).value_or(0), 0, kMaxInt32);
   const std::int64_t own = spec.deadline_seconds.value_or(of_job);
   const auto owner = OwnerOf(pod);
+  // A pod that is only written down for `plan` often leaves the policy out, without meaning its default.
+  const bool restarts =
+      spec.restart == RestartPolicy::kAlways && (!UidOf(pod).empty() || !pod["spec"]["restartPolicy"].is_null());
   return {
       .arrival = ParseInt(AnnotationOf(pod, kArrivalAnnotation)).value_or(0),
       .since = ParseTime((requeued.is_null() ? pod["metadata"]["creationTimestamp"] : requeued).text()).value_or(now),
       .limit = Seconds(of_job > 0 ? std::min(own, of_job) : own),
       .kin = KinOf(pod, spec),
-      .endless = own == 0 && owner && Contains(kServices, owner->kind),
+      .endless = own == 0 && (restarts || (owner && Contains(kServices, owner->kind))),
       .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
       .suspended = AnnotationOf(pod, kSuspendedAnnotation) == "true"};
 }

@@ -25,7 +25,9 @@ CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder
 
 }  // namespace
 
-Allocation InferAllocation(const FoundPod& pod, Placer& placer, const Policy& policy) {
+Allocation InferAllocation(const FoundPod& pod, Cluster& cluster) {
+  Placer& placer = cluster.placer;
+  const Policy& policy = cluster.policy;
   const NodeState absent{.node = std::make_shared<const Node>(Node{.name = pod.node})};
   const NodeState* found = placer.fleet.Find(pod.node);
   const NodeState& state = found != nullptr ? *found : absent;
@@ -38,16 +40,25 @@ Allocation InferAllocation(const FoundPod& pod, Placer& placer, const Policy& po
   allocation.queue = queue->name;
   for (const ResourceGroup& group : queue->groups) {
     if (group.flavors.empty()) continue;
-    const auto match = std::ranges::find_if(group.flavors, [&](const FlavorQuota& quota) {
+    const auto charges_in = [&](const FlavorQuota& quota) {
+      std::vector<Charge> charges;
+      for (const std::string& resource : group.covered) {
+        const std::int64_t amount =
+            resource == kGpu ? finder.ChargeFor(*state.node, cards).value : AmountOf(pod.demand->resources, resource);
+        if (amount > 0) charges.push_back({quota.flavor, resource, amount});
+      }
+      return charges;
+    };
+    const auto misfit = [&](const FlavorQuota& quota) {
       const auto flavor = policy.flavors.find(quota.flavor);
-      return flavor != policy.flavors.end() && Matches(SelectorOf(flavor->second.node_labels), state.node->labels);
-    });
-    const FlavorQuota& quota = match != group.flavors.end() ? *match : group.flavors.front();
-    for (const std::string& resource : group.covered) {
-      const std::int64_t amount =
-          resource == kGpu ? finder.ChargeFor(*state.node, cards).value : AmountOf(pod.demand->resources, resource);
-      if (amount > 0) allocation.charges.push_back({quota.flavor, resource, amount});
-    }
+      if (flavor == policy.flavors.end() || !Matches(SelectorOf(flavor->second.node_labels), state.node->labels))
+        return 2;
+      return cluster.ledger.HasRoom(DebitsOf(cluster.tree, {.queue = queue->name, .charges = charges_in(quota)}), 1)
+                 ? 0
+                 : 1;
+    };
+    std::ranges::copy(charges_in(*std::ranges::min_element(group.flavors, {}, misfit)),
+                      std::back_inserter(allocation.charges));
   }
   return allocation;
 }

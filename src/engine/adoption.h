@@ -4,13 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "engine/placement/placer.h"
-#include "model/queue.h"
+#include "engine/cluster.h"
 
 namespace berth {
 
 // It holds the cards it names, and free ones of its node for the rest. It is charged, room or not, to the first
-// flavor of each group whose labels its node has.
-Allocation InferAllocation(const FoundPod& pod, Placer& placer, const Policy& policy);
+// flavor of each group whose labels its node has; of several, to the first with room.
+Allocation InferAllocation(const FoundPod& pod, Cluster& cluster);
 
 }  // namespace berth

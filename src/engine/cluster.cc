@@ -75,6 +75,7 @@ void Cluster::Release(Holding& holding) {
 }
 
 Run& Cluster::Start(Waiter& waiter, std::vector<Placement> placements) {
+  const bool reserved = std::ranges::count(holds.reservations, &waiter, &Reservation::waiter) > 0;
   DropHolds(waiter);
   const MemberId queue = waiter.line->lane->queue;
   std::vector<Reservation*> in_time;
@@ -88,6 +89,7 @@ Run& Cluster::Start(Waiter& waiter, std::vector<Placement> placements) {
   }
   Waiter started = waiting.Remove(waiter);
   Run& run = running.Open(std::move(started.about), queue, now, now);
+  if (reserved && run.pods.empty()) run.senior_since = run.about.since;
   for (Reservation* reservation : in_time) {
     if (run.pods.empty()) reservation->gone.push_back(run.serial);
   }

@@ -49,9 +49,16 @@ struct Cluster {
   Running running{durations};
   WaitingRoom waiting{policy, tree, placer};
   Holds holds;
-  Strings nominees;  // Workloads that go first in the next decision.
-  // By arrival: how often a workload that had evicted others was evicted itself, since something last came or went.
-  Lookup<std::int64_t, int> reversals;
+  Strings nominees;    // Workloads that go first in the next decision.
+  Strings latecomers;  // Workloads that came while there were claims.
+  // How often a workload that had evicted others was evicted itself, and when last.
+  struct Reversals {
+    int count = 0;
+    Time time;
+    std::int64_t turnover = 0;
+  };
+  Lookup<std::int64_t, Reversals> reversals;  // By arrival.
+  std::int64_t turnover = 0;                  // Counts arrivals, ends, and changes to nodes and queues.
 
   Time now;
   Time wake = kFarFuture;

@@ -2,33 +2,23 @@
 
 #include <algorithm>
 
-#include "engine/admission/admission.h"
 #include "engine/explanation/diagnosis.h"
+#include "engine/moves.h"
 #include "engine/preemption/hopes.h"
-#include "engine/preemption/search.h"
 #include "engine/queueing/contest.h"
 #include "engine/queueing/reservations.h"
 
 namespace berth {
 namespace {
 
-// Once searches for victims have looked at this many runs in vain, the rest are left to the next decision, which is due
-// at once. So they do not hold up the jobs that can start.
-constexpr std::int64_t kMostWasted = 4000;
-
 class Decision {
  public:
   Decision(Cluster& cluster, bool list_waits)
-      : cluster_(cluster), list_waits_(list_waits), old_runs_(cluster.running.last_serial()), hopes_(cluster) {}
+      : cluster_(cluster), list_waits_(list_waits), moves_(cluster, plan_), hopes_(cluster) {}
 
   Plan Make() && {
     cluster_.wake = kFarFuture;
-    if (cluster_.drain_due) Drain();
-    MeetClaims();
-    for (const std::string& id : std::exchange(cluster_.nominees, {})) {
-      Waiter* waiter = cluster_.waiting.Find(id);
-      if (waiter != nullptr && !waiter->aside && waiter->line->lane != nullptr) Attempt(*waiter, true);
-    }
+    moves_.FollowUp();
     if (list_waits_) {
       for (const Waiter* waiter : cluster_.waiting.InOrder()) unexplained_.push_back(waiter->about.id);
       std::ranges::reverse(unexplained_);
@@ -49,78 +39,6 @@ class Decision {
   }
 
  private:
-  void Drain() {
-    cluster_.drain_due = false;
-    for (Holding* pod : cluster_.running.All()) {
-      const Run& run = *pod->run;
-      if (pod->leaving != 0 || run.queue == kNone) continue;
-      const ClusterQueue& queue = *cluster_.tree.member(run.queue).queue;
-      const std::string local_name = LocalQueueName(run.about.queue);
-      const LocalQueue* local = cluster_.policy.FindLocalQueue(run.about.ns, local_name);
-      const bool whole = queue.stop == StopPolicy::kHoldAndDrain;
-      if (!whole && (local == nullptr || local->stop != StopPolicy::kHoldAndDrain)) continue;
-      const char* kind = whole ? "ClusterQueue" : "LocalQueue";
-      plan_.evictions.push_back({pod->pod, run.about.id, "", fmt::format("{}Stopped", kind),
-                                 fmt::format("{} {} is being drained", kind, Quoted(whole ? queue.name : local_name))});
-      cluster_.MarkLeaving(*pod);
-    }
-  }
-
-  void MeetClaims() {
-    std::list<Claim>& claims = cluster_.holds.claims;
-    const auto& leavers = cluster_.running.leavers();
-    for (auto next = claims.begin(); next != claims.end();) {
-      Claim& claim = *next++;
-      // Its quota may be with a later victim, of someone who did not have to wait for theirs.
-      const bool has_seats = AreSeatsFree(claim);
-      if (has_seats && HasQuotaNow(claim)) {
-        Start(*claim.waiter, std::vector(claim.placements)).has_preempted = true;
-      } else if (leavers.empty() || (!has_seats && leavers.begin()->first > claim.last_leaver)) {
-        cluster_.nominees.push_back(claim.waiter->about.id);  // Something that berth did not start has taken its place.
-        cluster_.DropHolds(*claim.waiter);
-      }
-    }
-    for (auto next = claims.begin(); next != claims.end();) {
-      if (Claim& claim = *next++; claim.tried_at < cluster_.opened_at) StartElsewhere(claim);
-    }
-  }
-
-  // So that a victim with a long grace period, or one that hangs, does not keep it from room that came free anyway.
-  void StartElsewhere(Claim& claim) {
-    claim.tried_at = cluster_.changes;
-    Waiter& waiter = *claim.waiter;
-    BindHolds(cluster_, waiter, books_, false);
-    cluster_.BookClaim(claim, -1);
-    books_.push_back({&cluster_.ledger});
-    Trial trial(cluster_.placer, books_);
-    const bool fits = Admit(trial, cluster_.waiting.MenuOf(*waiter.line));
-    std::vector<Placement> placements = trial.Finish();
-    cluster_.BookClaim(claim, 1);
-    if (fits) Start(waiter, std::move(placements)).has_preempted = true;
-  }
-
-  // Claims do not overlap, so the others need not be looked at.
-  bool AreSeatsFree(const Claim& claim) {
-    cluster_.LiftHolds();
-    books_.clear();
-    Trial trial(cluster_.placer, books_);
-    return std::ranges::all_of(claim.placements, [&](const Placement& placement) {
-      const bool fits = cluster_.placer.fleet.HasRoom(placement.footprint);
-      if (claim.placements.size() > 1) trial.Place(placement);
-      return fits;
-    });
-  }
-
-  bool HasQuotaNow(const Claim& claim) {
-    bool fits = true;
-    for (const Placement& placement : claim.placements) {
-      fits &= cluster_.ledger.HasRoom(placement.debits, 1);
-      cluster_.ledger.Book(placement.debits, 1);
-    }
-    for (const Placement& placement : claim.placements) cluster_.ledger.Book(placement.debits, -1);
-    return fits;
-  }
-
   void GiveTurns() {
     std::vector<Contender> contenders;
     for (const auto& [number, lane] : cluster_.waiting.lanes()) contenders.push_back({lane, lane->lines.begin()});
@@ -235,94 +153,12 @@ class Decision {
     return true;
   }
 
-  enum class Outcome : std::uint8_t { kRefused, kStarted, kClaimed };
-
   Outcome TakeTurn(Line& line) {
     Waiter& first = line.first();
-    const Outcome outcome = Attempt(first, hopes_.MayPreempt(line));
+    const Outcome outcome = moves_.Attempt(first, hopes_.MayPreempt(line));
     if (outcome != Outcome::kRefused) return outcome;
     Waiter& shortest = Shortest(line);
-    return &shortest != &first ? Attempt(shortest, false) : outcome;
-  }
-
-  Outcome Attempt(Waiter& waiter, bool may_preempt) {
-    const Menu& menu = cluster_.waiting.MenuOf(*waiter.line);
-    const bool rather_preempts = may_preempt && PrefersPreemption(menu);
-    if (!rather_preempts && StartNow(waiter, [&](Trial& trial) { return Admit(trial, menu); }))
-      return Outcome::kStarted;
-    if (!may_preempt) return Outcome::kRefused;
-    if (!rather_preempts && wasted_ > kMostWasted) {
-      cluster_.wake = waiter.line->next_search = cluster_.now;
-      return Outcome::kRefused;
-    }
-
-    BindHolds(cluster_, waiter, books_);
-    auto found = FindVictims(cluster_, waiter, books_, old_runs_, wasted_);
-    if (!found) return Outcome::kRefused;
-    if (found->victims.empty() && StartNow(waiter, [&](Trial& trial) { return AdmitAs(trial, menu, found->options); }))
-      return Outcome::kStarted;
-    Evict(waiter, std::move(*found));
-    return Outcome::kClaimed;
-  }
-
-  template <class Place>
-  bool StartNow(Waiter& waiter, Place place) {
-    BindHolds(cluster_, waiter, books_);
-    if (!cluster_.running.leavers().empty()) books_.push_back({&cluster_.ledger});
-    // Leavers are put back only on the nodes that it is offered, since there may be thousands of them.
-    std::set<NodeId> unvacated;
-    std::vector<Placement> placements;
-    for (bool in_the_way = true; in_the_way;) {
-      Trial trial(cluster_.placer, books_);
-      placements = place(trial) ? trial.Finish() : std::vector<Placement>{};
-      in_the_way = false;
-      for (size_t i = 0; i < placements.size() && !cluster_.running.leavers().empty(); ++i)
-        in_the_way |= unvacated.insert(placements[i].seat.node).second && BookLeaversOn(placements[i].seat.node, 1);
-    }
-    for (const NodeId node : unvacated) BookLeaversOn(node, -1);
-    if (placements.empty()) return false;
-    Start(waiter, std::move(placements));
-    return true;
-  }
-
-  // Says whether there are any.
-  bool BookLeaversOn(NodeId node, int sign) {
-    bool any = false;
-    for (const Holding* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
-      if (pod->leaving != 0) cluster_.placer.fleet.Book(pod->footprint, sign);
-      any |= pod->leaving != 0;
-    }
-    return any;
-  }
-
-  Run& Start(Waiter& waiter, std::vector<Placement> placements) {
-    const size_t count = placements.size();
-    Run& run = cluster_.Start(waiter, std::move(placements));
-    for (const Holding* pod : std::span(run.pods).last(count)) {
-      plan_.starts.emplace_back(pod->pod, pod->allocation);
-      plan_.waits.erase(pod->pod);
-    }
-    return run;
-  }
-
-  void Evict(Waiter& waiter, Preemption preemption) {
-    Claim claim{&waiter, std::move(preemption.placements)};
-    for (const auto& [run, grounds] : preemption.victims) {
-      claim.victims.push_back(run->about.title);
-      if (run->has_preempted && reversed_.insert(run->about.arrival).second) ++cluster_.reversals[run->about.arrival];
-      const std::string message = DescribeEviction(cluster_.tree, waiter, grounds);
-      for (Holding* pod : run->pods) {
-        if (pod->leaving != 0) continue;
-        plan_.evictions.push_back({pod->pod, run->about.id, waiter.about.id, std::string(NameOf(grounds)), message});
-        cluster_.MarkLeaving(*pod);
-      }
-    }
-    claim.last_leaver = cluster_.running.last_serial();
-    claim.tried_at = cluster_.changes;
-    for (size_t i = 0; i < waiter.pods.size(); ++i)
-      plan_.nominations.emplace_back(waiter.pods[i],
-                                     cluster_.placer.fleet.at(claim.placements[i].seat.node).node->name);
-    cluster_.AddClaim(std::move(claim));
+    return &shortest != &first ? moves_.Attempt(shortest, false) : outcome;
   }
 
   void ExplainAhead(const Waiter& of) {
@@ -347,13 +183,11 @@ class Decision {
 
   Cluster& cluster_;
   bool list_waits_;
-  std::int64_t old_runs_;  // What this decision starts, it does not evict.
-  std::int64_t wasted_ = 0;
-  PreemptionHopes hopes_;
   Plan plan_;
+  Moves moves_;
+  PreemptionHopes hopes_;
   Books books_;
   std::vector<const Option*> options_;
-  std::set<std::int64_t> reversed_;
   Strings unexplained_;  // The last turn first.
 };
 

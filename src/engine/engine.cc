@@ -30,7 +30,7 @@ void Engine::NoteRebuilding() {
   cluster_->DropAllHolds();
   cluster_->NoteOpening();
   cluster_->rebuilt_at = cluster_->changes;
-  cluster_->reversals.Clear();
+  ++cluster_->turnover;
 }
 
 void Engine::SetPolicy(Policy policy) {
@@ -78,7 +78,7 @@ void Engine::Submit(Workload workload) {
   if (workload.arrival > last_arrival_) {
     last_arrival_ = workload.arrival;
     if (cluster.reversals.size() > 0) cluster.NoteOpening();
-    cluster.reversals.Clear();
+    ++cluster.turnover;
   }
   auto [waiter, request] = WaitingRoom::Split(std::move(workload));
   if (Waiter* old = cluster.waiting.Find(waiter.about.id)) {
@@ -91,6 +91,7 @@ void Engine::Submit(Workload workload) {
     for (const Batch& batch : request.batches) cluster.placer.packer->See(batch.demand, batch.count);
   }
   if (waiter.about.nominated) cluster.nominees.push_back(waiter.about.id);
+  if (!cluster.holds.claims.empty()) cluster.latecomers.push_back(waiter.about.id);
   if (const auto after = cluster.settings.reserve_after)
     cluster.holds.review_at = std::min(cluster.holds.review_at, waiter.about.since + *after);
   cluster.waiting.Add(std::move(waiter), std::move(request));
@@ -99,6 +100,7 @@ void Engine::Submit(Workload workload) {
 void Engine::Withdraw(const std::string& workload) {
   Waiter* waiter = cluster_->waiting.Find(workload);
   if (waiter == nullptr) return;
+  cluster_->reversals.Erase(waiter->about.arrival);
   cluster_->DropHolds(*waiter);
   cluster_->waiting.Remove(*waiter);
 }
@@ -111,8 +113,7 @@ void Engine::Adopt(FoundPod pod) {
   }
   Release(pod.id);
   if (pod.demand) cluster.placer.packer->See(*pod.demand, 1);
-  Holding holding{pod.id,
-                  pod.allocation ? std::move(*pod.allocation) : InferAllocation(pod, cluster.placer, cluster.policy)};
+  Holding holding{pod.id, pod.allocation ? std::move(*pod.allocation) : InferAllocation(pod, cluster)};
   holding.footprint = cluster.placer.fleet.FootprintOf(holding.allocation);
   holding.debits = DebitsOf(cluster.tree, holding.allocation);
   const Time started = std::min(pod.started, cluster.now);
@@ -137,7 +138,10 @@ void Engine::Release(const std::string& pod, Ending ending, Time ended) {
   Holding* holding = cluster.running.Find(pod);
   if (holding == nullptr) return;
   const Run& run = *holding->run;
-  if (holding->leaving == 0) cluster.reversals.Clear();
+  if (holding->leaving == 0) {
+    ++cluster.turnover;
+    cluster.reversals.Erase(run.about.arrival);
+  }
   if (ending == Ending::kRanItsCourse && run.pods.size() == 1)
     cluster.durations.Note(run.about, std::clamp(ended, run.started, cluster.now) - run.started);
   cluster.Release(*holding);
@@ -206,6 +210,25 @@ std::optional<std::int64_t> Engine::FairShare(const std::string& queue) const {
   if (member == kNone || !cluster_->tree.RootOf(member).fair) return std::nullopt;
   const double share = std::ceil(cluster_->ledger.Share(member) * kMilli - 1e-9);
   return share < 1e18 ? static_cast<std::int64_t>(share) : kSaturated;
+}
+
+double Engine::PastUseOf(const std::string& ns, const std::string& local_queue) const {
+  return std::max(cluster_->past_use.Of(ns, local_queue).At(cluster_->now), 0.0);
+}
+
+std::map<std::string, std::string> Engine::HeldCards() const {
+  std::map<std::string, std::string> cards;
+  const auto add = [&](const Footprint& seat, const Waiter& waiter) {
+    for (const auto& [card, bytes] : seat.cards)
+      cards.emplace(fleet().at(seat.node).node->cards[card].uuid, waiter.about.title);
+  };
+  for (const Claim& claim : cluster_->holds.claims) {
+    for (const Placement& placement : claim.placements) add(placement.footprint, *claim.waiter);
+  }
+  for (const Reservation& reservation : cluster_->holds.reservations) {
+    for (const Footprint& seat : reservation.seats) add(seat, *reservation.waiter);
+  }
+  return cards;
 }
 
 const Allocation* Engine::AllocationOf(const std::string& pod) const {

@@ -73,6 +73,10 @@ class Engine {
                                   const std::string& resource) const;
   // Kueue's weighted share, from 0 to 1000 at a weight of 1; nothing without fair sharing.
   [[nodiscard]] std::optional<std::int64_t> FairShare(const std::string& queue) const;
+  // In GPUs; see quota/past_use.h.
+  [[nodiscard]] double PastUseOf(const std::string& ns, const std::string& local_queue) const;
+  // The title of the waiting workload for which each card is held or reserved, by the card's UUID.
+  [[nodiscard]] std::map<std::string, std::string> HeldCards() const;
   // Null unless the pod holds one.
   [[nodiscard]] const Allocation* AllocationOf(const std::string& pod) const;
   // By pod. Valid until the next change.

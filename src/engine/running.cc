@@ -12,14 +12,14 @@ VictimKey KeyInQueue(const Run& run) {
 }  // namespace
 
 VictimKey VictimKeyOf(const Run& run, std::int64_t priority) {
-  return {priority, -run.started.time_since_epoch(), -run.about.arrival, -run.serial};
+  return {priority, -run.senior_since.time_since_epoch(), -run.about.arrival, -run.serial};
 }
 
 Run& Running::Open(Workload about, MemberId queue, Time started, Time now) {
   Run& run = runs_[about.id];
   if (run.serial != 0) return run;
   run.about = std::move(about);
-  run.started = started;
+  run.started = run.senior_since = started;
   run.queue = queue;
   run.serial = ++serials_;
   Expect(run, now);

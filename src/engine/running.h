@@ -30,6 +30,8 @@ struct Holding {
 struct Run {
   Workload about;  // Without pod sets.
   Time started;
+  // Its start; but if it had a reservation, when it began to wait, so that those who passed it are evicted first.
+  Time senior_since;
   MemberId queue = kNone;
   std::int64_t serial = 0;  // Rises with each new run.
   std::vector<Holding*> pods;
@@ -94,6 +96,7 @@ class Running {
   void Unlist(const Run& run);
 
   const Durations& durations_;
+
   Lookup<std::string, Run> runs_;
   Lookup<std::string, Holding> holdings_;
   Lookup<std::string, std::vector<Holding*>> by_node_;

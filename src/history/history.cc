@@ -13,6 +13,9 @@ namespace {
 constexpr std::int64_t kApplicationId = 0x62727469;
 constexpr std::int64_t kMostRuns = 250'000;
 constexpr Duration kKeptFor = std::chrono::days(90);
+constexpr const char* kRunsTable =
+    "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL, body TEXT NOT "
+    "NULL)";
 constexpr std::array<std::string_view, 3> kEndings{"ranItsCourse", "cutShort", "evicted"};
 
 std::int64_t Milliseconds(Time time) { return time.time_since_epoch().count(); }
@@ -95,12 +98,9 @@ Result<std::int64_t> Prepare(Database& database) {
   // A power cut may lose the last few runs, but no job waits for a sync.
   Strings steps{"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA cache_size = -256"};
   if (is_new) {
-    steps.insert(steps.end(),
-                 {"BEGIN",
-                  "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL, "
-                  "body TEXT NOT NULL)",
-                  "CREATE INDEX runs_by_end ON runs (ended)", fmt::format("PRAGMA application_id = {}", kApplicationId),
-                  fmt::format("PRAGMA user_version = {}", kHistoryFormat), "COMMIT"});
+    steps.insert(steps.end(), {"BEGIN", kRunsTable, "CREATE INDEX runs_by_end ON runs (ended)",
+                               fmt::format("PRAGMA application_id = {}", kApplicationId),
+                               fmt::format("PRAGMA user_version = {}", kHistoryFormat), "COMMIT"});
   }
   for (const std::string& sql : steps) BERTH_TRY(database.Run(sql));
   return format;

@@ -103,8 +103,8 @@ std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings) {
   if (!sheet.Require({"sn", "cpu_milli", "memory_mib", "gpu", "model"})) return nodes;
   sheet.ForEachRow("sn", [&](const Field& row) {
     const auto cards = static_cast<int>(Number(sheet, row["gpu"], kMaxCards));
-    // The openb trace gives neither links nor card memory. Its jobs ask for fractions, which any size serves alike.
-    const Bytes memory = Mebibytes(row["gpu_memory_mib"].Integer(cards > 0 ? 1 : 0, kLargestAmount).value_or(kMilli));
+    const auto mebibytes = row["gpu_memory_mib"].Integer(cards > 0 ? 1 : 0, kLargestAmount);
+    const Bytes memory = mebibytes ? Mebibytes(*mebibytes) : kUnstatedCardMemory;
     Node node{.name = row["sn"].Text(),
               .labels = {{kModelLabel, (cards > 0 ? row["model"].Required() : row["model"]).Text()}},
               .allocatable = ReadCpuAndMemory(sheet, row),

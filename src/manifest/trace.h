@@ -11,6 +11,9 @@
 
 namespace berth {
 
+// The openb trace gives no card memory. Its jobs ask for fractions, which any size of card serves alike.
+inline constexpr Bytes kUnstatedCardMemory = Mebibytes(kMilli);
+
 std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings);
 
 struct TraceJob {

@@ -30,23 +30,21 @@ std::string FormatLocalTime(Time time, Time now) {
 std::string DescribeOutlook(const Value& outlook, Time now) {
   const auto start = ParseTime(outlook["time"].text());
   const std::int64_t unknown = outlook["jobsOfUnknownLength"].AsInt();
-  const std::string blind = fmt::format("{} {} neither a time limit nor a history of like jobs", Count(unknown, "job"),
-                                        unknown == 1 ? "has" : "have");
+  const std::string blind = fmt::format(
+      "{}{} no time limit, and like jobs do not say when {} will end", outlook["firstOfUnknownLength"].text(),
+      unknown == 1 ? " has" : fmt::format(" and {} have", Count(unknown - 1, "other job")),
+      unknown == 1 ? "it" : "they");
   if (!start) {
     if (outlook["tooFar"].IsTrue()) return "No likely start: too many jobs come first to work it out.";
     return "No likely start: there is nothing to go on, since " +
            (unknown > 0 ? blind : "what is in its way does not end by itself") + ".";
   }
-  std::string text =
-      "Likely start: " + (*start - now < Seconds(1)
-                              ? "at any moment"
-                              : fmt::format("{} (in {})", FormatLocalTime(*start, now), FormatDuration(*start - now)));
   const std::string& after = outlook["after"].text();
+  if (after.empty()) return "Likely start: once the pods that are told to stop have gone, within their grace period.";
   const std::int64_t runs = outlook["likeRuns"].AsInt();
-  if (after.empty()) text += ", once the pods that were told to stop have gone";
-  if (!after.empty())
-    text += runs == 0 ? fmt::format(", when {} reaches its time limit", after)
-                      : fmt::format(", when {} should end, going by {} like it", after, Count(runs, "run"));
+  std::string text = fmt::format(
+      "Likely start: {} (in {}), when {} {}", FormatLocalTime(*start, now), FormatDuration(*start - now), after,
+      runs == 0 ? "reaches its time limit" : fmt::format("should end, going by {} like it", Count(runs, "run")));
   if (const std::int64_t ahead = outlook["jobsAhead"].AsInt(); ahead > 0)
     text += fmt::format("; {} first", ahead == 1 ? "1 waiting job starts" : Count(ahead, "waiting job") + " start");
   return text + (unknown > 0 ? ". It may be sooner: " + blind + "." : ".");
@@ -64,10 +62,10 @@ std::string FormatAdvice(const Value& answer, Time now) {
   if (!remedies.empty()) {
     text = "Would start now " + Join(remedies, ", or ") + ".\n";
   } else if (Contains({"NeverFits", "Quota", "Topology", "Capacity", "Order"}, answer["reason"].text())) {
-    text = "No smaller request or other queue would start it now.\n";
+    text = "No smaller request or other queue was found that would start it now.\n";
   }
   if (answer["reserved"].IsTrue())
-    text += "It has a reservation, which later jobs may use only if they should end in time.\n";
+    text += "It has a reservation: later jobs get its place only if they are known to end before it could start.\n";
   if (!answer["likelyStart"].is_null()) text += DescribeOutlook(answer["likelyStart"], now) + "\n";
   return text;
 }

@@ -121,7 +121,12 @@ Cells CellsOf(const Value& object, const ListingStyle& style) {
   if (kind == "ClusterQueue") return QueueCells(object);
   if (kind == "HardwareProfile") return ProfileCells(object);
   Cells cells;
-  if (kind == "LocalQueue") cells = {{"CLUSTERQUEUE", spec["clusterQueue"].text()}};
+  if (kind == "LocalQueue") {
+    const std::string& stop = spec["stopPolicy"].text();
+    cells = {{"CLUSTERQUEUE", spec["clusterQueue"].text()},
+             {"PAST-USE", object["status"]["fairSharing"]["pastUse"].text()},
+             {"STOP", stop == "None" ? "" : stop}};
+  }
   if (kind == "Cohort") cells = {{"PARENT", spec["parentName"].text() + spec["parent"].text()}};
   if (kind == "ResourceFlavor") cells = {{"NODES", Describe(SelectorOf(spec["nodeLabels"].AsStringMap()))}};
   if (kind.ends_with("PriorityClass")) cells = {{"VALUE", object["value"].text()}};

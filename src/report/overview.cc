@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "manifest/object.h"
 #include "model/quantity.h"
 #include "report/listing.h"
 #include "report/table.h"
@@ -14,8 +15,8 @@ std::string DescribeHolders(const Value& card) {
   std::map<std::string, int> pods_by_owner;
   for (const Value& holder : card["holders"].items()) {
     const std::string& ns = holder["namespace"].text();
-    ++pods_by_owner[fmt::format("{} ({}{})", holder["owner"].text(), holder["user"].text(),
-                                ns == "default" ? "" : " in " + ns)];
+    ++pods_by_owner[fmt::format("{} ({}{}{})", holder["owner"].text(), holder["user"].text(),
+                                ns == "default" ? "" : " in " + ns, holder["stopping"].IsTrue() ? ", stopping" : "")];
   }
   Strings names;
   for (const auto& [owner, pods] : pods_by_owner) {
@@ -27,17 +28,19 @@ std::string DescribeHolders(const Value& card) {
                                 process["user"].text()));
   }
   if (!card["fault"].text().empty()) names.push_back("unusable: " + card["fault"].text());
+  if (!card["reservedFor"].text().empty()) names.push_back("reserved for " + card["reservedFor"].text());
   return names.empty() ? "free" : Join(names, ", ");
 }
 
 std::string FormatQueues(const Value& queues) {
   std::vector<Strings> rows{{"QUEUE", "WAITING", "FLAVOR", "RESOURCE", "USED", "BORROWED", "COHORT", "SHARE"}};
   for (const Value& queue : queues.items()) {
+    const std::string name = queue["name"].text() + (FindCondition(queue, "Active") == nullptr ? "(inactive)" : "");
     for (const Value& flavor : queue["status"]["flavorsUsage"].items()) {
       for (const Value& resource : flavor["resources"].items()) {
         rows.push_back(
-            {queue["name"].text(), queue["status"]["pendingWorkloads"].text(), flavor["name"].text(),
-             resource["name"].text(), FormatUse(resource["name"].text(), resource["total"], resource["nominalQuota"]),
+            {name, queue["status"]["pendingWorkloads"].text(), flavor["name"].text(), resource["name"].text(),
+             FormatUse(resource["name"].text(), resource["total"], resource["nominalQuota"]),
              resource["borrowed"].text() == "0" ? ""
                                                 : FormatQuantityText(resource["name"].text(), resource["borrowed"]),
              queue["status"]["cohort"].text(), queue["status"]["fairSharing"]["weightedShare"].text()});

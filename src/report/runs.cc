@@ -63,7 +63,7 @@ std::vector<Strings> TabulateRuns(const std::vector<Value>& runs) {
                                      {"Median wait", "median"},
                                      {"99th percentile", "p99"},
                                      {"Longest wait", "longest"}})
-    add(heading, [key = key](const Value& run) { return FormatWait(run["waitSeconds"][key]); });
+    add(heading, [member = key](const Value& run) { return FormatWait(run["waitSeconds"][member]); });
   add("Evictions", [](const Value& run) { return run["evictions"].text(); });
   std::map<std::string, bool> reasons;
   for (const Value& run : runs) {
@@ -82,8 +82,8 @@ std::vector<Strings> TabulateRuns(const std::vector<Value>& runs) {
   for (const auto& [heading, key] : {std::pair("  median error", "medianErrorSeconds"),
                                      {"  90th percentile", "p90ErrorSeconds"},
                                      {"  median wait of those jobs", "medianWaitSeconds"}})
-    add(heading, [key = key](const Value& run) {
-      return run["estimates"]["given"].AsInt() == 0 ? "" : FormatWait(run["estimates"][key]);
+    add(heading, [member = key](const Value& run) {
+      return run["estimates"]["given"].AsInt() == 0 ? "" : FormatWait(run["estimates"][member]);
     });
   return rows;
 }

@@ -65,6 +65,7 @@ std::string Explain(const Value& workload, Time now) {
 std::string DescribeEvictions(const Value& workload) {
   const Value& status = workload["status"];
   const std::int64_t count = status[kEvictions].AsInt();
+  if (!status["evicting"].is_null()) return fmt::format("It is being evicted: {}.", status["evicting"].text());
   if (count == 0) return "";
   return fmt::format("It was evicted{}: {}.", count == 1 ? "" : fmt::format(" {} times, last", count),
                      status["lastEviction"].text());

@@ -27,6 +27,7 @@ Result<Value> Advise(const Call& call) {
                                           {"likeRuns", outlook->start ? outlook->samples : 0},
                                           {"jobsAhead", outlook->ahead},
                                           {"jobsOfUnknownLength", outlook->unknown},
+                                          {"firstOfUnknownLength", outlook->first_unknown},
                                           {"tooFar", outlook->too_far}});
   }
   return reply;

@@ -56,6 +56,11 @@ void AddOwnerStatus(const Call& call, Value& owner) {
   const Brood* brood = call.cluster.owners().Find(UidOf(owner));
   if (brood == nullptr) return;
   if (!brood->pods.empty()) AddQueue(call, {"Pod", brood->owner.ns, brood->pods.begin()->first}, owner);
+  const auto evicted = std::ranges::find_if(brood->pods, [](const auto& entry) { return entry.second.evicted; });
+  if (const auto pod =
+          evicted == brood->pods.end() ? std::nullopt : call.store.Get({"Pod", brood->owner.ns, evicted->first})) {
+    if (const Value* cause = FindCondition(*pod, kDisrupted)) owner.At("status").At("evicting") = (*cause)["message"];
+  }
   if (brood->owner.kind == "Deployment") DiscountPausingPods(call, *brood, owner);
   const auto waiting = std::ranges::find_if(brood->pods, [](const auto& entry) { return !entry.second.running; });
   const Time retry = ParseTime(owner["status"]["backoff"]["until"].text()).value_or(call.now);
@@ -76,6 +81,10 @@ void AddLiveStatus(const Call& call, std::vector<Value>& objects) {
     const ObjectKey key = KeyOf(object);
     if (key.kind == "Pod") AddPodStatus(call, object);
     if (key.kind == "Job" || key.kind == "Deployment") AddOwnerStatus(call, object);
+    if (key.kind == "LocalQueue") {
+      const double use = call.cluster.scheduler().engine().PastUseOf(key.ns, key.name);
+      object.At("status").At("fairSharing").At("pastUse") = Value::Number(fmt::format("{:.2f}", use));
+    }
     if (key.kind != "ClusterQueue" && key.kind != "Node") continue;
     if (!usage) usage.emplace(call.cluster.scheduler().engine());
     if (key.kind == "Node") {

@@ -15,13 +15,14 @@ std::map<std::string, Value> HoldersOfCards(const Call& call, const Engine& engi
     const Value holder = Value::Map({{"namespace", key.ns},
                                      {"pod", key.name},
                                      {"owner", OwnerOf(*pod).value_or(key).Title()},
-                                     {"user", SubmitterOf(*pod)}});
+                                     {"user", SubmitterOf(*pod)},
+                                     {"stopping", IsLeaving(*pod)}});
     for (const HeldCard& card : allocation->cards) holders[card.uuid].Append(holder);
   }
   return holders;
 }
 
-Value DescribeCard(const NodeState& state, size_t index, const Value& holders) {
+Value DescribeCard(const NodeState& state, size_t index, const Value& holders, const std::string& reserved_for) {
   const Card& card = state.node->cards[index];
   return Value::Map({{"index", index},
                      {"uuid", card.uuid},
@@ -31,6 +32,7 @@ Value DescribeCard(const NodeState& state, size_t index, const Value& holders) {
                      {"bookedBytes", Saturate(state.cards[index].booked_bytes)},
                      {"fault", card.fault},
                      {"holders", Value::List(holders.items())},
+                     {"reservedFor", reserved_for},
                      {"outsideProcesses", WriteOutsideProcesses(card)}});
 }
 
@@ -40,6 +42,7 @@ Result<Value> Top(const Call& call) {
   const Engine& engine = call.cluster.scheduler().engine();
   const Usage usage(engine);
   std::map<std::string, Value> holders = HoldersOfCards(call, engine);
+  std::map<std::string, std::string> reserved = engine.HeldCards();
   std::int64_t waiting = 0;
   for (const auto& [queue, count] : engine.CountWaiting()) waiting += count;
   Value reply = Value::Map({{"simulated", call.cluster.simulated()},
@@ -56,7 +59,8 @@ Result<Value> Top(const Call& call) {
                              {"taints", Value::List(WriteNode(*state.node)["spec"]["taints"].items())},
                              {"gpus", Value::List()}});
     for (size_t i = 0; i < state.cards.size(); ++i)
-      node.At("gpus").Append(DescribeCard(state, i, holders[state.node->cards[i].uuid]));
+      node.At("gpus").Append(
+          DescribeCard(state, i, holders[state.node->cards[i].uuid], reserved[state.node->cards[i].uuid]));
     reply.At("nodes").Append(std::move(node));
   }
   for (const auto& [name, queue] : engine.policy().cluster_queues) {

@@ -68,7 +68,7 @@ class Replayer {
     jobs_[job].arrival = static_cast<std::int64_t>(arrived_);
     jobs_[job].left =
         listed.about.limit > Duration(0) ? std::min(listed.duration, listed.about.limit) : listed.duration;
-    result_.last_arrival = now_;
+
     Submit(job);
   }
 

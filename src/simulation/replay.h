@@ -41,7 +41,7 @@ struct ReplayResult {
 
   std::vector<JobFate> fates;  // By job.
   std::vector<Step> steps;
-  Time last_arrival;
+
   std::map<std::string, std::int64_t> evictions;  // By reason.
   double lost_gpu_seconds = 0;
   std::string first_refusal;  // Why the first job that never finished did not.

@@ -99,7 +99,7 @@ Strings Intake::TeamsWithoutQueue() const {
   std::set<std::string> teams;
   for (const TraceJob& job : trace_.jobs) {
     if (!homes_.contains(job.team) && site_.policy.FindLocalQueue(job.about.ns, "default") == nullptr)
-      teams.insert(job.team.empty() ? "(none)" : job.team);
+      teams.insert(job.team.empty() ? "no tenant" : job.team);
   }
   return {teams.begin(), teams.end()};
 }

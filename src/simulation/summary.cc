@@ -92,9 +92,8 @@ void AddAllocation(const ReplayResult& result, double capacity, Value& summary) 
   const Time first = steps.empty() ? Time{} : steps.front().time;
   const Time last = steps.empty() ? Time{} : steps.back().time;
   const Integral all = Integrate(steps, first, last);
-  const Integral arriving = result.last_arrival > first ? Integrate(steps, first, result.last_arrival) : all;
   summary.At("spanSeconds") = Decimal(all.seconds);
-  summary.At("allocatedPercent") = Decimal(Percent(arriving.milli_gpus, capacity * arriving.seconds));
+  summary.At("allocatedPercent") = Decimal(Percent(all.milli_gpus, capacity * all.seconds));
   summary.At("allocatedPercentWhileJobsWait") =
       all.contended_seconds > 0 ? Decimal(Percent(all.contended_milli_gpus, capacity * all.contended_seconds))
                                 : Value();

@@ -25,7 +25,7 @@ def test_waits_and_allocation_are_those_worked_out_by_hand(berth):
     run = replay(berth, "a,0,100,4,x\ngang,10,50,8,y\nlast,200,10,1,x\n")
     assert mean_waits(run, "teams") == {"x": 0, "y": 90}
     assert mean_waits(run, "sizes") == {"1 GPU": 0, "2 to 4 GPUs": 0, "gang": 90}
-    assert (run["allocatedPercent"], run["allocatedPercentWhileJobsWait"], run["spanSeconds"]) == (50, 50, 210)
+    assert (run["allocatedPercent"], run["allocatedPercentWhileJobsWait"], run["spanSeconds"]) == (48.21, 50, 210)
 
 
 @pytest.mark.parametrize(("options", "lost", "span"), [([], 8 * 0.5, 3 * 3600), (["--resume"], 0, 2.5 * 3600)])

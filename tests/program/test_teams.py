@@ -7,7 +7,8 @@ RECLAIM = {"cohortName": "lab", "preemption": {"reclaimWithinCohort": "Any"}}
 HIGH = Object("scheduling.k8s.io/v1", "PriorityClass", "high") | {"value": 10}
 # Says that it was told to stop, and does so once the file `go` exists. Its second run ends at once.
 VICTIM = """cd {folder}; if [ -e ran ]; then echo second; exit; fi; touch ran
-trap 'echo saving; until [ -e go ]; do sleep 0.05; done; exit' TERM; echo first; while :; do sleep 0.05; done 2>/dev/null"""
+trap 'echo saving; until [ -e go ]; do sleep 0.05; done; exit' TERM
+echo first; while :; do sleep 0.05; done 2>/dev/null"""
 
 
 @pytest.fixture
@@ -24,6 +25,8 @@ def test_a_borrower_gets_its_grace_period_and_runs_again(server, berth, victim):
     berth.detach("own", "true", "--queue", "owner", "--gpus", 2)
     assert guest.stdout.readline() == "saving\n"
     assert [berth.state_of(name) for name in ("own", "guest")] == ["Preempting", "Terminating"]
+    assert "It is being evicted: queue" in berth("why", "guest").stdout
+    assert berth("top").stdout.count(", stopping), reserved for job/own") == 2
     berth.folder.joinpath("go").touch()
 
     out, told = guest.communicate(timeout=60)
@@ -45,7 +48,7 @@ def test_a_bare_pod_returns_to_its_queue_with_its_log_also_through_a_crash(serve
     server.start()
 
     berth("wait", "pod/urgent-0", "--for=condition=Ready")
-    assert "It was evicted: job/urgent has a higher PriorityClass" in berth("why", "low").stdout
+    assert "It was evicted: job/urgent has a higher priority" in berth("why", "low").stdout
     server.kill()
     server.start()
     berth.folder.joinpath("done").touch()
@@ -66,7 +69,7 @@ def test_why_gives_a_change_that_works_and_a_start_by_the_time_limit(server, ber
 def test_why_goes_by_like_jobs_after_a_restart_or_says_that_it_has_nothing(server, berth):
     berth.detach("first", "until [ -e go ]; do sleep 0.05; done", "--gpus", 4)
     berth.detach("next", "true", "--gpus", 1)
-    assert "nothing to go on, since 1 job has neither" in berth("why", "next").stdout
+    assert "nothing to go on, since job/first has no time limit" in berth("why", "next").stdout
     berth.folder.joinpath("go").touch()
     berth("wait", "jobs", "--all")
     for i in range(3):

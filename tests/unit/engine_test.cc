@@ -82,7 +82,7 @@ TEST(Quota, LoweringItEvictsNobodyAndAdmitsNobody) {
   s.Run({Job("old").Gpus(4)});
   s.Queue("default", {{"any", 2}});
 
-  EXPECT_THAT(Fate(s.Run({Job("new").Gpus(1)}), "new"), Waits("Quota", "using 4 of its 2"));
+  EXPECT_THAT(Fate(s.Run({Job("new").Gpus(1)}), "new"), Waits("Quota", "using 4, with a quota of 2"));
   EXPECT_NE(s.engine.AllocationOf("old"), nullptr);
 }
 

@@ -27,6 +27,16 @@ TEST(Preemption, TakesTheLowestPriorityAndThenTheNewest) {
   EXPECT_THAT(Fate(s.FinishEvictions(plan), "urgent"), Starts());
 }
 
+TEST(Preemption, TakesThoseWhoPassedAStarvedJobBeforeThatJob) {
+  Scenario s{Server("a", 3)};
+  s.Run({Job("first").Gpus(2), Job("starved").Gpus(2)});
+  s.Pass(1min);
+  s.Add(Job("passer").Gpus(1));
+  s.Pass(2h);
+  s.End("first");
+  EXPECT_EQ(Evicted(s.Add(Job("urgent").Gpus(1).Priority(1))), "passer");
+}
+
 TEST(Preemption, SparesThoseThatALargerVictimMakesNeedless) {
   Scenario s{Server("a", 8)};
   s.Run({Job("large").Gpus(6).Priority(1), Job("small").Gpus(2)});
@@ -63,6 +73,16 @@ TEST(Preemption, HoldsEachFreedCardForTheJobThatFreedIt) {
   EXPECT_THAT(Fate(plan, "low1"), Waits("Order", "held for urgent"));
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_EQ(Fate(s.End("low2"), "urgent"), "a:0,1");
+}
+
+TEST(Preemption, HandsAHeldPlaceToAHigherPriority) {
+  Scenario s{Server("a", 2)};
+  s.Run({Job("low").Gpus(2)});
+  s.Add(Job("middle").Gpus(2).Priority(1));
+  EXPECT_THAT(Fate(s.Add(Job("high").Gpus(2).Priority(2)), "high"), Waits("Preempting"));
+  const Plan plan = s.End("low");
+  EXPECT_THAT(Fate(plan, "high"), Starts());
+  EXPECT_THAT(Fate(plan, "middle"), Waits("Capacity"));
 }
 
 TEST(Preemption, DoesNotEvictTwiceForOneJobWhenNodesChange) {
@@ -156,6 +176,64 @@ TEST(Reclaiming, SparesAQueueWhoseOwnDivisionLendsToIt) {
   s.Fill("outside", 2, "outside", 9);
   s.Fill("inside", 2, "inside");
   EXPECT_EQ(Evicted(s.Run({Job("own").Gpus(2).Queue("owner")})), "outside1 outside2");
+}
+
+TEST(Reclaiming, TriesALargeVictimWhereASmallOneWouldEndTheBorrowing) {
+  Scenario s{Server("n", 4)};
+  s.Team("a", 3);
+  s.Team("b", 8);
+  s.Run({Job("large").Gpus(3).Queue("a"), Job("small").Gpus(1).Queue("a")});
+  EXPECT_EQ(Evicted(s.Run({Job("own").Gpus(3).Queue("b")})), "large");
+}
+
+TEST(Reclaiming, WhileBorrowingSparesThoseWhoWouldTakeItBack) {
+  Scenario s{Server("n", 8)};
+  s.Team("pool", 8);
+  s.Team("a", 2);
+  s.Team("b", 0).preemption.while_borrowing = true;
+  s.Run({Job("three").Gpus(3).Queue("a"), Job("two").Gpus(2).Queue("a")});
+  EXPECT_EQ(Evicted(s.Run({Job("large").Gpus(8).Queue("b").Priority(1)})), "");
+}
+
+TEST(Reclaiming, IsNotStoppedByAReservation) {
+  Scenario s{Server("n", 2)};
+  s.Team("guest", 0);
+  s.Team("polite", 2).preemption = {};
+  s.Team("owner", 2);
+  s.Run({Job("borrower").Gpus(2).Queue("guest")});
+  s.Add(Job("old").Gpus(2).Queue("polite"));
+  s.Pass(2h);
+  EXPECT_EQ(Evicted(s.Add(Job("own").Gpus(2).Queue("owner"))), "borrower");
+}
+
+TEST(FairPreemption, TakesFromTheHighestShareWithinARivalDivision) {
+  Scenario s{Server("n", 8)};
+  s.Team("pool", 8).membership.weight_milli = 1000;
+  s.policy.cohorts["division"].membership.parent = "all";
+  s.Team("hog", 0).membership.parent = s.Team("modest", 0).membership.parent = "division";
+  s.Team("other", 0);
+  s.Fill("hog", 7, "hog");
+  s.Fill("modest", 1, "modest");
+  EXPECT_EQ(Evicted(s.Run({Job("x").Gpus(1).Queue("other")})), "hog7");
+}
+
+TEST(FairPreemption, LetsAnOwnerOfGpusBorrowCpus) {
+  Scenario s{Server("n", 4)};
+  s.Team("a", 4).membership.weight_milli = 1000;
+  s.Team("b", 0);
+  s.policy.flavors["cpus"];
+  s.policy.cohorts["all"].groups = {{{kCpu}, {{"cpus", {{kCpu, 8 * kMilli}}}}}};
+  s.policy.cluster_queues["a"].groups.push_back({{kCpu}, {{"cpus"}}});
+  s.Run({Job("borrower").Gpus(1).Queue("b")});
+  EXPECT_EQ(Evicted(s.Run({Job("own").Gpus(4).Cpus(8).Queue("a")})), "borrower");
+}
+
+TEST(FairPreemption, EvensOutQueuesOfWeightZero) {
+  Scenario s{Server("n", 4)};
+  s.Team("pool", 4);
+  s.Team("a", 0).membership.weight_milli = s.Team("b", 0).membership.weight_milli = 0;
+  s.Fill("b", 4, "b");
+  EXPECT_EQ(Evicted(s.Run({Job("x").Gpus(2).Queue("a")})), "b3 b4");
 }
 
 TEST(Reclaiming, FreesANodeAsWellAsQuota) {

@@ -65,6 +65,14 @@ TEST(Reserving, HoldsNothingBesideAServiceOrForAJobThatNeverFits) {
   EXPECT_THAT(Fate(s.Add(Job("small").Gpus(1)), "small"), Starts());
 }
 
+TEST(Reserving, BesideAJobOfUnknownLengthLetsOnlyShortJobsPass) {
+  Scenario s{Server("a", 2)};
+  s.Run({Job("unknown").Gpus(1), Job("large").Gpus(2)});
+  s.Pass(5h);
+  EXPECT_THAT(Fate(s.Add(Job("long").Gpus(1).Limit(31min)), "long"), Waits("Order"));
+  EXPECT_THAT(Fate(s.Add(Job("short").Gpus(1).Limit(30min)), "short"), Starts());
+}
+
 TEST(Reserving, HoldsQuotaButNoCardsForAJobThatWaitsForQuota) {
   Scenario s{Server("a", 4)};
   s.Queue("q", {{"any", 2}});

@@ -135,8 +135,8 @@ class World {
 
   // On an empty fleet, with no quota in use.
   bool CanFit(const Task& job) {
-    const auto& [demand, pods] = job.workload.pod_sets[0];
-    const auto seats = [&, &demand = demand](const std::string& model) {
+    const Demand& demand = job.workload.pod_sets[0].demand;
+    const auto seats = [&](const std::string& model) {
       std::int64_t count = 0;
       for (const Node& node : nodes_) {
         if (!model.empty() && node.labels.at("model") != model) continue;
@@ -145,7 +145,7 @@ class World {
       }
       return count;
     };
-    const std::int64_t count = std::ssize(pods);
+    const std::int64_t count = std::ssize(job.workload.pod_sets[0].pods);
     if (job.workload.queue.empty()) return seats("") >= count;
     return std::ranges::any_of(kFlavors, [&](const std::string& flavor) {
       return seats(flavor) >= count && books_[flavor].Allows({{QueueOf(job), MilliOfPod(job) * count}});
@@ -168,6 +168,8 @@ class World {
   }
 
   void Submit(Task& job) {
+    // It may take over what is held for a lower priority.
+    for (auto& [id, other] : jobs_) other.owed &= other.workload.priority >= job.workload.priority;
     job.workload.since = now();
     engine().Submit(job.workload);
   }

@@ -72,14 +72,28 @@ std::string FormatPlacements(const Trace& trace, const FillResult& result) {
   return text;
 }
 
-Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const Trace& trace) {
-  if (Strings teams = Intake(variant.site, trace).TeamsWithoutQueue(); !teams.empty()) {
-    constexpr size_t kMostNamed = 5;
-    if (teams.size() > kMostNamed) teams[kMostNamed] = "others";
-    teams.resize(std::min(teams.size(), kMostNamed + 1));
-    Tell(fmt::format("{}: no LocalQueue is named after the tenants {}, so no quota limits them", variant.name,
+Status CheckFit(const Variant& variant, const Trace& trace, bool name_it) {
+  const std::string prefix = name_it ? variant.name + ": " : "";
+  if (variant.site.nodes.empty()) return Fail("{}there are no nodes; give --nodes, or a SimulatedNode with -f", prefix);
+  const auto asks_memory = [](const TraceJob& job) { return job.demand.share.memory.value > 0; };
+  const auto lacks_memory = [](const auto& node) {
+    return !node->cards.empty() && node->cards.front().memory == kUnstatedCardMemory;
+  };
+  if (std::ranges::any_of(trace.jobs, asks_memory) && std::ranges::any_of(variant.site.nodes, lacks_memory))
+    return Fail(
+        "some jobs ask for card memory, and the nodes do not say how much a card has; give them a column "
+        "gpu_memory_mib");
+  constexpr size_t kMostNamed = 5;
+  Strings teams = Intake(variant.site, trace).TeamsWithoutQueue();
+  if (teams.size() > kMostNamed) teams[kMostNamed] = "others";
+  teams.resize(std::min(teams.size(), kMostNamed + 1));
+  if (!teams.empty())
+    Tell(fmt::format("{}no quota limits the jobs of {}, for want of a LocalQueue of the tenant's name", prefix,
                      Join(teams, ", ")));
-  }
+  return {};
+}
+
+Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const Trace& trace) {
   if (arguments.Has("fill")) {
     const FillResult result = Fill(variant.site, trace);
     if (arguments.Has("placements")) BERTH_TRY(WriteFile(arguments.Get("placements"), FormatPlacements(trace, result)));
@@ -106,6 +120,13 @@ Status CheckCall(const Arguments& arguments) {
   if (arguments.Has("placements") &&
       (!arguments.Has("fill") || arguments.Has("what-if") || arguments.All("policy").size() > 1))
     return WrongCall("--placements needs --fill, and a single run");
+  for (const char* input : {"jobs", "nodes", "filename", "what-if"}) {
+    for (const char* output : {"report", "placements"}) {
+      if (arguments.Has(output) && Contains(arguments.All(input), arguments.Get(output)))
+        return WrongCall(
+            fmt::format("--{} would overwrite the input {}; give it another name", output, arguments.Get(output)));
+    }
+  }
   return {};
 }
 
@@ -117,7 +138,7 @@ Result<int> Run(const Arguments& arguments) {
                                 arguments.Has("fill") ? Times::kIgnored : Times::kRequired, findings);
   PrintFindings(findings.Lines());
   if (findings.has_error()) return kRefused;
-  if (variants.back().site.nodes.empty()) return Fail("there are no nodes; give --nodes, or a SimulatedNode with -f");
+  for (const Variant& variant : variants) BERTH_TRY(CheckFit(variant, trace, variants.size() > 1));
   std::vector<Value> runs;
   for (const Variant& variant : variants) {
     const Value figures = BERTH_TRY(Simulate(arguments, variant, trace));

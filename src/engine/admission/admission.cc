@@ -21,8 +21,8 @@ std::optional<NanoGpu> FindCheapest(const SeatFinder& finder) {
   return cheapest;
 }
 
-bool AdmitCourse(Trial& trial, const Course& course, bool least_borrowing, Refusals* refusals) {
-  const auto admit = [&](const Option& option) { return AdmitWith(trial, option, course.count, refusals); };
+bool AdmitCourse(Trial& trial, const Course& course, bool least_borrowing, Refusals* refusals, Seating seating) {
+  const auto admit = [&](const Option& option) { return AdmitWith(trial, option, course.count, refusals, seating); };
   if (!least_borrowing || course.options.size() < 2) return std::ranges::any_of(course.options, admit);
   std::vector<std::pair<int, const Option*>> ranked;
   ranked.reserve(course.options.size());
@@ -34,7 +34,7 @@ bool AdmitCourse(Trial& trial, const Course& course, bool least_borrowing, Refus
 
 }  // namespace
 
-bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, Refusals* refusals) {
+bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, Refusals* refusals, Seating seating) {
   for (const Debit& debit : option.debits) {
     const Total needed = Total{debit.amount} * count;
     if (needed == 0 || needed <= trial.Available(debit.account)) continue;
@@ -46,7 +46,8 @@ bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, Refusals*
   const AccountId gpus = priced_by_card ? option.debits[option.gpu_debit].account : kNone;
   const Trial::Mark start = trial.mark();
   for (std::int64_t left = count; left > 0; --left) {
-    const auto seat = finder.Find({priced_by_card ? Saturate(trial.Available(gpus) / left) : kSaturated});
+    const NanoGpu budget{priced_by_card ? Saturate(trial.Available(gpus) / left) : kSaturated};
+    const auto seat = seating == Seating::kPacked ? finder.Find(budget) : finder.FindFirst(budget);
     if (seat) {
       Placement placement{&option, *seat, finder.FootprintOf(*seat), option.debits};
       if (priced_by_card) placement.debits[option.gpu_debit].amount = ChargeFor(finder, *seat).value;
@@ -75,13 +76,17 @@ bool AdmitAs(Trial& trial, const Menu& menu, const std::vector<const Option*>& o
 
 bool Admit(Trial& trial, const Menu& menu, Refusals* refusals) {
   const Trial::Mark start = trial.mark();
-  for (const Course& course : menu.courses) {
-    if (refusals != nullptr) *refusals = {&course};  // Flavors that an earlier batch passed over were not in the way.
-    if (AdmitCourse(trial, course, menu.fungibility.next_when_borrowing, refusals)) continue;
+  // Pods of different sizes that the packing policy cannot arrange get a second try, since NeverFits goes by first fit.
+  for (const Seating seating : {Seating::kPacked, Seating::kFirstFit}) {
+    const auto refused = std::ranges::find_if(menu.courses, [&](const Course& course) {
+      if (refusals != nullptr) *refusals = {&course};  // Flavors that an earlier batch passed over were not in the way.
+      return !AdmitCourse(trial, course, menu.fungibility.next_when_borrowing, refusals, seating);
+    });
+    if (refused == menu.courses.end()) return true;
     trial.RollBackTo(start);
-    return false;
+    if (refused == menu.courses.begin()) break;
   }
-  return true;
+  return false;
 }
 
 }  // namespace berth

@@ -31,6 +31,8 @@ struct Refusals {
 bool Admit(Trial& trial, const Menu& menu, Refusals* refusals = nullptr);
 // With one given option for each course.
 bool AdmitAs(Trial& trial, const Menu& menu, const std::vector<const Option*>& options);
-bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, Refusals* refusals = nullptr);
+enum class Seating : std::uint8_t { kPacked, kFirstFit };
+bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, Refusals* refusals = nullptr,
+               Seating seating = Seating::kPacked);
 
 }  // namespace berth

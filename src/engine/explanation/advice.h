@@ -22,10 +22,11 @@ struct Remedy {
 struct Outlook {
   std::optional<Time> start;  // Nothing if it depends on workloads of unknown length, or is too far off to work out.
   bool too_far = false;
-  std::string after;         // The title of the workload whose end lets it start.
-  std::int64_t samples = 0;  // The runs from which that one's length was judged; 0 for its time limit.
-  std::int64_t ahead = 0;    // The waiting workloads that start before it.
-  std::int64_t unknown = 0;  // The workloads that were taken never to end, for want of anything to go on.
+  std::string after;          // The title of the workload whose end lets it start.
+  std::int64_t samples = 0;   // The runs from which that one's length was judged; 0 for its time limit.
+  std::int64_t ahead = 0;     // The waiting workloads that start before it.
+  std::string first_unknown;  // The title of one of the following.
+  std::int64_t unknown = 0;   // The workloads that were taken never to end, for want of anything to go on.
 };
 
 struct Advice {

@@ -23,6 +23,7 @@ class Rehearsal {
         outlook_.start = now_;
         break;
       }
+      if (engine_.next_wake() <= now_) continue;
       if (ends_.empty()) break;
       now_ = std::max(now_, ends_.begin()->first);
       engine_.SetTime(now_);
@@ -69,14 +70,15 @@ class Rehearsal {
     if (const auto likely = cluster_.durations.Likely(about, now_ - started)) {
       ends_.emplace(started + likely->length, Ending{pod, about.title, likely->samples});
     } else if (first_pod && !about.endless) {
-      ++outlook_.unknown;
+      if (outlook_.unknown++ == 0) outlook_.first_unknown = about.title;
     }
   }
 
   void End(const Ending& ending) {
     if (engine_.AllocationOf(ending.pod) == nullptr) return;
     engine_.Release(ending.pod, Engine::Ending::kCutShort);
-    outlook_.after = ending.evicted ? "" : ending.title;
+    if (ending.evicted) return;
+    outlook_.after = ending.title;
     outlook_.samples = ending.samples;
   }
 

@@ -128,12 +128,15 @@ class Remedies {
         [](std::int64_t count) { return [=](Workload& workload) { workload.pod_sets[0].pods.resize(count); }; }, Plain);
   }
 
-  // The longest with which it passes the reservations in its way, less a minute or two in which to submit it.
+  // The longest with which it passes the reservations in its way, less some time in which to submit it.
   void TryTimeLimit() {
     std::set<Duration, std::greater<>> limits;
-    for (const Reservation& reservation : cluster_.holds.reservations)
-      limits.insert(std::chrono::floor<std::chrono::minutes>(reservation.until - cluster_.now) -
-                    std::chrono::minutes(1));
+    for (const Reservation& reservation : cluster_.holds.reservations) {
+      const Duration window = reservation.until - cluster_.now;
+      limits.insert(window < std::chrono::minutes(3)
+                        ? Duration(window / Seconds(20) * Seconds(10))
+                        : std::chrono::floor<std::chrono::minutes>(window) - std::chrono::minutes(1));
+    }
     for (Duration limit : limits) {
       if (limit >= std::chrono::days(1)) limit = std::chrono::floor<std::chrono::hours>(limit);
       if (limit <= Duration(0) || workload_.endless) return;

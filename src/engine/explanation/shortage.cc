@@ -156,8 +156,11 @@ std::string DescribeBorrowing(const QuotaShortage& shortage, const QuotaTree& tr
     return fmt::format(", and can borrow at most {} from cohort {}", format(account.ceiling - account.subtree), cohort);
   const Total own = std::max<Total>(account.subtree - shortage.used, 0);
   const Total available = std::max<Total>(shortage.available, 0);
-  if (available < own)
-    return fmt::format(", and others in cohort {} have borrowed {} of the rest", cohort, format(own - available));
+  if (available < own) {
+    const bool reclaims = tree.member(account.member).queue->preemption.reclaim != Victims::kNever;
+    return fmt::format(", and others in cohort {} have borrowed {} of the rest{}", cohort, format(own - available),
+                       reclaims ? "" : ", which it would take back with preemption.reclaimWithinCohort");
+  }
   return fmt::format(", and cohort {} has {} to lend", cohort,
                      available == own ? "no more" : "only " + format(available - own));
 }
@@ -168,13 +171,14 @@ std::string Describe(const QuotaShortage& shortage, const QuotaTree& tree) {
   const Account& account = tree.account(shortage.account);
   const auto amount = [&](Total units) { return FromQuotaUnits(account.resource, Saturate(units)); };
   const std::string quota = FormatAmount(account.resource, amount(account.nominal));
-  return fmt::format(
-      "it needs {}; queue {} {} in flavor {}{}", DescribeAmount(account.resource, amount(shortage.needed)),
-      Quoted(tree.member(account.member).name),
-      shortage.needed > account.ceiling
-          ? "has a quota of " + quota
-          : fmt::format("is using {} of its {}", FormatAmount(account.resource, amount(shortage.used)), quota),
-      Quoted(account.flavor), DescribeBorrowing(shortage, tree));
+  return fmt::format("it needs {}; queue {} {} in flavor {}{}",
+                     DescribeAmount(account.resource, amount(shortage.needed)),
+                     Quoted(tree.member(account.member).name),
+                     shortage.needed > account.ceiling
+                         ? "has a quota of " + quota
+                         : fmt::format("is using {}{} {}", FormatAmount(account.resource, amount(shortage.used)),
+                                       shortage.used > account.nominal ? ", with a quota of" : " of its", quota),
+                     Quoted(account.flavor), DescribeBorrowing(shortage, tree));
 }
 
 std::string Describe(const SeatShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,

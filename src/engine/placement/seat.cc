@@ -10,11 +10,12 @@ namespace berth {
 // Keeps the best of the nodes that it is shown.
 class SeatFinder::Contest {
  public:
-  Contest(const SeatFinder& finder, NanoGpu budget) : finder_(finder), budget_(budget) {}
+  Contest(const SeatFinder& finder, NanoGpu budget, bool packs = true)
+      : finder_(finder), budget_(budget), packs_(packs) {}
 
   void Enter(const Graded& node, std::int64_t preference, PoolId pool) {
     const double markup = node.grade.cost > 0 ? finder_.placer_->packer->Markup(pool) : 0;
-    const Rank rank(node.grade.tier, -preference, node.grade.cost * (1 + markup), node.order);
+    const Rank rank(node.grade.tier, -preference, packs_ ? node.grade.cost * (1 + markup) : 0, node.order);
     if (!best_ || rank < *best_) best_ = rank;
   }
 
@@ -23,6 +24,17 @@ class SeatFinder::Contest {
     const Group& group = index.GroupOf(node);
     if (const auto offer = finder_.Weigh(node, group, budget_))
       Enter({offer->grade, index.OrderOf(node)}, preference, group.pool);
+  }
+
+  std::optional<Seat> WinnerOfAllGroups() {
+    const Reach& allowed = finder_.reach();
+    const NodeIndex& index = finder_.placer_->index;
+    for (const auto& [node, preference] : allowed.nodes) Enter(node, preference);
+    for (const auto& [pool, preference] : allowed.pools) {
+      for (GroupId id = index.pools()[pool].newest; id != kNoGroup; id = index.group(id).older)
+        Enter(NodeOf(index.group(id).first), preference);
+    }
+    return Winner();
   }
 
   [[nodiscard]] std::optional<Seat> Winner() const {
@@ -37,6 +49,7 @@ class SeatFinder::Contest {
 
   const SeatFinder& finder_;
   NanoGpu budget_;
+  bool packs_;
   std::optional<Rank> best_;
 };
 
@@ -65,7 +78,6 @@ bool SeatFinder::HasSeat() const {
 
 std::optional<Seat> SeatFinder::Find(NanoGpu budget) const {
   const Reach& allowed = reach();
-  const NodeIndex& index = placer_->index;
   Contest contest(*this, {kSaturated});
   for (const auto& [node, preference] : allowed.nodes) contest.Enter(node, preference);
   for (const auto& [pool, preference] : allowed.pools) {
@@ -75,13 +87,11 @@ std::optional<Seat> SeatFinder::Find(NanoGpu budget) const {
   if (!seat || demand().share.memory.value == 0) return seat;
   if (ChargeFor(*placer_->fleet.at(seat->node).node, seat->cards) <= budget) return seat;
 
-  Contest affordable(*this, budget);
-  for (const auto& [node, preference] : allowed.nodes) affordable.Enter(node, preference);
-  for (const auto& [pool, preference] : allowed.pools) {
-    for (GroupId id = index.pools()[pool].newest; id != kNoGroup; id = index.group(id).older)
-      affordable.Enter(NodeOf(index.group(id).first), preference);
-  }
-  return affordable.Winner();
+  return Contest(*this, budget).WinnerOfAllGroups();
+}
+
+std::optional<Seat> SeatFinder::FindFirst(NanoGpu budget) const {
+  return Contest(*this, budget, false).WinnerOfAllGroups();
 }
 
 std::optional<Seat> SeatFinder::FindByScan(NanoGpu budget) const {

@@ -23,6 +23,8 @@ class SeatFinder {
   //
   // Best means, in this order: the best-linked cards; the node that the pod prefers; the best packing.
   [[nodiscard]] std::optional<Seat> Find(NanoGpu budget = {kSaturated}) const;
+  // As Find(), with the first node in place of the best packing.
+  [[nodiscard]] std::optional<Seat> FindFirst(NanoGpu budget) const;
   // Whether Find() would find one.
   [[nodiscard]] bool HasSeat() const;
   // The same answer as Find(), from looking at every node.

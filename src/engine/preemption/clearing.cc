@@ -19,7 +19,7 @@ std::int64_t MilliGpusOf(const Run& run) {
 // What clearing a node costs, in falling order of weight: the worst victim's circle, share and priority; the GPUs that
 // stop; the number of victims; and how long the oldest has run.
 struct NodeCost {
-  std::tuple<int, double, std::int64_t> worst{0, -std::numeric_limits<double>::infinity(), -kSaturated};
+  std::tuple<int, NegatedShares, std::int64_t> worst{-1, {}, 0};
   Total milli_gpus = 0;
   size_t victims = 0;
   VictimRank last;
@@ -98,6 +98,7 @@ class Clearing {
       Evict({run, *grounds});
       pairs = ShortPairs(demand);
       of_cohort = ShortPairs(demand, false);
+      if (*grounds == Grounds::kInQueue && !pairs.empty()) candidates.LookAgain();
     }
   }
 
@@ -188,11 +189,11 @@ class Clearing {
     for (const int by_size : {0, 1, -1}) {
       std::ranges::sort(runs, {}, [&](const auto& entry) {
         const auto& [rank, run] = entry;
-        return std::tuple(rank.circle, rank.negated_share, std::get<0>(rank.key), by_size * MilliGpusOf(*run),
-                          rank.key);
+        return std::tuple(rank.circle, rank.shares, std::get<0>(rank.key), by_size * MilliGpusOf(*run), rank.key);
       });
-      auto victims = TryOn(node, runs);
-      if (!victims && by_size == 0) break;
+      bool spared = false;
+      auto victims = TryOn(node, runs, spared);
+      if (!victims && !spared) break;  // No other order frees more.
       if (const auto cost = victims ? std::optional(CostOf(*victims)) : std::nullopt;
           cost && (!best || *cost < best->first))
         best = {*cost, std::move(*victims)};
@@ -200,12 +201,15 @@ class Clearing {
     return best;
   }
 
-  std::optional<VictimList> TryOn(NodeId node, const std::vector<std::pair<VictimRank, const Run*>>& runs) {
+  // Sets `spared` if evicting some put others out of reach, as when their queue borrows no more.
+  std::optional<VictimList> TryOn(NodeId node, const std::vector<std::pair<VictimRank, const Run*>>& runs,
+                                  bool& spared) {
     const Trial::Mark mark = trial_.mark();
     std::optional<VictimList> needed;
     VictimList victims;
     for (const auto& [rank, run] : runs) {
       const auto grounds = rules_.GroundsFor(*run, seat_pairs_);
+      spared |= !grounds && !run->evicted_in_trial;
       if (!grounds) continue;
       trial_.Evict(*run);
       victims.push_back({run, *grounds});
@@ -221,7 +225,7 @@ class Clearing {
     NodeCost cost{.victims = victims.size(), .last = rules_.RankOf(*victims.front().run)};
     for (const Victim& victim : victims) {
       const VictimRank rank = rules_.RankOf(*victim.run);
-      cost.worst = std::max(cost.worst, {rank.circle, rank.negated_share, std::get<0>(rank.key)});
+      cost.worst = std::max(cost.worst, {rank.circle, rank.shares, std::get<0>(rank.key)});
       cost.milli_gpus += MilliGpusOf(*victim.run);
       cost.last = std::max(cost.last, rank);
     }

@@ -4,8 +4,10 @@
 
 namespace berth {
 
-// Policies can chase each other in a circle, as when priorities and quotas disagree. This ends any such circle.
+// Policies can chase each other in a circle, as when priorities and quotas disagree. This ends any such circle, and
+// where jobs come and go all the time, slows it down more with each round.
 constexpr int kMostReversals = 3;
+constexpr Duration kFirstPause = std::chrono::minutes(10);
 
 bool PreemptionHopes::MayPreempt(Line& line) {
   if (!line.request->may_preempt || !HasSomeoneToEvict(line)) {
@@ -16,8 +18,13 @@ bool PreemptionHopes::MayPreempt(Line& line) {
     cluster_.wake = std::min(cluster_.wake, line.next_search);
     return false;
   }
-  const int* reversals = cluster_.reversals.Find(line.first().about.arrival);
-  return reversals == nullptr || *reversals < kMostReversals;
+  const Cluster::Reversals* reversals = cluster_.reversals.Find(line.first().about.arrival);
+  if (reversals == nullptr || reversals->count < kMostReversals) return true;
+  if (reversals->turnover == cluster_.turnover) return false;
+  const Time pause_ends = reversals->time + kFirstPause * (1 << std::min(reversals->count - kMostReversals, 20));
+  if (pause_ends <= cluster_.now) return true;
+  cluster_.wake = std::min(cluster_.wake, line.next_search = pause_ends);
+  return false;
 }
 
 bool PreemptionHopes::HasSomeoneToEvict(Line& line) {
@@ -44,20 +51,33 @@ bool PreemptionHopes::MayReclaim(Line& line, const Member& queue) {
   if (!all.any || (policy.reclaim == Victims::kLowerPriority && !any_is_lower)) return false;
   if (!root.fair && policy.while_borrowing && any_is_lower) return true;
 
+  const std::vector<Course>& courses = cluster_.waiting.MenuOf(line).courses;
+  const auto is_owed = [&](const Option& option) {
+    return IsOwedSomething(queue, option.debits, courses.front().count);
+  };
+  return courses.size() > 1 || std::ranges::any_of(courses.front().options, is_owed);
+}
+
+// Whether, at some level of the tree, its side owns the demand or would keep a lower share than a side that borrows.
+bool PreemptionHopes::IsOwedSomething(const Member& queue, const Debits& debits, std::int64_t count) {
   Ledger& ledger = cluster_.settled;
-  const Course& course = cluster_.waiting.MenuOf(line).courses.front();
-  return line.menu->courses.size() > 1 || std::ranges::any_of(course.options, [&](const Option& option) {
-           const int level = ledger.BorrowLevel(option.debits, course.count);
-           if (root.fair) ledger.Book(option.debits, course.count);
-           bool hope = false;
-           for (size_t depth = 1; depth < queue.path.size() && !hope; ++depth) {
-             const Borrowers& rivals = borrowers_[queue.path[depth - 1]];
-             hope = rivals.any && (level <= cluster_.tree.member(queue.path[depth]).height ||
-                                   (root.fair && ledger.Share(queue.path[depth]) < rivals.highest_share));
-           }
-           if (root.fair) ledger.Book(option.debits, -course.count);
-           return hope;
-         });
+  const bool fair = cluster_.tree.member(queue.root()).fair;
+  int level = ledger.BorrowLevel(debits, count);
+  for (size_t i = 0; fair && level > 0 && i < debits.size(); ++i) {
+    const bool may_be_contested = IsGpuResource(cluster_.tree.account(debits[i].account).resource) ||
+                                  ledger.Available(debits[i].account) < Total{debits[i].amount} * count;
+    if (may_be_contested) level = std::min(level, ledger.BorrowLevel({debits[i]}, count));
+  }
+  if (fair) ledger.Book(debits, count);
+  bool owed = false;
+  for (size_t depth = 1; depth < queue.path.size(); ++depth) {
+    const Borrowers& rivals = borrowers_[queue.path[depth - 1]];
+    const MemberId side = queue.path[depth];
+    owed = owed || (rivals.any && (level <= cluster_.tree.member(side).height ||
+                                   (fair && ledger.Share(side) < rivals.highest_share)));
+  }
+  if (fair) ledger.Book(debits, -count);
+  return owed;
 }
 
 void PreemptionHopes::Survey(const Member& root) {

@@ -25,6 +25,7 @@ class PreemptionHopes {
 
   bool HasSomeoneToEvict(Line& line);
   bool MayReclaim(Line& line, const Member& queue);
+  bool IsOwedSomething(const Member& queue, const Debits& debits, std::int64_t count);
   void Survey(const Member& root);
 
   Cluster& cluster_;

@@ -90,6 +90,7 @@ class Search {
     trial_.RollBackTo(mark);
     for (const Terms terms : victims || !waiter_.about.may_preempt ? std::vector<Terms>{} : TermsFor(*demand)) {
       victims = Clear(cluster_, trial_, {waiter_, option, count, *demand, terms, last_run_}, work_);
+      if (victims && WouldComeBack(*victims, *demand)) victims.reset();
       if (victims) break;
     }
     if (!victims) return std::nullopt;
@@ -101,6 +102,29 @@ class Search {
     choice.borrow_level = trial_.ledger().BorrowLevel(*demand, 1);
     trial_.RollBackTo(mark);
     return choice;
+  }
+
+  // Whether the job would borrow so much that a victim is left within its own quota, and evicts the job in turn.
+  bool WouldComeBack(const VictimList& victims, const Debits& demand) {
+    if (menu_.queue == kNone) return false;
+    const QuotaTree& tree = cluster_.tree;
+    const Trial::Mark mark = trial_.mark();
+    for (const Victim& victim : victims) trial_.Evict(*victim.run);
+    const bool any = std::ranges::any_of(victims, [&](const Victim& victim) {
+      const Run& run = *victim.run;
+      if (victim.grounds != Grounds::kReclaimWhileBorrowing && victim.grounds != Grounds::kFairSharing) return false;
+      const Member& theirs = tree.member(run.queue);
+      const Victims policy = theirs.queue->preemption.reclaim;
+      const bool may_evict =
+          policy == Victims::kAny || (policy == Victims::kLowerPriority && run.about.priority > waiter_.about.priority);
+      const size_t fork = tree.Fork(menu_.queue, run.queue);
+      return may_evict && run.about.may_preempt &&
+             trial_.ledger().BorrowLevel(demand, 1) > tree.member(tree.member(menu_.queue).path[fork]).height &&
+             trial_.ledger().BorrowLevel(run.pods.front()->debits, run.staying) <=
+                 tree.member(theirs.path[fork]).height;
+    });
+    trial_.RollBackTo(mark);
+    return any;
   }
 
   // Nothing if the pods could never have this option.

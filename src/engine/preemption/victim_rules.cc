@@ -13,7 +13,7 @@ std::string_view NameOf(Grounds grounds) {
 
 std::string DescribeEviction(const QuotaTree& tree, const Waiter& beneficiary, Grounds grounds) {
   const std::string& title = beneficiary.about.title;
-  if (grounds == Grounds::kPriorityClass) return fmt::format("{} has a higher PriorityClass", title);
+  if (grounds == Grounds::kPriorityClass) return fmt::format("{} has a higher priority", title);
   const std::string queue = Quoted(tree.member(beneficiary.line->lane->queue).name);
   if (grounds == Grounds::kInQueue) return fmt::format("{} comes before it in queue {}", title, queue);
   if (grounds == Grounds::kReclaim) return fmt::format("queue {} takes back quota that it lent, for {}", queue, title);
@@ -33,15 +33,33 @@ bool OutranksByClass(const Waiter& waiter, const Run& run) {
 
 VictimRules::VictimRules(Cluster& cluster, const Waiter& waiter, const Debits& demand, Terms terms,
                          std::int64_t last_run)
-    : cluster_(cluster), waiter_(waiter), queue_(waiter.line->lane->queue), terms_(terms), last_run_(last_run) {
+    : cluster_(cluster),
+      waiter_(waiter),
+      queue_(waiter.line->lane->queue),
+      terms_(terms),
+      last_run_(last_run),
+      demand_(demand) {
   if (queue_ == kNone) return;
-  const Member& member = cluster.tree.member(queue_);
-  policy_ = member.queue->preemption;
-  borrow_level_ = cluster.settled.BorrowLevel(demand, 1);
-  if (!cluster.tree.RootOf(queue_).fair) return;
-  cluster.settled.Book(demand, 1);
-  for (const MemberId step : member.path) shares_.push_back(cluster.settled.Share(step));
-  cluster.settled.Book(demand, -1);
+  policy_ = cluster.tree.member(queue_).queue->preemption;
+  fair_ = cluster.tree.RootOf(queue_).fair;
+  // Under fair sharing, it may borrow what there is enough of and still take back what it owns.
+  Debits contested;
+  std::ranges::copy_if(demand, std::back_inserter(contested), [&](const Debit& debit) {
+    return fair_ && cluster.settled.Available(debit.account) < debit.amount;
+  });
+  if (fair_ && contested.empty()) {
+    std::ranges::copy_if(demand, std::back_inserter(contested), [&](const Debit& debit) {
+      return IsGpuResource(cluster.tree.account(debit.account).resource);
+    });
+  }
+  borrow_level_ = cluster.settled.BorrowLevel(contested.empty() ? demand : contested, 1);
+}
+
+double VictimRules::OwnShare(size_t fork) const {
+  cluster_.settled.Book(demand_, 1);
+  const double share = cluster_.settled.Share(cluster_.tree.member(queue_).path[fork]);
+  cluster_.settled.Book(demand_, -1);
+  return share;
 }
 
 bool VictimRules::Uses(const Run& run, const std::vector<int>& pairs) const {
@@ -97,21 +115,28 @@ std::optional<Grounds> VictimRules::GroundsInCohort(const Run& run, const std::v
   }
   Ledger& ledger = cluster_.settled;
   const MemberId side = cluster_.tree.member(run.queue).path[fork];
-  if (shares_[fork] >= ledger.Share(side)) return std::nullopt;
+  const double own = OwnShare(fork);
+  if (own >= ledger.Share(side)) return std::nullopt;
   if (terms_ == Terms::kInitialShare) return Grounds::kFairSharing;
   for (const Holding* pod : run.pods) ledger.Book(pod->debits, pod->leaving != 0 ? 0 : -1);
   const double after = ledger.Share(side);
   for (const Holding* pod : run.pods) ledger.Book(pod->debits, pod->leaving != 0 ? 0 : 1);
-  return shares_[fork] <= after ? std::optional(Grounds::kFairSharing) : std::nullopt;
+  return own <= after ? std::optional(Grounds::kFairSharing) : std::nullopt;
 }
 
 VictimRank VictimRules::RankOf(const Run& run) const {
-  if (queue_ == kNone || run.queue == kNone) return {0, 0, VictimKeyOf(run, run.about.pod_priority)};
-  const VictimKey key = VictimKeyOf(run, run.about.priority);
-  if (run.queue == queue_) return {3, 0, key};
-  const size_t fork = cluster_.tree.Fork(queue_, run.queue);
-  const double share = shares_.empty() ? 0 : cluster_.settled.Share(cluster_.tree.member(run.queue).path[fork]);
-  return {OwnsDemand(fork) ? 1 : 2, -share, key};
+  if (queue_ == kNone || run.queue == kNone) return {0, {}, VictimKeyOf(run, run.about.pod_priority)};
+  VictimRank rank{2, {}, VictimKeyOf(run, run.about.priority)};
+  const bool by_shares = terms_ == Terms::kFinalShare || terms_ == Terms::kInitialShare;
+  if (run.queue == queue_ && !by_shares) rank.circle = 3;
+  if (run.queue != queue_ && OwnsDemand(cluster_.tree.Fork(queue_, run.queue))) rank.circle = 1;
+  if (!fair_) return rank;
+  const std::vector<MemberId>& path = cluster_.tree.member(run.queue).path;
+  cluster_.settled.Book(demand_, 1);
+  for (size_t depth = 1; depth < std::min(path.size(), rank.shares.size() + 1); ++depth)
+    rank.shares[depth - 1] = -cluster_.settled.Share(depth == rank.shares.size() ? path.back() : path[depth]);
+  cluster_.settled.Book(demand_, -1);
+  return rank;
 }
 
 bool VictimRules::IsWorthALook(const Run& run, const std::vector<int>& pairs) const {
@@ -126,7 +151,7 @@ bool VictimRules::IsWorthALook(const Run& run, const std::vector<int>& pairs) co
   const Member& theirs = cluster_.tree.member(run.queue);
   if (terms_ != Terms::kWithinNominal && !OwnsDemand(fork)) {
     if (terms_ == Terms::kMayBorrow ? !policy_.while_borrowing || run.about.priority >= waiter_.about.priority
-                                    : shares_[fork] >= cluster_.settled.Share(theirs.path[fork])) {
+                                    : OwnShare(fork) >= cluster_.settled.Share(theirs.path[fork])) {
       return false;
     }
   }
@@ -146,9 +171,14 @@ VictimRules::Candidates::Candidates(const VictimRules& rules, const std::vector<
     return;
   }
   add(running.In(kNone));
-  for (const MemberId queue : rules.cluster_.tree.RootOf(rules.queue_).queues) {
+  LookAgain();
+}
+
+void VictimRules::Candidates::LookAgain() {
+  for (const MemberId queue : rules_.cluster_.tree.RootOf(rules_.queue_).queues) {
+    if (open_queues_[queue]) continue;
     const size_t before = sources_.size();
-    add(running.In(queue));
+    Add(rules_.cluster_.running.In(queue).begin(), rules_.cluster_.running.In(queue).end());
     open_queues_[queue] = sources_.size() > before;
   }
 }

@@ -1,6 +1,7 @@
 // Whom a waiting workload may evict, by its queue's policy, and in which order.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <queue>
 #include <string>
@@ -23,10 +24,14 @@ enum class Terms : std::uint8_t {
   kWithinNominal,  // From any borrower, provided that it ends up within its own quota.
 };
 
-// Lower goes first: workloads without a queue, then other queues', then its own; the higher share; then VictimKey.
+// Along a queue's path, from below the root. The last is the queue's own, however deep that is.
+using NegatedShares = std::array<double, 4>;
+
+// Lower goes first: workloads without a queue, then other queues', then its own; the higher share, level by level; then
+// VictimKey. Under fair sharing, its own queue goes by its share like the others.
 struct VictimRank {
   int circle = 0;
-  double negated_share = 0;
+  NegatedShares shares{};
   VictimKey key;
   auto operator<=>(const VictimRank&) const = default;
 };
@@ -38,7 +43,8 @@ bool OutranksByClass(const Waiter& waiter, const Run& run);
 // It reads Cluster::settled as it stands at each call, so it follows a trial's evictions.
 class VictimRules {
  public:
-  // `demand` is what the pods would be charged together. Runs with a serial above `last_run` are spared.
+  // `demand` is what the pods would be charged together, and must outlive it. Runs with a serial above `last_run` are
+  // spared.
   VictimRules(Cluster& cluster, const Waiter& waiter, const Debits& demand, Terms terms, std::int64_t last_run);
 
   // `pairs` are those that the waiter is short of. Another queue must be borrowing one of them, which the run uses.
@@ -52,6 +58,8 @@ class VictimRules {
     // `pairs` must outlive it, and may shrink meanwhile.
     Candidates(const VictimRules& rules, const std::vector<int>& pairs);
     const Run* Next();
+    // For when its own share has fallen, which may open other queues to it.
+    void LookAgain();
     // Quick, and false only for a run that Next() could never have given.
     [[nodiscard]] bool MayInclude(const Run& run) const;
 
@@ -76,6 +84,8 @@ class VictimRules {
   [[nodiscard]] bool BorrowsUpTo(AccountId account, size_t fork) const;
   [[nodiscard]] std::optional<Grounds> GroundsInCohort(const Run& run, const std::vector<int>& pairs) const;
   [[nodiscard]] bool OwnsDemand(size_t fork) const;
+  // Of its side of the fork, with the demand.
+  [[nodiscard]] double OwnShare(size_t fork) const;
 
   Cluster& cluster_;
   const Waiter& waiter_;
@@ -84,7 +94,8 @@ class VictimRules {
   std::int64_t last_run_;
   PreemptionPolicy policy_;
   int borrow_level_ = 0;
-  std::vector<double> shares_;  // Along its path, with the demand; empty without fair sharing.
+  const Debits& demand_;
+  bool fair_ = false;
 };
 
 }  // namespace berth

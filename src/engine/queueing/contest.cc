@@ -69,7 +69,8 @@ const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without) {
   const auto standing = [&](const Waiter& of) { return std::pair(cluster.PastUseOf(*of.line->lane), Turn(of)); };
   for (const auto& [number, lane] : cluster.waiting.lanes()) {
     int lines = 0;
-    for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines++ < 2; ++line) {
+    for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines < 2;
+         ++line, ++lines) {
       auto first = line->second->waiters.begin();
       if (first->second == without && ++first == line->second->waiters.end()) continue;
       if (head == nullptr || standing(*first->second) < standing(*head)) head = first->second;

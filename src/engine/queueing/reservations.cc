@@ -16,15 +16,6 @@ constexpr int kMostFromOneLane = 4;
 constexpr int kMostOnSameNodes = 1;
 constexpr Duration kFreshFor = std::chrono::minutes(10);
 
-// Whether it could stay within its queue's own quota.
-bool StaysWithinQuota(Cluster& cluster, Line& line) {
-  return std::ranges::all_of(cluster.waiting.MenuOf(line).courses, [&](const Course& course) {
-    return std::ranges::any_of(course.options, [&](const Option& option) {
-      return cluster.settled.BorrowLevel(option.debits, course.count) == 0;
-    });
-  });
-}
-
 // Lets runs end, in the order expected, until a workload fits.
 class Forecast {
  public:
@@ -68,6 +59,26 @@ class Forecast {
     return Admit(attempt, menu_);
   }
 
+  // Later jobs of its own queue that have passed it do not make it a borrower.
+  bool BorrowsWithoutPassers(const Debits& debits) {
+    if (cluster_.settled.BorrowLevel(debits, std::ssize(waiter_.pods)) == 0) return false;
+    Ledger ledger = cluster_.settled;
+    for (const auto& [key, run] : cluster_.running.In(menu_.queue)) {
+      if (run->evicted_in_trial || run->about.priority > waiter_.about.priority ||
+          run->about.arrival < waiter_.about.arrival)
+        continue;
+      for (const Holding* pod : run->pods) ledger.Book(pod->debits, pod->leaving != 0 ? 0 : -1);
+    }
+    return ledger.BorrowLevel(debits, std::ssize(waiter_.pods)) > 0;
+  }
+
+  // A run of unknown length is counted on for a tenth of its age, and an hour at most. That bounds what short jobs
+  // can cost the reservation, and lets them use cards that might otherwise stand idle for days.
+  [[nodiscard]] Time SureToRunUntil(const Run& run) const {
+    if (!run.end_is_guessed) return run.expected_end;
+    return cluster_.now + std::min<Duration>((cluster_.now - run.started) / 10, std::chrono::hours(1));
+  }
+
   Reservation Conclude() {
     Reservation reservation{.waiter = &waiter_, .queue = menu_.queue, .until = cluster_.now};
     reservation.stale_at = cluster_.now + kFreshFor;
@@ -76,7 +87,7 @@ class Forecast {
     if (menu_.queue != kNone) reservation.later = cluster_.settled;
     std::vector<NodeId> nodes;
     for (Placement& placement : attempt.Finish()) {
-      reservation.borrows |= cluster_.settled.BorrowLevel(placement.debits, std::ssize(waiter_.pods)) > 0;
+      if (nodes.empty()) reservation.borrows = BorrowsWithoutPassers(placement.debits);
       nodes.push_back(placement.seat.node);
       if (with_seats_) reservation.seats.push_back(std::move(placement.footprint));
     }
@@ -87,8 +98,8 @@ class Forecast {
     for (size_t i = 0; i < ended_; ++i) {
       const Run& run = *order_[i];
       if (cluster_.SameTree(run.queue, menu_.queue)) reservation.gone.push_back(run.serial);
-      if (!run.end_is_guessed && (i + 1 == ended_ || std::ranges::any_of(run.pods, is_in_the_way)))
-        reservation.until = std::max(reservation.until, run.expected_end);
+      if (i + 1 == ended_ || std::ranges::any_of(run.pods, is_in_the_way))
+        reservation.until = std::max(reservation.until, SureToRunUntil(run));
     }
     std::ranges::sort(reservation.gone);
     return reservation;
@@ -221,6 +232,14 @@ bool IsOwedMore(Cluster& cluster, const Lane& lane, const Lane& than) {
 }
 
 }  // namespace
+
+bool StaysWithinQuota(Cluster& cluster, Line& line) {
+  return std::ranges::all_of(cluster.waiting.MenuOf(line).courses, [&](const Course& course) {
+    return std::ranges::any_of(course.options, [&](const Option& option) {
+      return cluster.settled.BorrowLevel(option.debits, course.count) == 0;
+    });
+  });
+}
 
 void ReviewReservations(Cluster& cluster) {
   if (!cluster.settings.reserve_after) cluster.holds.review_at = kFarFuture;

@@ -6,6 +6,9 @@
 
 namespace berth {
 
+// Whether it could stay within its queue's own quota.
+bool StaysWithinQuota(Cluster& cluster, Line& line);
+
 // Makes, renews and drops reservations. It does nothing before Holds::review_at.
 void ReviewReservations(Cluster& cluster);
 

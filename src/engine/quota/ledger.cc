@@ -57,16 +57,17 @@ int Ledger::BorrowLevel(const Debits& debits, std::int64_t times) const {
 
 double Ledger::Share(MemberId member) const {
   const Member& sharer = tree_->member(member);
+  // With a weight of 0 it comes after all others, and among its like by what it borrows.
+  const double weight = sharer.weight_milli == 0 ? 0x1p-120 : static_cast<double>(sharer.weight_milli);
   double largest = 0;
   for (const Holdings& holdings : sharer.resources) {
     Total borrowed = 0;
     for (const AccountId id : holdings.accounts) borrowed += std::max<Total>(used_[id] - tree_->account(id).subtree, 0);
     if (borrowed == 0 || holdings.lendable <= 0) continue;
-    if (sharer.weight_milli == 0) return std::numeric_limits<double>::infinity();
+
     // One division, so that shares that are equal compare equal.
     largest = std::max(
-        largest, static_cast<double>(Saturate(borrowed)) /
-                     (static_cast<double>(Saturate(holdings.lendable)) * static_cast<double>(sharer.weight_milli)));
+        largest, static_cast<double>(Saturate(borrowed)) / (static_cast<double>(Saturate(holdings.lendable)) * weight));
   }
   return largest * kMilli;
 }
