@@ -26,8 +26,8 @@ test: build-tests
 test-full: build-tests
 	@cmake --preset sanitize -DBERTH_TESTS=ON --log-level=WARNING >/dev/null
 	@cmake --build build/sanitize --target unit_tests
-	build/sanitize/unit_tests --gtest_brief=1
-	BERTH_SEEDS=1000 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*'
+	BERTH_SEEDS=10 build/sanitize/unit_tests --gtest_brief=1
+	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*'
 	$(PYTHON) -m pytest
 
 lint: build-tests

@@ -62,6 +62,7 @@ struct Cluster {
 
   Time now;
   Time wake = kFarFuture;
+  int deferrals = 0;            // Decisions in a row that left searches for victims to the next.
   bool drains = false;          // Whether some queue is stopped with HoldAndDrain,
   bool drain_due = false;       // and may still have running pods.
   std::int64_t changes = 0;     // Counts every change.

@@ -10,8 +10,10 @@ namespace berth {
 namespace {
 
 // Once searches for victims have looked at this many runs in vain, the rest are left to the next decision, which is due
-// at once. So they do not hold up the jobs that can start.
+// at once. So they do not hold up the jobs that can start. While searches are left over, each decision takes on
+// more of them, since it has to look at every line again.
 constexpr std::int64_t kMostWasted = 4000;
+constexpr int kMostDoublings = 8;
 
 bool HasQuota(Ledger& ledger, const Claim& claim) {
   bool fits = true;
@@ -142,7 +144,8 @@ Outcome Moves::Attempt(Waiter& waiter, bool may_preempt) {
   const bool rather_preempts = may_preempt && PrefersPreemption(menu);
   if (!rather_preempts && StartNow(waiter, [&](Trial& trial) { return Admit(trial, menu); })) return Outcome::kStarted;
   if (!may_preempt) return Outcome::kRefused;
-  if (!rather_preempts && wasted_ > kMostWasted) {
+  if (!rather_preempts && wasted_ > kMostWasted << std::min(deferrals_, kMostDoublings)) {
+    cluster_.deferrals = deferrals_ + 1;
     cluster_.wake = waiter.line->next_search = cluster_.now;
     return Outcome::kRefused;
   }

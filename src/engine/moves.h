@@ -13,7 +13,11 @@ enum class Outcome : std::uint8_t { kRefused, kStarted, kClaimed };
 
 class Moves {
  public:
-  Moves(Cluster& cluster, Plan& plan) : cluster_(cluster), plan_(plan), old_runs_(cluster.running.last_serial()) {}
+  Moves(Cluster& cluster, Plan& plan)
+      : cluster_(cluster),
+        plan_(plan),
+        old_runs_(cluster.running.last_serial()),
+        deferrals_(std::exchange(cluster.deferrals, 0)) {}
 
   // What comes before anyone's turn: queues that are to be drained, and workloads whose victims were told to stop.
   void FollowUp();
@@ -35,6 +39,7 @@ class Moves {
   Cluster& cluster_;
   Plan& plan_;
   std::int64_t old_runs_;  // What this decision starts, it does not evict.
+  int deferrals_;
   std::int64_t wasted_ = 0;
   Books books_;
   std::set<std::int64_t> reversed_;

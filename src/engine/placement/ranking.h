@@ -75,7 +75,9 @@ class Ranking {
       const Group& group = index.group(next);
       const std::optional<Grade> grade = measure(group);
       if (!grade) continue;
-      heap.push_back({grade->cost, group.first, group.stamp, grade->tier, next});
+      const Entry entry{grade->cost, group.first, group.stamp, grade->tier, next};
+      if (ranked.best_dropped && entry < *ranked.best_dropped) continue;
+      heap.push_back(entry);
       if (!anew) std::push_heap(heap.begin(), heap.end());
     }
     ranked.seen = index.group(pool.newest).stamp;
