@@ -72,7 +72,8 @@ const Waiter* HeadOf(Cluster& cluster, MemberId queue, const Waiter* without) {
     for (auto line = lane->lines.begin(); lane->queue == queue && line != lane->lines.end() && lines < 2;
          ++line, ++lines) {
       auto first = line->second->waiters.begin();
-      if (first->second == without && ++first == line->second->waiters.end()) continue;
+      if (first->second == without) ++first;
+      if (first == line->second->waiters.end()) continue;
       if (head == nullptr || standing(*first->second) < standing(*head)) head = first->second;
     }
   }
