@@ -1,4 +1,5 @@
-"""Checks that each folder of src/ includes only the folders before it, and that the pure ones do no I/O."""
+"""Checks that each folder of src/ includes only those before it, that the pure ones do no I/O, and that no two
+headers define a type of one name."""
 
 import re
 import sys
@@ -26,6 +27,15 @@ def faults(source: Path) -> Iterator[str]:
                 yield f"{path}:{number}: {layer} is pure, and may not use this header"
 
 
+def clashes(source: Path) -> Iterator[str]:
+    """The linker would take the functions of one such type for the other's, and say nothing."""
+    homes: dict[str, Path] = {}
+    for path in sorted(source.rglob("*.h")):
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+)(?: final)? [:{]", path.read_text(), re.MULTILINE):
+            if homes.setdefault(name, path) != path:
+                yield f"{path}: {homes[name]} has a type named {name} too; rename one"
+
+
 if __name__ == "__main__":
-    found = list(faults(Path(sys.argv[1])))
+    found = [*faults(Path(sys.argv[1])), *clashes(Path(sys.argv[1]))]
     sys.exit("\n".join(found) or 0)

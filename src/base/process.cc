@@ -21,9 +21,9 @@ std::optional<User> ParseUser(std::string_view text) {
   return User{static_cast<uid_t>(*uid), static_cast<gid_t>(*gid)};
 }
 
-Account AccountOf(uid_t uid) {
+Login AccountOf(uid_t uid) {
   const passwd* entry = getpwuid(uid);
-  return entry == nullptr ? Account{std::to_string(uid)} : Account{entry->pw_name, entry->pw_dir, true};
+  return entry == nullptr ? Login{std::to_string(uid)} : Login{entry->pw_name, entry->pw_dir, true};
 }
 
 std::string EnvironmentOr(const char* name, std::string_view otherwise) {

@@ -21,12 +21,12 @@ struct User {
 std::string FormatUser(User user);
 std::optional<User> ParseUser(std::string_view text);
 
-struct Account {
+struct Login {
   std::string name;  // The uid, for a user whom the system does not list.
   std::string home = "/";
   bool listed = false;
 };
-Account AccountOf(uid_t uid);
+Login AccountOf(uid_t uid);
 
 std::string EnvironmentOr(const char* name, std::string_view otherwise);
 // The absolute path of a program that is named by a path, or found on PATH.

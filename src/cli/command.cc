@@ -16,11 +16,11 @@ namespace {
 
 using Takes = Command::Takes;
 
-std::string LongName(const Option& option) { return Split(option.names, ',').back(); }
+std::string LongName(const CommandOption& option) { return Split(option.names, ',').back(); }
 
 std::string Help(const Command& command) {
   std::vector<Strings> rows;
-  for (const Option& option : command.options) {
+  for (const CommandOption& option : command.options) {
     const std::string value = *option.choices != '\0' ? Join(Words(option.choices), "|") : option.value;
     rows.push_back({Join(Split(option.names, ','), ", ") + " " + value, option.help});
   }
@@ -30,7 +30,7 @@ std::string Help(const Command& command) {
 
 Status CheckWords(const Command& command, const Arguments& arguments) {
   Strings names;
-  for (const Option& option : command.options) {
+  for (const CommandOption& option : command.options) {
     names.push_back(LongName(option));
     const Strings choices = Words(option.choices);
     for (const std::string& value : arguments.All(names.back().substr(2))) {
@@ -57,7 +57,7 @@ Result<Arguments> Parse(const Command& command, const Strings& words) {
   app.allow_extras();
   // So that `berth run python train.py --lr 3` works without the dashes.
   app.prefix_command(command.takes == Takes::kCommand);
-  for (const Option& option : command.options) {
+  for (const CommandOption& option : command.options) {
     CLI::Option* added = *option.value == '\0' ? app.add_flag(option.names) : app.add_option(option.names);
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }

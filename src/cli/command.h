@@ -15,7 +15,7 @@ inline constexpr int kDone = 0;
 inline constexpr int kRefused = 1;
 inline constexpr int kWrongCall = 2;
 
-struct Option {
+struct CommandOption {
   const char* names;  // "-f,--filename". The last is what Arguments goes by, without its dashes.
   const char* value;  // What it takes, for the help: "FILE". Empty for a flag.
   const char* help;
@@ -42,7 +42,7 @@ struct Command {
   const char* summary;
   const char* usage;  // What follows the name.
   const char* examples;
-  std::vector<Option> options;
+  std::vector<CommandOption> options;
   Takes takes;
   // Gives the exit status. An error is printed and exits with kRefused, or with kBerthFailed if it takes a command.
   Result<int> (*run)(const Arguments& arguments);

@@ -12,16 +12,16 @@
 
 namespace berth {
 
-inline constexpr Option kStateOption{"--state", "DIR",
-                                     "The server's state folder (default: BERTH_STATE, then a running server)"};
-inline constexpr Option kNamespaceOption{"-n,--namespace", "NAME", "The namespace (default: default)"};
-inline constexpr Option kAllNamespacesOption{"-A,--all-namespaces", "", "In every namespace"};
-inline constexpr Option kSelectorOption{"-l,--selector", "SELECTOR",
-                                        "Only objects with these labels: team=vision,tier!=test"};
-inline constexpr Option kAllOption{"--all", "", "Every object of the kind"};
-inline constexpr Option kFilesOption{"-f,--filename", "FILE",
-                                     "A file, a folder, or - for standard input; may be repeated"};
-inline constexpr Option kOutputOption{"-o,--output", "FORMAT", "For scripts", "json yaml"};
+inline constexpr CommandOption kStateOption{"--state", "DIR",
+                                            "The server's state folder (default: BERTH_STATE, then a running server)"};
+inline constexpr CommandOption kNamespaceOption{"-n,--namespace", "NAME", "The namespace (default: default)"};
+inline constexpr CommandOption kAllNamespacesOption{"-A,--all-namespaces", "", "In every namespace"};
+inline constexpr CommandOption kSelectorOption{"-l,--selector", "SELECTOR",
+                                               "Only objects with these labels: team=vision,tier!=test"};
+inline constexpr CommandOption kAllOption{"--all", "", "Every object of the kind"};
+inline constexpr CommandOption kFilesOption{"-f,--filename", "FILE",
+                                            "A file, a folder, or - for standard input; may be repeated"};
+inline constexpr CommandOption kOutputOption{"-o,--output", "FORMAT", "For scripts", "json yaml"};
 
 Result<Client> Connect(const Arguments& arguments);
 Result<std::string> NamespaceOf(const Arguments& arguments);

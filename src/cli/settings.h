@@ -6,12 +6,12 @@
 
 namespace berth {
 
-inline constexpr Option kPolicyOption{"--policy", "NAME", "How to pack jobs onto nodes (default: learned)",
-                                      "learned first-fit best-fit fgd"};
-inline constexpr Option kReserveOption{"--reserve-after", "DURATION",
-                                       "The wait after which a job gets a reservation, or never (default: 1h)"};
-inline constexpr Option kHalfLifeOption{"--usage-half-life", "DURATION",
-                                        "How fast a LocalQueue's past use fades (default: 24h)"};
+inline constexpr CommandOption kPolicyOption{"--policy", "NAME", "How to pack jobs onto nodes (default: learned)",
+                                             "learned first-fit best-fit fgd"};
+inline constexpr CommandOption kReserveOption{"--reserve-after", "DURATION",
+                                              "The wait after which a job gets a reservation, or never (default: 1h)"};
+inline constexpr CommandOption kHalfLifeOption{"--usage-half-life", "DURATION",
+                                               "How fast a LocalQueue's past use fades (default: 24h)"};
 
 Result<Settings> SettingsOf(const Arguments& arguments);
 

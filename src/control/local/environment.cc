@@ -21,7 +21,7 @@ std::string FieldOf(const Value& pod, const std::string& path) {
 
 StringMap LoginEnvironment(uid_t uid) {
   constexpr const char* kUsualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-  const Account account = AccountOf(uid);
+  const Login account = AccountOf(uid);
   return {{"PATH", uid == geteuid() ? EnvironmentOr("PATH", kUsualPath) : kUsualPath},
           {"HOME", account.home},
           {"USER", account.name},

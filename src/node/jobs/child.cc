@@ -16,7 +16,7 @@ Status BecomeUser(User user) {
   if (user.uid == geteuid() && user.gid == getegid()) return {};
   if (geteuid() != 0)
     return user.uid == geteuid() ? Status() : Fail("only a root server can run the job of user {}", user.uid);
-  const Account account = AccountOf(user.uid);
+  const Login account = AccountOf(user.uid);
   const int groups = account.listed ? initgroups(account.name.c_str(), user.gid) : setgroups(0, nullptr);
   if (groups != 0 || setgid(user.gid) != 0 || setuid(user.uid) != 0)
     return FailErrno("cannot become user {}", account.name);
