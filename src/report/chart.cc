@@ -9,7 +9,6 @@ namespace berth {
 namespace {
 
 constexpr double kWidth = 560;
-constexpr size_t kColours = 6;
 
 // From 0 to a round number.
 struct Axis {

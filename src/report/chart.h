@@ -1,4 +1,4 @@
-// Charts as inline SVG. The page gives them their look: series N has the class sN, for N from 0 to 5.
+// Charts as inline SVG. The page gives them their look: series N has the class sN, for N under kColours.
 #pragma once
 
 #include <string>
@@ -9,6 +9,8 @@
 #include "base/text.h"
 
 namespace berth {
+
+inline constexpr size_t kColours = 6;
 
 std::string EscapeHtml(std::string_view text);
 

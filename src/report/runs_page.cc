@@ -108,7 +108,6 @@ std::string Plots(const std::vector<Value>& runs) {
 }  // namespace
 
 std::string FormatRunsPage(const std::vector<Value>& runs, std::string_view trace) {
-  constexpr size_t kColours = 6;
   std::string html = fmt::format(
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"><title>berth: {0}</title>"

@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kSampledJobs = 2000;
 
-double SecondsIn(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 class Replayer {
  public:
   Replayer(const Site& site, const Trace& trace, const ReplayOptions& options)

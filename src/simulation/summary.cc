@@ -15,7 +15,7 @@ Value Decimal(double number) { return Value::Number(fmt::format("{:.2f}", number
 Value Point(double x, double y) {
   return Value::List({Value::Number(fmt::format("{:.6g}", x)), Value::Number(fmt::format("{:.4g}", y))});
 }
-double SecondsIn(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
 double Percent(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
 
 // The least value that `part` of them do not exceed.
