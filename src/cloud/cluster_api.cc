@@ -16,7 +16,8 @@ constexpr const char* kOthersAnnotation = "berth.dev/not-berths";  // The Machin
 constexpr const char* kOwnerAnnotation = "berth.dev/cluster";
 constexpr const char* kDeleteAnnotation = "cluster.x-k8s.io/delete-machine";
 
-// A MachineDeployment with its Machines.
+// A MachineDeployment with its Machines. `replicas` is not moved back before Cluster API has followed it: a step up and
+// a step down would cancel out, and then no Machine would come or go.
 struct Pool {
   Value deployment;
   std::vector<Value> machines;
@@ -36,6 +37,11 @@ struct Pool {
     return MarkedFor(name) != nullptr && !IsBeingDeleted(*MarkedFor(name));
   }
   [[nodiscard]] std::int64_t CountLive() const { return std::ranges::count(machines, false, IsBeingDeleted); }
+  [[nodiscard]] bool IsShrinking() const {
+    return CountLive() > replicas() && std::ranges::any_of(machines, [](const Value& machine) {
+             return !IsBeingDeleted(machine) && !AnnotationOf(machine, kDeleteAnnotation).empty();
+           });
+  }
   [[nodiscard]] bool IsRollingOut() const {
     std::set<std::string> sets;
     for (const Value& machine : machines) {
@@ -73,7 +79,7 @@ class ClusterApi final : public Provider {
     Pool pool = BERTH_TRY(Look());
     if (!Contains(pool.own, machine.name)) {
       if (!machine.id.empty()) return CloudInstance{.state = kGone, .id = machine.id};
-      BERTH_TRY(Grow(pool, machine.name));
+      if (!pool.IsShrinking()) BERTH_TRY(Grow(pool, machine.name));
       return CloudInstance{};
     }
     const Value* own = pool.HasLive(machine.name) ? pool.MarkedFor(machine.name) : pool.FindNewcomer();
@@ -101,9 +107,9 @@ class ClusterApi final : public Provider {
     const std::int64_t live = pool.CountLive();
     if (pool.IsRollingOut()) return Transient("the MachineDeployment is rolling out, and might remove another Machine");
     if (own != nullptr) BERTH_TRY(Annotate(*own, {{kMachineLabel, machine.name}, {kDeleteAnnotation, "berth"}}));
+    if (own != nullptr && live != pool.replicas()) return kChanging;
     // With no Machine to give up and none missing, someone else has lowered it already.
-    const bool shrinks = (own != nullptr && live <= pool.replicas()) || live < pool.replicas();
-    if (own != nullptr && !shrinks) return kChanging;
+    const bool shrinks = own != nullptr || live < pool.replicas();
     return Scale(pool, shrinks ? -1 : 0).map([] { return kChanging; });
   }
 

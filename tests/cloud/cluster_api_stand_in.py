@@ -4,6 +4,7 @@ from control_plane import RefusedError, wait_for
 from stand_in import Cloud, Machine
 
 VERSION = "cluster.x-k8s.io/v1beta2"
+DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"
 
 
 def Definition(kind):
@@ -58,7 +59,7 @@ class ClusterApi(Cloud):
             self.add(Machine(name, name, {}, annotations={"cluster.x-k8s.io/machine": name} if self.annotates else {}))
         objects.sort(
             key=lambda each: (
-                "cluster.x-k8s.io/delete-machine" not in each["metadata"].get("annotations", {}),
+                DELETE_MACHINE not in each["metadata"].get("annotations", {}),
                 "status" in each,
             )
         )

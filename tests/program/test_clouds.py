@@ -3,9 +3,11 @@
 import json
 import random
 import subprocess
+import time
 
 import pytest
 from buying import CHART_OPTIONS, CLOUDS, CONTROLLER_OPTIONS, Paper, Shop, tell_the_story
+from cluster_api_stand_in import DELETE_MACHINE
 from control_plane import free_port
 from harness import ROOT, Object, Pod, eventually
 from nebius_stand_in import at
@@ -211,6 +213,38 @@ def test_cluster_api_keeps_the_machines_that_were_there_before(shop, controller)
     shop.ground.ends = lambda pod: True
     shop.until(lambda: not shop.records())
     assert [machine.id for machine in shop.cloud.alive()] == ["gpus-1"] and shop.cloud.replicas == 1
+
+
+@only("clusterApi")
+@pytest.mark.parametrize("first, replicas", [("buy", 2), ("remove", 0)])
+def test_a_purchase_and_a_removal_do_not_cancel_out_while_cluster_api_lags(shop, controller, first, replicas):
+    def asked():
+        return shop.cluster.call("GET", shop.cloud.path("MachineDeployment", "gpus"))["spec"]["replicas"]
+
+    def buy():
+        shop.cluster.create(Pod("q", gpus=1))
+        eventually(lambda: len(shop.records()) == 2)
+
+    def remove():
+        shop.give_notice(old)
+        shop.cluster.remove(shop.cluster.path("Pod", "p") + "?gracePeriodSeconds=0")
+        machine = shop.cloud.path("Machine", "gpus-1")
+        eventually(lambda: shop.cluster.call("GET", machine)["metadata"]["annotations"][DELETE_MACHINE])
+
+    shop.open()
+    shop.cluster.create(Pod("p", gpus=1))
+    (old,) = shop.running(1)
+    shop.until(lambda: shop.records()[0]["status"]["phase"] == "Ready")
+    # The stand-in acts only inside `until`.
+    steps = [buy, remove] if first == "buy" else [remove, buy]
+    steps[0]()
+    eventually(lambda: asked() == replicas)
+    steps[1]()
+    time.sleep(1)  # For a wrong second write to happen.
+    assert asked() == replicas
+    assert shop.running(1) != [old]
+    shop.until(lambda: [machine.id for machine in shop.cloud.alive()] == ["gpus-2"])
+    end_all(shop)
 
 
 def test_a_controller_that_may_not_buy_says_so(shop, start_controller, berth):
