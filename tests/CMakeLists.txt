@@ -7,6 +7,11 @@ target_compile_options(unit_tests PRIVATE -O0)  # Only the code under test has t
 set_source_files_properties(unit/cluster_faults_test.cc unit/server_faults_test.cc PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(unit_tests PRIVATE berth_control OpenSSL::Crypto GTest::gmock GTest::gtest_main)
 
+add_library(asan_options OBJECT asan_options.cc)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  target_link_libraries(berth PRIVATE asan_options)
+endif()
+
 # Stand-ins for NVIDIA's driver, which program/driver.py installs.
 add_library(nvidia-ml SHARED nvml/stand_in.cc nvml/stand_in_mig.cc nvml/stand_in_use.cc)
 target_include_directories(nvidia-ml PRIVATE ${PROJECT_SOURCE_DIR}/src)
