@@ -15,7 +15,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<B
 
 set(Boost_USE_STATIC_LIBS ON)
 option(OPENSSL_USE_STATIC_LIBS "Link OpenSSL in, since loading it doubles the time that the program takes to start" ON)
-find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(CURL 7.77 REQUIRED)
 find_package(fmt REQUIRED)
