@@ -28,6 +28,7 @@ test: build-tests
 test-full: build-tests
 	@scripts/install-tools.sh training
 	@scripts/install-tools.sh clouds
+	@scripts/install-packages.sh guest
 	scripts/sanitized.sh sanitize
 	scripts/sanitized.sh threads
 	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:MachineCrashes.*:FaultRuns.*'

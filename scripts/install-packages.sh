@@ -10,6 +10,7 @@ declare -A groups=(
           python3-grpcio python3-cryptography openssl curl iproute2 jq procps containernetworking-plugins iptables
           python3-jsonschema libfaketime man-db"
   [package]="dpkg-dev file"
+  [guest]="qemu-system-x86 mmdebstrap e2fsprogs openssh-client"
   [fuzz]="clang-19 libclang-rt-19-dev python3"
   [lint]="clang-tidy-19 clang-format-19 shellcheck python3-mypy git"
   [bench]="task-spooler time python3"

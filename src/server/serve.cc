@@ -10,7 +10,9 @@
 #include "node/cards/keeper.h"
 #include "node/cards/simulated_cards.h"
 #include "node/jobs/device_fence.h"
+#include "node/jobs/linger.h"
 #include "server/own_clock.h"
+#include "server/readiness.h"
 #include "server/socket_server.h"
 #include "server/state_folder.h"
 #include "store/sqlite_store.h"
@@ -82,6 +84,7 @@ bool IntroduceMachine(const Keeper& machine) {
 }  // namespace
 
 Status Serve(const ServeOptions& options) {
+  const Readiness readiness;
   const Fd stop = WatchSignals({SIGINT, SIGTERM});
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -101,7 +104,8 @@ Status Serve(const ServeOptions& options) {
                                           .state_folder = state.path,
                                           .notebook_form = options.notebook_form,
                                           .notebook_deadline = options.notebook_deadline,
-                                          .max_processes = options.max_processes},
+                                          .max_processes = options.max_processes,
+                                          .lingers = options.lingers},
                                  .retention = options.retention,
                                  .gpus_need_a_queue = options.gpus_need_a_queue,
                                  .settings = options.settings,
@@ -122,6 +126,8 @@ Status Serve(const ServeOptions& options) {
         }});
     settings.host.hides_cards = IntroduceMachine(*keeper);
   }
+  if (geteuid() == 0 && !options.lingers && HasLogind())
+    LogWarning("a user who logs out loses their jobs' containers and shared memory to systemd; --linger prevents that");
   cluster.emplace(*store, runner, clock, std::move(settings));
   BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
   runner.KeepOnly(cluster->pods().run_ids());
@@ -134,6 +140,7 @@ Status Serve(const ServeOptions& options) {
   SignIn sign_in = BERTH_TRY(options.open_dashboard(state.path));
   LogInfo(fmt::format("serving {} at {}/{}", geteuid() == 0 ? "every user" : AccountOf(geteuid()).name, state.path,
                       kSocketName));
+  if (const Status told = readiness.Announce(); !told) LogWarning(told.error().message);
   SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
   unlink((state.path + "/" + kSocketName).c_str());
   cluster->monitor().Flush(clock.Now());

@@ -19,6 +19,7 @@ struct ServeOptions {
   std::string state_folder;
   bool simulate = false;
   bool gpus_need_a_queue = false;
+  bool lingers = false;
   Strings podman;
   std::string values_file;
   Duration overuse_grace = Seconds(30);

@@ -18,9 +18,9 @@ QUEUE = "kueue.x-k8s.io/queue-name"
 PROFILE = "opendatahub.io/hardware-profile-name"
 
 
-def eventually(probe):
+def eventually(probe, patience=PATIENCE):
     """Waits until `probe` gives something true. A field that is not there yet, such as a status, counts as false."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         late = time.monotonic() >= deadline
         try:

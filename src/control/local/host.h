@@ -18,6 +18,7 @@ struct Host {
   std::string notebook_form;    // The path of a spawner_ui_config.yaml, or "".
   Duration notebook_deadline = kUsualNotebookDeadline;
   std::int64_t max_processes = 0;  // See Launch.
+  bool lingers = false;            // Likewise.
 };
 
 inline bool RunsInImage(const Host& host, const Container& container) {

@@ -39,7 +39,8 @@ class Planner {
                   .user = user_,
                   .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
                   .cpus = NearbyCpus(),
-                  .max_processes = place_.host.max_processes};
+                  .max_processes = place_.host.max_processes,
+                  .lingers = place_.host.lingers};
     for (int i = 0; place_.host.hides_cards && i < std::ssize(place_.node.cards); ++i) {
       const int minor = place_.node.cards[i].minor;
       if (minor >= 0 && std::ranges::count(cards_, i) == 0) launch.hidden_cards.push_back(minor);

@@ -32,6 +32,7 @@ struct Launch {
   std::vector<int> cpus;           // Empty for all.
   std::vector<int> hidden_cards;   // The N of each /dev/nvidiaN that it must not open.
   std::int64_t max_processes = 0;  // It is killed if it has more. Zero for no limit.
+  bool lingers = false;            // See Linger().
   RestartPolicy restart = RestartPolicy::kNever;
   Seconds grace{};
   Seconds deadline{};  // Zero for none.

@@ -11,6 +11,7 @@
 #include "node/jobs/child.h"
 #include "node/jobs/fork_guard.h"
 #include "node/jobs/journal.h"
+#include "node/jobs/linger.h"
 #include "node/jobs/pod_log.h"
 
 namespace berth {
@@ -66,6 +67,8 @@ class Supervisor {
   [[nodiscard]] Role RoleOf(size_t task) const { return launch_.programs[task].role; }
 
   Status Prepare() {
+    if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
+      Complain(0, {"logging out may end this job, since " + lingers.error().message});
     if (!launch_.hidden_cards.empty()) fence_ = BERTH_TRY(DeviceFence::Create(launch_.id, launch_.hidden_cards));
     for (size_t i = 0; logged() && i < 2 * tasks_.size(); ++i) {
       std::array<int, 2> ends{};

@@ -1,0 +1,104 @@
+"""The package in a virtual machine with systemd, cgroup v2 and real logins. The cards are the stand-in driver's."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import guest
+import pytest
+from driver import FIRST_MINOR, Driver
+from harness import BUILD, PATIENCE, eventually
+
+pytestmark = pytest.mark.full
+
+PODMAN = ["podman", "uidmap", "fuse-overlayfs", "dbus-user-session", "busybox-static"]
+# No driver is behind the files, so a card that may be opened is "No such device".
+OPEN_CARDS = "for i in 0 1 2 3; do cat /opt/card$i 2>&1 | grep -q permitted || printf $i; done"
+
+
+@pytest.fixture(scope="module")
+def booted():
+    if os.geteuid() != 0 or not guest.can_be_made():
+        pytest.skip("it needs root, Debian on x86-64, and the QEMU and mmdebstrap that `make test-full` installs")
+    with tempfile.TemporaryDirectory(prefix="berth-") as name, contextlib.closing(guest.Guest(Path(name))) as made:
+        os.chmod(name, 0o755)
+        guest.run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", name)
+        (package,) = made.folder.glob("berth_*.deb")
+        made.install(package, *PODMAN)
+        shutil.copy(package, made.root / "opt/berth.deb")
+        Driver(made.root / "opt")
+        (made.root / "etc/ld.so.conf.d/driver.conf").write_text("/opt/driver/usr/lib64\n")
+        made.boot()
+        for card in range(4):
+            made(f"mknod -m 666 /opt/card{card} c 195 {FIRST_MINOR + 3 - card}")
+        made("ldconfig; tar -C /usr -cf /opt/image.tar bin/busybox; echo BERTH_OPTIONS=--podman >/etc/default/berth")
+        yield made
+
+
+@pytest.fixture
+def machine(booted):
+    booted("systemctl enable --now berth")
+    yield booted
+    booted("berth delete all --all -A --force")
+
+
+def phases(machine):
+    pods = json.loads(machine("berth get pods -o json").stdout)["items"]
+    return {pod["metadata"]["name"]: pod["status"]["phase"] for pod in pods}
+
+
+def await_output(machine, job):
+    return eventually(lambda: machine(f"berth logs {job}").stdout, patience=5 * PATIENCE)
+
+
+def test_a_start_returns_once_the_server_answers_or_has_failed(machine):
+    assert "cgroup v2" in machine("systemctl restart berth; berth doctor").stdout
+    machine("cp /etc/default/berth /opt/options; echo BERTH_OPTIONS=--podmen >/etc/default/berth")
+    machine("systemctl restart berth", status=1)
+    assert machine("systemctl is-failed berth").stdout == "failed\n"
+    assert "--podmen" in machine("journalctl --sync; journalctl -u berth").stdout
+    machine("mv /opt/options /etc/default/berth; systemctl start berth; berth top")
+
+
+def test_a_job_keeps_its_card_through_a_restart_an_upgrade_a_kill_and_removal(machine):
+    script = f"ulimit -l; until [ -e /opt/go ]; do sleep 1; done; {OPEN_CARDS}; echo; sleep 1000"
+    machine(f"berth run --detach --name long --gpus 1 -- sh -c '{script}'", user="ada")
+    assert await_output(machine, "long") == "unlimited\n"
+    servers = set()
+    for change in ("systemctl restart berth", "dpkg -i /opt/berth.deb", "kill -9 $(systemctl show -P MainPID berth)"):
+        machine(change)
+        eventually(lambda: machine("berth top", status=None).returncode == 0)
+        servers.add(machine("systemctl show -P MainPID berth").stdout)
+    assert len(servers) == 3
+    machine("dpkg --purge berth; dpkg -i /opt/berth.deb")
+    assert machine("systemctl is-active berth", status=3).stdout == "inactive\n"
+    machine("systemctl start berth; touch /opt/go")
+    eventually(lambda: machine("berth logs long").stdout == "unlimited\n0\n")
+    assert machine(f"berth run --gpus 2 -- sh -c '{OPEN_CARDS}'", user="ada").stdout == "23"
+    assert phases(machine)["long-0"] == "Running"
+
+
+def test_a_rootless_container_and_shared_memory_outlive_a_logout(machine):
+    machine("podman import /opt/image.tar localhost/box", user="ada")
+    machine("loginctl disable-linger ada; echo UserStopDelaySec=0 >>/etc/systemd/logind.conf")
+    machine("systemctl restart systemd-logind")
+    script = "echo kept >/dev/shm/mine; echo up; exec /bin/busybox sleep 1000"
+    machine(f"berth run --detach --name box --image localhost/box -- /bin/busybox sh -c '{script}'", user="ada")
+    assert await_output(machine, "box") == "up\n"
+    for _ in range(2):
+        assert machine("berth exec box -- /bin/busybox cat /dev/shm/mine", user="ada").stdout == "kept\n"
+        eventually(lambda: machine("loginctl show-user -P State ada").stdout == "lingering\n")
+    assert phases(machine) == {"box-0": "Running"}
+
+
+def test_after_a_reboot_a_running_job_has_failed_and_a_waiting_one_runs(machine):
+    machine("berth run --detach --name first --gpus 4 -- sh -c 'echo up; sleep 1000'", user="ada")
+    await_output(machine, "first")
+    machine("berth run --detach --name second --gpus 4 -- id -un", user="ada")
+    machine.restart("systemctl reboot")
+    eventually(lambda: machine("systemctl is-active berth", status=None).returncode == 0)
+    eventually(lambda: phases(machine) == {"first-0": "Failed", "second-0": "Succeeded"})
+    assert machine("berth logs first; berth logs second").stdout == "up\nada\n"
