@@ -17,13 +17,22 @@
 namespace berth {
 namespace {
 
+constexpr const char* kLastMessage = "/dev/termination-log";
+
 Status Collect(const std::string& folder, const Strings& files) {
   constexpr size_t kLongestMessage = 4000;  // A kubelet keeps 4096 bytes.
   const Fd signals = WatchSignals({SIGINT, SIGTERM});
+  BERTH_TRY(WriteFile(kLastMessage, "listening"));
   for (pollfd stop{.fd = signals.get(), .events = POLLIN}; TakeSignal(signals) == 0;) poll(&stop, 1, -1);
   const std::string packed = PackOutputFiles(ReadOutputFiles(folder, files, std::nullopt));
   if (packed.size() > kLongestMessage) Print(packed + "\n");
-  return WriteFile("/dev/termination-log", packed.size() > kLongestMessage ? kOutputsInLog : packed);
+  return WriteFile(kLastMessage, packed.size() > kLongestMessage ? kOutputsInLog : packed);
+}
+
+// The kubelet ends it with the pod's grace period.
+Status AwaitCollector() {
+  while (BERTH_TRY(ReadFile(kLastMessage)).empty()) poll(nullptr, 0, 20);
+  return {};
 }
 
 Status Send(std::uint16_t port) {
@@ -49,6 +58,7 @@ Status Send(std::uint16_t port) {
 
 int StepHelperMain(const Strings& words) {
   const Status done = words.size() >= 2 && words[0] == "collect" ? Collect(words[1], {words.begin() + 2, words.end()})
+                      : words == Strings{"await"}                ? AwaitCollector()
                       : words.size() == 2 && words[0] == "send"  ? Send(ParseInt(words[1]).value_or(0))
                                                                  : Fail("step-helper is for the pods of pipelines");
   if (!done) Tell(done.error().message);

@@ -1,8 +1,10 @@
 """Each machine that a stand-in cloud sells is a node with a real kubelet."""
 
 import ctypes
+import os
 import shutil
 import ssl
+import subprocess
 
 import pytest
 from buying import CHART_OPTIONS, CLOUDS, CONTROLLER_OPTIONS, Paper, Shop, tell_the_story
@@ -106,8 +108,9 @@ def test_a_pipeline_brings_a_gpu_node_for_its_middle_step_alone(cluster, kubelet
         assert phases(berth) == {"prepare": "Succeeded", "train": "Pending"}
         shop.until(lambda: phases(berth)["train"] == "Succeeded")
         shop.until(lambda: not shop.cloud.alive() and not shop.records())
-        shown = follower.communicate(timeout=PATIENCE)[0]
-        assert follower.returncode == 0 and "train: Waiting for nodes" in shown and len(shop.cloud.machines) == 1
+        shown, told = follower.communicate(timeout=PATIENCE)
+        assert follower.returncode == 0, shown + told
+        assert "train: Waiting for nodes" in shown and len(shop.cloud.machines) == 1
         nodes = {path: step["status"]["node"] for path, step in steps(berth).items()}
         assert nodes["prepare"] == nodes["evaluate"] == "node-9" != nodes["train"] and outputs(berth)["evaluate"] == 0
         berth("pipeline", "outputs", "r", "--to", "out")
@@ -128,3 +131,16 @@ def test_a_pipeline_brings_a_gpu_node_for_its_middle_step_alone(cluster, kubelet
         eventually(lambda: not cluster.pods())
     finally:
         shop.close()
+
+
+@pytest.mark.full
+def test_a_step_that_ends_before_its_helper_has_started_keeps_its_outputs(cluster, kubelets, start_controller, berth):
+    root = kubelets.home / "slow"
+    root.mkdir()
+    subprocess.run("tar -xOf ../berth.tar layer.tar | tar -x; cp /bin/busybox .", shell=True, cwd=root, check=True)
+    entry = ["/busybox", "sh", "-c", '/busybox sleep 10; exec berth "$@"', "sh"]
+    kubelets.cluster("image", "slow", root, *entry, env=os.environ | {"IMAGE_USER": "65532"})
+    kubelets.cluster("start-node", "node-8")
+    start_controller("--pipelines=slow:test")
+    run(berth, Pipeline({"a": Step("printf quick > $OUT", out=str)}))
+    assert outputs(berth) == {"a": "quick"}

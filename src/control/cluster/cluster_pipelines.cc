@@ -97,6 +97,7 @@ void ClusterPipelines::FitStep(Value& step, const Value& run) const {
   words.insert(words.begin(), {"collect", kOutputsPath});
   Value helper = HelperContainer(helper_image_, words);
   helper.At("restartPolicy") = "Always";
+  helper.At("lifecycle").At("preStop").At("exec").At("command") = Value::List({"berth", "step-helper", "await"});
   const Value& main = pod["spec"]["containers"].items().front();
   if (const Value& user = main["securityContext"]["runAsUser"]; user.AsInt() > 0)
     helper.At("securityContext").At("runAsUser") = user;
