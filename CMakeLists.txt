@@ -32,8 +32,8 @@ add_subdirectory(src)
 add_subdirectory(deploy/package)
 
 if(BERTH_FUZZ)
-  add_executable(fuzz_readers tests/fuzz/readers.cc)
-  target_link_libraries(fuzz_readers PRIVATE berth_pipeline berth_query -fsanitize=fuzzer)
+  add_executable(fuzz_readers tests/fuzz/readers.cc src/control/local/environment.cc)
+  target_link_libraries(fuzz_readers PRIVATE berth_node berth_pipeline berth_query -fsanitize=fuzzer)
 endif()
 
 if(BERTH_TESTS)

@@ -1,20 +1,29 @@
 // libFuzzer's way into each reader of outside text. BERTH_READER names the one to run; see run.py.
+#include <sys/mman.h>
+
 #include <cassert>
 #include <cstdlib>
 #include <functional>
 
-#include "base/protobuf.h"
+#include "base/http.h"
+#include "base/process.h"
+#include "control/local/environment.h"
 #include "document/json.h"
 #include "document/yaml.h"
 #include "manifest/attempts.h"
 #include "manifest/checks.h"
 #include "manifest/nccl_log.h"
+#include "manifest/notebook_form.h"
 #include "manifest/telemetry.h"
 #include "manifest/topology_text.h"
 #include "manifest/trace.h"
 #include "model/money.h"
+#include "node/jobs/journal.h"
+#include "node/jobs/pod_log.h"
+#include "node/kubelet/wire.h"
 #include "pipeline/checks.h"
 #include "pipeline/condition.h"
+#include "pipeline/placeholders.h"
 #include "pipeline/values.h"
 #include "query/alarm.h"
 
@@ -68,6 +77,31 @@ void Phrases(const std::string& text) {
   Drop(ParseCheckpoint(text));
   Drop(FromBase64(text));
   Drop(ParsePythonJson(text));
+  Drop(ParseUser(text));
+  Drop(SplitPath(text));
+  Drop(QueryOf(text));
+  assert(UnescapeUrl(EscapeForUrl(text)) == text);
+  const StringMap variables{{"A", "$(A)"}};
+  Drop(ExpandReferences(text, variables));
+  assert(ExpandReferences(EscapeReferences(text), variables) == text);
+}
+
+void KubeletMessages(const std::string& text) {
+  Drop(DecodeDeviceRequest(text));
+  Drop(DecodePodDevices(text));
+  Drop(DecodeAllocatable(text));
+}
+
+// A power cut can leave anything in them.
+void PodFiles(const std::string& text) {
+  Drop(ParseJournal(text));
+  Fd file(memfd_create("log", 0));
+  Drop(WriteAll(file.get(), text));
+  LogReader log(std::move(file));
+  std::string output;
+  while (log.ReadSome([&](const LogRecord& record) { output += record.data; })) {
+  }
+  assert(output.size() <= text.size());
 }
 
 using Read = std::function<void(const std::string&)>;
@@ -84,7 +118,9 @@ const Read& Chosen() {
       {"topology", [](const std::string& text) { Drop(ParseTopology(text)); }},
       {"nccl", [](const std::string& text) { Drop(ParseNcclLog(text)); }},
       {"dcgm", [](const std::string& text) { Drop(ReadDcgm(text)); }},
-      {"protobuf", [](const std::string& text) { Drop(DecodeProto(text)); }}};
+      {"form", [](const std::string& text) { Drop(LoadNotebookForm({"form", text})); }},
+      {"pod-files", PodFiles},
+      {"protobuf", KubeletMessages}};
   return kReaders.at(std::getenv("BERTH_READER"));
 }
 

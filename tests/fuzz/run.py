@@ -25,7 +25,20 @@ SEEDS = {
     "queries": [
         'GpuUtilization[5m]{queue =~ "a*|b"}.groupBy(user).percentile(0.9) in (1, 2) || (Fault[1h].absent(2h))'
     ],
-    "phrases": ["1.5Gi", "a in (b,c),!d", "1h30m", "2026-01-31T09:30:00.5+01:00", "0-3,8", "NV12", "s3://a/b", "[NaN]"],
+    "phrases": [
+        "1.5Gi",
+        "a in (b,c),!d",
+        "1h30m",
+        "2026-01-31T09:30:00.5+01:00",
+        "0-3,8",
+        "NV12",
+        "s3://a/b",
+        "[NaN]",
+        "a.b['c'].d",
+        "/a?b=%20&c",
+        "$(A)$$(B)",
+        "1:2",
+    ],
     "conditions": ["!(int(inputs.parameter_values['a']) >= 1.5) && string(2) == 'b' || true"],
     "topology": ["\tGPU0 GPU1 NIC0 CPU Affinity\nGPU0 X NV2 PIX 0-7 0\nGPU1 NV2 X SYS 8-15 1\n NIC0: mlx5_0\n"],
     "nccl": [
@@ -34,6 +47,13 @@ SEEDS = {
         " 1048576 262144 float sum -1 50.1 20.9 36.6 0 50.0 21.0 36.7 0\n# Out of bounds values : 0 OK\n"
     ],
     "dcgm": ['# HELP x\nDCGM_FI_DEV_FB_USED{gpu="0",UUID="GPU-a",GPU_I_ID="1",pod="p\\"",namespace="n"} 1e3\n'],
+    "form": [
+        "spawnerFormDefaults:\n  image: {value: a, options: [a, b]}\n  cpu: {value: '0.5', limitFactor: '1.2'}\n"
+        "  gpus: {value: {num: none, vendors: [{limitsKey: nvidia.com/gpu, uiName: N}]}}\n"
+        "  tolerationGroup: {value: a, options: [{groupKey: a, tolerations: [{key: k}]}]}\n"
+        "  workspaceVolume: {value: {mount: /h, newPvc: {spec: {resources: {requests: {storage: 5Gi}}}}}}\n"
+    ],
+    "pod-files": ["pid 7\nexit 0 1\npause 0\nrestart 0\nend 0 1700000000000 Completed\n", "\x01\x00\x02\x00hi"],
     "protobuf": ["\x0a\x03abc\x10\x05"],
 }
 
