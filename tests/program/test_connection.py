@@ -200,7 +200,7 @@ def middle(cluster):
 
 def test_lists_come_in_pages_and_a_broken_watch_resumes_without_one(cluster, middle, run_controller):
     for number in range(520):
-        cluster.create(Pod(f"many-{number}", nodeName="a"))
+        cluster.create(Pod(f"many-{number}", labels={"one-of": "many"}, nodeName="a"))
     controller = run_controller(middle.kubeconfig)
     controller.says("scheduling")
     assert len(middle.times("/api/v1/pods?limit=500")) == 2 and len(middle.times("/pods?limit=500&continue=")) == 1
@@ -210,6 +210,8 @@ def test_lists_come_in_pages_and_a_broken_watch_resumes_without_one(cluster, mid
     cluster.create(Pod("second", gpus=1, schedulerName="berth"))
     cluster.reaches("second", "a")
     assert len(middle.times("/api/v1/pods?watch")) == 2 and len(middle.times("/api/v1/pods?limit=500")) == 2
+    # Under a sanitizer, reading them takes longer than the short Leases of later tests.
+    cluster.remove(cluster.path("Pod") + "?labelSelector=one-of%3Dmany&gracePeriodSeconds=0")
 
 
 def test_after_a_429_it_waits_as_long_as_it_is_told(cluster, middle, run_controller):
