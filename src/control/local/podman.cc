@@ -11,6 +11,7 @@ Program Podman(const Host& host, const Strings& words, StringMap outside) {
   for (const char* setting : {"CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF", "CONTAINERS_REGISTRIES_CONF"}) {
     if (const char* value = std::getenv(setting)) outside.emplace(setting, value);
   }
+  outside.emplace("PODMAN_IGNORE_CGROUPSV1_WARNING", "1");  // Or podman 5 starts each job's output with it.
   Program program{.argv = host.podman, .env = Assignments(outside), .folder = "/"};
   program.argv.insert(program.argv.end(), words.begin(), words.end());
   return program;
