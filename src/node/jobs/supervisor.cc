@@ -236,15 +236,22 @@ class Supervisor {
     return any;
   }
 
+  // Says whether it succeeded.
+  bool RunQuietly(const Program& program) {
+    const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+    const auto pid = StartChild(launch_, program, nullptr, {nowhere.get(), nowhere.get(), nowhere.get()});
+    int status = 0;
+    return pid && waitpid(*pid, &status, 0) == *pid && status == 0;
+  }
+
   void CleanUp() {
     constexpr int kMostReads = 1024;  // A process outside the pod could have been handed a pipe.
     for (int reads = 0; reads < kMostReads && CopyOutput();) ++reads;
     for (Program program : launch_.programs) {
       if (program.cleanup.empty() || reason_ == "Completed") continue;
       program.argv = program.cleanup;
-      const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
-      const auto pid = StartChild(launch_, program, nullptr, {nowhere.get(), nowhere.get(), nowhere.get()});
-      if (pid) waitpid(*pid, nullptr, 0);
+      // podman 5 fails once if the container's monitor was killed with it.
+      if (!RunQuietly(program)) RunQuietly(program);
     }
     if (fence_) DeviceFence::Demolish(launch_.id);
   }
