@@ -78,6 +78,8 @@ Status MakeFolder(const std::string& path, mode_t mode) {
   return {};
 }
 
+bool PathExists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
 bool IsFolder(const std::string& path) {
   std::error_code error;
   return std::filesystem::is_directory(path, error);

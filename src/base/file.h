@@ -50,6 +50,8 @@ Status ReplaceFile(const std::string& path, std::string_view data, mode_t mode =
 
 // Makes the folder and its parents. `mode` applies to the folder itself, if it is new.
 Status MakeFolder(const std::string& path, mode_t mode);
+// False too if a folder on the way cannot be searched.
+bool PathExists(const std::string& path);
 bool IsFolder(const std::string& path);
 // The names in a folder, sorted.
 Result<Strings> ListFolder(const std::string& path);

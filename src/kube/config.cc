@@ -1,9 +1,8 @@
 #include "kube/config.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "document/yaml.h"
 #include "model/queue.h"
@@ -123,7 +122,7 @@ Status ReadUser(const Entry& user, const Entry& cluster, KubeConfig& config) {
 
 Strings DefaultFiles() {
   Strings files = Split(EnvironmentOr("KUBECONFIG", EnvironmentOr("HOME", "") + "/.kube/config"), ':');
-  std::erase_if(files, [](const std::string& file) { return access(file.c_str(), F_OK) != 0; });
+  std::erase_if(files, [](const std::string& file) { return !PathExists(file); });
   return files;
 }
 

@@ -6,17 +6,12 @@ import shutil
 import subprocess
 
 from control_plane import free_port
-from harness import PATIENCE, eventually
+from harness import PATIENCE, eventually, output_of
 
 SYSTEM = ["linux-image-cloud-amd64", "systemd-sysv", "udev", "dbus", "libpam-systemd", "openssh-server", "procps"]
 NETWORK = "[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\n"
 # Each user's key is root's.
 SSHD = "AuthorizedKeysFile /etc/ssh/visitor.pub\n"
-
-
-def run(*command):
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def can_be_made():
@@ -32,17 +27,17 @@ class Guest:
         """Makes `root`, which can be changed until the boot. A package is a name, or a file."""
         release = platform.freedesktop_os_release()["VERSION_CODENAME"]
         options = ["--variant=apt", "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount"]
-        run("mmdebstrap", *options, *(f"--include={each}" for each in (*SYSTEM, *packages)), release, self.root)
-        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
+        output_of("mmdebstrap", *options, *(f"--include={each}" for each in (*SYSTEM, *packages)), release, self.root)
+        output_of("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
         shutil.copy(self.folder / "key.pub", self.root / "etc/ssh/visitor.pub")
         (self.root / "etc/ssh/sshd_config.d/visitor.conf").write_text(SSHD)
         (self.root / "etc/systemd/network/wire.network").write_text(NETWORK)
         (self.root / "etc/hostname").write_text("guest\n")
-        run("chroot", self.root, "systemctl", "enable", "systemd-networkd.service")
-        run("chroot", self.root, "useradd", "--create-home", "--password", "*", "ada")
+        output_of("chroot", self.root, "systemctl", "enable", "systemd-networkd.service")
+        output_of("chroot", self.root, "useradd", "--create-home", "--password", "*", "ada")
 
     def boot(self):
-        run("mkfs.ext4", "-q", "-d", self.root, self.folder / "disk", "4G")
+        output_of("mkfs.ext4", "-q", "-d", self.root, self.folder / "disk", "4G")
         settings = {
             "-m": "2048",
             "-smp": "2",

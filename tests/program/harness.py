@@ -33,6 +33,13 @@ def eventually(probe, patience=PATIENCE):
         time.sleep(0.02)
 
 
+def output_of(*command, **settings):
+    """Runs a program other than berth, which must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

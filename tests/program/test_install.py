@@ -4,13 +4,9 @@ import subprocess
 
 import pytest
 from driver import H100, Driver
-from harness import BUILD, ROOT, Berth
+from harness import BUILD, ROOT, Berth, output_of
 
 from web import Visitor, fetch
-
-
-def run(*command, **settings):
-    return subprocess.run(command, capture_output=True, text=True, check=True, **settings).stdout
 
 
 def verdicts(berth, *options, **settings):
@@ -18,14 +14,14 @@ def verdicts(berth, *options, **settings):
 
 
 def test_the_package_runs_a_job_and_serves_the_dashboard_from_its_own_files(start_server, berth):
-    run("cpack", "-B", berth.folder, cwd=BUILD)
+    output_of("cpack", "-B", berth.folder, cwd=BUILD)
     (package,) = berth.folder.glob("berth_*.deb")
-    run("dpkg-deb", "-x", package, berth.folder / "root")
-    run("apt-get", "satisfy", "--simulate", run("dpkg-deb", "-f", package, "Depends"))
+    output_of("dpkg-deb", "-x", package, berth.folder / "root")
+    output_of("apt-get", "satisfy", "--simulate", output_of("dpkg-deb", "-f", package, "Depends"))
     usr = berth.folder / "root/usr"
     assert "ExecStart=/usr/bin/berth serve" in (usr / "lib/systemd/system/berth.service").read_text()
     installed = Berth(usr / "bin/berth", berth.folder)
-    assert installed.json("version")["version"] == run("dpkg-deb", "-f", package, "Version").strip()
+    assert installed.json("version")["version"] == output_of("dpkg-deb", "-f", package, "Version").strip()
     assert str(ROOT).encode() + b"/web" not in installed.program.read_bytes()
     start_server("--simulate", client=installed)
     installed("apply", "-f", usr / "share/doc/berth/examples/fleet.yaml")
@@ -35,7 +31,7 @@ def test_the_package_runs_a_job_and_serves_the_dashboard_from_its_own_files(star
 
 
 def test_an_installed_man_page_and_completion_know_each_command(berth):
-    run("cmake", "--install", BUILD, "--prefix", berth.folder)
+    output_of("cmake", "--install", BUILD, "--prefix", berth.folder)
     page = subprocess.run(
         ["man", "--warnings", "-l", berth.folder / "share/man/man1/berth.1"], capture_output=True, text=True
     )
@@ -46,7 +42,7 @@ def test_an_installed_man_page_and_completion_know_each_command(berth):
     def completed(*words):
         script = 'source "$0"; COMP_WORDS=(berth "$@"); COMP_CWORD=$#; _berth; echo "${COMPREPLY[@]}"'
         source = berth.folder / "share/bash-completion/completions/berth"
-        return run("bash", "-c", script, source, *words, env={"PATH": f"{berth.folder}/bin:/usr/bin"}).split()
+        return output_of("bash", "-c", script, source, *words, env={"PATH": f"{berth.folder}/bin:/usr/bin"}).split()
 
     assert completed("no") == ["notebook"] and completed("notebook", "st") == ["stop", "start"]
     assert completed("run", "--gpu-m") == ["--gpu-memory"] and completed("usage", "--by", "u") == ["user"]

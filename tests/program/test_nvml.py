@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from driver import CPUS, FIRST_MINOR, Driver
+from driver import CPUS, FIRST_MINOR, LIST_OPEN_CARDS, Driver
 from harness import BUILD, ROOT, Simulated, eventually
 
 
@@ -120,8 +120,7 @@ def test_a_root_server_hides_the_other_cards(root, start_server, berth, version)
         os.mknod(berth.folder / f"card{card}", stat.S_IFCHR, os.makedev(195, FIRST_MINOR + 3 - card))
         os.chmod(berth.folder / f"card{card}", 0o666)
 
-    # No driver is behind the files, so a card that may be opened is "No such device".
-    probe = "for i in 0 1 2 3; do cat card$i 2>&1 | grep -q 'not permitted' || printf $i; done; cat /dev/null"
+    probe = f"{LIST_OPEN_CARDS}; cat /dev/null"
     user = berth.as_user(61001)
     user.detach("first", "sleep 1000", "--gpus", 1)
     done = user("run", "--gpus", 2, "--", "sh", "-c", probe)

@@ -9,14 +9,13 @@ from pathlib import Path
 
 import guest
 import pytest
-from driver import FIRST_MINOR, Driver
-from harness import BUILD, PATIENCE, eventually
+from driver import FIRST_MINOR, LIST_OPEN_CARDS, Driver
+from harness import BUILD, PATIENCE, eventually, output_of
 
 pytestmark = pytest.mark.full
 
 PODMAN = ["podman", "uidmap", "fuse-overlayfs", "dbus-user-session", "busybox-static"]
-# No driver is behind the files, so a card that may be opened is "No such device".
-OPEN_CARDS = "for i in 0 1 2 3; do cat /opt/card$i 2>&1 | grep -q permitted || printf $i; done"
+OPEN_CARDS = f"cd /opt; {LIST_OPEN_CARDS}"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,7 @@ def booted():
         pytest.skip("it needs root, Debian on x86-64, and the QEMU and mmdebstrap that `make test-full` installs")
     with tempfile.TemporaryDirectory(prefix="berth-") as name, contextlib.closing(guest.Guest(Path(name))) as made:
         os.chmod(name, 0o755)
-        guest.run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", name)
+        output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", name)
         (package,) = made.folder.glob("berth_*.deb")
         made.install(package, *PODMAN)
         shutil.copy(package, made.root / "opt/berth.deb")

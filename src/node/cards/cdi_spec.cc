@@ -1,7 +1,5 @@
 #include "node/cards/cdi_spec.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/event_loop.h"
@@ -34,12 +32,12 @@ Status CdiSpec::Generate(const Devices& devices) const {
 
 Status CdiSpec::Update(const Devices& devices, const Strings& needed) {
   if (devices.empty()) return {};  // The toolkit refuses to describe none.
-  const auto has_unified_memory = [&] { return access(files_.Reach(kUnifiedMemory).c_str(), F_OK) == 0; };
+  const auto has_unified_memory = [&] { return PathExists(files_.Reach(kUnifiedMemory)); };
   const auto is_described = [&](const Devices::value_type& device) {
     return described_.contains(device.first) && described_.at(device.first) == device.second;
   };
-  const bool is_current = std::ranges::all_of(devices, is_described) && had_unified_memory_ == has_unified_memory() &&
-                          access(path().c_str(), F_OK) == 0;
+  const bool is_current =
+      std::ranges::all_of(devices, is_described) && had_unified_memory_ == has_unified_memory() && PathExists(path());
   if (is_current) return {};
   if (last_ || Uptime() >= retry_at_) {
     // CUDA needs it, and after a boot nothing may have made it yet.

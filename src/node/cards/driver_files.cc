@@ -45,7 +45,7 @@ Status LeaveContainer(const std::string& shared_memory) {
   hierarchies.emplace_back(".");
   for (const std::string& name : hierarchies) {
     const std::string members = fmt::format("/sys/fs/cgroup/{}/cgroup.procs", name);
-    const bool is_root = name == "." || access("/sys/fs/cgroup/cgroup.procs", F_OK) != 0;
+    const bool is_root = name == "." || !PathExists("/sys/fs/cgroup/cgroup.procs");
     if (is_root && access(members.c_str(), W_OK) == 0) BERTH_TRY(WriteFile(members, "0"));
   }
   struct stat folder{};

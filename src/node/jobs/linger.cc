@@ -1,25 +1,20 @@
 #include "node/jobs/linger.h"
 
-#include <unistd.h>
-
+#include "base/file.h"
 #include "base/process.h"
 
 namespace berth {
-namespace {
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-}  // namespace
-
-bool HasLogind() { return Exists("/run/systemd/seats"); }
+bool HasLogind() { return PathExists("/run/systemd/seats"); }
 
 Status Linger(uid_t uid) {
   if (uid == 0 || !HasLogind()) return {};
   const Login login = AccountOf(uid);
   if (!login.listed) return {};
-  if (!Exists("/var/lib/systemd/linger/" + login.name))
+  if (!PathExists("/var/lib/systemd/linger/" + login.name))
     BERTH_TRY(Capture({.command = {"loginctl", "enable-linger", std::to_string(uid)}}));
-  if (!Exists(fmt::format("/run/user/{}/bus", uid)))
+  // The manager's own socket appears before it is ready. Without a bus this runs each time, and changes nothing.
+  if (!PathExists(fmt::format("/run/user/{}/bus", uid)))
     BERTH_TRY(Capture({.command = {"systemctl", "start", fmt::format("user@{}.service", uid)}}));
   return {};
 }

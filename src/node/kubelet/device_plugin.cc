@@ -37,7 +37,7 @@ void DevicePlugin::Offer(std::vector<PluginDevice> devices) {
 void DevicePlugin::Step() {
   if (is_followed() || Uptime() < next_try_) return;
   // A kubelet that starts removes every socket.
-  if (!server_ || access((folder_ + socket_name_).c_str(), F_OK) != 0) {
+  if (!server_ || !PathExists(folder_ + socket_name_)) {
     server_.reset();
     auto server = GrpcServer::Listen(loop_, folder_ + socket_name_, [this](const auto&... call) { Handle(call...); });
     if (!server) {

@@ -1,9 +1,8 @@
 #include "node/kubelet/handover.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "base/file.h"
 #include "node/cards/cdi_spec.h"
 
 namespace berth {
@@ -33,8 +32,7 @@ ContainerEdits EditsFor(const Grant& grant, const Handover& handover, const Driv
     Strings paths = grant.device_files;
     paths.insert(paths.end(), {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset"});
     for (const std::string& path : paths) {
-      if (!Contains(edits.device_files, path) && access(files.Reach(path).c_str(), F_OK) == 0)
-        edits.device_files.push_back(path);
+      if (!Contains(edits.device_files, path) && PathExists(files.Reach(path))) edits.device_files.push_back(path);
     }
   }
   for (const std::string& name : handover.switches) edits.variables[name] = "enabled";
