@@ -22,7 +22,9 @@ def kubelets(program, notebook_tools):
     with start_kubelets(program, 1) as kubelets:
         Driver(kubelets.home / "cluster/node-1/lib", 2, gauges=lambda i: [0, 30, 40], **L40S)
         mount = "mkdir -p /run/nvidia/driver; mount --bind /var/lib/driver /run/nvidia/driver"
-        kubelets.cluster("node", "node-1", "--", "sh", "-ec", mount)
+        # Pods mount /usr, and CDI makes files in it, which must not reach this machine's own.
+        shield = "cd /run; mkdir upper work; mount -t overlay -o lowerdir=/usr,upperdir=upper,workdir=work usr /usr"
+        kubelets.cluster("node", "node-1", "--", "sh", "-ec", f"{mount}; {shield}")
         kubelets.make_host_image()
         programs = [str(notebook_tools), "/usr"]
         form = {

@@ -75,6 +75,16 @@ def test_a_manifest_may_leave_the_command_to_the_image_and_mount_host_paths(serv
     assert (berth("logs", "-f", "p").stdout, berth("logs", "-f", "q").stdout) == ("inside\n", "mounted\n")
 
 
+def test_the_simulated_tools_leave_nothing_in_a_volume(server, berth):
+    berth.folder.joinpath("local").mkdir()
+    container = Container(image=IMAGE, volumeMounts=[{"name": "v", "mountPath": "/usr/local/"}])
+    berth.apply(
+        Pod("p", containers=[container], volumes=[{"name": "v", "hostPath": {"path": f"{berth.folder}/local"}}])
+    )
+    berth("wait", "pod/p")
+    assert not list(berth.folder.glob("local/*"))
+
+
 def test_exec_enters_the_container_and_delete_removes_it(server, berth):
     berth.apply(
         Pod("p", containers=[Container(script="echo up; sleep 1000", image=IMAGE)], terminationGracePeriodSeconds=1)

@@ -39,8 +39,7 @@ class Planner {
                   .user = user_,
                   .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
                   .cpus = NearbyCpus(),
-                  .max_processes = place_.host.max_processes,
-                  .lingers = place_.host.lingers};
+                  .max_processes = place_.host.max_processes};
     for (int i = 0; place_.host.hides_cards && i < std::ssize(place_.node.cards); ++i) {
       const int minor = place_.node.cards[i].minor;
       if (minor >= 0 && std::ranges::count(cards_, i) == 0) launch.hidden_cards.push_back(minor);
@@ -163,8 +162,10 @@ class Planner {
       run.mounts.push_back(folder + ":" + folder);
     if (!grant.mps_pipes.empty()) run.mounts.push_back(grant.mps_pipes + ":" + grant.mps_pipes);
     if (place_.node.simulated) {
-      for (const char* tool : kSimulatedTools)
-        run.mounts.push_back(fmt::format("{0}/{1}:/usr/local/bin/{1}:ro", place_.host.simulated_tools, tool));
+      for (const char* tool : kSimulatedTools) {
+        if (const std::string path = fmt::format("/usr/local/bin/{}", tool); !IsInMount(run, path))
+          run.mounts.push_back(fmt::format("{}/{}:{}:ro", place_.host.simulated_tools, tool, path));
+      }
       return PodmanRun(place_.host, run, Outside());
     }
     // The toolkit's own spec does not follow MIG instances.
@@ -188,6 +189,7 @@ class Planner {
 Result<Launch> PlanLaunch(const PodOnNode& place) {
   const Planner planner = BERTH_TRY(Planner::For(place));
   Launch launch = planner.Frame();
+  launch.lingers = place.host.lingers;
   launch.restart = planner.spec().restart;
   launch.grace = Seconds(planner.spec().grace_seconds);
   launch.deadline = Seconds(planner.spec().deadline_seconds.value_or(0));

@@ -27,6 +27,13 @@ bool BelongsToHost(std::string_view variable) {
          std::ranges::any_of(kPrefixes, [&](const std::string& prefix) { return variable.starts_with(prefix); });
 }
 
+bool IsInMount(const ImageRun& run, const std::string& path) {
+  return std::ranges::any_of(run.mounts, [&](const std::string& mount) {
+    const std::string place = Split(mount, ':')[1];
+    return (path + "/").starts_with(place.ends_with('/') ? place : place + "/");
+  });
+}
+
 Program PodmanRun(const Host& host, const ImageRun& run, StringMap outside) {
   Strings words{"run", "--rm", "--replace", "--name=" + run.name, "--network=host", "--ipc=host", "--log-driver=none"};
   for (const auto& [name, value] : run.variables) {

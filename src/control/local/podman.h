@@ -24,6 +24,9 @@ struct ImageRun {
 Program PodmanRun(const Host& host, const ImageRun& run, StringMap outside);
 Program PodmanExec(const Host& host, const std::string& name, const Strings& command, bool terminal, StringMap outside);
 
+// Whether the container's `path` is in one of the mounts. To mount a file there would leave an empty one on the host.
+bool IsInMount(const ImageRun& run, const std::string& path);
+
 // Whether a variable describes the host, and would mislead inside an image: PATH, HOME, LD_LIBRARY_PATH and the like.
 bool BelongsToHost(std::string_view variable);
 
