@@ -90,6 +90,7 @@ Status Copy(const Address& address, const Sighting& run, const std::string& fold
   ArtifactReceiver receiver(places);
   BERTH_TRY(address.cluster ? FetchFromCluster(address, run, paths, receiver)
                             : SendArtifacts(paths, [&](std::string_view data) { return receiver.Take(data); }));
+  size_t missing = 0;
   for (size_t i = 0; i < artifacts.size(); ++i) {
     Value& artifact = *artifacts[i];
     if (receiver.Has(i)) {
@@ -97,8 +98,10 @@ Status Copy(const Address& address, const Sighting& run, const std::string& fold
     } else if (artifact["metadata"].items().empty()) {
       Tell(fmt::format("{} of {} is not fetched, since there is nothing at {}", artifact["name"].text(),
                        artifact["task"].text(), paths[i]));
+      ++missing;
     }
   }
+  if (missing == artifacts.size()) return Fail("no artifact was fetched");
   return {};
 }
 

@@ -22,7 +22,10 @@ Result<Client> Client::Connect(const Address& address) {
   auto socket = ConnectTo(state_folder, kSocketName);
   if (!socket && errno == EACCES)
     return Fail("{}; a server that is not root serves only its own user", socket.error().message);
-  if (!socket) return Fail("no server is running in {0}; start one with `berth serve --state {0}`", state_folder);
+  if (!socket) {
+    return Fail("no server is running in {0}; start one with `berth serve{1} --state {0}`", state_folder,
+                IsFolder(state_folder + kSimulatedToolsFolder) ? " --simulate" : "");
+  }
   Channel channel(std::move(*socket), SIZE_MAX);
   // A request can hold the caller's environment, which no other user may be handed.
   const User server = BERTH_TRY(channel.Peer());
@@ -61,7 +64,13 @@ Status Client::Send(const Value& request, std::vector<Fd> files) {
   if (message.payload.size() > kMaxRequestBytes) {
     return Fail("the request is over the limit of {} MiB; send it in parts", kMaxRequestBytes / kMebibyte);
   }
-  return channel_->SendAll(std::move(message));
+  Status sent = channel_->SendAll(std::move(message));
+  if (sent) return sent;
+  // A server that has hung up may have said why.
+  auto received = Receive(0);
+  if (!received) return sent;
+  if (std::optional<Reply>& parting = *received) BERTH_TRY(std::move(*parting).Accepted());
+  return sent;
 }
 
 Result<std::optional<Reply>> Client::Receive(int timeout_ms, int other_fd) {

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "node/jobs/journal.h"
 #include "server/state_folder.h"
@@ -27,14 +28,12 @@ constexpr std::array kRecords{"/history.db", "/usage.db", "/alarms.db"};
 constexpr std::array kOwnFiles{"/pods", "/host-key", "/values.yaml.good"};
 constexpr std::array kUsersFiles{"/checkpoints", "/artifacts", "/workspaces"};
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 // With owners, links and holes, but through `from` and `to` if those are links. A running job can remove a file from
 // under it, so it has three tries.
 Status Copy(const std::string& from, const std::string& to, const char* manner = "--reflink=auto") {
   const Strings command{"cp", "-aHT", manner, "--", from, IsFolder(to) ? to + "/." : to};
   const auto copy = [&] { return Capture({command, {}, std::chrono::days(30)}); };
-  if (!Exists(from) || copy() || copy() || copy()) return {};
+  if (!PathExists(from) || copy() || copy() || copy()) return {};
   return Fail("cannot copy {} to {}", from, to);
 }
 
@@ -58,7 +57,7 @@ Status Sync(const std::string& folder) {
 
 // As it was at one moment.
 Status CopyDatabase(const std::string& from, const std::string& to) {
-  if (!Exists(from)) return {};
+  if (!PathExists(from)) return {};
   BERTH_TRY(OpenFile(to, O_WRONLY | O_CREAT));
   Database database = BERTH_TRY(Database::Open(from));
   if (const auto tables = database.Number("SELECT count(*) FROM sqlite_schema"); !tables)
@@ -157,11 +156,12 @@ Status PutAside(const std::string& state_folder, const std::string& aside) {
 }
 
 Status CheckRestorable(const std::string& backup, const std::string& state_folder) {
-  if (!Exists(backup + kMark))
+  if (!PathExists(backup + kMark))
     return Fail("{} is not a folder that `berth backup` made, or you may not read it", backup);
-  if (Exists(state_folder + kMark))
+  if (PathExists(state_folder + kMark))
     return Fail("{} is a backup itself; name a state folder with --state", state_folder);
-  if (Exists(state_folder + "/pods") && !Exists(state_folder + "/lock") && !Exists(state_folder + kStoreFile))
+  if (PathExists(state_folder + "/pods") && !PathExists(state_folder + "/lock") &&
+      !PathExists(state_folder + kStoreFile))
     return Fail("{} has other files, and is no state folder; name a new folder with --state", state_folder);
   return {};
 }
@@ -185,12 +185,15 @@ Status BringIn(const std::string& backup, const std::string& incoming, const std
 }  // namespace
 
 Result<Strings> BackUp(const std::string& state_folder, const std::string& backup, bool with_files) {
-  if (access((state_folder + kStoreFile).c_str(), R_OK) != 0)
+  if (access((state_folder + kStoreFile).c_str(), R_OK) != 0) {
+    if (errno == ENOENT) return Fail("there is no {}{}; name a server's folder with --state", state_folder, kStoreFile);
     return FailErrno("cannot read {}{}, which only the server's user may", state_folder, kStoreFile);
+  }
   std::error_code error;
   std::string target = fs::weakly_canonical(fs::absolute(backup, error), error);
   if (target.ends_with('/')) target.pop_back();
-  if (error || Exists(backup)) return Fail("{} {}; name a new folder", backup, error ? "cannot be reached" : "exists");
+  if (error || PathExists(backup))
+    return Fail("{} {}; name a new folder", backup, error ? "cannot be reached" : "exists");
   if (target.starts_with(fs::canonical(state_folder, error).string() + "/"))
     return Fail("{} is inside the state folder; name a place outside it", backup);
   std::string partial = target + ".partial-XXXXXX";
@@ -212,7 +215,7 @@ Result<std::string> Restore(const std::string& backup, const std::string& state_
     return Fail("the backup cannot be used, and nothing was changed: {}", Split(fetched.error().message, ';').front());
   }
   std::string aside;
-  if (Exists(state.path + kStoreFile) || !CheckStoreIsThere(state.path)) {
+  if (PathExists(state.path + kStoreFile) || !CheckStoreIsThere(state.path)) {
     aside = state.path + "/replaced-XXXXXX";
     if (mkdtemp(aside.data()) == nullptr) return FailErrno("cannot make a folder in {}", state.path);
   }

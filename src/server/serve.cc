@@ -111,12 +111,16 @@ Status Serve(const ServeOptions& options) {
                                  .settings = options.settings,
                                  .history = history ? &*history : nullptr,
                                  .monitor = {state.path, options.sample_period}};
-  if (!options.values_file.empty())
-    settings.cards.values = BERTH_TRY(FollowValuesFile(options.values_file, state.path + "/values.yaml.good"));
+  if (const std::string last_good = state.path + "/values.yaml.good"; !options.values_file.empty()) {
+    settings.cards.values = BERTH_TRY(FollowValuesFile(options.values_file, last_good));
+  } else if (PathExists(last_good)) {
+    LogWarning(
+        fmt::format("the Helm values of an earlier start do not apply now; pass --values, or remove {}", last_good));
+  }
   std::optional<Keeper> keeper;
   std::optional<LocalCluster> cluster;
   if (options.simulate) {
-    settings.host.simulated_tools = state.path + "/bin";
+    settings.host.simulated_tools = state.path + kSimulatedToolsFolder;
     BERTH_TRY(InstallSimulatedTools(settings.host.simulated_tools));
     LogInfo("the GPUs are simulated: the nodes are the SimulatedNodes that you apply, and jobs are real processes");
   } else {
@@ -128,6 +132,7 @@ Status Serve(const ServeOptions& options) {
   }
   if (geteuid() == 0 && !options.lingers && HasLogind())
     LogWarning("a user who logs out loses their jobs' containers and shared memory to systemd; --linger prevents that");
+  FollowMovedArtifacts(*store, state.path);
   cluster.emplace(*store, runner, clock, std::move(settings));
   BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
   runner.KeepOnly(cluster->pods().run_ids());

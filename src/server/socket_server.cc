@@ -66,7 +66,14 @@ void SocketServer::Accept() {
     }
     Channel channel(std::move(socket), kMaxRequestBytes);
     const auto user = channel.Peer();
-    if (!user || connections_by_user_[user->uid] >= kMaxConnectionsPerUser) continue;
+    if (!user) continue;
+    if (connections_by_user_[user->uid] >= kMaxConnectionsPerUser) {
+      const std::string refusal = fmt::format(
+          "you have {} connections to the server, which is the limit; end some commands, or use `run --detach`",
+          kMaxConnectionsPerUser);
+      static_cast<void>(channel.Send({ToJson(Value::Map({{"error", refusal}}))}));
+      continue;
+    }
     ++connections_by_user_[user->uid];
     connections_.push_back({std::move(channel), {*user, user->uid == geteuid()}});
   }

@@ -51,8 +51,7 @@ Result<StateFolder> ClaimStateFolder(const std::string& path) {
   if (fcntl(state.lock.get(), F_SETLK, &whole) != 0) {
     if (errno != EAGAIN && errno != EACCES) return FailErrno("cannot lock {}", lock_path);
     fcntl(state.lock.get(), F_GETLK, &whole);
-    return Fail("another berth server (pid {}) is already using {}; stop it, or give this one another --state",
-                whole.l_pid, path);
+    return Fail("a berth server (pid {}) is using {}; stop it, or name another folder with --state", whole.l_pid, path);
   }
   BERTH_TRY(MakeFolder(state.path + "/pods", 0700));
   BERTH_TRY(MakeFolder(state.path + "/checkpoints", 0711));

@@ -25,6 +25,7 @@ namespace berth {
 
 inline constexpr const char* kSocketName = "berth.sock";
 inline constexpr const char* kStoreFile = "/berth.db";
+inline constexpr const char* kSimulatedToolsFolder = "/bin";
 inline constexpr const char* kRootStateFolder = "/var/lib/berth";
 // Of one request, which for `apply` holds all its files.
 inline constexpr size_t kMaxRequestBytes = 96 * kMebibyte;

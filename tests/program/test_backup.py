@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 from harness import Job, Queues, Simulated, eventually, is_alive
+from pipelines import Artifact, Pipeline, Step, outputs, run
 
 SAVING = 'echo weights > "$BERTH_CHECKPOINT_DIR/model"; echo "$BERTH_CHECKPOINT_DIR"'
 
@@ -27,6 +28,7 @@ def test_a_backup_of_a_live_server_is_restored_beside_it_and_leaves_its_jobs_alo
     other("wait", "job/waiting")
     assert [other("logs", name).stdout for name in ("done", "live", "waiting")] == ["kept\n", f"{pid}\n", "ran\n"]
     assert other.state_of("pod/live-0") == "Lost" and is_alive(pid)
+    assert "when the restored backup was made" in other("why", "job/live").stdout
     assert other("get", "clusterqueues", "-o", "name").stdout == "clusterqueue/default\n"
     assert {row["name"] for row in billed} <= {row["name"] for row in other.json("usage", "--by", "job")["rows"]}
 
@@ -36,7 +38,7 @@ def test_restoring_over_a_damaged_folder_waits_for_its_jobs_and_removes_nothing(
     berth("backup", "copy")
     berth.detach("newer", SAVING + "; exec sleep 1000")
     checkpoints = berth.first_line("newer")
-    assert "another berth server" in berth("restore", "copy", status=1).stderr
+    assert "a berth server (pid" in berth("restore", "copy", status=1).stderr
     server.kill()
     for path in berth.state.glob("berth.db*"):
         path.write_bytes(b"x" * 5000)
@@ -62,7 +64,26 @@ def test_files_come_along_only_when_asked_for(server, berth):
         assert restored.exists() == has_it
 
 
+def test_a_pipeline_that_is_restored_elsewhere_goes_on_with_its_own_artifacts(server, start_server, berth):
+    use = Step("[ -e go ]; cat $data > $OUT", inputs={"data": Artifact("make")}, out=str)
+    run(berth, Pipeline({"make": Step("printf kept > $FILE", file="file"), "use": use}), status=1)
+    berth("backup", "--files", "whole")
+    berth("backup", "small")
+    shutil.rmtree(berth.state / "artifacts")
+    whole, small = (berth.as_user(None, state=berth.folder / f"from-{name}") for name in ("whole", "small"))
+    for name, other in (("whole", whole), ("small", small)):
+        other("restore", name)
+        start_server("--simulate", client=other)
+    berth.folder.joinpath("go").touch()
+    whole("pipeline", "retry", "r")
+    assert outputs(whole)["make"].startswith(f"{whole.state}/") and outputs(whole)["use"] == "kept"
+    whole("pipeline", "outputs", "r", "--to", "out")
+    assert berth.folder.joinpath("out/make/file").read_text() == "kept"
+    assert "no artifact was fetched" in small("pipeline", "outputs", "r", "--to", "none", status=1).stderr
+
+
 def test_wrong_places_are_refused(server, berth):
+    assert "name a server's folder" in berth("backup", "copy", "--state", "unused", status=1).stderr
     berth("backup", "copy")
     assert "exists" in berth("backup", "copy", status=1).stderr
     assert "inside the state folder" in berth("backup", berth.state / "pods/copy", status=1).stderr

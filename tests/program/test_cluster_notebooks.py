@@ -239,6 +239,15 @@ def test_berth_makes_no_other_pod_and_only_an_administrator_hands_a_notebook_ove
     cluster.patch("Notebook", "lab", {"metadata": {"annotations": {CREATOR: "ben"}}})
 
 
+def test_a_flood_of_unknown_tokens_is_refused_and_known_ones_still_count(start_dashboard):
+    url = start_dashboard()
+    ada = Visitor(url, "ada")
+    ada("GET", "session")
+    answers = (Visitor(url, f"guess-{i}").fetch("GET", "session").status for i in range(10**5))
+    assert next(status for status in answers if status != 401) == 503
+    assert ada("GET", "session")["user"] == "ada"
+
+
 def test_rbac_decides_each_action_and_only_the_owner_opens(cluster, lab, start_dashboard):
     url = start_dashboard()
     for token in (None, "nobody"):

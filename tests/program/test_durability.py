@@ -99,7 +99,7 @@ def test_a_disk_that_takes_no_more_refuses_work_and_loses_none(server, berth):
 
 
 def test_a_second_server_is_refused(server, berth):
-    assert f"another berth server (pid {server.process.pid})" in berth("serve", "--simulate", status=1).stderr
+    assert f"a berth server (pid {server.process.pid})" in berth("serve", "--simulate", status=1).stderr
     berth("run", "--", "true")
 
 

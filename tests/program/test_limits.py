@@ -2,13 +2,15 @@
 
 import contextlib
 import json
+import resource
 import socket
 import struct
 
 import pytest
 import sanitizers
-from harness import ROOT, Berth, Deployment, Job, Simulated, as_text
+from harness import ROOT, Berth, Deployment, Job, Pod, Simulated, as_text, eventually
 
+from kube import with_images
 from web import sign_in
 
 MIB = 1 << 20
@@ -80,7 +82,35 @@ def test_a_user_who_floods_the_socket_is_refused_and_others_are_served(root, ser
     berth.as_user(61002)("run", "--", "true")
 
 
-def test_so_is_one_who_floods_the_dashboard(server, berth):
+def test_a_user_with_too_many_connections_is_told_so_and_others_are_served(root, server, berth):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    if most < 8192:
+        pytest.skip("this machine allows a process too few open files")
+    with contextlib.ExitStack() as stack:
+        for _ in range(4096):
+            stack.enter_context(socket.socket(socket.AF_UNIX)).connect(str(berth.state / "berth.sock"))
+        for words in (["top"], ["apply", "-f", "-"]):
+            large = as_text([Job("j")]) + "#" * MIB
+            assert "you have 4096 connections" in berth(*words, input=large, status=1).stderr
+        berth.as_user(61002)("run", "--", "true")
+    eventually(lambda: berth("top", status=None).returncode == 0)
+
+
+def test_a_persons_oldest_session_ends_with_the_201st(server, berth):
+    oldest, second, *_ = (sign_in(berth) for _ in range(201))
+    oldest("GET", "session", status=401)
+    assert second("GET", "session")["user"]
+
+
+def test_idle_connections_to_the_controller_make_way(cluster, controller):
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(("127.0.0.1", controller.port))) for _ in range(600)]
+        pod = cluster.call("POST", cluster.path("Pod") + "?dryRun=All", with_images(Pod("p", gpus=1)))
+        assert pod["spec"]["schedulerName"] == "berth" and idle[0].recv(1) == b""
+
+
+def test_a_user_who_floods_the_dashboard_is_refused(server, berth):
     visitor = sign_in(berth)
     refusal = next(answer for _ in range(10**5) if (answer := visitor.fetch("GET", "nothing")).status != 404)
     assert refusal.status == 429 and "keep to 100 a second" in refusal.text

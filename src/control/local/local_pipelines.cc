@@ -1,7 +1,6 @@
 #include "control/local/local_pipelines.h"
 
-#include <unistd.h>
-
+#include "base/file.h"
 #include "base/log.h"
 #include "control/local/own_folders.h"
 #include "control/local/pod_edits.h"
@@ -15,8 +14,32 @@ namespace {
 
 std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
 std::string LastOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string RootIn(const std::string& state_folder) { return state_folder + "/artifacts"; }
+std::string RootOf(const Value& step) { return ParentOf(ParentOf(ParentOf(step["spec"]["folder"].text()))); }
+
+void ReplaceRoot(Value& value, const std::string& from, const std::string& to) {
+  if (value.text().starts_with(from + "/")) value = to + value.text().substr(from.size());
+  for (Value& item : value.items()) ReplaceRoot(item, from, to);
+}
 
 }  // namespace
+
+void FollowMovedArtifacts(Store& store, const std::string& state_folder) {
+  const std::string root = RootIn(state_folder);
+  std::vector<Value> moved;
+  store.ForEach(kStepKind, "", [&](Value step) {
+    if (HasFinished(step) && !RootOf(step).empty() && RootOf(step) != root) moved.push_back(std::move(step));
+  });
+  for (Value& step : moved) {
+    const std::string old_root = RootOf(step);
+    ReplaceRoot(step.At("spec").At("folder"), old_root, root);
+    ReplaceRoot(step.At("status"), old_root, root);
+    step.At("status").At("resultVersion") = VersionOfResult(step);
+    store.Put(std::move(step));
+  }
+}
+
+std::string LocalPipelines::root() const { return RootIn(host_.state_folder); }
 
 void LocalPipelines::Observe(const Change& change) {
   loop_.Observe(change.key, change.object.get());
@@ -94,7 +117,7 @@ bool LocalPipelines::HasArtifactsOf(const Value& step) const {
     for (const Value& artifact : list.items()) {
       const std::string& uri = artifact["uri"].text();
       const bool is_only_metadata = artifact["type"]["schemaTitle"].text().ends_with("Metrics");
-      if (uri.starts_with('/') && !is_only_metadata && access(uri.c_str(), F_OK) != 0) return false;
+      if (uri.starts_with('/') && !is_only_metadata && !PathExists(uri)) return false;
     }
   }
   return true;

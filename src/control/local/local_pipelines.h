@@ -10,6 +10,10 @@
 
 namespace berth {
 
+// Steps state their artifacts' whole paths. Mends those of ended steps, if the state folder was moved or restored
+// elsewhere.
+void FollowMovedArtifacts(Store& store, const std::string& state_folder);
+
 class LocalPipelines final : private PipelineDesk {
  public:
   // Both must outlive it.
@@ -43,7 +47,7 @@ class LocalPipelines final : private PipelineDesk {
 
   void RemoveUnused() const;
   [[nodiscard]] Value StepOf(const Value& pod) const;
-  [[nodiscard]] std::string root() const { return host_.state_folder + "/artifacts"; }
+  [[nodiscard]] std::string root() const;
 
   Store& store_;
   const Host& host_;

@@ -25,6 +25,7 @@ void WriteEnd(Value& pod, const Journal& journal, Journal::End end) {
     end.message = (*cause)["message"].text();
   }
   if (end.reason == "DeadlineExceeded" && end.message.empty()) end.message = "it reached its time limit";
+  if (end.reason == "Lost" && end.message.empty()) end.message = "it was running when the restored backup was made";
   if (end.reason == "TooManyProcesses") end.message = "it had more processes than the server's --max-processes";
   if (end.reason != "Completed" && end.message.empty()) end.message = DescribeExit(end.exit_code);
   SetCondition(pod, "Ready", false);
