@@ -28,13 +28,20 @@ const Result<Address>& AddressOf(const Arguments& arguments) {
   return kAddress;
 }
 
+bool IsNameOfManifest(const std::string& name) {
+  const std::string lower = Lower(name);
+  return lower.ends_with(".yaml") || lower.ends_with(".yml") || lower.ends_with(".json");
+}
+
 Result<Strings> FilesAt(const std::string& path) {
   if (!IsFolder(path)) return Strings{path};
   Strings files;
   for (const std::string& name : BERTH_TRY(ListFolder(path))) {
     const std::string file = fmt::format("{}{}{}", path, path.ends_with('/') ? "" : "/", name);
-    const bool is_manifest = name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json");
-    if (is_manifest && !name.starts_with('.') && !IsFolder(file)) files.push_back(file);
+    if (name.starts_with('.') || IsFolder(file)) continue;
+    if (IsNameOfManifest(name)) files.push_back(file);
+    if (name.ends_with(".txt") && IsNameOfManifest(name.substr(0, name.rfind('.'))))
+      Tell(fmt::format("warning: {} is skipped; take the .txt off its name", file));
   }
   if (files.empty()) return Fail("the folder {} has no .yaml, .yml or .json file", path);
   return files;

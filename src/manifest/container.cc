@@ -73,6 +73,12 @@ Container ReadContainer(const Field& container, bool is_init) {
                    .command = container["command"].Texts(),
                    .args = container["args"].Texts(),
                    .working_dir = container["workingDir"].Text()};
+  for (const char* list : {"command", "args"}) {
+    for (const Field& word : container[list].Items()) {
+      if (word.value().text().starts_with("\u201c") || word.value().text().starts_with("\u2018"))
+        word.Warn("YAML takes curly quotes as part of the word; write straight ones");
+    }
+  }
   if (is_init) {
     const bool sidecar = container["restartPolicy"].Choice("Never OnFailure Always") == "Always";
     result.role = sidecar ? Container::Role::kSidecar : Container::Role::kInit;

@@ -95,7 +95,8 @@ class Reader {
       root.Error(
           "this is one config of the device plugin; put it under devicePlugin.config.data, and set name, default and "
           "create beside that");
-    CatchSlips(values, {"devicePlugin", "migManager"});
+    CatchSlips(values, {"devicePlugin", "migManager", "mig"});
+    if (values["strategy"]) values["strategy"].Warn("strategy has no effect here; move it under mig");
     for (const char* part : {"devicePlugin", "migManager"}) CatchSlips(values[part], {"config", "enabled"});
     for (const Field& misplaced :
          {values["devicePlugin"]["sharing"], values["devicePlugin"]["flags"], values["migManager"]["mig-configs"]}) {

@@ -133,7 +133,8 @@ class Loader {
           "notebooks.form");
     }
     for (const char* key : {"devicePlugin", "migManager", "mig", "gpu-operator", "migStrategy"}) {
-      if (!object["kind"] && object[key]) return object.Error("these are Helm values; pass them with --values");
+      if (!object["kind"] && object[key])
+        return object.Error("these are Helm values; pass them with --values to serve, check or plan");
     }
     if (!object["kind"].filled() || !object["apiVersion"].filled()) {
       const char* missing = object["kind"].filled() ? "apiVersion" : "kind";

@@ -48,6 +48,12 @@ void CheckKnownKey(const Field& member, bool is_label) {
     return member.Warn(
         fmt::format("{} has no effect here; move it under {}", key, is_label ? "annotations" : "labels"));
   }
+  // Without a prefix, a single word is likely to be the user's own.
+  const size_t slash = key.find('/');
+  const bool may_be_ours = slash == std::string_view::npos ? key.find('-') != slash : key.starts_with("berth");
+  if (const std::string ours = fmt::format("berth.dev/{}", key.substr(slash + 1));
+      may_be_ours && Contains(here, ours) && !Nearest(key, here))
+    return member.Warn(fmt::format("berth does not read {}; did you mean {}?", Quoted(key), Quoted(ours)));
   const std::string mend = DidYouMean(key, here, DidYouMean(key, kEither));
   const bool reserved = std::ranges::find(ReservedAnnotations(), key) != ReservedAnnotations().end();
   if (!mend.empty()) {

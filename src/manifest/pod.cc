@@ -135,6 +135,12 @@ PodSpec ReadPod(const Field& pod) {
   const Field annotations = pod["metadata"]["annotations"];
   spec.Expect(kPodFields);
   spec["affinity"].Expect("nodeAffinity podAffinity podAntiAffinity");
+  for (const char* list : {"requests", "limits"}) {
+    for (const Field& amount : spec["resources"][list].Members()) {
+      if (IsGpuResource(amount.name()))
+        amount.Warn("Kubernetes gives GPUs to containers, not to a whole pod; indent resources under a container");
+    }
+  }
   const std::string restart = spec["restartPolicy"].Choice("Always OnFailure Never");
 
   PodSpec result{

@@ -38,6 +38,10 @@ def limits(**amounts):
         (Pod("p", annotations={"berth.dev/gpu-fraction": "25%"}), "25%", "error", "from 0.001 to 1"),
         (Pod("p", annotations={"berth.dev/gpu-memory": "4000"}), "'4000", "error", "give it a unit"),
         (Pod("p", annotations={"kueue.x-k8s.io/queue-name": "qq"}), "qq", "warning", "move it under labels"),
+        (Pod("p", annotations={"gpu-memory": "4Gi"}), "4Gi", "warning", 'did you mean "berth.dev/gpu-memory"'),
+        (Pod("p", annotations={"berth.example/gang": "yes"}), "'yes", "warning", 'did you mean "berth.dev/gang"'),
+        (Pod("p", resources={"limits": {GPU: 7}}), "7", "warning", "indent resources under a container"),
+        (Pod("p", containers=[Container(command=["\u201cecho\u201d"])]), '"', "warning", "curly quotes"),
         (Pod("p", shinyNewField=1), "shiny", "warning", "it is ignored"),
         (Object("batch/v1", "Jbo", "j"), "Jbo", "error", 'did you mean "Job"'),
         (Object("kueue.x-k8s.io/v1", "LocalQueue", "q"), "kueue", "error", "v1beta2"),
@@ -80,6 +84,17 @@ def test_apply_stores_all_of_its_files_or_none(server, berth):
     assert re.search(r"^bad.yaml:\d+:\d+: error", refusal, re.M) and "nothing was stored" in refusal
     berth("apply", "-f", "good.yaml", "-f", "missing.yaml", status=1)
     assert berth.json("get", "jobs,clusterqueues,flavors")["items"] == []
+
+
+def test_a_label_that_should_be_an_annotation_is_pointed_out(server, berth):
+    berth.apply(Queues("q", 1))
+    assert berth("label", "localqueue/q", "team=a", "network=b").stderr == ""
+    assert "move it under annotations" in berth("label", "localqueue/q", "berth.dev/idle-after=2h").stderr
+
+
+def test_the_way_to_start_a_stopped_simulation_keeps_it_one(server, berth):
+    server.kill()
+    assert f"`berth serve --simulate --state {berth.state}`" in berth("top", status=1).stderr
 
 
 def test_other_kinds_are_listed_and_skipped(server, berth):
@@ -151,6 +166,7 @@ def test_an_oversized_request_is_cut_off_and_a_stalled_one_holds_nobody_up(serve
         (["get", "shapes", "-l", "a=b"], 2, "choose shapes by words"),
         (["dashboard", "--shared", "--token"], 2, "leave --token out"),
         (["run", "-o", "json", "--", "true"], 125, "-o goes with --detach"),
+        (["pipeline", "run", "train.py"], 1, "kfp dsl compile --py train.py"),
         (["get", "jobs"], 1, "no server is running"),
         (["run", "--gpus", "2"], 125, "give the command"),
         (["run", "--gpus", "0.5", "--", "true"], 125, "--gpu-fraction"),

@@ -108,3 +108,10 @@ def test_a_row_of_sums_and_a_matrix_without_its_head_are_pointed_out(berth):
     assert "a row of sums" in result(berth, JOBS + "Total,10,150.5,10\n", *simulate).stderr
     node = Simulated("a", "A100-80GB", 2, topology="\n".join(TOPOLOGY.splitlines()[1:3]))
     assert "paste the whole matrix" in result(berth, as_text([node]), "check", "-f", status=1).stdout
+
+
+def test_a_folder_with_names_as_windows_gives_them(berth):
+    for name, each in zip(("A.YAML", "b.yml", "c.yaml.txt"), OBJECTS, strict=True):
+        berth.folder.joinpath(name).write_text(as_text([each]))
+    done = berth("check", "-f", ".")
+    assert "checked 2 objects" in done.stderr and "c.yaml.txt is skipped" in done.stderr

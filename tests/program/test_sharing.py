@@ -122,6 +122,8 @@ def test_a_server_restarts_with_its_last_good_values(start_server, berth):
     server.start()
     eventually(lambda: "not valid YAML" in berth("top").stdout)
     assert offered(berth.json("get", "node/a")["status"]) == {"gpu": 4}
+    server.kill()
+    assert "pass --values" in start_server("--simulate").log.read_text()
 
 
 @pytest.mark.parametrize(("model", "profile", "milli"), [("H100-80GB", "3g.40gb", "428"), ("A30", "2g.12gb", "500")])
@@ -233,6 +235,8 @@ def test_the_labels_are_nvidias(berth):
         (Layouts("single", x={"3g.40gb": 1, "1g.10gb": 1}), [], r"warning: the MIG strategy single takes one"),
         (Sharing("mps", 64), [], r"error: .*48"),
         ({"devicePlugin": {"configs": {}}}, [], r'error: .*did you mean "config"'),
+        ({"mgi": {"strategy": "mixed"}}, [], r'error: .*did you mean "mig"'),
+        ({"strategy": "mixed"}, [], r"warning: .*move it under mig"),
         ({"deviceplugin": {}}, [], r'error: .*did you mean "devicePlugin"'),
         (
             None,

@@ -5,6 +5,13 @@
 namespace berth {
 namespace {
 
+void WarnOfUselessLabels(const Value& labels) {
+  Findings findings;
+  const Value metadata = Value::Map({{"labels", labels}});
+  CheckMetadata(Field(metadata, findings));
+  for (const Finding& finding : findings.Sorted()) Tell("warning: " + finding.message);
+}
+
 Result<int> Run(const Arguments& arguments) {
   Value request = Value::Map({{"op", "label"}, {"overwrite", arguments.Has("overwrite")}});
   Strings names;
@@ -22,7 +29,7 @@ Result<int> Run(const Arguments& arguments) {
   request.At("targets") = Value::List(BERTH_TRY(ParseExactTargets(arguments, names)));
   const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(request));
   for (const Value& entry : reply["objects"].items()) Print(KeyIn(entry).Title() + " labeled\n");
-  if (reply["objects"].items().empty()) Tell("none found");
+  reply["objects"].items().empty() ? Tell("none found") : WarnOfUselessLabels(request["set"]);
   return kDone;
 }
 

@@ -24,6 +24,8 @@ std::string NameFor(const Value& spec) {
 }
 
 Result<Value> RunFromFile(const Arguments& arguments, const std::string& path) {
+  if (path.ends_with(".py"))
+    return Fail("{0} is not compiled; run `kfp dsl compile --py {0} --output pipeline.yaml`, and give that", path);
   Findings findings;
   const Source source = BERTH_TRY(ReadSource(path));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));

@@ -20,7 +20,8 @@ Result<int> Run(const Arguments& arguments) {
   if (arguments.Get("output") == "csv") {
     Print(UsageAsCsv(usage));
   } else if (!PrintStructured(arguments, usage)) {
-    usage["rows"].items().empty() ? Tell("no GPU was held in the last " + FormatDuration(since))
+    const std::string where = arguments.Has("namespace") ? " in namespace " + arguments.Get("namespace") : "";
+    usage["rows"].items().empty() ? Tell(fmt::format("no GPU was held{} in the last {}", where, FormatDuration(since)))
                                   : Print(FormatUsage(usage));
   }
   return kDone;
