@@ -15,7 +15,7 @@ ASAN_OPTIONS+=:verify_asan_link_order=0 # A test preloads libfaketime.
 
 cmake --preset "$preset" -DBERTH_TESTS=ON --log-level=WARNING >/dev/null
 cmake --build "build/$preset"
-# Unoptimised and instrumented, berth takes minutes over a file of 60 MiB.
+# Instrumented, berth can take minutes over a file of 60 MiB.
 status=0
 BERTH_BUILD=$PWD/build/$preset BERTH_SEEDS=10 BERTH_PATIENCE=600 /usr/bin/python3 -m pytest -m 'not full' "$@" || status=1
 find "$reports" -type f -exec cat {} + | { ! grep ''; } || status=1
