@@ -8,7 +8,7 @@ from harness import BUILD, GPU, ROOT
 
 FIRST_MINOR = 200  # No real card has it.
 # Of the device files card0 to card3. No driver is behind them, so one that may be opened is "No such device".
-LIST_OPEN_CARDS = "for i in 0 1 2 3; do cat card$i 2>&1 | grep -q permitted || printf $i; done"
+LIST_OPEN_CARDS = r"for i in 0 1 2 3; do cat card$i 2>&1 | grep -q not\ permitted || printf $i; done"
 CPUS = sorted(os.sched_getaffinity(0))
 # As `nvidia-smi mig -lgipp` lists them: NVML's kind, id, compute slices, maximum, MiB, memory slices, starts.
 PROFILES = {
