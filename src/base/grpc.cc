@@ -10,11 +10,11 @@
 
 #include "base/channel.h"
 #include "base/http.h"
+#include "base/protobuf.h"
 
 namespace berth {
 namespace {
 
-constexpr size_t kPrefixSize = 5;  // Whether it is compressed, and its length.
 constexpr size_t kLargestMessage = 16 * kMebibyte;
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
@@ -26,18 +26,6 @@ std::vector<nghttp2_nv> Pointing(Headers& headers) {
                         name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
   }
   return pointers;
-}
-
-std::string Framed(std::string_view message) {
-  std::string frame(kPrefixSize, '\0');
-  for (size_t i = 1; i < kPrefixSize; ++i) frame[i] = static_cast<char>(message.size() >> (8 * (kPrefixSize - 1 - i)));
-  return frame.append(message);
-}
-
-Result<std::string> Unframed(const std::string& frame) {
-  std::string message = frame.substr(std::min(kPrefixSize, frame.size()));
-  if (Framed(message) != frame) return Fail("that is not one uncompressed message");
-  return message;
 }
 
 std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
@@ -99,7 +87,7 @@ class GrpcLink : public std::enable_shared_from_this<GrpcLink> {
                     {"te", "trailers"}};
     const nghttp2_data_provider body{.read_callback = OnWritable};
     streams_[nghttp2_submit_request(session_, nullptr, Pointing(headers).data(), headers.size(), &body, nullptr)] = {
-        .out = Framed(message), .ends = true};
+        .out = GrpcFrame(message), .ends = true};
     Flush();
   }
 
@@ -204,12 +192,12 @@ bool GrpcCall::is_open() const {
 }
 
 void GrpcCall::Send(std::string_view message) const {
-  if (const auto link = link_.lock()) link->Respond(stream_, Framed(message));
+  if (const auto link = link_.lock()) link->Respond(stream_, GrpcFrame(message));
 }
 
 void GrpcCall::Finish(const Result<std::string>& reply) const {
   const auto link = link_.lock();
-  if (link && reply) link->Respond(stream_, Framed(*reply), {{"grpc-status", "0"}});
+  if (link && reply) link->Respond(stream_, GrpcFrame(*reply), {{"grpc-status", "0"}});
   if (link && !reply)
     link->Respond(stream_, "", {{"grpc-status", "2"}, {"grpc-message", EscapeForUrl(reply.error().message)}});
 }
@@ -225,7 +213,7 @@ GrpcServer::GrpcServer(EventLoop& loop, Fd listener, Handler handler)
     GrpcLink::Stream* stream = link.Find(id);
     if (stream == nullptr) return;
     const GrpcCall call(link.weak_from_this(), id);
-    const auto request = Unframed(stream->in);
+    const auto request = OpenGrpcFrame(stream->in);
     request ? handler_(stream->headers[":path"], *request, call) : call.Finish(request);
   };
   loop_.Watch(listener_.get(), EPOLLIN, [this, on_request](std::uint32_t /*events*/) {
@@ -249,7 +237,7 @@ void GrpcClient::Call(const std::string& socket, const std::string& method, std:
     GrpcLink::Stream* stream = link.Find(id);
     conclude(stream == nullptr                       ? Fail("the connection ended")
              : stream->headers["grpc-status"] != "0" ? Fail("{}", UnescapeUrl(stream->headers["grpc-message"]))
-                                                     : Unframed(stream->in));
+                                                     : OpenGrpcFrame(stream->in));
     link.Close();
   };
   links_.emplace_back(std::make_shared<GrpcLink>(loop_, std::move(*connected), false, on_reply))

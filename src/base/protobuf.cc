@@ -4,6 +4,11 @@
 #include <protozero/pbf_writer.hpp>
 
 namespace berth {
+namespace {
+
+constexpr size_t kPrefixSize = 5;  // Of a frame: whether it is compressed, and its length.
+
+}  // namespace
 
 Result<ProtoFields> DecodeProto(const std::string& message) try {
   ProtoFields fields;
@@ -28,6 +33,18 @@ std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,
   protozero::pbf_writer writer(message);
   for (const auto& [field, text] : texts) writer.add_string(field, text);
   for (const auto& [field, number] : numbers) writer.add_int64(field, number);
+  return message;
+}
+
+std::string GrpcFrame(std::string_view message) {
+  std::string frame(kPrefixSize, '\0');
+  for (size_t i = 1; i < kPrefixSize; ++i) frame[i] = static_cast<char>(message.size() >> (8 * (kPrefixSize - 1 - i)));
+  return frame.append(message);
+}
+
+Result<std::string> OpenGrpcFrame(const std::string& frame) {
+  std::string message = frame.substr(std::min(kPrefixSize, frame.size()));
+  if (GrpcFrame(message) != frame) return Fail("that is not one uncompressed message");
   return message;
 }
 

@@ -25,4 +25,8 @@ Result<ProtoFields> DecodeProto(const std::string& message);
 std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,
                         const std::vector<std::pair<int, std::int64_t>>& numbers = {});
 
+// One message as gRPC sends it, uncompressed.
+std::string GrpcFrame(std::string_view message);
+Result<std::string> OpenGrpcFrame(const std::string& frame);
+
 }  // namespace berth

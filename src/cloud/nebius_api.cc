@@ -12,13 +12,6 @@ namespace {
 using enum CloudFault::Kind;
 
 constexpr int kUnauthenticated = 16;
-constexpr size_t kFrameHeadSize = 5;
-
-std::string Framed(const std::string& message) {
-  std::string frame(1, '\0');
-  for (int shift = 24; shift >= 0; shift -= 8) frame += static_cast<char>(message.size() >> shift);
-  return frame + message;
-}
 
 bool Passes(std::int64_t code) {
   constexpr std::array kPassing{1, 2, 4, kGrpcResourceExhausted, 10, 13, 14};
@@ -61,7 +54,7 @@ CloudResult<ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view 
   HttpResponse response = outside_.Exchange({.method = "POST",
                                              .url = fmt::format("{}/nebius.{}", base, method),
                                              .headers = std::move(headers),
-                                             .body = Framed(request),
+                                             .body = GrpcFrame(request),
                                              .timeout = kCloudTimeout,
                                              .transport = std::move(transport),
                                              .http2 = true});
@@ -76,9 +69,8 @@ CloudResult<ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view 
         detailed ? *detailed
                  : *FaultOfStatus(EncodeProto({{2, UnescapeUrl(response.headers["grpc-message"])}}, {{1, *code}})));
   }
-  const std::string message = response.body.substr(std::min(kFrameHeadSize, response.body.size()));
-  auto fields = DecodeProto(message);
-  if (!fields || Framed(message) != response.body) return Transient("Nebius's reply is broken");
+  auto fields = OpenGrpcFrame(response.body).and_then(DecodeProto);
+  if (!fields) return Transient("Nebius's reply is broken");
   return std::move(*fields);
 }
 
