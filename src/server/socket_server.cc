@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMaxConnectionsPerUser = 4096;
 constexpr size_t kMaxBufferedPerUser = 2 * kMaxRequestBytes;
 
+Message Refusal(const std::string& why) { return {ToJson(Value::Map({{"error", why}}))}; }
+
 }  // namespace
 
 void SocketServer::Run(const Fd& stop) {
@@ -71,7 +73,7 @@ void SocketServer::Accept() {
       const std::string refusal = fmt::format(
           "you have {} connections to the server, which is the limit; end some commands, or use `run --detach`",
           kMaxConnectionsPerUser);
-      static_cast<void>(channel.Send({ToJson(Value::Map({{"error", refusal}}))}));
+      static_cast<void>(channel.Send(Refusal(refusal)));
       continue;
     }
     ++connections_by_user_[user->uid];
@@ -212,7 +214,7 @@ void SocketServer::DropClosed() {
 void SocketServer::Reply(Connection& connection, Result<Value> reply, Fd file) {
   // A read that failed gave nothing, which must not pass for an answer.
   if (const Status read = store_.Commit(); !read) reply = tl::unexpected(read.error());
-  Message message{reply ? ToJson(*reply) : ToJson(Value::Map({{"error", reply.error().message}}))};
+  Message message = reply ? Message{ToJson(*reply)} : Refusal(reply.error().message);
   if (file) message.fds.push_back(std::move(file));
   connection.closed = !connection.channel.Send(std::move(message));
 }
