@@ -16,6 +16,9 @@ constexpr const char* kOthersAnnotation = "berth.dev/not-berths";  // The Machin
 constexpr const char* kOwnerAnnotation = "berth.dev/cluster";
 constexpr const char* kDeleteAnnotation = "cluster.x-k8s.io/delete-machine";
 
+bool IsGivenUp(const Value& machine) { return AnnotationOf(machine, kDeleteAnnotation) == "berth"; }
+bool Stays(const Value& machine) { return !IsBeingDeleted(machine) && !IsGivenUp(machine); }
+
 // A MachineDeployment with its Machines. `replicas` is not moved back before Cluster API has followed it: a step up and
 // a step down would cancel out, and then no Machine would come or go.
 struct Pool {
@@ -37,10 +40,13 @@ struct Pool {
     return MarkedFor(name) != nullptr && !IsBeingDeleted(*MarkedFor(name));
   }
   [[nodiscard]] std::int64_t CountLive() const { return std::ranges::count(machines, false, IsBeingDeleted); }
+  [[nodiscard]] std::int64_t CountStaying() const { return std::ranges::count_if(machines, Stays); }
   [[nodiscard]] bool IsShrinking() const {
-    return CountLive() > replicas() && std::ranges::any_of(machines, [](const Value& machine) {
-             return !IsBeingDeleted(machine) && !AnnotationOf(machine, kDeleteAnnotation).empty();
-           });
+    return CountLive() > replicas() && (CountLive() > CountStaying() || !IsRollingOut());
+  }
+  // No Machine is to come or to go.
+  [[nodiscard]] bool IsComplete() const {
+    return CountStaying() == replicas() && CountLive() == replicas() && !IsRollingOut();
   }
   [[nodiscard]] bool IsRollingOut() const {
     std::set<std::string> sets;
@@ -83,34 +89,35 @@ class ClusterApi final : public Provider {
       return CloudInstance{};
     }
     const Value* own = pool.HasLive(machine.name) ? pool.MarkedFor(machine.name) : pool.FindNewcomer();
-    if (own != nullptr && !pool.HasLive(machine.name)) BERTH_TRY(Annotate(*own, {{kMachineLabel, machine.name}}));
-    if (own != nullptr && (*own)["status"]["phase"].text() == "Failed")
-      return Fail("Machine {} has failed", KeyOf(*own).name);
+    if (own == nullptr) return CloudInstance{.state = pool.IsComplete() ? kGone : kChanging};
+    if (!pool.HasLive(machine.name)) BERTH_TRY(Annotate(*own, machine.name, false));
+    if ((*own)["status"]["phase"].text() == "Failed") return Fail("Machine {} has failed", KeyOf(*own).name);
     return InstanceOf(own, machine.name);
   }
 
-  CloudResult<CloudInstance::State> Remove(const GpuMachine& machine) override {
+  CloudResult<Removal> Remove(const GpuMachine& machine) override {
     auto looked = Look();
     if (!looked && looked.error().code == 404) return kUnseen;
     Pool pool = BERTH_TRY(std::move(looked));
+    const bool is_listed = std::erase(pool.own, machine.name) > 0;
     const Value* own = pool.MarkedFor(machine.name);
-    if (!Contains(pool.own, machine.name)) return own == nullptr ? kGone : kChanging;
-    if (!pool.HasLive(machine.name)) own = pool.FindNewcomer();
-    std::erase(pool.own, machine.name);
-    // Nobody has looked whether this one is idle. So it gets another name, under which it is found and drained.
-    if (own != nullptr && !(*own)["status"]["nodeRef"].is_null() &&
-        (*own)["status"]["nodeRef"]["name"].text() != machine.node) {
-      pool.own.push_back(machine.name + "r");
-      BERTH_TRY(Annotate(*own, {{kMachineLabel, pool.own.back()}}));
-      return Scale(pool, 0).map([] { return kChanging; });
+    if (!pool.HasLive(machine.name)) {
+      if (!is_listed) return own == nullptr ? kGone : kChanging;
+      own = pool.FindNewcomer();
     }
-    const std::int64_t live = pool.CountLive();
-    if (pool.IsRollingOut()) return Transient("the MachineDeployment is rolling out, and might remove another Machine");
-    if (own != nullptr) BERTH_TRY(Annotate(*own, {{kMachineLabel, machine.name}, {kDeleteAnnotation, "berth"}}));
-    if (own != nullptr && live != pool.replicas()) return kChanging;
-    // With no Machine to give up and none missing, someone else has lowered it already.
-    const bool shrinks = own != nullptr || live < pool.replicas();
-    return Scale(pool, shrinks ? -1 : 0).map([] { return kChanging; });
+    if (own == nullptr) return Shrink(pool, nullptr, machine.name);
+    if (IsGivenUp(*own) && pool.IsShrinking()) return kChanging;
+    const CloudInstance seen = InstanceOf(own, machine.name);
+    if (!seen.node.empty() && seen.node != machine.node) return HandOver(pool, *own, machine);
+    // The id ties a node that joins late to the record, which keeps jobs off it.
+    if (seen.id != machine.id) {
+      BERTH_TRY(Annotate(*own, machine.name, false));
+      return Removal(kChanging, seen.id);
+    }
+    if (is_listed || !IsGivenUp(*own)) return Shrink(pool, own, machine.name);
+    // Its step down has taken another Machine, which was ending or annotated too. That one's place is filled anew.
+    BERTH_TRY(Call({.method = "DELETE", .path = PathTo("machines", seen.id)}));
+    return kChanging;
   }
 
   CloudResult<std::vector<CloudInstance>> Survey() override {
@@ -158,9 +165,7 @@ class ClusterApi final : public Provider {
     const bool is_ours = Contains({"", account_.owner}, AnnotationOf(pool.deployment, kOwnerAnnotation));
     for (const Value& machine : pool.machines) {
       const std::string& mark = AnnotationOf(machine, kMachineLabel);
-      if (is_ours && !mark.empty() && !IsBeingDeleted(machine) && AnnotationOf(machine, kDeleteAnnotation).empty() &&
-          !Contains(pool.own, mark))
-        pool.own.push_back(mark);
+      if (is_ours && !mark.empty() && Stays(machine) && !Contains(pool.own, mark)) pool.own.push_back(mark);
     }
     return pool;
   }
@@ -170,9 +175,11 @@ class ClusterApi final : public Provider {
     return BERTH_TRY(Call({.path = PathTo("machines") + "?labelSelector=" + EscapeForUrl(selector)}))["items"].items();
   }
 
-  CloudResult<void> Annotate(const Value& machine, const StringMap& annotations) {
-    const Value metadata = Value::Map(
-        {{"resourceVersion", machine["metadata"]["resourceVersion"]}, {"annotations", Value::Of(annotations)}});
+  CloudResult<void> Annotate(const Value& machine, const std::string& name, bool given_up) {
+    Value metadata = Value::Map({{"resourceVersion", machine["metadata"]["resourceVersion"]}});
+    metadata.At("annotations").At(kMachineLabel) = name;
+    if (given_up != IsGivenUp(machine))
+      metadata.At("annotations").At(kDeleteAnnotation) = given_up ? Value("berth") : Value();
     BERTH_TRY(Call(Patching(PathTo("machines", KeyOf(machine).name), Value::Map({{"metadata", metadata}}))));
     return {};
   }
@@ -207,6 +214,28 @@ class ClusterApi final : public Provider {
     }
     pool.own.push_back(name);
     return Scale(pool, 1).map_error(AfterOrdering);
+  }
+
+  // `surplus` is null where the name has no Machine.
+  CloudResult<Removal> Shrink(const Pool& pool, const Value* surplus, const std::string& name) {
+    if (pool.IsRollingOut()) return Transient("the MachineDeployment is rolling out, and might remove another Machine");
+    if (surplus != nullptr && pool.CountLive() != pool.replicas()) return kChanging;
+    if (surplus != nullptr) BERTH_TRY(Annotate(*surplus, name, true));
+    // With no Machine to give up and none missing, it has been lowered already.
+    const bool lowers = surplus != nullptr || pool.CountStaying() < pool.replicas();
+    return Scale(pool, lowers ? -1 : 0).map([] { return kChanging; });
+  }
+
+  // Nobody has looked whether its node is idle. So it gets another name, under which it is found and drained.
+  CloudResult<Removal> HandOver(Pool& pool, const Value& own, const GpuMachine& machine) {
+    // With its id, the record would take the node with it.
+    if (KeyOf(own).name == machine.id) {
+      BERTH_TRY(Annotate(own, machine.name, false));
+      return Removal(kChanging, "");
+    }
+    pool.own.push_back(MakeMachineName(machine.group->name, machine.name + KeyOf(own).name));
+    BERTH_TRY(Annotate(own, pool.own.back(), false));
+    return Scale(pool, 0).map([] { return kChanging; });
   }
 
   CloudAccount account_;

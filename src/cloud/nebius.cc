@@ -68,7 +68,7 @@ class Nebius final : public Provider {
     return seen;
   }
 
-  CloudResult<CloudInstance::State> Remove(const GpuMachine& machine) override {
+  CloudResult<Removal> Remove(const GpuMachine& machine) override {
     const auto operation = BERTH_TRY(FindOperation(machine));
     const bool was_pending = operation && !operation->Has(10);
     const std::optional<Resource> group = BERTH_TRY(FindGroup(machine));

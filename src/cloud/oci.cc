@@ -42,7 +42,7 @@ class Oci final : public Provider {
     return seen;
   }
 
-  CloudResult<CloudInstance::State> Remove(const GpuMachine& machine) override {
+  CloudResult<Removal> Remove(const GpuMachine& machine) override {
     const auto known = machine.id.empty() ? Value() : api_.Get("/instances/" + machine.id);
     if (!known && known.error().code != 404) return tl::unexpected(known.error());
     const std::vector<Value> instances =

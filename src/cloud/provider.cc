@@ -6,6 +6,10 @@
 
 namespace berth {
 
+std::string MakeMachineName(const std::string& group, const std::string& seed) {
+  return group + "-" + NameSuffix(StableHash(seed), 6);
+}
+
 std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& outside) {
   const std::string& cloud = account.group->cloud;
   return cloud == "oci"      ? MakeOci(account, outside)

@@ -48,6 +48,15 @@ struct CloudInstance {
   std::optional<Time> notice;
 };
 
+struct Removal {
+  // NOLINTNEXTLINE(google-explicit-constructor): most steps have only a state to tell.
+  Removal(CloudInstance::State reached = {}, std::optional<std::string> new_id = {})
+      : state(reached), id(std::move(new_id)) {}
+
+  CloudInstance::State state;
+  std::optional<std::string> id;  // What the record must have before the next step.
+};
+
 class Provider {
  public:
   virtual ~Provider() = default;
@@ -55,7 +64,7 @@ class Provider {
   // Never orders a machine that has an id. It is running once all that belongs to it is there.
   virtual CloudResult<CloudInstance> Bring(const GpuMachine& machine) = 0;
   // It is gone once all that belongs to it is.
-  virtual CloudResult<CloudInstance::State> Remove(const GpuMachine& machine) = 0;
+  virtual CloudResult<Removal> Remove(const GpuMachine& machine) = 0;
   // The owner's machines that these settings can see.
   virtual CloudResult<std::vector<CloudInstance>> Survey() = 0;
 };
@@ -78,6 +87,7 @@ struct CloudAccount {
   std::string owner;  // The same for all of one cluster's machines, and for no other's.
 };
 
+std::string MakeMachineName(const std::string& group, const std::string& seed);
 // Requires a group of a real cloud. `outside` must outlive the provider.
 std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& outside);
 

@@ -44,12 +44,18 @@ class ClusterApi(Cloud):
     def provider(self):
         return {"clusterApi": {"namespace": self.cluster.namespace, "machineDeployment": "gpus"}}
 
+    def asked(self):
+        return self.cluster.call("GET", self.path("MachineDeployment", "gpus"))["spec"]["replicas"]
+
     def tick(self, ground):
-        wanted = self.cluster.call("GET", self.path("MachineDeployment", "gpus"))["spec"]["replicas"]
+        wanted = self.asked()
         if self.replicas != wanted:
             self.replicas = wanted
             self.after_change()
         objects = self.cluster.call("GET", self.path("Machine"))["items"]
+        for machine in self.alive():
+            if machine.id not in [each["metadata"]["name"] for each in objects]:
+                machine.state = "ending"
         for _ in range(wanted - len(objects)):
             name = f"gpus-{next(self.numbers)}"
             metadata = {"name": name, "labels": {"cluster.x-k8s.io/deployment-name": "gpus"}}
@@ -69,7 +75,7 @@ class ClusterApi(Cloud):
         super().tick(ground)
         for name, state in before.items():
             if state == "ending":
-                self.cluster.call("DELETE", self.path("Machine", name))
+                self.cluster.remove(self.path("Machine", name))
             elif state != self.machines[name].state:
                 self.cluster.call(
                     "PATCH", self.path("Machine", name), {"status": {"nodeRef": {"name": self.machines[name].node}}}

@@ -85,6 +85,9 @@ class Shop:
     def records(self):
         return self.cluster.call("GET", self.cluster.path("GpuMachine"))["items"]
 
+    def phases(self):
+        return [record["status"]["phase"] for record in self.records()]
+
     def nodes(self):
         return self.cluster.call("GET", self.cluster.path("Node"))["items"]
 
@@ -158,7 +161,7 @@ def tell_the_story(shop, berth):
     first, second = shop.running(2)
     assert first != second
     # A stand-in's node can take a pod before berth has seen whose machine it is.
-    shop.until(lambda: [record["status"]["phase"] for record in shop.records()] == ["Ready"] * 2)
+    shop.until(lambda: shop.phases() == ["Ready"] * 2)
     shop.until(lambda: shop.cluster.get("Node", first)["metadata"]["labels"]["berth.dev/node-group"] == "g")
     shop.give_notice(first)
     shop.until(lambda: shop.cluster.get("Job", "j")["status"]["succeeded"] == 2)

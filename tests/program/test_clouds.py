@@ -154,7 +154,7 @@ def test_only_the_clusters_own_strays_are_taken_in_and_an_empty_listing_ends_not
     shop.running(1)
     shop.cloud.hides, asked = True, len(shop.cloud.requests)
     shop.until(lambda: len(shop.cloud.requests) >= asked + 2)
-    assert [each["status"]["phase"] for each in shop.records()] == ["Ready"] and shop.cluster.terminating() == []
+    assert shop.phases() == ["Ready"] and shop.cluster.terminating() == []
     shop.cloud.hides = False
     shop.cluster.remove(shop.cluster.path("NodeGroup", "g"))
     shop.ground.ends = lambda pod: True
@@ -181,7 +181,7 @@ def test_a_node_stays_for_another_schedulers_pod_but_not_for_a_daemonsets(shop, 
     shop.cluster.finish("p")
     shop.cluster.remove(shop.cluster.path("GpuMachine", shop.records()[0]["metadata"]["name"]))
     shop.until(lambda: shop.cluster.get("NodeGroup", "g")["status"]["leaving"] == 1)
-    assert [each["status"]["phase"] for each in shop.records()] == ["Ready"]
+    assert shop.phases() == ["Ready"]
     shop.cluster.finish("guest")
     shop.until(shop.is_empty)
 
@@ -203,24 +203,36 @@ def test_nodes_that_are_not_what_the_template_says_are_not_bought_again(shop, co
     assert len(shop.cloud.machines) == 1
 
 
-@only("clusterApi")
-def test_cluster_api_keeps_the_machines_that_were_there_before(shop, controller):
+def run_beside_a_machine_that_is_not_berths(shop):
     shop.cluster.call("PATCH", shop.cloud.path("MachineDeployment", "gpus"), {"spec": {"replicas": 1}})
     shop.until(shop.nodes)
     shop.open()
     shop.cluster.create(Gang("j", 2, 1))
     shop.running(2)
+
+
+@only("clusterApi")
+def test_cluster_api_keeps_the_machines_that_were_there_before(shop, controller):
+    run_beside_a_machine_that_is_not_berths(shop)
     shop.ground.ends = lambda pod: True
     shop.until(lambda: not shop.records())
     assert [machine.id for machine in shop.cloud.alive()] == ["gpus-1"] and shop.cloud.replicas == 1
 
 
 @only("clusterApi")
+def test_a_machine_goes_though_its_step_down_takes_another_and_that_one_is_replaced(shop, controller):
+    run_beside_a_machine_that_is_not_berths(shop)
+    shop.cluster.call(
+        "PATCH", shop.cloud.path("Machine", "gpus-1"), {"metadata": {"annotations": {DELETE_MACHINE: "yes"}}}
+    )
+    shop.ground.ends = lambda pod: True
+    shop.until(lambda: not shop.records() and [machine.id for machine in shop.cloud.alive()] == ["gpus-3"])
+    assert shop.cloud.asked() == 1
+
+
+@only("clusterApi")
 @pytest.mark.parametrize("first, replicas", [("buy", 2), ("remove", 0)])
 def test_a_purchase_and_a_removal_do_not_cancel_out_while_cluster_api_lags(shop, controller, first, replicas):
-    def asked():
-        return shop.cluster.call("GET", shop.cloud.path("MachineDeployment", "gpus"))["spec"]["replicas"]
-
     def buy():
         shop.cluster.create(Pod("q", gpus=1))
         eventually(lambda: len(shop.records()) == 2)
@@ -228,8 +240,7 @@ def test_a_purchase_and_a_removal_do_not_cancel_out_while_cluster_api_lags(shop,
     def remove():
         shop.give_notice(old)
         shop.cluster.remove(shop.cluster.path("Pod", "p") + "?gracePeriodSeconds=0")
-        machine = shop.cloud.path("Machine", "gpus-1")
-        eventually(lambda: shop.cluster.call("GET", machine)["metadata"]["annotations"][DELETE_MACHINE])
+        eventually(lambda: "Removing" in shop.phases())
 
     shop.open()
     shop.cluster.create(Pod("p", gpus=1))
@@ -238,13 +249,29 @@ def test_a_purchase_and_a_removal_do_not_cancel_out_while_cluster_api_lags(shop,
     # The stand-in acts only inside `until`.
     steps = [buy, remove] if first == "buy" else [remove, buy]
     steps[0]()
-    eventually(lambda: asked() == replicas)
+    eventually(lambda: shop.cloud.asked() == replicas)
     steps[1]()
     time.sleep(1)  # For a wrong second write to happen.
-    assert asked() == replicas
+    assert shop.cloud.asked() == replicas
     assert shop.running(1) != [old]
     shop.until(lambda: [machine.id for machine in shop.cloud.alive()] == ["gpus-2"])
     end_all(shop)
+
+
+@only("clusterApi")
+def test_two_removals_both_happen_while_cluster_api_lags(shop, controller):
+    shop.open()
+    for count, name in enumerate(("p", "q"), 1):
+        shop.cluster.create(Pod(name, gpus=1))
+        shop.running(count)
+    shop.until(lambda: shop.phases() == ["Ready"] * 2)
+    # Of two annotated Machines, the stand-in would take the older.
+    shop.cluster.finish("q")
+    eventually(lambda: shop.cloud.asked() == 1)
+    shop.cluster.finish("p")
+    eventually(lambda: shop.phases() == ["Removing"] * 2)
+    time.sleep(1)  # For the second to be annotated too early.
+    shop.until(shop.is_empty)
 
 
 def test_a_controller_that_may_not_buy_says_so(shop, start_controller, berth):

@@ -171,13 +171,14 @@ void MachineLoop::SendToCheck(const std::string& name, const Standing& standing)
 void MachineLoop::SendToRemove(const std::string& name, bool has_live_node) {
   Send(
       name, [](const GpuMachine& machine, Depot& /*depot*/, Provider& cloud) { return cloud.Remove(machine); },
-      [=, this](const CloudResult<State>& state) {
+      [=, this](const CloudResult<Removal>& step) {
+        if (!step) return Retry(name, step.error());
+        if (step->id) return Edit(name, [&](GpuMachine& machine) { machine.id = *step->id; });
         Care& care = cares_.at(name);
-        const bool is_unseen = state == State::kUnseen && !has_live_node;
-        if (state) care.missing_since = is_unseen ? std::optional(care.missing_since.value_or(now_)) : std::nullopt;
-        if (!state) return Retry(name, state.error());
+        const bool is_unseen = step->state == State::kUnseen && !has_live_node;
+        care.missing_since = is_unseen ? std::optional(care.missing_since.value_or(now_)) : std::nullopt;
         care.removed =
-            *state == State::kGone || (is_unseen && now_ >= *care.missing_since + kUnseenFor * options_.poll);
+            step->state == State::kGone || (is_unseen && now_ >= *care.missing_since + kUnseenFor * options_.poll);
         if (!care.removed) care.not_before = now_ + options_.poll * (is_unseen ? kSurveyEvery : 1);
       });
 }

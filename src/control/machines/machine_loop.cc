@@ -15,10 +15,6 @@ constexpr int kFirstSetback = 12;
 constexpr int kLongestSetback = 360;
 constexpr int kNodeMayReturn = 24;
 
-std::string MakeName(const std::string& group, const std::string& seed) {
-  return group + "-" + NameSuffix(StableHash(seed), 6);
-}
-
 bool OffersGpus(const Node& node) {
   return std::ranges::any_of(node.allocatable, [](const auto& entry) {
     return entry.second > 0 && (entry.first.ends_with("/gpu") || IsPartResource(entry.first));
@@ -119,8 +115,8 @@ void MachineLoop::Order(const std::vector<Purchase>& purchases, Time now) {
                                     domain.empty() ? "" : " in " + domain, title.empty() ? "its minNodes" : title));
     std::string batch;
     for (std::int64_t made = 0; made < count;) {
-      const std::string name =
-          MakeName(group_name, fmt::format("{} {} {}", inventory_.owner, now.time_since_epoch().count(), ++orders_));
+      const std::string name = MakeMachineName(
+          group_name, fmt::format("{} {} {}", inventory_.owner, now.time_since_epoch().count(), ++orders_));
       if (cares_.contains(name) || forgotten_.contains(name) || scheduler_.fleet().Find(name) != nullptr) continue;
       if (made++ == 0) batch = name;
       Add({.name = name,
@@ -257,7 +253,9 @@ void MachineLoop::ReviewReady(GpuMachine& machine, const Standing& standing) {
 
 void MachineLoop::Review(const std::string& name, const Standing& standing) {
   Edit(name, [&](GpuMachine& machine) {
-    if (!standing.nodes.empty() && !Contains(standing.nodes, machine.node)) machine.node = standing.nodes.front();
+    // To name a node that joins during the removal would say that it was found idle.
+    if (machine.phase != kRemoving && !standing.nodes.empty() && !Contains(standing.nodes, machine.node))
+      machine.node = standing.nodes.front();
     if (standing.noticed && !machine.notice) machine.notice = now_;
     if (machine.fate == kSound && machine.notice && HasCome(*machine.notice)) {
       options_.log(false, fmt::format("machine {} has had notice from its cloud", name));

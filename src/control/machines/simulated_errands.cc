@@ -46,7 +46,7 @@ CloudResult<CloudInstance> SimulatedErrands::Bring(const GpuMachine& machine) {
   return seen;
 }
 
-CloudResult<CloudInstance::State> SimulatedErrands::Remove(const GpuMachine& machine) {
+CloudResult<Removal> SimulatedErrands::Remove(const GpuMachine& machine) {
   write_({"SimulatedNode", "", machine.name}, nullptr);
   return CloudInstance::State::kGone;
 }

@@ -27,7 +27,7 @@ class SimulatedErrands final : public Errands, Depot, Provider {
   Result<std::string> FindTenant(const std::string& /*node*/, bool /*lost*/) override { return ""; }
 
   CloudResult<CloudInstance> Bring(const GpuMachine& machine) override;
-  CloudResult<CloudInstance::State> Remove(const GpuMachine& machine) override;
+  CloudResult<Removal> Remove(const GpuMachine& machine) override;
   CloudResult<std::vector<CloudInstance>> Survey() override { return {}; }
 
   const Inventory& inventory_;

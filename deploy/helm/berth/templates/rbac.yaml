@@ -33,6 +33,7 @@ rules:
   - {apiGroups: [berth.dev], resources: [gpumachines], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machines], verbs: [get, list, patch]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [delete]}
   {{- end }}
   # Kueue's Lease says whether Kueue is running.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [c1f6bfd2.kueue.x-k8s.io], verbs: [list, watch]}
