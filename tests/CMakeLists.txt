@@ -4,7 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)  # Only the code under test has to be fast.
-set_source_files_properties(unit/cluster_faults_test.cc unit/server_faults_test.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(unit/cluster_faults_test.cc unit/machine_crash_test.cc unit/server_faults_test.cc
+                            PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(unit_tests PRIVATE berth_control OpenSSL::Crypto GTest::gmock GTest::gtest_main)
 
 add_library(asan_options OBJECT asan_options.cc)

@@ -7,6 +7,7 @@
 #include "document/json.h"
 #include "kube/resources.h"
 #include "unit/fault_story.h"
+#include "unit/patch.h"
 
 namespace berth::testing {
 
@@ -171,23 +172,6 @@ class FaultyApi {
     return false;
   }
 
-  static void Merge(Value& into, const Value& patch) {
-    for (size_t i = 0; i < patch.keys().size(); ++i) {
-      const std::string& key = patch.keys()[i].name;
-      const Value& value = patch.items()[i];
-      if (value.is_null() || key.starts_with("$deleteFromPrimitiveList/")) {
-        into.Erase(value.is_null() ? key : Split(key, '/').back());
-      } else if (key == "conditions") {
-        for (const Value& condition : value.items()) {
-          std::erase_if(into.At(key).items(), [&](const Value& old) { return old["type"] == condition["type"]; });
-          into.At(key).Append(condition);
-        }
-      } else {
-        value.is_map() ? Merge(into.At(key), value) : static_cast<void>(into.At(key) = value);
-      }
-    }
-  }
-
   HttpResponse List(const std::string& kind) const {
     std::string items;
     for (const Value* object : All(kind)) items += (items.empty() ? "" : ",") + ToJson(*object);
@@ -211,7 +195,7 @@ class FaultyApi {
     if (part == "binding") return Bind(std::move(object), body);
     if (request.method == "PATCH") {
       if (key.kind == "Job") story_.Tell(fmt::format("{} gets {}", key.name, ToJson(body["spec"])));
-      Merge(object, body);
+      ApplyPatch(object, body);
       Put(std::move(object));
     } else {
       part == "eviction" ? EvictPod(std::move(object))
@@ -223,7 +207,7 @@ class FaultyApi {
   HttpResponse Bind(Value pod, const Value& binding) {
     if (IsBeingDeleted(pod) || !pod["spec"]["nodeName"].is_null()) return {409, R"({"message": "it is not waiting"})"};
     pod.At("spec").At("nodeName") = binding["target"]["name"];
-    Merge(pod.At("metadata").At("annotations"), binding["metadata"]["annotations"]);
+    ApplyPatch(pod.At("metadata").At("annotations"), binding["metadata"]["annotations"]);
     SetCondition(pod, "PodScheduled", true);
     story_.Note("bind", fmt::format("{} to {} {}", KeyOf(pod).name, pod["spec"]["nodeName"].text(),
                                     AnnotationOf(pod, kGpusAnnotation)));

@@ -1,5 +1,6 @@
-// A cluster and an OCI in memory, on a virtual clock, for the real scheduler, loop of machines and OCI provider. Calls
-// fail by a seeded chance, and each can kill berth just before or just after it takes effect.
+// A cluster and a cloud in memory, on a virtual clock, for the real scheduler, loop of machines and providers. Calls
+// fail by a seeded chance, and each can kill berth just before or just after it takes effect. A subclass speaks the
+// protocol of one cloud.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -19,25 +20,38 @@ struct Killed {};
 
 inline Value FromYaml(const std::string& text) { return ParseYaml(text)->front(); }
 
+// One key for all, since it takes long to make.
+inline const std::string& TestKey() {
+  static const std::string kKey = Written([](BIO* bio) {
+    PEM_write_bio_PrivateKey(bio, Key(EVP_RSA_gen(512)).get(), nullptr, nullptr, 0, nullptr, nullptr);
+  });
+  return kKey;
+}
+
 class TestCloud : public Outside, public Depot {
  public:
-  struct Resource {
-    Value order;
+  struct Instance {
+    std::string machine;  // Empty where the cloud does not label its node.
+    std::string domain;
     Time made;
+    bool boots = true;
+    bool lost = false;  // It has ended unasked.
     std::optional<Time> ended;
   };
 
-  explicit TestCloud(unsigned seed) : random(seed) {}
+  explicit TestCloud(unsigned seed) : random(seed), stock_(seed % 3) {}
+
+  // Of a NodeGroup whose nodes have eight GPUs, as YAML.
+  [[nodiscard]] virtual const char* GroupSpec() const = 0;
+  // What it does of its own accord.
+  virtual void Tick() {}
+  // What is paid for beside the instances, or "".
+  [[nodiscard]] virtual std::string Leftovers() const { return ""; }
 
   bool Chance(int percent) { return std::cmp_less(random() % 100, percent); }
-  [[nodiscard]] bool IsBusy(const std::string& node) const {
-    return std::ranges::any_of(objects,
-                               [&](const auto& entry) { return entry.second["spec"]["nodeName"].text() == node; });
-  }
-  [[nodiscard]] std::int64_t CountAlive(std::string_view kind, const std::string& domain = "") const {
-    return std::ranges::count_if(resources, [&](const auto& entry) {
-      return entry.first.starts_with(kind) && !entry.second.ended &&
-             (domain.empty() || entry.second.order["availabilityDomain"].text() == domain);
+  [[nodiscard]] std::int64_t CountAlive(const std::string& domain = "") const {
+    return std::ranges::count_if(instances, [&](const auto& entry) {
+      return !entry.second.ended && (domain.empty() || entry.second.domain == domain);
     });
   }
   // The controller hears of it later.
@@ -51,16 +65,11 @@ class TestCloud : public Outside, public Depot {
   int fault_percent = 0;
   std::int64_t steps = 0;
   std::function<bool(std::int64_t)> kills_at = [](std::int64_t) { return false; };
-  std::map<std::string, std::int64_t> stock;
-  std::map<std::string, Resource> resources;  // By id, which begins with its kind.
+  std::map<std::string, Instance> instances;  // By id, which is also the name of its node.
   std::map<ObjectKey, Value> objects;
   std::deque<std::pair<ObjectKey, Value>> news;
 
- private:
-  void MayDie() {
-    if (kills_at(++steps)) throw Killed{};
-  }
-
+ protected:
   // False if it seems to have failed.
   bool Attempt(const std::function<void()>& effect) {
     MayDie();
@@ -69,25 +78,58 @@ class TestCloud : public Outside, public Depot {
     MayDie();
     return !fails;
   }
+
+  // Only the domain whose name ends in 2 runs out.
+  [[nodiscard]] bool IsSoldOut(const std::string& domain) const {
+    return domain.ends_with('2') && CountAlive(domain) >= stock_;
+  }
+  Instance& Sell(const std::string& id, const std::string& name, const std::string& domain) {
+    EXPECT_TRUE(objects.contains({"GpuMachine", "", name})) << name << " was bought before its record was stored";
+    EXPECT_TRUE(names_.insert(name).second) << name << " was bought twice";
+    return instances[id] = {.machine = name, .domain = domain, .made = now};
+  }
+  void End(const std::string& id) {
+    Instance& instance = instances.at(id);
+    if (instance.ended) return;
+    EXPECT_FALSE(IsBusy(id)) << id << " was removed while it was busy";
+    instance.ended = now;
+  }
+  // Requires a request that has it.
+  static const std::string& HeaderOf(const HttpRequest& request, std::string_view name) {
+    return *std::ranges::find_if(request.headers, [&](const std::string& header) { return header.starts_with(name); });
+  }
+
+ private:
+  void MayDie() {
+    if (kills_at(++steps)) throw Killed{};
+  }
+  [[nodiscard]] bool IsBusy(const std::string& node) const {
+    return std::ranges::any_of(objects,
+                               [&](const auto& entry) { return entry.second["spec"]["nodeName"].text() == node; });
+  }
   Status Write(const std::function<void()>& effect) { return Attempt(effect) ? Status() : Fail("timeout"); }
 
   Status Save(const GpuMachine& machine) override {
     return Write([&] { Put(WriteGpuMachine(machine)); });
   }
-  Status Forget(const GpuMachine& machine, const Strings& /*nodes*/) override {
+  Status Forget(const GpuMachine& machine, const Strings& nodes) override {
     BERTH_TRY(Write([&] {
       for (const auto& [key, object] : std::map(objects)) {
-        if (LabelOf(object, kMachineLabel) == machine.name) Erase(key);
+        if (LabelOf(object, kMachineLabel) != machine.name && !Contains(nodes, key.name)) continue;
+        EXPECT_TRUE(instances.at(key.name).ended) << "node " << key.name << " was removed while its machine ran";
+        Erase(key);
       }
     }));
     return Write([&] { Erase({"GpuMachine", "", machine.name}); });
   }
-  Status Dress(const GpuMachine& /*machine*/, const std::string& name, bool cordoned) override {
+  Status Dress(const GpuMachine& machine, const std::string& name, bool cordoned) override {
     return Write([&] {
       const auto found = objects.find({"Node", "", name});
       if (found == objects.end()) return;
-      found->second.At("spec").At("unschedulable") = cordoned;
-      Put(found->second);
+      Value& node = found->second;
+      if (LabelOf(node, kMachineLabel).empty()) node.At("metadata").At("labels").At(kMachineLabel) = machine.name;
+      node.At("spec").At("unschedulable") = cordoned;
+      Put(node);
     });
   }
   Result<std::string> FindTenant(const std::string& node, bool /*lost*/) override {
@@ -96,81 +138,13 @@ class TestCloud : public Outside, public Depot {
   }
 
   Time Now() override { return now; }
+  HttpResponse Exchange(HttpRequest /*request*/) override { return {.error = "this cloud has no API of its own"}; }
   ApiReply Kube(ApiCall /*call*/, const std::string& /*kubeconfig*/) override {
-    return {.error = "OCI needs no cluster"};
+    return {.error = "this cloud needs no cluster"};
   }
-  CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
-    static const std::string kKey = Written([](BIO* bio) {
-      PEM_write_bio_PrivateKey(bio, Key(EVP_RSA_gen(512)).get(), nullptr, nullptr, 0, nullptr, nullptr);
-    });
-    return StringMap{{"config", "[DEFAULT]\ntenancy=t\nuser=u\nfingerprint=f\nkey_file=key\nregion=r"}, {"key", kKey}};
-  }
+  CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override { return Fail("this cloud needs no secret"); }
 
-  HttpResponse Exchange(HttpRequest request) override {
-    HttpResponse response;
-    if (Attempt([&] { response = Answer(request); })) return response;
-    if (response.status != 0) return {.error = "the reply was lost"};
-    return {Chance(50) ? 429 : 500, R"({"code": "Later", "message": "later"})"};
-  }
-
-  [[nodiscard]] Value Describe(const std::string& id) const {
-    const Resource& resource = resources.at(id);
-    Value described = resource.order;
-    described.At("id") = id;
-    described.At("lifecycleState") = resource.ended
-                                         ? (now < *resource.ended + Seconds(10) ? "TERMINATING" : "TERMINATED")
-                                     : id.starts_with("volumeAtt")       ? "ATTACHED"
-                                     : !id.starts_with("instances")      ? "AVAILABLE"
-                                     : now < resource.made + Seconds(10) ? "PROVISIONING"
-                                                                         : "RUNNING";
-    return described;
-  }
-
-  // What is new is not listed yet, and sometimes nothing is.
-  HttpResponse List(const std::string& kind, const std::string& query) {
-    Value list = Value::List();
-    const bool is_blank = kind != "computeClusters" && Chance(fault_percent);
-    for (const auto& [id, resource] : resources) {
-      const auto matches = [&order = resource.order](const std::string& filter) {
-        const Strings sides = Split(filter, '=');
-        return sides[0] == "compartmentId" || order[sides[0]].text() == UnescapeUrl(sides[1]);
-      };
-      if (!is_blank && id.starts_with(kind + ".") && now >= resource.made + Seconds(6) &&
-          std::ranges::all_of(Split(query, '&'), matches))
-        list.Append(Describe(id));
-    }
-    return {200, ToJson(list)};
-  }
-
-  HttpResponse Create(const std::string& kind, const HttpRequest& request) {
-    const std::string& token = *std::ranges::find_if(
-        request.headers, [](const std::string& header) { return header.starts_with("opc-retry-token"); });
-    const Value order = *ParseJson(request.body);
-    const std::string& name = order["displayName"].text();
-    if (!tokens_.contains(token) && kind == "instances") {
-      const std::string& domain = order["availabilityDomain"].text();
-      if (stock.contains(domain) && CountAlive(kind, domain) >= stock.at(domain))
-        return {500, R"({"message": "Out of host capacity."})"};
-      EXPECT_TRUE(objects.contains({"GpuMachine", "", name})) << name << " was bought before its record was stored";
-      EXPECT_TRUE(names_.insert(name).second) << name << " was bought twice";
-    }
-    const std::string& id = tokens_.try_emplace(token, fmt::format("{}.{}", kind, tokens_.size())).first->second;
-    resources.try_emplace(id, order, now);
-    return {200, ToJson(Describe(id))};
-  }
-
-  HttpResponse Answer(const HttpRequest& request) {
-    const Strings target = Split(request.url.substr(request.url.find("20160918/") + 9), '?');
-    const Strings path = Split(target[0], '/');
-    if (path.size() == 1) return request.method == "POST" ? Create(path[0], request) : List(path[0], target[1]);
-    if (request.method == "DELETE") {
-      EXPECT_FALSE(IsBusy(path[1])) << path[1] << " was removed while it was busy";
-      resources.at(path[1]).ended = resources.at(path[1]).ended.value_or(now);
-    }
-    return {200, ToJson(Describe(path[1]))};
-  }
-
-  std::map<std::string, std::string> tokens_;
+  std::int64_t stock_;
   std::set<std::string> names_;
 };
 
