@@ -38,8 +38,8 @@ class TestClusterApi : public TestCloud {
   }
 
  private:
-  // Less than a boot. Otherwise it may make a Machine too many, see that get its node, and then delete any.
-  static constexpr Seconds kLongestLag{12};
+  // Two are less than a boot. Otherwise it may make a Machine too many, see that get its node, and then delete any.
+  static constexpr Seconds kLongestLag{7};
 
   [[nodiscard]] std::int64_t replicas() const { return deployment_["spec"]["replicas"].AsInt(); }
 
