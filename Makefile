@@ -3,12 +3,18 @@ CMAKE_FLAGS ?=
 PYTHON := /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run build-tests test test-full test-gpu lint format bench fuzz image package install clean
+.PHONY: all arm64 run build-tests test test-full test-gpu lint format bench fuzz image package install clean
 
 all:
 	@scripts/install-packages.sh build
 	@cmake --preset default $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
 	@cmake --build build --target berth
+
+arm64:
+	@scripts/install-packages.sh build arm64
+	@scripts/unpack-arm64.sh
+	@cmake --preset arm64 $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
+	@cmake --build build/arm64 --target berth
 
 run: all
 	@scripts/start.sh
@@ -17,6 +23,7 @@ build-tests:
 	@scripts/install-packages.sh build test package
 	@scripts/install-tools.sh
 	@scripts/install-tools.sh notebooks
+	@scripts/install-tools.sh training
 	@scripts/unpack-prometheus.sh
 	@cmake --preset default -DBERTH_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
 	@cmake --build build
@@ -25,8 +32,7 @@ test: build-tests
 	$(PYTHON) -m pytest -m 'not full'
 
 # Adds the long stories, and runs under sanitizers.
-test-full: build-tests
-	@scripts/install-tools.sh training
+test-full: build-tests arm64
 	@scripts/install-tools.sh clouds
 	@scripts/install-packages.sh guest
 	scripts/sanitized.sh sanitize
@@ -34,9 +40,11 @@ test-full: build-tests
 	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:MachineCrashes.*:FaultRuns.*'
 	$(PYTHON) -m pytest
 
-# On a machine with an NVIDIA card. It changes no setting of it.
-test-gpu: all
-	$(PYTHON) tests/gpu/check.py build/berth
+# On a machine with an NVIDIA card. It changes no setting of it, and builds nothing if build/berth is there. The
+# python3 of the PATH is the likeliest to have PyTorch.
+test-gpu:
+	@[ -x build/berth ] || $(MAKE) all
+	python3 tests/gpu/check.py build/berth
 
 lint: build-tests
 	@scripts/install-packages.sh lint
@@ -70,12 +78,15 @@ fuzz:
 	@cmake --build build/fuzz --target fuzz_readers
 	$(PYTHON) tests/fuzz/run.py build/fuzz $(SECONDS)
 
-image: all
-	$(PYTHON) scripts/image.py build/berth build/berth-image.tar $(IMAGE)
+# With ARCH=arm64 on another architecture, these two serve both.
+CROSS := $(if $(filter aarch64,$(shell uname -m)),,$(filter arm64,$(ARCH)))
+image: all $(CROSS)
+	$(if $(filter-out arm64 amd64,$(ARCH)),$(error ARCH is amd64 or arm64))
+	$(PYTHON) scripts/image.py build/berth build/berth-image.tar $(IMAGE) $(if $(CROSS),--also build/arm64/berth .tools/arm64)
 
 package: image
 	@scripts/install-packages.sh package
-	@cd build && cpack | grep -E 'generated|Error'
+	@for folder in build $(CROSS:%=build/%); do cpack --config $$folder/CPackConfig.cmake -B build >$$folder/cpack.log || exit; grep generated $$folder/cpack.log; done
 
 install: all
 	cmake --install build

@@ -347,6 +347,9 @@ components:
         numaNode: {type: integer}
         memoryBytes: {type: integer}
         bookedBytes: {type: integer}
+        instanceFault: {type: string, description: Why some of its MIG instances are out of service.}
+        desktop: {type: string, description: The programs of a desktop that use it.}
+        desktopBytes: {type: integer, description: "Their memory, which is not part of memoryBytes."}
         fault: {type: string}
         withheld: {type: string, description: Why it takes no job now.}
         sharing: {type: string}

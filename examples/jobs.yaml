@@ -16,7 +16,7 @@ spec:
     spec:
       containers:
       - name: main
-        command: [sh, -c, 'echo "serving with $BERTH_GPU_MEMORY_MIB MiB of $CUDA_VISIBLE_DEVICES"; exec sleep infinity']
+        command: [sh, -c, 'echo "serving with $BERTH_GPU_MEMORY_MIB MiB of $BERTH_GPU_UUIDS"; exec sleep infinity']
 ---
 # An Indexed Job whose parallelism covers its completions is a gang: both pods start, or neither.
 apiVersion: batch/v1

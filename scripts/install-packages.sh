@@ -1,11 +1,18 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that the named groups lack. usage: install-packages.sh GROUP...
+# With "--list libraries", it only names the libraries that the build takes.
 set -euo pipefail
 
+libraries="libboost-json1.81-dev libcli11-dev libexpected-dev libfmt-dev libspdlog-dev libsqlite3-dev libyaml-dev"
+libraries+=" libcurl4-openssl-dev libssl-dev libnghttp2-dev libprotozero-dev"
+if [ "$*" = "--list libraries" ]; then
+  echo "$libraries"
+  exit
+fi
+
 declare -A groups=(
-  [build]="g++ cmake ninja-build ccache lld libboost-json1.81-dev libcli11-dev libexpected-dev libfmt-dev
-           libspdlog-dev libsqlite3-dev libyaml-dev libcurl4-openssl-dev libssl-dev libnghttp2-dev libprotozero-dev
-           nodejs python3"
+  [build]="g++ cmake ninja-build ccache lld $libraries nodejs python3"
+  [arm64]="g++-aarch64-linux-gnu qemu-user"
   [test]="libgtest-dev libgmock-dev python3-pytest python3-yaml podman busybox-static mount
           python3-grpcio python3-cryptography openssl curl iproute2 jq procps containernetworking-plugins iptables
           python3-jsonschema libfaketime man-db"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs into .tools/ what the checks take from conda-forge: ruff, NVIDIA's nvml.h, Kubernetes and Helm. With
-# "training", into .tools/training what the long stories take: PyTorch, an S3 server, Open MPI and OpenSSH. With
+# "training", into .tools/training what the tests of training take: PyTorch, an S3 server, Open MPI and OpenSSH. With
 # "clouds", into .tools/clouds: OpenTofu with OCI's provider, and Oracle's SDK, which comes from npm. With "notebooks",
 # into .tools/notebooks: JupyterLab and code-server.
 set -euo pipefail

@@ -6,9 +6,8 @@ function(berth_layer name)
   target_link_libraries(berth_${name} ${ARGN})
 endfunction()
 
-berth_layer(base PUBLIC fmt::fmt tl::expected PRIVATE spdlog::spdlog ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(berth_base SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_FOLDER})
-berth_layer(document PUBLIC berth_base PRIVATE Boost::json ${YAML_LIBRARY})
+berth_layer(base PUBLIC tl::expected Threads::Threads PRIVATE ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
+berth_layer(document PUBLIC berth_base PRIVATE Boost::json ${LIBYAML_LIBRARY})
 berth_layer(model PUBLIC berth_base)
 berth_layer(engine PUBLIC berth_model)
 berth_layer(manifest PUBLIC berth_document berth_model)
@@ -16,7 +15,7 @@ berth_layer(pipeline PUBLIC berth_manifest)
 berth_layer(query PUBLIC berth_manifest)
 berth_layer(report PUBLIC berth_query)
 berth_layer(kube PUBLIC berth_manifest)
-berth_layer(store PUBLIC berth_manifest PRIVATE SQLite::SQLite3)
+berth_layer(store PUBLIC berth_manifest PRIVATE ${SQLITE_LIBRARY})
 berth_layer(history PUBLIC berth_store)
 berth_layer(node PUBLIC berth_manifest PRIVATE ${CMAKE_DL_LIBS})
 berth_layer(cloud PUBLIC berth_kube PRIVATE OpenSSL::Crypto)
@@ -29,7 +28,12 @@ berth_layer(portal PUBLIC berth_client berth_report PRIVATE Boost::headers OpenS
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(berth ${sources})
 target_link_libraries(berth PRIVATE berth_portal berth_simulation CLI11::CLI11)
-set_source_files_properties(cli/commands/version.cc PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
+# The sanitizers need the shared libstdc++. For --wrap, see base/old_glibc.cc.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(berth PRIVATE -static-libstdc++ -static-libgcc LINKER:--wrap=arc4random,--wrap=_dl_find_object
+                                    LINKER:--undefined=__wrap_arc4random,--gc-sections,--exclude-libs=ALL)
+endif()
+set_source_files_properties(cli/commands/version.cc cli/doctor_gpu.cc PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
 
 # These files go into the binary as strings.
 foreach(path node/cards/nvidia-smi.sh node/cards/nvidia-cuda-mps-control.sh cli/nccl-launch.sh manifest/shapes.yaml

@@ -15,8 +15,15 @@ endif()
 
 # Stand-ins for NVIDIA's driver, which program/driver.py installs.
 add_library(nvidia-ml SHARED nvml/stand_in.cc nvml/stand_in_mig.cc nvml/stand_in_use.cc)
-target_include_directories(nvidia-ml PRIVATE ${PROJECT_SOURCE_DIR}/src)
-set_target_properties(nvidia-ml PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/nvml)
+add_library(cuda SHARED nvml/cuda_stand_in.cc)
+foreach(library nvidia-ml cuda)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(${library} PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/nvml)
+  # Like NVIDIA's, they need only glibc, which is all that berth's image has for them.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_link_options(${library} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs=ALL)
+  endif()
+endforeach()
 
 add_executable(nvidia-cuda-mps-control nvml/mps_control.cc)
 target_compile_options(nvidia-cuda-mps-control PRIVATE -fno-sanitize=all)

@@ -3,9 +3,11 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include <cctype>
 #include <charconv>
+#include <mutex>
 #include <set>
 
 #include "base/virtual_world.h"
@@ -95,6 +97,20 @@ size_t OnBody(char* data, size_t /*size*/, size_t count, void* context) {
   return transfer.response.body.size() > kMostBodyBytes ? 0 : count;
 }
 
+// The libcurl of RHEL 9 takes an authority only as a file. Each keeps its path for as long as the process runs, since
+// libcurl knows connections and certificates by it.
+std::string PathOfAuthority(const std::string& text) {
+  static std::mutex mutex;
+  static std::map<std::string, Fd> files;
+  const std::lock_guard lock(mutex);
+  Fd& file = files[text];
+  if (!file) {
+    file = Fd(memfd_create("authority", MFD_CLOEXEC));
+    if (!WriteAll(file.get(), text)) file = Fd();
+  }
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
 void SetUpTransport(Transfer& transfer, const Transport& transport) {
   const auto set = [&](CURLoption option, auto value) { Library().easy_setopt(transfer.easy, option, value); };
   const auto set_text = [&](CURLoption option, const std::string& text) {
@@ -102,10 +118,9 @@ void SetUpTransport(Transfer& transfer, const Transport& transport) {
     if (!text.empty()) set(option, &blob);
   };
   if (!transport.authority.empty()) {
-    set(CURLOPT_CAINFO, nullptr);
+    set(CURLOPT_CAINFO, PathOfAuthority(transport.authority).c_str());
     set(CURLOPT_CAPATH, nullptr);
   }
-  set_text(CURLOPT_CAINFO_BLOB, transport.authority);
   set_text(CURLOPT_SSLCERT_BLOB, transport.certificate);
   set_text(CURLOPT_SSLKEY_BLOB, transport.key);
   set(CURLOPT_SSL_VERIFYPEER, transport.insecure ? 0L : 1L);

@@ -1,3 +1,4 @@
+#define FMT_HEADER_ONLY  // spdlog needs more of fmt than base/fmt_library.cc has.
 #include "base/log.h"
 
 #include <spdlog/logger.h>

@@ -63,6 +63,7 @@ namespace {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   dup2(output, STDOUT_FILENO);
+  if (invocation.quotes_output) dup2(output, STDERR_FILENO);
   if (!invocation.interactive) dup2(input, STDIN_FILENO);
   Status ready = invocation.prepare ? invocation.prepare() : Status();
   if (ready) {
@@ -71,6 +72,14 @@ namespace {
   }
   static_cast<void>(WriteAll(STDERR_FILENO, ready.error().message + "\n"));
   _exit(127);
+}
+
+// On one line, without control characters.
+std::string EndOf(const std::string& output) {
+  constexpr size_t kLongest = 300;
+  std::string text = Join(Words(output.substr(output.size() - std::min(output.size(), kLongest))), " ");
+  std::erase_if(text, [](unsigned char c) { return c < ' ' || c > '~'; });
+  return text.empty() ? "" : ": " + text;
 }
 
 }  // namespace
@@ -120,7 +129,8 @@ Result<std::string> Capture(Invocation invocation) {
   }
   if (text.size() > kMebibyte) return Fail("{} printed over 1 MiB", program);
   if (!has_ended) return Fail("{} did not end within {}", program, FormatDuration(timeout));
-  if (status != 0) return Fail("{} exited with status {}", program, ExitCodeOf(status));
+  if (status != 0)
+    return Fail("{} exited with status {}{}", program, ExitCodeOf(status), invocation.quotes_output ? EndOf(text) : "");
   return text;
 }
 
@@ -158,6 +168,14 @@ std::optional<ProcessStat> StatOf(pid_t pid) {
 std::optional<pid_t> ParentOf(pid_t pid) {
   const auto process = StatOf(pid);
   return process ? std::optional(process->parent) : std::nullopt;
+}
+
+bool CatchesSignal(pid_t pid, int signal) {
+  constexpr std::string_view kKey = "\nSigCgt:";
+  const std::string status = ReadFile(fmt::format("/proc/{}/status", pid)).value_or("");
+  const size_t line = status.find(kKey);
+  return line != std::string::npos &&
+         ((std::strtoull(&status[line + kKey.size()], nullptr, 16) >> (signal - 1)) & 1) != 0;
 }
 
 std::vector<pid_t> DescendantsOf(pid_t ancestor) {

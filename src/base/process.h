@@ -43,6 +43,7 @@ struct Invocation {
   bool interactive = false;  // Whether it has our standard input, in place of `input`.
   std::string input;
   std::function<Status()> prepare;  // Runs in the new process. The program is then not looked for first.
+  bool quotes_output = false;  // Its standard error is captured too, and an error ends with the last lines of both.
 };
 // Runs a program, which shares our standard error, and gives its standard output. Fails unless it exits with 0 in time.
 Result<std::string> Capture(Invocation invocation);
@@ -64,6 +65,8 @@ struct ProcessStat {
 std::vector<pid_t> AllProcesses();
 std::optional<ProcessStat> StatOf(pid_t pid);
 std::optional<pid_t> ParentOf(pid_t pid);
+// Whether it has a handler for the signal.
+bool CatchesSignal(pid_t pid, int signal);
 std::vector<pid_t> DescendantsOf(pid_t ancestor);
 // As a shell reports it: the exit code, or 128 plus the signal.
 int ExitCodeOf(int wait_status);

@@ -29,6 +29,7 @@ Command FabricCommand();
 Command NotebookCommand();
 Command PipelineCommand();
 Command DashboardCommand();
+Command GpuCommand();
 Command DoctorCommand();
 Command BackupCommand();
 Command RestoreCommand();

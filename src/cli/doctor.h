@@ -21,6 +21,10 @@ using Observations = std::vector<Observation>;
 
 // With `simulates`, the machine needs no GPU.
 Observations ExamineMachine(const std::string& state_folder, bool simulates);
+// Compares discovery with nvidia-smi, and runs a CUDA job on each free card, through a server of its own.
+Observations TryGpus();
+// Whether podman can give these cards to a container.
+Observation ExamineCdi(const Strings& devices);
 Observations ExamineCluster(RemoteCluster& cluster);
 
 }  // namespace berth

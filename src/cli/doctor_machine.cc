@@ -25,25 +25,53 @@ Observation OfKernel() {
           fmt::format("{} does not give pidfd_open; use Linux 5.3 or later, and allow that call", system.release)};
 }
 
-void AddCards(const Machine& machine, bool simulates, Observations& seen) {
-  const std::vector<Card>& cards = machine.node().cards;
-  if (cards.empty()) {
-    seen.push_back({"gpus", simulates ? kNote : kProblem,
-                    machine.why_no_cards() + "; install NVIDIA's driver, or use `berth serve --simulate`"});
+std::string WhyNoJobs(Machine& machine, int index) {
+  if (const auto processes = machine.ProcessesOn(index); !processes) return processes.error().message;
+  const CardHealth health = machine.HealthOf(index);
+  if (!health.fault.empty() || !health.withheld.empty()) return health.fault.empty() ? health.withheld : health.fault;
+  return machine.mig(index).may_list() ? ""
+                                       : "MIG mode is on, and only a server that root starts can list its instances";
+}
+
+void AddCards(Machine& machine, bool simulates, Observations& seen) {
+  const Node node = machine.node();
+  if (node.cards.empty()) {
+    const char* mend = PathExists("/dev/dxg") ? "; under WSL2, install NVIDIA's driver in Windows, and none in Linux"
+                                              : "; install NVIDIA's driver, or use `berth serve --simulate`";
+    seen.push_back({"gpus", simulates ? kNote : kProblem, machine.why_no_cards() + mend});
     return;
   }
   std::map<std::string, int> models;
-  for (const Card& card : cards) {
-    if (card.fault.empty()) ++models[card.product];
-    if (!card.fault.empty()) seen.push_back({"gpus", kProblem, fmt::format("{}: {}", card.uuid, card.fault)});
+  for (int index = 0; index < std::ssize(node.cards); ++index) {
+    const Card& card = node.cards[index];
+    if (const std::string why = WhyNoJobs(machine, index); !why.empty()) {
+      seen.push_back({"gpus", kProblem, fmt::format("GPU {} ({}) can take no job: {}", index, card.uuid, why)});
+      continue;
+    }
+    const bool is_unified = card.memory.value == AmountOf(node.allocatable, kMemory);
+    ++models[fmt::format("{}, with {} MiB{}", card.product, card.memory.value >> 20,
+                         is_unified ? " that the CPUs share" : "")];
   }
   for (const auto& [model, count] : models) seen.push_back({"gpus", kOk, fmt::format("{} x {}", count, model)});
-  const auto fence = DeviceFence::Probe();
+  if (models.empty()) return;
+  const auto fence = DeviceFence::Probe(node);
   seen.push_back({"hiding cards", fence ? kOk : kNote,
                   fence ? *fence
-                  : geteuid() != 0
+                  : geteuid() != 0 && HasDeviceFiles(node)
                       ? "only a server that root starts keeps jobs from each other's cards; check that with sudo"
                       : fence.error().message + "; jobs can open each other's cards"});
+  if (!HasDeviceFiles(node))
+    seen.push_back({"shares", kNote,
+                    "under WSL2 the driver does not say what each process uses, so no share is watched; it has no MIG "
+                    "or MPS either"});
+}
+
+Strings CdiNamesOf(const Node& node) {
+  Strings names;
+  for (const Card& card : node.cards) {
+    if (card.fault.empty()) names.push_back(HasDeviceFiles(node) ? card.uuid : "all");
+  }
+  return names;
 }
 
 Observation OfStateFolder(const std::string& folder) {
@@ -77,13 +105,14 @@ Observation OfCurl() {
 
 Observations ExamineMachine(const std::string& state_folder, bool simulates) {
   Observations seen{OfKernel()};
-  const Machine machine(DriverFiles("", "").library());
+  Machine machine(DriverFiles("", "").library());
   AddCards(machine, simulates, seen);
   seen.push_back(OfStateFolder(state_folder));
   seen.push_back(OfCurl());
   seen.push_back(OfProgram("podman", "jobs with images"));
   if (!machine.node().cards.empty()) {
     seen.push_back(OfProgram("nvidia-ctk", "cards inside images"));
+    if (FindProgram("podman")) seen.push_back(ExamineCdi(CdiNamesOf(machine.node())));
     seen.push_back(OfProgram("nvidia-cuda-mps-control", "shares with memory limits"));
   }
   seen.push_back(OfProgram("jupyter-lab", "JupyterLab notebooks without an image"));

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/cuda_check.h"
 #include "cli/options.h"
 #include "cli/step_helper.h"
 #include "manifest/shapes.h"
@@ -47,6 +48,7 @@ int Main(Strings words) {
     return words.empty() ? kWrongCall : kDone;
   }
   if (words[0] == "step-helper") return StepHelperMain({words.begin() + 1, words.end()});
+  if (words[0] == kCudaCheck) return CudaCheckMain();
   if (words[0] == "--version") words[0] = "version";
   if (const char* path = std::getenv("BERTH_SHAPES"); path != nullptr && *path != '\0') {
     if (const Status read = ReadSource(path).and_then(OverrideShapes); !read) {

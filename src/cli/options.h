@@ -33,6 +33,8 @@ inline constexpr CommandOption kValuesOption{"--values", "FILE",
                                              "The GPU Operator's Helm values, which say how cards are shared"};
 inline constexpr CommandOption kOveruseOption{"--overuse-grace", "DURATION",
                                               "How long a pod may use more card memory than its share (default: 30s)"};
+inline constexpr CommandOption kHealthCheckOption{
+    "--health-check", "PROGRAM", "Each card must pass it before it gets a job: at the start, and after a fault"};
 inline constexpr CommandOption kSamplePeriodOption{"--sample-period", "DURATION",
                                                    "How often cards are read, and alarms evaluated (default: 10s)"};
 inline constexpr CommandOption kOutputOption{"-o,--output", "FORMAT", "For scripts", "json yaml"};

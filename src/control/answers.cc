@@ -71,6 +71,9 @@ Value DescribeCard(const NodeState& state, size_t index, const Value& holders, c
                      {"withheld", card.withheld.empty() && (state.changing & CardBit(static_cast<int>(index))) != 0
                                       ? "its set-up changes once it is idle"
                                       : card.withheld},
+                     {"instanceFault", card.instance_fault},
+                     {"desktop", card.desktop},
+                     {"desktopBytes", card.desktop_memory.value},
                      {"sharing", DescribeSharing(card)},
                      {"slices", DescribeSlices(state, index)},
                      {"holderCount", state.cards[index].holders},

@@ -4,6 +4,7 @@
 
 #include "manifest/nodes.h"
 #include "model/advertising.h"
+#include "model/gpu_labels.h"
 #include "model/queue.h"
 
 namespace berth {
@@ -86,6 +87,7 @@ Node NodeRegistry::Describe(const Entry& entry, const Node* plain, const NodeSta
     if (previous != nullptr) CopyMig(*previous, node, false);
     ConfigureOrKeep(node, config_, previous, BusySlices(known));
   }
+  ApplyCardStates(node.labels, node);
   if (const std::string why = WhyUnready(entry); !why.empty()) {
     for (Card& card : node.cards) card.withheld = why;
   }

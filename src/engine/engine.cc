@@ -84,7 +84,8 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
     fleet.Book(pod->footprint, 1);
   }
   cluster_->faults_due |= !node->departure.empty();
-  if (std::ranges::all_of(node->cards, &Card::usable) && node->no_mps.empty()) return cluster_->vacant.fleet.Set(node);
+  const auto is_sound = [](const Card& card) { return card.usable() && card.failed_slices == 0; };
+  if (std::ranges::all_of(node->cards, is_sound) && node->no_mps.empty()) return cluster_->vacant.fleet.Set(node);
   cluster_->faults_due = true;
   Node sound = *node;
   sound.no_mps.clear();
@@ -92,6 +93,7 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
     card.outside.clear();
     card.fault.clear();
     card.withheld.clear();
+    card.failed_slices = 0;
   }
   cluster_->vacant.fleet.Set(std::make_shared<const Node>(std::move(sound)));
 }

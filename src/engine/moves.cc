@@ -110,33 +110,39 @@ void Moves::Overtake(Waiter& waiter) {
   }
 }
 
-// A disruption budget can keep a pod on a node that is to go, but not on a card that has failed.
+// A disruption budget can keep a pod on a node or a card that is to go, but not on one that has failed.
 void Moves::EvictFromFailing() {
   cluster_.faults_due = false;
   for (const NodeId id : cluster_.placer.fleet.peculiar()) {
     const Node& node = *cluster_.placer.fleet.at(id).node;
-    const auto is_faulty = [&](const CardPrint& print) { return !node.cards[print.card].fault.empty(); };
-    if (node.departure.empty() && std::ranges::all_of(node.cards, &std::string::empty, &Card::fault)) continue;
+    const auto keeps_jobs = [](const Card& card) { return card.FaultIn(kAllSlices).empty() && !card.draining; };
+    if (node.departure.empty() && std::ranges::all_of(node.cards, keeps_jobs)) continue;
     for (const Holding* victim : cluster_.running.On(node.name)) {
-      const Run& run = *victim->run;
-      if (victim->leaving != 0) continue;
-      if (const auto faulty = std::ranges::find_if(victim->footprint.cards, is_faulty);
-          faulty != victim->footprint.cards.end()) {
-        Interrupt(run, kGpuFault,
-                  fmt::format("GPU {} of {} has failed: {}", faulty->card, node.name, node.cards[faulty->card].fault));
-      } else if (!node.departure.empty() && !run.about.foreign) {
-        cluster_.faults_due |= !run.BudgetsAllowEviction();
-        if (run.BudgetsAllowEviction())
-          Interrupt(run, node.lost ? kNodeLost : kNodeDrain, fmt::format("node {} {}", node.name, node.departure));
-      }
+      if (victim->leaving == 0) EvictIfFailing(node, *victim);
     }
   }
 }
 
-void Moves::Interrupt(const Run& run, const char* reason, const std::string& message) {
+void Moves::EvictIfFailing(const Node& node, const Holding& victim) {
+  const Run& run = *victim.run;
+  std::string leaving = node.departure.empty() ? "" : fmt::format("node {} {}", node.name, node.departure);
+  for (const HeldCard& held : victim.allocation.cards) {
+    const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
+    if (card == node.cards.end()) continue;
+    const auto index = card - node.cards.begin();
+    if (const std::string& fault = card->FaultIn(held.portion); !fault.empty())
+      return Interrupt(run, kGpuFault, fmt::format("GPU {} of {} has failed: {}", index, node.name, fault), held.uuid);
+    if (card->draining && leaving.empty()) leaving = fmt::format("GPU {} of {} is being drained", index, node.name);
+  }
+  if (leaving.empty() || run.about.foreign) return;
+  cluster_.faults_due |= !run.BudgetsAllowEviction();
+  if (run.BudgetsAllowEviction()) Interrupt(run, node.lost ? kNodeLost : kNodeDrain, leaving);
+}
+
+void Moves::Interrupt(const Run& run, const char* reason, const std::string& message, const std::string& failed_gpu) {
   for (Holding* pod : run.pods) {
     if (pod->leaving != 0) continue;
-    plan_.evictions.push_back({pod->pod, run.about.id, "", reason, message});
+    plan_.evictions.push_back({pod->pod, run.about.id, "", reason, message, failed_gpu});
     cluster_.MarkLeaving(*pod);
   }
 }

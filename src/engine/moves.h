@@ -31,7 +31,8 @@ class Moves {
   bool OvertakeOrders(Waiter& waiter);
   void Drain();
   void EvictFromFailing();
-  void Interrupt(const Run& run, const char* reason, const std::string& message);
+  void EvictIfFailing(const Node& node, const Holding& victim);
+  void Interrupt(const Run& run, const char* reason, const std::string& message, const std::string& failed_gpu = "");
   void Overtake(Waiter& waiter);
   void MeetClaims();
   void StartElsewhere(Claim& claim);

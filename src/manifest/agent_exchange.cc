@@ -36,6 +36,7 @@ void WriteAgentReport(const AgentReport& report, Value& gpu_node) {
                                                                  {"message", report.unready},
                                                                  {"observedGeneration", report.generation},
                                                                  {"answers", Value::Of(report.answers)}});
+  if (!report.preparing.empty()) agent.At("preparing") = Value::Of(report.preparing);
   for (const PodOnCards& guest : report.guests) agent.At("guests").Append(WritePod(guest));
   for (const auto& [pod, uid, message, evict] : report.overuses)
     agent.At("overuses").Append(Value::Map({{"pod", pod}, {"uid", uid}, {"message", message}, {"evict", evict}}));
@@ -46,6 +47,7 @@ std::optional<AgentReport> ReadAgentReport(const Value& gpu_node) {
   if (agent.is_null()) return std::nullopt;
   AgentReport report{agent["message"].text(), agent["observedGeneration"].AsInt(), agent["answers"].AsStringMap()};
   if (!agent["ready"].IsTrue() && report.unready.empty()) report.unready = "berth's agent is not ready";
+  report.preparing = agent["preparing"].AsStrings();
   for (const Value& guest : agent["guests"].items()) report.guests.push_back(ReadPodOnCards(guest));
   for (const Value& entry : agent["overuses"].items())
     report.overuses.push_back(

@@ -40,6 +40,7 @@ struct AgentReport {
   StringMap answers;               // By ticket: why not yet, or "" for ready.
   std::vector<PodOnCards> guests;  // Pods that hold cards which berth's scheduler did not choose.
   std::vector<OverusingPod> overuses;
+  Strings preparing;  // Tickets without an answer, since the driver is still at work for them.
 };
 void WriteAgentReport(const AgentReport& report, Value& gpu_node);
 // Nothing for the GpuNode of one server.

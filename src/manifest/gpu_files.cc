@@ -141,10 +141,7 @@ class Reader {
       if (name == "PASS_DEVICE_SPECS") overrides_.device_files = value.Text() == "true";
       if (name == "DEVICE_ID_STRATEGY" && value.Text() != "uuid") value.WarnUnhonoured("devices are named by UUID");
       if (name == "DP_DISABLE_HEALTHCHECKS") ReadXids(value, config_.xids.all_harmless, config_.xids.harmless);
-      if (name != "DP_ENABLE_HEALTHCHECKS") continue;
-      bool all = false;
-      ReadXids(value, all, config_.xids.fatal);
-      if (all) config_.xids = {.harmless = {}};
+      if (name == "DP_ENABLE_HEALTHCHECKS") ReadXids(value, config_.xids.all_fatal, config_.xids.fatal);
     }
   }
 

@@ -42,7 +42,11 @@ Card ReadCard(const Field& entry) {
             .fault = entry["fault"].Text(),
             .withheld = entry["withheld"].Text(),
             .mig = EnumNamed<MigMode>(kMigModeNames, entry["mig"].Choice("off fixed dynamic")),
-            .managed = entry["migManaged"].Flag()};
+            .managed = entry["migManaged"].Flag(),
+            .failed_slices = static_cast<Slices>(entry["failedSlices"].Integer(0, kAllSlices).value_or(0)),
+            .instance_fault = entry["instanceFault"].Text(),
+            .desktop = entry["desktop"].Text(),
+            .desktop_memory = {entry["desktopMemory"] ? entry["desktopMemory"].Amount(kMemory) : 0}};
   for (const Field& process : entry["outsideProcesses"].Items())
     card.outside.push_back(
         {process["pid"].Integer(0, kSaturated).value_or(0), process["command"].Text(), process["user"].Text()});
@@ -76,6 +80,14 @@ Value WriteCard(const Card& card) {
   if (card.pci_id != 0) entry.At("pciID") = card.pci_id;
   if (!card.fault.empty()) entry.At("fault") = card.fault;
   if (!card.withheld.empty()) entry.At("withheld") = card.withheld;
+  if (card.failed_slices != 0) {
+    entry.At("failedSlices") = card.failed_slices;
+    entry.At("instanceFault") = card.instance_fault;
+  }
+  if (!card.desktop.empty()) {
+    entry.At("desktop") = card.desktop;
+    entry.At("desktopMemory") = FormatQuantity(kMemory, card.desktop_memory.value);
+  }
   if (!card.outside.empty()) entry.At("outsideProcesses") = WriteOutsideProcesses(card);
   if (card.mig != MigMode::kOff) entry.At("mig") = kMigModeNames[static_cast<size_t>(card.mig)];
   if (card.managed) entry.At("migManaged") = true;

@@ -55,13 +55,13 @@ const Value& ControllerOf(const Value& object) {
 }  // namespace
 
 std::span<const char* const> ReservedAnnotations() {
-  static constexpr std::array kReserved{kAllocationAnnotation,     kGpusAnnotation,      kArrivalAnnotation,
-                                        kUserAnnotation,           kSuspendedAnnotation, kTemplateAnnotation,
-                                        kSetLabelsAnnotation,      kTimeLimitAnnotation, kGangSizeAnnotation,
-                                        kAppliedProfileAnnotation, kPreemptedAnnotation, kEvictionsAnnotation,
-                                        kLastEvictionAnnotation,   kDeadlineAnnotation,  kGangPartAnnotation,
-                                        kRoleAnnotation,           kSinceAnnotation,     kAttemptAnnotation,
-                                        kAttemptsAnnotation,       kStopCauseAnnotation, kEndedPodAnnotation};
+  static constexpr std::array kReserved{
+      kAllocationAnnotation,   kGpusAnnotation,           kArrivalAnnotation,   kUserAnnotation,
+      kSuspendedAnnotation,    kTemplateAnnotation,       kSetLabelsAnnotation, kTimeLimitAnnotation,
+      kGangSizeAnnotation,     kAppliedProfileAnnotation, kPreemptedAnnotation, kEvictionsAnnotation,
+      kLastEvictionAnnotation, kDeadlineAnnotation,       kGangPartAnnotation,  kRoleAnnotation,
+      kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,  kStopCauseAnnotation,
+      kEndedPodAnnotation,     kGpuFaultsAnnotation};
   return kReserved;
 }
 

@@ -52,7 +52,8 @@ inline constexpr const char* kPreemptedAnnotation = "berth.dev/preempted";
 inline constexpr const char* kEvictionsAnnotation = "berth.dev/evictions";
 inline constexpr const char* kLastEvictionAnnotation = "berth.dev/last-eviction";
 inline constexpr const char* kDeadlineAnnotation = "berth.dev/deadline-seconds";
-inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";  // See manifest/attempts.h.
+inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";     // See manifest/attempts.h.
+inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // See manifest/gpu_faults.h.
 std::span<const char* const> ReservedAnnotations();
 
 // The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.

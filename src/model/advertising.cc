@@ -74,7 +74,7 @@ void Describe(const std::string& name, const Stock& stock, Node& node) {
   };
   label("product", ProductLabel(stock.card->product, ending));
   label("count", stock.profile != nullptr ? stock.devices : std::ssize(node.cards));
-  label("memory", (stock.profile != nullptr ? stock.profile->memory : stock.card->memory).value >> 20);
+  label("memory", (stock.profile != nullptr ? stock.profile->memory : stock.card->total_memory()).value >> 20);
   label("replicas", unoffered ? 0 : portion.replicas);
   label("sharing-strategy", !shared || unoffered ? "none" : portion.mps ? "mps" : "time-slicing");
   if (stock.profile == nullptr) return;
@@ -98,7 +98,7 @@ void Advertise(Node& node) {
     card.parts = PartsOf(card, node.sharing);
     if (card.mig == MigMode::kOff) {
       ++stocks[kGpu].devices;
-      stocks[kGpu].faulty += card.fault.empty() ? 0 : 1;
+      stocks[kGpu].faulty += card.FaultIn(kAllSlices).empty() ? 0 : 1;
       continue;
     }
     if (card.parts.empty() && card.withheld.empty())
@@ -114,7 +114,10 @@ void Advertise(Node& node) {
       Stock& stock = stocks[NameOf(node.sharing, &profile)];
       if (stock.profile == nullptr) stock = {&card, &profile};
       stock.devices += std::min<std::int64_t>(count, profile.most);
-      stock.faulty += card.fault.empty() ? 0 : std::min<std::int64_t>(count, profile.most);
+      const auto sound = std::ranges::count_if(card.parts, [&](const CardPart& part) {
+        return part.portion.profile == profile.name && card.FaultIn(part.slices).empty();
+      });
+      stock.faulty += std::min<std::int64_t>(count, profile.most) - std::min<std::int64_t>(sound, profile.most);
     }
   }
   for (const auto& [name, stock] : stocks) Describe(name, stock, node);

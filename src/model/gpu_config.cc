@@ -1,6 +1,7 @@
 #include "model/gpu_config.h"
 
 #include <algorithm>
+#include <set>
 
 #include "model/gpu_model.h"
 #include "model/queue.h"

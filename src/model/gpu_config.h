@@ -3,11 +3,11 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "model/node.h"
+#include "model/xids.h"
 
 namespace berth {
 
@@ -19,17 +19,6 @@ struct MigRule {
   MigCounts counts;
 };
 using MigConfigs = std::map<std::string, std::vector<MigRule>>;
-
-// XIDs that leave a card in service.
-struct XidRules {
-  bool all_harmless = false;
-  std::set<std::int64_t> harmless{13, 31, 43, 45, 68, 109};  // An application's own errors.
-  std::set<std::int64_t> fatal;                              // Beats both.
-
-  [[nodiscard]] bool IsFatal(std::int64_t xid) const {
-    return fatal.contains(xid) || (!all_harmless && !harmless.contains(xid));
-  }
-};
 
 struct GpuConfig {
   std::string fault;  // A mistake in any of its files, for which all of it is refused.

@@ -9,6 +9,11 @@ int Card::FindPart(const Portion& portion) const {
   return found == parts.end() ? -1 : static_cast<int>(found - parts.begin());
 }
 
+const std::string& Card::FaultIn(const Portion& portion) const {
+  const MigProfile* profile = geometry.Find(portion.profile);
+  return FaultIn(profile != nullptr ? profile->At(portion.start) : kAllSlices);
+}
+
 void NoteDeparture(Node& node) {
   static const Strings kNotices{"aws-node-termination-handler/spot-itn", "cloud.google.com/impending-node-termination"};
   if (const auto label = node.labels.find(kDrainLabel); label != node.labels.end() && label->second != "false")

@@ -25,7 +25,7 @@ struct OutsideProcess {
 struct Card {
   std::string uuid;
   std::string product;  // As NVML names it: "NVIDIA L40S".
-  Bytes memory;
+  Bytes memory;         // What jobs can have.
   int numa_node = -1;
   std::string cpus;  // The CPUs of that NUMA node, as "0-31,64-95"; empty if unknown.
   int minor = -1;    // The N of /dev/nvidiaN.
@@ -42,6 +42,20 @@ struct Card {
   bool managed = false;         // Whether a config asks for them. Otherwise they say what it is, and it is left so.
   std::vector<CardPart> parts;  // See Advertise().
 
+  // A fault in MIG instances, which leaves the rest of the card in service.
+  Slices failed_slices = 0;
+  std::string instance_fault;
+  // The small processes of a desktop. They keep no job off the card, and their memory is not part of `memory`.
+  std::string desktop;
+  Bytes desktop_memory;
+  bool draining = false;  // Its jobs are to move. See model/gpu_labels.h.
+
+  [[nodiscard]] Bytes total_memory() const { return {memory.value + desktop_memory.value}; }
+  // What is wrong with the card, or with these slices of it; empty if nothing is.
+  [[nodiscard]] const std::string& FaultIn(Slices slices) const {
+    return fault.empty() && (failed_slices & slices) != 0 ? instance_fault : fault;
+  }
+  [[nodiscard]] const std::string& FaultIn(const Portion& portion) const;
   [[nodiscard]] bool usable() const { return fault.empty() && withheld.empty() && outside.empty(); }
   [[nodiscard]] bool plain() const { return mig == MigMode::kOff && parts.empty(); }
   // Whether it can be held so, as it is to be.

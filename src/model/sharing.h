@@ -48,7 +48,7 @@ struct Handover {
   bool operator==(const Handover&) const = default;
 };
 
-inline constexpr int kMostReplicas = 1000;
+inline constexpr int kMostReplicas = 32'768;
 inline constexpr int kMostMpsClients = 48;
 
 // One config of NVIDIA's device plugin.

@@ -1,9 +1,10 @@
 #include "report/chart.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace berth {
 namespace {

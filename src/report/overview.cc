@@ -36,8 +36,12 @@ std::string DescribeHolders(const Value& card) {
   if (!card["fault"].text().empty()) names.push_back("unusable: " + card["fault"].text());
   if (card["fault"].text().empty() && !card["withheld"].text().empty())
     names.push_back("takes no work: " + card["withheld"].text());
+  if (!card["instanceFault"].text().empty()) names.push_back("unusable in part: " + card["instanceFault"].text());
   if (!card["reservedFor"].text().empty()) names.push_back("reserved for " + card["reservedFor"].text());
-  return names.empty() ? "free" : Join(names, ", ");
+  if (names.empty()) names.emplace_back("free");
+  if (!card["desktop"].text().empty())
+    names.push_back(fmt::format("less {}Mi for {}", card["desktopBytes"].AsInt() >> 20, card["desktop"].text()));
+  return Join(names, ", ");
 }
 
 // On a cluster whose GPUs berth counts but does not choose.

@@ -69,7 +69,7 @@ bool IntroduceMachine(const Keeper& machine) {
     LogInfo(fmt::format("GPU {}: {}, {} MiB, {}{}", i, card.product, card.memory.value >> 20, card.uuid,
                         card.fault.empty() ? "" : "; unusable: " + card.fault));
   }
-  const auto fence = DeviceFence::Probe();
+  const auto fence = DeviceFence::Probe(node);
   if (fence) {
     LogInfo(fmt::format("each job can open only its own cards ({})", *fence));
   } else {
@@ -124,10 +124,11 @@ Status Serve(const ServeOptions& options) {
     BERTH_TRY(InstallSimulatedTools(settings.host.simulated_tools));
     LogInfo("the GPUs are simulated: the nodes are the SimulatedNodes that you apply, and jobs are real processes");
   } else {
-    settings.cards.keeper = &keeper.emplace(KeeperOptions{
-        .mps_root = state.path + "/mps", .overuse_grace = options.overuse_grace, .tenant_of = [&](pid_t pid) {
-          return cluster->PodOfRun(runner.PodOf(pid));
-        }});
+    settings.cards.keeper =
+        &keeper.emplace(KeeperOptions{.mps_root = state.path + "/mps",
+                                      .overuse_grace = options.overuse_grace,
+                                      .health_check = options.health_check,
+                                      .tenant_of = [&](pid_t pid) { return cluster->PodOfRun(runner.PodOf(pid)); }});
     settings.host.hides_cards = IntroduceMachine(*keeper);
   }
   if (geteuid() == 0 && !options.lingers && HasLogind())

@@ -23,6 +23,7 @@ struct ServeOptions {
   Strings podman;
   std::string values_file;
   Duration overuse_grace = Seconds(30);
+  std::string health_check;
   Duration sample_period = Seconds(10);
   Retention retention;
   Settings settings;

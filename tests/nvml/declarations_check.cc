@@ -45,6 +45,8 @@ BERTH_SAME_AS(nvmlGpuInstanceProfileInfo_t, GpuProfileInfo);
 BERTH_SAME_AS(nvmlGpuInstanceInfo_t, GpuInstanceInfo);
 BERTH_SAME_AS(nvmlComputeInstanceProfileInfo_t, ComputeProfileInfo);
 BERTH_SAME_AS(nvmlEventData_t, EventData);
+BERTH_SAME_AS(nvmlGpuFabricInfo_t, FabricInfo);
+BERTH_SAME_AS(nvmlFieldValue_t, FieldValue);
 BERTH_SAME_AS(nvmlUtilization_t, Utilization);
 BERTH_SAME_AS(nvmlMemory_v2_t, MemoryInFull);
 BERTH_SAME_AS(nvmlProcessUtilizationSample_t, ProcessSample);
@@ -63,6 +65,19 @@ static_assert(offsetof(nvmlMemory_v2_t, used) == offsetof(MemoryInFull, used) &&
               MemoryInFull{}.version == nvmlMemory_v2);
 static_assert(offsetof(nvmlProcessUtilizationSample_t, smUtil) == offsetof(ProcessSample, sm));
 static_assert(kSmClock == NVML_CLOCK_SM && kMemoryClock == NVML_CLOCK_MEM && kGpuSensor == NVML_TEMPERATURE_GPU);
+static_assert(offsetof(nvmlGpuFabricInfo_t, status) == offsetof(FabricInfo, status) &&
+              offsetof(nvmlGpuFabricInfo_t, state) == offsetof(FabricInfo, state));
+static_assert(offsetof(nvmlFieldValue_t, nvmlReturn) == offsetof(FieldValue, code) &&
+              offsetof(nvmlFieldValue_t, value) == offsetof(FieldValue, number));
+static_assert(offsetof(nvmlEventData_t, gpuInstanceId) == offsetof(EventData, gpu_instance));
+static_assert(kNoFabric == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED && kFabricCompleted == NVML_GPU_FABRIC_STATE_COMPLETED);
+static_assert(kUncorrected == NVML_MEMORY_ERROR_TYPE_UNCORRECTED && kSinceReset == NVML_VOLATILE_ECC);
+static_assert(kRecoveryActionField == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION &&
+              kRecoverByReset == NVML_GPU_RECOVERY_ACTION_GPU_RESET &&
+              kRecoverByReboot == NVML_GPU_RECOVERY_ACTION_NODE_REBOOT);
+static_assert(kInsufficientPower == NVML_ERROR_INSUFFICIENT_POWER && kDriverNotLoaded == NVML_ERROR_DRIVER_NOT_LOADED);
+static_assert(kTimeout == NVML_ERROR_TIMEOUT && kIrqIssue == NVML_ERROR_IRQ_ISSUE);
+static_assert(kGpuNotFound == NVML_ERROR_GPU_NOT_FOUND && kUnknown == NVML_ERROR_UNKNOWN);
 static_assert(kNotFound == NVML_ERROR_NOT_FOUND);
 
 static_assert(offsetof(nvmlMemory_t, total) == offsetof(Memory, total));

@@ -1,10 +1,12 @@
 #!/usr/bin/python3
 """A stand-in for `nvidia-ctk cdi generate`, from the state of the stand-in NVML. Its spec gives a container the MPS
-control program, nvidia-smi.sh, and for each of its devices a file that says what that script is to print."""
+control program, nvidia-smi.sh, and for each of its devices a file that says what that script is to print.
+Like version 1.19, it writes CDI 0.7.0, and leaves out the device files that it does not find."""
 
 import argparse
 import json
 import math
+import time
 from pathlib import Path
 
 parser = argparse.ArgumentParser()
@@ -15,6 +17,7 @@ parser.add_argument("--device-name-strategy", choices=["uuid"], required=True)
 parser.add_argument("--format", choices=["json"], required=True)
 parser.add_argument("--driver-root", default="/", type=Path)
 parser.add_argument("--dev-root")
+parser.add_argument("--device-id", action="append")
 options = parser.parse_args()
 state = Path(__file__).parents[1] / "lib64/stand-in"
 
@@ -33,17 +36,23 @@ def device(uuid, *lines):
     if not listing.exists() or listing.read_text() != text:
         listing.unlink(missing_ok=True)  # A running container keeps the one that it has.
         listing.write_text(text)
-    return {"name": uuid, "containerEdits": {"mounts": [mount(listing, f"/run/gpus/{uuid}")]}}
+    return {"name": uuid, "containerEdits": {"mounts": [mount(listing, f"/run/gpus/{uuid}")], "additionalGids": [44]}}
 
 
+if (state / "slow").exists():
+    time.sleep(int((state / "slow").read_text()) / 1000)
 devices = []
 for index in range(int((state / "count").read_text())):
     card = state / str(index)
     if (card / "lost").exists():
+        if options.device_id:
+            continue
         raise SystemExit(f"error getting device handle for index {index}: GPU is lost")
     uuid = (card / "uuid").read_text()
     heading = f"GPU 0: {(card / 'name').read_text()} (UUID: {uuid})"
-    if rows(card / "mig") != [["1"]]:
+    if not (card / "minor").exists():  # WSL2
+        devices = [device("all", heading)]
+    elif rows(card / "mig") != [["1"]]:
         devices.append(device(uuid, heading))
     profiles = {row[1]: row for row in rows(card / "profiles")}
     for number, profile, _, _ in rows(card / "instances"):
@@ -54,7 +63,8 @@ if not devices:
     raise SystemExit("invalid spec, no devices")
 
 tools = [
-    mount(Path(__file__).with_name(tool), f"/usr/bin/{tool}") for tool in ("nvidia-smi", "nvidia-cuda-mps-control")
+    mount(Path(__file__).with_name("nvidia-smi.sh"), "/usr/bin/nvidia-smi"),
+    mount(Path(__file__).with_name("nvidia-cuda-mps-control"), "/usr/bin/nvidia-cuda-mps-control"),
 ]
-spec = {"cdiVersion": "0.5.0", "kind": f"{options.vendor}/{options.kind}", "devices": devices}
+spec = {"cdiVersion": "0.7.0", "kind": f"{options.vendor}/{options.kind}", "devices": devices}
 print(json.dumps(spec | {"containerEdits": {"mounts": tools}}))

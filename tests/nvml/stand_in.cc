@@ -1,4 +1,6 @@
 // Discovery, processes and events. See state.h.
+#include <sys/file.h>
+
 #include <cstdio>
 #include <utility>
 
@@ -8,21 +10,35 @@ namespace berth::nvml {
 namespace {
 
 size_t xids_read = 0;
+int open_lock = -1;
 
 template <class T>
 Code Give(Device device, const char* name, size_t position, T* out) {
-  if (!initialized) return kUninitialized;
+  if (Reach(device) != kSuccess) return Reach(device);
   const Row numbers = Numbers(device, name);
   if (position >= numbers.size()) return numbers.empty() ? kNotSupported : kInvalidArgument;
   *out = static_cast<T>(numbers[position]);
   return kSuccess;
 }
 
-Code GiveText(Device device, const char* name, char* out, unsigned size) {
-  std::string text;
-  std::getline(std::ifstream(PathOf(device, name)), text);
-  if (InstanceOf(device) != 0) text = "MIG-" + text.substr(4) + "-" + std::to_string(InstanceOf(device));
+Code GiveText(Device device, const std::string& text, char* out, unsigned size) {
+  if (Reach(device) != kSuccess) return Reach(device);
   return std::snprintf(out, size, "%s", text.c_str()) < static_cast<int>(size) ? kSuccess : kInsufficientSize;
+}
+
+Code GiveProcesses(Device device, const std::vector<Row>& rows, unsigned* count, ProcessInfo* processes) {
+  if (Reach(device) != kSuccess && !Has(device, "lists_when_lost")) return Reach(device);
+  if (std::exchange(*count, rows.size()) < rows.size()) return kInsufficientSize;
+  const size_t stride = TextOf(PathOf("version")) == "535.54.03" ? 32 : sizeof(ProcessInfo);
+  std::memset(processes, 0, stride * rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const bool is_in_instance = rows[i].size() > 2 && rows[i][2] != 0;
+    const ProcessInfo record{.pid = static_cast<unsigned>(rows[i].at(0)),
+                             .used_memory = static_cast<Size>(rows[i].at(1)) << 20,
+                             .gpu_instance = is_in_instance ? static_cast<unsigned>(rows[i][2]) : kNoInstance};
+    std::memcpy(reinterpret_cast<char*>(processes) + i * stride, &record, sizeof record);
+  }
+  return kSuccess;
 }
 
 Code GiveMask(Device device, const char* name, unsigned size, Mask* masks) {
@@ -34,7 +50,7 @@ Code GiveMask(Device device, const char* name, unsigned size, Mask* masks) {
 }
 
 void GiveBusId(int card, PciInfo* pci) {
-  std::snprintf(pci->bus_id.data(), pci->bus_id.size(), "00000000:%02X:00.0", 0xA0 + card);
+  std::snprintf(pci->bus_id.data(), pci->bus_id.size(), "00000000:%02X:00.0", BusOf(card));
 }
 
 }  // namespace
@@ -48,6 +64,8 @@ const char* nvmlErrorString(Code code) {
       return "Insufficient Permissions";
     case kGpuIsLost:
       return "GPU is lost";
+    case kGpuNotFound:
+      return "GPU not found";
     case kResetRequired:
       return "GPU requires reset";
     case kInUse:
@@ -61,11 +79,12 @@ const char* nvmlErrorString(Code code) {
 
 Code nvmlShutdown() {
   watched_cards.clear();
-  return std::exchange(initialized, false) ? kSuccess : kUninitialized;
+  if (open_lock >= 0) close(std::exchange(open_lock, -1));
+  return initialized.exchange(false) ? kSuccess : kUninitialized;
 }
 
 Code nvmlSystemGetDriverVersion(char* version, unsigned size) {
-  return std::snprintf(version, size, "580.65.06") > 0 ? kSuccess : kInsufficientSize;
+  return std::snprintf(version, size, "%s", TextOf(PathOf("version")).c_str()) > 0 ? kSuccess : kInsufficientSize;
 }
 
 Code nvmlSystemGetCudaDriverVersion(int* version) {
@@ -77,21 +96,27 @@ Code nvmlInit_v2() {
   Code code = kSuccess;
   std::ifstream(PathOf("init")) >> code;
   initialized = code == kSuccess;
+  if (initialized && open_lock < 0) flock(open_lock = open(PathOf("open").c_str(), O_RDONLY | O_CLOEXEC), LOCK_SH);
   return code;
 }
 
 Code nvmlDeviceGetCount_v2(unsigned* count) {
-  std::ifstream(PathOf("count")) >> *count;
+  *count = VisibleCards().size();
   return initialized ? kSuccess : kUninitialized;
 }
 
 Code nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
-  *device = HandleOf<Device>(static_cast<int>(index));
-  return Has(*device, "lost") ? kGpuIsLost : kSuccess;
+  const std::vector<int> cards = VisibleCards();
+  if (index >= cards.size()) return kInvalidArgument;
+  return Reach(*device = HandleOf<Device>(cards[index]));
 }
 
-Code nvmlDeviceGetName(Device device, char* name, unsigned size) { return GiveText(device, "name", name, size); }
-Code nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) { return GiveText(device, "uuid", uuid, size); }
+Code nvmlDeviceGetName(Device device, char* name, unsigned size) {
+  return GiveText(device, TextOf(PathOf(device, "name")), name, size);
+}
+Code nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
+  return GiveText(device, UuidOf(device), uuid, size);
+}
 Code nvmlDeviceGetMinorNumber(Device device, unsigned* minor) { return Give(device, "minor", 0, minor); }
 Code nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
   if (Give(device, "pending", 0, pending) != kSuccess) Give(device, "mig", 0, pending);
@@ -109,6 +134,7 @@ Code nvmlDeviceGetMemoryAffinity(Device device, unsigned size, Mask* masks, unsi
 }
 
 Code nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
+  if (IsOn(device) && !IsPrivileged()) return kNoPermission;
   const Code code = Give(device, "mib", 0, &memory->total);
   memory->total <<= 20;
   return code;
@@ -127,7 +153,7 @@ Code nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
 
 Code nvmlDeviceGetNvLinkState(Device device, unsigned link, int* active) {
   const Code code = Give(device, "links", link, active);
-  *active = code == kSuccess ? 1 : 0;
+  *active = code == kSuccess && !AwaitsFabric(device) ? 1 : 0;
   return code;
 }
 
@@ -145,13 +171,36 @@ Code nvmlDeviceGetNvLinkRemotePciInfo_v2(Device device, unsigned link, PciInfo* 
 }
 
 Code nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* processes) {
-  if (Has(device, "lost")) return kGpuIsLost;
-  const std::vector<Row> rows = Rows(PathOf(device, "processes"));
-  if (std::exchange(*count, rows.size()) < rows.size()) return kInsufficientSize;
-  for (const Row& row : rows)
-    *processes++ = {.pid = static_cast<unsigned>(row.at(0)),
-                    .used_memory = static_cast<Size>(row.at(1)) << 20,
-                    .gpu_instance = static_cast<unsigned>(row.size() > 2 ? row[2] : 0)};
+  return GiveProcesses(device, ComputeProcesses(device), count, processes);
+}
+
+Code nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* processes) {
+  return GiveProcesses(device, Rows(PathOf(device, "graphics")), count, processes);
+}
+
+Code nvmlDeviceGetGpuFabricInfo(Device device, FabricInfo* fabric) {
+  Give(device, "fabric", 1, &fabric->status);
+  return Give(device, "fabric", 0, &fabric->state);
+}
+
+Code nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* uncorrected, unsigned* pending,
+                               unsigned* failed) {
+  if (!Rows(PathOf(device, "instances")).empty()) return kNotSupported;
+  *corrected = *uncorrected = 0;
+  Give(device, "remap", 0, pending);
+  return Give(device, "remap", 1, failed);
+}
+
+Code nvmlDeviceGetRetiredPagesPendingStatus(Device device, int* pending) {
+  return Give(device, "retiring", 0, pending);
+}
+
+Code nvmlDeviceGetTotalEccErrors(Device device, int kind, int counter, Size* errors) {
+  return kind == kUncorrected && counter == kSinceReset ? Give(device, "ecc", 0, errors) : kNotSupported;
+}
+
+Code nvmlDeviceGetFieldValues(Device device, int /*count*/, FieldValue* values) {
+  values->code = values->field == kRecoveryActionField ? Give(device, "recovery", 0, &values->number) : kNotSupported;
   return kSuccess;
 }
 
@@ -177,8 +226,12 @@ Code nvmlEventSetWait_v2(EventSet /*set*/, EventData* event, unsigned /*millisec
   for (const std::vector<Row> rows = Rows(PathOf("xids")); xids_read < rows.size();) {
     const Row& row = rows[xids_read++];
     const auto card = static_cast<int>(row.at(0));
-    *event = {HandleOf<Device>(card), kCriticalXid, static_cast<Size>(row.at(1)), ~0U, ~0U};
+    *event = {HandleOf<Device>(card), kCriticalXid, static_cast<Size>(row.at(1)),
+              row.size() > 2 ? static_cast<unsigned>(row[2]) : kNoInstance, kNoInstance};
     if (watched_cards.contains(card)) return kSuccess;
+  }
+  for (const int card : watched_cards) {
+    if (const Code code = Reach(HandleOf<Device>(card)); code != kSuccess) return code;
   }
   return kTimeout;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <thread>
 
 #include "state.h"
 
@@ -16,7 +17,13 @@ constexpr std::array<unsigned, 5> kComputeSizes{1, 2, 3, 4, 7};
 // An instance with one compute slice and two of memory has a second kind, which alone has all its processors.
 constexpr unsigned kWideKind = 7;
 
-bool IsOn(const void* handle) { return Numbers(handle, "mig") == Row{1}; }
+// The latest kind. On a card with the flag N/new_kind, it alone has all the processors of an instance.
+constexpr unsigned kNewKind = 8;
+
+void TakeTime() {
+  const std::vector<Row> milliseconds = Rows(PathOf("slow"));
+  if (!milliseconds.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds[0][0]));
+}
 
 Row Find(const std::vector<Row>& rows, size_t column, std::int64_t value) {
   const auto found = std::ranges::find_if(rows, [&](const Row& row) { return row.at(column) == value; });
@@ -65,7 +72,7 @@ Code nvmlDeviceSetMigMode(Device device, unsigned mode, Code* activation) {
 
 Code nvmlDeviceGetGpuInstanceProfileInfo(Device device, unsigned kind, GpuProfileInfo* info) {
   const Row row = Find(Rows(PathOf(device, "profiles")), kKind, kind);
-  if (row.empty()) return kind > 9 ? kInvalidArgument : kNotSupported;
+  if (row.empty()) return kind > 17 ? kInvalidArgument : kNotSupported;
   const auto compute = static_cast<unsigned>(row[kCompute]);
   *info = {.id = static_cast<unsigned>(row[kProfileId]),
            .slices = compute,
@@ -87,6 +94,7 @@ Code nvmlDeviceGetGpuInstancePossiblePlacements_v2(Device device, unsigned id, I
 }
 
 Code nvmlDeviceGetGpuInstances(Device device, unsigned id, GpuInstance* found, unsigned* count) {
+  if (!IsPrivileged()) return kNoPermission;
   if (!IsOn(device)) return kNotSupported;
   *count = 0;
   for (const Row& row : Instances(device)) {
@@ -121,7 +129,8 @@ Code nvmlDeviceCreateGpuInstanceWithPlacement(Device device, unsigned id, const 
         place->start < other[kStart] + ProfileRow(device, other[kProfile])[kSize])
       return kInsufficientResources;
   }
-  if (alike >= profile[kMost]) return kInsufficientResources;
+  if (alike >= profile[kMost] && !Has(device, "miscounts")) return kInsufficientResources;
+  TakeTime();
   std::int64_t number = 1;  // Ids, and with them UUIDs, are used again.
   while (!Find(others, kId, number).empty()) ++number;
   *made = HandleOf<GpuInstance>(CardOf(device), number);
@@ -133,6 +142,7 @@ Code nvmlGpuInstanceDestroy(GpuInstance instance) {
   const Row row = InstanceRow(instance);
   if (row.empty()) return kInvalidArgument;
   if (row[kComputeId] != 0) return kInUse;
+  TakeTime();
   NoteChange(instance, "removed " + std::to_string(row[kProfile]) + " at " + std::to_string(row[kStart]));
   return Store(instance, {row[kId]});
 }
@@ -140,8 +150,12 @@ Code nvmlGpuInstanceDestroy(GpuInstance instance) {
 Code nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance instance, unsigned kind, unsigned /*engines*/,
                                                   ComputeProfileInfo* info) {
   const Row row = InstanceRow(instance);
-  if (row.empty()) return kInvalidArgument;
+  if (row.empty() || kind > kNewKind) return kInvalidArgument;
   const Row profile = ProfileRow(instance, row[kProfile]);
+  if (kind == kNewKind && Has(instance, "new_kind")) {
+    *info = {.id = 10 + kind, .slices = static_cast<unsigned>(profile[kCompute]), .most = 1, .multiprocessors = 132};
+    return kSuccess;
+  }
   if (kind == kWideKind && profile[kCompute] == 1 && profile[kSize] == 2) {
     *info = {.id = 10 + kind, .slices = 1, .most = 1, .multiprocessors = 26};
     return kSuccess;
@@ -153,7 +167,7 @@ Code nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance instance, unsigned
 
 Code nvmlGpuInstanceGetComputeInstances(GpuInstance instance, unsigned id, ComputeInstance* found, unsigned* count) {
   const Row row = InstanceRow(instance);
-  if (row.empty() || id < 10 || id > 10 + kWideKind) return kInvalidArgument;
+  if (row.empty() || id < 10 || id > 10 + kNewKind) return kInvalidArgument;
   *count = row[kComputeId] == id ? 1 : 0;
   *found = HandleOf<ComputeInstance>(CardOf(instance), row[kId]);
   return kSuccess;
@@ -161,7 +175,7 @@ Code nvmlGpuInstanceGetComputeInstances(GpuInstance instance, unsigned id, Compu
 
 Code nvmlGpuInstanceCreateComputeInstance(GpuInstance instance, unsigned id, ComputeInstance* made) {
   Row row = InstanceRow(instance);
-  if (row.empty() || id < 10 || id > 10 + kWideKind) return kInvalidArgument;
+  if (row.empty() || id < 10 || id > 10 + kNewKind) return kInvalidArgument;
   if (row[kComputeId] != 0) return kInsufficientResources;
   row[kComputeId] = id;
   *made = HandleOf<ComputeInstance>(CardOf(instance), row[kId]);
@@ -178,6 +192,7 @@ Code nvmlComputeInstanceDestroy(ComputeInstance instance) {
 }
 
 Code nvmlDeviceGetMaxMigDeviceCount(Device /*device*/, unsigned* count) {
+  TakeTime();
   *count = 7;
   return kSuccess;
 }

@@ -16,8 +16,6 @@ Code Gauge(Device device, size_t place, unsigned* value, unsigned scale = 1) {
   return kSuccess;
 }
 
-bool IsCut(Device device) { return Numbers(device, "mig") == Row{1}; }
-
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -25,7 +23,9 @@ extern "C" {
 
 Code nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
   *utilization = {};
-  return IsCut(device) ? kNotSupported : Gauge(device, 0, &utilization->gpu);
+  const Code code = IsOn(device) ? kNotSupported : Gauge(device, 0, &utilization->gpu);
+  for (const Row& context : Contexts(device)) utilization->gpu = std::max<unsigned>(utilization->gpu, context.at(3));
+  return code;
 }
 
 Code nvmlDeviceGetPowerUsage(Device device, unsigned* milliwatts) { return Gauge(device, 1, milliwatts, 1000); }
@@ -33,15 +33,17 @@ Code nvmlDeviceGetTemperature(Device device, int /*sensor*/, unsigned* degrees) 
 
 Code nvmlDeviceGetMemoryInfo_v2(Device device, MemoryInFull* memory) {
   if (memory->version != MemoryInFull{}.version) return kInvalidArgument;
+  if (!Has(device, "mib")) return kNotSupported;
   memory->total = static_cast<Size>(Numbers(device, "mib").at(0)) << 20;
   memory->used = 0;
-  for (const Row& row : Rows(PathOf(device, "processes"))) memory->used += static_cast<Size>(row.at(1)) << 20;
+  for (const Row& row : ComputeProcesses(device)) memory->used += static_cast<Size>(row.at(1)) << 20;
   return kSuccess;
 }
 
 Code nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count, Size since) {
-  if (IsCut(device) || !Has(device, "busy")) return kNotSupported;
+  if (IsOn(device) || !Has(device, "busy")) return kNotSupported;
   std::vector<Row> rows = Rows(PathOf(device, "busy"));
+  for (const Row& context : Contexts(device)) rows.push_back({context.at(0), context.at(3)});
   std::erase_if(rows, [](const Row& row) { return row.at(1) == 0; });
   if (rows.empty()) return kNotFound;
   if (std::exchange(*count, rows.size()) < rows.size()) return kInsufficientSize;

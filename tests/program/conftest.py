@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import sanitizers
+from box import Box
 from control_plane import TOOLS, RefusedError
 from harness import BUILD, SHARED, Berth, Pod, Server, Simulated, eventually
 from watching import FAST, Endpoint
@@ -65,6 +66,11 @@ def server(start_server, berth):
     started = start_server("--simulate")
     berth.apply(Simulated("a", "L40S", 4))
     return started
+
+
+@pytest.fixture
+def box(berth, start_server):
+    return lambda *values, **facts: Box(berth, start_server, *values, **facts)
 
 
 @pytest.fixture
@@ -234,5 +240,5 @@ def cloud_tools():
 @pytest.fixture(scope="session")
 def training_tools():
     if not (TOOLS.parent / "training/bin/torchrun").exists():
-        pytest.skip("PyTorch is not in .tools; `make test-full` takes it from conda-forge, with micromamba")
+        pytest.skip("PyTorch is not in .tools; it comes from conda-forge, with micromamba")
     return TOOLS.parent / "training"

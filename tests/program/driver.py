@@ -1,12 +1,15 @@
 """A stand-in for NVIDIA's driver and toolkit, laid out as they are installed; and the GPU Operator's values."""
 
+import fcntl
 import os
 import shutil
+import stat
 
 import yaml
 from harness import BUILD, GPU, ROOT
 
 FIRST_MINOR = 200  # No real card has it.
+CAPS_MAJOR = 241  # It is for local use.
 # Of the device files card0 to card3. No driver is behind them, so one that may be opened is "No such device".
 LIST_OPEN_CARDS = r"for i in 0 1 2 3; do cat card$i 2>&1 | grep -q not\ permitted || printf $i; done"
 CPUS = sorted(os.sched_getaffinity(0))
@@ -27,10 +30,23 @@ H100 = {
     "pci": lambda i: 0x233010DE,
     "capability": lambda i: [9, 0],
 }
+# With UUIDs of the real form, which CUDA needs.
+FOR_CUDA = H100 | {
+    "uuid": lambda i: f"GPU-{i}{i}{i}0abcd-0123-4567-89ab-0123456789af",
+    "gauges": lambda i: [0, 70, 30],
+    "busy": lambda i: "",
+}
+WSL2 = {
+    "name": lambda i: "NVIDIA GeForce RTX 4090",
+    "minor": lambda i: None,
+    "mig": lambda i: None,
+    "profiles": lambda i: None,
+}
 
 
 class Driver:
-    """A100s, two on each socket, unless `facts` says otherwise. Each fact is a function of the card's index."""
+    """A100s, two on each socket, unless `facts` says otherwise. Each fact is a function of the card's index, and
+    None if the driver does not tell it."""
 
     def __init__(self, folder, cards=4, **facts):
         self.root = folder / "driver"
@@ -54,13 +70,24 @@ class Driver:
         for card in range(cards):
             (self.folder / str(card)).mkdir(parents=True)
             for name, fact in (usual | facts).items():
-                self.set(card, name, fact(card))
+                if fact(card) is not None:
+                    self.set(card, name, fact(card))
+            for name in ("contexts", "drafts"):
+                (self.folder / str(card) / name).mkdir()
+                (self.folder / str(card) / name).chmod(0o777)
+            if os.geteuid() == 0 and (minor := self.read(f"{card}/minor")):
+                os.mknod(self.folder / str(card) / "device", stat.S_IFCHR, os.makedev(195, int(minor[0])))
+                os.chmod(self.folder / str(card) / "device", 0o666)
+        (self.folder / "version").write_text("580.65.06")
+        (self.folder / "open").touch()
         (self.folder / "count").write_text(str(cards))
         programs.mkdir()
         shutil.copy(BUILD / "nvml/libnvidia-ml.so.1", self.folder.parent)
+        shutil.copy(BUILD / "nvml/libcuda.so.1", self.folder.parent)
         shutil.copy(BUILD / "nvml/nvidia-cuda-mps-control", programs)
         shutil.copy(ROOT / "tests/nvml/nvidia_ctk.py", programs / "nvidia-ctk")
-        shutil.copy(ROOT / "tests/nvml/nvidia-smi.sh", programs / "nvidia-smi")
+        shutil.copy(ROOT / "tests/nvml/nvidia-smi.sh", programs)
+        shutil.copy(ROOT / "tests/nvml/nvidia_smi.py", programs / "nvidia-smi")
 
     def set(self, card, name, value=1):
         draft = self.folder / str(card) / f"{name}.draft"
@@ -77,9 +104,31 @@ class Driver:
     def run(self, card, *pids, mib=0, instance=0):
         self.set(card, "processes", "".join(f"{pid} {mib} {instance}\n" for pid in pids))
 
-    def xid(self, card, xid):
+    def xid(self, card, xid, instance=""):
         with (self.folder / "xids").open("a") as file:
-            file.write(f"{card} {xid}\n")
+            file.write(f"{card} {xid} {instance}\n")
+
+    def is_open(self):
+        with (self.folder / "open").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def mount_proc(self, root=None):
+        """Shell commands that give a mount namespace what the kernel's driver says of MIG. The minor of a GPU instance's
+        file is 1000 x card + 10 x id, and that of its compute instance one more. `root` is where `self.root` is there."""
+        lines = ["config 1", "monitor 2"]
+        for card in range(int(self.read("count")[0])):
+            for number in range(1, 8):
+                stem, minor = f"gpu{self.read(f'{card}/minor')[0]}/gi{number}", 1000 * card + 10 * number
+                lines += [f"{stem}/access {minor}", f"{stem}/ci0/access {minor + 1}"]
+        (self.root / "proc/nvidia-caps").mkdir(parents=True, exist_ok=True)
+        (self.root / "proc/nvidia-caps/mig-minors").write_text("\n".join(lines) + "\n")
+        (self.root / "devices").write_text(f"Character devices:\n195 nvidia\n{CAPS_MAJOR} nvidia-caps\n")
+        root = root or self.root
+        return f"mount --bind {root}/proc /proc/driver; mount --bind {root}/devices /proc/devices"
 
     def instances(self, card=0):
         rows = sorted((int(row[2]), NAMES[row[1]]) for row in map(str.split, self.read(f"{card}/instances")))
@@ -89,6 +138,11 @@ class Driver:
         changes = self.read("changes")
         (self.folder / "changes").unlink(missing_ok=True)
         return changes
+
+
+def after(script):
+    """A wrapper that runs a server in a mount namespace of its own, after these shell commands."""
+    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
 def PluginConfig(mode="timeSlicing", replicas=4, name=GPU, **settings):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from control_plane import CHART
-from driver import H100, Driver, Layouts, PluginConfig, Sharing, asking, mig, write_values
+from driver import CAPS_MAJOR, H100, Driver, Layouts, PluginConfig, Sharing, asking, mig, write_values
 from harness import GPU, ROOT, Container, Deployment, Job, Pod, eventually
 from kubelets import start_kubelets
 
@@ -24,6 +24,7 @@ class Lab:
             uuid = lambda i: f"GPU-{node[-1]}000000{i}"  # noqa: B023, E731
             self.drivers[node] = Driver(kubelets.home / "cluster" / node / "lib", cards, uuid=uuid, **H100)
             self.on(node, "mkdir -p /run/nvidia/driver; mount --bind /var/lib/driver /run/nvidia/driver")
+            self.on(node, self.drivers[node].mount_proc("/var/lib/driver"))
 
     def on(self, node, script):
         return self.kubelets.cluster("node", node, "--", "sh", "-ec", script).stdout.strip()
@@ -313,6 +314,87 @@ def test_mps_shares_outlive_the_agent_and_a_greedy_pod_is_evicted(plain):
     eventually(lambda: not plain.on("node-2", "pgrep -f 'mps-control -d$' || true"))
 
 
+@pytest.mark.parametrize(
+    ("manner", "event"), [("plain", "died without work"), ("saves", "saved"), ("lingers", "died without work")]
+)
+def test_an_mps_pod_is_ended_without_harm_to_its_neighbours(plain, manner, event):
+    isolated = {"berth.dev/gpu-fraction": "0.25", "berth.dev/isolation": "memory"}
+    client = Pod(
+        "client",
+        f"exec nvidia-cuda-mps-control --client {manner}",
+        annotations=isolated,
+        terminationGracePeriodSeconds=8,
+    )
+    plain.start("node-2", Pod("neighbour", STAYS, annotations=isolated), client)
+    plain.running(2)
+    eventually(lambda: "attached" in plain.kubectl("logs", "client").stdout)
+    plain.run_in("neighbour", "rm -f /mps/pipe/events")
+    plain.kubectl("delete", "pod", "client")
+    assert eventually(lambda: plain.run_in("neighbour", "cat /mps/pipe/events || true")) == event
+    label = "import glob, os; print({os.getxattr(p, 'security.selinux') for p in glob.glob('/run/nvidia/mps/*/pipe')})"
+    assert "container_file_t" in plain.on("node-2", f'/usr/bin/python3 -c "{label}"')
+
+
+def test_a_mig_pod_gets_the_files_that_the_drivers_container_lacks_and_a_fault_stays_in_its_instance(plain):
+    plain.start("node-2", *(asking(Job(name, STAYS, backoffLimit=0), mig("1g.10gb")) for name in "ab"))
+    victim, other = plain.running(2)
+    (uuid,) = plain.devices_of(victim)
+    card, number = int(uuid[11]), int(uuid[-1])
+    files = plain.run_in(victim, "stat -c '%t %T' /dev/nvidia-caps/*; echo $BERTH_GPU_UUIDS").splitlines()
+    assert files == [f"{CAPS_MAJOR:x} {1000 * card + 10 * number + i:x}" for i in (0, 1)] + [uuid]
+    plain.drivers["node-2"].xid(card, 95, number)
+    plain.offers("node-2", {GPU: 2, mig("3g.40gb"): 2, mig("1g.10gb"): 3})
+    eventually(lambda: victim["metadata"]["uid"] not in str(plain.running(2)))
+    assert other["metadata"]["uid"] in str(plain.running(2))
+    plain.label("node-2", "berth.dev/clear-faults=mig")
+
+
+@pytest.mark.parametrize("then", ["exit 1", STAYS])
+def test_a_job_under_which_a_second_card_fails_is_not_retried(plain, then):
+    script = f"until [ -e /tmp/hit ]; do sleep 0.1; done; {then}"
+    plain.berth("run", "-d", "--name=bad", "--image=busybox:test", "--gpus=1", "--grace=1s", "--", "sh", "-c", script)
+    hit = set()
+    try:
+        for _ in range(2):
+            pod = eventually(lambda: next((p for p in plain.running(1) if p["metadata"]["uid"] not in hit), None))
+            hit.add(pod["metadata"]["uid"])
+            plain.drivers[pod["spec"]["nodeName"]].xid(pod["metadata"]["annotations"]["berth.dev/gpus"], 119)
+            plain.kubectl("exec", pod["metadata"]["name"], "--", "touch", "/tmp/hit", status=None)
+        plain.berth("wait", "job/bad", "--for=condition=Failed", "--timeout=60s")
+        assert "2 GPUs have failed under this job" in plain.kubectl("get", "events").stdout
+    finally:
+        for node in plain.drivers:
+            plain.label(node, f"berth.dev/clear-faults={len(then)}")
+
+
+def test_a_card_is_drained_and_reset_while_the_agent_runs(plain):
+    plain.start("node-2", Job("j", STAYS, gpus=1, backoffLimit=0))
+    (before,) = plain.devices_of(*plain.running(1))
+    plain.berth("gpu", "drain", before)
+    plain.drivers["node-2"].take_changes()
+    plain.berth("gpu", "reset", before)
+    assert plain.drivers["node-2"].take_changes() == [f"{before[-1]} reset"]
+    assert plain.devices_of(*plain.running(1)) != [before]
+    plain.offers("node-2", {GPU: 1, mig("3g.40gb"): 2, mig("1g.10gb"): 4})
+    plain.berth("gpu", "uncordon", before)
+    plain.offers("node-2", {GPU: 2, mig("3g.40gb"): 2, mig("1g.10gb"): 4})
+
+
+def test_a_pod_waits_for_a_driver_that_takes_longer_than_an_agent_may_be_silent(lab):
+    driver = lab.drivers["node-1"]
+    lab.label("node-1", "berth.dev/mig=dynamic", "nvidia.com/mig.config-")
+    eventually(lambda: "mig-7g.80gb.count" in lab.labels("node-1") and not driver.instances())
+    (driver.folder / "slow").write_text("4000")  # For each of two walks, the cut and the toolkit.
+    try:
+        lab.start("node-1", asking(Pod("patient", STAYS), mig("1g.10gb")))
+        lab.running(1)
+        assert not re.search("in time|does not answer", lab.kubectl("get", "events").stdout)
+    finally:
+        (driver.folder / "slow").unlink()
+    lab.clear()
+    lab.label("node-1", "berth.dev/mig-", "nvidia.com/mig.config=all-disabled")
+
+
 def test_a_dynamic_node_cuts_beside_busy_instances_and_merges_idle_ones(lab):
     driver = lab.drivers["node-1"]
     lab.label("node-1", "berth.dev/mig=dynamic", "nvidia.com/mig.config-")
@@ -328,6 +410,15 @@ def test_a_dynamic_node_cuts_beside_busy_instances_and_merges_idle_ones(lab):
     lab.running(1)
     assert driver.instances() == ["7g.80gb@0"]
     lab.label("node-1", "berth.dev/mig-", "nvidia.com/mig.config=all-disabled")
+
+
+def test_a_card_has_as_many_slots_as_people_count_memory_by(lab):
+    lab.label("node-1", "nvidia.com/mig.config=all-disabled")
+    lab.install(Sharing("timeSlicing", 16384))
+    lab.offers("node-1", {GPU: 16384})
+    lab.start("node-1", Pod("one", STAYS, gpus=1))
+    assert lab.devices_of(*lab.running(1)) == ["GPU-10000000"]
+    lab.install(MIXED)
 
 
 def test_an_edit_waits_for_a_busy_card_and_a_bad_one_is_refused(lab):
@@ -352,6 +443,30 @@ def test_an_edit_waits_for_a_busy_card_and_a_bad_one_is_refused(lab):
     lab.kubectl("wait", "pod/old", "--for=jsonpath={.status.phase}=Succeeded")
     lab.running(1)
     lab.offers("node-1", {GPU: 3})
+
+
+def test_the_agent_lets_the_operator_upgrade_the_driver(plain):
+    driver = plain.drivers["node-2"]
+    isolated = {"berth.dev/gpu-fraction": "0.25", "berth.dev/isolation": "memory"}
+    plain.start("node-2", Job("share", STAYS, annotations=isolated, backoffLimit=0))
+    plain.running(1)
+    plain.label("node-2", "nvidia.com/gpu-driver-upgrade-state=pod-deletion-required")
+    eventually(lambda: plain.kubelets.phases("share") == ["Pending"])
+    # The Operator's own plugin is off, so its label stays as it is.
+    plain.label(
+        "node-2",
+        "nvidia.com/gpu.deploy.device-plugin=false",
+        "nvidia.com/gpu.deploy.container-toolkit=paused-for-driver-upgrade",
+    )
+    eventually(lambda: not driver.is_open())
+    assert plain.on("node-2", "pgrep -f 'mps-control -d$' || true") == ""
+    pid = plain.agent_pid("node-2")
+    (driver.folder / "version").write_text("590.44.01")
+    plain.label(
+        "node-2", "nvidia.com/gpu.deploy.container-toolkit=true", "nvidia.com/gpu-driver-upgrade-state=upgrade-done"
+    )
+    plain.running(1)
+    assert plain.agent_pid("node-2") != pid and plain.labels("node-2")["cuda.driver-version.full"] == "590.44.01"
 
 
 def test_an_agent_writes_only_its_own_nodes_gpu_labels(lab):

@@ -1,46 +1,15 @@
-"""MIG, MPS and health on one server, against the stand-in driver."""
+"""MIG and MPS on one server, against the stand-in driver."""
 
 import os
 import signal
+import stat
 
 import pytest
-from driver import H100, Driver, Layouts, Sharing, write_values
-from harness import GPU, Job, eventually, is_alive
+from box import PRINTS
+from driver import CAPS_MAJOR, H100, PROFILES, Driver, Layouts, Sharing, after, write_values
+from harness import GPU, eventually, is_alive
 
-PRINTS = "echo $CUDA_VISIBLE_DEVICES $$; exec sleep 1000"
 PERCENTAGE = "echo get_default_active_thread_percentage | nvidia-cuda-mps-control"
-
-
-class Box:
-    def __init__(self, berth, start_server, values=None, cards=1, **facts):
-        self.berth, self.values = berth, write_values(berth.folder / "values.yaml", values or {})
-        self.driver = Driver(berth.folder, cards, **H100 | facts)
-        berth.env["PATH"] = self.driver.env["PATH"]
-        self.server = start_server("--values", self.values, "--overuse-grace=2s", env=self.driver.env)
-
-    @property
-    def node(self):
-        return self.berth.json("get", "nodes")["items"][0]
-
-    def labels(self):
-        return {key.removeprefix("nvidia.com/"): value for key, value in self.node["metadata"]["labels"].items()}
-
-    def label(self, *labels):
-        self.berth("label", "node", self.node["metadata"]["name"], *labels, "--overwrite")
-
-    def start(self, name, *options):
-        """The devices and the pid of a job that stays."""
-        self.berth.detach(name, PRINTS, *options)
-        return self.berth.first_line(name).split()
-
-    def daemon(self, card=0):
-        path = self.berth.state / f"mps/GPU-{card}{card}{card}/pipe/nvidia-cuda-mps-control.pid"
-        return path.exists() and int(path.read_text() or 0)
-
-
-@pytest.fixture
-def box(berth, start_server):
-    return lambda *values, **facts: Box(berth, start_server, *values, **facts)
 
 
 def test_without_a_config_no_card_is_changed_and_instances_are_offered_as_they_are(start_server, berth):
@@ -54,7 +23,7 @@ def test_without_a_config_no_card_is_changed_and_instances_are_offered_as_they_a
         "nvidia.com/mig-1g.10gb": "1",
         "nvidia.com/mig-3g.40gb": "1",
     }
-    assert berth("run", "--mig", "3g.40gb", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == "MIG-111-1\n"
+    assert berth("run", "--mig", "3g.40gb", "--", "printenv", "BERTH_GPU_UUIDS").stdout == "MIG-111-1\n"
     assert driver.take_changes() == [] and "refused" not in berth("top").stdout
 
 
@@ -129,7 +98,7 @@ def test_a_dynamic_card_is_cut_and_merged_also_across_a_restart(box, berth):
     box.server.start()
     box.start("large", "--mig", "4g.40gb")
     assert box.driver.instances() == ["4g.40gb@0", "1g.10gb@6"]
-    assert berth("exec", "small", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout.strip() == small
+    assert berth("exec", "small", "--", "printenv", "BERTH_GPU_UUIDS").stdout.strip() == small
     berth("delete", "jobs", "--all")
     eventually(lambda: not box.driver.instances())
     assert box.driver.read("0/mig") == ["1"]
@@ -213,51 +182,102 @@ def test_a_job_over_its_share_is_warned_and_then_fails(box, berth):
     assert is_alive(modest)
 
 
-def test_only_a_fatal_xid_withdraws_a_card_and_that_lasts_until_it_is_cleared(box, berth):
-    box = box(Sharing(replicas=2), cards=2)
-    on = {box.start(name, "--gpus", 1)[0]: name for name in ("a", "b")}
-    box.driver.xid(1, 13)
-    box.driver.xid(0, 48)
-    eventually(lambda: berth.json("get", f"job/{on['GPU-000']}")["status"]["evictions"])
-    eventually(lambda: berth.state_of(on["GPU-000"]) == "Running")
-    assert "evictions" not in berth.json("get", f"job/{on['GPU-111']}")["status"]
-    box.server.kill()
-    box.server.start()
-    berth.detach("c", PRINTS, "--gpus", 1)
-    assert "GPU 0 of" in berth("why", "c").stdout and "XID 48" in berth("why", "c").stdout
-    box.label("berth.dev/clear-faults=1")
-    assert berth.first_line("c").startswith("GPU-000")
-
-
-def test_a_job_that_dies_of_a_lost_card_spends_no_retry_and_the_card_comes_back(box, berth):
-    box = box()
-    lost = box.driver.folder / "0/lost"
-    berth.apply(
-        Job(
-            "j",
-            f"[ -e {berth.folder}/once ] || {{ touch {berth.folder}/once {lost}; exit 1; }}",
-            gpus=1,
-            backoffLimit=0,
-        )
+def test_a_root_server_hides_the_other_instances_of_a_jobs_card(root, box, berth):
+    box = box(
+        mig=lambda i: 1, instances=lambda i: "1 9 4 12\n2 19 0 10", wrapper=lambda driver: after(driver.mount_proc())
     )
-    eventually(lambda: "is unusable: GPU is lost" in berth("why", "j").stdout)
+    for minor in (10, 11, 20, 21, 30):
+        os.mknod(berth.folder / f"cap{minor}", stat.S_IFCHR | 0o666, os.makedev(CAPS_MAJOR, minor))
+    probe = r"for f in cap*; do cat $f 2>&1 | grep -q not\ permitted || echo $f; done"
+    assert berth("run", "--mig", "1g.10gb", "--", "sh", "-c", probe).stdout.split() == ["cap20", "cap21"]
+
+
+def test_a_slow_cut_holds_up_no_request_and_fails_no_job_even_across_a_kill(box, berth):
+    box = box(cards=2, mig=lambda i: i)
+    box.label("berth.dev/mig=dynamic")
+    box.start("first", "--mig", "1g.10gb")
+    (box.driver.folder / "slow").write_text("3600000")
+    berth.detach("second", PRINTS, "--mig", "3g.40gb")
+    assert berth("run", "--", "echo", "served").stdout == "served\n" and berth("logs", "second").stdout == ""
     box.server.kill()
+    (box.driver.folder / "slow").write_text("1500")
     box.server.start()
-    lost.unlink()
-    berth("wait", "job/j")
+    assert berth.first_line("second").startswith("MIG-")
+    assert [job["status"].keys() & {"failed", "evictions"} for job in berth.json("get", "jobs")["items"]] == [set()] * 3
+    (box.driver.folder / "slow").unlink()
 
 
-def test_a_member_that_dies_of_its_card_takes_its_gang_back_to_the_queue(box, berth):
-    box = box(cards=2)
-    dies = f"[ $CUDA_VISIBLE_DEVICES = GPU-000 ] || exec sleep 1000; echo 0 79 >>{box.driver.folder}/xids; exit 1"
-    berth.apply(Job("gang", dies, gpus=1, backoffLimit=0, parallelism=2, completions=2, completionMode="Indexed"))
-    eventually(lambda: berth.state_of("gang") == "Capacity")
-    assert berth.json("top")["runningPods"] == 0 and "GpuFault" in berth("get", "pods").stdout
+def test_a_card_gets_no_job_while_its_instances_are_slowly_changed(box, berth):
+    box = box(Layouts(two={"3g.40gb": 2}))
+    (box.driver.folder / "slow").write_text("1200")
+    box.label("nvidia.com/mig.config=two")
+    assert box.labels()["mig.config.state"] == "pending" and "being changed" in berth("top").stdout
+    assert box.start("j", "--mig", "3g.40gb")[0].startswith("MIG-") and len(box.driver.instances()) == 2
+    assert box.labels()["mig.config.state"] == "success"
 
 
-def test_a_contained_memory_error_stops_new_work_and_evicts_nobody(box, berth):
-    box = box(Sharing(replicas=2))
-    _, pid = box.start("old", "--gpus", 1)
-    box.driver.xid(0, 94)
-    berth.detach("new", PRINTS, "--gpus", 1)
-    assert "takes no work: XID 94" in berth("why", "new").stdout and is_alive(pid)
+def test_the_a30_has_its_real_layouts_whatever_the_driver_counts(box):
+    wrong = "0 14 1 1 5952 1 0 1 2 3\n1 5 2 1 11968 2 0 2\n3 0 4 1 24064 4 0"
+    box = box(
+        name=lambda i: "NVIDIA A30",
+        mib=lambda i: 24576,
+        pci=lambda i: 0x20B710DE,
+        profiles=lambda i: wrong,
+        miscounts=lambda i: 1,
+    )
+    box.label("nvidia.com/mig.config=all-1g.6gb")
+    assert len(box.driver.read("0/instances")) == 4
+
+
+def test_the_latest_kinds_of_instance_are_offered_and_get_all_their_processors(box):
+    rows = [*PROFILES.values(), (17, 40, 3, 2, 40448, 4, 0, 4)]
+    box = box(
+        {"mig": {"strategy": "mixed"}},
+        profiles=lambda i: "\n".join(" ".join(map(str, row)) for row in rows),
+        new_kind=lambda i: 1,
+    )
+    box.label("berth.dev/mig=dynamic")
+    assert box.node["status"]["allocatable"]["nvidia.com/mig-3g.40gb.gfx"] == "2"
+    box.start("j", "--mig", "3g.40gb+gfx")
+    assert [row.split()[1::2] for row in box.driver.read("0/instances")] == [["40", "18"]]
+
+
+ISOLATED = ("--gpu-memory", "8Gi", "--isolation", "memory")
+CLIENT = "nvidia-cuda-mps-control --client"
+
+
+@pytest.mark.parametrize(
+    ("script", "ending", "event"),
+    [
+        (f"{CLIENT} plain", "delete", "died without work"),
+        (f"{CLIENT} saves", "delete", "saved"),
+        (f"{CLIENT} lingers", "delete", "died without work"),
+        (f"{CLIENT} saves", "force", "died without work"),
+        (f"{CLIENT} plain", "deadline", "died without work"),
+        (f"{CLIENT} plain & until [ -e end ]; do sleep 0.1; done", "exit", "died without work"),
+    ],
+)
+def test_an_mps_client_is_ended_without_harm_to_its_neighbour(box, berth, script, ending, event):
+    box = box()
+    events = berth.state / "mps/GPU-000/pipe/events"
+    berth.detach("neighbour", f"{CLIENT} saves", *ISOLATED)
+    berth.detach("j", script, *ISOLATED, "--grace=3s", *(["--time=2s"] if ending == "deadline" else []))
+    assert berth.first_line("neighbour") == berth.first_line("j") == "attached"
+    berth.folder.joinpath("end").touch()
+    if ending in ("delete", "force"):
+        berth("delete", "job/j", *["--force"] * (ending == "force"))
+    assert eventually(lambda: events.exists() and events.read_text()) == f"{event}\n"
+    berth.detach("keeps-the-daemon", "sleep 1000", *ISOLATED)
+    berth("delete", "job/neighbour")
+    eventually(lambda: events.read_text() == f"{event}\nsaved\n")
+
+
+def test_an_mps_server_with_a_fault_gets_no_new_client(box, berth):
+    box = box()
+    berth.detach("neighbour", f"{CLIENT} plain", *ISOLATED)
+    berth.first_line("neighbour")
+    berth("run", *ISOLATED, "--", "sh", "-c", f"timeout -s KILL 1 {CLIENT} plain", status=137)
+    berth.detach("late", "true", *ISOLATED)
+    eventually(lambda: "its MPS server has had a fault" in berth("why", "late").stdout)
+    berth("delete", "job/neighbour")
+    berth("wait", "job/late")

@@ -70,7 +70,7 @@ def test_each_acknowledged_job_runs_exactly_once_through_random_kills(server, be
     for kill in range(kills):
         names = [f"j{kill}-{i}" for i in range(8)]
         # The lock fails a job that is given a card which another still has.
-        script = 'flock -n "$CUDA_VISIBLE_DEVICES" sleep 0.01 && echo $BERTH_POD >> ran'
+        script = 'flock -n "$BERTH_GPU_UUIDS" sleep 0.01 && echo $BERTH_POD >> ran'
         clients = {
             name: berth.popen("run", "-d", "--name", name, "--gpus", 1, "--", "sh", "-c", script) for name in names
         }

@@ -1,12 +1,20 @@
 """The package, `make install`, completion, the man page and `berth doctor`."""
 
+import json
+import platform
+import re
 import subprocess
+import sys
+import tarfile
 
 import pytest
+import sanitizers
 from driver import H100, Driver
 from harness import BUILD, ROOT, Berth, output_of
 
 from web import Visitor, fetch
+
+GLIBC = {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}
 
 
 def verdicts(berth, *options, **settings):
@@ -28,6 +36,61 @@ def test_the_package_runs_a_job_and_serves_the_dashboard_from_its_own_files(star
     assert installed("run", "--gpus", 2, "--", "nvidia-smi", "-L").stdout.count("GPU-") == 2
     link = installed("dashboard", "--no-browser").stdout.strip()
     assert Visitor(link)("GET", "nodes")["simulated"] and "<title>" in fetch(link.partition("#")[0]).text
+
+
+def needs_of(program):
+    """Its libraries, and the latest version of glibc that it takes anything from."""
+    listing = output_of("readelf", "--dynamic", "--version-info", program)
+    return set(re.findall(r"Shared library: \[(.*)]", listing)), max(map(int, re.findall(r"GLIBC_2\.(\d+)", listing)))
+
+
+@pytest.mark.skipif(bool(sanitizers.OPTIONS), reason="the sanitizers need shared libraries")
+def test_the_program_needs_only_glibc_and_so_do_its_packages(berth):
+    libraries, minor = needs_of(berth.program)
+    assert libraries <= GLIBC and (minor <= 34 or platform.libc_ver()[1] != "2.36")
+    output_of("cpack", "-B", berth.folder, cwd=BUILD)
+    assert output_of("dpkg-deb", "-f", *berth.folder.glob("berth_*.deb"), "Depends") == f"libc6 (>= 2.{minor})\n"
+    output_of("tar", "-xzf", *berth.folder.glob("berth-*-linux-*.tar.gz"), "--strip-components=1", cwd=berth.folder)
+    assert output_of(berth.folder / "bin/berth", "version") == berth("version").stdout
+    assert "=/usr/local/bin/berth serve" in (berth.folder / "lib/systemd/system/berth.service").read_text()
+    assert (berth.folder / "share/doc/berth/licences/libssl-dev").stat().st_size > 0
+
+
+@pytest.mark.full
+def test_the_arm64_program_plans_alike_serves_and_is_packed(server, berth):
+    program, root = BUILD / "arm64/berth", ROOT / ".tools/arm64"
+    if not program.exists():
+        pytest.skip("`make arm64` builds it")
+    assert needs_of(program)[0] <= GLIBC and needs_of(program)[1] <= 34
+
+    def emulated(*words):
+        return output_of("qemu-aarch64", "-L", root, program, *words, env=berth.env)
+
+    files = [word for name in ("fleet", "teams", "jobs") for word in ("-f", ROOT / f"examples/{name}.yaml")]
+    assert emulated("plan", *files, "-o", "json") == berth("plan", *files, "-o", "json").stdout
+    assert emulated("run", "--gpus", "2", "--", "printenv", "CUDA_VISIBLE_DEVICES") == "0,1\n"
+    output_of("cpack", "-B", berth.folder, cwd=program.parent)
+    assert output_of("dpkg-deb", "-f", *berth.folder.glob("berth_*_arm64.deb"), "Architecture") == "arm64\n"
+
+    output_of(
+        sys.executable, ROOT / "scripts/image.py", berth.program, berth.folder / "image.tar", "--also", program, root
+    )
+    with tarfile.open(berth.folder / "image.tar") as archive:
+
+        def blob(of):
+            return archive.extractfile("blobs/" + of["digest"].replace(":", "/"))
+
+        images = json.load(blob(json.load(archive.extractfile("index.json"))["manifests"][0]))["manifests"]
+        assert [image["platform"]["architecture"] for image in images] == ["amd64", "arm64"]
+        tarfile.open(fileobj=blob(json.load(blob(images[1]))["layers"][0])).extractall(berth.folder / "image")
+    assert (
+        "it loads"
+        in subprocess.run(
+            ["qemu-aarch64", "-L", berth.folder / "image", berth.folder / "image/usr/bin/berth", "doctor"],
+            capture_output=True,
+            text=True,
+        ).stdout
+    )
 
 
 def test_an_installed_man_page_and_completion_know_each_command(berth):

@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, Simulated, eventually
 
 
 def cards_of(berth, *options):
-    return berth("run", *options, "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout.strip()
+    return berth("run", *options, "--", "printenv", "BERTH_GPU_UUIDS").stdout.strip()
 
 
 def test_our_declarations_agree_with_nvidias_header():

@@ -1,11 +1,13 @@
 """Images, through the real podman, with a store of the test's own and an image made from busybox."""
 
+import json
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
+from driver import CAPS_MAJOR, H100, WSL2, Driver, after
 from harness import Container, Pod, Simulated
 from pipelines import (
     Artifact,
@@ -27,7 +29,7 @@ def podman(root, folder):
     tools = folder / "image/bin"
     tools.mkdir(parents=True)
     shutil.copy(shutil.which("busybox"), tools)
-    for name in ("sh", "cat", "echo", "sleep", "pwd"):
+    for name in ("sh", "cat", "echo", "sleep", "pwd", "stat"):
         (tools / name).symlink_to("busybox")
     (tools.parent / "marker").write_text("inside\n")
     with tarfile.open(folder / "image.tar", "w") as archive:
@@ -51,6 +53,77 @@ def server(podman, start_server, berth):
         "--simulate", "--podman-command", podman, env={"CONTAINERS_CONF": str(berth.folder / "containers.conf")}
     )
     berth.apply(Simulated("a", "L40S", 2))
+
+
+@pytest.fixture
+def start_on_cards(podman, start_server, berth):
+    """Starts a server on the stand-in driver, with a /run/cdi of its own: the folder `cdi`."""
+
+    def start(**facts):
+        driver, specs = Driver(berth.folder, 2, **H100 | facts), berth.folder / "cdi"
+        specs.mkdir()
+        script = f"mkdir -p /run/cdi; mount --bind {specs} /run/cdi"
+        if "instances" in facts:
+            script += f"; {driver.mount_proc()}"
+        env = driver.env | {"CONTAINERS_CONF": str(berth.folder / "containers.conf")}
+        start_server("--podman-command", podman, env=env, wrapper=after(script))
+        berth.detach("first", "sleep 1000", "--gpus", 1)
+        return driver
+
+    return start
+
+
+def in_image(berth, script, *options):
+    return berth("run", *options, "--image", IMAGE, "--", "sh", "-c", script).stdout.splitlines()
+
+
+def test_an_image_gets_real_cards_from_a_spec_that_this_podman_can_read(start_on_cards, berth):
+    start_on_cards()
+    listing, number = in_image(berth, "nvidia-smi -L; echo $CUDA_VISIBLE_DEVICES", "--gpus", 1)
+    assert "GPU-111" in listing and number == "0"
+
+
+def test_an_image_gets_the_files_of_its_mig_instance_though_the_toolkit_missed_them(start_on_cards, berth):
+    start_on_cards(mig=lambda i: i, instances=lambda i: "1 9 4 12\n2 19 0 10" * i)
+    files = in_image(berth, "stat -c '%n %t %T' /dev/nvidia-caps/*", "--mig", "1g.10gb")
+    assert files == [f"/dev/nvidia-caps/nvidia-cap{minor} {CAPS_MAJOR:x} {minor:x}" for minor in (1020, 1021)]
+
+
+def test_under_wsl2_an_image_gets_all_cards_and_the_number_of_its_own(start_on_cards, berth):
+    start_on_cards(**WSL2)
+    assert in_image(berth, "echo /run/gpus/* $CUDA_VISIBLE_DEVICES", "--gpus", 1) == ["/run/gpus/all 1"]
+
+
+def test_selinux_is_told_to_leave_a_container_unconfined(start_server, berth):
+    start_server("--simulate", "--podman-command", "echo")
+    berth.apply(Simulated("a", "L40S", 1))
+    assert "--security-opt=label=disable" in berth("run", "--image", IMAGE, "--", "true").stdout.split()
+
+
+@pytest.mark.parametrize(
+    ("spec", "says"),
+    [
+        (None, "has no CDI spec"),
+        ({"cdiVersion": "0.7.0", "devices": [{"name": "GPU-000"}]}, "which podman 4.3.1 cannot read"),
+        ({"cdiVersion": "0.5.0", "devices": [{"name": "0"}]}, "has no device GPU-000"),
+        ({"cdiVersion": "0.5.0", "devices": [{"name": "GPU-000"}]}, "has every card"),
+    ],
+)
+def test_doctor_tells_a_user_who_is_not_root_whether_images_get_cards(root, berth, spec, says):
+    driver = Driver(berth.folder, 1)
+    (driver.root / "usr/bin/podman").write_text("#!/bin/sh\necho podman version 4.3.1\n")
+    (driver.root / "usr/bin/podman").chmod(0o755)
+    berth.folder.joinpath("cdi").mkdir()
+    if spec:
+        berth.folder.joinpath("cdi/nvidia.json").write_text(json.dumps(spec | {"kind": "nvidia.com/gpu"}))
+    command = [
+        *after("mkdir -p /run/cdi; mount --bind cdi /run/cdi"),
+        "setpriv",
+        "--reuid=61001",
+        berth.program,
+        "doctor",
+    ]
+    assert says in subprocess.run(command, capture_output=True, **berth.settings(env=driver.env)).stdout
 
 
 def test_run_has_the_image_the_cards_the_folder_and_the_environment(server, berth):

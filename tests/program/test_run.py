@@ -62,7 +62,7 @@ def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(berth):
 
 
 def test_a_job_sees_exactly_its_cards(berth):
-    berth.detach("other", "echo $CUDA_VISIBLE_DEVICES; sleep 1000", "--gpus", 1)
+    berth.detach("other", "echo $BERTH_GPU_UUIDS; sleep 1000", "--gpus", 1)
     done = berth(
         "run",
         "--gpus",
@@ -70,13 +70,13 @@ def test_a_job_sees_exactly_its_cards(berth):
         "--",
         "sh",
         "-c",
-        "echo $CUDA_VISIBLE_DEVICES; nvidia-smi -L",
+        "echo $CUDA_VISIBLE_DEVICES $BERTH_GPU_UUIDS; nvidia-smi -L",
         env={"CUDA_VISIBLE_DEVICES": "0"},
     )
     uuids = [card["uuid"] for card in berth.json("top")["nodes"][0]["gpus"]]
     assert berth.first_line("other") == uuids[0]
     assert done.stdout.splitlines() == [
-        ",".join(uuids[2:]),
+        "0,1 " + ",".join(uuids[2:]),
         *(f"GPU {i}: NVIDIA L40S (UUID: {uuids[2 + i]})" for i in (0, 1)),
     ]
     assert "nvidia-smi: these GPUs are simulated" in done.stderr
@@ -171,7 +171,7 @@ def test_priority_decides_who_goes_next(berth):
 
 
 def test_exec_has_the_jobs_cards_and_the_callers_streams(berth):
-    berth.detach("j", "echo $CUDA_VISIBLE_DEVICES; sleep 1000", "--gpus", 2)
+    berth.detach("j", "echo $BERTH_GPU_UUIDS; sleep 1000", "--gpus", 2)
     done = berth(
         "exec",
         "-i",
@@ -179,7 +179,7 @@ def test_exec_has_the_jobs_cards_and_the_callers_streams(berth):
         "--",
         "sh",
         "-c",
-        "cat; echo $CUDA_VISIBLE_DEVICES; echo e >&2; exit 3",
+        "cat; echo $BERTH_GPU_UUIDS; echo e >&2; exit 3",
         input="in\n",
         status=3,
     )

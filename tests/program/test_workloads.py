@@ -30,9 +30,7 @@ def test_a_process_that_ignores_the_deadline_is_killed_after_its_grace(berth):
 
 def test_init_containers_sidecars_and_their_cards(berth):
     def says(name, gpus, then="", **fields):
-        return Container(
-            name, f'echo {name} "$CUDA_VISIBLE_DEVICES"; {then}', gpus, workingDir=str(berth.folder), **fields
-        )
+        return Container(name, f'echo {name} "$BERTH_GPU_UUIDS"; {then}', gpus, workingDir=str(berth.folder), **fields)
 
     first = [
         says("side", 1, "touch up; sleep 1000", restartPolicy="Always"),

@@ -220,7 +220,7 @@ TEST_F(Faults, EachIndexSucceedsOnceThroughCrashesAndFailedCommits) {
       const auto variable = [&env = pod.launch.programs[0].env](std::string_view name) {
         return *std::ranges::find_if(env, [&](const std::string& entry) { return entry.starts_with(name); });
       };
-      ASSERT_TRUE(cards.insert(variable("CUDA_VISIBLE_DEVICES=")).second);
+      ASSERT_TRUE(cards.insert(variable("BERTH_GPU_UUIDS=")).second);
       const auto fate = random() % 10;
       if (fate < 4) pod.journal = Journal{.end = {{fate == 0 ? 1 : 0, clock.now, fate == 0 ? "Error" : "Completed"}}};
       if (fate > 0 && fate < 4) done.insert(variable("JOB_COMPLETION_INDEX="));

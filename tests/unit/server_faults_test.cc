@@ -17,19 +17,23 @@ class FaultyRunner final : public Runner {
 
   explicit FaultyRunner(FaultStory& story) : story_(story) {}
 
-  void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
-    if (!processes.contains(uid) && !make_launch) return;
+  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
+    if (!processes.contains(uid) && !make_launch) return false;
     watched.insert(uid);
-    if (processes.contains(uid)) return;
+    if (processes.contains(uid)) return true;
     const auto launch = make_launch();
     Process& process = processes[uid];
-    if (!launch || story_.GoesWrong(5)) return End(process, 125, "StartError");
+    if (!launch || story_.GoesWrong(5)) {
+      End(process, 125, "StartError");
+      return true;
+    }
     for (const std::string& entry : launch->programs.front().env) {
       const Strings sides = Split(entry, '=');
       if (sides[0] == "JOB") process.of.job = sides[1];
-      if (sides[0] == "CUDA_VISIBLE_DEVICES") process.of.cards = Split(sides[1], ',');
+      if (sides[0] == "BERTH_GPU_UUIDS") process.of.cards = Split(sides[1], ',');
     }
     story_.Note("start", process.of.job);
+    return true;
   }
   void Stop(const std::string& uid, StopManner manner) override {
     Time& at = processes.at(uid).stops_at;

@@ -24,12 +24,13 @@ struct FakeRunner final : Runner {
     std::optional<Journal> journal;
   };
 
-  void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
+  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
     watched.insert(uid);
-    if (pods.contains(uid) || !make_launch) return;
+    if (pods.contains(uid) || !make_launch) return pods.contains(uid);
     const auto launch = make_launch();
     if (on_start) on_start(uid);
     pods[uid] = launch ? Pod{*launch} : Pod{{}, Journal{.end = {{125, kStart, "StartError", launch.error().message}}}};
+    return true;
   }
   void Stop(const std::string& uid, StopManner /*manner*/) override { stopping.insert(uid); }
   std::vector<std::pair<std::string, Journal>> TakeEnded() override {

@@ -74,6 +74,7 @@ priorityClassName: system-cluster-critical
 agent:
   enabled: auto  # auto: if these values have the GPU Operator's devicePlugin, mig or migManager, which it then reads.
   kubeletDir: /var/lib/kubelet
+  healthCheck: ""  # The path of a program on the nodes, which each card must pass at the start and after a fault.
   extraArgs: []  # See `berth agent --help`.
   resources:
     requests: {cpu: 20m, memory: 48Mi}

@@ -17,6 +17,7 @@ Result<int> Run(const Arguments& arguments) {
                    arguments.Get("mps-root", "/run/nvidia/mps")};
   options.cards.overuse_grace =
       BERTH_TRY(DurationOption(arguments, "overuse-grace")).value_or(options.cards.overuse_grace);
+  options.cards.health_check = arguments.Get("health-check");
   options.cluster = BERTH_TRY(LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
   BERTH_TRY(RunAgent(std::move(options)));
   return kDone;
@@ -38,6 +39,7 @@ Command AgentCommand() {
            {"--mps-root", "DIR", "Where on the host the MPS daemons have their folders (default: /run/nvidia/mps)"},
            {"--listen", "[HOST]:PORT", "Where berth's monitor reads what the cards are doing (default: nowhere)"},
            kOveruseOption,
+           kHealthCheckOption,
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,

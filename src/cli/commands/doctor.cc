@@ -14,6 +14,13 @@ namespace {
 using enum Observation::Verdict;
 
 Result<Observations> Examine(const Arguments& arguments) {
+  if (arguments.Has("gpu")) {
+    if (arguments.Has("kubeconfig") || arguments.Has("context"))
+      return WrongCall("--gpu tries this machine's cards; run it on a node");
+    Observations seen = ExamineMachine(StateFolderOf(arguments, false), false);
+    std::ranges::move(TryGpus(), std::back_inserter(seen));
+    return seen;
+  }
   auto client = Connect(arguments);
   if (!client && (arguments.Has("kubeconfig") || arguments.Has("context"))) return tl::unexpected(client.error());
   if (client && client->address().cluster) return ExamineCluster(*client->address().cluster);
@@ -49,8 +56,13 @@ Command DoctorCommand() {
           "Say what this machine, or a cluster, lacks for berth",
           "[OPTIONS]",
           "  sudo berth doctor\n"
+          "  sudo berth doctor --gpu     also runs a CUDA job on each free card; it changes no setting\n"
           "  berth doctor --context prod\n",
-          {kOutputOption, kStateOption, kKubeconfigOption, kContextOption},
+          {{"--gpu", "", "Compare with nvidia-smi, and run a CUDA job on each free card through a scratch server"},
+           kOutputOption,
+           kStateOption,
+           kKubeconfigOption,
+           kContextOption},
           Command::Takes::kNothing,
           Run};
 }

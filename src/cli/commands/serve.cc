@@ -44,6 +44,10 @@ Result<int> Run(const Arguments& arguments) {
     return WrongCall("--values takes a file here, which is read again when it changes");
   options.values_file = BERTH_TRY(ReadValues(arguments)).value_or(Source{}).name;
   options.overuse_grace = BERTH_TRY(DurationOption(arguments, "overuse-grace")).value_or(options.overuse_grace);
+  if (arguments.Has("health-check")) {
+    if (options.simulate) return WrongCall("--health-check is for real cards; leave out it or --simulate");
+    options.health_check = BERTH_TRY(FindProgram(arguments.Get("health-check")));
+  }
   options.sample_period = BERTH_TRY(SamplePeriodOf(arguments));
   options.max_processes =
       BERTH_TRY(NumberOption(arguments, "max-processes", 0, kMaxInt32)).value_or(options.max_processes);
@@ -85,6 +89,7 @@ Command ServeCommand() {
            {"--simulate", "", "Run the SimulatedNodes that are applied, in place of this machine's GPUs"},
            kValuesOption,
            kOveruseOption,
+           kHealthCheckOption,
            kSamplePeriodOption,
            kRequireQueueOption,
            {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},

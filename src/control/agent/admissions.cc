@@ -34,9 +34,10 @@ std::optional<size_t> NextContainer(const Resident& pod, const std::string& reso
 
 Strings Prefer(const Node& node, const std::vector<HeldCard>& cards, const DeviceRequest& request) {
   Strings ids = request.required;
+  const std::set<std::string> available(request.ids.begin(), request.ids.end());
   for (const HeldCard& held : cards) {
     const Strings tokens = TokensOf(node, held);
-    const auto token = std::ranges::find_first_of(tokens, request.ids);
+    const auto token = std::ranges::find_if(tokens, [&](const std::string& each) { return available.contains(each); });
     if (token != tokens.end() && std::ranges::find_first_of(tokens, ids) == tokens.end() &&
         std::ssize(ids) < request.count)
       ids.push_back(*token);
@@ -53,11 +54,12 @@ void Admissions::Answer(const Question& question, int looks) {
     if (!asker && (Uptime() < question.since + kPatience || looks < kLeastLooks))
       return loop_.After(Duration(50), this, [this, question, looks] { Answer(question, looks + 1); });
     const auto reply = asker.and_then([&](const Asker& found) { return Serve(question, found); });
+    if (reply && !*reply) return loop_.After(Duration(250), this, [this, question, looks] { Answer(question, looks); });
     if (!reply)
       LogWarning(
           fmt::format("refused {} to {}: {}", question.resource, asker ? asker->id : "a pod", reply.error().message));
     if (!reply && asker) residents_.Find(asker->id)->refused = true;
-    question.call.Finish(reply);
+    question.call.Finish(reply.map([](const auto& message) { return *message; }));
   });
 }
 
@@ -78,7 +80,7 @@ Result<Admissions::Asker> Admissions::Identify(const Question& question, const P
   return Fail("berth's agent cannot tell which pod this is for, of {} that it could be", fresh.size());
 }
 
-Result<std::string> Admissions::Serve(const Question& question, const Asker& asker) {
+Result<std::optional<std::string>> Admissions::Serve(const Question& question, const Asker& asker) {
   Resident& pod = *residents_.Find(asker.id);
   const bool had_cards = !pod.cards.empty();
   if (!had_cards) tend_();
@@ -90,12 +92,12 @@ Result<std::string> Admissions::Serve(const Question& question, const Asker& ask
   if (std::ssize(cards) != question.request.count)
     return Fail("its container asks for {} of {}, and it was given {}", question.request.count, question.resource,
                 cards.size());
+  const Handover handover = keeper_.node().sharing.handover;
+  if (!BERTH_TRY(keeper_.IsReady(cards, UsesCdi(handover)))) return std::optional<std::string>();
   if (!question.binding)
     return EncodePreference(is_share ? Strings{} : Prefer(keeper_.node(), cards, question.request));
 
   const Grant grant = BERTH_TRY(keeper_.GrantOf(cards));
-  const Handover& handover = keeper_.node().sharing.handover;
-  if (UsesCdi(handover)) BERTH_TRY(keeper_.WriteCdiSpec(grant.devices));
   pod.served[question.resource] = asker.container + 1;
   std::ranges::copy(question.request.ids, std::back_inserter(pod.tokens[question.resource]));
   LogInfo(fmt::format("pod {}, container {}: {}", asker.id, pod.spec.containers[asker.container].name,

@@ -36,7 +36,8 @@ class Admissions {
   };
 
   Result<Asker> Identify(const Question& question, const PodDevices& devices);
-  Result<std::string> Serve(const Question& question, const Asker& asker);
+  // Nothing while the driver is still making its cards ready.
+  Result<std::optional<std::string>> Serve(const Question& question, const Asker& asker);
 
   EventLoop& loop_;
   PodResources& kubelet_;

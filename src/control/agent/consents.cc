@@ -4,23 +4,28 @@
 
 namespace berth {
 
-StringMap Consents::Answer(const Arrivals& arrivals, const std::function<std::string(const std::string&)>& why_not) {
+void Consents::Answer(const Arrivals& arrivals, const std::function<Result<bool>(const std::string&)>& is_ready,
+                      AgentReport& report) {
   std::erase_if(given_, [&](const std::string& ticket) { return !arrivals.contains(ticket); });
-  StringMap answers;
   Strings unanswered;
   for (const auto& [ticket, arrival] : arrivals) {
-    const std::string why = why_not(ticket);
-    why.empty() && !given_.contains(ticket) ? unanswered.push_back(ticket) : static_cast<void>(answers[ticket] = why);
+    const Result<bool> ready = is_ready(ticket);
+    if (ready == false) {
+      report.preparing.push_back(ticket);
+    } else if (ready && !given_.contains(ticket)) {
+      unanswered.push_back(ticket);
+    } else {
+      report.answers[ticket] = ready ? "" : ready.error().message;
+    }
   }
   has_unanswered_ = !unanswered.empty();
-  if (!is_due()) return answers;
+  if (!is_due()) return;
   asking_ = true;
   kubelet_.ListAllocatable([this, unanswered](const Result<DevicesByResource>& known) {
     asking_ = false;
     if (known && HasOurDevices(*known)) return given_.insert(unanswered.begin(), unanswered.end());
     next_question_ = Uptime() + Duration(100);
   });
-  return answers;
 }
 
 bool Consents::HasOurDevices(DevicesByResource known) const {

@@ -19,9 +19,10 @@ class Consents {
   // Both must outlive it.
   Consents(PodResources& kubelet, const Plugins& plugins) : kubelet_(kubelet), plugins_(plugins) {}
 
-  // AgentReport::answers. `why_not` takes a ticket, and gives "" if its cards are ready. A ticket that waits for the
-  // kubelet has no answer yet.
-  StringMap Answer(const Arrivals& arrivals, const std::function<std::string(const std::string&)>& why_not);
+  // Fills `answers` and `preparing`. `is_ready` takes a ticket; see Keeper::IsReady(). A ticket that waits for the
+  // driver or the kubelet has no answer yet.
+  void Answer(const Arrivals& arrivals, const std::function<Result<bool>(const std::string&)>& is_ready,
+              AgentReport& report);
 
   [[nodiscard]] const std::set<std::string>& given() const { return given_; }
   [[nodiscard]] bool is_asking() const { return asking_; }

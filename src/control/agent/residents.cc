@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/event_loop.h"
 #include "base/file.h"
 #include "control/pod_terms.h"
 #include "engine/placement/seat.h"
@@ -30,11 +31,11 @@ std::string WhyTaken(Fleet& fleet, const Node& node, const std::vector<HeldCard>
     if (fleet.HasRoom(PrintOf(fleet, node, {held}))) continue;
     const Card& card = node.cards[*index];
     return fmt::format("GPU {} {}", *index,
-                       !card.fault.empty()         ? "has failed: " + card.fault
-                       : !card.withheld.empty()    ? "takes no work: " + card.withheld
-                       : !card.outside.empty()     ? "is in use by " + card.outside.front().command
-                       : !card.Takes(held.portion) ? "is set up in another way now"
-                                                   : "is held by another pod");
+                       !card.FaultIn(held.portion).empty() ? "has failed: " + card.FaultIn(held.portion)
+                       : !card.withheld.empty()            ? "takes no work: " + card.withheld
+                       : !card.outside.empty()             ? "is in use by " + card.outside.front().command
+                       : !card.Takes(held.portion)         ? "is set up in another way now"
+                                                           : "is held by another pod");
   }
   return "";
 }
@@ -100,6 +101,11 @@ void Residents::Observe(const ObjectKey& key, const Value* pod) {
   Resident& resident = entry->second;
   resident.admitted = !(*pod)["status"]["startTime"].is_null();
   resident.ended = HasFinished(*pod);
+  if (IsBeingDeleted(*pod)) {
+    const Seconds grace(
+        std::clamp<std::int64_t>((*pod)["metadata"]["deletionGracePeriodSeconds"].AsInt(), 0, kMaxInt32));
+    resident.killed_at = std::min(resident.killed_at.value_or(Duration::max()), Uptime() + grace);
+  }
   if (!is_new) return;
   resident.uid = UidOf(*pod);
   Value bare = Value::Map({{"spec", (*pod)["spec"]}});
@@ -246,8 +252,10 @@ std::map<std::string, std::vector<PluginDevice>> Residents::DeviceLists(const No
           offer < free.begin() || (part < 0 ? (state.idle & CardBit(index)) != 0 : IsOpen(state, {index, part}, 0));
       for (const std::string& token : TokensOf(node, *offer)) {
         devices[std::string(offer->asked_as())][token] = {
-            token, is_open && card.usable() && (state.changing & CardBit(index)) == 0, card.numa_node};
-        if (!card.fault.empty()) faulty.insert(token);
+            token,
+            is_open && card.usable() && card.FaultIn(offer->portion).empty() && (state.changing & CardBit(index)) == 0,
+            card.numa_node};
+        if (!card.FaultIn(offer->portion).empty()) faulty.insert(token);
       }
     }
   }

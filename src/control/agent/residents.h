@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,7 +25,8 @@ struct Resident {
   bool ended = false;
   bool refused = false;
   bool is_rival = false;
-  bool is_guest = true;  // berth's scheduler chose no cards for it.
+  std::optional<Duration> killed_at;  // By Uptime(): when its grace period ends, if it is being deleted.
+  bool is_guest = true;               // berth's scheduler chose no cards for it.
   std::vector<HeldCard> cards;
   DevicesByResource tokens;
   std::map<std::string, size_t> served;  // By resource: its containers up to here have their devices.

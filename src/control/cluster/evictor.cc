@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "kube/resources.h"
 #include "manifest/attempts.h"
 
 namespace berth {
@@ -12,6 +13,53 @@ constexpr Seconds kPatience(15);
 constexpr Seconds kShieldedFor(30);
 
 }  // namespace
+
+std::string Evictor::JudgeGpuFault(const std::string& owner_uid, const std::string& gpu, Time since,
+                                   std::int64_t gpus) {
+  const Heritage* owner = owners_.Find(owner_uid);
+  if (owner == nullptr) return "";
+  const std::string before = owner->gpu_faults.Write();
+  const std::int64_t pods = std::max<std::int64_t>(std::ssize(parts_.feed.PodsOf(owner_uid)), 1);
+  // A pod's times count whole seconds.
+  const FaultVerdict verdict =
+      owners_.NoteGpuFault(owner_uid, {gpu, since + Duration(999), SystemClock().Now(), gpus * pods});
+  const std::string blame = verdict == FaultVerdict::kFreeRetry ? "" : owner->gpu_faults.DescribeBlame();
+  if (owner->gpu_faults.Write() == before) return blame;
+  if (!blame.empty()) parts_.events.Post(owner->key, owner->uid, Events::kWarning, kGpuFault, blame);
+  if (verdict == FaultVerdict::kFinal) parts_.feed.RefeedPodsOf(owner_uid);
+  if (owner->key.kind != "Job") return blame;
+  Value patch = Value::Map({{"metadata", Value::Map({{"uid", owner->uid}})}});
+  Annotate(patch, kGpuFaultsAnnotation, owner->gpu_faults.Write());
+  if (verdict == FaultVerdict::kFinal) patch.At("spec").At("backoffLimit") = 0;
+  parts_.api.Send(Patching(PathOf(owner->key), patch), [](const ApiReply& reply) {
+    if (!reply.ok() && reply.status != 404) LogWarning("cannot record a GPU's fault on its Job: " + reply.error);
+  });
+  return blame;
+}
+
+void Evictor::Evict(const Eviction& eviction) {
+  const PodRecord* record = parts_.feed.Find(eviction.pod);
+  const Allocation* held = parts_.scheduler.engine().AllocationOf(eviction.pod);
+  const bool has_run = record != nullptr && held != nullptr && record->stage == PodRecord::Stage::kBound;
+  const std::string blame =
+      has_run && !eviction.failed_gpu.empty()
+          ? JudgeGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
+          : "";
+  if (!blame.empty()) return FailPod(eviction.pod, record->uid, fmt::format("{}; {}", blame, eviction.message));
+  Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);
+}
+
+// Its kubelet then ends it. Deleted, it could exit with 0 and pass for a success.
+void Evictor::FailPod(const std::string& id, const std::string& uid, const std::string& why) {
+  LogInfo(fmt::format("failing pod {}: {}", id, why));
+  parts_.feed.NoteEviction(id, true);
+  const Value patch =
+      Value::Map({{"metadata", Value::Map({{"uid", uid}})},
+                  {"status", Value::Map({{"phase", "Failed"}, {"reason", kGpuFault}, {"message", why}})}});
+  parts_.api.Send(Patching(PathOf(PodKey(id), "status"), patch, kStrategicPatch), [=, this](const ApiReply& reply) {
+    if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
+  });
+}
 
 void Evictor::Stop(const std::string& id, const std::string& why, bool rests) {
   const PodRecord* record = parts_.feed.Find(id);

@@ -22,11 +22,13 @@ class Evictor {
   };
 
   // The parts must outlive it.
-  Evictor(Parts parts, Duration gang_timeout) : parts_(parts), gang_timeout_(gang_timeout) {}
+  Evictor(Parts parts, Owners& owners, Duration gang_timeout)
+      : parts_(parts), owners_(owners), gang_timeout_(gang_timeout) {}
 
-  void Evict(const Eviction& eviction) {
-    Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);
-  }
+  void Evict(const Eviction& eviction);
+  // Records that a card has failed under a pod of this owner, which was bound at `since` and holds `gpus`. Gives why
+  // that counts against the owner, or "" for a free retry. See manifest/gpu_faults.h.
+  std::string JudgeGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
   // With `rests`, its Job is resumed later each time.
   void Stop(const std::string& id, const std::string& why, bool rests);
   void WatchGangs();
@@ -41,10 +43,12 @@ class Evictor {
 
   void AwaitSuspension(const std::string& id, const std::string& uid);
   void EvictPod(const std::string& id, const std::string& uid);
+  void FailPod(const std::string& id, const std::string& uid, const std::string& why);
   void Withdraw(const std::string& id, const std::string& uid, const std::string& why);
   [[nodiscard]] bool IsSplit(const GangRecord& gang) const;
 
   Parts parts_;
+  Owners& owners_;
   Duration gang_timeout_;
   std::map<std::string, Split> splits_;                        // By gang.
   std::map<std::pair<std::string, bool>, Duration> overuses_;  // When each was acted on, by uid and verdict.

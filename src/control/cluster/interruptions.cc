@@ -60,7 +60,8 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
                     .may_recur = Contains({"Evicted", "UnexpectedAdmissionError"}, (*pod)["status"]["reason"].text()),
                     .may_count = !(*pod)["metadata"]["finalizers"].items().empty()};
   if (casualty.owner.empty()) return;
-  for (const HeldCard& card : ReadAllocation(*pod).value_or(Allocation{}).cards) casualty.cards.push_back(card.uuid);
+  casualty.cards = ReadAllocation(*pod).value_or(Allocation{}).cards;
+  casualty.since = ParseTime(ConditionOf(*pod, "PodScheduled")["lastTransitionTime"].text()).value_or(Time());
   casualty.doubted_until = Uptime() + (casualty.cards.empty() ? Seconds(0) : kFaultDelay);
   if (const Heritage* owner = owners_.Top(casualty.owner); HasSucceeded(*pod) && casualty.may_count &&
                                                            owner != nullptr &&
@@ -72,14 +73,17 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
   casualties_.push_back(std::move(casualty));
 }
 
-std::string Interruptions::FindCause(const Casualty& casualty) const {
+std::string Interruptions::FindCause(const Casualty& casualty) {
   const NodeState* state = parts_.scheduler.fleet().Find(casualty.node);
   if (!casualty.why.empty() || state == nullptr) return casualty.why;
   const Node& node = *state->node;
-  for (int index = 0; index < std::ssize(node.cards); ++index) {
-    const Card& card = node.cards[index];
-    if (!card.fault.empty() && Contains(casualty.cards, card.uuid))
-      return fmt::format("GPU {} of {} has failed: {} ({})", index, node.name, card.fault, kGpuFault);
+  for (const HeldCard& held : casualty.cards) {
+    const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
+    if (card == node.cards.end() || card->FaultIn(held.portion).empty()) continue;
+    if (!evictor_.JudgeGpuFault(casualty.owner, held.uuid, casualty.since, std::ssize(casualty.cards)).empty())
+      return "";
+    return fmt::format("GPU {} of {} has failed: {} ({})", card - node.cards.begin(), node.name,
+                       card->FaultIn(held.portion), kGpuFault);
   }
   return node.departure.empty()
              ? ""

@@ -23,7 +23,8 @@ class Interruptions {
     std::string uid;
     std::string owner;
     std::string node;
-    Strings cards;
+    std::vector<HeldCard> cards;
+    Time since;  // When it was bound.
     int attempt = 0;
     std::string why;         // Empty for a pod that has just failed.
     bool may_recur = false;  // It may be the job's own doing, so it rests before its next attempt.
@@ -32,7 +33,8 @@ class Interruptions {
     Duration rests_until{};
   };
 
-  [[nodiscard]] std::string FindCause(const Casualty& casualty) const;
+  // "" for a failure of its own.
+  std::string FindCause(const Casualty& casualty);
   void Uncount(const Casualty& casualty) const;
   void Interrupt(const Casualty& casualty, const std::string& why);
   void ClearDeadNodes();

@@ -24,7 +24,7 @@ Leader::Leader(Session& session, Scheduler& scheduler, QueueReporter& queues, co
       for_pipelines_(session, 8),
       feed_(scheduler, owners_, options_.beside_kueue),
       jobs_(urgent_, scheduler.catalog(), feed_, events_, options_.serves),
-      evictor_({urgent_, scheduler, feed_, binder_, budgets_, jobs_, events_}, options_.gang_timeout),
+      evictor_({urgent_, scheduler, feed_, binder_, budgets_, jobs_, events_}, owners_, options_.gang_timeout),
       interruptions_({urgent_, scheduler, feed_, binder_, budgets_, jobs_, events_}, owners_, evictor_,
                      options_.dead_node_timeout) {
   for (Api* api : {&urgent_, &leisurely_, &for_queues_, &for_pipelines_}) api->LimitWrites(options_.time_left);

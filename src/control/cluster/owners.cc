@@ -112,6 +112,7 @@ Strings Owners::Set(const ObjectKey& key, const Value* object) {
   const std::string& id = uids_[key] = IdOfOwner(*object);
   Heritage& heritage = owners_[id] = ReadHeritage(*object);
   heritage.arrival = old ? old.mapped().arrival : NoteArrival(*object);
+  heritage.gpu_faults = old ? old.mapped().gpu_faults : GpuFaultRecord(AnnotationOf(*object, kGpuFaultsAnnotation));
   if (!heritage.parent_uid.empty()) children_[heritage.parent_uid].insert(heritage.uid);
   if (old && Bearing(old.mapped()) == Bearing(heritage) && (!heritage.set || *old.mapped().set == *heritage.set))
     return changed;

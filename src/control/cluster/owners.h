@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "manifest/gpu_faults.h"
 #include "manifest/sets.h"
 
 namespace berth {
@@ -22,7 +23,8 @@ struct Heritage {
   std::int64_t arrival = 0;
   std::shared_ptr<const SetSpec> set;
   int attempt = 1;
-  bool failing = false;  // See CountUnexcused().
+  bool failing = false;       // See CountUnexcused().
+  GpuFaultRecord gpu_faults;  // Under its own pods. Only a Job's is stored, and outlives this controller.
 };
 
 std::string IdOfOwner(const Value& owner);
@@ -41,6 +43,15 @@ class Owners {
 
   // The top-level owner of this one; null until both have been seen.
   [[nodiscard]] const Heritage* Top(const std::string& uid) const;
+
+  // Null unless it has been seen.
+  [[nodiscard]] const Heritage* Find(const std::string& uid) const {
+    return owners_.contains(uid) ? &owners_.at(uid) : nullptr;
+  }
+  // Requires an owner that has been seen.
+  FaultVerdict NoteGpuFault(const std::string& uid, const GpuFault& fault) {
+    return owners_.at(uid).gpu_faults.Note(fault);
+  }
 
   // Timestamps count seconds. Within one, objects arrive in the order in which they are first seen.
   std::int64_t NoteArrival(const Value& object);

@@ -8,6 +8,7 @@ namespace {
 
 // The agent may not yet have seen the pod that had the cards leave, or this one come.
 constexpr Seconds kWatchLag(2);
+constexpr std::chrono::minutes kLongestPreparation(3);
 
 }  // namespace
 
@@ -25,6 +26,9 @@ Result<bool> Usher::IsWelcome(const std::string& id) {
   Entry& entry = found->second;
   const auto answer = report->answers.find(entry.ticket);
   if (answer == report->answers.end()) {
+    // Cutting an instance and describing it to the runtime can take the driver a minute.
+    if (Contains(report->preparing, entry.ticket) && Uptime() < entry.since + kLongestPreparation)
+      entry.deadline = std::max(entry.deadline, Uptime() + kAgentPatience);
     if (Uptime() < entry.deadline) return false;
     return Fail("the agent of node {} has not made its GPUs ready in time", entry.node);
   }

@@ -30,6 +30,7 @@ class Usher {
     std::string ticket;
     PodOnCards pod;
     Duration deadline{};
+    Duration since = Uptime();
     std::optional<Duration> refused_since;
     std::optional<Duration> bound_since;
   };

@@ -11,6 +11,7 @@ namespace berth {
 namespace {
 
 constexpr Seconds kInspectionPeriod(1);  // While a job waits for a GPU, or holds one. An idle server does not look.
+constexpr Duration kWorkingPeriod(200);
 constexpr Duration kReadingPeriod(500);
 
 }  // namespace
@@ -72,12 +73,12 @@ std::vector<Tenant> CardLoop::Tenants() const {
 
 void CardLoop::Inspect(Time now) {
   if (options_.keeper == nullptr) return;
-  next_inspection_ = now + kInspectionPeriod;
   Keeper& keeper = *options_.keeper;
   const std::vector<Tenant> tenants = Tenants();
   keeper.Look(scheduler_.nodes().gpu_config(), scheduler_.nodes().OwnLabelsOf(keeper.host_name()), tenants);
   keeper.Converge(tenants);
   ActOnOveruse();
+  next_inspection_ = now + (keeper.is_working() ? kWorkingPeriod : kInspectionPeriod);
 
   Value machine = keeper.Describe();
   if (machine == machine_) return;
@@ -109,11 +110,21 @@ void CardLoop::Prepare(const Plan& plan, Time now) {
       (std::ranges::none_of(plan.starts, needs_work) && std::ranges::none_of(plan.starts, is_mps)))
     return;
   Inspect(now);
-  for (const auto& [id, allocation] : plan.starts) {
-    const auto grant = options_.keeper->GrantOf(allocation.cards);
-    if (auto pod = grant ? std::nullopt : store_.Get(PodKey(id)))
-      EvictPod(store_, std::move(*pod), kGpuFault, grant.error().message);
-  }
+  for (const auto& [id, allocation] : plan.starts) EvictIfHopeless(PodKey(id));
+}
+
+void CardLoop::EvictIfHopeless(const ObjectKey& key) {
+  auto pod = store_.Get(key);
+  if (!pod) return;
+  const auto ready = options_.keeper->IsReady(ReadAllocation(*pod).value_or(Allocation{}).cards, false);
+  if (!ready) EvictPod(store_, std::move(*pod), kGpuFault, ready.error().message);
+}
+
+bool CardLoop::IsReadyFor(const Value& pod, bool has_image) {
+  if (options_.keeper == nullptr || !holders_.contains(KeyOf(pod))) return true;
+  const std::vector<HeldCard> cards = ReadAllocation(pod).value_or(Allocation{}).cards;
+  // What becomes of a pod without a spec is for its launch to say.
+  return options_.keeper->GrantOf(cards) && options_.keeper->IsReady(cards, has_image).value_or(true);
 }
 
 bool CardLoop::HasFaultUnder(const Value& pod, Time now) {
@@ -122,7 +133,7 @@ bool CardLoop::HasFaultUnder(const Value& pod, Time now) {
   const Node& node = options_.keeper->node();
   return std::ranges::any_of(ReadAllocation(pod).value_or(Allocation{}).cards, [&](const HeldCard& held) {
     const auto index = IndexOfCard(node, held);
-    return index && !node.cards[*index].fault.empty();
+    return index && !node.cards[*index].FaultIn(held.portion).empty();
   });
 }
 

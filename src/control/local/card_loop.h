@@ -36,8 +36,12 @@ class CardLoop {
   [[nodiscard]] bool IsDue(Time now, bool changed) const;
   // Looks at the real cards, changes them as far as their holders allow, and stores what it finds.
   void Inspect(Time now);
-  // Makes the cards ready for pods that were just bound, and sends those back for which it cannot.
+  // Starts to make the cards ready for pods that were just bound, and sends those back for which it cannot.
   void Prepare(const Plan& plan, Time now);
+  // Sends back a pod that has not started, if its cards cannot be made ready.
+  void EvictIfHopeless(const ObjectKey& key);
+  // Whether a bound pod can be started now. `has_image` if it needs the CDI spec.
+  bool IsReadyFor(const Value& pod, bool has_image);
   // For a pod that has failed: looks whether a card of its own has.
   bool HasFaultUnder(const Value& pod, Time now);
 

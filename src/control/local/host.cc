@@ -57,6 +57,12 @@ void CheckContainer(const Host& host, const Field& field, const Field& volumes, 
 
 }  // namespace
 
+bool UsesImage(const Host& host, const Value& pod) {
+  const auto has_image = [](const Value& container) { return !container["image"].text().empty(); };
+  return !host.podman.empty() && (std::ranges::any_of(pod["spec"]["containers"].items(), has_image) ||
+                                  std::ranges::any_of(pod["spec"]["initContainers"].items(), has_image));
+}
+
 std::string WhyNotRunnable(const Host& host, const PodSpec& pod) {
   for (const Container& container : pod.containers) {
     if (std::string why = WhyNoCommand(host, container); !why.empty()) return why;

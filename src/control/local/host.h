@@ -25,6 +25,9 @@ inline bool RunsInImage(const Host& host, const Container& container) {
   return !host.podman.empty() && !container.image.empty();
 }
 
+// Whether any container of the pod does.
+bool UsesImage(const Host& host, const Value& pod);
+
 // "" if the pod can run here.
 std::string WhyNotRunnable(const Host& host, const PodSpec& pod);
 

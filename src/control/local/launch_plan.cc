@@ -6,6 +6,7 @@
 #include "control/local/checkpoints.h"
 #include "control/local/environment.h"
 #include "control/local/podman.h"
+#include "control/local/rendezvous_ports.h"
 #include "manifest/allocation.h"
 #include "manifest/attempts.h"
 #include "manifest/object.h"
@@ -40,10 +41,9 @@ class Planner {
                   .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
                   .cpus = NearbyCpus(),
                   .max_processes = place_.host.max_processes};
-    for (int i = 0; place_.host.hides_cards && i < std::ssize(place_.node.cards); ++i) {
-      const int minor = place_.node.cards[i].minor;
-      if (minor >= 0 && std::ranges::count(cards_, i) == 0) launch.hidden_cards.push_back(minor);
-    }
+    if (place_.keeper != nullptr && place_.host.hides_cards)
+      launch.hidden_devices = place_.keeper->OthersDevices(held_);
+    if (place_.keeper != nullptr) launch.mps_pipes = place_.keeper->GrantOf(held_).value_or(Grant{}).mps_pipes;
     return launch;
   }
 
@@ -51,7 +51,12 @@ class Planner {
     const Container& container = spec_.containers[index];
     StringMap variables = DeclaredEnvironment(container, place_.pod);
     variables.merge(DefaultVariables());
-    const Grant grant = BERTH_TRY(GrantOf(index));
+    const std::vector<HeldCard> held = HeldBy(index);
+    variables.merge(RendezvousVariables(held.size()));
+    Grant grant =
+        BERTH_TRY(place_.keeper == nullptr ? SimulatedGrant(place_.node, held) : place_.keeper->GrantOf(held));
+    const Node& node = place_.keeper != nullptr && !held.empty() ? place_.keeper->NodeAsItIs() : place_.node;
+    grant.variables.merge(CudaVariables(node, held, grant.devices, VisibleTo(container, held)));
     for (const auto& [name, value] : BerthVariables(grant)) variables[name] = value;
     const auto expand = [&](Strings words) {
       for (std::string& word : words) word = ExpandReferences(word, variables);
@@ -83,14 +88,46 @@ class Planner {
     spec_ = ReadPod(Field(place.pod, ignored));
   }
 
-  [[nodiscard]] Result<Grant> GrantOf(size_t index) const {
+  // In the order of their indexes.
+  [[nodiscard]] std::vector<HeldCard> HeldBy(size_t container) const {
     std::set<std::string_view> resources;
     std::vector<HeldCard> cards;
     for (const HeldCard& held : held_) {
       if (resources.insert(held.asked_as()).second)
-        std::ranges::copy(CardsOfContainer(spec_.containers, index, held_, held.asked_as()), std::back_inserter(cards));
+        std::ranges::copy(CardsOfContainer(spec_.containers, container, held_, held.asked_as()),
+                          std::back_inserter(cards));
     }
-    return place_.keeper == nullptr ? SimulatedGrant(place_.node, cards) : place_.keeper->GrantOf(cards);
+    std::ranges::stable_sort(cards, {}, [&](const HeldCard& held) { return *IndexOfCard(place_.node, held); });
+    return cards;
+  }
+
+  // The cards that a container which holds these can open.
+  [[nodiscard]] Indexes VisibleTo(const Container& container, const std::vector<HeldCard>& held) const {
+    std::set<int> cards;
+    if (place_.node.simulated || (RunsInImage(place_.host, container) && HasDeviceFiles(place_.node))) {
+      for (const HeldCard& each : held) cards.insert(*IndexOfCard(place_.node, each));
+    } else if (place_.host.hides_cards) {
+      cards.insert(cards_.begin(), cards_.end());
+    } else {
+      for (int i = 0; i < std::ssize(place_.node.cards); ++i) cards.insert(i);
+    }
+    return {cards.begin(), cards.end()};
+  }
+
+  // What torchrun and its like would otherwise all take the same default for.
+  [[nodiscard]] StringMap RendezvousVariables(size_t gpus) const {
+    const std::string& port = place_.pod["status"][kRendezvousPortField].text();
+    if (gpus == 0 || port.empty()) return {};
+    StringMap variables{{"MASTER_ADDR", "127.0.0.1"},
+                        {"PET_MASTER_ADDR", "127.0.0.1"},
+                        {"MASTER_PORT", port},
+                        {"PET_MASTER_PORT", port},
+                        {"PET_NPROC_PER_NODE", std::to_string(gpus)}};
+    // The caller's own stay, unless the caller is a job that had them from berth.
+    const Value& callers = place_.caller["environment"];
+    if (callers[kPodUidVariable].is_null())
+      std::erase_if(variables, [&](const auto& each) { return !callers[each.first].is_null(); });
+    return variables;
   }
 
   // None if they would be fewer than the pod asked for, or if the node's CPUs are simulated.
@@ -108,8 +145,7 @@ class Planner {
 
   [[nodiscard]] StringMap BerthVariables(const Grant& grant) const {
     StringMap variables = grant.variables;
-    variables.insert({{"CUDA_VISIBLE_DEVICES", Join(grant.devices, ",")},
-                      {kPodUidVariable, RunIdOf(place_.pod)},
+    variables.insert({{kPodUidVariable, RunIdOf(place_.pod)},
                       {"BERTH_POD", KeyOf(place_.pod).name},
                       {"BERTH_NODE", place_.node.name}});
     if (!grant.mps_pipes.empty()) variables["CUDA_MPS_PIPE_DIRECTORY"] = grant.mps_pipes;
@@ -168,13 +204,20 @@ class Planner {
       }
       return PodmanRun(place_.host, run, Outside());
     }
-    // The toolkit's own spec does not follow MIG instances.
-    const bool has_instance =
-        std::ranges::any_of(grant.devices, [](const std::string& uuid) { return uuid.starts_with("MIG-"); });
-    if (has_instance) BERTH_TRY(place_.keeper->WriteCdiSpec(grant.devices));
-    for (const std::string& uuid : grant.devices)
-      run.devices.push_back(fmt::format("{}={}", has_instance ? kCdiKind : kGpu, uuid));
+    run.devices = BERTH_TRY(CdiDevices(grant.devices));
     return PodmanRun(place_.host, run, Outside());
+  }
+
+  // A server that is not root cannot write a spec, and uses the machine's. That one does not follow MIG instances.
+  [[nodiscard]] Result<Strings> CdiDevices(Strings uuids) const {
+    if (uuids.empty()) return uuids;
+    Result<bool> has_own = place_.keeper->WriteCdiSpec(uuids);
+    const auto is_instance = [](const std::string& uuid) { return uuid.starts_with("MIG-"); };
+    if (std::ranges::any_of(uuids, is_instance) && !BERTH_TRY(has_own))
+      return Fail("the CDI spec is still being written");
+    if (!HasDeviceFiles(place_.node)) uuids = {"all"};
+    for (std::string& uuid : uuids) uuid = fmt::format("{}={}", has_own == true ? kCdiKind : kGpu, uuid);
+    return uuids;
   }
 
   const PodOnNode& place_;

@@ -29,13 +29,16 @@ LocalCluster::Loops::Loops(LocalCluster& cluster)
       owners(cluster.store_, scheduler.catalog()),
       notebooks(cluster.store_, cluster.host()),
       pipelines(cluster.store_, cluster.host()),
-      pods(cluster.store_, cluster.runner_,
-           [this, &cluster](const Value& pod) -> Result<Launch> {
-             BERTH_TRY(checkpoints.Make(pod));
-             BERTH_TRY(notebooks.Prepare(pod));
-             BERTH_TRY(pipelines.Prepare(pod));
-             return cluster.Locate(pod).and_then(PlanLaunch);
-           }),
+      pods(
+          cluster.store_, cluster.runner_,
+          [this, &cluster](const Value& pod) -> Result<Launch> {
+            BERTH_TRY(checkpoints.Make(pod));
+            BERTH_TRY(notebooks.Prepare(pod));
+            BERTH_TRY(pipelines.Prepare(pod));
+            return cluster.Locate(pod).and_then(PlanLaunch);
+          },
+          [this, &cluster](const Value& pod) { return cards.IsReadyFor(pod, UsesImage(cluster.host(), pod)); }),
+      suspects(cluster.store_),
       pruner(cluster.store_, cluster.options_.retention),
       checkpoints(cluster.host().checkpoints),
       errands(scheduler.inventory(), cluster.clock_,
@@ -85,6 +88,11 @@ Strings LocalCluster::Dispatch(const Change& change) {
   loops_->pruner.Observe(change);
   loops_->checkpoints.Observe(change);
   if (change.key.kind == "GpuMachine") loops_->machines.Observe(change.key.name, change.object.get());
+  loops_->suspects.Observe(change);
+  if (auto held = change.key.kind == "Pod" && change.object ? loops_->suspects.WhyHeld(*change.object) : std::nullopt) {
+    loops_->scheduler.Hold(*change.object, std::move(*held));
+    return {};
+  }
   return loops_->scheduler.Observe(change.key, change.object.get());
 }
 
@@ -121,6 +129,12 @@ void LocalCluster::DismissPodsOn(const Strings& nodes) {
   }
 }
 
+void LocalCluster::InspectMachine() {
+  loops_->cards.Inspect(clock_.Now());
+  for (const ObjectKey& pod : loops_->pods.Postponed()) loops_->cards.EvictIfHopeless(pod);
+  loops_->pods.Retry();
+}
+
 void LocalCluster::Schedule() {
   const Time now = clock_.Now();
   const Plan plan = metrics_.Decide(scheduler(), now,
@@ -128,8 +142,9 @@ void LocalCluster::Schedule() {
   loops_->machines.Order(plan.purchases, now);
   for (const auto& [pod, allocation] : plan.starts) loops_->pods.Bind(PodKey(pod), allocation, simulated(), now);
   loops_->cards.Prepare(plan, now);
+  loops_->suspects.Evict(plan.evictions, now);
   for (const Eviction& eviction : plan.evictions) {
-    auto pod = store_.Get(PodKey(eviction.pod));
+    auto pod = eviction.failed_gpu.empty() ? store_.Get(PodKey(eviction.pod)) : std::nullopt;
     if (!pod) continue;
     const NodeState* state = scheduler().fleet().Find((*pod)["spec"]["nodeName"].text());
     if (state != nullptr && state->node->lost)

@@ -18,6 +18,7 @@
 #include "control/local/owner_loop.h"
 #include "control/local/pod_loop.h"
 #include "control/local/pruner.h"
+#include "control/local/suspects.h"
 #include "control/machines/machine_loop.h"
 #include "control/machines/simulated_errands.h"
 #include "control/scheduler.h"
@@ -49,7 +50,7 @@ class LocalCluster {
   std::set<ObjectKey> TakeTouched() { return std::exchange(touched_, {}); }
 
   // Records what is on the real cards now. The next Settle() acts on it.
-  void InspectMachine() { loops_->cards.Inspect(clock_.Now()); }
+  void InspectMachine();
   // The pod that has this run id (see RunIdOf()), as the engine calls it; or "".
   [[nodiscard]] std::string PodOfRun(const std::string& run_id) const;
   // What a pod, or the owner of one, is being warned of; or null.
@@ -80,6 +81,7 @@ class LocalCluster {
     NotebookLoop notebooks;
     LocalPipelines pipelines;
     PodLoop pods;
+    Suspects suspects;
     Pruner pruner;
     CheckpointFolders checkpoints;
     SimulatedErrands errands;

@@ -60,6 +60,7 @@ void WriteContainerStatuses(Value& pod, const Journal& journal) {
 
 void PodLoop::Observe(const Change& change) {
   if (change.key.kind != "Pod") return;
+  ports_.Observe(change);
   live_.erase(change.key);
   if (change.object && !HasFinished(*change.object)) live_.insert(change.key);
   // Each earlier run of a pod keeps its log for as long as the pod exists.
@@ -90,6 +91,8 @@ void PodLoop::Bind(const ObjectKey& key, const Allocation& allocation, bool simu
                                   {kStartMs, now.time_since_epoch().count()},
                                   {"bootID", runner_.boot_id()}});
   if (simulated) pod->At("status").At("simulated") = true;
+  if (const int port = allocation.cards.empty() ? 0 : ports_.Assign(*pod); port != 0)
+    pod->At("status").At(kRendezvousPortField) = port;
   if (pinned) pod->At("status").At("pinned") = true;
   for (const char* kept : {kEvictions, kSecondsRun, "lastEviction", "attempts"}) {
     if (!before[kept].is_null()) pod->At("status").At(kept) = before[kept];
@@ -139,7 +142,12 @@ bool PodLoop::Act() {
 void PodLoop::Tend(const std::string& uid) {
   const ObjectKey* key = FindRunning(uid);
   const Value pod = key != nullptr ? store_.Get(*key).value_or(Value()) : Value();
+  postponed_.erase(uid);
   if (pod.is_null()) return;
+  if (!IsLeaving(pod) && pod["status"]["bootID"].text() == runner_.boot_id() && !is_ready_(pod)) {
+    if (!runner_.Ensure(uid, nullptr)) postponed_.insert(uid);
+    return;
+  }
   runner_.Ensure(uid, [&]() -> Result<Launch> {
     if (IsLeaving(pod)) return Fail("it was stopped before it started");
     // A power cut can lose the journal, so an empty one does not prove that the pod has not run.
@@ -147,6 +155,20 @@ void PodLoop::Tend(const std::string& uid) {
     return plan_(pod);
   });
   if (IsLeaving(pod)) runner_.Stop(uid, MannerOf(pod));
+}
+
+std::vector<ObjectKey> PodLoop::Postponed() const {
+  std::vector<ObjectKey> keys;
+  for (const std::string& uid : postponed_) {
+    if (const ObjectKey* key = FindRunning(uid)) keys.push_back(*key);
+  }
+  return keys;
+}
+
+void PodLoop::Retry() {
+  for (const std::string& uid : postponed_) {
+    if (queued_.insert(uid).second) to_tend_.push_back(uid);
+  }
 }
 
 const ObjectKey* PodLoop::FindRunning(const std::string& uid) const {

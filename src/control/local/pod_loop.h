@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "control/local/rendezvous_ports.h"
 #include "model/workload.h"
 #include "node/jobs/runner.h"
 #include "store/store.h"
@@ -17,7 +18,11 @@ class PodLoop {
  public:
   using PlanFor = std::function<Result<Launch>(const Value& pod)>;
 
-  PodLoop(Store& store, Runner& runner, PlanFor plan) : store_(store), runner_(runner), plan_(std::move(plan)) {}
+  // Whether a pod's cards are ready for it to start. If not, it waits for Retry().
+  using IsReady = std::function<bool(const Value& pod)>;
+
+  PodLoop(Store& store, Runner& runner, PlanFor plan, IsReady is_ready)
+      : store_(store), runner_(runner), plan_(std::move(plan)), is_ready_(std::move(is_ready)) {}
 
   void Observe(const Change& change);
   // After loading: finds the pods of an earlier server again, so that those which ended meanwhile count before any
@@ -32,6 +37,11 @@ class PodLoop {
   // that a restart would not know of. It does a bounded amount, and says whether it should be called again soon.
   bool Act();
 
+  // The pods that are bound, and have not started since their cards are not ready.
+  [[nodiscard]] std::vector<ObjectKey> Postponed() const;
+  // Has Act() look at those again.
+  void Retry();
+
   // Null unless the run with this id (see RunIdOf()) goes on.
   [[nodiscard]] const ObjectKey* FindRunning(const std::string& uid) const;
   // The runs that may have files.
@@ -45,6 +55,9 @@ class PodLoop {
   Store& store_;
   Runner& runner_;
   PlanFor plan_;
+  IsReady is_ready_;
+  RendezvousPorts ports_;
+  std::set<std::string> postponed_;
   std::set<ObjectKey> live_;
   std::map<ObjectKey, Strings> runs_;
   std::map<std::string, ObjectKey> running_;

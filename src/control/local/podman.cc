@@ -36,6 +36,8 @@ bool IsInMount(const ImageRun& run, const std::string& path) {
 
 Program PodmanRun(const Host& host, const ImageRun& run, StringMap outside) {
   Strings words{"run", "--rm", "--replace", "--name=" + run.name, "--network=host", "--ipc=host", "--log-driver=none"};
+  // Or SELinux keeps it from the cards, the pipes of MPS and its user's folders.
+  words.emplace_back("--security-opt=label=disable");
   for (const auto& [name, value] : run.variables) {
     // By name alone where possible, since anybody can read a command line.
     words.push_back(BelongsToHost(name) ? fmt::format("--env={}={}", name, value) : "--env=" + name);

@@ -13,6 +13,7 @@ std::string WhyOutOfService(const NodeState& state, int index) {
   if (!card.outside.empty())
     return fmt::format("is used outside berth by {} (pid {})", card.outside[0].command, card.outside[0].pid);
   if (!card.withheld.empty()) return "takes no work: " + card.withheld;
+  if (card.failed_slices != 0) return "is unusable in part: " + card.instance_fault;
   return (state.changing & CardBit(index)) != 0 ? "takes no work until it is idle, since its set-up has changed" : "";
 }
 

@@ -33,6 +33,8 @@ void NoteParts(NodeState& state, int card) {
   state.sharing.resize(state.cards.size());
   state.sharing[card].holders.resize(parts.size());
   const Sharing& rules = state.node->sharing;
+  if (const Slices failed = state.node->cards[card].failed_slices; failed != 0)
+    state.hardware = Mix(state.hardware, failed);
   state.hardware =
       Mix(Mix(state.hardware, ~card), (rules.only_one ? 1 : 0) + (rules.packed ? 2 : 0) + (rules.mps ? 4 : 0));
   for (const CardPart& part : parts) {

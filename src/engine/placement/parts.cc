@@ -10,7 +10,9 @@ namespace {
 class Ground {
  public:
   Ground(const NodeState& state, int card)
-      : parts_(&state.node->cards[card].parts), holders_(state.sharing[card].holders) {
+      : parts_(&state.node->cards[card].parts),
+        holders_(state.sharing[card].holders),
+        failed_(state.node->cards[card].failed_slices) {
     for (size_t part = 0; part < holders_.size(); ++part) taken_ |= holders_[part] > 0 ? (*parts_)[part].slices : 0;
   }
 
@@ -19,6 +21,7 @@ class Ground {
 
   [[nodiscard]] bool HasRoom(int part) const {
     const CardPart& wanted = (*parts_)[part];
+    if ((failed_ & wanted.slices) != 0) return false;
     if (holders_[part] > 0) return holders_[part] < wanted.portion.replicas;
     if ((taken_ & wanted.slices) != 0) return false;
     int alike = 0;
@@ -43,6 +46,7 @@ class Ground {
  private:
   const std::vector<CardPart>* parts_;
   std::vector<int> holders_;
+  Slices failed_;
   Slices taken_ = 0;
 };
 

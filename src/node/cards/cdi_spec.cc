@@ -1,64 +1,124 @@
 #include "node/cards/cdi_spec.h"
 
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
 #include <algorithm>
 
-#include "base/event_loop.h"
+#include "base/background.h"
 #include "base/file.h"
+#include "document/json.h"
+#include "node/cards/device_files.h"
 
 namespace berth {
 namespace {
 
 constexpr const char* kUnifiedMemory = "/dev/nvidia-uvm";
 
+// The podman of Debian 12 reads no later version than 0.5.0, and that of Ubuntu 24.04 none after 0.6.0. What the
+// toolkit uses of the later ones, CUDA does not need: the groups of /dev/dri's files, and annotations.
+void LowerVersion(Value& spec) {
+  const auto strip = [](Value& part) {
+    part.Erase("annotations");
+    if (part["containerEdits"].is_map()) part.At("containerEdits").Erase("additionalGids");
+  };
+  spec.At("cdiVersion") = "0.5.0";
+  strip(spec);
+  std::ranges::for_each(spec.At("devices").items(), strip);
+}
+
+// The toolkit leaves out, with a mere warning, the files that are not in the /dev of the driver's container. Those of
+// instances that were cut from the host never are. A runtime needs only their numbers.
+void AddCapabilities(Value& entry, const CdiSpec::Device& device, const std::vector<MigCapability>& capabilities) {
+  for (const MigCapability& capability : capabilities) {
+    const auto is_it = [&](const Value& node) { return node["path"].text() == capability.path(); };
+    if (!capability.IsOfInstance(device.minor, device.gpu_instance, device.compute_instance) ||
+        std::ranges::any_of(entry["containerEdits"]["deviceNodes"].items(), is_it))
+      continue;
+    entry.At("containerEdits")
+        .At("deviceNodes")
+        .Append(Value::Map({{"path", capability.path()},
+                            {"type", "c"},
+                            {"major", major(capability.device)},
+                            {"minor", minor(capability.device)},
+                            {"fileMode", 0444}}));
+  }
+}
+
 }  // namespace
 
 Status CdiSpec::Generate(const Devices& devices) const {
-  Strings command{"nvidia-ctk",   "cdi", "generate", "--vendor=berth.dev", "--class=gpu", "--device-name-strategy=uuid",
-                  "--format=json"};
+  if (geteuid() != 0) return Fail("only root can write a CDI spec; run berth as root");
+  Invocation generate{.command = {"nvidia-ctk", "cdi", "generate", "--vendor=berth.dev", "--class=gpu",
+                                  "--device-name-strategy=uuid", "--format=json"},
+                      .timeout = Seconds(120)};
   if (const std::string& root = files_.driver_root(); root != "/") {
-    command.push_back("--driver-root=" + root);
-    if (!IsFolder(files_.Reach(root + "/dev"))) command.emplace_back("--dev-root=/");
+    generate.command.push_back("--driver-root=" + root);
+    if (!IsFolder(files_.Reach(root + "/dev"))) generate.command.emplace_back("--dev-root=/");
   }
-  auto spec = files_.Run({command});
-  if (!spec) {
+  auto text = files_.Run(generate);
+  if (!text) {
     // One lost card fails it. From version 1.19 it can be told which devices to look at.
-    for (const auto& [uuid, state] : devices) command.push_back("--device-id=" + uuid);
-    if (auto narrowed = files_.Run({command})) spec = std::move(narrowed);
+    for (const auto& [uuid, device] : devices) generate.command.push_back("--device-id=" + uuid);
+    if (auto narrowed = files_.Run(generate)) text = std::move(narrowed);
   }
-  if (!spec) return Fail("the CDI spec cannot be written: {}", spec.error().message);
+  if (!text) return Fail("the CDI spec cannot be written: {}", text.error().message);
+  Value spec = ParseJson(*text).value_or(Value());
+  if (!spec["devices"].is_list()) return Fail("the CDI spec cannot be written: nvidia-ctk has described no device");
+  LowerVersion(spec);
+  const std::vector<MigCapability> capabilities = ReadMigCapabilities(files_);
+  for (Value& entry : spec.At("devices").items()) {
+    if (const auto device = devices.find(entry["name"].text());
+        device != devices.end() && !device->second.instance.empty())
+      AddCapabilities(entry, device->second, capabilities);
+  }
   BERTH_TRY(MakeFolder(files_.Reach("/run/cdi"), 0755));
-  return ReplaceFile(path(), *spec);
+  return ReplaceFile(path(), ToJson(spec));
 }
 
-Status CdiSpec::Update(const Devices& devices, const Strings& needed) {
-  if (devices.empty()) return {};  // The toolkit refuses to describe none.
-  const auto has_unified_memory = [&] { return PathExists(files_.Reach(kUnifiedMemory)); };
+bool CdiSpec::is_busy() const { return work_.valid() && !HasResult(work_); }
+
+void CdiSpec::Collect(Duration until) {
+  if (!HasResult(work_, until)) return;
+  std::tie(last_, had_unified_memory_) = work_.get();
+  retry_at_ = Uptime() + Seconds(10);
+  if (last_) described_ = coming_;
+}
+
+Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Duration patience) {
+  if (devices.empty()) return true;  // The toolkit refuses to describe none.
+  Collect({});
+  const auto has_unified_memory = [this] { return PathExists(files_.Reach(kUnifiedMemory)); };
   const auto is_described = [&](const Devices::value_type& device) {
     return described_.contains(device.first) && described_.at(device.first) == device.second;
   };
-  const bool is_current =
-      std::ranges::all_of(devices, is_described) && had_unified_memory_ == has_unified_memory() && PathExists(path());
-  if (is_current) return {};
-  if (last_ || Uptime() >= retry_at_) {
-    // CUDA needs it, and after a boot nothing may have made it yet.
-    if (!has_unified_memory()) static_cast<void>(files_.Run({{"nvidia-modprobe", "-u", "-c=0"}}));
-    had_unified_memory_ = has_unified_memory();
-    last_ = Generate(devices);
-    retry_at_ = Uptime() + Seconds(10);
-    if (last_) described_ = devices;
+  const auto is_current = [&] {
+    return std::ranges::all_of(devices, is_described) && had_unified_memory_ == has_unified_memory() &&
+           PathExists(path());
+  };
+  if (!is_current() && !work_.valid() && (last_ || Uptime() >= retry_at_)) {
+    coming_ = devices;
+    work_ = std::async(std::launch::async, [=, this] {
+      // CUDA needs it, and after a boot nothing may have made it yet.
+      if (!has_unified_memory()) static_cast<void>(files_.Run({{"nvidia-modprobe", "-u", "-c=0"}}));
+      const bool has_it = has_unified_memory();
+      return std::pair(Generate(devices), has_it);
+    });
+    Collect(Uptime() + patience);
   }
-  if (last_) return {};
-  // An earlier process may have left one, which still holds for whole cards.
+  if (is_current()) return true;
+  // An earlier process may have left one, which holds for whole cards if no new one can be had.
   const std::string text = ReadFile(path()).value_or("");
   const auto is_covered = [&](const Devices::value_type& device) {
-    return text.find(device.first) != std::string::npos && (is_described(device) || device.first.starts_with("GPU-"));
+    // Under WSL2 it has only the device "all".
+    return text.find(device.second.minor < 0 ? "all" : device.first) != std::string::npos &&
+           (is_described(device) || (!last_ && device.second.instance.empty()));
   };
   const auto is_missing = [&](const std::string& uuid) {
     return !devices.contains(uuid) || !is_covered(*devices.find(uuid));
   };
-  return (needed.empty() ? std::ranges::none_of(devices, is_covered) : std::ranges::any_of(needed, is_missing))
-             ? last_
-             : Status();
+  if (needed.empty() ? std::ranges::any_of(devices, is_covered) : std::ranges::none_of(needed, is_missing)) return true;
+  return last_.map([] { return false; });
 }
 
 }  // namespace berth

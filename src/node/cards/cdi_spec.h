@@ -1,6 +1,8 @@
-// The CDI spec by which a runtime gives containers their devices. NVIDIA's container toolkit writes it.
+// The CDI spec by which a runtime gives containers their devices. NVIDIA's container toolkit writes it, on another
+// thread, since that walks every MIG instance.
 #pragma once
 
+#include <future>
 #include <map>
 #include <string>
 
@@ -12,25 +14,38 @@ inline constexpr const char* kCdiKind = "berth.dev/gpu";
 
 class CdiSpec {
  public:
-  // By UUID, with whatever else changes a device's files. A UUID can come back for another instance.
-  using Devices = std::map<std::string, std::string>;
+  // All that a device's files depend on. A UUID can come back for another instance.
+  struct Device {
+    int minor = 0;
+    std::string instance;  // Its profile and start; empty for a whole card.
+    unsigned gpu_instance = 0;
+    unsigned compute_instance = 0;
+
+    bool operator==(const Device&) const = default;
+  };
+  using Devices = std::map<std::string, Device>;  // By UUID.
 
   // `files` must outlive it.
   explicit CdiSpec(const DriverFiles& files) : files_(files) {}
 
-  // Has the spec written anew if the sound devices have changed. Where that fails, the old spec stays. Fails if it
-  // then lacks one of `needed`; or, if none is named, all of `devices`.
-  Status Update(const Devices& devices, const Strings& needed);
+  // Has the spec written anew if the sound devices have changed, and waits for that no longer than `patience`. Where
+  // it fails, the old spec stays. Fails if that lacks one of `needed`; or, if none is named, all of `devices`. Gives
+  // false in place of that while a new one is on its way.
+  Result<bool> Update(const Devices& devices, const Strings& needed, Duration patience);
+  [[nodiscard]] bool is_busy() const;
 
  private:
-  Status Generate(const Devices& devices) const;
+  void Collect(Duration until);
+  [[nodiscard]] Status Generate(const Devices& devices) const;
   [[nodiscard]] std::string path() const { return files_.Reach("/run/cdi/berth.json"); }
 
   const DriverFiles& files_;
   Devices described_;
+  Devices coming_;
   bool had_unified_memory_ = false;
   Status last_;
   Duration retry_at_{};
+  std::future<std::pair<Status, bool>> work_;  // With whether the device of unified memory was there.
 };
 
 }  // namespace berth

@@ -82,6 +82,7 @@ DriverFiles::DriverFiles(std::string host_root, const std::string& driver_root)
 
 Result<std::string> DriverFiles::Find(const std::string& program) const {
   if (host_root_.empty() && driver_root_ == "/") return FindProgram(program);
+  if (program.starts_with('/')) return program;
   for (const std::string& folder : Strings{driver_root_ + "/usr/bin", driver_root_ + "/bin", driver_root_ + "/toolkit",
                                            "/usr/bin", "/usr/local/bin", "/usr/local/nvidia/toolkit"}) {
     std::string path = fmt::format("{}/{}", folder, program);

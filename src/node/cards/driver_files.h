@@ -16,6 +16,7 @@ class DriverFiles {
   // For dlopen().
   [[nodiscard]] const std::string& library() const { return library_; }
   [[nodiscard]] const std::string& driver_root() const { return driver_root_; }
+  [[nodiscard]] bool is_in_container() const { return !host_root_.empty(); }
   // Our path to a path of the host.
   [[nodiscard]] std::string Reach(const std::string& path) const { return host_root_ + path; }
 

@@ -1,8 +1,40 @@
 #include "node/cards/grant.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace berth {
+namespace {
+
+// Nothing if only its UUID will do.
+std::optional<int> NumberOf(const Node& node, const HeldCard& held, const std::vector<int>& visible) {
+  if (held.portion.mps || !held.portion.profile.empty()) return std::nullopt;
+  const auto own = std::ranges::find(visible, IndexOfCard(node, held).value_or(-1));
+  if (own == visible.end()) return std::nullopt;
+  for (const int index : visible) {
+    const Card& other = node.cards[index];
+    // CUDA counts by PCI address, leaves out a card that it cannot use, and counts MIG instances in its own way.
+    const bool is_counted_alike = index < *own ? other.fault.empty() && other.bus_id <= node.cards[*own].bus_id
+                                               : other.bus_id.empty() || other.bus_id >= node.cards[*own].bus_id;
+    if (!is_counted_alike || (index != *own && other.mig != MigMode::kOff)) return std::nullopt;
+  }
+  return own - visible.begin();
+}
+
+}  // namespace
+
+Labels CudaVariables(const Node& node, const std::vector<HeldCard>& held, const Strings& devices,
+                     const std::vector<int>& visible) {
+  Labels variables{{kGpuUuidsVariable, Join(devices, ",")}, {"CUDA_VISIBLE_DEVICES", Join(devices, ",")}};
+  Strings numbers;
+  for (const HeldCard& each : held) {
+    if (const auto number = NumberOf(node, each, visible)) numbers.push_back(std::to_string(*number));
+  }
+  if (held.empty() || numbers.size() < held.size()) return variables;
+  variables["CUDA_VISIBLE_DEVICES"] = Join(numbers, ",");
+  variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // By default it puts the fastest first.
+  return variables;
+}
 
 void AddShareVariables(const Card& card, const HeldCard& held, Grant& grant) {
   if (held.share.value == 0 || !held.portion.resource.empty()) return;

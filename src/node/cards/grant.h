@@ -8,6 +8,8 @@
 
 namespace berth {
 
+inline constexpr const char* kGpuUuidsVariable = "BERTH_GPU_UUIDS";
+
 struct Grant {
   Strings devices;  // UUIDs of cards and of MIG instances.
   Labels variables;
@@ -19,6 +21,14 @@ struct Grant {
 
 // Tells a pod that holds a share how large that is, and under MPS limits it to that.
 void AddShareVariables(const Card& card, const HeldCard& held, Grant& grant);
+
+// CUDA_VISIBLE_DEVICES and its relatives, for a process that is to use `held`, whose UUIDs are `devices`. `visible` are
+// the cards that it can open, by their indexes in rising order.
+//
+// Launchers parse that variable as numbers, and hand them to NVML. So it has numbers wherever CUDA and NVML are sure to
+// count alike, and otherwise UUIDs.
+Labels CudaVariables(const Node& node, const std::vector<HeldCard>& held, const Strings& devices,
+                     const std::vector<int>& visible);
 
 // The card of the node that has this UUID.
 Result<int> IndexOfCard(const Node& node, const HeldCard& held);

@@ -1,8 +1,11 @@
 // Keeps this machine's cards as the config asks, for `berth serve` and for `berth agent`.
 //
-// Look() says what the cards are to be, and changes nothing. Converge() then makes each card so, unless a tenant holds
-// it in another way: that card stays as it is until the tenant has left. A card that cannot be changed is withheld,
-// with the reason, and tried again.
+// Look() says what the cards are to be, and changes nothing (keeper.cc). Converge() then makes each card so, unless a
+// tenant holds it in another way: that card stays as it is until the tenant has left. A card that cannot be changed is
+// withheld, with the reason, and tried again (keeper_changes.cc). The rest says what a job gets (keeper_grants.cc).
+//
+// What can take the driver seconds runs on other threads. A call waits a moment for what it has started, and then
+// leaves it to a later call; is_working() says so.
 #pragma once
 
 #include <functional>
@@ -14,7 +17,9 @@
 #include "model/gpu_config.h"
 #include "node/cards/cdi_spec.h"
 #include "node/cards/grant.h"
+#include "node/cards/health_checks.h"
 #include "node/cards/machine.h"
+#include "node/cards/mig_instances.h"
 #include "node/cards/mps.h"
 #include "node/cards/overuse.h"
 #include "node/cards/sampler.h"
@@ -32,6 +37,7 @@ struct KeeperOptions {
   std::string driver_root;
   std::string mps_root;
   Duration overuse_grace = Seconds(30);
+  std::string health_check;                     // See HealthChecks.
   std::function<std::string(pid_t)> tenant_of;  // "" for a process of no pod.
 };
 
@@ -39,7 +45,7 @@ class Keeper {
  public:
   explicit Keeper(KeeperOptions options);
 
-  // Takes the GpuNode that an earlier process described: the set-up to keep under a bad config, and the faults.
+  // Takes the GpuNode that an earlier process described: the set-up to keep under a bad config, the faults and resets.
   void Remember(const Value& gpu_node);
 
   // `labels` are the node's own. Both return node().
@@ -48,27 +54,45 @@ class Keeper {
 
   // Fails unless Converge() has made the cards ready for this.
   [[nodiscard]] Result<Grant> GrantOf(const std::vector<HeldCard>& cards) const;
+  // Whether GrantOf() succeeds, and with `needs_cdi` the spec has its devices. False while work is under way that may
+  // make it so; otherwise the error says why not.
+  Result<bool> IsReady(const std::vector<HeldCard>& cards, bool needs_cdi);
+  // The devices that a holder of these cards has no business with: the other cards, and the other MIG instances.
+  [[nodiscard]] std::vector<dev_t> OthersDevices(const std::vector<HeldCard>& cards) const;
+  // See CdiSpec::Update().
+  Result<bool> WriteCdiSpec(const Strings& needed = {});
 
   // The card, or the MIG instance, that has this UUID now, held whole.
   [[nodiscard]] std::optional<HeldCard> FindDevice(const std::string& uuid) const;
   // What the cards are doing; see Sampler::Read().
   std::vector<CardReading> Sample(const std::vector<Tenant>& tenants, Duration period);
+  // Starts TerminateMpsClients() for these processes of a tenant.
+  void EndMpsWork(const Tenant& tenant, const std::vector<pid_t>& pids) const;
+
   // For when this process ends: stops the MPS daemons that no tenant needs.
   void Rest(const std::vector<Tenant>& tenants);
+  // As Rest(); and once no daemon and no work is left, it lets go of the driver until the next Look().
+  void StandAside(const std::vector<Tenant>& tenants, const std::string& why);
 
   // Advertised, with only the labels that follow from the cards.
   [[nodiscard]] const Node& node() const { return node_; }
+  // As node(), but a card that has yet to leave MIG mode is in it.
+  [[nodiscard]] Node NodeAsItIs() const;
   [[nodiscard]] Value Describe() const;
   [[nodiscard]] const std::vector<Overuse>& overuses() const { return overuses_; }
   // Whether it has a daemon to watch, a change to finish, or an instance to merge when its tenant leaves.
-  [[nodiscard]] bool is_busy() const { return busy_; }
-  // See CdiSpec::Update().
-  Status WriteCdiSpec(const Strings& needed = {});
+  [[nodiscard]] bool is_busy() const { return busy_ || is_working(); }
+  // Whether to call Look() and Converge() again soon, for the result of work on another thread.
+  [[nodiscard]] bool is_working() const;
+  // False until the MIG instances of every card have been listed.
+  [[nodiscard]] bool knows_instances() const;
   [[nodiscard]] const std::string& why_no_cards() const { return machine_.why_no_cards(); }
   [[nodiscard]] const std::string& host_name() const { return machine_.node().name; }
   [[nodiscard]] const DriverFiles& files() const { return files_; }
 
  private:
+  static constexpr Seconds kPatience{1};
+
   struct Trouble {
     std::string message;
     int failures = 0;
@@ -77,14 +101,52 @@ class Keeper {
     // Failures that follow each other closely are tried again later and later.
     void Note(const std::string& error);
   };
+  struct Reset {
+    std::string wanted;  // The value of CardResetLabel(),
+    std::string done;    // and the last that was acted on.
+    std::string error;
+    std::string waits_for;
 
-  void Inspect(int index, Card& card, const std::vector<Tenant>& tenants, std::vector<OveruseWatch::Reading>& readings);
-  Status Shape(int index, const std::vector<HeldCard>& held);
-  Status TendMps(int index, const std::vector<HeldCard>& held, bool changing);
-  void NoteOutcome(int index, const Status& outcome);
+    [[nodiscard]] bool is_due() const { return !wanted.empty() && wanted != done; }
+  };
+  // What is kept of one card.
+  struct Upkeep {
+    MigInstances instances;
+    Trouble trouble;
+    Reset reset;
+    size_t mps_holders = 0;
+    std::string unsound;  // Why the driver, or an XID, keeps new work off it.
+  };
+  // A reset, or a change of MIG mode. NVML is released meanwhile.
+  struct ExclusiveWork {
+    std::string uuid;
+    std::string reset;  // Reset::wanted; empty for a change of mode.
+    std::future<Status> result;
+  };
+
+  static std::vector<HeldCard> HeldOn(const Card& card, const std::vector<Tenant>& tenants);
+  [[nodiscard]] const Upkeep& UpkeepOf(const Card& card) const;
   // False once a change of MIG mode has made the driver list other cards than Look() saw.
   [[nodiscard]] bool IsInStep() const;
-  static Strings DeviceFilesOf(const Card& card, const MigCard::Instance* instance);
+  [[nodiscard]] bool UsesDriverElsewhere() const;
+
+  void NoteXids();
+  void ListInstances();
+  void Inspect(int index, Card& card, const std::vector<Tenant>& tenants, std::vector<OveruseWatch::Reading>& readings);
+  void SortProcesses(int index, Card& card, const std::vector<CardProcess>& processes,
+                     const std::vector<Tenant>& tenants, std::vector<OveruseWatch::Reading>& readings) const;
+  [[nodiscard]] std::string WhyWithheld(int index, const Card& card) const;
+
+  void Collect(Duration until);
+  void EndExclusiveWork();
+  void StartExclusiveWork(int index, std::string reset, std::function<Status()> work);
+  // These give false if the card is not there yet.
+  bool Tend(int index, const std::vector<HeldCard>& held);
+  Result<bool> SetUp(int index, const std::vector<HeldCard>& held, bool changing, bool is_to_be_checked);
+  Result<bool> Shape(int index, const std::vector<HeldCard>& held);
+  void TendReset(int index, const std::vector<HeldCard>& held);
+  Status TendMps(int index, const std::vector<HeldCard>& held, bool changing);
+  void NoteTrouble(const std::string& uuid, const std::string& error);
 
   KeeperOptions options_;
   DriverFiles files_;
@@ -93,17 +155,21 @@ class Keeper {
   MpsDaemons mps_;
   CdiSpec cdi_{files_};
   OveruseWatch watch_;
+  HealthChecks checks_{files_, options_.health_check};
   Node node_;
+  Labels labels_;
   XidFaults xid_faults_;
-  std::vector<std::vector<MigCard::Instance>> instances_;  // By card, as they are.
+  std::map<std::string, Upkeep> upkeep_;  // By UUID.
+  ExclusiveWork exclusive_;
   std::vector<Overuse> overuses_;
   std::vector<Adapter> adapters_;
   Duration adapters_seen_until_{};
-  std::map<std::string, Trouble> troubles_;  // Both by UUID.
-  std::map<std::string, size_t> mps_holders_;
 
   Trouble mps_trouble_;     // Of a daemon for shares, which keeps no other job off its card.
+  int started_ = 0;         // Counts the work that Converge() has started.
   bool has_setup_ = false;  // Whether node_ was ever configured.
+  bool stands_aside_ = false;
+  bool awaits_turn_ = false;  // A change waits for other work to end.
   bool busy_ = false;
 };
 

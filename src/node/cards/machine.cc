@@ -1,7 +1,6 @@
 #include "node/cards/machine.h"
 
 #include <sched.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -30,6 +29,12 @@ std::vector<int> MembersOf(const Masks& masks) {
   return members;
 }
 
+Bytes MemoryOfHost() {
+  struct sysinfo memory{};
+  sysinfo(&memory);
+  return {Saturate(Total{memory.totalram} * memory.mem_unit)};
+}
+
 Node DescribeHost() {
   utsname system{};
   uname(&system);
@@ -37,8 +42,6 @@ Node DescribeHost() {
   const std::string processor = system.machine;
   cpu_set_t allowed;
   const std::int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : get_nprocs();
-  struct sysinfo memory{};
-  sysinfo(&memory);
   struct statvfs disk{};
   statvfs("/", &disk);
   return {.name = CheckName(host) ? host : "localhost",
@@ -46,9 +49,29 @@ Node DescribeHost() {
                                             : processor == "aarch64" ? "arm64"
                                                                      : processor}},
           .allocatable = {{kCpu, cpus * kMilli},
-                          {kMemory, Saturate(Total{memory.totalram} * memory.mem_unit)},
+                          {kMemory, MemoryOfHost().value},
                           {"ephemeral-storage", Saturate(Total{disk.f_blocks} * disk.f_frsize)},
                           {kPods, kPodsPerNode * kMilli}}};
+}
+
+const GpuModel* FindModelOf(std::uint32_t pci_id) {
+  for (const std::string& name : GpuModelNames()) {
+    if (pci_id != 0 && FindGpuModel(name)->pci_id == pci_id) return FindGpuModel(name);
+  }
+  return nullptr;
+}
+
+Result<Bytes> MemoryOf(const nvml::Functions& api, nvml::Device device, std::uint32_t pci_id) {
+  nvml::Memory memory{};
+  const nvml::Code code = api.memory(device, &memory);
+  // A card with unified memory, as in a DGX Spark, has none of its own.
+  if (code == nvml::kNotSupported || (code == kSuccess && memory.total == 0)) return MemoryOfHost();
+  if (code == kSuccess) return Bytes{Saturate(memory.total)};
+  if (code != nvml::kNoPermission) return Fail("{}", api.Describe(code));
+  // In MIG mode only root may ask.
+  const GpuModel* model = FindModelOf(pci_id);
+  if (model == nullptr) return Fail("its memory cannot be read in MIG mode; run berth as root");
+  return Mebibytes(model->memory_mib);
 }
 
 Result<Card> DescribeCard(const nvml::Functions& api, nvml::Device device) {
@@ -59,34 +82,18 @@ Result<Card> DescribeCard(const nvml::Functions& api, nvml::Device device) {
     if (code != kSuccess) return Fail("{}", api.Describe(code));
   }
   Card card{.uuid = uuid.data(), .product = name.data()};
-  // A card that shares the host's memory reports none. It can still be given whole, or in fractions.
-  nvml::Memory memory{};
-  const bool sized = api.memory(device, &memory) == kSuccess && memory.total > 0;
-  card.memory = sized ? Bytes{Saturate(memory.total)} : Bytes{kMilli};
   if (unsigned minor = 0; api.minor_number(device, &minor) == kSuccess) card.minor = static_cast<int>(minor);
   if (nvml::PciInfo pci{}; api.pci(device, &pci) == kSuccess) {
     card.bus_id = pci.bus_id.data();
     card.pci_id = pci.device_id;
   }
+  card.memory = BERTH_TRY(MemoryOf(api, device, card.pci_id));
   if (Masks cpus{}; api.cpu_affinity(device, cpus.size(), cpus.data()) == kSuccess)
     card.cpus = FormatNumberList(MembersOf(cpus));
   if (Masks nodes{}; api.memory_affinity(device, nodes.size(), nodes.data(), nvml::kAffinityScopeNode) == kSuccess) {
     if (const std::vector<int> members = MembersOf(nodes); members.size() == 1) card.numa_node = members.front();
   }
   return card;
-}
-
-nvml::Code ListProcesses(const nvml::Functions& api, nvml::Device device, std::vector<nvml::ProcessInfo>& processes) {
-  nvml::Code code = nvml::kInsufficientSize;
-  unsigned count = 0;
-  for (int attempt = 0; attempt < 4 && code == nvml::kInsufficientSize; ++attempt) {
-    count += 64;  // More may start between two calls.
-    processes.resize(count);
-    code = api.processes(device, &count, processes.data());
-    if (code == nvml::kFunctionNotFound) code = api.processes_before_r510(device, &count, processes.data());
-  }
-  processes.resize(code == kSuccess ? count : 0);
-  return code;
 }
 
 Labels DriverLabels(const nvml::Functions& api) {
@@ -125,14 +132,6 @@ MigGeometry KnownGeometry(const Card& card) {
 
 }  // namespace
 
-OutsideProcess DescribeProcess(pid_t pid) {
-  const std::string folder = fmt::format("/proc/{}", pid);
-  struct stat owner{};
-  if (stat(folder.c_str(), &owner) != 0) return {pid, "a process that is hidden from berth", "unknown"};
-  const std::string name = Quoted(Trim(ReadFile(folder + "/comm").value_or("unknown")));
-  return {pid, name.substr(1, name.size() - 2), AccountOf(owner.st_uid).name};
-}
-
 Machine::Machine(const std::string& library) {
   auto api = nvml::Load(library);
   if (!api) {
@@ -170,7 +169,7 @@ void Machine::KeepLost(const std::vector<Card>& known) {
       card.fault = "the driver no longer finds it";
       node_.cards.push_back(std::move(card));
       devices_.push_back(nullptr);
-      migs_.emplace_back(api_, nullptr, Bytes{});
+      migs_.emplace_back(api_, nullptr, Card{});
     }
   }
 }
@@ -202,7 +201,7 @@ Status Machine::FindCards() {
     unsigned mig = 0;
     unsigned pending = 0;
     Generation generation{.mig_capable = found && api_.mig_mode(device, &mig, &pending) == kSuccess};
-    card.geometry = migs_.emplace_back(api_, generation.mig_capable ? device : nullptr, card.memory).geometry();
+    card.geometry = migs_.emplace_back(api_, generation.mig_capable ? device : nullptr, card).geometry();
     if (generation.mig_capable && card.geometry.empty()) card.geometry = KnownGeometry(card);
     if (found && api_.capability(device, &generation.compute_major, &generation.compute_minor) == kSuccess)
       node_.labels.merge(GenerationLabels(generation));
@@ -211,68 +210,92 @@ Status Machine::FindCards() {
   return {};
 }
 
+void Machine::Release(std::string why) {
+  Close();
+  devices_.assign(node_.cards.size(), nullptr);
+  migs_.assign(node_.cards.size(), MigCard(api_, nullptr, Card{}));
+  why_no_cards_ = std::move(why);
+  released_ = true;
+}
+
+void Machine::Reopen() {
+  released_ = false;
+  Close();
+  Open();
+}
+
 void Machine::FindReturned() {
+  if (released_) return;
   bool is_due = has_lost_one_ && Uptime() >= opened_at_ + (is_open() ? Seconds(60) : Seconds(1));
   for (unsigned index = 0; index < devices_.size() && is_open() && !is_due; ++index) {
     nvml::Device device = nullptr;
     is_due = devices_[index] == nullptr && api_.handle(index, &device) == kSuccess && DescribeCard(api_, device);
   }
-  if (!is_due) return;
-  Close();
-  Open();
+  if (is_due) Reopen();
 }
 
 Result<std::vector<CardProcess>> Machine::ProcessesOn(int card) {
   if (devices_[card] == nullptr) return Fail("{}", node_.cards[card].fault);
-  std::vector<nvml::ProcessInfo> listed;
-  const nvml::Code code = ListProcesses(api_, devices_[card], listed);
-  lists_processes_ = code == kSuccess;
-  if (code == nvml::kGpuIsLost || code == nvml::kResetRequired) {
-    has_lost_one_ = true;
-    return Fail("{}", api_.Describe(code));
-  }
   std::vector<CardProcess> processes;
-  processes.reserve(listed.size());
-  for (const nvml::ProcessInfo& process : listed)
-    processes.push_back({static_cast<pid_t>(process.pid),
-                         {process.used_memory < kSaturated ? Saturate(process.used_memory) : 0},
-                         process.gpu_instance});
-  std::ranges::sort(processes, {}, &CardProcess::pid);
-  return processes;
+  nvml::Code code = listing_code_ = ListProcesses(api_, devices_[card], ProcessKind::kCompute, processes);
+  // The list of a lost card can still be answered, and that of a sound one can fail with kUnknown. Since its jobs are
+  // at stake, that code must come twice.
+  nvml::Memory memory{};
+  if (code == nvml::kUnknown || !nvml::MeansLost(code)) code = api_.memory(devices_[card], &memory);
+  if (code == nvml::kUnknown) code = api_.memory(devices_[card], &memory);
+  if (!nvml::MeansLost(code)) return processes;
+  has_lost_one_ = true;
+  return Fail("{}", api_.Describe(code));
+}
+
+CardHealth Machine::HealthOf(int card) {
+  CardHealth health = ReadHealth(api_, devices_[card], migs_[card].is_on());
+  if (listing_code_ == nvml::kUnknown && health.withheld.empty() && HasDeviceFiles(node_))
+    health.withheld = "its processes cannot be listed: " + api_.Describe(listing_code_);
+  if (health.awaits_fabric) {
+    awaiting_fabric_.insert(card);
+  } else if (awaiting_fabric_.erase(card) > 0) {
+    node_.wiring = FindWiring(api_, devices_, node_.cards);
+  }
+  return health;
 }
 
 void Machine::ReadEvents() {
   constexpr int kMostAtOnce = 1000;
-  nvml::EventData event{};
-  for (int i = 0; i < kMostAtOnce && events_ != nullptr && api_.wait_for_event(events_, &event, 0) == kSuccess; ++i) {
+  for (int i = 0; i < kMostAtOnce && events_ != nullptr; ++i) {
+    nvml::EventData event{};
+    const nvml::Code code = api_.wait_for_event(events_, &event, 0);
+    // The error names no card. ProcessesOn() finds that, and a new watch leaves it out.
+    has_lost_one_ |= nvml::MeansLost(code);
+    if (code != kSuccess) return;
     const auto device = std::ranges::find(devices_, event.device);
     if (event.type == nvml::kCriticalXid && device != devices_.end())
-      xids_.emplace_back(device - devices_.begin(), event.xid);
+      xids_.push_back({static_cast<int>(device - devices_.begin()), Saturate(event.xid), event.gpu_instance});
   }
 }
 
-std::vector<std::pair<int, std::int64_t>> Machine::TakeXids() {
+std::vector<XidEvent> Machine::TakeXids() {
   ReadEvents();
   return std::exchange(xids_, {});
-}
-
-Status Machine::SetMigMode(int card, bool on) {
-  // Our own watch for events would keep the card from being reset.
-  Close();
-  nvml::Device device = nullptr;
-  initialized_ = api_.init() == kSuccess;
-  const nvml::Code code = api_.handle(card, &device);
-  Status set =
-      code == kSuccess ? MigCard(api_, device, node_.cards[card].memory).SetMode(on) : Fail("{}", api_.Describe(code));
-  Close();
-  Open();
-  return set;
 }
 
 Status Machine::SetExclusive(int card, bool exclusive) const {
   const nvml::Code code =
       api_.set_compute_mode(devices_[card], exclusive ? nvml::kComputeExclusive : nvml::kComputeDefault);
   return code == kSuccess ? Status() : Fail("cannot set the compute mode: {}", api_.Describe(code));
+}
+
+Status SetMigMode(const nvml::Functions& api, int card, bool on) {
+  if (const nvml::Code code = api.init(); code != kSuccess) return Fail("{}", api.Describe(code));
+  nvml::Device device = nullptr;
+  const nvml::Code code = api.handle(card, &device);
+  Status set = code == kSuccess ? MigCard::SetMode(api, device, on) : Fail("{}", api.Describe(code));
+  api.shutdown();
+  return set;
+}
+
+bool HasDeviceFiles(const Node& node) {
+  return std::ranges::any_of(node.cards, [](const Card& card) { return card.minor >= 0; });
 }
 
 }  // namespace berth

@@ -1,24 +1,21 @@
 // This machine as a node.
 #pragma once
 
-#include <sys/types.h>
-
-#include <functional>
-#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
-#include "model/node.h"
+#include "node/cards/card_health.h"
+#include "node/cards/card_processes.h"
 #include "node/cards/mig_card.h"
-#include "node/cards/nvml_api.h"
 
 namespace berth {
 
-struct CardProcess {
-  pid_t pid = 0;
-  Bytes used;             // Zero where the driver does not say.
-  unsigned instance = 0;  // The id of its GPU instance, on a MIG card.
+struct XidEvent {
+  int card = 0;
+  std::int64_t xid = 0;
+  unsigned instance = nvml::kNoInstance;  // The id of the GPU instance that it came from.
 };
 
 class Machine {
@@ -32,23 +29,28 @@ class Machine {
   // Not advertised, and without what changes: MIG mode, instances and processes.
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] const std::string& why_no_cards() const { return why_no_cards_; }
-
-  // False while the driver as a whole does not answer.
+  // False while the driver as a whole does not answer, and from Release() to Reopen().
   [[nodiscard]] bool is_open() const { return why_no_cards_.empty(); }
+
+  // These three end every handle of NVML, so no other thread may be using one.
   // While a card is lost, this looks for the cards anew now and then. A card that is gone stays listed.
   void FindReturned();
+  // Lets go of the driver, since an open handle keeps a card from being reset and the driver from being unloaded.
+  void Release(std::string why);
+  void Reopen();
+
   // Only compute processes count: a desktop holds every card for graphics. Fails if the card is lost.
   [[nodiscard]] Result<std::vector<CardProcess>> ProcessesOn(int card);
-  // The critical XIDs since the last call, each with its card.
-  std::vector<std::pair<int, std::int64_t>> TakeXids();
+  // Whether the last ProcessesOn() was answered.
+  [[nodiscard]] bool lists_processes() const { return listing_code_ == nvml::kSuccess; }
+  // Call it after ProcessesOn() has succeeded for the card. The node's wiring changes when the fabric comes up.
+  CardHealth HealthOf(int card);
+  // The critical XIDs since the last call.
+  std::vector<XidEvent> TakeXids();
 
-  // Valid until the next call of SetMigMode() or FindReturned().
   [[nodiscard]] const MigCard& mig(int card) const { return migs_[card]; }
   [[nodiscard]] nvml::Device device(int card) const { return devices_[card]; }
   [[nodiscard]] const nvml::Functions& api() const { return api_; }
-  // Whether the last ProcessesOn() was answered.
-  [[nodiscard]] bool lists_processes() const { return lists_processes_; }
-  Status SetMigMode(int card, bool on);
   [[nodiscard]] Status SetExclusive(int card, bool exclusive) const;
 
  private:
@@ -61,16 +63,22 @@ class Machine {
   Node node_;
   nvml::Functions api_;
   bool initialized_ = false;
-  bool lists_processes_ = false;
+  bool released_ = false;
+  nvml::Code listing_code_ = nvml::kNotSupported;
   bool has_lost_one_ = false;
   Duration opened_at_{};
   std::vector<nvml::Device> devices_;  // Null for a card that does not answer.
   std::vector<MigCard> migs_;
+  std::set<int> awaiting_fabric_;
   nvml::EventSet events_ = nullptr;
-  std::vector<std::pair<int, std::int64_t>> xids_;
+  std::vector<XidEvent> xids_;
   std::string why_no_cards_;
 };
 
-OutsideProcess DescribeProcess(pid_t pid);
+// Requires a Machine that has been released. An A100 is reset for it, which takes seconds.
+Status SetMigMode(const nvml::Functions& api, int card, bool on);
+
+// Under WSL2 all cards are behind /dev/dxg, and have no device files of their own.
+bool HasDeviceFiles(const Node& node);
 
 }  // namespace berth

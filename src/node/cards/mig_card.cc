@@ -4,16 +4,41 @@
 #include <array>
 #include <optional>
 
+#include "model/gpu_model.h"
+
 namespace berth {
 namespace {
 
 using nvml::kSuccess;
 
-// By NVML's number for the kind of profile.
-constexpr std::array<std::string_view, 17> kEndings{
-    "", "", "", "", "", "", "", "+me", "+me", "", "+gfx", "+gfx", "+gfx", "-me", "-me", "+me.all", "+me.all"};
-constexpr unsigned kComputeKinds = 8;
+// Each release of the driver adds kinds of profile, and refuses the numbers that it does not know.
+constexpr unsigned kMostKinds = 64;
 constexpr unsigned kAnySize = 0;
+
+// By NVML's number for the kind of profile.
+std::string EndingOf(unsigned kind) {
+  static const Strings kEndings{"", "",     "",     "",     "",    "",    "",        "+me",     "+me",
+                                "", "+gfx", "+gfx", "+gfx", "-me", "-me", "+me.all", "+me.all", "+gfx"};
+  return kind < kEndings.size() ? kEndings[kind] : fmt::format("+kind{}", kind);
+}
+
+// Some drivers give wrong counts for the A30.
+int MostOf(const MigProfile& profile, const Card& card) {
+  const GpuModel& a30 = *FindGpuModel("A30");
+  const MigGeometry known = card.pci_id == a30.pci_id ? UsualGeometry(a30) : MigGeometry();
+  return (known.Find(profile.name) != nullptr ? *known.Find(profile.name) : profile).most;
+}
+
+std::vector<nvml::ComputeProfileInfo> ComputeProfilesOf(const nvml::Functions& api, nvml::GpuInstance instance) {
+  std::vector<nvml::ComputeProfileInfo> profiles;
+  nvml::Code code = kSuccess;
+  for (unsigned kind = 0; kind < kMostKinds && code != nvml::kInvalidArgument; ++kind) {
+    nvml::ComputeProfileInfo info{};
+    code = api.compute_profile(instance, kind, 0, &info);
+    if (code == kSuccess) profiles.push_back(info);
+  }
+  return profiles;
+}
 
 std::map<std::string, int> FiguresOf(const nvml::GpuProfileInfo& info) {
   return {{"multiprocessors", info.multiprocessors}, {"engines.copy", info.copy_engines},
@@ -23,9 +48,9 @@ std::map<std::string, int> FiguresOf(const nvml::GpuProfileInfo& info) {
 
 }  // namespace
 
-MigCard::MigCard(const nvml::Functions& api, nvml::Device device, Bytes memory) : api_(&api), device_(device) {
+MigCard::MigCard(const nvml::Functions& api, nvml::Device device, const Card& card) : api_(&api), device_(device) {
   std::vector<MigProfile> profiles;
-  for (unsigned kind = 0; device != nullptr && kind < kEndings.size(); ++kind) {
+  for (unsigned kind = 0; device != nullptr && kind < kMostKinds; ++kind) {
     nvml::GpuProfileInfo info{};
     std::array<nvml::InstancePlacement, size_t{4} * kMaxSlices> places{};
     unsigned count = places.size();
@@ -37,7 +62,8 @@ MigCard::MigCard(const nvml::Functions& api, nvml::Device device, Bytes memory) 
                        .most = static_cast<int>(info.most),
                        .memory = Mebibytes(static_cast<std::int64_t>(info.mebibytes)),
                        .figures = FiguresOf(info)};
-    profile.name = NameMigProfile(profile.compute, profile.memory, memory).append(kEndings[kind]);
+    profile.name = NameMigProfile(profile.compute, profile.memory, card.memory) + EndingOf(kind);
+    profile.most = MostOf(profile, card);
     for (unsigned i = 0; i < count; ++i) {
       if (places[i].start + places[i].size <= kMaxSlices) profile.starts.push_back(static_cast<int>(places[i].start));
     }
@@ -65,18 +91,16 @@ bool MigCard::is_switching() const {
 bool MigCard::may_list() const {
   std::array<nvml::GpuInstance, kMaxSlices> found{};
   unsigned count = found.size();
-  return profile_ids_.empty() ||
+  return profile_ids_.empty() || !is_on() ||
          api_->gpu_instances(device_, profile_ids_.begin()->second, found.data(), &count) != nvml::kNoPermission;
 }
 
 std::vector<nvml::ComputeInstance> MigCard::ComputeInstancesOf(nvml::GpuInstance instance, unsigned slices) const {
   std::vector<nvml::ComputeInstance> all;
-  for (unsigned kind = 0; kind < kComputeKinds; ++kind) {
-    nvml::ComputeProfileInfo info{};
+  for (const nvml::ComputeProfileInfo& info : ComputeProfilesOf(*api_, instance)) {
     std::array<nvml::ComputeInstance, kMaxSlices> found{};
     unsigned count = found.size();
-    if (api_->compute_profile(instance, kind, 0, &info) != kSuccess || (slices != kAnySize && info.slices != slices))
-      continue;
+    if (slices != kAnySize && info.slices != slices) continue;
     if (api_->compute_instances(instance, info.id, found.data(), &count) == kSuccess)
       all.insert(all.end(), found.begin(), found.begin() + count);
   }
@@ -117,14 +141,14 @@ std::vector<MigCard::Instance> MigCard::List() const {
   return instances;
 }
 
-Status MigCard::SetMode(bool on) const {
+Status MigCard::SetMode(const nvml::Functions& api, nvml::Device device, bool on) {
   nvml::Code activation = kSuccess;
-  const nvml::Code code = api_->set_mig_mode(device_, on ? 1 : 0, &activation);
+  const nvml::Code code = api.set_mig_mode(device, on ? 1 : 0, &activation);
   const nvml::Code worst = code != kSuccess ? code : activation;
   if (worst == kSuccess) return {};
   // It would take effect at the next reset, perhaps long after anyone wanted it.
-  if (code == kSuccess && activation != nvml::kResetRequired) api_->set_mig_mode(device_, on ? 0 : 1, &activation);
-  return Fail("MIG mode cannot be turned {}: {}{}", on ? "on" : "off", api_->Describe(worst),
+  if (code == kSuccess && activation != nvml::kResetRequired) api.set_mig_mode(device, on ? 0 : 1, &activation);
+  return Fail("MIG mode cannot be turned {}: {}{}", on ? "on" : "off", api.Describe(worst),
               worst == nvml::kInUse           ? "; stop what has the card open, such as a monitor"
               : worst == nvml::kResetRequired ? "; reboot the node"
               : worst == nvml::kNoPermission  ? "; run berth as root"
@@ -139,10 +163,8 @@ Status MigCard::Check(nvml::Code code, std::string_view doing, const MigInstance
 // CUDA cannot use an instance without a compute instance. Of two with all its slices, only one has all its processors.
 Status MigCard::Fill(nvml::GpuInstance handle, const MigInstance& instance) const {
   std::optional<nvml::ComputeProfileInfo> largest;
-  for (unsigned kind = 0; kind < kComputeKinds; ++kind) {
-    nvml::ComputeProfileInfo info{};
-    if (api_->compute_profile(handle, kind, 0, &info) == kSuccess &&
-        static_cast<int>(info.slices) == geometry_.Find(instance.profile)->compute &&
+  for (const nvml::ComputeProfileInfo& info : ComputeProfilesOf(*api_, handle)) {
+    if (static_cast<int>(info.slices) == geometry_.Find(instance.profile)->compute &&
         (!largest || info.multiprocessors > largest->multiprocessors))
       largest = info;
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/mig.h"
+#include "model/node.h"
 #include "node/cards/nvml_api.h"
 
 namespace berth {
@@ -20,16 +20,17 @@ class MigCard {
   };
 
   // Reads the card's profiles. `api` must outlive it.
-  MigCard(const nvml::Functions& api, nvml::Device device, Bytes memory);
+  MigCard(const nvml::Functions& api, nvml::Device device, const Card& card);
 
   [[nodiscard]] const MigGeometry& geometry() const { return geometry_; }
   [[nodiscard]] bool is_on() const;
   [[nodiscard]] bool is_switching() const;  // At its next reset.
   [[nodiscard]] bool may_list() const;
+  // This and Become() can take ten seconds on a busy card.
   [[nodiscard]] std::vector<Instance> List() const;
 
   // An A100 is reset for it, which fails while anything has the card open.
-  [[nodiscard]] Status SetMode(bool on) const;
+  [[nodiscard]] static Status SetMode(const nvml::Functions& api, nvml::Device device, bool on);
   // Destroys the instances that `layout` lacks, and cuts those that the card lacks. The others may be busy.
   [[nodiscard]] Status Become(const MigLayout& layout) const;
 

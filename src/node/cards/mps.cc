@@ -1,6 +1,7 @@
 #include "node/cards/mps.h"
 
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/event_loop.h"
@@ -11,23 +12,34 @@ namespace berth {
 namespace {
 
 constexpr Seconds kAskEvery(5);
-constexpr const char* kProgram = "nvidia-cuda-mps-control";
 constexpr const char* kProbe = "get_default_active_thread_percentage";
 
 }  // namespace
 
 Invocation MpsDaemons::Control(const Card& card, const std::string& command) const {
-  return {.command = {kProgram},
-          .environment = {"CUDA_VISIBLE_DEVICES=" + card.uuid, "CUDA_MPS_PIPE_DIRECTORY=" + PipesOf(card),
-                          "CUDA_MPS_LOG_DIRECTORY=" + FolderOf(card) + "/log"},
-          .timeout = Seconds(10),
-          .input = command + "\n"};
+  Invocation control = MpsCommand(PipesOf(card), command);
+  control.environment.push_back("CUDA_VISIBLE_DEVICES=" + card.uuid);
+  control.environment.push_back("CUDA_MPS_LOG_DIRECTORY=" + FolderOf(card) + "/log");
+  return control;
+}
+
+AskMps MpsDaemons::AskerOf(const Card& card) const {
+  return [files = files_, pipes = PipesOf(card)](const std::string& command) {
+    return files.Run(MpsCommand(pipes, command));
+  };
+}
+
+// Under SELinux a container may use only the files that have its label. Without SELinux this does nothing.
+void MpsDaemons::OpenToContainers(const std::string& folder) const {
+  constexpr std::string_view kLabel = "system_u:object_r:container_file_t:s0";
+  if (files_.is_in_container())
+    setxattr(files_.Reach(folder).c_str(), "security.selinux", kLabel.data(), kLabel.size(), 0);
 }
 
 bool MpsDaemons::IsRunning(const Card& card) const {
   const auto pid =
-      ParseInt(Trim(ReadFile(files_.Reach(fmt::format("{}/{}.pid", PipesOf(card), kProgram)), 64).value_or("")));
-  return pid && ReadFile(fmt::format("/proc/{}/cmdline", *pid)).value_or("").find(kProgram) != std::string::npos;
+      ParseInt(Trim(ReadFile(files_.Reach(fmt::format("{}/{}.pid", PipesOf(card), kMpsControl)), 64).value_or("")));
+  return pid && ReadFile(fmt::format("/proc/{}/cmdline", *pid)).value_or("").find(kMpsControl) != std::string::npos;
 }
 
 std::optional<int> MpsDaemons::ReplicasOf(const Card& card) const {
@@ -40,6 +52,8 @@ Status MpsDaemons::Ensure(const Card& card, int replicas, bool now) {
   if (started_for == replicas) {
     if (!now && answered_at_.contains(card.uuid) && Uptime() < answered_at_.at(card.uuid) + kAskEvery) return {};
     if (files_.Run(Control(card, kProbe))) {
+      if (HasFaultedMpsServer(AskerOf(card)))
+        return Fail("its MPS server has had a fault, and takes no client until the old ones have ended");
       answered_at_[card.uuid] = Uptime();
       return {};
     }
@@ -51,6 +65,7 @@ Status MpsDaemons::Ensure(const Card& card, int replicas, bool now) {
   for (const std::string& folder :
        {root_, FolderOf(card), PipesOf(card), FolderOf(card) + "/log", SharedMemoryOf(card)})
     BERTH_TRY(MakeFolder(files_.Reach(folder), 0755));
+  OpenToContainers(PipesOf(card));              // First, since the sockets get the label of their folder.
   BERTH_TRY(ReplaceFile(RecordOf(card), "0"));  // Until it has its limits.
   Invocation start = Control(card, "");
   start.command.emplace_back("-d");
@@ -58,6 +73,7 @@ Status MpsDaemons::Ensure(const Card& card, int replicas, bool now) {
   const Status started = files_.RunDaemon(std::move(start), SharedMemoryOf(card));
   umask(mask);
   if (!started) return Fail("MPS cannot be started: {}", started.error().message);
+  OpenToContainers(SharedMemoryOf(card));
   if (replicas > 1) {
     BERTH_TRY(files_.Run(
         Control(card, fmt::format("set_default_device_pinned_mem_limit 0 {}M", (card.memory.value >> 20) / replicas))));

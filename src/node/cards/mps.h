@@ -8,6 +8,7 @@
 
 #include "model/node.h"
 #include "node/cards/driver_files.h"
+#include "node/cards/mps_clients.h"
 
 namespace berth {
 
@@ -21,6 +22,8 @@ class MpsDaemons {
   // Starts it if it is not running, or runs with other limits. It asks a daemon only now and then, unless `now`.
   Status Ensure(const Card& card, int replicas, bool now);
   Status Stop(const Card& card);
+  // The result owns all that it uses.
+  [[nodiscard]] AskMps AskerOf(const Card& card) const;
 
   // Folders of the host, which clients need.
   [[nodiscard]] std::string PipesOf(const Card& card) const { return FolderOf(card) + "/pipe"; }
@@ -32,6 +35,7 @@ class MpsDaemons {
   [[nodiscard]] bool IsRunning(const Card& card) const;
   [[nodiscard]] std::string RecordOf(const Card& card) const { return files_.Reach(FolderOf(card) + "/replicas"); }
   [[nodiscard]] Invocation Control(const Card& card, const std::string& command) const;
+  void OpenToContainers(const std::string& folder) const;
 
   const DriverFiles& files_;
   std::string root_;

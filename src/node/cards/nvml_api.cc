@@ -12,6 +12,7 @@ Result<Functions> Load(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) return Fail("NVIDIA's driver is not installed ({})", dlerror());
   Functions api;
+  api.library = {library, dlclose};
 #define BERTH_BIND(member, symbol, parameters) api.member.Bind(dlsym(library, #symbol));
   BERTH_NVML_FUNCTIONS(BERTH_BIND)
 #undef BERTH_BIND

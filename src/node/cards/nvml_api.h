@@ -3,6 +3,8 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <memory>
 
 #include "base/result.h"
 
@@ -15,10 +17,22 @@ inline constexpr Code kNotSupported = 3;
 inline constexpr Code kNoPermission = 4;
 inline constexpr Code kNotFound = 6;
 inline constexpr Code kInsufficientSize = 7;
+inline constexpr Code kInsufficientPower = 8;
+inline constexpr Code kDriverNotLoaded = 9;
+inline constexpr Code kTimeout = 10;
+inline constexpr Code kIrqIssue = 11;
 inline constexpr Code kFunctionNotFound = 13;
 inline constexpr Code kGpuIsLost = 15;
 inline constexpr Code kResetRequired = 16;
 inline constexpr Code kInUse = 19;
+inline constexpr Code kGpuNotFound = 28;
+inline constexpr Code kUnknown = 999;
+
+// Whether a call's code says that the card cannot be reached. Real drivers often give kUnknown for a lost card.
+inline bool MeansLost(Code code) {
+  return code == kGpuIsLost || code == kResetRequired || code == kUnknown || code == kGpuNotFound ||
+         code == kIrqIssue || code == kInsufficientPower || code == kDriverNotLoaded;
+}
 
 inline constexpr int kSinglePcieSwitch = 10;
 inline constexpr int kMultiplePcieSwitches = 20;
@@ -37,6 +51,14 @@ inline constexpr int kMemoryClock = 2;
 inline constexpr int kGpuSensor = 0;
 inline constexpr unsigned kGpmVersion = 1;
 inline constexpr unsigned kGpmBusy = 1;
+inline constexpr unsigned kNoInstance = ~0U;
+inline constexpr unsigned char kNoFabric = 0;
+inline constexpr unsigned char kFabricCompleted = 3;
+inline constexpr int kUncorrected = 1;
+inline constexpr int kSinceReset = 0;
+inline constexpr unsigned kRecoveryActionField = 230;
+inline constexpr unsigned kRecoverByReset = 1;
+inline constexpr unsigned kRecoverByReboot = 2;
 
 using Device = struct DeviceHandle*;
 using GpuInstance = struct GpuInstanceHandle*;
@@ -109,6 +131,22 @@ struct EventData {
   Size xid;
   unsigned gpu_instance;
   unsigned compute_instance;
+};
+
+struct FabricInfo {
+  std::array<unsigned char, 16> cluster;
+  Code status;  // Only once the state is kFabricCompleted.
+  unsigned clique;
+  unsigned char state;
+};
+
+struct FieldValue {
+  unsigned field;
+  unsigned scope;
+  std::array<std::int64_t, 2> times;
+  int type;
+  Code code;
+  unsigned number;  // For a field of that type.
 };
 
 struct Utilization {
@@ -202,6 +240,12 @@ struct GpmQuestion {
   X(free_gpm_sample, nvmlGpmSampleFree, (GpmSample))                                                              \
   X(sample_instance, nvmlGpmMigSampleGet, (Device, unsigned, GpmSample))                                          \
   X(gpm_metrics, nvmlGpmMetricsGet, (GpmQuestion*))                                                               \
+  X(fabric, nvmlDeviceGetGpuFabricInfo, (Device, FabricInfo*))                                                    \
+  X(remapped_rows, nvmlDeviceGetRemappedRows, (Device, unsigned*, unsigned*, unsigned*, unsigned*))               \
+  X(retirement_pending, nvmlDeviceGetRetiredPagesPendingStatus, (Device, int*))                                   \
+  X(ecc_errors, nvmlDeviceGetTotalEccErrors, (Device, int, int, Size*))                                           \
+  X(fields, nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                                                 \
+  X(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, unsigned*, ProcessInfo*))              \
   X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, ProcessInfo*))                        \
   X(processes_before_r510, nvmlDeviceGetComputeRunningProcesses_v2, (Device, unsigned*, ProcessInfo*))
 
@@ -223,12 +267,13 @@ struct Functions {
   BERTH_NVML_FUNCTIONS(BERTH_DECLARE)
 #undef BERTH_DECLARE
   const char* (*error_string)(Code) = nullptr;
+  std::shared_ptr<void> library;
 
   [[nodiscard]] std::string Describe(Code code) const;
 };
 
 inline constexpr const char* kLibrary = "libnvidia-ml.so.1";
-// The library stays loaded. It is not yet initialised.
+// The library is not yet initialised. It stays loaded for as long as a copy of the result exists.
 Result<Functions> Load(const std::string& path);
 
 }  // namespace berth::nvml

@@ -129,6 +129,11 @@ CardReading Sampler::Read(int index, const std::vector<MigCard::Instance>& insta
   if (!processes) return card;
   const nvml::Device device = machine_.device(index);
   ReadGauges(device, card);
+  // With unified memory, the driver knows only what each process uses.
+  if (std::isnan(card.memory) && instances.empty() && machine_.lists_processes()) {
+    card.memory = 0;
+    for (const CardProcess& process : *processes) card.memory += static_cast<double>(process.used.value);
+  }
   ReadInstances(index, instances, *processes, card);
   Presences presences;
   std::map<unsigned, std::set<std::string>> on_instance;

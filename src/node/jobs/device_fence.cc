@@ -10,6 +10,8 @@
 #include <csignal>
 
 #include "base/file.h"
+#include "node/cards/device_files.h"
+#include "node/cards/machine.h"
 
 namespace berth {
 namespace {
@@ -50,23 +52,15 @@ std::string FolderOf(const Hierarchy& hierarchy, const std::string& id) {
   return hierarchy.own_folder + "/berth-" + id;
 }
 
-dev_t DeviceOf(int card) {
-  constexpr unsigned kNvidiaMajor = 195;  // The file is made on first use, so it may not be there yet.
-  struct stat file{};
-  const bool exists = stat(fmt::format("/dev/nvidia{}", card).c_str(), &file) == 0 && S_ISCHR(file.st_mode);
-  return exists ? file.st_rdev : makedev(kNvidiaMajor, card);
-}
-
-Status DenyByList(const std::string& folder, const std::vector<int>& cards) {
-  for (const int card : cards) {
-    const dev_t device = DeviceOf(card);
+Status DenyByList(const std::string& folder, const std::vector<dev_t>& devices) {
+  for (const dev_t device : devices) {
     BERTH_TRY(WriteFile(folder + "/devices.deny", fmt::format("c {}:{} rw", major(device), minor(device))));
   }
   return {};
 }
 
-// Returns 0 for the cards, and 1 for every other device.
-std::vector<bpf_insn> DenyingProgram(const std::vector<int>& cards) {
+// Returns 0 for the devices, and 1 for every other.
+std::vector<bpf_insn> DenyingProgram(const std::vector<dev_t>& devices) {
   constexpr std::uint8_t kLoad = BPF_LDX | BPF_MEM | BPF_W;
   constexpr std::uint8_t kSkipUnless = BPF_JMP | BPF_JNE | BPF_K;
   constexpr std::uint8_t kSet = BPF_ALU64 | BPF_MOV | BPF_K;
@@ -75,8 +69,7 @@ std::vector<bpf_insn> DenyingProgram(const std::vector<int>& cards) {
                                 {BPF_ALU64 | BPF_AND | BPF_K, BPF_REG_2, 0, 0, 0xffff},
                                 {kLoad, BPF_REG_3, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, major), 0},
                                 {kLoad, BPF_REG_4, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, minor), 0}};
-  for (const int card : cards) {
-    const dev_t device = DeviceOf(card);
+  for (const dev_t device : devices) {
     program.insert(program.end(), {{kSkipUnless, BPF_REG_2, 0, 4, BPF_DEVCG_DEV_CHAR},
                                    {kSkipUnless, BPF_REG_3, 0, 3, static_cast<int>(major(device))},
                                    {kSkipUnless, BPF_REG_4, 0, 2, static_cast<int>(minor(device))},
@@ -87,8 +80,8 @@ std::vector<bpf_insn> DenyingProgram(const std::vector<int>& cards) {
   return program;
 }
 
-Status DenyByProgram(const std::string& folder, const std::vector<int>& cards) {
-  const std::vector<bpf_insn> instructions = DenyingProgram(cards);
+Status DenyByProgram(const std::string& folder, const std::vector<dev_t>& devices) {
+  const std::vector<bpf_insn> instructions = DenyingProgram(devices);
   bpf_attr request;
   std::memset(&request, 0, sizeof request);
   request.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
@@ -111,11 +104,11 @@ Status DenyByProgram(const std::string& folder, const std::vector<int>& cards) {
 
 }  // namespace
 
-Result<DeviceFence> DeviceFence::Create(const std::string& id, const std::vector<int>& hidden_cards) {
+Result<DeviceFence> DeviceFence::Create(const std::string& id, const std::vector<dev_t>& hidden) {
   const Hierarchy hierarchy = BERTH_TRY(FindHierarchy());
   const std::string folder = FolderOf(hierarchy, id);
   if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST) return FailErrno("cannot make the cgroup {}", folder);
-  const Status denied = hierarchy.version == 1 ? DenyByList(folder, hidden_cards) : DenyByProgram(folder, hidden_cards);
+  const Status denied = hierarchy.version == 1 ? DenyByList(folder, hidden) : DenyByProgram(folder, hidden);
   if (denied) return DeviceFence(folder);
   rmdir(folder.c_str());
   return tl::unexpected(denied.error());
@@ -134,10 +127,11 @@ void DeviceFence::Demolish(const std::string& id) {
   }
 }
 
-Result<std::string> DeviceFence::Probe() {
+Result<std::string> DeviceFence::Probe(const Node& node) {
+  if (!HasDeviceFiles(node)) return Fail("the cards have no device files of their own, as under WSL2");
   if (geteuid() != 0) return Fail("the server is not root");
   const std::string id = fmt::format("probe-{}", getpid());
-  BERTH_TRY(Create(id, {0}));
+  BERTH_TRY(Create(id, {DeviceOfCard(0)}));
   Demolish(id);
   return fmt::format("cgroup v{}", BERTH_TRY(FindHierarchy()).version);
 }

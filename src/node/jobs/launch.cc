@@ -5,9 +5,10 @@
 namespace berth {
 namespace {
 
-std::vector<int> AsNumbers(const Value& list) {
-  std::vector<int> numbers;
-  for (const Value& item : list.items()) numbers.push_back(static_cast<int>(item.AsInt()));
+template <class Number>
+std::vector<Number> AsNumbers(const Value& list) {
+  std::vector<Number> numbers;
+  for (const Value& item : list.items()) numbers.push_back(static_cast<Number>(item.AsInt()));
   return numbers;
 }
 
@@ -24,7 +25,8 @@ std::string EncodeLaunch(const Launch& launch) {
                              {"user", FormatUser(launch.user)},
                              {"umask", launch.umask},
                              {"cpus", Value::Of(launch.cpus)},
-                             {"hidden", Value::Of(launch.hidden_cards)},
+                             {"hidden", Value::Of(launch.hidden_devices)},
+                             {"mps", launch.mps_pipes},
                              {"processes", launch.max_processes},
                              {"lingers", launch.lingers},
                              {"restart", static_cast<int>(launch.restart)},
@@ -49,8 +51,9 @@ Result<Launch> DecodeLaunch(std::string_view text) {
   Launch launch{.id = record["id"].text(),
                 .user = *user,
                 .umask = static_cast<mode_t>(record["umask"].AsInt()),
-                .cpus = AsNumbers(record["cpus"]),
-                .hidden_cards = AsNumbers(record["hidden"]),
+                .cpus = AsNumbers<int>(record["cpus"]),
+                .hidden_devices = AsNumbers<dev_t>(record["hidden"]),
+                .mps_pipes = record["mps"].text(),
                 .max_processes = record["processes"].AsInt(),
                 .lingers = record["lingers"].IsTrue(),
                 .restart = static_cast<RestartPolicy>(record["restart"].AsInt()),

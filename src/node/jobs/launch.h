@@ -29,10 +29,11 @@ struct Launch {
   std::vector<Program> programs;  // In the order in which they start.
   User user;
   mode_t umask = 022;
-  std::vector<int> cpus;           // Empty for all.
-  std::vector<int> hidden_cards;   // The N of each /dev/nvidiaN that it must not open.
-  std::int64_t max_processes = 0;  // It is killed if it has more. Zero for no limit.
-  bool lingers = false;            // See Linger().
+  std::vector<int> cpus;              // Empty for all.
+  std::vector<dev_t> hidden_devices;  // Those that it must not open.
+  std::string mps_pipes;              // If it is a client of MPS: the folder of its daemon.
+  std::int64_t max_processes = 0;     // It is killed if it has more. Zero for no limit.
+  bool lingers = false;               // See Linger().
   RestartPolicy restart = RestartPolicy::kNever;
   Seconds grace{};
   Seconds deadline{};  // Zero for none.

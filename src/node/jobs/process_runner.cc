@@ -35,13 +35,15 @@ void KillStrays(const std::string& uid) {
 ProcessRunner::ProcessRunner(std::string folder)
     : folder_(std::move(folder)), boot_id_(BootId()), events_(epoll_create1(EPOLL_CLOEXEC)) {}
 
-void ProcessRunner::Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
-  if (watched_.contains(uid)) return;
+bool ProcessRunner::Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
+  if (watched_.contains(uid)) return true;
+  const size_t ended = ended_.size();
   // The second try is for a helper that has died, before or after it started the supervisor.
   const Status attached = Attach(uid, make_launch).or_else([&](const Error&) { return Attach(uid, make_launch); });
-  if (attached) return;
+  if (attached) return watched_.contains(uid) || ended_.size() > ended;
   ended_.emplace_back(uid,
                       Journal{.end = {{kBerthFailed, SystemClock().Now(), "StartError", attached.error().message}}});
+  return true;
 }
 
 Status ProcessRunner::Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {

@@ -16,7 +16,7 @@ class ProcessRunner final : public Runner {
   // Requires that the folder exists.
   explicit ProcessRunner(std::string folder);
 
-  void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override;
+  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override;
   void Stop(const std::string& uid, StopManner manner) override;
   std::vector<std::pair<std::string, Journal>> TakeEnded() override;
   void Discard(const std::string& uid) override;

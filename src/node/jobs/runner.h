@@ -24,8 +24,8 @@ class Runner {
 
   // Makes sure that the pod is run once. If it was started before, even by an earlier server, it is only watched.
   // Whatever happens, it comes out of TakeEnded() in the end. Without `make_launch`, a pod that has not started is
-  // left alone.
-  virtual void Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) = 0;
+  // left alone, and only then is the result false.
+  virtual bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) = 0;
   virtual void Stop(const std::string& uid, StopManner manner) = 0;
   // Each journal has its end.
   virtual std::vector<std::pair<std::string, Journal>> TakeEnded() = 0;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "node/cards/mps_clients.h"
 #include "node/jobs/child.h"
 #include "node/jobs/fork_guard.h"
 #include "node/jobs/journal.h"
@@ -69,7 +70,7 @@ class Supervisor {
   Status Prepare() {
     if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
       Complain(0, {"logging out may end this job, since " + lingers.error().message});
-    if (!launch_.hidden_cards.empty()) fence_ = BERTH_TRY(DeviceFence::Create(launch_.id, launch_.hidden_cards));
+    if (!launch_.hidden_devices.empty()) fence_ = BERTH_TRY(DeviceFence::Create(launch_.id, launch_.hidden_devices));
     for (size_t i = 0; logged() && i < 2 * tasks_.size(); ++i) {
       std::array<int, 2> ends{};
       if (pipe2(ends.data(), O_CLOEXEC) != 0) return FailErrno("cannot make a pipe");
@@ -123,7 +124,7 @@ class Supervisor {
     constexpr Duration kHealthyRun = std::chrono::minutes(10);
     Task& task = tasks_[index];
     // As in a container, what it leaves behind goes with it. While the pod is stopping, all have the grace period.
-    if (!ending()) kill(-task.pid, SIGKILL);
+    if (!ending()) KillGroup(task.pid);
     task.pid = 0;
     task.exit_code = code;
     journal_.Exit(index, code);
@@ -173,7 +174,22 @@ class Supervisor {
     if (signal == SIGINT) terminate_at_ = Now() + Duration(grace) / 2;
   }
 
-  static void SignalAll(std::initializer_list<int> signals) {
+  void EndMpsWork(const std::function<bool(pid_t)>& is_chosen) const {
+    if (launch_.mps_pipes.empty()) return;
+    TerminateMpsClients([&](const std::string& command) { return Capture(MpsCommand(launch_.mps_pipes, command)); },
+                        is_chosen);
+  }
+
+  void KillGroup(pid_t leader) const {
+    if (kill(-leader, 0) == 0) EndMpsWork([&](pid_t client) { return getpgid(client) == leader; });
+    kill(-leader, SIGKILL);
+  }
+
+  // A client of MPS that handles the signal keeps the card, so that it can save its work and leave in good order.
+  void SignalAll(std::initializer_list<int> signals) const {
+    EndMpsWork([&](pid_t client) {
+      return !CatchesSignal(client, *signals.begin()) && std::ranges::count(DescendantsOf(getpid()), client) > 0;
+    });
     for (const pid_t pid : DescendantsOf(getpid())) {
       for (const int signal : signals) kill(pid, signal);
     }
@@ -218,7 +234,7 @@ class Supervisor {
     count_at_ = is_swarming_ ? kFarFuture : Now() + kCountPeriod;
     if (!is_swarming_) return;
     for (const Task& task : tasks_) {
-      if (task.pid != 0) kill(-task.pid, SIGKILL);  // No fork slips past a signal to a group.
+      if (task.pid != 0) KillGroup(task.pid);  // No fork slips past a signal to a group.
     }
     Complain(0, {fmt::format("the pod is killed, since it has over {} processes", launch_.max_processes)});
     End("TooManyProcesses", 128 + SIGKILL, {});

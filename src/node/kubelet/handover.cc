@@ -15,6 +15,7 @@ ContainerEdits EditsFor(const Grant& grant, const Handover& handover, const Driv
   constexpr const char* kVisible = "NVIDIA_VISIBLE_DEVICES";
   constexpr const char* kDeviceFolder = "/var/run/nvidia-container-devices";
   ContainerEdits edits{grant.variables};
+  edits.variables[kGpuUuidsVariable] = Join(grant.devices, ",");
   Strings names;
   for (const std::string& uuid : grant.devices) names.push_back(fmt::format("{}={}", kCdiKind, uuid));
   if (Contains(handover.ways, "cdi-cri")) edits.cdi_devices = names;

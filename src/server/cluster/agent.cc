@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "control/agent/admissions.h"
 #include "control/agent/consents.h"
+#include "control/agent/mps_endings.h"
 #include "control/agent/publisher.h"
 #include "document/json.h"
 #include "kube/mirror.h"
@@ -23,9 +24,12 @@ namespace berth {
 namespace {
 
 constexpr Seconds kLookEvery(1);
-constexpr Duration kHurry(20);  // While the kubelet is away.
+constexpr Duration kLookSoon(250);  // While the driver is at work.
+constexpr Duration kHurry(20);      // While the kubelet is away.
 constexpr Seconds kLastWrites(3);
 constexpr Seconds kRivalsAbsence(15);  // Longer than its pod takes to be replaced.
+// In a list of 4 MiB, which is the largest message of gRPC.
+constexpr size_t kMostDevices = 60'000;
 
 class Agent {
  public:
@@ -42,6 +46,8 @@ class Agent {
     if (!admissions_ && !FindCards()) return Seconds(10);
     if (!std::ranges::all_of(mirrors_, &Mirror::ever_current)) return kLookEvery;
     if (!recovered_) return Recover();
+    is_outdated_ |= std::exchange(is_upgrading_, IsDriverPaused()) && !is_upgrading_;
+    if (is_outdated_) return {};
     if (std::exchange(changed_, false) || Uptime() >= next_look_ || is_followed() != was_followed_ ||
         consents_.is_due())
       Tend();
@@ -54,6 +60,9 @@ class Agent {
     was_registered_ |= is_followed();
     return is_followed() || plugins_.empty() ? Duration(250) : kHurry;
   }
+
+  // Whether the driver has been replaced. A process cannot be sure to load its library anew.
+  [[nodiscard]] bool is_outdated() const { return is_outdated_; }
 
   WebResponse Readings() {
     if (!recovered_ || !rival_.empty()) return {503, "[]"};
@@ -69,7 +78,7 @@ class Agent {
   }
 
   void Stop() {
-    if (!recovered_) return;
+    if (!recovered_ || is_outdated_) return;
     stopping_ = true;
     Tend();
     for (const Duration until = Uptime() + kLastWrites;
@@ -140,6 +149,7 @@ class Agent {
       }
       if (!publisher_.gpu_node().is_null()) keeper_->Remember(publisher_.gpu_node());
       keeper_->Look(config_, publisher_.node_labels(), residents_.Tenants());
+      if (!keeper_->knows_instances()) return session_.loop().After(5 * kHurry, this, [this] { recovering_ = false; });
       residents_.Recover(ReadAgentReport(publisher_.gpu_node()).value_or(AgentReport{}).guests, *devices, *keeper_);
       recovering_ = false;
       recovered_ = changed_ = true;
@@ -172,11 +182,15 @@ class Agent {
 
   [[nodiscard]] std::string WhyUnready() {
     if (stopping_) return "berth's agent has stopped";
+    if (is_upgrading_) return "the GPU Operator is replacing the driver, so berth's agent stands aside";
     if (!rival_.empty())
       return fmt::format("another device plugin ({}) serves the node, so berth's agent stands aside", rival_);
-    if (const Status cdi = UsesCdi(keeper_->node().sharing.handover) ? keeper_->WriteCdiSpec() : Status(); !cdi)
+    if (const Result<bool> cdi = UsesCdi(keeper_->node().sharing.handover) ? keeper_->WriteCdiSpec() : true; !cdi)
       return cdi.error().message + ", or set cdi.enabled to false";
     for (const auto& [resource, plugin] : plugins_) {
+      if (plugin.devices().size() > kMostDevices)
+        return fmt::format("the node has {} of {}, and a kubelet takes {} at most; lower the replicas",
+                           plugin.devices().size(), resource, kMostDevices);
       if (!plugin.is_followed())
         return "berth's agent is not registered with the kubelet" +
                (plugin.last_error().empty() ? "" : ": " + plugin.last_error());
@@ -184,9 +198,18 @@ class Agent {
     return "";
   }
 
+  // The Operator's driver manager pauses each of its programs that is on, and fails while any other has the driver
+  // open.
+  [[nodiscard]] bool IsDriverPaused() const {
+    return std::ranges::any_of(publisher_.node_labels(), [](const auto& label) {
+      return label.first.starts_with("nvidia.com/gpu.deploy.") && label.second.ends_with("paused-for-driver-upgrade");
+    });
+  }
+
   // Its socket alone would not do: that goes with each restart, and while NVIDIA's MIG manager is at work.
   [[nodiscard]] std::string FindRival() const {
     const Labels& labels = publisher_.node_labels();
+    if (IsDriverPaused()) return "paused by the GPU Operator, for a new driver";
     const auto deployed = labels.find("nvidia.com/gpu.deploy.device-plugin");
     if (deployed != labels.end() && deployed->second.starts_with("paused-")) return "paused by the GPU Operator";
     const std::string pod = residents_.FindRival();
@@ -194,9 +217,10 @@ class Agent {
   }
 
   void Tend() {
-    next_look_ = Uptime() + kLookEvery;
+    mps_endings_.Step(residents_, *keeper_);
     if (std::string rival = FindRival(); !rival.empty()) {
-      if (std::exchange(rival_, std::move(rival)).empty()) keeper_->Rest(residents_.Tenants());
+      rival_ = std::move(rival);
+      keeper_->StandAside(residents_.Tenants(), "berth's agent stands aside");
       rival_seen_at_ = Uptime();
     } else if (!rival_.empty() && Uptime() >= rival_seen_at_ + kRivalsAbsence) {
       rival_.clear();
@@ -204,6 +228,7 @@ class Agent {
       return;
     }
     rival_.empty() ? TendCards() : plugins_.clear();
+    next_look_ = Uptime() + (keeper_->is_working() ? kLookSoon : kLookEvery);
     if (was_followed_ && !is_followed()) residents_.ForgetServed();
     changed_ = false;
     was_followed_ = is_followed();
@@ -211,11 +236,12 @@ class Agent {
     if (std::exchange(unready_, report.unready) != report.unready)
       LogInfo(unready_.empty() ? "ready" : "not ready: " + unready_);
     const Arrivals arrivals = ReadArrivals(publisher_.gpu_node());
-    report.answers = consents_.Answer(arrivals, [&](const std::string& ticket) {
-      return !unready_.empty()            ? unready_
-             : refusals_.contains(ticket) ? refusals_.at(ticket)
-                                          : WhyNotGranted(arrivals.at(ticket));
-    });
+    const auto is_ready = [&](const std::string& ticket) -> Result<bool> {
+      if (!unready_.empty()) return Fail("{}", unready_);
+      if (refusals_.contains(ticket)) return Fail("{}", refusals_.at(ticket));
+      return keeper_->IsReady(arrivals.at(ticket).cards, UsesCdi(keeper_->node().sharing.handover));
+    };
+    consents_.Answer(arrivals, is_ready, report);
     for (const auto& [id, pod] : residents_.all()) {
       if (pod.is_guest && pod.holds()) report.guests.push_back({id, pod.uid, pod.cards});
       for (const auto& [uid, message, evict] : keeper_->overuses()) {
@@ -229,18 +255,12 @@ class Agent {
     publisher_.SetLabels(rival_.empty() ? std::optional(keeper_->node().labels) : std::nullopt);
   }
 
-  std::string WhyNotGranted(const PodOnCards& arrival) {
-    const Status granted = keeper_->GrantOf(arrival.cards).and_then([&](const Grant& grant) {
-      return UsesCdi(keeper_->node().sharing.handover) ? keeper_->WriteCdiSpec(grant.devices) : Status();
-    });
-    return granted ? "" : granted.error().message;
-  }
-
   AgentOptions options_;
   Session& session_;
   PodResources kubelet_;
   Publisher publisher_;
   Residents residents_;
+  MpsEndings mps_endings_;
   TerminalWatch terminals_;
   GpuFiles files_;
   GpuConfig config_;
@@ -260,6 +280,8 @@ class Agent {
   bool was_followed_ = false;
   bool was_registered_ = false;
   bool stopping_ = false;
+  bool is_upgrading_ = false;
+  bool is_outdated_ = false;
   Duration rival_seen_at_{};
   Duration next_look_{};
   Duration read_at_{};
@@ -279,9 +301,9 @@ Status RunAgent(AgentOptions options) {
   bool stopping = false;
   session->loop().Watch(signals.get(), EPOLLIN,
                         [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });
-  while (!stopping) session->loop().Turn(agent.Step());
+  while (!stopping && !agent.is_outdated()) session->loop().Turn(agent.Step());
   agent.Stop();
-  LogInfo("stopped");
+  LogInfo(agent.is_outdated() ? "stopped, to start again with the new driver" : "stopped");
   return {};
 }
 

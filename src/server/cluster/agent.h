@@ -18,7 +18,7 @@ struct AgentOptions {
   KeeperOptions cards;
 };
 
-// Until SIGTERM or SIGINT.
+// Until SIGTERM or SIGINT, or until the GPU Operator has replaced the driver.
 Status RunAgent(AgentOptions options);
 
 }  // namespace berth

@@ -81,6 +81,21 @@ void AskForShares(Value& pod) {
     pod.At("spec").At("containers").items().front().At("resources").At(side).At(kShareResource) = "1";
 }
 
+bool MayBeMpsClient(const PodSpec& spec, const Fleet& fleet) {
+  const auto has_mps_slots = [&](NodeId node) { return fleet.at(node).node->sharing.mps; };
+  return spec.wish.isolation == Isolation::kMps ||
+         (spec.wish.share.whole() && WantsGpus(spec) && std::ranges::any_of(fleet.peculiar(), has_mps_slots));
+}
+
+// In this time the agent ends its GPU work; see control/agent/mps_endings.h.
+void PauseBeforeSigterm(Value& pod) {
+  constexpr std::int64_t kSeconds = 2;
+  if (!pod["spec"]["containers"].is_list() || pod["spec"]["terminationGracePeriodSeconds"].AsInt(kSeconds) < kSeconds)
+    return;
+  for (Value& container : pod.At("spec").At("containers").items())
+    Fill(container.At("lifecycle"), "preStop", Value::Map({{"sleep", Value::Map({{"seconds", kSeconds}})}}));
+}
+
 // Those that it has whichever flavors it gets. One of a single flavor would let it onto that flavor's nodes under
 // another's quota.
 std::vector<Toleration> SureTolerations(const Policy& policy, const std::string& ns, const PodSpec& spec) {
@@ -174,6 +189,7 @@ class Reviewer {
       Warn(fmt::format("berth schedules this pod in place of {}, so that quota binds it", Quoted(scheduler)));
     pod.At("spec").At("schedulerName") = kBerth;
     if (!spec.wish.share.whole()) AskForShares(pod);
+    if (MayBeMpsClient(spec, scheduler_.fleet())) PauseBeforeSigterm(pod);
     AddTolerations(pod, SureTolerations(scheduler_.catalog().policy(), ns, spec));
     // Reservations count on a time limit being kept.
     if (spec.deadline_seconds) pod.At("spec").At("activeDeadlineSeconds") = *spec.deadline_seconds;

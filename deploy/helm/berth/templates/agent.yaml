@@ -39,6 +39,9 @@ spec:
             {{- with (($gpus.devicePlugin).mps).root }}
             - {{ printf "--mps-root=%s" . | quote }}
             {{- end }}
+            {{- with .Values.agent.healthCheck }}
+            - {{ printf "--health-check=%s" . | quote }}
+            {{- end }}
             {{- range .Values.agent.extraArgs }}
             - {{ quote . }}
             {{- end }}

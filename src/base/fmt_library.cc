@@ -1,0 +1,15 @@
+// fmt's own compiled part, since Debian ships it only as a shared library. Other files include its small header alone,
+// which keeps them quick to compile.
+#define FMT_HEADER_ONLY
+#include <fmt/format.h>
+
+namespace berth {
+
+// Taking a function's address has it emitted here.
+[[gnu::used]] std::string (*const kVformat)(fmt::string_view, fmt::format_args) = fmt::vformat;
+[[gnu::used]] void (*const kVprint)(fmt::string_view, fmt::format_args) = fmt::vprint;
+[[gnu::used]] void (*const kVprintTo)(std::FILE*, fmt::string_view, fmt::format_args) = fmt::vprint;
+[[gnu::used]] const auto kAssertFail = fmt::detail::assert_fail;
+[[gnu::used]] const auto kThrowFormatError = fmt::detail::throw_format_error;
+
+}  // namespace berth

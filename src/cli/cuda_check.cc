@@ -1,0 +1,115 @@
+#include "cli/cuda_check.h"
+
+#include <dlfcn.h>
+
+#include <array>
+
+#include "base/process.h"
+#include "cli/command.h"
+#include "node/cards/grant.h"
+#include "node/cards/nvml_api.h"
+
+namespace berth {
+namespace {
+
+constexpr unsigned kThreads = 32;
+// Each thread stores the square of its number. The driver compiles it for whichever card it has.
+constexpr const char* kKernel = R"(
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry square(.param .u64 out) {
+  .reg .b32 %r<2>;
+  .reg .b64 %rd<3>;
+  ld.param.u64 %rd0, [out];
+  cvta.to.global.u64 %rd0, %rd0;
+  mov.u32 %r0, %tid.x;
+  mul.lo.u32 %r1, %r0, %r0;
+  mul.wide.u32 %rd1, %r0, 4;
+  add.u64 %rd2, %rd0, %rd1;
+  st.global.u32 [%rd2], %r1;
+  ret;
+})";
+
+// The arguments must have exactly the types of cuda.h.
+template <class... Args>
+Status CallCuda(const char* name, Args... args) {
+  static void* const kLibrary = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (kLibrary == nullptr) return Fail("the driver's libcuda.so.1 cannot be loaded; install the whole driver");
+  const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(kLibrary, name));
+  if (function == nullptr) return Fail("the driver has no {}; install version 470 or later", name);
+  const int code = function(args...);
+  if (code == 0) return {};
+  const char* meaning = "unknown";
+  const auto describe = reinterpret_cast<int (*)(int, const char**)>(dlsym(kLibrary, "cuGetErrorString"));
+  if (describe == nullptr || describe(code, &meaning) != 0) meaning = "unknown";
+  return Fail("{} gives CUDA error {} ({}){}", name, code, meaning,
+              code == 802 ? "; see whether nvidia-fabricmanager runs" : "");
+}
+
+Status Compute(int device) {
+  void* context = nullptr;
+  void* module = nullptr;
+  void* function = nullptr;
+  std::uint64_t memory = 0;
+  std::array<std::uint32_t, kThreads> squares{};
+  std::array<void*, 1> parameters{&memory};
+  BERTH_TRY(CallCuda("cuDevicePrimaryCtxRetain", &context, device));
+  BERTH_TRY(CallCuda("cuCtxSetCurrent", context));
+  BERTH_TRY(CallCuda("cuModuleLoadData", &module, static_cast<const void*>(kKernel)));
+  BERTH_TRY(CallCuda("cuModuleGetFunction", &function, module, "square"));
+  BERTH_TRY(CallCuda("cuMemAlloc_v2", &memory, sizeof squares));
+  BERTH_TRY(CallCuda("cuLaunchKernel", function, 1U, 1U, 1U, kThreads, 1U, 1U, 0U, static_cast<void*>(nullptr),
+                     parameters.data(), static_cast<void**>(nullptr)));
+  BERTH_TRY(CallCuda("cuMemcpyDtoH_v2", static_cast<void*>(squares.data()), memory, sizeof squares));
+  for (unsigned i = 0; i < kThreads; ++i) {
+    if (squares[i] != i * i) return Fail("the card computes {} for {} x {}", squares[i], i, i);
+  }
+  return {};
+}
+
+// As a launcher finds it.
+Result<std::string> UuidByNvml(unsigned index) {
+  const nvml::Functions api = BERTH_TRY(nvml::Load(nvml::kLibrary));
+  nvml::Device device = nullptr;
+  std::array<char, nvml::kTextSize> uuid{};
+  nvml::Code code = api.init();
+  if (code == nvml::kSuccess) code = api.handle(index, &device);
+  if (code == nvml::kSuccess) code = api.uuid(device, uuid.data(), uuid.size());
+  api.shutdown();
+  if (code != nvml::kSuccess) return Fail("NVML has no device {} for it: {}", index, api.Describe(code));
+  return uuid.data();
+}
+
+Result<std::string> Check() {
+  const std::string given = EnvironmentOr(kGpuUuidsVariable, "");
+  const std::string visible = EnvironmentOr("CUDA_VISIBLE_DEVICES", "");
+  int count = 0;
+  int device = 0;
+  std::array<unsigned char, 16> bytes{};
+  BERTH_TRY(CallCuda("cuInit", 0U));
+  BERTH_TRY(CallCuda("cuDeviceGetCount", &count));
+  if (count != 1) return Fail("CUDA finds {} in place of one", Count(count, "device"));
+  BERTH_TRY(CallCuda("cuDeviceGet", &device, 0));
+  BERTH_TRY(CallCuda("cuDeviceGetUuid_v2", bytes.data(), device));
+  std::array<std::uint64_t, 2> halves{};
+  for (size_t i = 0; i < bytes.size(); ++i) halves[i / 8] = halves[i / 8] << 8U | bytes[i];
+  if (const std::string uuid = FormatUuid(halves[0], halves[1]); !given.ends_with(uuid))
+    return Fail("it was given {}, and CUDA finds {}", given, uuid);
+  if (const auto number = ParseInt(visible)) {
+    const std::string uuid = BERTH_TRY(UuidByNvml(*number));
+    if (uuid != given) return Fail("it was given {}, and NVML's device {} is {}", given, *number, uuid);
+  }
+  BERTH_TRY(Compute(device));
+  return fmt::format("computes rightly, with CUDA_VISIBLE_DEVICES={}", visible);
+}
+
+}  // namespace
+
+int CudaCheckMain() {
+  const Result<std::string> seen = Check();
+  Print((seen ? *seen : seen.error().message) + "\n");
+  return seen ? kDone : kRefused;
+}
+
+}  // namespace berth

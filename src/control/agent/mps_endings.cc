@@ -1,0 +1,26 @@
+#include "control/agent/mps_endings.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/event_loop.h"
+
+namespace berth {
+
+void MpsEndings::Step(const Residents& residents, const Keeper& keeper) {
+  constexpr Seconds kLead(3);
+  const auto before = std::exchange(done_, {});
+  for (const auto& [id, pod] : residents.all()) {
+    const auto is_mps = [](const HeldCard& held) { return held.portion.mps; };
+    if (!pod.killed_at || !pod.holds() || std::ranges::none_of(pod.cards, is_mps)) continue;
+    const bool is_last = Uptime() + kLead >= *pod.killed_at;
+    if (before.contains(*done_.emplace(pod.uid, is_last).first)) continue;
+    std::vector<pid_t> pids;
+    for (const pid_t pid : AllProcesses()) {
+      if (residents.TenantOf(pid) == pod.uid && (is_last || !CatchesSignal(pid, SIGTERM))) pids.push_back(pid);
+    }
+    keeper.EndMpsWork({pod.uid, pod.cards}, pids);
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,26 @@
+// What an XID, the driver's number for an error, means for the card that reports it. The classes follow the
+// "immediate action" of NVIDIA's XID catalog.
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+namespace berth {
+
+enum class XidEffect : std::uint8_t {
+  kNone,      // The catalog says to ignore it, or to restart the application.
+  kWithhold,  // It may or may not be fatal. The card keeps its jobs, and gets no more.
+  kFault,
+};
+
+// The catalog, with the exceptions that the device plugin's variables make.
+struct XidRules {
+  bool all_harmless = false;
+  bool all_fatal = false;
+  std::set<std::int64_t> harmless;
+  std::set<std::int64_t> fatal;  // Beats both kinds of harmless.
+
+  [[nodiscard]] XidEffect EffectOf(std::int64_t xid) const;
+};
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+// The operator's program that a card must pass before it gets a job: when berth starts, and after a fault. It runs once
+// for each card, only while that is idle.
+#pragma once
+
+#include <future>
+#include <map>
+#include <string>
+
+#include "model/node.h"
+#include "node/cards/driver_files.h"
+
+namespace berth {
+
+class HealthChecks {
+ public:
+  // Without a program, every card passes. `files` must outlive it.
+  HealthChecks(const DriverFiles& files, std::string program) : files_(files), program_(std::move(program)) {}
+
+  // Takes each card at each look. A card that has jobs when it is first seen goes on taking more, until it is idle.
+  void Observe(const std::string& uuid, bool is_unsound, bool is_held);
+  // Has the card checked again, before it gets another job.
+  void Require(const std::string& uuid);
+  void RetryFailed();
+
+  // Whether to call Start() once the card is idle.
+  [[nodiscard]] bool IsDue(const std::string& uuid) const;
+  void Start(const std::string& uuid);
+  // Takes in the checks that have ended by the time that Uptime() reaches `until`.
+  void Collect(Duration until);
+
+  [[nodiscard]] bool IsRunning(const std::string& uuid) const;
+  [[nodiscard]] bool is_running() const;
+  // Empty for a card that may get jobs.
+  [[nodiscard]] std::string WhyWithheld(const std::string& uuid) const;
+
+ private:
+  enum class State : std::uint8_t { kDueWhenIdle, kDue, kRunning, kFailed, kPassed };
+  struct Check {
+    State state = State::kDue;
+    std::future<Status> result;
+    std::string failure;
+    Duration retry_at{};
+  };
+
+  const DriverFiles& files_;
+  std::string program_;
+  std::map<std::string, Check> checks_;  // By UUID.
+};
+
+}  // namespace berth

@@ -1,0 +1,254 @@
+// The part of Keeper that changes cards: MIG, MPS, resets, and when their health is checked.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/background.h"
+#include "base/log.h"
+#include "model/advertising.h"
+#include "model/gpu_labels.h"
+#include "node/cards/keeper.h"
+
+namespace berth {
+namespace {
+
+constexpr Seconds kLongestPause(30);
+
+// "" if nothing has it in use but berth's own jobs.
+std::string OutsiderOf(const Card& card) { return card.outside.empty() ? card.desktop : card.outside.front().command; }
+
+std::string DescribeInstances(const MigInstances& instances) {
+  Strings names;
+  for (const MigInstance& instance : instances.layout())
+    names.push_back(Describe(Portion{"", instance.profile, instance.start}));
+  return names.empty() ? "no MIG instance" : "the MIG instances " + Join(names, ", ");
+}
+
+}  // namespace
+
+void Keeper::Trouble::Note(const std::string& error) {
+  failures = Uptime() < retry_at + kLongestPause ? failures + 1 : 1;
+  retry_at = Uptime() + std::min<Duration>(Backoff(failures), kLongestPause);
+  message = error;
+}
+
+void Keeper::NoteTrouble(const std::string& uuid, const std::string& error) {
+  Trouble& trouble = upkeep_[uuid].trouble;
+  if (trouble.message != error) LogWarning(fmt::format("{} takes no work: {}", uuid, error));
+  trouble.Note(error);
+}
+
+void Keeper::Collect(Duration until) {
+  if (HasResult(exclusive_.result, until)) EndExclusiveWork();
+  for (auto& [uuid, upkeep] : upkeep_) {
+    const bool was_changing = upkeep.instances.is_changing();
+    if (const Status changed = upkeep.instances.Collect(was_changing ? until : Duration(0)); !changed) {
+      NoteTrouble(uuid, changed.error().message);
+    } else if (was_changing && !upkeep.instances.is_changing()) {
+      LogInfo(fmt::format("{} has {}", uuid, DescribeInstances(upkeep.instances)));
+    }
+  }
+  checks_.Collect(until);
+}
+
+void Keeper::StartExclusiveWork(int index, std::string reset, std::function<Status()> work) {
+  if (UsesDriverElsewhere() || cdi_.is_busy() || checks_.is_running()) {
+    awaits_turn_ = true;
+    return;
+  }
+  std::string why = fmt::format(
+      fmt::runtime(reset.empty() ? "the MIG mode of GPU {} is being changed" : "GPU {} is being reset"), index);
+  LogInfo(why);
+  machine_.Release(std::move(why));
+  exclusive_ = {node_.cards[index].uuid, std::move(reset), std::async(std::launch::async, std::move(work))};
+  ++started_;
+}
+
+void Keeper::EndExclusiveWork() {
+  const Status outcome = exclusive_.result.get();
+  const std::string& uuid = exclusive_.uuid;
+  machine_.Reopen();
+  Upkeep& upkeep = upkeep_[uuid];
+  if (outcome) upkeep.instances = {};
+  if (exclusive_.reset.empty()) {
+    if (!outcome) NoteTrouble(uuid, outcome.error().message);
+    return;
+  }
+  upkeep.reset = {
+      .wanted = upkeep.reset.wanted, .done = exclusive_.reset, .error = outcome ? "" : outcome.error().message};
+  if (!outcome) return LogWarning(fmt::format("{} cannot be reset: {}", uuid, upkeep.reset.error));
+  LogInfo(uuid + " has been reset");
+  upkeep.trouble = {};
+  upkeep.unsound = "it has just been reset";  // Until the next look.
+  xid_faults_.Clear(uuid);
+  checks_.Require(uuid);
+}
+
+void Keeper::TendReset(int index, const std::vector<HeldCard>& held) {
+  const Card& card = node_.cards[index];
+  Reset& reset = upkeep_[card.uuid].reset;
+  reset.waits_for = held.empty() ? OutsiderOf(card) : Count(std::ssize(held), "job");
+  if (!reset.waits_for.empty()) return;
+  if (const Status stopped = TendMps(index, {}, true); !stopped) LogWarning(stopped.error().message);
+  StartExclusiveWork(index, reset.wanted, [this, uuid = card.uuid]() -> Status {
+    BERTH_TRY(files_.Run({.command = {"nvidia-smi", "--gpu-reset", "-i", uuid},
+                          .timeout = std::chrono::minutes(5),
+                          .quotes_output = true}));
+    return {};
+  });
+}
+
+Status Keeper::TendMps(int index, const std::vector<HeldCard>& held, bool changing) {
+  const Card& card = node_.cards[index];
+  const Portion portion = !held.empty()                      ? held.front().portion
+                          : !changing && !card.parts.empty() ? card.parts.front().portion
+                                                             : Portion{};
+  const bool has_newcomer = std::exchange(upkeep_[card.uuid].mps_holders, held.size()) < held.size();
+  const std::optional<int> running = mps_.ReplicasOf(card);
+  if (!portion.mps) {
+    if (!running) return {};
+    // First, since the daemon's record is all that says that the mode is berth's doing. A failed card may not take it.
+    const Status shared = geteuid() == 0 ? machine_.SetExclusive(index, false) : Status();
+    return shared || !card.fault.empty() ? mps_.Stop(card) : shared;
+  }
+  busy_ = true;
+  if (!running && !card.outside.empty()) return Fail("MPS cannot be started while it is used outside berth");
+  if (!portion.is_part() && !node_.no_mps.empty()) return {};
+  if (Status started = mps_.Ensure(card, portion.replicas, has_newcomer); !started) {
+    // A daemon that has gone wrong is the trouble of its card alone.
+    if (portion.is_part() || running == portion.replicas) return started;
+    LogWarning(node_.no_mps = started.error().message);
+    mps_trouble_.Note(node_.no_mps);
+    return {};
+  }
+  // So that a client which misses the daemon fails, and does not run without limits. Beside a desktop's context, the
+  // server of MPS would be the one to fail.
+  return geteuid() == 0 && card.desktop.empty() && (running != portion.replicas || has_newcomer)
+             ? machine_.SetExclusive(index, true)
+             : Status();
+}
+
+Result<bool> Keeper::Shape(int index, const std::vector<HeldCard>& held) {
+  const Card& card = node_.cards[index];
+  const MigCard& mig = machine_.mig(index);
+  MigInstances& instances = upkeep_[card.uuid].instances;
+  if (!card.managed) return true;
+  MigLayout layout = card.layout;
+  for (const HeldCard& each : card.mig == MigMode::kDynamic ? held : std::vector<HeldCard>{}) {
+    const MigInstance instance{each.portion.profile, each.portion.start};
+    if (std::ranges::count(layout, instance) == 0) layout.push_back(instance);
+  }
+  const bool on = card.mig != MigMode::kOff;
+  const auto exists = [&](const MigInstance& each) { return instances.Find(each.profile, each.start) != nullptr; };
+  const bool mode_is_right = mig.is_on() == on && !mig.is_switching();
+  if (instances.is_changing() || (instances.is_busy() && !instances.is_known())) return false;
+  if (mode_is_right && layout.size() == instances.list().size() && std::ranges::all_of(layout, exists)) return true;
+  if (!mode_is_right && !OutsiderOf(card).empty())
+    return Fail("its MIG mode cannot change while it is used outside berth");
+
+  if (instances.is_busy()) {
+    awaits_turn_ = true;
+  } else if (mode_is_right || (!on && !instances.list().empty())) {
+    instances.Change(mig, std::move(layout));
+    ++started_;
+  } else {
+    StartExclusiveWork(index, "", [api = machine_.api(), index, on] { return SetMigMode(api, index, on); });
+  }
+  return false;
+}
+
+// MPS must be off before MIG mode goes on, and the reverse. It is off for a health check too.
+Result<bool> Keeper::SetUp(int index, const std::vector<HeldCard>& held, bool changing, bool is_to_be_checked) {
+  const bool is_mig = node_.cards[index].mig != MigMode::kOff;
+  if (!changing && !is_mig && !BERTH_TRY(Shape(index, held))) return false;
+  BERTH_TRY(TendMps(index, held, changing || is_to_be_checked));
+  return changing || !is_mig ? Result<bool>(!changing) : Shape(index, held);
+}
+
+bool Keeper::Tend(int index, const std::vector<HeldCard>& held) {
+  const Card& card = node_.cards[index];
+  Upkeep& upkeep = upkeep_[card.uuid];
+  busy_ |= upkeep.reset.is_due();
+  if (upkeep.reset.is_due()) TendReset(index, held);
+  if (!IsInStep() || !card.fault.empty()) return true;
+  // With instances, the driver would no longer say that its memory is unsound.
+  if (held.empty() && !upkeep.unsound.empty()) return !card.managed;
+  if (checks_.IsRunning(card.uuid)) return true;
+  if (Uptime() < upkeep.trouble.retry_at) return false;
+  const bool changing = std::ranges::any_of(held, [&](const HeldCard& each) { return !card.Takes(each.portion); });
+  const bool is_to_be_checked = held.empty() && card.outside.empty() && checks_.IsDue(card.uuid);
+  const Result<bool> done = SetUp(index, held, changing, is_to_be_checked);
+  if (!done) {
+    NoteTrouble(card.uuid, done.error().message);
+    return false;
+  }
+  if (*done || changing) upkeep.trouble.message.clear();
+  if (*done && is_to_be_checked) {
+    checks_.Start(card.uuid);
+    ++started_;
+  }
+  return *done;
+}
+
+const Node& Keeper::Converge(const std::vector<Tenant>& tenants) {
+  const Duration until = Uptime() + kPatience;
+  busy_ = !overuses_.empty() || !node_.no_mps.empty();
+  bool pending = false;
+  for (bool goes_on = true; goes_on;) {
+    const int started = started_;
+    pending = awaits_turn_ = false;
+    for (int index = 0; index < std::ssize(node_.cards) && IsInStep(); ++index)
+      pending |= !Tend(index, HeldOn(node_.cards[index], tenants));
+    if (started_ != started) Collect(until);
+    goes_on = started_ != started && Uptime() < until;
+  }
+  pending |= exclusive_.result.valid() && exclusive_.reset.empty();
+  for (int index = 0; index < std::ssize(node_.cards); ++index) {
+    Card& card = node_.cards[index];
+    const Upkeep& upkeep = UpkeepOf(card);
+    card.withheld = WhyWithheld(index, card);
+    busy_ |= (card.mig == MigMode::kDynamic && !upkeep.instances.list().empty()) || !upkeep.unsound.empty() ||
+             checks_.IsRunning(card.uuid) || (card.fault.empty() && checks_.IsDue(card.uuid));
+    for (MigInstance& instance : card.layout) {
+      const MigCard::Instance* made = upkeep.instances.Find(instance.profile, instance.start);
+      instance.uuid = made != nullptr ? made->about.uuid : "";
+    }
+  }
+  ApplyCardStates(labels_, node_);
+  Advertise(node_);  // Again, since it withholds a card that has nothing to offer.
+  busy_ |= pending || (!IsInStep() && !node_.cards.empty());
+  if (const auto state = node_.labels.find(kMigStateLabel); state != node_.labels.end() && state->second != "failed")
+    state->second = pending ? "pending" : "success";
+  return node_;
+}
+
+void Keeper::Rest(const std::vector<Tenant>& tenants) {
+  for (int index = 0; index < std::ssize(node_.cards) && IsInStep(); ++index) {
+    if (!HeldOn(node_.cards[index], tenants).empty()) continue;
+    if (const Status stopped = TendMps(index, {}, true); !stopped)
+      NoteTrouble(node_.cards[index].uuid, stopped.error().message);
+  }
+}
+
+void Keeper::StandAside(const std::vector<Tenant>& tenants, const std::string& why) {
+  if (stands_aside_) return;
+  awaits_turn_ = false;
+  Collect({});
+  Rest(tenants);
+  const auto has_daemon = [&](const Card& card) { return mps_.ReplicasOf(card).has_value(); };
+  if (UsesDriverElsewhere() || (IsInStep() && std::ranges::any_of(node_.cards, has_daemon))) return;
+  machine_.Release(why);
+  for (auto& [uuid, upkeep] : upkeep_) upkeep.instances = {};  // Another program may change them now.
+  stands_aside_ = true;
+}
+
+void Keeper::EndMpsWork(const Tenant& tenant, const std::vector<pid_t>& pids) const {
+  for (const HeldCard& held : tenant.cards) {
+    if (!held.portion.mps || pids.empty()) continue;
+    StartDetached([ask = mps_.AskerOf({.uuid = held.uuid}), pids] {
+      TerminateMpsClients(ask, [&](pid_t pid) { return std::ranges::count(pids, pid) > 0; });
+    });
+  }
+}
+
+}  // namespace berth

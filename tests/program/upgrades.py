@@ -1,0 +1,25 @@
+"""What a server says of all that it has stored, for comparing one release with the next."""
+
+import json
+from pathlib import Path
+
+HOME = Path("/srv/berth")  # Where the archives were written.
+KINDS = "jobs pods deployments clusterqueues localqueues resourceflavors hardwareprofiles alarms simulatednodes"
+
+
+def describe(berth):
+    """Without what depends on the time, or on where the state folder is."""
+    found = {}
+    for kind in [*KINDS.split(), "pipelineruns", "pipelinesteps"]:
+        for item in berth.json("get", kind, "-A")["items"]:
+            name, status = f"{kind}/{item['metadata']['name']}", item.get("status", {})
+            outcome = {
+                key: status.get(key) for key in ("phase", "succeeded", "failed", "exitCode", "startTime", "endTime")
+            }
+            del item["metadata"]["resourceVersion"]
+            found[name] = [item["metadata"], item.get("spec"), outcome]
+            if kind == "pods" and outcome["endTime"]:
+                found[name].append(berth("logs", f"pod/{item['metadata']['name']}").stdout)
+    bill = berth.json("usage", "--by", "job")["rows"]
+    found |= {"bill": bill, "history": berth("export", "history").stdout}
+    return json.loads(json.dumps(found).replace(str(berth.state), f"{HOME}/simulated/state"))
