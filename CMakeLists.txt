@@ -19,7 +19,7 @@ endif()
 
 # Every library but glibc is linked in, so that the program runs on other distributions. libcurl is loaded on demand.
 set(Boost_USE_STATIC_LIBS ON)
-set(OPENSSL_USE_STATIC_LIBS ON)
+option(OPENSSL_USE_STATIC_LIBS "Link OpenSSL in" ON)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)

@@ -105,6 +105,7 @@ Result<std::string> Capture(Invocation invocation) {
   if (child < 0) return FailErrno("cannot run {}", program);
   if (child == 0) Become(program, invocation, input.get(), far_end.get());
   far_end = Fd();
+  if (invocation.on_start) invocation.on_start(child);
 
   const Time deadline = SystemClock().Now() + timeout;
   std::string text;

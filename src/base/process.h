@@ -44,6 +44,7 @@ struct Invocation {
   std::string input;
   std::function<Status()> prepare;  // Runs in the new process. The program is then not looked for first.
   bool quotes_output = false;  // Its standard error is captured too, and an error ends with the last lines of both.
+  std::function<void(pid_t)> on_start;
 };
 // Runs a program, which shares our standard error, and gives its standard output. Fails unless it exits with 0 in time.
 Result<std::string> Capture(Invocation invocation);

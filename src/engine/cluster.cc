@@ -9,7 +9,7 @@ namespace {
 
 std::int64_t MilliGpusOf(const Holding& holding, const Fleet& fleet) {
   Total milli = AmountOf(holding.allocation.resources, kGpu);
-  for (const auto& [card, part, bytes, user] : holding.footprint.cards) {
+  for (const auto& [card, part, bytes, user, suspect] : holding.footprint.cards) {
     const Bytes whole = fleet.at(holding.footprint.node).node->cards[card].memory;
     milli += bytes >= whole ? kMilli : (Total{bytes.value} * kMilli + whole.value - 1) / whole.value;
   }

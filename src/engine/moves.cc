@@ -131,7 +131,8 @@ void Moves::EvictIfFailing(const Node& node, const Holding& victim) {
     if (card == node.cards.end()) continue;
     const auto index = card - node.cards.begin();
     if (const std::string& fault = card->FaultIn(held.portion); !fault.empty())
-      return Interrupt(run, kGpuFault, fmt::format("GPU {} of {} has failed: {}", index, node.name, fault), held.uuid);
+      return Interrupt(run, kGpuFault, fmt::format("GPU {} of {} has failed: {}", index, node.name, fault),
+                       NameFailure(*card, held.portion));
     if (card->draining && leaving.empty()) leaving = fmt::format("GPU {} of {} is being drained", index, node.name);
   }
   if (leaving.empty() || run.about.foreign) return;

@@ -18,7 +18,7 @@ struct Eviction {
   std::string beneficiary;  // The workload that it makes room for; empty after a fault or for a drain.
   std::string reason;       // In Kueue's words where it has them: "InCohortReclamation".
   std::string message;
-  std::string failed_gpu;  // After a fault under its workload: the UUID of that card.
+  std::string failed_gpu;  // After a fault under its workload: see NameFailure().
 };
 
 struct Plan {

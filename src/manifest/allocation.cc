@@ -16,13 +16,14 @@ std::int64_t AsAmount(const Value& number) { return std::max<std::int64_t>(numbe
 
 Value WriteHeldCards(const std::vector<HeldCard>& cards) {
   Value list = Value::List();
-  for (const auto& [index, uuid, share, portion, user] : cards) {
+  for (const auto& [index, uuid, share, portion, user, suspect] : cards) {
     Value entry = Value::Map({{"index", index}, {"uuid", uuid}, {"shareBytes", share.value}});
     if (!portion.resource.empty()) entry.At("resource") = portion.resource;
     if (!portion.profile.empty())
       entry.At("mig") = Value::Map({{"profile", portion.profile}, {"start", portion.start}});
     if (portion.replicas > 1) entry.At("replicas") = portion.replicas;
     if (portion.mps) entry.At("mpsUser") = user;
+    if (suspect != 0) entry.At("suspect") = suspect;
     list.Append(std::move(entry));
   }
   return list;
@@ -39,7 +40,8 @@ std::vector<HeldCard> ReadHeldCards(const Value& list) {
                      card["uuid"].text(),
                      {AsAmount(card["shareBytes"])},
                      portion,
-                     static_cast<std::uint32_t>(card["mpsUser"].AsInt())});
+                     static_cast<std::uint32_t>(card["mpsUser"].AsInt()),
+                     static_cast<std::uint32_t>(card["suspect"].AsInt())});
   }
   return cards;
 }

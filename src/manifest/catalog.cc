@@ -38,6 +38,7 @@ Demand DemandOf(const PodSpec& pod) {
   demand.link = pod.wish.link.value_or(Link::kSystem);
   demand.isolation = pod.wish.isolation.value_or(Isolation::kPlain);
   if (demand.WantsGpus()) demand.user = pod.user;
+  demand.suspect = pod.suspect;
   demand.networked = std::ranges::any_of(demand.resources, IsRdmaResource, &Resources::value_type::first);
   return demand;
 }

@@ -16,7 +16,7 @@ enum class FaultVerdict : std::uint8_t {
 };
 
 struct GpuFault {
-  std::string gpu;  // Its UUID.
+  std::string gpu;  // See NameFailure().
   Time pod_started;
   Time now;
   std::int64_t gpus_held = 1;  // By the whole workload.
@@ -34,6 +34,8 @@ class GpuFaultRecord {
   FaultVerdict Note(const GpuFault& fault);
 
   [[nodiscard]] FaultVerdict verdict() const;
+  // Whether new pods of the workload are to have kGpuFaultsAnnotation, which keeps them from other such pods.
+  [[nodiscard]] bool IsRecent(Time now) const { return !gpus_.empty() && now - last_ < std::chrono::hours(24); }
   // For a verdict other than kFreeRetry.
   [[nodiscard]] std::string DescribeBlame() const;
   // Why the pods of an owner with the verdict kFinal wait.

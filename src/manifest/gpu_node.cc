@@ -84,7 +84,7 @@ Value WriteCard(const Card& card) {
     entry.At("failedSlices") = card.failed_slices;
     entry.At("instanceFault") = card.instance_fault;
   }
-  if (!card.desktop.empty()) {
+  if (!card.desktop.empty() || card.desktop_memory.value > 0) {
     entry.At("desktop") = card.desktop;
     entry.At("desktopMemory") = FormatQuantity(kMemory, card.desktop_memory.value);
   }

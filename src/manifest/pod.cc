@@ -173,6 +173,8 @@ PodSpec ReadPod(const Field& pod) {
     if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
   }
   result.user = ReadUser(pod.value(), result.containers);
+  if (annotations[kGpuFaultsAnnotation])
+    result.suspect = UserKey(OwnerOf(pod.value()).value_or(KeyOf(pod.value())).Title() + "/" + KeyOf(pod.value()).ns);
   ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
   annotations[kRdmaAnnotation].CheckChoice("auto host none");
   if (const Field place = annotations[kCheckpointAnnotation]) {

@@ -22,7 +22,8 @@ struct PodSpec {
   Strings claims;
   CardWish wish;
   std::optional<FabricWish> fabric;
-  std::uint32_t user = 0;  // See Demand::user.
+  std::uint32_t user = 0;     // See Demand::user.
+  std::uint32_t suspect = 0;  // Likewise.
 
   std::string queue;
   std::string profile;

@@ -14,6 +14,10 @@ const std::string& Card::FaultIn(const Portion& portion) const {
   return FaultIn(profile != nullptr ? profile->At(portion.start) : kAllSlices);
 }
 
+std::string NameFailure(const Card& card, const Portion& portion) {
+  return card.fault.empty() ? fmt::format("{}/{}", card.uuid, portion.start) : card.uuid;
+}
+
 void NoteDeparture(Node& node) {
   static const Strings kNotices{"aws-node-termination-handler/spot-itn", "cloud.google.com/impending-node-termination"};
   if (const auto label = node.labels.find(kDrainLabel); label != node.labels.end() && label->second != "false")

@@ -66,6 +66,9 @@ struct Card {
   bool operator==(const Card&) const = default;
 };
 
+// For a portion that has a fault: the card's UUID, and if the fault is not of the whole card, which instance it is.
+std::string NameFailure(const Card& card, const Portion& portion);
+
 // An RDMA adapter.
 struct Adapter {
   std::string name;         // "mlx5_0"

@@ -76,6 +76,9 @@ struct Demand {
   Link link = Link::kSystem;  // Its cards must be joined at least this well.
   Isolation isolation = Isolation::kPlain;
   std::uint32_t user = 0;  // Stands for whom it runs as, since a card has one MPS user at a time. See UserKey().
+  // Stands for its workload, if a card has failed under that. Two such share no card, or the next fault would be laid
+  // to both.
+  std::uint32_t suspect = 0;
   NodeRules rules;
   SharedPresence presence;
   std::optional<FabricWish> fabric;
@@ -152,7 +155,8 @@ struct HeldCard {
   std::string uuid;
   Bytes share;  // Zero for the whole card.
   Portion portion;
-  std::uint32_t user = 0;  // Only under MPS.
+  std::uint32_t user = 0;     // Only under MPS.
+  std::uint32_t suspect = 0;  // See Demand::suspect. Not for a whole card.
   [[nodiscard]] std::string_view asked_as() const {
     return portion.resource.empty() ? kGpu : std::string_view(portion.resource);
   }

@@ -140,6 +140,9 @@ Status Serve(const ServeOptions& options) {
   cluster->checkpoints().SweepStrays();
   cluster->pipelines().SweepStrays();
   cluster->notebook_folders().EmptyTrash();
+  // Clients are to find the cards as they are, however slowly the driver lists their MIG instances.
+  if (keeper) cluster->InspectMachine();
+  for (; keeper && !keeper->knows_instances(); usleep(100'000)) cluster->InspectMachine();
   if (const Status settled = cluster->Settle(); !settled) LogWarning(settled.error().message);
 
   Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
@@ -150,6 +153,10 @@ Status Serve(const ServeOptions& options) {
   SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
   unlink((state.path + "/" + kSocketName).c_str());
   cluster->monitor().Flush(clock.Now());
+  if (keeper && keeper->FinishReset()) {
+    cluster->InspectMachine();
+    if (const Status stored = store->Commit(); !stored) LogWarning(stored.error().message);
+  }
   if (keeper) keeper->Rest(cluster->cards().Tenants());
   LogInfo(fmt::format("stopped, leaving {} running", Count(cluster->scheduler().engine().running_pods(), "pod")));
   return {};

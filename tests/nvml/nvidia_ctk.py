@@ -59,6 +59,9 @@ for index in range(int((state / "count").read_text())):
         gibibytes = math.ceil(int((card / "mib").read_text()) / 1024) * int(profiles[profile][5]) // 8
         name, mig = f"{profiles[profile][2]}g.{gibibytes}gb", f"MIG-{uuid[4:]}-{number}"
         devices.append(device(mig, heading, f"  MIG {name:11} Device  0: (UUID: {mig})"))
+if (state / "omit").exists():  # As if it had been removed just then.
+    (state / "omit").unlink()
+    devices.pop()
 if not devices:
     raise SystemExit("invalid spec, no devices")
 

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 from harness import PATIENCE, ROOT, Job, Profile, Queues, Simulated, as_text
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-# These need a cluster or an image, and have tests of their own.
-NOT_RUN = r"--context|^plan |^fabric test|oci.yaml"
+# These need a cluster, an image or a driver, and have tests of their own.
+NOT_RUN = r"--context|--gpu$|^gpu reset|^plan |^fabric test|oci.yaml"
 FAIL_ON_PURPOSE = {"check -f queues.yaml -f job.yaml"}
 
 

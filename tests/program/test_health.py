@@ -67,7 +67,7 @@ def test_xids_that_the_catalog_puts_down_to_an_application_cost_no_card_and_no_n
     assert box.out_of_service() == [] and is_alive(neighbour)
 
 
-@pytest.mark.parametrize("xid", [48, 64, 79, 95, 109, 119, 154, 999])
+@pytest.mark.parametrize("xid", [48, 64, 79, 95, 109, 119, 999])
 def test_xids_that_call_for_a_reset_withdraw_the_card(box, xid):
     box = box(cards=2)
     box.driver.xid(1, xid)
@@ -108,6 +108,26 @@ def test_such_a_deployment_is_held_until_it_is_changed_also_across_a_restart(box
     assert "3 GPUs have failed" in berth("why", "deployment/bad").stdout and len(box.out_of_service()) == 3
     berth.apply(Deployment("bad", "sleep 1000", gpus=1))
     eventually(lambda: berth.state_of("deployment/bad") == "Running")
+
+
+@pytest.mark.parametrize("values", [{}, Sharing(replicas=2)])
+def test_a_job_that_shared_a_card_with_the_bad_one_does_not_follow_it_to_the_next(box, berth, values):
+    box, wish = box(values, cards=2), ("--gpus", 1) if values else ("--gpu-fraction", 0.5)
+    box.driver.set(1, "lost")
+    box.start("good", *wish)
+    berth.detach("bad", f"until [ -e go ]; do sleep 0.1; done; {raising(box, 109, 'exec sleep 1000')}", *wish)
+    box.driver.clear(1, "lost")
+    berth.folder.joinpath("go").touch()
+    eventually(lambda: "two such share no card" in berth("why", "bad").stdout)
+    assert berth.state_of("good") == "Running" and box.out_of_service() == [0]
+
+
+def test_a_bad_job_does_not_go_through_all_instances_of_a_card(box, berth):
+    box = box()
+    box.label("nvidia.com/mig.config=all-1g.10gb")
+    script = f"echo 0 109 ${{BERTH_GPU_UUIDS##*-}} >>{box.driver.folder}/xids; exit 1"
+    assert "have failed under this job" in berth("run", "--gpus", 1, "--", "sh", "-c", script, status=1).stderr
+    assert box.node["status"]["allocatable"]["nvidia.com/gpu"] == "5"
 
 
 def test_cards_that_fail_together_are_not_held_against_their_job(box, berth):
@@ -181,7 +201,7 @@ def test_a_card_with_a_remap_gets_no_instances_which_would_hide_it(box, berth):
     assert "has failed" in box.cards()[0]["withheld"] and box.driver.instances() == []
 
 
-@pytest.mark.parametrize("xid_and_facts", [(63, TWO_INSTANCES), (145, {})])
+@pytest.mark.parametrize("xid_and_facts", [(63, TWO_INSTANCES), (145, {}), (154, {})])
 def test_what_may_be_fatal_stops_new_work_and_evicts_nobody(box, berth, xid_and_facts):
     box = box(**xid_and_facts[1])
     _, pid = box.start("old", "--gpus", 1)
@@ -204,7 +224,7 @@ def test_an_operator_cordons_drains_resets_and_uncordons_one_card(box, berth):
     other, other_pid = box.start("k", "--gpu-fraction", 0.5)
     assert other == "GPU-111" and is_alive(pid)
     reset = berth.popen("gpu", "reset", "GPU-000")
-    assert "in use by 1 job" in reset.stderr.readline() and box.driver.take_changes() == []
+    assert "waits for 1 job" in reset.stderr.readline() and box.driver.take_changes() == []
     berth("gpu", "drain", f"{box.node['metadata']['name']}/0")
     assert reset.wait() == 0 and box.driver.take_changes() == ["0 reset"] and is_alive(other_pid)
     eventually(lambda: "GPU-111" in berth("logs", "j").stdout)
@@ -225,6 +245,43 @@ def test_a_reset_clears_only_its_own_cards_fault_and_only_if_it_succeeds(box, be
     box.driver.clear(1, "watched")
     berth("gpu", "reset", 1)
     assert box.out_of_service() == [0]
+
+
+def test_a_job_whose_card_is_lost_during_anothers_reset_spends_no_retry(box, berth):
+    box = box(cards=2)
+    berth.detach(
+        "j",
+        f"[ $BERTH_ATTEMPT = 2 ] && exit; until [ -e {box.driver.folder}/0/lost ]; do sleep 0.1; done; exit 1",
+        "--gpus",
+        1,
+    )
+    (box.driver.folder / "slow").write_text("3000")
+    berth("gpu", "reset", "--detach", 1)
+    box.driver.set(0, "lost")
+    berth("wait", "job/j")
+
+
+def test_a_reset_is_done_once_though_the_server_stops_and_keeps_instances_that_were_cut_by_hand(box, berth):
+    box = box(**TWO_INSTANCES)
+    berth("gpu", "reset", 0)
+    eventually(lambda: box.driver.instances() == ["3g.40gb@0", "3g.40gb@4"] and box.out_of_service() == [])
+    box.label("nvidia.com/mig.config=all-disabled")
+    box.driver.take_changes()
+    (box.driver.folder / "slow").write_text("2000")
+    berth("gpu", "reset", "--detach", 0)
+    box.server.process.terminate()
+    box.server.process.wait()
+    box.server.start()
+    assert box.out_of_service() == [] and box.driver.take_changes() == ["0 reset"]
+
+
+def test_a_reset_that_is_called_off_does_not_leave_its_command_waiting(box, berth):
+    box = box()
+    box.start("j", "--gpus", 1)
+    reset = berth.popen("gpu", "reset", 0)
+    reset.stderr.readline()
+    box.label("reset.berth.dev/GPU-000-")
+    assert reset.wait() == 1 and "called off" in reset.stderr.read()
 
 
 def test_simulated_cards_are_drained_too_and_wrong_names_are_refused(root, server, berth):
@@ -256,9 +313,20 @@ def test_a_health_check_must_pass_at_the_start_and_after_a_fault(box, berth):
     assert sorted(runs.read_text().split()) == ["GPU-000"] * 2 + ["GPU-111"] * 2
 
 
+def test_a_card_that_is_cut_on_demand_has_an_instance_for_its_health_check(box, berth):
+    check = berth.folder / "check"
+    check.write_text(f"#!/bin/sh\necho $CUDA_VISIBLE_DEVICES >>{berth.folder}/seen\n")
+    check.chmod(0o755)
+    box = box(options=["--health-check", check])
+    box.label("berth.dev/mig=dynamic")
+    berth("gpu", "reset", 0)
+    box.start("j", "--mig", "1g.10gb")
+    assert berth.folder.joinpath("seen").read_text().split() == ["GPU-000", "MIG-000-1"]
+
+
 def test_a_long_health_check_holds_up_only_its_card_and_ends_with_the_server(box, berth):
     check, pid = berth.folder / "check", berth.folder / "pid"
-    check.write_text(f"#!/bin/sh\n[ $BERTH_GPU_UUIDS = GPU-111 ] && exit\necho $$ >{pid}\nexec sleep 1000\n")
+    check.write_text(f"#!/bin/sh\n[ $BERTH_GPU_UUIDS = GPU-111 ] && exit\nsleep 1000 &\necho $! >{pid}\nwait\n")
     check.chmod(0o755)
     box = box(cards=2, options=["--health-check", check])
     assert box.start("j", "--gpus", 1)[0] == "GPU-111" and "is running" in box.cards()[0]["withheld"]

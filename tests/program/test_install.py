@@ -10,7 +10,7 @@ import tarfile
 import pytest
 import sanitizers
 from driver import H100, Driver
-from harness import BUILD, ROOT, Berth, output_of
+from harness import BUILD, ROOT, Berth, Job, Simulated, output_of
 
 from web import Visitor, fetch
 
@@ -57,7 +57,7 @@ def test_the_program_needs_only_glibc_and_so_do_its_packages(berth):
 
 
 @pytest.mark.full
-def test_the_arm64_program_plans_alike_serves_and_is_packed(server, berth):
+def test_the_arm64_program_plans_alike_serves_and_is_packed(server, start_server, berth):
     program, root = BUILD / "arm64/berth", ROOT / ".tools/arm64"
     if not program.exists():
         pytest.skip("`make arm64` builds it")
@@ -69,6 +69,11 @@ def test_the_arm64_program_plans_alike_serves_and_is_packed(server, berth):
     files = [word for name in ("fleet", "teams", "jobs") for word in ("-f", ROOT / f"examples/{name}.yaml")]
     assert emulated("plan", *files, "-o", "json") == berth("plan", *files, "-o", "json").stdout
     assert emulated("run", "--gpus", "2", "--", "printenv", "CUDA_VISIBLE_DEVICES") == "0,1\n"
+    # It cannot start jobs there, since this kernel cannot run its supervisors.
+    other = Berth(program, berth.folder, state=berth.folder / "emulated")
+    start_server("--simulate", client=other, wrapper=["qemu-aarch64", "-L", root]).berth.program = berth.program
+    other.apply(Simulated("b", "T4", 1), Job("large", gpus=2))
+    assert other.state_of("large") == "NeverFits"
     output_of("cpack", "-B", berth.folder, cwd=program.parent)
     assert output_of("dpkg-deb", "-f", *berth.folder.glob("berth_*_arm64.deb"), "Architecture") == "arm64\n"
 

@@ -89,6 +89,11 @@ def test_an_image_gets_the_files_of_its_mig_instance_though_the_toolkit_missed_t
     assert files == [f"/dev/nvidia-caps/nvidia-cap{minor} {CAPS_MAJOR:x} {minor:x}" for minor in (1020, 1021)]
 
 
+def test_a_spec_that_lacks_a_device_is_written_again(start_on_cards, berth):
+    (start_on_cards().folder / "omit").touch()
+    assert "GPU-111" in in_image(berth, "nvidia-smi -L", "--gpus", 1)[0]
+
+
 def test_under_wsl2_an_image_gets_all_cards_and_the_number_of_its_own(start_on_cards, berth):
     start_on_cards(**WSL2)
     assert in_image(berth, "echo /run/gpus/* $CUDA_VISIBLE_DEVICES", "--gpus", 1) == ["/run/gpus/all 1"]

@@ -31,6 +31,14 @@ def test_a_desktops_small_process_costs_the_card_only_its_memory(box, berth, sta
     berth("wait", "job/all")
 
 
+def test_two_halves_fit_though_the_desktops_use_grows_between_them(box, berth, start_program):
+    box, pid = box(), start_program("gnome-shell")
+    for name, mib in {"a": 176, "b": 180}.items():
+        box.driver.run(0, pid, mib=mib)
+        box.start(name, "--gpu-fraction", 0.5)
+    assert box.cards()[0]["holderCount"] == 2
+
+
 @pytest.mark.parametrize(("name", "mib"), [("gnome-shell", 4000), ("a-long-name-of-a-trainer", 400)])
 def test_a_large_process_or_a_job_still_keeps_the_card(box, berth, start_program, name, mib):
     box = box()

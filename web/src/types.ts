@@ -50,6 +50,9 @@ export interface Card {
   bookedBytes: number;
   fault: string;
   withheld: string;
+  instanceFault?: string;
+  desktop?: string;
+  desktopBytes?: number;
   sharing: string;
   reservedFor: string;
   holderCount: number;

@@ -5,6 +5,7 @@
 #include "base/event_loop.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "manifest/object.h"
 #include "model/gpu_labels.h"
 
 namespace berth {
@@ -40,6 +41,14 @@ Value TargetOf(const char* kind, const NamedGpu& gpu) {
   return Value::Map({{"kind", kind}, {"names", Value::List({gpu.node})}});
 }
 
+Result<Value> Fetch(Client& client, const char* kind, const NamedGpu& gpu) {
+  Value request = TargetOf(kind, gpu);
+  request.At("op") = "get";
+  const Value answer = BERTH_TRY(client.Call(request));
+  if (answer["items"].items().empty()) return Fail("node {} has gone", gpu.node);
+  return answer["items"].items().front();
+}
+
 // An empty value removes it.
 Status SetLabel(Client& client, const NamedGpu& gpu, const std::string& key, const std::string& value) {
   Value request = Value::Map({{"op", "label"}, {"overwrite", true}, {"targets", Value::List({TargetOf("Node", gpu)})}});
@@ -54,17 +63,15 @@ Status SetLabel(Client& client, const NamedGpu& gpu, const std::string& key, con
 
 Status Reset(Client& client, const NamedGpu& gpu, bool waits) {
   const std::string request = std::to_string(SystemClock().Now().time_since_epoch().count());
-  Value question = TargetOf("GpuNode", gpu);
-  question.At("op") = "get";
   BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), request));
   if (!waits) {
     Print(gpu.title + " is reset once it is idle\n");
     return {};
   }
   for (std::string told;; usleep(500'000)) {
-    const Value answer = BERTH_TRY(client.Call(question));
-    if (answer["items"].items().empty()) return Fail("node {} has gone", gpu.node);
-    const Value& reset = answer["items"].items().front()["status"]["resets"][gpu.uuid];
+    const bool is_wanted = !LabelOf(BERTH_TRY(Fetch(client, "Node", gpu)), CardResetLabel(gpu.uuid)).empty();
+    const Value described = BERTH_TRY(Fetch(client, "GpuNode", gpu));
+    const Value& reset = described["status"]["resets"][gpu.uuid];
     // Another's later request counts too.
     if (reset["request"].AsInt() >= *ParseInt(request)) {
       BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), ""));
@@ -72,9 +79,10 @@ Status Reset(Client& client, const NamedGpu& gpu, bool waits) {
       Print(gpu.title + " reset\n");
       return {};
     }
-    if (const std::string& user = reset["waitsFor"].text(); !user.empty() && user != told)
-      Tell(fmt::format("{} is in use by {}, and is reset once it is idle; `berth gpu drain` moves berth's jobs off it",
-                       gpu.title, told = user));
+    if (!is_wanted) return Fail("the reset of {} was called off", gpu.title);
+    if (const std::string& awaited = reset["waitsFor"].text(); !awaited.empty() && awaited != told)
+      Tell(fmt::format("{} waits for {} to end; `berth gpu drain` moves berth's jobs off it", gpu.title,
+                       told = awaited));
   }
 }
 
@@ -99,7 +107,6 @@ Result<int> Run(const Arguments& arguments) {
     }
     const std::string state = verb + "ed";
     BERTH_TRY(SetLabel(client, gpu, CardStateLabel(gpu.uuid), verb == "uncordon" ? "" : state));
-    if (verb == "uncordon") BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), ""));
     Print(fmt::format("{} {}\n", gpu.title, state));
   }
   return kDone;

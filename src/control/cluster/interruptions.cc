@@ -80,7 +80,10 @@ std::string Interruptions::FindCause(const Casualty& casualty) {
   for (const HeldCard& held : casualty.cards) {
     const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
     if (card == node.cards.end() || card->FaultIn(held.portion).empty()) continue;
-    if (!evictor_.JudgeGpuFault(casualty.owner, held.uuid, casualty.since, std::ssize(casualty.cards)).empty())
+    if (!evictor_
+             .JudgeGpuFault(casualty.owner, NameFailure(*card, held.portion), casualty.since,
+                            std::ssize(casualty.cards))
+             .empty())
       return "";
     return fmt::format("GPU {} of {} has failed: {} ({})", card - node.cards.begin(), node.name,
                        card->FaultIn(held.portion), kGpuFault);

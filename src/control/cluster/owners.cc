@@ -61,7 +61,7 @@ Heritage ReadHeritage(const Value& object) {
 
 auto Bearing(const Heritage& of) {
   return std::tie(of.parent_uid, of.object, of.spec.gang, of.spec.suspended, of.spec.deadline_seconds, of.gang_size,
-                  of.attempt, of.failing);
+                  of.attempt, of.failing, of.generation);
 }
 
 }  // namespace
@@ -112,7 +112,10 @@ Strings Owners::Set(const ObjectKey& key, const Value* object) {
   const std::string& id = uids_[key] = IdOfOwner(*object);
   Heritage& heritage = owners_[id] = ReadHeritage(*object);
   heritage.arrival = old ? old.mapped().arrival : NoteArrival(*object);
-  heritage.gpu_faults = old ? old.mapped().gpu_faults : GpuFaultRecord(AnnotationOf(*object, kGpuFaultsAnnotation));
+  if (key.kind == "StatefulSet" || key.kind == "LeaderWorkerSet")
+    heritage.generation = (*object)["metadata"]["generation"].AsInt();
+  if (!old) heritage.gpu_faults = GpuFaultRecord(AnnotationOf(*object, kGpuFaultsAnnotation));
+  if (old && old.mapped().generation == heritage.generation) heritage.gpu_faults = old.mapped().gpu_faults;
   if (!heritage.parent_uid.empty()) children_[heritage.parent_uid].insert(heritage.uid);
   if (old && Bearing(old.mapped()) == Bearing(heritage) && (!heritage.set || *old.mapped().set == *heritage.set))
     return changed;

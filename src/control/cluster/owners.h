@@ -23,8 +23,9 @@ struct Heritage {
   std::int64_t arrival = 0;
   std::shared_ptr<const SetSpec> set;
   int attempt = 1;
-  bool failing = false;       // See CountUnexcused().
-  GpuFaultRecord gpu_faults;  // Under its own pods. Only a Job's is stored, and outlives this controller.
+  bool failing = false;         // See CountUnexcused().
+  std::int64_t generation = 0;  // Only of a kind that changes its pods in place.
+  GpuFaultRecord gpu_faults;    // Under its own pods. Only a Job's is stored, and outlives this controller.
 };
 
 std::string IdOfOwner(const Value& owner);

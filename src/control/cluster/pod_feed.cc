@@ -159,9 +159,9 @@ std::optional<Wait> PodFeed::Complete(Value& pod, const PodRecord& record) const
     if (owner->spec.gang) Annotate(pod, kGangSizeAnnotation, std::to_string(owner->gang_size));
     if (owner->spec.suspended) held = Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
     if (owner->failing) held = Wait{Reason::kHeld, fmt::format("a pod of {} has failed", owner->key.Title())};
-    if (const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
-        faults.verdict() == FaultVerdict::kFinal)
-      held = Wait{Reason::kHeld, faults.DescribeHold()};
+    const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
+    if (faults.IsRecent(SystemClock().Now())) Annotate(pod, kGpuFaultsAnnotation, faults.Write());
+    if (faults.verdict() == FaultVerdict::kFinal) held = Wait{Reason::kHeld, faults.DescribeHold()};
   } else if (!record.owner_uid.empty()) {
     held = Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",
                                               TopOwnerOf(pod).value_or(ObjectKey{}).Title())};

@@ -4,6 +4,7 @@
 
 #include "control/local/pod_edits.h"
 #include "document/json.h"
+#include "manifest/gpu_faults.h"
 
 namespace berth {
 
@@ -80,6 +81,8 @@ void BroodKeeper::CreateMissing(Progress progress, std::int64_t first_number) {
   while (auto pod = maker.Next(is_taken)) {
     Annotate(*pod, kTemplateAnnotation, template_hash_);
     Annotate(*pod, kAttemptAnnotation, std::to_string(owner_["status"][kEvictions].AsInt() + 1));
+    if (const std::string& faults = AnnotationOf(owner_, kGpuFaultsAnnotation); GpuFaultRecord(faults).IsRecent(now_))
+      Annotate(*pod, kGpuFaultsAnnotation, faults);
     pod->At("status").At("phase") = "Pending";
     store_.Put(std::move(*pod));
   }

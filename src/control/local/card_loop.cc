@@ -127,9 +127,10 @@ bool CardLoop::IsReadyFor(const Value& pod, bool has_image) {
   return options_.keeper->GrantOf(cards) && options_.keeper->IsReady(cards, has_image).value_or(true);
 }
 
-bool CardLoop::HasFaultUnder(const Value& pod, Time now) {
+std::optional<bool> CardLoop::HasFaultUnder(const Value& pod, Time now) {
   if (!holders_.contains(KeyOf(pod))) return false;
   Inspect(now);
+  if (!options_.keeper->has_looked()) return std::nullopt;
   const Node& node = options_.keeper->node();
   return std::ranges::any_of(ReadAllocation(pod).value_or(Allocation{}).cards, [&](const HeldCard& held) {
     const auto index = IndexOfCard(node, held);

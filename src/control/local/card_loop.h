@@ -42,8 +42,8 @@ class CardLoop {
   void EvictIfHopeless(const ObjectKey& key);
   // Whether a bound pod can be started now. `has_image` if it needs the CDI spec.
   bool IsReadyFor(const Value& pod, bool has_image);
-  // For a pod that has failed: looks whether a card of its own has.
-  bool HasFaultUnder(const Value& pod, Time now);
+  // For a pod that has failed: looks whether a card of its own has. Nothing while a reset keeps that from being seen.
+  std::optional<bool> HasFaultUnder(const Value& pod, Time now);
 
   [[nodiscard]] Time next_wake() const;
   [[nodiscard]] std::vector<Tenant> Tenants() const;

@@ -165,9 +165,12 @@ void LocalCluster::RecordEnds() {
   std::vector<PastRun> runs;
   // A pod that has died of its card is evicted first, with its gang, so that this counts as no failure of its own.
   const auto before_failure = [&](const Value& pod) {
-    if (!loops_->cards.HasFaultUnder(pod, clock_.Now())) return;
-    DispatchChanges();
-    Schedule();
+    const std::optional<bool> has_fault = loops_->cards.HasFaultUnder(pod, clock_.Now());
+    if (has_fault == true) {
+      DispatchChanges();
+      Schedule();
+    }
+    return has_fault.has_value();
   };
   for (Value& pod : loops_->pods.RecordEnds(clock_.Now(), before_failure)) {
     runs.push_back(PastRunOf(pod, scheduler(), clock_.Now()));

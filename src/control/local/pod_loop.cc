@@ -102,14 +102,19 @@ void PodLoop::Bind(const ObjectKey& key, const Allocation& allocation, bool simu
   store_.Put(std::move(*pod));
 }
 
-std::vector<Value> PodLoop::RecordEnds(Time now, const std::function<void(const Value&)>& before_failure) {
+std::vector<Value> PodLoop::RecordEnds(Time now, const std::function<bool(const Value&)>& before_failure) {
   std::vector<Value> ended;
-  for (const auto& [id, journal] : runner_.TakeEnded()) {
+  auto journals = std::exchange(unjudged_, {});
+  std::ranges::move(runner_.TakeEnded(), std::back_inserter(journals));
+  for (const auto& [id, journal] : journals) {
     const ObjectKey* key = FindRunning(id);
     auto pod = key != nullptr ? store_.Get(*key) : std::nullopt;
     if (!pod || !journal.end) continue;
     if (journal.end->reason != "Completed" && !IsLeaving(*pod)) {
-      before_failure(*pod);
+      if (!before_failure(*pod)) {
+        unjudged_.emplace_back(id, journal);
+        continue;
+      }
       pod = store_.Get(KeyOf(*pod));
       if (!pod) continue;
     }

@@ -30,8 +30,9 @@ class PodLoop {
   void Resume();
   // Both only write to the store.
   void Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now);
-  // Returns the pods as they ended. `before_failure` may still evict one that has failed.
-  std::vector<Value> RecordEnds(Time now, const std::function<void(const Value&)>& before_failure);
+  // Returns the pods as they ended. `before_failure` may still evict one that has failed, or give false to have it
+  // left for the next call.
+  std::vector<Value> RecordEnds(Time now, const std::function<bool(const Value&)>& before_failure);
 
   // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run
   // that a restart would not know of. It does a bounded amount, and says whether it should be called again soon.
@@ -64,6 +65,7 @@ class PodLoop {
   std::deque<std::string> to_tend_;
   std::set<std::string> queued_;  // The same, as a set.
   Strings to_discard_;
+  std::vector<std::pair<std::string, Journal>> unjudged_;
 };
 
 // Writes restart counts and exit codes into status.containerStatuses and status.initContainerStatuses.

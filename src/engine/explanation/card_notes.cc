@@ -19,6 +19,8 @@ std::string WhyOutOfService(const NodeState& state, int index) {
 
 std::string WhyNotForPod(const NodeState& state, int index, const Demand& demand) {
   const Card& card = state.node->cards[index];
+  if (!state.AdmitsSuspect(index, demand.suspect) && !(card.plain() && demand.share.whole()))
+    return "has another job under which a GPU has failed, and two such share no card";
   const bool under_mps = !state.Admits(index, 0);
   const bool wants_mps = card.plain() ? demand.isolation == Isolation::kMps : state.node->sharing.mps;
   const bool has_room = card.plain()

@@ -22,6 +22,8 @@ void BookSharing(NodeState& state, const CardPrint& print, int sign) {
   state.sharing.resize(state.cards.size());
   CardSharing& sharing = state.sharing[print.card];
   sharing.users += print.user * sign;
+  sharing.suspects += print.suspect != 0 ? sign : 0;
+  sharing.suspect_sum += print.suspect * sign;
   if (print.part >= 0) sharing.holders[print.part] += sign;
   if (print.part == CardPrint::kMisfit) sharing.misfits += sign;
   state.changing = sharing.misfits > 0 ? state.changing | CardBit(print.card) : state.changing & ~CardBit(print.card);
@@ -142,7 +144,7 @@ Footprint Fleet::FootprintOf(const Allocation& allocation) {
     const auto card = std::ranges::find(cards, held.uuid, &Card::uuid);
     if (card == cards.end()) continue;
     footprint.cards.push_back({static_cast<int>(card - cards.begin()), PartOf(*card, held.portion),
-                               held.share.value > 0 ? held.share : card->memory, held.user});
+                               held.share.value > 0 ? held.share : card->memory, held.user, held.suspect});
   }
   return footprint;
 }
@@ -154,7 +156,7 @@ void Fleet::Book(const Footprint& footprint, int sign) {
   for (const CardPrint& print : footprint.cards) {
     state.cards[print.card].booked_bytes += Total{print.bytes.value} * sign;
     state.cards[print.card].holders += sign;
-    if (print.part != CardPrint::kPlain || print.user != 0) {
+    if (print.part != CardPrint::kPlain || print.user != 0 || print.suspect != 0) {
       BookSharing(state, print, sign);
       peculiar_.insert(footprint.node);
     }
@@ -168,6 +170,7 @@ bool Fleet::HasRoom(const Footprint& footprint) const {
   const NodeState& state = nodes_[footprint.node];
   const auto is_free = [&](const auto& amount) { return amount.second <= state.Free(amount.first); };
   const auto has_room = [&](const CardPrint& print) {
+    if (!state.AdmitsSuspect(print.card, print.suspect)) return false;
     if (print.part >= 0) return IsOpen(state, {print.card, print.part}, print.user);
     return print.part == CardPrint::kPlain && ((state.idle | state.opened) & CardBit(print.card)) != 0 &&
            print.bytes.value <= state.FreeBytes(print.card) && state.Admits(print.card, print.user);

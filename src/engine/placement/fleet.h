@@ -35,6 +35,8 @@ struct CardSharing {
   std::vector<int> holders;  // By part.
   int misfits = 0;          // Holders from before the card's set-up changed. It takes no new work until they have left.
   std::uint32_t users = 0;  // The sum of its holders' MPS users, which may wrap.
+  int suspects = 0;         // The holders that have a Demand::suspect,
+  std::uint32_t suspect_sum = 0;  // and the sum of those.
 };
 
 // Pods that were running before berth saw them can over-commit a node, and so can holds, so `free` can be negative.
@@ -60,6 +62,11 @@ struct NodeState {
   [[nodiscard]] bool Admits(int card, std::uint32_t user) const {
     return (sharing.empty() ? 0 : sharing[card].users) == user * static_cast<std::uint32_t>(cards[card].holders);
   }
+  // Whether no holder of the card is of another workload under which a card has failed.
+  [[nodiscard]] bool AdmitsSuspect(int card, std::uint32_t suspect) const {
+    return suspect == 0 || sharing.empty() ||
+           sharing[card].suspect_sum == suspect * static_cast<std::uint32_t>(sharing[card].suspects);
+  }
 };
 
 struct Crowd;
@@ -72,6 +79,7 @@ struct CardPrint {
   int part = kPlain;
   Bytes bytes;
   std::uint32_t user = 0;  // Only under MPS.
+  std::uint32_t suspect = 0;
 };
 
 // What one pod takes of a node.

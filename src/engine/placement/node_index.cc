@@ -19,8 +19,9 @@ std::uint64_t KeyOf(const NodeState& state, PoolId pool) {
   if (state.sharing.empty()) return key;
   key = Mix(Mix(key, state.usable & state.parted), state.changing);
   for (int card = 0; card < std::ssize(state.sharing); ++card) {
-    const auto& [holders, misfits, users] = state.sharing[card];
+    const auto& [holders, misfits, users, suspects, suspect_sum] = state.sharing[card];
     if (users != 0) key = Mix(Mix(Mix(key, card), users), state.cards[card].holders);
+    if (suspects != 0) key = Mix(Mix(Mix(key, ~card), suspect_sum), suspects);
     for (const int count : holders) key = Mix(key, count);
   }
   return key;

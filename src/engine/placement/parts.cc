@@ -95,7 +95,8 @@ class Chooser {
     const auto is_this = [&](PartRef other) { return other.card == ref.card && other.part == ref.part; };
     return Suits(state_.node->cards[ref.card], part, demand_, ask) && IsInService(state_, ref.card) &&
            (terms_.cards & CardBit(ref.card)) != 0 && grounds_[ref.card].HasRoom(ref.part) &&
-           state_.Admits(ref.card, part.portion.mps ? demand_.user : 0) && std::ranges::none_of(choice.parts, is_this);
+           state_.Admits(ref.card, part.portion.mps ? demand_.user : 0) &&
+           state_.AdmitsSuspect(ref.card, demand_.suspect) && std::ranges::none_of(choice.parts, is_this);
   }
 
   // In falling order of weight: the size of the instance, its use, opening a card, and the placements lost.
@@ -173,7 +174,8 @@ std::optional<PartChoice> ChooseParts(const NodeState& state, const Demand& dema
 
 std::int64_t CountOpenParts(const NodeState& state, const Demand& demand, const std::string& resource) {
   if (state.parted == 0) return 0;
-  const Demand unlinked{.share = demand.share, .isolation = demand.isolation, .user = demand.user};
+  const Demand unlinked{
+      .share = demand.share, .isolation = demand.isolation, .user = demand.user, .suspect = demand.suspect};
   return Chooser(state, unlinked, {}).Take({resource, std::int64_t{kMaxCards} * kMaxSlices});
 }
 

@@ -188,7 +188,9 @@ CardSet SeatFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const 
   for (CardSet left = state.idle | state.opened; left != 0; left = WithoutFirstCard(left)) {
     const int card = FirstCard(left);
     if (memory != state.cards[card].memory) bytes = share.BytesOf(memory = state.cards[card].memory);
-    if (bytes.value > state.FreeBytes(card) || !state.Admits(card, user_of_share())) continue;
+    if (bytes.value > state.FreeBytes(card) || !state.Admits(card, user_of_share()) ||
+        !state.AdmitsSuspect(card, demand().suspect))
+      continue;
     if (budget.value == kSaturated || Total{share.ChargeOn(memory).value} * demand().cards <= budget.value)
       roomy |= CardBit(card);
   }
@@ -267,11 +269,13 @@ Footprint SeatFinder::FootprintOf(const Seat& seat) const {
   footprint.cards.reserve(CardCount(seat.cards));
   for (CardSet left = seat.cards; left != 0; left = WithoutFirstCard(left)) {
     footprint.cards.push_back({FirstCard(left), CardPrint::kPlain,
-                               demand().share.BytesOf(node.cards[FirstCard(left)].memory), user_of_share()});
+                               demand().share.BytesOf(node.cards[FirstCard(left)].memory), user_of_share(),
+                               suspect_of_share()});
   }
   for (const auto [card, index] : seat.parts) {
     const CardPart& part = node.cards[card].parts[index];
-    footprint.cards.push_back({card, index, part.replica_memory(), part.portion.mps ? demand().user : 0});
+    footprint.cards.push_back(
+        {card, index, part.replica_memory(), part.portion.mps ? demand().user : 0, demand().suspect});
   }
   return footprint;
 }
@@ -289,10 +293,12 @@ Allocation SeatFinder::Allocate(const Node& node, const Seat& seat) const {
                                 card.uuid,
                                 asked.share.whole() ? Bytes{} : asked.share.BytesOf(card.memory),
                                 {.mps = user_of_share() != 0},
-                                user_of_share()});
+                                user_of_share(),
+                                suspect_of_share()});
   }
   for (const auto [card, index] : seat.parts) {
     allocation.cards.push_back(HoldPart(node, card, index, asked.user));
+    allocation.cards.back().suspect = asked.suspect;
     if (!asked.share.whole()) allocation.cards.back().portion.resource.clear();
   }
   return allocation;

@@ -94,6 +94,7 @@ class SeatFinder {
   [[nodiscard]] std::uint32_t user_of_share() const {
     return demand().isolation == Isolation::kMps && !demand().share.whole() ? demand().user : 0;
   }
+  [[nodiscard]] std::uint32_t suspect_of_share() const { return demand().share.whole() ? 0 : demand().suspect; }
   [[nodiscard]] Offer WeighOneShare(const NodeState& state, const Group& group, CardSet roomy) const;
   [[nodiscard]] std::optional<CardChoice> ChooseCards(const NodeState& state, CardSet roomy) const;
 

@@ -25,6 +25,7 @@ std::string WhyMemoryIsUnsound(const nvml::Functions& api, nvml::Device device, 
   if (api.remapped_rows(device, &rows, &rows, &is_pending, &has_failed) == kSuccess) {
     if (has_failed != 0) return "a row remap of its memory has failed; have the card replaced";
     if (is_pending != 0) return fmt::format("a row remap of its memory is pending; {}", kReset);
+    return "";  // Such a card contains its ECC errors, and remaps their rows.
   }
   if (int pending = 0; api.retirement_pending(device, &pending) == kSuccess && pending != 0)
     return fmt::format("the retirement of a page of its memory is pending; {}", kReset);
@@ -47,7 +48,7 @@ CardHealth ReadHealth(const nvml::Functions& api, nvml::Device device, bool is_m
     health.fault = "the driver asks for a reboot of the node";
   } else if (action.number == nvml::kRecoverByReset) {
     health.fault = fmt::format("the driver asks for a reset; {}", kReset);
-  } else {
+  } else if (action.number != nvml::kRecoverImexDomain) {
     health.withheld = fmt::format("the driver asks for it to be drained; then {}", kReset);
   }
   return health;

@@ -15,6 +15,9 @@ namespace {
 
 constexpr const char* kUnifiedMemory = "/dev/nvidia-uvm";
 
+// Under WSL2 a spec has only the device "all".
+std::string NameOf(const std::string& uuid, const CdiSpec::Device& device) { return device.minor < 0 ? "all" : uuid; }
+
 // The podman of Debian 12 reads no later version than 0.5.0, and that of Ubuntu 24.04 none after 0.6.0. What the
 // toolkit uses of the later ones, CUDA does not need: the groups of /dev/dri's files, and annotations.
 void LowerVersion(Value& spec) {
@@ -47,7 +50,7 @@ void AddCapabilities(Value& entry, const CdiSpec::Device& device, const std::vec
 
 }  // namespace
 
-Status CdiSpec::Generate(const Devices& devices) const {
+Result<CdiSpec::Devices> CdiSpec::Generate(const Devices& devices) const {
   if (geteuid() != 0) return Fail("only root can write a CDI spec; run berth as root");
   Invocation generate{.command = {"nvidia-ctk", "cdi", "generate", "--vendor=berth.dev", "--class=gpu",
                                   "--device-name-strategy=uuid", "--format=json"},
@@ -67,22 +70,36 @@ Status CdiSpec::Generate(const Devices& devices) const {
   if (!spec["devices"].is_list()) return Fail("the CDI spec cannot be written: nvidia-ctk has described no device");
   LowerVersion(spec);
   const std::vector<MigCapability> capabilities = ReadMigCapabilities(files_);
+  Devices described;
   for (Value& entry : spec.At("devices").items()) {
-    if (const auto device = devices.find(entry["name"].text());
-        device != devices.end() && !device->second.instance.empty())
-      AddCapabilities(entry, device->second, capabilities);
+    for (const auto& [uuid, device] : devices) {
+      if (entry["name"].text() != NameOf(uuid, device)) continue;
+      described[uuid] = device;
+      if (!device.instance.empty()) AddCapabilities(entry, device, capabilities);
+    }
   }
   BERTH_TRY(MakeFolder(files_.Reach("/run/cdi"), 0755));
-  return ReplaceFile(path(), ToJson(spec));
+  BERTH_TRY(ReplaceFile(path(), ToJson(spec)));
+  return described;
 }
 
 bool CdiSpec::is_busy() const { return work_.valid() && !HasResult(work_); }
 
 void CdiSpec::Collect(Duration until) {
   if (!HasResult(work_, until)) return;
-  std::tie(last_, had_unified_memory_) = work_.get();
-  retry_at_ = Uptime() + Seconds(10);
-  if (last_) described_ = coming_;
+  constexpr int kMostMisses = 3;
+  auto [described, has_unified_memory] = work_.get();
+  had_unified_memory_ = has_unified_memory;
+  retry_at_ = Uptime() + Seconds(described ? 60 : 10);
+  if (!described) {
+    last_ = tl::unexpected(described.error());
+    return;
+  }
+  described_ = std::move(*described);
+  misses_ = described_ == coming_ ? 0 : misses_ + 1;
+  last_ = misses_ < kMostMisses
+              ? Status()
+              : Fail("nvidia-ctk leaves a device out of the CDI spec; upgrade NVIDIA's container toolkit");
 }
 
 Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Duration patience) {
@@ -96,7 +113,8 @@ Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Dura
     return std::ranges::all_of(devices, is_described) && had_unified_memory_ == has_unified_memory() &&
            PathExists(path());
   };
-  if (!is_current() && !work_.valid() && (last_ || Uptime() >= retry_at_)) {
+  if (!is_current() && !work_.valid() && (last_ || Uptime() >= retry_at_ || (misses_ > 0 && devices != coming_))) {
+    if (devices != coming_ && std::exchange(misses_, 0) > 0) last_ = {};
     coming_ = devices;
     work_ = std::async(std::launch::async, [=, this] {
       // CUDA needs it, and after a boot nothing may have made it yet.
@@ -110,8 +128,7 @@ Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Dura
   // An earlier process may have left one, which holds for whole cards if no new one can be had.
   const std::string text = ReadFile(path()).value_or("");
   const auto is_covered = [&](const Devices::value_type& device) {
-    // Under WSL2 it has only the device "all".
-    return text.find(device.second.minor < 0 ? "all" : device.first) != std::string::npos &&
+    return text.find(NameOf(device.first, device.second)) != std::string::npos &&
            (is_described(device) || (!last_ && device.second.instance.empty()));
   };
   const auto is_missing = [&](const std::string& uuid) {

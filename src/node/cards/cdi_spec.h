@@ -36,7 +36,8 @@ class CdiSpec {
 
  private:
   void Collect(Duration until);
-  [[nodiscard]] Status Generate(const Devices& devices) const;
+  // Gives those of `devices` that the spec has.
+  [[nodiscard]] Result<Devices> Generate(const Devices& devices) const;
   [[nodiscard]] std::string path() const { return files_.Reach("/run/cdi/berth.json"); }
 
   const DriverFiles& files_;
@@ -45,7 +46,8 @@ class CdiSpec {
   bool had_unified_memory_ = false;
   Status last_;
   Duration retry_at_{};
-  std::future<std::pair<Status, bool>> work_;  // With whether the device of unified memory was there.
+  int misses_ = 0;  // Specs in a row that lacked a device, which may have been removed and cut again meanwhile.
+  std::future<std::pair<Result<Devices>, bool>> work_;  // With whether the device of unified memory was there.
 };
 
 }  // namespace berth

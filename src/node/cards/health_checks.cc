@@ -1,6 +1,7 @@
 #include "node/cards/health_checks.h"
 
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -13,6 +14,10 @@ namespace {
 
 constexpr std::chrono::minutes kTimeLimit(10);
 constexpr std::chrono::minutes kRetryAfter(5);
+
+void KillGroup(std::atomic<pid_t>& group) {
+  if (const pid_t leader = group.exchange(0); leader > 0) kill(-leader, SIGKILL);
+}
 
 }  // namespace
 
@@ -38,20 +43,31 @@ bool HealthChecks::IsDue(const std::string& uuid) const {
   return check.state < State::kRunning || (check.state == State::kFailed && Uptime() >= check.retry_at);
 }
 
-void HealthChecks::Start(const std::string& uuid) {
+HealthChecks::~HealthChecks() {
+  for (const auto& [uuid, check] : checks_) {
+    if (check.group) KillGroup(*check.group);
+  }
+}
+
+void HealthChecks::Start(const std::string& uuid, const Strings& devices) {
   Check& check = checks_[uuid];
   check.state = State::kRunning;
-  check.result = StartDetached([files = files_, program = program_, uuid]() -> Status {
-    const auto end_with_berth = [] {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      return Status();
-    };
-    BERTH_TRY(files.Run({.command = {program},
-                         .environment = {"BERTH_GPU_UUIDS=" + uuid, "CUDA_VISIBLE_DEVICES=" + uuid},
-                         .timeout = kTimeLimit,
-                         .prepare = end_with_berth,
-                         .quotes_output = true}));
-    return {};
+  check.group = std::make_shared<std::atomic<pid_t>>();
+  const auto detach = [] {
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return Status();
+  };
+  Invocation invocation{.command = {program_},
+                        .environment = {"BERTH_GPU_UUIDS=" + uuid, "CUDA_VISIBLE_DEVICES=" + Join(devices, ",")},
+                        .timeout = kTimeLimit,
+                        .prepare = detach,
+                        .quotes_output = true,
+                        .on_start = [group = check.group](pid_t pid) { *group = pid; }};
+  check.result = StartDetached([files = files_, invocation = std::move(invocation), group = check.group] {
+    const Result<std::string> output = files.Run(invocation);
+    KillGroup(*group);  // What it has left behind would keep the card in use.
+    return output.map([](const std::string& /*text*/) {});
   });
 }
 

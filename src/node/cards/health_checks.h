@@ -2,6 +2,7 @@
 // for each card, only while that is idle.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <map>
 #include <string>
@@ -15,6 +16,10 @@ class HealthChecks {
  public:
   // Without a program, every card passes. `files` must outlive it.
   HealthChecks(const DriverFiles& files, std::string program) : files_(files), program_(std::move(program)) {}
+  HealthChecks(const HealthChecks&) = delete;
+  HealthChecks& operator=(const HealthChecks&) = delete;
+  // Kills the checks that run.
+  ~HealthChecks();
 
   // Takes each card at each look. A card that has jobs when it is first seen goes on taking more, until it is idle.
   void Observe(const std::string& uuid, bool is_unsound, bool is_held);
@@ -24,7 +29,8 @@ class HealthChecks {
 
   // Whether to call Start() once the card is idle.
   [[nodiscard]] bool IsDue(const std::string& uuid) const;
-  void Start(const std::string& uuid);
+  // `devices` are what CUDA can use of it: itself, or its MIG instances.
+  void Start(const std::string& uuid, const Strings& devices);
   // Takes in the checks that have ended by the time that Uptime() reaches `until`.
   void Collect(Duration until);
 
@@ -38,6 +44,7 @@ class HealthChecks {
   struct Check {
     State state = State::kDue;
     std::future<Status> result;
+    std::shared_ptr<std::atomic<pid_t>> group;  // Of its processes; 0 unless it runs.
     std::string failure;
     Duration retry_at{};
   };

@@ -144,15 +144,19 @@ void Keeper::SortProcesses(int index, Card& card, const std::vector<CardProcess>
     if (checks_.IsRunning(card.uuid) || (outside.command.starts_with("nvidia-cuda-mps") && mps_.ReplicasOf(card)))
       continue;
     if (!graphics) ListProcesses(machine_.api(), machine_.device(index), ProcessKind::kGraphics, graphics.emplace());
-    if (IsOfDesktop(process, outside.command, *graphics) && process.used.value < card.memory.value / 2) {
+    if (IsOfDesktop(process, outside.command, *graphics)) {
       desktop.insert(outside.command);
       card.desktop_memory.value += process.used.value;
-      card.memory.value -= process.used.value;
     } else {
       card.outside.push_back(std::move(outside));
     }
   }
   card.desktop = Join({desktop.begin(), desktop.end()}, ", ");
+  // A desktop's use varies all the time, and the shares of one card must still add up.
+  const auto before = std::ranges::find(node_.cards, card.uuid, &Card::uuid);
+  if (before != node_.cards.end() && !HeldOn(card, tenants).empty()) card.desktop_memory = before->desktop_memory;
+  card.desktop_memory.value = std::min(card.desktop_memory.value, card.memory.value / 2);
+  card.memory.value -= card.desktop_memory.value;
   for (auto& [tenant, reading] : use) readings.push_back(std::move(reading));
 }
 
@@ -203,6 +207,7 @@ const Node& Keeper::Look(const GpuConfig& config, const Labels& labels, const st
   labels_ = labels;
   if (std::exchange(stands_aside_, false)) machine_.Reopen();
   Collect({});
+  has_looked_ = !exclusive_.result.valid();
   if (!UsesDriverElsewhere()) machine_.FindReturned();
   if (xid_faults_.Follow(config, labels)) {
     checks_.RetryFailed();

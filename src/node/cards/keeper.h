@@ -69,7 +69,9 @@ class Keeper {
   // Starts TerminateMpsClients() for these processes of a tenant.
   void EndMpsWork(const Tenant& tenant, const std::vector<pid_t>& pids) const;
 
-  // For when this process ends: stops the MPS daemons that no tenant needs.
+  // For when this process ends: waits for a reset, so that Describe() has it, and says whether there was one.
+  bool FinishReset();
+  // Likewise: stops the MPS daemons that no tenant needs.
   void Rest(const std::vector<Tenant>& tenants);
   // As Rest(); and once no daemon and no work is left, it lets go of the driver until the next Look().
   void StandAside(const std::vector<Tenant>& tenants, const std::string& why);
@@ -84,6 +86,8 @@ class Keeper {
   [[nodiscard]] bool is_busy() const { return busy_ || is_working(); }
   // Whether to call Look() and Converge() again soon, for the result of work on another thread.
   [[nodiscard]] bool is_working() const;
+  // False if the last Look() saw nothing, since NVML was released for a reset or a change of MIG mode.
+  [[nodiscard]] bool has_looked() const { return has_looked_; }
   // False until the MIG instances of every card have been listed.
   [[nodiscard]] bool knows_instances() const;
   [[nodiscard]] const std::string& why_no_cards() const { return machine_.why_no_cards(); }
@@ -168,6 +172,7 @@ class Keeper {
   Trouble mps_trouble_;     // Of a daemon for shares, which keeps no other job off its card.
   int started_ = 0;         // Counts the work that Converge() has started.
   bool has_setup_ = false;  // Whether node_ was ever configured.
+  bool has_looked_ = true;
   bool stands_aside_ = false;
   bool awaits_turn_ = false;  // A change waits for other work to end.
   bool busy_ = false;

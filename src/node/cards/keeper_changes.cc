@@ -59,6 +59,7 @@ void Keeper::StartExclusiveWork(int index, std::string reset, std::function<Stat
   std::string why = fmt::format(
       fmt::runtime(reset.empty() ? "the MIG mode of GPU {} is being changed" : "GPU {} is being reset"), index);
   LogInfo(why);
+  upkeep_[node_.cards[index].uuid].reset.waits_for.clear();
   machine_.Release(std::move(why));
   exclusive_ = {node_.cards[index].uuid, std::move(reset), std::async(std::launch::async, std::move(work))};
   ++started_;
@@ -69,6 +70,7 @@ void Keeper::EndExclusiveWork() {
   const std::string& uuid = exclusive_.uuid;
   machine_.Reopen();
   Upkeep& upkeep = upkeep_[uuid];
+  const MigLayout layout = upkeep.instances.layout();
   if (outcome) upkeep.instances = {};
   if (exclusive_.reset.empty()) {
     if (!outcome) NoteTrouble(uuid, outcome.error().message);
@@ -82,6 +84,18 @@ void Keeper::EndExclusiveWork() {
   upkeep.unsound = "it has just been reset";  // Until the next look.
   xid_faults_.Clear(uuid);
   checks_.Require(uuid);
+  // No config knows the instances that were cut by hand, and the reset has removed them.
+  for (int index = 0; index < std::ssize(node_.cards) && IsInStep() && !layout.empty(); ++index) {
+    if (node_.cards[index].uuid != uuid || node_.cards[index].managed || !machine_.mig(index).is_on()) continue;
+    upkeep.instances.Change(machine_.mig(index), layout);
+  }
+}
+
+bool Keeper::FinishReset() {
+  if (!exclusive_.result.valid()) return false;
+  LogInfo(fmt::format("waiting for {}", exclusive_.uuid));
+  EndExclusiveWork();
+  return true;
 }
 
 void Keeper::TendReset(int index, const std::vector<HeldCard>& held) {
@@ -89,6 +103,7 @@ void Keeper::TendReset(int index, const std::vector<HeldCard>& held) {
   Reset& reset = upkeep_[card.uuid].reset;
   reset.waits_for = held.empty() ? OutsiderOf(card) : Count(std::ssize(held), "job");
   if (!reset.waits_for.empty()) return;
+  reset.waits_for = "work on the other cards, such as a health check,";
   if (const Status stopped = TendMps(index, {}, true); !stopped) LogWarning(stopped.error().message);
   StartExclusiveWork(index, reset.wanted, [this, uuid = card.uuid]() -> Status {
     BERTH_TRY(files_.Run({.command = {"nvidia-smi", "--gpu-reset", "-i", uuid},
@@ -132,7 +147,7 @@ Result<bool> Keeper::Shape(int index, const std::vector<HeldCard>& held) {
   const Card& card = node_.cards[index];
   const MigCard& mig = machine_.mig(index);
   MigInstances& instances = upkeep_[card.uuid].instances;
-  if (!card.managed) return true;
+  if (!card.managed) return !instances.is_changing();
   MigLayout layout = card.layout;
   for (const HeldCard& each : card.mig == MigMode::kDynamic ? held : std::vector<HeldCard>{}) {
     const MigInstance instance{each.portion.profile, each.portion.start};
@@ -159,10 +174,14 @@ Result<bool> Keeper::Shape(int index, const std::vector<HeldCard>& held) {
 
 // MPS must be off before MIG mode goes on, and the reverse. It is off for a health check too.
 Result<bool> Keeper::SetUp(int index, const std::vector<HeldCard>& held, bool changing, bool is_to_be_checked) {
-  const bool is_mig = node_.cards[index].mig != MigMode::kOff;
+  const Card& card = node_.cards[index];
+  const bool is_mig = card.mig != MigMode::kOff;
   if (!changing && !is_mig && !BERTH_TRY(Shape(index, held))) return false;
   BERTH_TRY(TendMps(index, held, changing || is_to_be_checked));
-  return changing || !is_mig ? Result<bool>(!changing) : Shape(index, held);
+  if (changing || !is_mig) return !changing;
+  if (!is_to_be_checked || card.mig != MigMode::kDynamic) return Shape(index, held);
+  // CUDA can use nothing of the card without an instance.
+  return Shape(index, {{.portion = {.profile = card.geometry.profiles().back().name}}});
 }
 
 bool Keeper::Tend(int index, const std::vector<HeldCard>& held) {
@@ -184,7 +203,9 @@ bool Keeper::Tend(int index, const std::vector<HeldCard>& held) {
   }
   if (*done || changing) upkeep.trouble.message.clear();
   if (*done && is_to_be_checked) {
-    checks_.Start(card.uuid);
+    Strings devices;
+    for (const MigInstance& instance : upkeep.instances.layout()) devices.push_back(instance.uuid);
+    checks_.Start(card.uuid, devices.empty() ? Strings{card.uuid} : devices);
     ++started_;
   }
   return *done;
@@ -205,7 +226,9 @@ const Node& Keeper::Converge(const std::vector<Tenant>& tenants) {
   pending |= exclusive_.result.valid() && exclusive_.reset.empty();
   for (int index = 0; index < std::ssize(node_.cards); ++index) {
     Card& card = node_.cards[index];
-    const Upkeep& upkeep = UpkeepOf(card);
+    Upkeep& upkeep = upkeep_[card.uuid];
+    if (upkeep.reset.is_due() && !machine_.is_open() && !exclusive_.result.valid())
+      upkeep.reset = {upkeep.reset.wanted, upkeep.reset.wanted, machine_.why_no_cards()};
     card.withheld = WhyWithheld(index, card);
     busy_ |= (card.mig == MigMode::kDynamic && !upkeep.instances.list().empty()) || !upkeep.unsound.empty() ||
              checks_.IsRunning(card.uuid) || (card.fault.empty() && checks_.IsDue(card.uuid));

@@ -30,6 +30,7 @@ void MigInstances::Change(const MigCard& card, MigLayout layout) {
     return std::ranges::none_of(layout,
                                 [&](const MigInstance& kept) { return kept.IsAt(old.about.profile, old.about.start); });
   });
+  for (MigInstance& instance : layout) instance.uuid.clear();
   work_ = std::async(std::launch::async, [card, layout] { return List(card, card.Become(layout)); });
   target_ = std::move(layout);
 }

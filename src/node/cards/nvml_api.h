@@ -59,6 +59,7 @@ inline constexpr int kSinceReset = 0;
 inline constexpr unsigned kRecoveryActionField = 230;
 inline constexpr unsigned kRecoverByReset = 1;
 inline constexpr unsigned kRecoverByReboot = 2;
+inline constexpr unsigned kRecoverImexDomain = 5;  // It is nothing of the card's own.
 
 using Device = struct DeviceHandle*;
 using GpuInstance = struct GpuInstanceHandle*;

@@ -80,6 +80,7 @@ class Agent {
   void Stop() {
     if (!recovered_ || is_outdated_) return;
     stopping_ = true;
+    keeper_->FinishReset();
     Tend();
     for (const Duration until = Uptime() + kLastWrites;
          publisher_.has_published() && !publisher_.is_up_to_date() && Uptime() < until;) {

@@ -68,7 +68,9 @@ function CardRow({ card, reading }: { card: Card; reading?: CardUse }): JSX.Elem
         <Notice key={pid} tone="wait" text={`used outside berth by ${command} (pid ${pid}, ${user})`} />
       ))}
       <Notice text={card.fault} />
+      <Notice text={card.instanceFault ?? ""} />
       <Notice tone="wait" text={card.withheld} />
+      {card.desktop && <p class="faint">{`Less ${bytes(card.desktopBytes ?? 0)} for ${card.desktop}`}</p>}
       <code class="faint">{card.uuid}</code>
     </li>
   );
