@@ -16,6 +16,10 @@ def raising(box, xid, then="exit 1"):
     return f"for card in {cards}; do echo $card {xid} >>{box.driver.folder}/xids; done; {then}"
 
 
+def until_there(file):
+    return f"until [ -e {file} ]; do sleep 0.1; done"
+
+
 def test_only_a_fatal_xid_withdraws_a_card_and_that_lasts_until_it_is_cleared(box, berth):
     box = box(Sharing(replicas=2), cards=2)
     on = {box.start(name, "--gpus", 1)[0]: name for name in ("a", "b")}
@@ -115,9 +119,13 @@ def test_a_job_that_shared_a_card_with_the_bad_one_does_not_follow_it_to_the_nex
     box, wish = box(values, cards=2), ("--gpus", 1) if values else ("--gpu-fraction", 0.5)
     box.driver.set(1, "lost")
     box.start("good", *wish)
-    berth.detach("bad", f"until [ -e go ]; do sleep 0.1; done; {raising(box, 109, 'exec sleep 1000')}", *wish)
+    # The bad one ends only once the good one has the other card.
+    script = f"trap '' TERM; {until_there('go')}; {raising(box, 109, until_there('end'))}"
+    berth.detach("bad", script, *wish)
     box.driver.clear(1, "lost")
     berth.folder.joinpath("go").touch()
+    eventually(lambda: "GPU-111" in berth("logs", "good").stdout)
+    berth.folder.joinpath("end").touch()
     eventually(lambda: "two such share no card" in berth("why", "bad").stdout)
     assert berth.state_of("good") == "Running" and box.out_of_service() == [0]
 
