@@ -81,13 +81,26 @@ bool IntroduceMachine(const Keeper& machine) {
   return fence.has_value();
 }
 
+// Clients are to find the cards as they are, however slowly the driver lists their MIG instances.
+void AwaitCards(const Keeper& keeper, LocalCluster& cluster) {
+  for (cluster.InspectMachine(); !keeper.knows_instances(); cluster.InspectMachine()) usleep(100'000);
+}
+
+// A reset that is under way ends first, so that its result is stored.
+void LeaveCards(Keeper& keeper, LocalCluster& cluster, Store& store) {
+  if (keeper.FinishReset()) {
+    cluster.InspectMachine();
+    if (const Status stored = store.Commit(); !stored) LogWarning(stored.error().message);
+  }
+  keeper.Rest(cluster.cards().Tenants());
+}
+
 }  // namespace
 
 Status Serve(const ServeOptions& options) {
   const Readiness readiness;
   const Fd stop = WatchSignals({SIGINT, SIGTERM});
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   RaiseFileLimit();
 
@@ -140,9 +153,7 @@ Status Serve(const ServeOptions& options) {
   cluster->checkpoints().SweepStrays();
   cluster->pipelines().SweepStrays();
   cluster->notebook_folders().EmptyTrash();
-  // Clients are to find the cards as they are, however slowly the driver lists their MIG instances.
-  if (keeper) cluster->InspectMachine();
-  for (; keeper && !keeper->knows_instances(); usleep(100'000)) cluster->InspectMachine();
+  if (keeper) AwaitCards(*keeper, *cluster);
   if (const Status settled = cluster->Settle(); !settled) LogWarning(settled.error().message);
 
   Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
@@ -153,11 +164,7 @@ Status Serve(const ServeOptions& options) {
   SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
   unlink((state.path + "/" + kSocketName).c_str());
   cluster->monitor().Flush(clock.Now());
-  if (keeper && keeper->FinishReset()) {
-    cluster->InspectMachine();
-    if (const Status stored = store->Commit(); !stored) LogWarning(stored.error().message);
-  }
-  if (keeper) keeper->Rest(cluster->cards().Tenants());
+  if (keeper) LeaveCards(*keeper, *cluster, *store);
   LogInfo(fmt::format("stopped, leaving {} running", Count(cluster->scheduler().engine().running_pods(), "pod")));
   return {};
 }

@@ -1,4 +1,4 @@
-"""On a machine with an NVIDIA card: berth with real CUDA jobs. It needs Python and the driver, and for torchrun PyTorch.
+"""berth with real CUDA jobs, on a machine with an NVIDIA card. It needs Python, and for torchrun PyTorch.
 
 It uses one or two cards that are free and not in MIG mode. Its servers have no values, so they change no setting, and
 that is checked too. tests/program/test_gpu_checks.py rehearses it on the stand-in driver.

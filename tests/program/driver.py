@@ -117,8 +117,9 @@ class Driver:
         return False
 
     def mount_proc(self, root=None):
-        """Shell commands that give a mount namespace what the kernel's driver says of MIG. The minor of a GPU instance's
-        file is 1000 x card + 10 x id, and that of its compute instance one more. `root` is where `self.root` is there."""
+        """Shell commands that give a mount namespace what the kernel's driver says of MIG. The minor of a GPU
+        instance's file is 1000 x card + 10 x id, and that of its compute instance one more. `root` is where
+        `self.root` is there."""
         lines = ["config 1", "monitor 2"]
         for card in range(int(self.read("count")[0])):
             for number in range(1, 8):

@@ -305,7 +305,8 @@ def test_simulated_cards_are_drained_too_and_wrong_names_are_refused(root, serve
 def test_a_health_check_must_pass_at_the_start_and_after_a_fault(box, berth):
     check, runs = berth.folder / "check", berth.folder / "runs"
     check.write_text(
-        f"#!/bin/sh\necho $BERTH_GPU_UUIDS >>{runs}\n[ -e {berth.folder}/$BERTH_GPU_UUIDS ] || {{ echo too hot >&2; exit 3; }}\n"
+        f"#!/bin/sh\necho $BERTH_GPU_UUIDS >>{runs}\n"
+        f"[ -e {berth.folder}/$BERTH_GPU_UUIDS ] || {{ echo too hot >&2; exit 3; }}\n"
     )
     check.chmod(0o755)
     berth.folder.joinpath("GPU-111").touch()
