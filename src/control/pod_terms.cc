@@ -75,7 +75,8 @@ PodTerms TermsOf(const Value& pod, const PodSpec& spec, Time now) {
 }
 
 bool RanItsCourse(const Value& pod) {
-  return pod["status"]["phase"].text() == "Succeeded" || pod["status"]["reason"].text() == "DeadlineExceeded";
+  return pod["status"]["phase"].text() == "Succeeded" ||
+         (pod["status"]["reason"].text() == "DeadlineExceeded" && FindCondition(pod, kGpuFault) == nullptr);
 }
 
 Workload WorkloadOfPod(const Value& pod, const Catalog& catalog, Time now) {

@@ -5,6 +5,7 @@
 #include "manifest/notebook.h"
 #include "manifest/object.h"
 #include "manifest/pipeline_kinds.h"
+#include "model/workload.h"
 
 namespace berth {
 namespace {
@@ -51,6 +52,7 @@ Cause CauseOf(const Value& workload) {
   const Value& status = workload["status"];
   const Value* source =
       FindCondition(workload, IsEvicted(workload) && !HasFinished(workload) ? kDisrupted : "FailureTarget");
+  if (source == nullptr) source = FindCondition(workload, kGpuFault);
   // Sets, and Jobs before Kubernetes 1.31, fail without a FailureTarget. A run has its cause in its status.
   if (source == nullptr && status["reason"].is_null()) source = FindCondition(workload, "Failed");
   if (source == nullptr)

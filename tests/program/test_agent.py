@@ -362,9 +362,32 @@ def test_a_job_under_which_a_second_card_fails_is_not_retried(plain, then):
             plain.kubectl("exec", pod["metadata"]["name"], "--", "touch", "/tmp/hit", status=None)
         plain.berth("wait", "job/bad", "--for=condition=Failed", "--timeout=60s")
         assert "2 GPUs have failed under this job" in plain.kubectl("get", "events").stdout
+        if then == STAYS:
+            assert "2 GPUs have failed" in plain.berth("why", f"pod/{pod['metadata']['name']}").stdout
     finally:
         for node in plain.drivers:
             plain.label(node, f"berth.dev/clear-faults={len(then)}")
+
+
+def test_a_deployment_under_which_a_third_instance_fails_is_held_until_it_changes(plain):
+    deployment = asking(Deployment("bad", STAYS), mig("1g.10gb"))
+    deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 4
+    plain.start("node-2", deployment)
+    hit = set()
+    try:
+        for _ in range(3):
+            pod = eventually(lambda: next((p for p in plain.running(1) if p["metadata"]["uid"] not in hit), None))
+            hit.add(pod["metadata"]["uid"])
+            (uuid,) = plain.devices_of(pod)
+            plain.drivers["node-2"].xid(int(uuid[11]), 95, int(uuid[-1]))
+        eventually(lambda: "3 GPUs have failed" in plain.berth("why", "deployment/bad").stdout)
+        plain.offers("node-2", {GPU: 2, mig("3g.40gb"): 2, mig("1g.10gb"): 1})
+        # As when a pod that was called failed comes back while it ends, so that its successor is one too many.
+        assert "SuccessfulDelete" not in plain.kubectl("get", "events").stdout
+        plain.kubectl("set", "env", "deployment/bad", "MENDED=yes")
+        eventually(lambda: "MENDED" in str(plain.running(1)))
+    finally:
+        plain.label("node-2", "berth.dev/clear-faults=held")
 
 
 def test_a_card_is_drained_and_reset_while_the_agent_runs(plain):

@@ -49,15 +49,19 @@ void Evictor::Evict(const Eviction& eviction) {
   Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);
 }
 
-// Its kubelet then ends it. Deleted, it could exit with 0 and pass for a success.
+// Deleted, it could exit with 0 and pass for a success. A phase that is set for it, its kubelet sets back. But past its
+// deadline, the kubelet ends it as failed. The condition keeps the true cause.
 void Evictor::FailPod(const std::string& id, const std::string& uid, const std::string& why) {
   LogInfo(fmt::format("failing pod {}: {}", id, why));
   parts_.feed.NoteEviction(id, true);
-  const Value patch =
-      Value::Map({{"metadata", Value::Map({{"uid", uid}})},
-                  {"status", Value::Map({{"phase", "Failed"}, {"reason", kGpuFault}, {"message", why}})}});
-  parts_.api.Send(Patching(PathOf(PodKey(id), "status"), patch, kStrategicPatch), [=, this](const ApiReply& reply) {
-    if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
+  Value cause = Value::Map({{"metadata", Value::Map({{"uid", uid}})}});
+  Value deadline = cause;
+  SetCondition(cause, kGpuFault, true, kGpuFault, why);
+  deadline.At("spec").At("activeDeadlineSeconds") = 1;
+  parts_.api.Send(Patching(PathOf(PodKey(id), "status"), cause, kStrategicPatch), [=, this](const ApiReply& /*noted*/) {
+    parts_.api.Send(Patching(PathOf(PodKey(id)), deadline), [=, this](const ApiReply& reply) {
+      if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
+    });
   });
 }
 
