@@ -24,6 +24,9 @@ foreach(library nvidia-ml cuda)
     target_link_options(${library} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs=ALL)
   endif()
 endforeach()
+# Python loads this one, and has no sanitizer.
+target_compile_options(cuda PRIVATE -fno-sanitize=all)
+target_link_options(cuda PRIVATE -fno-sanitize=all)
 
 add_executable(nvidia-cuda-mps-control nvml/mps_control.cc)
 target_compile_options(nvidia-cuda-mps-control PRIVATE -fno-sanitize=all)
