@@ -37,7 +37,7 @@ set_source_files_properties(cli/commands/version.cc cli/doctor_gpu.cc PROPERTIES
 
 # These files go into the binary as strings.
 foreach(path node/cards/nvidia-smi.sh node/cards/nvidia-cuda-mps-control.sh cli/nccl-launch.sh manifest/shapes.yaml
-             manifest/notebook-launch.sh)
+             manifest/notebook-launch.sh cli/square.ptx)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} script)
   cmake_path(GET path FILENAME name)

@@ -6,6 +6,7 @@
 
 #include "base/process.h"
 #include "cli/command.h"
+#include "node/cards/driver_files.h"
 #include "node/cards/grant.h"
 #include "node/cards/nvml_api.h"
 
@@ -13,28 +14,14 @@ namespace berth {
 namespace {
 
 constexpr unsigned kThreads = 32;
-// Each thread stores the square of its number. The driver compiles it for whichever card it has.
-constexpr const char* kKernel = R"(
-.version 6.0
-.target sm_50
-.address_size 64
-.visible .entry square(.param .u64 out) {
-  .reg .b32 %r<2>;
-  .reg .b64 %rd<3>;
-  ld.param.u64 %rd0, [out];
-  cvta.to.global.u64 %rd0, %rd0;
-  mov.u32 %r0, %tid.x;
-  mul.lo.u32 %r1, %r0, %r0;
-  mul.wide.u32 %rd1, %r0, 4;
-  add.u64 %rd2, %rd0, %rd1;
-  st.global.u32 [%rd2], %r1;
-  ret;
-})";
+constexpr const char* kKernel =
+#include "square.ptx.inc"
+    ;
 
 // The arguments must have exactly the types of cuda.h.
 template <class... Args>
 Status CallCuda(const char* name, Args... args) {
-  static void* const kLibrary = dlopen("libcuda.so.1", RTLD_LAZY);
+  static void* const kLibrary = dlopen(kCudaLibrary, RTLD_LAZY);
   if (kLibrary == nullptr) return Fail("the driver's libcuda.so.1 cannot be loaded; install the whole driver");
   const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(kLibrary, name));
   if (function == nullptr) return Fail("the driver has no {}; install version 470 or later", name);

@@ -105,7 +105,7 @@ Observation OfCurl() {
 
 Observations ExamineMachine(const std::string& state_folder, bool simulates) {
   Observations seen{OfKernel()};
-  Machine machine(DriverFiles("", "").library());
+  Machine machine(DriverFiles("", ""));
   AddCards(machine, simulates, seen);
   seen.push_back(OfStateFolder(state_folder));
   seen.push_back(OfCurl());

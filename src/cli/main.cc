@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/step_helper.h"
 #include "manifest/shapes.h"
+#include "node/cards/fabric_probe.h"
 #include "node/jobs/spawner.h"
 #include "report/table.h"
 
@@ -49,6 +50,7 @@ int Main(Strings words) {
   }
   if (words[0] == "step-helper") return StepHelperMain({words.begin() + 1, words.end()});
   if (words[0] == kCudaCheck) return CudaCheckMain();
+  if (words[0] == kFabricProbe && words.size() == 2) return FabricProbeMain(words[1]);
   if (words[0] == "--version") words[0] = "version";
   if (const char* path = std::getenv("BERTH_SHAPES"); path != nullptr && *path != '\0') {
     if (const Status read = ReadSource(path).and_then(OverrideShapes); !read) {

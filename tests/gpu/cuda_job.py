@@ -11,23 +11,9 @@ import time
 from ctypes import byref, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
-# `square` stores the square of each thread's number. `spin` keeps the card busy for 20 million clock ticks.
-KERNELS = b"""
-.version 6.0
-.target sm_50
-.address_size 64
-.visible .entry square(.param .u64 out) {
-  .reg .b32 %r<2>;
-  .reg .b64 %rd<3>;
-  ld.param.u64 %rd0, [out];
-  cvta.to.global.u64 %rd0, %rd0;
-  mov.u32 %r0, %tid.x;
-  mul.lo.u32 %r1, %r0, %r0;
-  mul.wide.u32 %rd1, %r0, 4;
-  add.u64 %rd2, %rd0, %rd1;
-  st.global.u32 [%rd2], %r1;
-  ret;
-}
+SQUARE = (Path(__file__).resolve().parents[2] / "src/cli/square.ptx").read_bytes()
+# It keeps the card busy for 20 million clock ticks.
+SPIN = b"""
 .visible .entry spin(.param .u64 out) {
   .reg .pred %p;
   .reg .b64 %rd<2>;
@@ -60,7 +46,7 @@ class Card:
         call("cuDeviceGet", byref(device), ordinal)
         call("cuDevicePrimaryCtxRetain", byref(context), device)
         call("cuCtxSetCurrent", context)
-        call("cuModuleLoadData", byref(self.module), KERNELS)
+        call("cuModuleLoadData", byref(self.module), SQUARE + SPIN)
         call("cuMemAlloc_v2", byref(self.memory), c_size_t(mebibytes << 20))
 
     def launch(self, name):

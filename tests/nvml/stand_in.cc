@@ -179,6 +179,7 @@ Code nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, Pr
 }
 
 Code nvmlDeviceGetGpuFabricInfo(Device device, FabricInfo* fabric) {
+  if (Has(device, "silent_fabric")) return kNotSupported;
   Give(device, "fabric", 1, &fabric->status);
   return Give(device, "fabric", 0, &fabric->state);
 }

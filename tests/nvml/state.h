@@ -21,13 +21,15 @@
 //   N/instances   lines of "ID PROFILE START COMPUTE", where the last is 10 plus the kind of its compute instance, or 0
 //   N/fabric      "STATE STATUS"
 //   N/remap       "PENDING FAILED"
-//   N/retiring, ecc, recovery   whether a page is to be retired; uncorrected errors; the action that the driver asks
-//   for N/lost        it has fallen off the bus; a number over 1 is the code that calls then give
+//   N/retiring    whether a page is to be retired
+//   N/ecc         its uncorrected errors
+//   N/recovery    the action that the driver asks for
+//   N/lost        it has fallen off the bus; a number over 1 is the code that calls then give
 //
 // A call whose file is missing is not supported. These are flags: N/lists_when_lost, its processes are listed even so;
-// N/resets, a change of MIG mode resets it; N/watched, another program has it open; N/in_vm, it may not be reset;
-// N/locked, the caller may change nothing; N/miscounts, each MAX is wrong; N/miscomputes, so is each result. Only the
-// folder's owner has the privileges that MIG needs.
+// N/silent_fabric, only CUDA tells of its fabric, as with an A100; N/resets, a change of MIG mode resets it; N/watched,
+// another program has it open; N/in_vm, it may not be reset; N/locked, the caller may change nothing; N/miscounts, each
+// MAX is wrong; N/miscomputes, so is each result. Only the folder's owner has the privileges that MIG needs.
 #pragma once
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
 
 import pytest
 from box import PRINTS
-from driver import Sharing
+from driver import Sharing, after
 from harness import Deployment, Job, Pod, Simulated, eventually, is_alive
 
 RESTART_APP = [8, 11, 13, 25, 31, 32, 39, 41, 60, 68, 69, 72, 75, 80, 86, 94, 96, 105, 126, 135, 139]
@@ -181,6 +181,20 @@ def test_no_job_starts_before_the_fabric_is_up_and_then_the_links_are_known(box,
     assert "could not join" in box.cards()[1]["withheld"]
     box.driver.set(1, "fabric", [3, 0])
     berth("wait", "job/j")
+
+
+def test_no_job_starts_before_the_fabric_of_cards_that_do_not_report_it_is_up(root, box, berth):
+    def mount(driver):
+        (driver.root / "proc/nvidia-nvswitch/devices/0000:c1:00.0").mkdir(parents=True)
+        return after(driver.mount_proc())
+
+    box = box(cards=2, wrapper=mount, silent_fabric=lambda i: 1, fabric=lambda i: [2, 0], links=lambda i: [-1] * 12)
+    berth.detach("j", "true", "--gpus", 2, "--gpu-link", "nvlink")
+    berth.detach("k", "true", "--gpus", 1)
+    assert "fabric is not up" in berth("why", "k").stdout
+    for card in (0, 1):
+        box.driver.set(card, "fabric", [3, 0])
+    berth("wait", "job/j", "job/k")
 
 
 @pytest.mark.parametrize(

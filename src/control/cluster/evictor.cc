@@ -14,8 +14,8 @@ constexpr Seconds kShieldedFor(30);
 
 }  // namespace
 
-std::string Evictor::JudgeGpuFault(const std::string& owner_uid, const std::string& gpu, Time since,
-                                   std::int64_t gpus) {
+std::string Evictor::RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since,
+                                    std::int64_t gpus) {
   const Heritage* owner = owners_.Find(owner_uid);
   if (owner == nullptr) return "";
   const std::string before = owner->gpu_faults.Write();
@@ -43,7 +43,7 @@ void Evictor::Evict(const Eviction& eviction) {
   const bool has_run = record != nullptr && held != nullptr && record->stage == PodRecord::Stage::kBound;
   const std::string blame =
       has_run && !eviction.failed_gpu.empty()
-          ? JudgeGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
+          ? RecordGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
           : "";
   if (!blame.empty()) return FailPod(eviction.pod, record->uid, fmt::format("{}; {}", blame, eviction.message));
   Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);

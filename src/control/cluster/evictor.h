@@ -28,7 +28,7 @@ class Evictor {
   void Evict(const Eviction& eviction);
   // Records that a card has failed under a pod of this owner, which was bound at `since` and holds `gpus`. Gives why
   // that counts against the owner, or "" for a free retry. See manifest/gpu_faults.h.
-  std::string JudgeGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
+  std::string RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
   // With `rests`, its Job is resumed later each time.
   void Stop(const std::string& id, const std::string& why, bool rests);
   void WatchGangs();

@@ -73,7 +73,7 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
   casualties_.push_back(std::move(casualty));
 }
 
-std::string Interruptions::FindCause(const Casualty& casualty) {
+std::string Interruptions::ClassifyFailure(const Casualty& casualty) {
   const NodeState* state = parts_.scheduler.fleet().Find(casualty.node);
   if (!casualty.why.empty() || state == nullptr) return casualty.why;
   const Node& node = *state->node;
@@ -81,8 +81,8 @@ std::string Interruptions::FindCause(const Casualty& casualty) {
     const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
     if (card == node.cards.end() || card->FaultIn(held.portion).empty()) continue;
     if (!evictor_
-             .JudgeGpuFault(casualty.owner, NameFailure(*card, held.portion), casualty.since,
-                            std::ssize(casualty.cards))
+             .RecordGpuFault(casualty.owner, NameFailure(*card, held.portion), casualty.since,
+                             std::ssize(casualty.cards))
              .empty())
       return "";
     return fmt::format("GPU {} of {} has failed: {} ({})", card - node.cards.begin(), node.name,
@@ -120,7 +120,7 @@ void Interruptions::Step() {
   const bool acts = !parts_.scheduler.catalog().ignores_queues();
   std::erase_if(casualties_, [&](const Casualty& casualty) {
     if (Uptime() < casualty.rests_until) return false;
-    const std::string why = acts ? FindCause(casualty) : "";
+    const std::string why = acts ? ClassifyFailure(casualty) : "";
     if (why.empty() && casualty.may_count) parts_.jobs.NoteFailure(casualty.owner, casualty.attempt, casualty.node);
     if (why.empty() && Uptime() < casualty.doubted_until) return false;
     if (!why.empty()) Interrupt(casualty, why);
@@ -148,7 +148,7 @@ void Interruptions::ClearDeadNodes() {
       continue;
     // The engine evicts no pod that is leaving already, as it is while a failure is being judged.
     if (record.terminating && record.stage == PodRecord::Stage::kBound && parts_.jobs.IsJudged(record.owner_uid))
-      parts_.jobs.Suspend(record.owner_uid, PodKey(id).ns, FindCause({.node = record.node}), false);
+      parts_.jobs.Suspend(record.owner_uid, PodKey(id).ns, ClassifyFailure({.node = record.node}), false);
     if (Uptime() >= since->second + dead_node_timeout_ && forced_at_.emplace(record.uid, Uptime()).second)
       DeleteByForce(id, record);
   }

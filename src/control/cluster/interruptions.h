@@ -33,8 +33,8 @@ class Interruptions {
     Duration rests_until{};
   };
 
-  // "" for a failure of its own.
-  std::string FindCause(const Casualty& casualty);
+  // Why the pod was interrupted; "" for a failure of its own. A fault of its card is recorded against its owner.
+  std::string ClassifyFailure(const Casualty& casualty);
   void Uncount(const Casualty& casualty) const;
   void Interrupt(const Casualty& casualty, const std::string& why);
   void ClearDeadNodes();

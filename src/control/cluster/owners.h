@@ -47,7 +47,8 @@ class Owners {
 
   // Null unless it has been seen.
   [[nodiscard]] const Heritage* Find(const std::string& uid) const {
-    return owners_.contains(uid) ? &owners_.at(uid) : nullptr;
+    const auto found = owners_.find(uid);
+    return found == owners_.end() ? nullptr : &found->second;
   }
   // Requires an owner that has been seen.
   FaultVerdict NoteGpuFault(const std::string& uid, const GpuFault& fault) {

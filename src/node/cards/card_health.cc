@@ -8,11 +8,11 @@ using nvml::kSuccess;
 constexpr const char* kReset = "reset it with `berth gpu reset`";
 
 // Until then CUDA fails with error 802, while all else looks healthy.
-std::string WhyNoFabric(const nvml::Functions& api, nvml::Device device) {
+std::string WhyNoFabric(const nvml::Functions& api, nvml::Device device, FabricProbe& probe) {
+  constexpr const char* kNotUp = "the NVLink fabric is not up yet; see whether nvidia-fabricmanager runs";
   nvml::FabricInfo fabric{};
-  if (api.fabric(device, &fabric) != kSuccess || fabric.state == nvml::kNoFabric) return "";
-  if (fabric.state != nvml::kFabricCompleted)
-    return "the NVLink fabric is not up yet; see whether nvidia-fabricmanager runs";
+  if (api.fabric(device, &fabric) != kSuccess || fabric.state == nvml::kNoFabric) return probe.IsUp() ? "" : kNotUp;
+  if (fabric.state != nvml::kFabricCompleted) return kNotUp;
   if (fabric.status == kSuccess || fabric.status == nvml::kNotSupported) return "";
   return fmt::format("it could not join the NVLink fabric: {}; see the log of nvidia-fabricmanager",
                      api.Describe(fabric.status));
@@ -38,8 +38,8 @@ std::string WhyMemoryIsUnsound(const nvml::Functions& api, nvml::Device device, 
 
 }  // namespace
 
-CardHealth ReadHealth(const nvml::Functions& api, nvml::Device device, bool is_mig) {
-  CardHealth health{.withheld = WhyNoFabric(api, device)};
+CardHealth ReadHealth(const nvml::Functions& api, nvml::Device device, bool is_mig, FabricProbe& probe) {
+  CardHealth health{.withheld = WhyNoFabric(api, device, probe)};
   health.awaits_fabric = !health.withheld.empty();
   if (!health.awaits_fabric) health.withheld = WhyMemoryIsUnsound(api, device, is_mig);
   nvml::FieldValue action{.field = nvml::kRecoveryActionField};

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "node/cards/fabric_probe.h"
 #include "node/cards/nvml_api.h"
 
 namespace berth {
@@ -15,6 +16,6 @@ struct CardHealth {
 };
 
 // Requires a card that is not lost.
-CardHealth ReadHealth(const nvml::Functions& api, nvml::Device device, bool is_mig);
+CardHealth ReadHealth(const nvml::Functions& api, nvml::Device device, bool is_mig, FabricProbe& probe);
 
 }  // namespace berth

@@ -73,6 +73,8 @@ DriverFiles::DriverFiles(std::string host_root, const std::string& driver_root)
           root.empty() ? "" : ResolveUnder(Reach(root), fmt::format("{}/{}", folder, nvml::kLibrary));
       if (found.empty()) continue;
       library_ = found;
+      if (std::string cuda = ResolveUnder(Reach(root), fmt::format("{}/{}", folder, kCudaLibrary)); !cuda.empty())
+        cuda_library_ = std::move(cuda);
       driver_root_ = root;
       if (root != "/") library_folder_ = root + folder;
       return;

@@ -8,13 +8,16 @@
 
 namespace berth {
 
+inline constexpr const char* kCudaLibrary = "libcuda.so.1";
+
 class DriverFiles {
  public:
   // `host_root` is where the host's / is mounted; empty outside a container. `driver_root` is a folder of the host.
   DriverFiles(std::string host_root, const std::string& driver_root);
 
-  // For dlopen().
+  // NVML and CUDA, for dlopen().
   [[nodiscard]] const std::string& library() const { return library_; }
+  [[nodiscard]] const std::string& cuda_library() const { return cuda_library_; }
   [[nodiscard]] const std::string& driver_root() const { return driver_root_; }
   [[nodiscard]] bool is_in_container() const { return !host_root_.empty(); }
   // Our path to a path of the host.
@@ -33,6 +36,7 @@ class DriverFiles {
   std::string host_root_;
   std::string driver_root_ = "/";
   std::string library_;
+  std::string cuda_library_ = kCudaLibrary;
   std::string library_folder_;  // On the host; empty if its loader knows the folder.
 };
 

@@ -22,7 +22,7 @@ Slices SlicesOf(const Card& card, const std::string& name, int start) {
 Keeper::Keeper(KeeperOptions options)
     : options_(std::move(options)),
       files_(options_.host_root, options_.driver_root),
-      machine_(files_.library()),
+      machine_(files_),
       mps_(files_, options_.mps_root),
       watch_(options_.overuse_grace),
       node_(machine_.node()) {}
@@ -74,7 +74,7 @@ bool Keeper::IsInStep() const {
 }
 
 bool Keeper::UsesDriverElsewhere() const {
-  return exclusive_.result.valid() ||
+  return exclusive_.result.valid() || machine_.is_probing_fabric() ||
          std::ranges::any_of(upkeep_, [](const auto& entry) { return entry.second.instances.is_busy(); });
 }
 

@@ -132,8 +132,8 @@ MigGeometry KnownGeometry(const Card& card) {
 
 }  // namespace
 
-Machine::Machine(const std::string& library) {
-  auto api = nvml::Load(library);
+Machine::Machine(const DriverFiles& files) : fabric_probe_(files.cuda_library()) {
+  auto api = nvml::Load(files.library());
   if (!api) {
     node_ = DescribeHost();
     why_no_cards_ = api.error().message;
@@ -249,7 +249,7 @@ Result<std::vector<CardProcess>> Machine::ProcessesOn(int card) {
 }
 
 CardHealth Machine::HealthOf(int card) {
-  CardHealth health = ReadHealth(api_, devices_[card], migs_[card].is_on());
+  CardHealth health = ReadHealth(api_, devices_[card], migs_[card].is_on(), fabric_probe_);
   if (listing_code_ == nvml::kUnknown && health.withheld.empty() && HasDeviceFiles(node_))
     health.withheld = "its processes cannot be listed: " + api_.Describe(listing_code_);
   if (health.awaits_fabric) {

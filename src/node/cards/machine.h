@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "node/cards/card_health.h"
 #include "node/cards/card_processes.h"
+#include "node/cards/driver_files.h"
 #include "node/cards/mig_card.h"
 
 namespace berth {
@@ -20,8 +21,8 @@ struct XidEvent {
 
 class Machine {
  public:
-  // Finds the cards through NVML, at this path. Without a driver the machine has none, and why_no_cards() says why.
-  explicit Machine(const std::string& library);
+  // Finds the cards through NVML. Without a driver the machine has none, and why_no_cards() says why.
+  explicit Machine(const DriverFiles& files);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine() { Close(); }
@@ -45,6 +46,7 @@ class Machine {
   [[nodiscard]] bool lists_processes() const { return listing_code_ == nvml::kSuccess; }
   // Call it after ProcessesOn() has succeeded for the card. The node's wiring changes when the fabric comes up.
   CardHealth HealthOf(int card);
+  [[nodiscard]] bool is_probing_fabric() const { return fabric_probe_.is_running(); }
   // The critical XIDs since the last call.
   std::vector<XidEvent> TakeXids();
 
@@ -70,6 +72,7 @@ class Machine {
   std::vector<nvml::Device> devices_;  // Null for a card that does not answer.
   std::vector<MigCard> migs_;
   std::set<int> awaiting_fabric_;
+  FabricProbe fabric_probe_;
   nvml::EventSet events_ = nullptr;
   std::vector<XidEvent> xids_;
   std::string why_no_cards_;
