@@ -1,6 +1,8 @@
 # `make run` and `make test` install what they lack, and say so.
 CMAKE_FLAGS ?=
 PYTHON := /usr/bin/python3
+# The tests of one file share their clusters, so they go to one worker.
+PYTEST := $(PYTHON) -m pytest --numprocesses=auto --dist=loadfile --durations=10
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all arm64 run build-tests test test-full test-gpu lint format bench fuzz image package install clean
@@ -29,7 +31,7 @@ build-tests:
 	@cmake --build build
 
 test: build-tests
-	$(PYTHON) -m pytest -m 'not full'
+	$(PYTEST) -m 'not full'
 
 # Adds the long stories, and runs under sanitizers.
 test-full: build-tests arm64
@@ -38,7 +40,7 @@ test-full: build-tests arm64
 	scripts/sanitized.sh sanitize
 	scripts/sanitized.sh threads
 	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:MachineCrashes.*:FaultRuns.*'
-	$(PYTHON) -m pytest
+	$(PYTEST)
 
 # On a machine with an NVIDIA card. It changes no setting of it, and builds nothing if build/berth is there. The
 # python3 of the PATH is the likeliest to have PyTorch.

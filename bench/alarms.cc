@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <random>
 
-#include "query/alarm_board.h"
+#include "alarms/evaluator.h"
 
 namespace berth {
 namespace {
@@ -11,35 +11,36 @@ constexpr Seconds kPeriod(10);
 constexpr int kQueues = 20;
 
 // With `filtered`, each looks at one queue. Every fifth is grouped, and every tenth has two conditions.
-std::vector<Alarm> MakeAlarms(int count, bool filtered) {
+std::vector<alarms::Alarm> MakeAlarms(int count, bool filtered) {
   constexpr std::array kStatistics{"mean", "max", "min"};
   constexpr std::array kIntervals{"5m", "1m", "15m", "30m", "1h"};
-  std::vector<Alarm> alarms;
+  std::vector<alarms::Alarm> alarms;
   for (int i = 0; i < count; ++i) {
     const std::string rest = fmt::format("[{}]{}{}.{}() < {}", kIntervals[i / 4 % 5],
                                          filtered ? fmt::format("{{queue = \"q{}\"}}", i % kQueues) : "",
                                          i % 5 == 4 ? ".groupBy(user)" : "", kStatistics[i % 3], 2 + i % 20);
-    const std::string text = std::string(kMetricNames[i % 4]) + rest + (i % 10 == 3 ? " && GpuUtilization" + rest : "");
+    const std::string text =
+        std::string(alarms::kMetricNames[i % 4]) + rest + (i % 10 == 3 ? " && GpuUtilization" + rest : "");
     alarms.push_back(
-        {.name = std::to_string(i), .query = ParseQuery(text).value(), .pending = std::chrono::minutes(30)});
+        {.name = std::to_string(i), .query = alarms::ParseQuery(text).value(), .pending = std::chrono::minutes(30)});
   }
   return alarms;
 }
 
 // The median in milliseconds, with an hour of samples behind each card. One job in ten is idle.
-double TimeRounds(int cards, int cards_per_job, std::vector<Alarm> alarms) {
-  constexpr Tick kRounds = 21;
+double TimeRounds(int cards, int cards_per_job, std::vector<alarms::Alarm> alarms) {
+  constexpr alarms::Tick kRounds = 21;
   std::mt19937 random(1);
-  Subjects subjects;
+  alarms::Subjects subjects;
   for (int card = 0; card < cards; ++card) {
     const int job = card / cards_per_job;
     subjects[fmt::format("default/job/{}", job)].streams[std::to_string(card)].dimensions = {
         {"queue", fmt::format("q{}", job % kQueues)}, {"user", fmt::format("u{}", job % 200)}};
   }
-  AlarmBoard board(kPeriod);
+  alarms::AlarmEvaluator board(kPeriod);
   board.SetAlarms(std::move(alarms));
   std::vector<double> times;
-  for (Tick tick = 1; tick <= Series::kFine + kRounds; ++tick) {
+  for (alarms::Tick tick = 1; tick <= alarms::Series::kFine + kRounds; ++tick) {
     for (int job = 0; auto& [id, subject] : subjects) {
       const double most = job++ % 10 == 0 ? 1 : 100;
       for (auto& [key, stream] : subject.streams) {
@@ -47,7 +48,7 @@ double TimeRounds(int cards, int cards_per_job, std::vector<Alarm> alarms) {
         stream.series.Put(tick, {percent, percent, 60 + 3 * percent, 30 + percent / 2, 0, 0});
       }
     }
-    if (tick <= Series::kFine) continue;
+    if (tick <= alarms::Series::kFine) continue;
     const auto began = std::chrono::steady_clock::now();
     board.Round(subjects, Time(tick * kPeriod), false);
     times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count());

@@ -13,9 +13,9 @@
 #include <random>
 
 #include "base/file.h"
-#include "manifest/trace.h"
-#include "model/advertising.h"
+#include "model/feature_discovery.h"
 #include "model/gpu_model.h"
+#include "simulation/trace.h"
 
 namespace berth {
 namespace {
@@ -27,14 +27,15 @@ double MicrosecondsSince(Stopwatch::time_point start) {
 
 struct Openb {
   std::vector<Node> nodes;
-  std::vector<TraceJob> pods;
+  std::vector<simulation::TraceJob> pods;
 };
 
 Result<Openb> ReadOpenb(const std::string& folder) {
   Findings findings;
   const std::string nodes = BERTH_TRY(ReadFile(folder + "/openb_node_list_gpu_node.csv"));
   const std::string pods = BERTH_TRY(ReadFile(folder + "/openb_pod_list_default.csv"));
-  Openb openb{ReadTraceNodes({"nodes", nodes}, findings), ReadTrace({"pods", pods}, Times::kIgnored, findings).jobs};
+  Openb openb{simulation::ReadTraceNodes({"nodes", nodes}, findings),
+              simulation::ReadTrace({"pods", pods}, simulation::Times::kIgnored, findings).jobs};
   if (findings.has_error()) return Fail("{}", findings.first_error());
   return openb;
 }
@@ -59,12 +60,12 @@ Policy Teams(int count, std::int64_t gpus, bool fair) {
 }
 
 // The trace has no links. Its V100s get their cube mesh, its other cards two sockets of PCIe.
-void AddNodes(Engine& engine, const std::vector<Node>& nodes, int copies) {
+void AddNodes(engine::Engine& engine, const std::vector<Node>& nodes, int copies) {
   for (int copy = 0; copy < copies; ++copy) {
     for (Node node : nodes) {
       node.name += fmt::format("-{}", copy);
       const bool v100 = node.labels["nvidia.com/gpu.product"].starts_with("V100");
-      node.wiring = UsualWiring(*FindGpuModel(v100 ? "V100" : "T4"), static_cast<int>(node.cards.size()));
+      node.gpu_topology = UsualGpuTopology(*FindGpuModel(v100 ? "V100" : "T4"), static_cast<int>(node.cards.size()));
       engine.SetNode(std::move(node));
     }
   }
@@ -76,7 +77,7 @@ double Fill(const Openb& openb, int scale, unsigned seed) {
   constexpr int kTeams = 16;
   std::int64_t gpus = 0;
   for (const Node& node : openb.nodes) gpus += scale * std::ssize(node.cards);
-  Engine engine;
+  engine::Engine engine;
   AddNodes(engine, openb.nodes, scale);
   Policy policy = Teams(kTeams, gpus, false);
   for (auto& [name, queue] : policy.cluster_queues) queue.preemption = {};
@@ -125,8 +126,8 @@ void MeasureFill(const Openb& openb) {
 // A full fleet of 100,000 GPUs under 64 teams with fair sharing, preemption and reservations, and 200,000 waiting jobs.
 class Backlog {
  public:
-  // A kind is a team, a priority, a kin and a request from the trace; one kind in fifty is a gang. With `distinct`,
-  // there are ten times as many kinds, and each asks for its own amount of memory.
+  // A kind is a team, a priority, a similar workloads and a request from the trace; one kind in fifty is a gang. With
+  // `distinct`, there are ten times as many kinds, and each asks for its own amount of memory.
   Backlog(const Openb& openb, bool distinct) {
     constexpr int kNodes = 12'500;
     constexpr int kTeams = 64;
@@ -135,7 +136,7 @@ class Backlog {
     for (int i = 0; i < kNodes; ++i) {
       Node node{.name = fmt::format("node-{}", i),
                 .allocatable = {{kCpu, 128 * kMilli}, {kMemory, Mebibytes(1 << 20).value}},
-                .wiring = UsualWiring(model, 8)};
+                .gpu_topology = UsualGpuTopology(model, 8)};
       for (int card = 0; card < 8; ++card)
         node.cards.push_back({.uuid = std::to_string(card), .memory = Mebibytes(model.memory_mib)});
       Advertise(node);
@@ -149,7 +150,7 @@ class Backlog {
       kinds_.push_back({.ns = "default",
                         .queue = fmt::format("team-{}", random_() % kTeams),
                         .priority = static_cast<int>(random_() % kPriorities),
-                        .kin = std::to_string(kinds_.size()),
+                        .similarity_key = std::to_string(kinds_.size()),
                         .pod_sets = {{demand, Strings(random_() % 50 == 0 ? 4 : 1)}}});
     }
   }
@@ -175,7 +176,7 @@ class Backlog {
       others.push_back(MicrosecondsSince(arriving) / 1000);
       const std::string job = TakeRunningJob();
       const auto start = Stopwatch::now();
-      const Plan plan = AnswerEnd(job);
+      const engine::Plan plan = AnswerEnd(job);
       times.push_back(MicrosecondsSince(start) / 1000);
       Follow(plan);
     }
@@ -207,13 +208,13 @@ class Backlog {
     ++waiting_;
   }
 
-  void Release(const std::string& job, Engine::Ending ending) {
+  void Release(const std::string& job, engine::Engine::Ending ending) {
     for (int i = 0; engine_.AllocationOf(fmt::format("{}-{}", job, i)) != nullptr; ++i)
       engine_.Release(fmt::format("{}-{}", job, i), ending);
   }
 
-  [[gnu::noinline]] Plan AnswerEnd(const std::string& job) {  // So that a profile shows it apart.
-    Release(job, Engine::Ending::kRanItsCourse);
+  [[gnu::noinline]] engine::Plan AnswerEnd(const std::string& job) {  // So that a profile shows it apart.
+    Release(job, engine::Engine::Ending::kEndedOnItsOwn);
     return engine_.Decide();
   }
 
@@ -227,13 +228,14 @@ class Backlog {
   }
 
   // Victims leave at once, and do not come back. Says whether there were any.
-  bool Follow(const Plan& plan) {
+  bool Follow(const engine::Plan& plan) {
     for (const auto& [pod, allocation] : plan.starts) {
       if (!pod.ends_with("-0")) continue;
       running_.push_back(pod.substr(0, pod.size() - 2));
       --waiting_;
     }
-    for (const Eviction& eviction : plan.evictions) Release(eviction.workload, Engine::Ending::kCutShort);
+    for (const engine::Eviction& eviction : plan.evictions)
+      Release(eviction.workload, engine::Engine::Ending::kCutShort);
     evictions_ += std::ssize(plan.evictions);
     return !plan.evictions.empty();
   }
@@ -244,7 +246,7 @@ class Backlog {
   }
 
   std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to do the same work.
-  Engine engine_;
+  engine::Engine engine_;
   Time now_;
   std::vector<Workload> kinds_;
   Strings running_;

@@ -12,7 +12,7 @@
 #include <set>
 
 #include "engine/engine.h"
-#include "model/advertising.h"
+#include "model/feature_discovery.h"
 #include "model/gpu_config.h"
 #include "model/gpu_model.h"
 
@@ -49,7 +49,7 @@ std::vector<Arrival> Generate(const std::vector<PerProfile>& mixes, double slice
 
 Node MakeNode(int cards, const GpuConfig& config, Labels labels) {
   const GpuModel& model = *FindGpuModel("H100-80GB");
-  Node node{.name = "a", .labels = std::move(labels), .wiring = UsualWiring(model, cards)};
+  Node node{.name = "a", .labels = std::move(labels), .gpu_topology = UsualGpuTopology(model, cards)};
   for (int i = 0; i < cards; ++i)
     node.cards.push_back(
         {.uuid = std::to_string(i), .memory = Mebibytes(model.memory_mib), .geometry = UsualGeometry(model)});
@@ -60,7 +60,7 @@ Node MakeNode(int cards, const GpuConfig& config, Labels labels) {
 
 // The part of all compute-slice hours that the engine starts.
 double Serve(const Node& node, const std::vector<Arrival>& jobs) {
-  Engine engine;
+  engine::Engine engine;
   engine.SetNode(node);
   std::multimap<double, std::string> ends;
   double served = 0;

@@ -13,7 +13,7 @@ fi
 declare -A groups=(
   [build]="g++ cmake ninja-build ccache lld $libraries nodejs python3"
   [arm64]="g++-aarch64-linux-gnu qemu-user"
-  [test]="libgtest-dev libgmock-dev python3-pytest python3-yaml podman busybox-static mount
+  [test]="libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist python3-yaml podman busybox-static mount
           python3-grpcio python3-cryptography openssl curl iproute2 jq procps containernetworking-plugins iptables
           python3-jsonschema libfaketime man-db"
   [package]="dpkg-dev file"

@@ -1,50 +1,70 @@
-# Each folder is a library. scripts/check_layers.py holds each to including only the folders before it.
-function(berth_layer name)
+# Each folder is a library with a namespace of its name. USES lists the folders that it may include, which
+# scripts/check_layers.py enforces. Its files are compiled in batches, since most of the time goes to the standard
+# headers. So a name that is local to one file must not be used by another of its folder.
+function(berth_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;LINKS")
+  list(TRANSFORM folder_USES PREPEND berth_)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX /cli/main.cc$)
   add_library(berth_${name} STATIC ${sources})
-  target_include_directories(berth_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(berth_${name} ${ARGN})
+  set_target_properties(berth_${name} PROPERTIES UNITY_BUILD ${BERTH_UNITY} UNITY_BUILD_BATCH_SIZE 16)
+  target_include_directories(berth_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  target_link_libraries(berth_${name} PUBLIC ${folder_USES} ${folder_LINKS})
 endfunction()
 
-berth_layer(base PUBLIC tl::expected Threads::Threads PRIVATE ${NGHTTP2_LIBRARY} ${CMAKE_DL_LIBS})
-berth_layer(document PUBLIC berth_base PRIVATE Boost::json ${LIBYAML_LIBRARY})
-berth_layer(model PUBLIC berth_base)
-berth_layer(engine PUBLIC berth_model)
-berth_layer(manifest PUBLIC berth_document berth_model)
-berth_layer(pipeline PUBLIC berth_manifest)
-berth_layer(query PUBLIC berth_manifest)
-berth_layer(report PUBLIC berth_query)
-berth_layer(kube PUBLIC berth_manifest)
-berth_layer(store PUBLIC berth_manifest PRIVATE ${SQLITE_LIBRARY})
-berth_layer(history PUBLIC berth_store)
-berth_layer(node PUBLIC berth_manifest PRIVATE ${CMAKE_DL_LIBS})
-berth_layer(cloud PUBLIC berth_kube PRIVATE OpenSSL::Crypto)
-berth_layer(control PUBLIC berth_engine berth_pipeline berth_query berth_history berth_cloud berth_node PRIVATE Threads::Threads)
-berth_layer(simulation PUBLIC berth_control)
-berth_layer(server PUBLIC berth_control PRIVATE Boost::headers OpenSSL::SSL Threads::Threads)
-berth_layer(client PUBLIC berth_server)
-berth_layer(portal PUBLIC berth_client berth_report PRIVATE Boost::headers OpenSSL::SSL Threads::Threads)
+berth_folder(base LINKS tl::expected Threads::Threads ${CMAKE_DL_LIBS})
+berth_folder(document USES base LINKS Boost::json ${LIBYAML_LIBRARY})
+berth_folder(net USES base document LINKS Boost::headers OpenSSL::SSL ${NGHTTP2_LIBRARY})
+berth_folder(model USES base)
+berth_folder(engine USES model)
+berth_folder(api USES base document model)
+berth_folder(manifest USES base document model api)
+berth_folder(workloads USES document model api manifest)
+berth_folder(notebooks USES base document api manifest workloads)
+berth_folder(nettest USES base document model)
+berth_folder(alarms USES base document api)
+berth_folder(kube USES base document net model api)
+berth_folder(store USES base document api LINKS ${SQLITE_LIBRARY})
+berth_folder(history USES base document model store)
+berth_folder(devices USES base document net model manifest)
+berth_folder(runtime USES base document model manifest devices)
+berth_folder(cloud USES base document net api manifest kube LINKS OpenSSL::Crypto)
+berth_folder(scheduler USES base document model engine api manifest workloads notebooks history)
+berth_folder(autoscaler USES document manifest kube cloud scheduler)
+berth_folder(pipelines USES base document model api manifest workloads)
+berth_folder(checks USES document model api manifest workloads notebooks)
+berth_folder(monitoring USES base document net model api manifest workloads alarms history scheduler)
+berth_folder(simulation USES base document model engine api manifest workloads history scheduler autoscaler checks)
+berth_folder(report USES base document model api manifest workloads nettest alarms)
+berth_folder(standalone USES base document net model engine api manifest workloads notebooks store history devices
+             runtime scheduler autoscaler pipelines checks monitoring simulation)
+berth_folder(agent USES base document net model engine api manifest kube devices runtime scheduler monitoring)
+berth_folder(controller USES base document net model api manifest workloads notebooks kube cloud scheduler autoscaler
+             pipelines checks monitoring)
+berth_folder(client USES base document model api manifest workloads notebooks alarms kube pipelines checks)
+berth_folder(dashboard USES base document net model api manifest workloads kube runtime cloud pipelines report client)
+berth_folder(cli USES base document net model api manifest workloads notebooks nettest alarms kube store devices runtime
+             pipelines checks simulation report standalone agent controller client dashboard LINKS CLI11::CLI11)
+# These hold a whole library, or change with every page of the dashboard.
+set_source_files_properties(base/fmt_library.cc base/log.cc base/old_glibc.cc cli/command.cc dashboard/assets.cc
+                            net/web_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)
-add_executable(berth ${sources})
-target_link_libraries(berth PRIVATE berth_portal berth_simulation CLI11::CLI11)
+add_executable(berth cli/main.cc)
+target_link_libraries(berth PRIVATE berth_cli)
 # The sanitizers need the shared libstdc++. For --wrap, see base/old_glibc.cc.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_options(berth PRIVATE -static-libstdc++ -static-libgcc LINKER:--wrap=arc4random,--wrap=_dl_find_object
                                     LINKER:--undefined=__wrap_arc4random,--gc-sections,--exclude-libs=ALL)
 endif()
-set_source_files_properties(cli/commands/version.cc cli/doctor_gpu.cc PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(berth_cli PRIVATE BERTH_VERSION="${PROJECT_VERSION}")
 
 # These files go into the binary as strings.
-foreach(path node/cards/nvidia-smi.sh node/cards/nvidia-cuda-mps-control.sh cli/nccl-launch.sh manifest/shapes.yaml
-             manifest/notebook-launch.sh cli/square.ptx)
+foreach(path devices/simulated/nvidia-smi.sh devices/simulated/nvidia-cuda-mps-control.sh cli/nccl-launch.sh manifest/node_groups/shapes.yaml
+             workloads/notebook-launch.sh cli/square.ptx)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} script)
   cmake_path(GET path FILENAME name)
   file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"script(@script@)script\"\n" @ONLY)
-endforeach()
-foreach(target berth_manifest berth_node berth_portal berth)
-  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 endforeach()
 
 # The dashboard's pages, bundled.
@@ -57,4 +77,4 @@ add_custom_command(OUTPUT ${web}/node_modules/.package-lock.json DEPENDS ${web}/
 add_custom_command(OUTPUT generated/assets.inc
                    DEPENDS ${pages} ${web}/bundle.mjs ${web}/node_modules/.package-lock.json ${PROJECT_SOURCE_DIR}/docs/openapi.yaml
                    COMMAND ${NODE} bundle.mjs ${CMAKE_CURRENT_BINARY_DIR}/generated/assets.inc WORKING_DIRECTORY ${web})
-target_sources(berth_portal PRIVATE generated/assets.inc)
+target_sources(berth_dashboard PRIVATE generated/assets.inc)

@@ -6,7 +6,8 @@ target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)  # Only the code under test has to be fast.
 set_source_files_properties(unit/cluster_faults_test.cc unit/machine_crash_test.cc unit/server_faults_test.cc
                             PROPERTIES COMPILE_OPTIONS -O1)
-target_link_libraries(unit_tests PRIVATE berth_control OpenSSL::Crypto GTest::gmock GTest::gtest_main)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${BERTH_UNITY})
+target_link_libraries(unit_tests PRIVATE berth_cli GTest::gmock GTest::gtest_main)
 
 add_library(asan_options OBJECT asan_options.cc)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")

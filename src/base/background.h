@@ -6,7 +6,7 @@
 
 #include "base/event_loop.h"
 
-namespace berth {
+namespace berth::inline base {
 
 // Unlike with std::async, nobody has to wait for its end. So `work` must own all that it uses.
 template <class Work>
@@ -23,4 +23,4 @@ bool HasResult(const std::future<T>& result, Duration until = {}) {
   return result.valid() && result.wait_for(std::max(until - Uptime(), Duration(0))) == std::future_status::ready;
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

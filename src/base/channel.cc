@@ -12,14 +12,14 @@
 #include <cassert>
 #include <random>
 
-namespace berth {
+namespace berth::inline base {
 namespace {
 
 using Length = std::uint32_t;
-constexpr size_t kMostFds = 4;
+constexpr size_t kMaxFds = 4;
 
 struct Control {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostFds * sizeof(int))> bytes{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxFds * sizeof(int))> bytes{};
 };
 
 sockaddr_un AddressIn(const Fd& folder, std::string_view name) {
@@ -68,13 +68,13 @@ Result<std::optional<Message>> Channel::Receive() {
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
     if (size <= 0) return Fail("the connection was closed");
     TakeFds(header, input_.fds);
-    if (input_.fds.size() > kMostFds) return Fail("too many descriptors came with one message");
+    if (input_.fds.size() > kMaxFds) return Fail("too many descriptors came with one message");
     bytes.append(buffer.data(), static_cast<size_t>(size));
   }
 }
 
 Status Channel::Send(Message message) {
-  assert(!has_output() && message.fds.size() <= kMostFds);
+  assert(!has_output() && message.fds.size() <= kMaxFds);
   const auto length = static_cast<Length>(message.payload.size());
   if (length != message.payload.size()) return Fail("the message is too large to send");
   output_ = std::move(message);
@@ -153,4 +153,4 @@ Result<int> FindFreePort() {
   return FailErrno("cannot find a free port");
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 
-namespace berth {
+namespace berth::inline base {
 
 struct Message {
   std::string payload;
@@ -49,4 +49,4 @@ Result<Fd> ConnectTo(const std::string& folder, std::string_view name);
 // A TCP port that is free now, at random, below those that the kernel gives to outgoing connections.
 Result<int> FindFreePort();
 
-}  // namespace berth
+}  // namespace berth::inline base

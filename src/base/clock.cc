@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/virtual_world.h"
 
-namespace berth {
+namespace berth::inline base {
 namespace {
 
 struct Unit {
@@ -86,4 +86,4 @@ Duration Backoff(std::int64_t failures) {
   return Seconds(std::min(1 << std::clamp<std::int64_t>(failures - 1, 0, 10), 300));
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -8,7 +8,7 @@
 
 #include "base/result.h"
 
-namespace berth {
+namespace berth::inline base {
 
 using Duration = std::chrono::milliseconds;
 using Seconds = std::chrono::seconds;
@@ -44,4 +44,4 @@ int PollTimeout(Time now, Time until);
 // The pause after a number of failures in a row: one second, doubling up to five minutes.
 Duration Backoff(std::int64_t failures);
 
-}  // namespace berth
+}  // namespace berth::inline base

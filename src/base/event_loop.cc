@@ -8,7 +8,7 @@
 
 #include "base/virtual_world.h"
 
-namespace berth {
+namespace berth::inline base {
 
 Duration Uptime() {
   if (const VirtualWorld* world = VirtualWorld::current()) return world->Now().time_since_epoch();
@@ -51,4 +51,4 @@ void EventLoop::Turn(Duration patience) {
     timers_.extract(timers_.begin()).mapped().second();
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

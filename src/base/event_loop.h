@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-namespace berth {
+namespace berth::inline base {
 
 // Since the machine started. It never jumps, and goes on while the machine sleeps.
 Duration Uptime();
@@ -34,4 +34,4 @@ class EventLoop {
   std::multimap<Duration, std::pair<const void*, std::function<void()>>> timers_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline base

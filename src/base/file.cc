@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <filesystem>
 
-namespace berth {
+namespace berth::inline base {
 
 Fd::~Fd() {
   if (number_ >= 0) close(number_);
@@ -96,4 +96,4 @@ Result<Strings> ListFolder(const std::string& path) {
   return names;
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -10,7 +10,7 @@
 #include "base/result.h"
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline base {
 
 // Owns a file descriptor.
 class Fd {
@@ -56,4 +56,4 @@ bool IsFolder(const std::string& path);
 // The names in a folder, sorted.
 Result<Strings> ListFolder(const std::string& path);
 
-}  // namespace berth
+}  // namespace berth::inline base

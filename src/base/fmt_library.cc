@@ -3,7 +3,7 @@
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
-namespace berth {
+namespace berth::inline base {
 
 // Taking a function's address has it emitted here.
 [[gnu::used]] std::string (*const kVformat)(fmt::string_view, fmt::format_args) = fmt::vformat;
@@ -12,4 +12,4 @@ namespace berth {
 [[gnu::used]] const auto kAssertFail = fmt::detail::assert_fail;
 [[gnu::used]] const auto kThrowFormatError = fmt::detail::throw_format_error;
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -6,7 +6,7 @@
 
 #include "base/virtual_world.h"
 
-namespace berth {
+namespace berth::inline base {
 namespace {
 
 spdlog::logger& Logger() {
@@ -28,4 +28,4 @@ void Write(spdlog::level::level_enum level, std::string_view message) {
 void LogInfo(std::string_view message) { Write(spdlog::level::info, message); }
 void LogWarning(std::string_view message) { Write(spdlog::level::warn, message); }
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-namespace berth {
+namespace berth::inline base {
 
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -14,7 +14,7 @@
 #include <filesystem>
 #include <map>
 
-namespace berth {
+namespace berth::inline base {
 
 std::string FormatUser(User user) { return fmt::format("{}:{}", user.uid, user.gid); }
 
@@ -209,4 +209,4 @@ int TakeSignal(const Fd& watch) {
   return read(watch.get(), &info, sizeof info) == sizeof info ? static_cast<int>(info.ssi_signo) : 0;
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline base {
 
 struct User {
   uid_t uid = 0;
@@ -77,4 +77,4 @@ Fd WatchSignals(std::initializer_list<int> signals);
 // Takes a pending signal from it; 0 if there is none.
 int TakeSignal(const Fd& watch);
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace berth {
+namespace berth::inline base {
 
 // A sentence for a person: the cause, then "; " and the mend where there is one.
 struct Error {
@@ -39,7 +39,7 @@ T Unwrap([[maybe_unused]] tl::expected<T, E>& result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-}  // namespace berth
+}  // namespace berth::inline base
 
 // Yields the value of a Result, or returns its error from the calling function.
 #define BERTH_TRY(...) BERTH_TRY_AS(BERTH_PASTE(tried_, __COUNTER__), __VA_ARGS__)

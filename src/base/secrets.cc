@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-namespace berth {
+namespace berth::inline base {
 
 std::string MakeSecret() {
   std::array<unsigned char, 32> bytes{};
@@ -16,4 +16,4 @@ std::string MakeSecret() {
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

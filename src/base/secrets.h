@@ -3,9 +3,9 @@
 
 #include <string>
 
-namespace berth {
+namespace berth::inline base {
 
 // 256 random bits, in hexadecimal.
 std::string MakeSecret();
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace berth {
+namespace berth::inline base {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
@@ -171,4 +171,4 @@ std::string FormatUuid(std::uint64_t high, std::uint64_t low) {
                      low & 0xffffffffffff);
 }
 
-}  // namespace berth
+}  // namespace berth::inline base

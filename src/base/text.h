@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline base {
 
 using Strings = std::vector<std::string>;
 
@@ -56,4 +56,4 @@ std::string ToBase64(std::string_view bytes);
 // Passes over white space.
 std::optional<std::string> FromBase64(std::string_view text);
 
-}  // namespace berth
+}  // namespace berth::inline base

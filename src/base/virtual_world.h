@@ -8,10 +8,13 @@
 
 #include "base/clock.h"
 
-namespace berth {
+namespace berth::net {
+class HttpClient;
+}
+
+namespace berth::inline base {
 
 class EventLoop;
-class HttpClient;
 
 class VirtualWorld : public Clock {
  public:
@@ -25,10 +28,10 @@ class VirtualWorld : public Clock {
 
   virtual std::uint32_t Roll() = 0;
   virtual void Log(std::string_view message) = 0;
-  virtual std::unique_ptr<HttpClient> Connect(EventLoop& loop) = 0;
+  virtual std::unique_ptr<net::HttpClient> Connect(EventLoop& loop) = 0;
 
  private:
   static inline thread_local VirtualWorld* current_ = nullptr;
 };
 
-}  // namespace berth
+}  // namespace berth::inline base

@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Status Send(size_t item, const std::string& root, const std::string& relative, const StreamWriter& write) {
@@ -90,4 +90,4 @@ Status ArtifactReceiver::Take(std::string_view data) {
   return {};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-namespace berth {
+namespace berth::cli {
 
 using StreamWriter = std::function<Status(std::string_view)>;
 // Sends what is at each path. Of a link to a folder, and of what is no plain file, it sends only {leftOut}.
@@ -32,4 +32,4 @@ class ArtifactReceiver {
   bool is_done_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -4,7 +4,7 @@
 
 #include "kube/resources.h"
 
-namespace berth {
+namespace berth::cli {
 
 Status ClusterLogs::Open(const Value& pod) {
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
@@ -16,7 +16,7 @@ Status ClusterLogs::Open(const Value& pod) {
       Stream& stream = entry->second;
       stream.container_ended = container["state"]["running"].is_null();
       if (!is_new) continue;
-      stream.path = fmt::format("{}?timestamps=true&container={}", PathOf(KeyOf(pod), "log"), name);
+      stream.path = fmt::format("{}?timestamps=true&container={}", kube::PathOf(KeyOf(pod), "log"), name);
       stream.prefix = style_.PrefixOf(pod);
       // After a restart, the same path leads to the new container.
       for (Stream* older : in_order_) older->complete |= older->path == stream.path;
@@ -27,27 +27,28 @@ Status ClusterLogs::Open(const Value& pod) {
 }
 
 void ClusterLogs::Read(Stream& stream, bool follow) {
-  ApiCall call{.path = stream.path, .accept = "*/*", .timeout = {}, .on_data = [this, &stream](std::string_view data) {
-                 return Take(stream, data);
-               }};
+  kube::ApiCall call{
+      .path = stream.path, .accept = "*/*", .timeout = {}, .on_data = [this, &stream](std::string_view data) {
+        return Take(stream, data);
+      }};
   if (follow) call.path += "&follow=true";
   if (!stream.last_time.empty()) {
-    call.path += "&sinceTime=" + EscapeForUrl(FormatTime(ParseTime(stream.last_time).value_or(Time())));
+    call.path += "&sinceTime=" + net::EscapeForUrl(FormatTime(ParseTime(stream.last_time).value_or(Time())));
   } else if (style_.tail) {
     call.path += fmt::format("&tailLines={}", *style_.tail);
   }
   stream.reading = stream.skipping = true;
   stream.partial_line.clear();
-  api_.Send(std::move(call), [this, &stream, follow](const ApiReply& reply) {
+  api_.Send(std::move(call), [this, &stream, follow](const kube::ApiReply& reply) {
     stream.reading = false;
     stream.not_before = Uptime() + Seconds(1);
     if (reply.ok() && !stream.partial_line.empty())
       Print(stream, stream.partial_line + (stream.prefix.empty() ? "" : "\n"));
     const bool gone = reply.status == 404 || reply.status == 400;
     // A kubelet that has just restarted says the same for a moment.
-    constexpr int kMostMisses = 30;
+    constexpr int kMaxMisses = 30;
     stream.misses = gone ? stream.misses + 1 : 0;
-    stream.complete |= !follow || stream.misses > kMostMisses;
+    stream.complete |= !follow || stream.misses > kMaxMisses;
     if (!reply.ok() && !gone && (!follow || reply.status / 100 == 4) && status_)
       status_ = Fail("cannot read the output: {}", reply.error);
   });
@@ -98,4 +99,4 @@ Status ClusterLogs::Finish() {
   return status_;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

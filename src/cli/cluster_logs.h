@@ -7,12 +7,12 @@
 #include "cli/log_printer.h"
 #include "kube/api.h"
 
-namespace berth {
+namespace berth::cli {
 
 class ClusterLogs final : public LogPrinter {
  public:
   // The session must outlive it.
-  ClusterLogs(Session& session, Style style) : style_(std::move(style)), api_(session, 1) {}
+  ClusterLogs(kube::Session& session, Style style) : style_(std::move(style)), api_(session, 1) {}
 
   Status Open(const Value& pod) override;
   Status Observe(const Value& /*pod*/) override { return {}; }
@@ -43,7 +43,7 @@ class ClusterLogs final : public LogPrinter {
   std::vector<Stream*> in_order_;
   Status status_;
   size_t bytes_ = 0;
-  Api api_;
+  kube::Api api_;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -8,10 +8,10 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "node/jobs/child.h"
 #include "report/table.h"
+#include "runtime/child.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using Takes = Command::Takes;
@@ -23,7 +23,7 @@ std::string Help(const Command& command) {
   rows.reserve(command.options.size());
   for (const CommandOption& option : command.options) rows.push_back({SynopsisOf(option), option.help});
   return fmt::format("{}.\n\nUsage:\n  berth {} {}\n\nExamples:\n{}\nOptions:\n{}", command.summary, command.name,
-                     command.usage, command.examples, FormatTable(rows, "  "));
+                     command.usage, command.examples, report::FormatTable(rows, "  "));
 }
 
 Status CheckWords(const Command& command, const Arguments& arguments) {
@@ -111,7 +111,7 @@ int RunCommand(const Command& command, const Strings& words) {
   const Error& error = status.error();
   Tell(error.wrong_call ? fmt::format("{}\nUsage: berth {} {}", error.message, command.name, command.usage)
                         : error.message);
-  if (command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand) return kBerthFailed;
+  if (command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand) return runtime::kBerthFailed;
   return error.wrong_call ? kWrongCall : kRefused;
 }
 
@@ -126,4 +126,4 @@ void Print(std::string_view text) {
 
 void Tell(std::string_view message) { static_cast<void>(WriteAll(STDERR_FILENO, fmt::format("berth: {}\n", message))); }
 
-}  // namespace berth
+}  // namespace berth::cli

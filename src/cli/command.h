@@ -9,7 +9,7 @@
 #include "base/result.h"
 #include "base/text.h"
 
-namespace berth {
+namespace berth::cli {
 
 inline constexpr int kDone = 0;
 inline constexpr int kRefused = 1;
@@ -63,4 +63,4 @@ void Print(std::string_view text);
 // A line on standard error, after "berth: ".
 void Tell(std::string_view message);
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-namespace berth {
+namespace berth::cli {
 
 std::vector<Command> AllCommands() {
   return {ServeCommand(),    ControllerCommand(), AgentCommand(),     MonitorCommand(),    RunJobCommand(),
@@ -12,4 +12,4 @@ std::vector<Command> AllCommands() {
           VersionCommand()};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 
-namespace berth {
+namespace berth::cli {
 
 Command ServeCommand();
 Command ControllerCommand();
@@ -40,4 +40,4 @@ Command VersionCommand();
 // In the order of the help.
 std::vector<Command> AllCommands();
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -6,11 +6,11 @@
 
 #include "base/process.h"
 #include "cli/command.h"
-#include "node/cards/driver_files.h"
-#include "node/cards/grant.h"
-#include "node/cards/nvml_api.h"
+#include "devices/grant.h"
+#include "devices/nvidia/driver_files.h"
+#include "devices/nvidia/nvml_api.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr unsigned kThreads = 32;
@@ -21,7 +21,7 @@ constexpr const char* kKernel =
 // The arguments must have exactly the types of cuda.h.
 template <class... Args>
 Status CallCuda(const char* name, Args... args) {
-  static void* const kLibrary = dlopen(kCudaLibrary, RTLD_LAZY);
+  static void* const kLibrary = dlopen(devices::kCudaLibrary, RTLD_LAZY);
   if (kLibrary == nullptr) return Fail("the driver's libcuda.so.1 cannot be loaded; install the whole driver");
   const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(kLibrary, name));
   if (function == nullptr) return Fail("the driver has no {}; install version 470 or later", name);
@@ -57,19 +57,19 @@ Status Compute(int device) {
 
 // As a launcher finds it.
 Result<std::string> UuidByNvml(unsigned index) {
-  const nvml::Functions api = BERTH_TRY(nvml::Load(nvml::kLibrary));
-  nvml::Device device = nullptr;
-  std::array<char, nvml::kTextSize> uuid{};
-  nvml::Code code = api.init();
-  if (code == nvml::kSuccess) code = api.handle(index, &device);
-  if (code == nvml::kSuccess) code = api.uuid(device, uuid.data(), uuid.size());
+  const devices::nvml::Functions api = BERTH_TRY(devices::nvml::Load(devices::nvml::kLibrary));
+  devices::nvml::Device device = nullptr;
+  std::array<char, devices::nvml::kTextSize> uuid{};
+  devices::nvml::Code code = api.init();
+  if (code == devices::nvml::kSuccess) code = api.handle(index, &device);
+  if (code == devices::nvml::kSuccess) code = api.uuid(device, uuid.data(), uuid.size());
   api.shutdown();
-  if (code != nvml::kSuccess) return Fail("NVML has no device {} for it: {}", index, api.Describe(code));
+  if (code != devices::nvml::kSuccess) return Fail("NVML has no device {} for it: {}", index, api.Describe(code));
   return uuid.data();
 }
 
 Result<std::string> Check() {
-  const std::string given = EnvironmentOr(kGpuUuidsVariable, "");
+  const std::string given = EnvironmentOr(devices::kGpuUuidsVariable, "");
   const std::string visible = EnvironmentOr("CUDA_VISIBLE_DEVICES", "");
   int count = 0;
   int device = 0;
@@ -99,4 +99,4 @@ int CudaCheckMain() {
   return seen ? kDone : kRefused;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -5,9 +5,11 @@
 
 #include "base/text.h"
 
-namespace berth {
-
+namespace berth::client {
 class RemoteCluster;
+}
+
+namespace berth::cli {
 
 struct Observation {
   // With kNote, only some feature is missing.
@@ -25,6 +27,6 @@ Observations ExamineMachine(const std::string& state_folder, bool simulates);
 Observations TryGpus();
 // Whether podman can give these cards to a container.
 Observation ExamineCdi(const Strings& devices);
-Observations ExamineCluster(RemoteCluster& cluster);
+Observations ExamineCluster(client::RemoteCluster& cluster);
 
-}  // namespace berth
+}  // namespace berth::cli

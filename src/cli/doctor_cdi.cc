@@ -6,7 +6,7 @@
 #include "cli/doctor.h"
 #include "document/yaml.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using enum Observation::Verdict;
@@ -61,4 +61,4 @@ Observation ExamineCdi(const Strings& devices) {
   return {kSubject, kOk, path + " has every card"};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -3,7 +3,7 @@
 #include "cli/doctor.h"
 #include "client/cluster/remote_cluster.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using enum Observation::Verdict;
@@ -19,8 +19,8 @@ Observation OfVersion(const Result<Value>& version) {
 
 // `judge` takes all objects of the kind, if the user may list them.
 template <class Judge>
-Observation OfAll(Api& api, const char* subject, const char* kind, Judge judge) {
-  const auto objects = ListAll(api, kind);
+Observation OfAll(kube::Api& api, const char* subject, const char* kind, Judge judge) {
+  const auto objects = kube::ListAll(api, kind);
   Observation seen = objects ? judge(*objects) : Observation{"", kNote, "not checked: " + objects.error().message};
   seen.subject = subject;
   return seen;
@@ -62,9 +62,9 @@ Observation OfNamespaces(const std::vector<Value>& namespaces) {
   return {"", kNote, "none is opted in; label yours berth.dev/managed=true, unless the chart has allNamespaces"};
 }
 
-void AddBerth(RemoteCluster& cluster, Observations& seen) {
-  const ApiReply chart =
-      cluster.api().Exchange({.path = PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
+void AddBerth(client::RemoteCluster& cluster, Observations& seen) {
+  const kube::ApiReply chart =
+      cluster.api().Exchange({.path = kube::PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
   if (chart.status == 404) {
     seen.push_back({"chart", kProblem, "berth is not installed; run `helm install berth deploy/helm/berth`"});
     return;
@@ -82,7 +82,7 @@ void AddBerth(RemoteCluster& cluster, Observations& seen) {
 
 }  // namespace
 
-Observations ExamineCluster(RemoteCluster& cluster) {
+Observations ExamineCluster(client::RemoteCluster& cluster) {
   const auto version = cluster.api().Call({.path = "/version", .timeout = Seconds(10)});
   Observations seen{OfVersion(version)};
   if (!version) return seen;
@@ -92,4 +92,4 @@ Observations ExamineCluster(RemoteCluster& cluster) {
   return seen;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

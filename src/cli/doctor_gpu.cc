@@ -12,11 +12,11 @@
 #include "base/process.h"
 #include "cli/cuda_check.h"
 #include "cli/doctor.h"
+#include "devices/nvidia/machine.h"
 #include "document/json.h"
 #include "model/gpu_labels.h"
-#include "node/cards/machine.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using enum Observation::Verdict;
@@ -149,12 +149,13 @@ Result<Observation> TryCard(const ScratchServer& server, const Value& node, size
   for (const Value& each : cards)
     label.push_back(CardStateLabel(each["uuid"].text()) + (&each == &card ? "-" : fmt::format("={}", kCordoned)));
   BERTH_TRY(server.Run(label));
-  std::string wish = "--gpus=1";
+  std::string gpu_request = "--gpus=1";
   if (const std::vector<Value>& instances = card["instances"].items();
       !instances.empty() && node["status"]["sharing"]["migStrategy"].text() == "mixed")
-    wish = "--mig=" + instances.front()["profile"].text();
+    gpu_request = "--mig=" + instances.front()["profile"].text();
   const std::string job = fmt::format("gpu-{}", index);
-  BERTH_TRY(server.Run({"run", "--detach", "--name=" + job, "--time=90s", wish, "--", server.program(), kCudaCheck}));
+  BERTH_TRY(
+      server.Run({"run", "--detach", "--name=" + job, "--time=90s", gpu_request, "--", server.program(), kCudaCheck}));
   const auto passed = server.Run({"wait", "job/" + job, "--timeout=100s"});
   std::string said(Trim(server.Run({"logs", "job/" + job}).value_or("")));
   if (said.empty()) said = Split(Trim(server.Run({"why", "job/" + job}).value_or("")), '\n').front();
@@ -199,4 +200,4 @@ Observations TryGpus() {
   return seen;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

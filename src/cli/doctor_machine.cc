@@ -6,13 +6,13 @@
 
 #include <filesystem>
 
-#include "base/http.h"
 #include "cli/doctor.h"
-#include "node/cards/driver_files.h"
-#include "node/cards/machine.h"
-#include "node/jobs/device_fence.h"
+#include "devices/nvidia/driver_files.h"
+#include "devices/nvidia/machine.h"
+#include "net/http_client.h"
+#include "runtime/device_cgroup.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using enum Observation::Verdict;
@@ -25,15 +25,15 @@ Observation OfKernel() {
           fmt::format("{} does not give pidfd_open; use Linux 5.3 or later, and allow that call", system.release)};
 }
 
-std::string WhyNoJobs(Machine& machine, int index) {
+std::string WhyNoJobs(devices::Machine& machine, int index) {
   if (const auto processes = machine.ProcessesOn(index); !processes) return processes.error().message;
-  const CardHealth health = machine.HealthOf(index);
+  const devices::CardHealth health = machine.HealthOf(index);
   if (!health.fault.empty() || !health.withheld.empty()) return health.fault.empty() ? health.withheld : health.fault;
   return machine.mig(index).may_list() ? ""
                                        : "MIG mode is on, and only a server that root starts can list its instances";
 }
 
-void AddCards(Machine& machine, bool simulates, Observations& seen) {
+void AddCards(devices::Machine& machine, bool simulates, Observations& seen) {
   const Node node = machine.node();
   if (node.cards.empty()) {
     const char* mend = PathExists("/dev/dxg") ? "; under WSL2, install NVIDIA's driver in Windows, and none in Linux"
@@ -54,13 +54,13 @@ void AddCards(Machine& machine, bool simulates, Observations& seen) {
   }
   for (const auto& [model, count] : models) seen.push_back({"gpus", kOk, fmt::format("{} x {}", count, model)});
   if (models.empty()) return;
-  const auto fence = DeviceFence::Probe(node);
+  const auto fence = runtime::DeviceCgroup::Probe(node);
   seen.push_back({"hiding cards", fence ? kOk : kNote,
                   fence ? *fence
-                  : geteuid() != 0 && HasDeviceFiles(node)
+                  : geteuid() != 0 && devices::HasDeviceFiles(node)
                       ? "only a server that root starts keeps jobs from each other's cards; check that with sudo"
                       : fence.error().message + "; jobs can open each other's cards"});
-  if (!HasDeviceFiles(node))
+  if (!devices::HasDeviceFiles(node))
     seen.push_back({"shares", kNote,
                     "under WSL2 the driver does not say what each process uses, so no share is watched; it has no MIG "
                     "or MPS either"});
@@ -69,7 +69,7 @@ void AddCards(Machine& machine, bool simulates, Observations& seen) {
 Strings CdiNamesOf(const Node& node) {
   Strings names;
   for (const Card& card : node.cards) {
-    if (card.fault.empty()) names.push_back(HasDeviceFiles(node) ? card.uuid : "all");
+    if (card.fault.empty()) names.push_back(devices::HasDeviceFiles(node) ? card.uuid : "all");
   }
   return names;
 }
@@ -97,7 +97,7 @@ Observation OfProgram(const char* name, const char* use) {
 
 Observation OfCurl() {
   EventLoop loop;
-  const auto client = HttpClient::Make(loop);
+  const auto client = net::HttpClient::Make(loop);
   return {"libcurl", client ? kOk : kNote, client ? "it loads" : client.error().message};
 }
 
@@ -105,7 +105,7 @@ Observation OfCurl() {
 
 Observations ExamineMachine(const std::string& state_folder, bool simulates) {
   Observations seen{OfKernel()};
-  Machine machine(DriverFiles("", ""));
+  devices::Machine machine(devices::DriverFiles("", ""));
   AddCards(machine, simulates, seen);
   seen.push_back(OfStateFolder(state_folder));
   seen.push_back(OfCurl());
@@ -120,4 +120,4 @@ Observations ExamineMachine(const std::string& state_folder, bool simulates) {
   return seen;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -6,24 +6,24 @@
 #include "cli/fabric_trials.h"
 #include "cli/options.h"
 #include "cli/targets.h"
-#include "manifest/nodes.h"
-#include "model/advertising.h"
+#include "manifest/core/nodes.h"
 #include "model/fabric.h"
-#include "model/narrowing.h"
+#include "model/feature_discovery.h"
+#include "nettest/bisection.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using Nodes = std::map<std::string, Node>;
 
-Result<Nodes> ChooseNodes(Client& client, const Arguments& arguments, const Strings& names) {
+Result<Nodes> ChooseNodes(client::Client& client, const Arguments& arguments, const Strings& names) {
   Strings words{"nodes"};
   for (const std::string& name : names)
     words.push_back(name.starts_with("node/") ? name.substr(name.find('/') + 1) : name);
   Nodes nodes;
   for (const Value& object : BERTH_TRY(FetchTargets(client, BERTH_TRY(ParseTargets(arguments, words))))) {
     Findings ignored;
-    Node node = ReadNodes(Field(object, ignored)).front();
+    Node node = manifest::ReadNodes(Field(object, ignored)).front();
     NoteDeparture(node);
     const bool has_gpus = AmountOf(node.allocatable, kGpu) > 0;
     if (has_gpus && node.departure.empty()) {
@@ -42,7 +42,7 @@ Result<Nodes> ChooseNodes(Client& client, const Arguments& arguments, const Stri
 }
 
 // Nodes of one fabric and one model, those that share a switch next to each other.
-std::vector<Narrowing> GroupNodes(const Nodes& nodes) {
+std::vector<nettest::Bisection> GroupNodes(const Nodes& nodes) {
   std::map<Strings, std::map<Strings, std::string>> groups;
   for (const auto& [name, node] : nodes) {
     const auto values = [&labels = node.labels](const Strings& keys) {
@@ -54,7 +54,7 @@ std::vector<Narrowing> GroupNodes(const Nodes& nodes) {
     place.push_back(fmt::format("{:>64}", name));
     groups[values({kNetworkLabel, kNebiusFabricLabel, kOciFabricLabel, kProductLabel})][place] = name;
   }
-  std::vector<Narrowing> searches;
+  std::vector<nettest::Bisection> searches;
   for (const auto& [key, members] : groups) {
     Strings names;
     for (const auto& [place, name] : members) names.push_back(name);
@@ -64,7 +64,7 @@ std::vector<Narrowing> GroupNodes(const Nodes& nodes) {
 }
 
 struct Outcome {
-  std::vector<JudgedRun> runs;
+  std::vector<report::JudgedRun> runs;
   int rounds = 0;
   Strings good;
   Strings slow;
@@ -72,28 +72,29 @@ struct Outcome {
   Strings alone;  // Their tests say nothing of the network.
 };
 
-Result<Outcome> Search(FabricTrials& trials, std::vector<Narrowing> searches, const Yardstick& yardstick) {
+Result<Outcome> Search(FabricTrials& trials, std::vector<nettest::Bisection> searches,
+                       const nettest::Baseline& baseline) {
   Outcome outcome;
-  std::set<const Narrowing*> unjudged;
+  std::set<const nettest::Bisection*> unjudged;
   while (true) {
     std::vector<Strings> sets;
-    std::vector<Narrowing*> askers;
-    for (Narrowing& search : searches) {
+    std::vector<nettest::Bisection*> askers;
+    for (nettest::Bisection& search : searches) {
       if (!unjudged.contains(&search)) std::ranges::move(search.NextRound(), std::back_inserter(sets));
       askers.resize(sets.size(), &search);
     }
     if (sets.empty()) break;
     Tell(fmt::format("round {}: {}", ++outcome.rounds, Count(std::ssize(sets), "test")));
-    std::vector<JudgedRun> results = BERTH_TRY(trials.Run(sets, yardstick));
+    std::vector<report::JudgedRun> results = BERTH_TRY(trials.Run(sets, baseline));
     for (size_t i = 0; i < results.size(); ++i) {
-      const Verdict& verdict = results[i].verdict;
-      verdict.kind == Verdict::Kind::kUnjudged ? static_cast<void>(unjudged.insert(askers[i]))
-                                               : askers[i]->Record(sets[i], !verdict.is_bad());
+      const nettest::Verdict& verdict = results[i].verdict;
+      verdict.kind == nettest::Verdict::Kind::kUnjudged ? static_cast<void>(unjudged.insert(askers[i]))
+                                                        : askers[i]->Record(sets[i], !verdict.is_bad());
       results[i].source = std::to_string(outcome.rounds);
       outcome.runs.push_back(std::move(results[i]));
     }
   }
-  for (const Narrowing& search : searches) {
+  for (const nettest::Bisection& search : searches) {
     if (search.nodes().size() == 1) outcome.alone.push_back(search.nodes().front());
     std::ranges::copy(search.good(), std::back_inserter(outcome.good));
     std::ranges::copy(search.blamed(), std::back_inserter(outcome.slow));
@@ -102,7 +103,7 @@ Result<Outcome> Search(FabricTrials& trials, std::vector<Narrowing> searches, co
   return outcome;
 }
 
-Status Quarantine(Client& client, const Nodes& nodes, const Outcome& outcome) {
+Status Quarantine(client::Client& client, const Nodes& nodes, const Outcome& outcome) {
   const auto label = [&](const std::string& name, const char* part, const Value& change) {
     return client.Call(Value::Map({{"op", "label"},
                                    {"overwrite", true},
@@ -146,21 +147,22 @@ std::string Conclude(const Outcome& outcome, bool any_bad, bool quarantines) {
 
 }  // namespace
 
-Result<int> TestFabric(const Arguments& arguments, const Strings& names, const Yardstick& yardstick) {
-  Client client = BERTH_TRY(Connect(arguments));
+Result<int> TestFabric(const Arguments& arguments, const Strings& names, const nettest::Baseline& baseline) {
+  client::Client client = BERTH_TRY(Connect(arguments));
   const Nodes nodes = BERTH_TRY(ChooseNodes(client, arguments, names));
   const Fd signals = WatchSignals({SIGINT, SIGTERM, SIGHUP});
   FabricTrials trials(client, arguments, nodes, signals);
-  const Outcome outcome = BERTH_TRY(Search(trials, GroupNodes(nodes), yardstick));
-  const bool any_bad = std::ranges::any_of(outcome.runs, &Verdict::is_bad, &JudgedRun::verdict);
-  const Value described = Value::Map({{"runs", DescribeRuns(outcome.runs)},
+  const Outcome outcome = BERTH_TRY(Search(trials, GroupNodes(nodes), baseline));
+  const bool any_bad = std::ranges::any_of(outcome.runs, &nettest::Verdict::is_bad, &report::JudgedRun::verdict);
+  const Value described = Value::Map({{"runs", report::DescribeRuns(outcome.runs)},
                                       {"rounds", outcome.rounds},
                                       {"slow", Value::Of(outcome.slow)},
                                       {"undecided", Value::Of(outcome.undecided)}});
   if (!PrintStructured(arguments, described))
-    Print(FormatNcclRuns(outcome.runs, "ROUND") + "\n" + Conclude(outcome, any_bad, arguments.Has("quarantine")));
+    Print(report::FormatNcclRuns(outcome.runs, "ROUND") + "\n" +
+          Conclude(outcome, any_bad, arguments.Has("quarantine")));
   if (arguments.Has("quarantine")) BERTH_TRY(Quarantine(client, nodes, outcome));
   return any_bad ? kRefused : kDone;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/command.h"
-#include "model/bandwidth.h"
+#include "nettest/bandwidth.h"
 
-namespace berth {
+namespace berth::cli {
 
 // `names` is empty for all nodes with GPUs, or those of -l.
-Result<int> TestFabric(const Arguments& arguments, const Strings& names, const Yardstick& yardstick);
+Result<int> TestFabric(const Arguments& arguments, const Strings& names, const nettest::Baseline& baseline);
 
-}  // namespace berth
+}  // namespace berth::cli

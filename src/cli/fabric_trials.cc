@@ -7,23 +7,23 @@
 #include "cli/log_printer.h"
 #include "cli/submission.h"
 #include "cli/targets.h"
-#include "manifest/nccl_log.h"
-#include "manifest/pod_additions.h"
-#include "manifest/selectors.h"
-#include "model/advertising.h"
+#include "controller/certificate.h"
+#include "manifest/core/pod_additions.h"
+#include "manifest/core/selectors.h"
 #include "model/fabric.h"
+#include "model/feature_discovery.h"
 #include "model/supply.h"
+#include "nettest/nccl_log.h"
 #include "report/workload_state.h"
-#include "server/cluster/certificate.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr const char* kLaunchScript =
 #include "nccl-launch.sh.inc"
     ;
 
-Result<std::string> ReadOutput(const Address& address, const std::vector<Value>& pods) {
+Result<std::string> ReadOutput(const client::Address& address, const std::vector<Value>& pods) {
   const Fd file(memfd_create("output", MFD_CLOEXEC));
   const auto printer = LogPrinter::For(address, {.fd = file.get()});
   for (const Value& pod : pods) {
@@ -58,9 +58,10 @@ void FabricTrials::Confine(Value& pod, const Strings& set) const {
       if (taint.key == kCordonTaint || !taint.key.starts_with("node.kubernetes.io/")) taints.insert(taint.key);
     }
   }
-  RequireOfNodes(pod, Value::Map({{"key", kHostnameLabel}, {"operator", "In"}, {"values", Value::Of(hosts)}}));
-  for (const std::string& key : taints) pod.At("spec").At("tolerations").Append(WriteToleration({key, true}));
-  AddVariable(pod, "BERTH_TEST_NODES", Join(set, ","));
+  manifest::RequireOfNodes(pod,
+                           Value::Map({{"key", kHostnameLabel}, {"operator", "In"}, {"values", Value::Of(hosts)}}));
+  for (const std::string& key : taints) pod.At("spec").At("tolerations").Append(manifest::WriteToleration({key, true}));
+  manifest::AddVariable(pod, "BERTH_TEST_NODES", Join(set, ","));
 }
 
 Result<Value> FabricTrials::Submit(const Strings& set) {
@@ -77,7 +78,8 @@ Result<Value> FabricTrials::Submit(const Strings& set) {
   Value request = BERTH_TRY(SubmitRequest(arguments));
   Confine(request.At("job").At("spec").At("template"), set);
   if (needs_key)
-    request.At("secret").At("BERTH_SSH_KEY") = BERTH_TRY(MakeCertificate(nullptr, {}, SystemClock().Now(), {})).key;
+    request.At("secret").At("BERTH_SSH_KEY") =
+        BERTH_TRY(controller::MakeCertificate(nullptr, {}, SystemClock().Now(), {})).key;
   Value entry = BERTH_TRY(SubmitJob(client_, arguments, std::move(request)));
   for (const std::string& warning : entry["warnings"].AsStrings()) TellOnce(warning);
   return entry;
@@ -87,25 +89,25 @@ void FabricTrials::TellOnce(const std::string& message) {
   if (told_.insert(message).second) Tell(message);
 }
 
-Result<Sighting> FabricTrials::AwaitEnd(const Value& entry) {
-  Watch watch(client_.address(), KeyIn(entry), entry["uid"].text(), Watch::Pods::kInclude);
+Result<client::WatchEvent> FabricTrials::AwaitEnd(const Value& entry) {
+  client::Watch watch(client_.address(), KeyIn(entry), entry["uid"].text(), client::Watch::Pods::kInclude);
   const std::string title = KeyIn(entry).Title();
   while (true) {
-    auto sighting = BERTH_TRY(watch.Next(Seconds(60), signals_.get()));
+    auto event = BERTH_TRY(watch.Next(Seconds(60), signals_.get()));
     if (pollfd signal{.fd = signals_.get(), .events = POLLIN}; poll(&signal, 1, 0) > 0) return Fail("interrupted");
-    if (!sighting) continue;
-    if (sighting->object.is_null()) return Fail("{} was deleted", title);
-    if (HasFinished(sighting->object)) return std::move(*sighting);
-    const Value& waiting = sighting->object["status"]["waiting"];
+    if (!event) continue;
+    if (event->object.is_null()) return Fail("{} was deleted", title);
+    if (HasFinished(event->object)) return std::move(*event);
+    const Value& waiting = event->object["status"]["waiting"];
     if (waiting.is_null() || waiting["brief"].IsTrue()) continue;
     const std::string& reason = waiting["reason"].text();
     if (reason == "Invalid" || reason == "NeverFits" || reason.find("Image") != std::string::npos)
       return Fail("the test cannot start ({}): {}", reason, waiting["message"].text());
-    TellOnce(title + ": " + Explain(sighting->object, SystemClock().Now()));
+    TellOnce(title + ": " + report::Explain(event->object, SystemClock().Now()));
   }
 }
 
-Result<JudgedRun> FabricTrials::Collect(const Value& entry, const Strings& set, Yardstick yardstick) {
+Result<report::JudgedRun> FabricTrials::Collect(const Value& entry, const Strings& set, nettest::Baseline baseline) {
   auto [job, pods] = BERTH_TRY(AwaitEnd(entry));
   std::erase_if(pods, [&](const Value& pod) {
     return pod["metadata"]["annotations"][kAttemptAnnotation].AsInt() <= job["status"][kEvictions].AsInt();
@@ -115,33 +117,35 @@ Result<JudgedRun> FabricTrials::Collect(const Value& entry, const Strings& set, 
     return Contains({"126", "127", "128"}, pod["status"]["exitCode"].text());
   };
   if (std::ranges::any_of(pods, could_not_run))
-    return Fail("the test cannot run: {}{}", CauseOf(job).message, LastLineOf(output));
-  const auto runs = ParseNcclLog(output);
+    return Fail("the test cannot run: {}{}", report::CauseOf(job).message, LastLineOf(output));
+  const auto runs = nettest::ParseNcclLog(output);
   if (!runs && HasSucceeded(job)) return Fail("the test's output is of no use: {}", runs.error().message);
-  yardstick.nodes = std::ssize(set);
-  yardstick.gpus_per_node = GpusOf(set);
+  baseline.nodes = std::ssize(set);
+  baseline.gpus_per_node = GpusOf(set);
   const Labels& labels = nodes_.at(set.front()).labels;
-  if (yardstick.product.empty() && labels.contains(kProductLabel)) yardstick.product = labels.at(kProductLabel);
-  JudgedRun worst;
-  for (NcclRun run : runs.value_or(std::vector<NcclRun>{})) {
+  if (baseline.product.empty() && labels.contains(kProductLabel)) baseline.product = labels.at(kProductLabel);
+  report::JudgedRun worst;
+  for (nettest::NcclRun run : runs.value_or(std::vector<nettest::NcclRun>{})) {
     if (run.collective.empty()) run.collective = "all_reduce";
-    if (Verdict verdict = Judge(run, yardstick); worst.run.collective.empty() || verdict.kind > worst.verdict.kind)
+    if (nettest::Verdict verdict = nettest::Judge(run, baseline);
+        worst.run.collective.empty() || verdict.kind > worst.verdict.kind)
       worst = {"", run, verdict};
   }
-  if (!HasSucceeded(job) && worst.verdict.kind != Verdict::Kind::kWrong)
-    worst.verdict = {Verdict::Kind::kFailed, {}, CauseOf(job).message + LastLineOf(output)};
+  if (!HasSucceeded(job) && worst.verdict.kind != nettest::Verdict::Kind::kWrong)
+    worst.verdict = {nettest::Verdict::Kind::kFailed, {}, report::CauseOf(job).message + LastLineOf(output)};
   worst.run.hosts = set;
-  worst.run.ranks = yardstick.nodes * yardstick.gpus_per_node;
+  worst.run.ranks = baseline.nodes * baseline.gpus_per_node;
   return worst;
 }
 
-Result<std::vector<JudgedRun>> FabricTrials::Run(const std::vector<Strings>& sets, const Yardstick& yardstick) {
+Result<std::vector<report::JudgedRun>> FabricTrials::Run(const std::vector<Strings>& sets,
+                                                         const nettest::Baseline& baseline) {
   std::vector<Value> entries;
-  const auto run = [&]() -> Result<std::vector<JudgedRun>> {
+  const auto run = [&]() -> Result<std::vector<report::JudgedRun>> {
     for (const Strings& set : sets) entries.push_back(BERTH_TRY(Submit(set)));
-    std::vector<JudgedRun> results;
+    std::vector<report::JudgedRun> results;
     results.reserve(sets.size());
-    for (size_t i = 0; i < sets.size(); ++i) results.push_back(BERTH_TRY(Collect(entries[i], sets[i], yardstick)));
+    for (size_t i = 0; i < sets.size(); ++i) results.push_back(BERTH_TRY(Collect(entries[i], sets[i], baseline)));
     return results;
   };
   auto results = run();
@@ -152,4 +156,4 @@ Result<std::vector<JudgedRun>> FabricTrials::Run(const std::vector<Strings>& set
   return results;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

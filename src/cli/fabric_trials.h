@@ -9,31 +9,32 @@
 #include "model/node.h"
 #include "report/fabric.h"
 
-namespace berth {
+namespace berth::cli {
 
 class FabricTrials {
  public:
   // All must outlive it. `signals` becomes readable at Ctrl-C.
-  FabricTrials(Client& client, const Arguments& arguments, const std::map<std::string, Node>& nodes, const Fd& signals)
+  FabricTrials(client::Client& client, const Arguments& arguments, const std::map<std::string, Node>& nodes,
+               const Fd& signals)
       : client_(client), arguments_(arguments), nodes_(nodes), signals_(signals) {}
 
   // Runs them at once, and leaves no Job behind. A test that crashes or hangs is a result. One that cannot start is an
   // error, since that says nothing of its nodes.
-  Result<std::vector<JudgedRun>> Run(const std::vector<Strings>& sets, const Yardstick& yardstick);
+  Result<std::vector<report::JudgedRun>> Run(const std::vector<Strings>& sets, const nettest::Baseline& baseline);
 
  private:
   [[nodiscard]] std::int64_t GpusOf(const Strings& set) const;
   void Confine(Value& pod, const Strings& set) const;
   Result<Value> Submit(const Strings& set);
-  Result<Sighting> AwaitEnd(const Value& entry);
-  Result<JudgedRun> Collect(const Value& entry, const Strings& set, Yardstick yardstick);
+  Result<client::WatchEvent> AwaitEnd(const Value& entry);
+  Result<report::JudgedRun> Collect(const Value& entry, const Strings& set, nettest::Baseline baseline);
   void TellOnce(const std::string& message);
 
-  Client& client_;
+  client::Client& client_;
   const Arguments& arguments_;
   const std::map<std::string, Node>& nodes_;
   const Fd& signals_;
   std::set<std::string> told_;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

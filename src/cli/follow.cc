@@ -5,12 +5,12 @@
 #include "cli/command.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 
-Result<std::optional<Sighting>> Follower::Next(int interrupt_fd) {
+Result<std::optional<client::WatchEvent>> Follower::Next(int interrupt_fd) {
   while (true) {
     const Duration pause = BERTH_TRY(printer_->Poll());
-    if (auto sighting = BERTH_TRY(watch_.Next(pause, interrupt_fd))) return sighting;
+    if (auto event = BERTH_TRY(watch_.Next(pause, interrupt_fd))) return event;
     pollfd interrupt{.fd = interrupt_fd, .events = POLLIN};
     if (poll(&interrupt, 1, 0) > 0) return std::nullopt;
   }
@@ -23,27 +23,28 @@ void Follower::TellOfEvictions(const Value& object) {
                      object["status"]["lastEviction"].text()));
 }
 
-Result<bool> Follower::Show(const Sighting& sighting) {
-  const Value& object = sighting.object;
+Result<bool> Follower::Show(const client::WatchEvent& event) {
+  const Value& object = event.object;
   TellOfEvictions(object);
   if (const std::string& warning = object["status"]["warning"].text();
       std::exchange(last_warning_, warning) != warning && !warning.empty())
     Tell(KeyOf(object).Title() + ": " + warning);
   const Value& waiting = object["status"]["waiting"];
-  const std::string wait = waiting.is_null() || waiting["brief"].IsTrue() ? "" : Explain(object, SystemClock().Now());
+  const std::string wait =
+      waiting.is_null() || waiting["brief"].IsTrue() ? "" : report::Explain(object, SystemClock().Now());
   if (std::exchange(last_wait_, wait) != wait && !wait.empty()) Tell(KeyOf(object).Title() + ": " + wait);
 
   bool all_opened = true;
-  for (const Value& pod : object["kind"].text() == "Pod" ? std::vector{object} : sighting.pods) {
-    // The server or the pod can go between two calls, so a log that does not open gets two more sightings.
+  for (const Value& pod : object["kind"].text() == "Pod" ? std::vector{object} : event.pods) {
+    // The server or the pod can go between two calls, so a log that does not open gets two more events.
     const Status opened = printer_->Open(pod);
     if (!opened && ++failures_[UidOf(pod)] > 2) return tl::unexpected(opened.error());
     all_opened &= opened.has_value();
     BERTH_TRY(printer_->Observe(pod));
   }
-  const bool over = all_opened && ((object.is_null() && sighting.pods.empty()) || HasFinished(object));
+  const bool over = all_opened && ((object.is_null() && event.pods.empty()) || HasFinished(object));
   if (over) BERTH_TRY(printer_->Finish());
   return over;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

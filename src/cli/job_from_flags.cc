@@ -3,19 +3,19 @@
 #include <cctype>
 #include <random>
 
+#include "api/field.h"
+#include "api/object.h"
 #include "cli/options.h"
-#include "control/local/environment.h"
-#include "manifest/field.h"
-#include "manifest/metadata.h"
-#include "manifest/nodes.h"
-#include "manifest/object.h"
-#include "manifest/pod_additions.h"
-#include "manifest/ranks.h"
-#include "manifest/selectors.h"
+#include "manifest/core/metadata.h"
+#include "manifest/core/nodes.h"
+#include "manifest/core/pod_additions.h"
+#include "manifest/core/selectors.h"
 #include "model/sharing.h"
 #include "model/supply.h"
+#include "standalone/environment.h"
+#include "workloads/torchrun_job.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr Seconds kGrace(30);
@@ -31,7 +31,7 @@ std::string NamePrefix(const std::string& program) {
 Result<Value> ContainerFromFlags(const Arguments& arguments) {
   Value container = Value::Map({{"name", "main"}});
   if (arguments.Has("image")) container.At("image") = arguments.Get("image");
-  for (const std::string& word : arguments.command) container.At("command").Append(EscapeReferences(word));
+  for (const std::string& word : arguments.command) container.At("command").Append(standalone::EscapeReferences(word));
   for (const std::string& name : arguments.All("secret"))
     container.At("envFrom").Append(Value::Map({{"secretRef", Value::Map({{"name", name}})}}));
   if (arguments.Get("gpus").find('.') != std::string::npos)
@@ -60,20 +60,21 @@ Result<Value> ContainerFromFlags(const Arguments& arguments) {
 Status AddVolumes(const Arguments& arguments, Value& pod) {
   for (int number = 0; const std::string& volume : arguments.All("volume")) {
     const size_t colon = volume.find(":/");
-    if (colon == std::string::npos || !CheckName(volume.substr(0, colon)))
+    if (colon == std::string::npos || !manifest::CheckName(volume.substr(0, colon)))
       return WrongCall("--volume takes CLAIM:/PATH, as in datasets:/data");
-    AddVolume(pod, fmt::format("volume-{}", number++), ClaimVolume(volume.substr(0, colon)), volume.substr(colon + 1));
+    manifest::AddVolume(pod, fmt::format("volume-{}", number++), manifest::ClaimVolume(volume.substr(0, colon)),
+                        volume.substr(colon + 1));
   }
   return {};
 }
 
 Status AddRanks(const Arguments& arguments, Value& job) {
   constexpr size_t kLongestName = 50;  // A pod's name adds its rank and more, and must be one label of a host name.
-  const auto nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, kMaxNodes));
+  const auto nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, manifest::kMaxNodes));
   if (!nodes) return {};
   const std::string name =
       arguments.Has("name") ? arguments.Get("name") : MakeUpName(job["metadata"]["generateName"].text());
-  if (!CheckNamespace(name) || name.size() > kLongestName ||
+  if (!manifest::CheckNamespace(name) || name.size() > kLongestName ||
       std::isalpha(static_cast<unsigned char>(name.front())) == 0)
     return WrongCall(
         fmt::format("with --nodes, --name is part of host names; use a letter, then up to {} letters, digits and -",
@@ -82,7 +83,7 @@ Status AddRanks(const Arguments& arguments, Value& job) {
   job.At("metadata").At("name") = name;
   const std::int64_t gpus = ParseInt(arguments.Get("gpus")).value_or(0);
   const bool by_profile = !arguments.Has("gpus") && arguments.Has("hardware-profile");
-  SpreadOverNodes(job, *nodes, by_profile ? "auto" : std::to_string(std::max<std::int64_t>(gpus, 1)));
+  workloads::SpreadOverNodes(job, *nodes, by_profile ? "auto" : std::to_string(std::max<std::int64_t>(gpus, 1)));
   if (*nodes > 1 && (gpus > 0 || by_profile) && !arguments.Has("rdma")) Annotate(job, kRdmaAnnotation, "auto");
   return {};
 }
@@ -125,7 +126,7 @@ Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) 
   } else if (arguments.Has("priority")) {
     job.At("metadata").At("labels").At(kPriorityClassLabel) = arguments.Get("priority");
   }
-  if (arguments.Has("preemptible")) pod.At("tolerations").Append(WriteToleration({kPreemptibleLabel, true}));
+  if (arguments.Has("preemptible")) pod.At("tolerations").Append(manifest::WriteToleration({kPreemptibleLabel, true}));
   job.At("spec").At("backoffLimit") = 0;
   if (const auto limit = BERTH_TRY(DurationOption(arguments, "time"))) {
     if (limit->count() == 0) return WrongCall("--time must be over 0; leave it out for no limit");
@@ -139,4 +140,4 @@ Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) 
   return job;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

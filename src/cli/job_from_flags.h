@@ -4,11 +4,11 @@
 #include "cli/command.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::cli {
 
 Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder);
 
 // For a Job whose name must be known before it exists. Requires a prefix.
 std::string MakeUpName(const std::string& prefix);
 
-}  // namespace berth
+}  // namespace berth::cli

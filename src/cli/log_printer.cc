@@ -3,21 +3,21 @@
 #include "cli/cluster_logs.h"
 #include "cli/server_logs.h"
 #include "client/cluster/remote_cluster.h"
-#include "manifest/ranks.h"
+#include "workloads/torchrun_job.h"
 
-namespace berth {
+namespace berth::cli {
 
 std::string LogPrinter::Style::PrefixOf(const Value& pod) const {
   if (!name_pods) return prefix;
   if (const std::string& title = AnnotationOf(pod, kTitleAnnotation); !title.empty())
     return fmt::format("[{}] ", title);
-  return CountRanks(pod) > 0 ? fmt::format("[rank {}] ", AnnotationOf(pod, kIndexAnnotation))
-                             : fmt::format("[{}] ", KeyOf(pod).name);
+  return workloads::CountRanks(pod) > 0 ? fmt::format("[rank {}] ", AnnotationOf(pod, kIndexAnnotation))
+                                        : fmt::format("[{}] ", KeyOf(pod).name);
 }
 
-std::unique_ptr<LogPrinter> LogPrinter::For(const Address& address, Style style) {
+std::unique_ptr<LogPrinter> LogPrinter::For(const client::Address& address, Style style) {
   if (address.cluster) return std::make_unique<ClusterLogs>(address.cluster->api().session(), std::move(style));
   return std::make_unique<ServerLogs>(address, std::move(style));
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "client/client.h"
 
-namespace berth {
+namespace berth::cli {
 
 class LogPrinter {
  public:
@@ -28,7 +28,7 @@ class LogPrinter {
     [[nodiscard]] std::string PrefixOf(const Value& pod) const;
   };
 
-  static std::unique_ptr<LogPrinter> For(const Address& address, Style style);
+  static std::unique_ptr<LogPrinter> For(const client::Address& address, Style style);
   virtual ~LogPrinter() = default;
 
   // Begins on the pod's output, unless it has already.
@@ -41,4 +41,4 @@ class LogPrinter {
   virtual Status Finish() = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

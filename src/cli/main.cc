@@ -7,12 +7,12 @@
 #include "cli/cuda_check.h"
 #include "cli/options.h"
 #include "cli/step_helper.h"
-#include "manifest/shapes.h"
-#include "node/cards/fabric_probe.h"
-#include "node/jobs/spawner.h"
+#include "devices/nvidia/fabric_probe.h"
+#include "manifest/node_groups/shapes.h"
 #include "report/table.h"
+#include "runtime/spawner.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 std::string Overview(const std::vector<Command>& commands) {
@@ -20,7 +20,7 @@ std::string Overview(const std::vector<Command>& commands) {
   rows.reserve(commands.size());
   for (const Command& command : commands) rows.push_back({command.name, command.summary});
   return "berth gives each GPU job the right GPUs.\n\nUsage:\n  berth COMMAND [OPTIONS]\n\nCommands:\n" +
-         FormatTable(rows, "  ") +
+         report::FormatTable(rows, "  ") +
          "\nExamples:\n"
          "  berth serve &\n"
          "  berth run --gpus 2 -- python train.py\n"
@@ -50,10 +50,10 @@ int Main(Strings words) {
   }
   if (words[0] == "step-helper") return StepHelperMain({words.begin() + 1, words.end()});
   if (words[0] == kCudaCheck) return CudaCheckMain();
-  if (words[0] == kFabricProbe && words.size() == 2) return FabricProbeMain(words[1]);
+  if (words[0] == devices::kFabricProbe && words.size() == 2) return devices::FabricProbeMain(words[1]);
   if (words[0] == "--version") words[0] = "version";
   if (const char* path = std::getenv("BERTH_SHAPES"); path != nullptr && *path != '\0') {
-    if (const Status read = ReadSource(path).and_then(OverrideShapes); !read) {
+    if (const Status read = ReadSource(path).and_then(manifest::OverrideShapes); !read) {
       Tell("BERTH_SHAPES: " + read.error().message);
       return kRefused;
     }
@@ -76,16 +76,16 @@ void OpenStandardStreams() {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::cli
 
 int main(int argc, char** argv) {
-  if (argc == 0) return berth::kWrongCall;
-  if (std::string_view(argv[0]) == berth::kHelperName) return berth::HelperMain();
-  berth::OpenStandardStreams();
+  if (argc == 0) return berth::cli::kWrongCall;
+  if (std::string_view(argv[0]) == berth::runtime::kHelperName) return berth::runtime::HelperMain();
+  berth::cli::OpenStandardStreams();
   try {
-    return berth::Main(berth::Strings(argv + 1, argv + argc));
+    return berth::cli::Main(berth::Strings(argv + 1, argv + argc));
   } catch (const std::bad_alloc&) {
-    berth::Tell("there is not enough memory; give it less at a time, or more memory");
-    return berth::kRefused;
+    berth::cli::Tell("there is not enough memory; give it less at a time, or more memory");
+    return berth::cli::kRefused;
   }
 }

@@ -7,10 +7,10 @@
 #include "document/json.h"
 #include "document/limits.h"
 #include "document/yaml.h"
-#include "manifest/metadata.h"
-#include "server/state_folder.h"
+#include "manifest/core/metadata.h"
+#include "standalone/server/state_folder.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr size_t kMaxTotalBytes = 4 * kMaxFileBytes;
@@ -18,12 +18,12 @@ constexpr size_t kMaxTotalBytes = 4 * kMaxFileBytes;
 bool NamesCluster(const Arguments& arguments) { return arguments.Has("kubeconfig") || arguments.Has("context"); }
 
 // Looked for once, so that all of a command goes to one place.
-const Result<Address>& AddressOf(const Arguments& arguments) {
-  static const Result<Address> kAddress = [&]() -> Result<Address> {
+const Result<client::Address>& AddressOf(const Arguments& arguments) {
+  static const Result<client::Address> kAddress = [&]() -> Result<client::Address> {
     if (NamesCluster(arguments) && arguments.Has("state"))
       return WrongCall("--state is for a server, and does not go with --kubeconfig or --context");
-    if (arguments.connects && !NamesCluster(arguments)) return FindAddress(arguments.Get("state"));
-    return AddressOfCluster(arguments.Get("kubeconfig"), arguments.Get("context"));
+    if (arguments.connects && !NamesCluster(arguments)) return client::FindAddress(arguments.Get("state"));
+    return client::AddressOfCluster(arguments.Get("kubeconfig"), arguments.Get("context"));
   }();
   return kAddress;
 }
@@ -53,15 +53,18 @@ std::string StateFolderOf(const Arguments& arguments, bool simulated) {
   return arguments.Get("state", EnvironmentOr("BERTH_STATE", DefaultStateFolder(simulated)));
 }
 
-Result<Client> Connect(const Arguments& arguments) { return AddressOf(arguments).and_then(Client::Connect); }
+Result<client::Client> Connect(const Arguments& arguments) {
+  return AddressOf(arguments).and_then(client::Client::Connect);
+}
 
 bool IsLive(const Arguments& arguments) {
   return NamesCluster(arguments) || arguments.Has("live") ||
-         (!arguments.Has("filename") && arguments.words.empty() && HasKubeConfig());
+         (!arguments.Has("filename") && arguments.words.empty() && kube::HasKubeConfig());
 }
 
-Result<Loaded> SnapshotOfCluster(const Arguments& arguments, SnapshotOf extent) {
-  return TakeSnapshot(BERTH_TRY(AddressOf(arguments)).cluster->api(), extent, BERTH_TRY(NamespaceOf(arguments)));
+Result<Loaded> SnapshotOfCluster(const Arguments& arguments, client::SnapshotOf extent) {
+  return client::TakeSnapshot(BERTH_TRY(AddressOf(arguments)).cluster->api(), extent,
+                              BERTH_TRY(NamespaceOf(arguments)));
 }
 
 Result<std::string> NamespaceOf(const Arguments& arguments) {
@@ -70,7 +73,7 @@ Result<std::string> NamespaceOf(const Arguments& arguments) {
     const auto& address = AddressOf(arguments);
     if (address && address->cluster) ns = address->cluster->api().session().config().ns;
   }
-  if (const Status valid = CheckNamespace(ns); !valid) return WrongCall(valid.error().message);
+  if (const Status valid = manifest::CheckNamespace(ns); !valid) return WrongCall(valid.error().message);
   return ns;
 }
 
@@ -137,4 +140,4 @@ void PrintFindings(const Strings& lines) {
   for (const std::string& line : lines) static_cast<void>(WriteAll(STDERR_FILENO, line + "\n"));
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "checks/loader.h"
 #include "cli/command.h"
 #include "client/client.h"
 #include "client/cluster/snapshot.h"
-#include "manifest/loader.h"
 
-namespace berth {
+namespace berth::cli {
 
 inline constexpr CommandOption kStateOption{"--state", "DIR",
                                             "The server's state folder (default: BERTH_STATE, then a running server)"};
@@ -41,10 +41,10 @@ inline constexpr CommandOption kOutputOption{"-o,--output", "FORMAT", "For scrip
 
 // For a command that works on the folder itself: that of --state, or of BERTH_STATE, or the default.
 std::string StateFolderOf(const Arguments& arguments, bool simulated);
-Result<Client> Connect(const Arguments& arguments);
+Result<client::Client> Connect(const Arguments& arguments);
 // Whether a command that works on files is to look at a cluster too: if one is named, with --live, or without -f.
 bool IsLive(const Arguments& arguments);
-Result<Loaded> SnapshotOfCluster(const Arguments& arguments, SnapshotOf extent);
+Result<Loaded> SnapshotOfCluster(const Arguments& arguments, client::SnapshotOf extent);
 // That of -n, or else of the kubeconfig's context if the command goes to a cluster, or else "default".
 Result<std::string> NamespaceOf(const Arguments& arguments);
 // Nothing if the option was not given.
@@ -66,4 +66,4 @@ bool PrintStructured(const Arguments& arguments, const Value& value);
 // On standard error.
 void PrintFindings(const Strings& lines);
 
-}  // namespace berth
+}  // namespace berth::cli

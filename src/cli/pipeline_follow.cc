@@ -2,38 +2,38 @@
 
 #include <thread>
 
+#include "api/pipeline_kinds.h"
 #include "cli/targets.h"
 #include "client/watch.h"
-#include "manifest/pipeline_kinds.h"
 #include "report/pipeline_cells.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // A run with many steps changes all the time, so those who watch it take a small part of the server's.
 class RunWatch {
  public:
-  RunWatch(const Address& address, const ObjectKey& key, const std::string& uid)
-      : watch_(address, key, uid, Watch::Pods::kInclude), key_(key) {}
+  RunWatch(const client::Address& address, const ObjectKey& key, const std::string& uid)
+      : watch_(address, key, uid, client::Watch::Pods::kInclude), key_(key) {}
 
   // Calls `meanwhile` until there is news; it gives the time until it is to be called again.
-  Result<Sighting> Next(const std::function<Result<Duration>()>& meanwhile) {
+  Result<client::WatchEvent> Next(const std::function<Result<Duration>()>& meanwhile) {
     constexpr std::int64_t kMillisecondsPerStep = 1;
     while (true) {
       const Duration pause = BERTH_TRY(meanwhile());
       if (const Duration rest = next_ - SystemClock().Now(); rest > Duration(0)) {
         std::this_thread::sleep_for(std::min(rest, pause));
-      } else if (auto sighting = BERTH_TRY(watch_.Next(pause))) {
-        if (sighting->object.is_null()) return Fail("{} was deleted", key_.Title());
-        next_ = SystemClock().Now() + Duration(kMillisecondsPerStep * std::ssize(sighting->pods));
-        return std::move(*sighting);
+      } else if (auto event = BERTH_TRY(watch_.Next(pause))) {
+        if (event->object.is_null()) return Fail("{} was deleted", key_.Title());
+        next_ = SystemClock().Now() + Duration(kMillisecondsPerStep * std::ssize(event->pods));
+        return std::move(*event);
       }
     }
   }
 
  private:
-  Watch watch_;
+  client::Watch watch_;
   ObjectKey key_;
   Time next_;
 };
@@ -47,16 +47,17 @@ std::string NewsOf(const Value& step, Time now) {
                                 : fmt::format(" on {}{}", status["node"].text(),
                                               status["gpus"].is_null() ? "" : ", GPU " + status["gpus"].text());
   if (HasSucceeded(step))
-    return fmt::format("succeeded{}{}", status["startTime"].is_null() ? "" : " in " + RunTimeOf(step, now), place);
+    return fmt::format("succeeded{}{}", status["startTime"].is_null() ? "" : " in " + report::RunTimeOf(step, now),
+                       place);
   if (HasFinished(step)) return "failed: " + status["message"].text();
-  if (StateOf(step) == "Running")
+  if (report::StateOf(step) == "Running")
     return fmt::format("running{}{}", place, status["tries"].AsInt() > 1 ? ", try " + status["tries"].text() : "");
-  return status["waiting"].is_null() || status["waiting"]["brief"].IsTrue() ? "" : Explain(step, now);
+  return status["waiting"].is_null() || status["waiting"]["brief"].IsTrue() ? "" : report::Explain(step, now);
 }
 
-Status PrintLastOutput(const Address& address, const Value& step) {
+Status PrintLastOutput(const client::Address& address, const Value& step) {
   constexpr int kLines = 10;
-  const Client client = BERTH_TRY(Client::Connect(address));
+  const client::Client client = BERTH_TRY(client::Client::Connect(address));
   const auto printer =
       LogPrinter::For(address, {.container = kStepContainer, .tail = kLines, .fd = STDERR_FILENO, .prefix = "  | "});
   for (const Value& pod : BERTH_TRY(FetchPods(client, step))) {
@@ -67,8 +68,8 @@ Status PrintLastOutput(const Address& address, const Value& step) {
 
 }  // namespace
 
-Result<Value> FollowRun(const Address& address, const ObjectKey& key, const std::string& uid) {
-  constexpr int kMostFailuresShown = 3;
+Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, const std::string& uid) {
+  constexpr int kMaxFailuresShown = 3;
   RunWatch watch(address, key, uid);
   StringMap told;  // By step. Of a wait only the reason counts, since its figures change with every other job.
   for (int failures = 0;;) {
@@ -77,20 +78,20 @@ Result<Value> FollowRun(const Address& address, const ObjectKey& key, const std:
     const Value& waiting = run["status"]["waiting"];
     if (steps.empty() && !waiting.is_null() && !waiting["brief"].IsTrue() &&
         std::exchange(told[""], waiting["message"].text()) != waiting["message"].text())
-      Tell(Explain(run, now));
+      Tell(report::Explain(run, now));
     for (const Value& step : steps) {
       const std::string news = IsOutdated(step, RetriesOf(run)) ? "" : NewsOf(step, now);
-      const std::string gist = StateOf(step) + CauseOf(step).reason + step["status"]["tries"].text();
-      if (news.empty() || std::exchange(told[KeyOf(step).name], gist) == gist) continue;
+      const std::string summary = report::StateOf(step) + report::CauseOf(step).reason + step["status"]["tries"].text();
+      if (news.empty() || std::exchange(told[KeyOf(step).name], summary) == summary) continue;
       Print(fmt::format("{}: {}\n", step["spec"]["path"].text(), news));
-      if (StateOf(step) == "Failed" && ++failures <= kMostFailuresShown)
+      if (report::StateOf(step) == "Failed" && ++failures <= kMaxFailuresShown)
         static_cast<void>(PrintLastOutput(address, step));
     }
     if (IsOver(run)) return run;
   }
 }
 
-Status PrintLogsOfRun(Client& client, const Value& run, LogPrinter::Style style, bool follows) {
+Status PrintLogsOfRun(client::Client& client, const Value& run, LogPrinter::Style style, bool follows) {
   style.name_pods = true;
   const auto printer = LogPrinter::For(client.address(), std::move(style));
   RunWatch watch(client.address(), KeyOf(run), UidOf(run));
@@ -111,4 +112,4 @@ Status PrintLogsOfRun(Client& client, const Value& run, LogPrinter::Style style,
   }
 }
 
-}  // namespace berth
+}  // namespace berth::cli

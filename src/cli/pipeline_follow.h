@@ -1,14 +1,14 @@
 // Stays with a pipeline run.
 #pragma once
 
+#include "api/object.h"
 #include "cli/log_printer.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::cli {
 
 // Prints a line whenever a step changes, and the last output of one that fails. Returns the run once it is over.
-Result<Value> FollowRun(const Address& address, const ObjectKey& key, const std::string& uid);
+Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, const std::string& uid);
 // Prints the output of its steps, each line after its step's name.
-Status PrintLogsOfRun(Client& client, const Value& run, LogPrinter::Style style, bool follows);
+Status PrintLogsOfRun(client::Client& client, const Value& run, LogPrinter::Style style, bool follows);
 
-}  // namespace berth
+}  // namespace berth::cli

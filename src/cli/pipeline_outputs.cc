@@ -1,37 +1,40 @@
 #include "cli/pipeline_outputs.h"
 
+#include "api/pipeline_kinds.h"
 #include "base/event_loop.h"
 #include "cli/artifact_stream.h"
 #include "cli/options.h"
 #include "client/cluster/remote_cluster.h"
 #include "client/pipelines.h"
-#include "control/cluster/cluster_pipelines.h"
+#include "dashboard/port_forward.h"
 #include "document/json.h"
-#include "manifest/pod_additions.h"
-#include "pipeline/step.h"
-#include "portal/port_forward.h"
+#include "manifest/core/pod_additions.h"
+#include "pipelines/compiled/dag_state.h"
+#include "pipelines/compiled/step.h"
+#include "pipelines/output_files.h"
+#include "pipelines/step_loop.h"
 #include "report/table.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr int kSenderPort = 8471;
 
-Status ReceiveFrom(const Address& address, const Value& pod, const Strings& paths, ArtifactReceiver& receiver) {
-  Watch watch(address, KeyOf(pod), UidOf(pod), Watch::Pods::kLeaveOut);
+Status ReceiveFrom(const client::Address& address, const Value& pod, const Strings& paths, ArtifactReceiver& receiver) {
+  client::Watch watch(address, KeyOf(pod), UidOf(pod), client::Watch::Pods::kLeaveOut);
   for (std::string said;;) {
     const Value seen = BERTH_TRY(watch.Next()).object;
     if (seen.is_null() || HasFinished(seen)) return Fail("the pod that was to send the artifacts has ended");
-    if (StateOf(seen) == "Running") break;
+    if (report::StateOf(seen) == "Running") break;
     if (!seen["status"]["waiting"]["brief"].IsTrue() &&
-        std::exchange(said, CauseOf(seen).reason) != CauseOf(seen).reason)
-      Tell(KeyOf(pod).Title() + ": " + Explain(seen, SystemClock().Now()));
+        std::exchange(said, report::CauseOf(seen).reason) != report::CauseOf(seen).reason)
+      Tell(KeyOf(pod).Title() + ": " + report::Explain(seen, SystemClock().Now()));
   }
-  const auto wire = BERTH_TRY(ForwardToPod(address.cluster->api().session(), KeyOf(pod), kSenderPort));
-  BERTH_TRY(wire->Write(ToJson(Value::Of(paths)) + "\n"));
+  const auto stream = BERTH_TRY(dashboard::ForwardToPod(address.cluster->api().session(), KeyOf(pod), kSenderPort));
+  BERTH_TRY(stream->Write(ToJson(Value::Of(paths)) + "\n"));
   for (std::string data; !receiver.is_done(); data.clear()) {
-    if (const Status came = wire->Fill(data, Uptime() + Seconds(120)); !came)
+    if (const Status came = stream->Fill(data, Uptime() + Seconds(120)); !came)
       return Fail("the artifacts came only in part: {}", came.error().message);
     BERTH_TRY(receiver.Take(data));
   }
@@ -39,16 +42,17 @@ Status ReceiveFrom(const Address& address, const Value& pod, const Strings& path
 }
 
 // Only a pod can read the claim.
-Status FetchFromCluster(const Address& address, const Sighting& run, const Strings& paths, ArtifactReceiver& receiver) {
+Status FetchFromCluster(const client::Address& address, const client::WatchEvent& run, const Strings& paths,
+                        ArtifactReceiver& receiver) {
   Value source;
   for (const Value& step : run.pods) {
     if (const Value& spec = step["spec"]["template"]["spec"]; !spec["initContainers"].items().empty()) source = spec;
   }
   if (source.is_null()) return Fail("no step says which image berth has");
   const Value& helper = source["initContainers"].items().front();
-  Value sender = HelperContainer(helper["image"].text(), {"send", std::to_string(kSenderPort)});
+  Value sender = pipelines::HelperContainer(helper["image"].text(), {"send", std::to_string(kSenderPort)});
   sender.At("securityContext") = helper["securityContext"];
-  Value pod = ChildOf(run.object, "v1", "Pod", "");
+  Value pod = pipelines::ChildOf(run.object, "v1", "Pod", "");
   pod.At("metadata").Erase("labels");
   pod.At("metadata").At("generateName") = KeyOf(run.object).name + "-outputs-";
   pod.At("spec") = Value::Map({{"restartPolicy", "Never"},
@@ -56,16 +60,17 @@ Status FetchFromCluster(const Address& address, const Sighting& run, const Strin
                                {"terminationGracePeriodSeconds", 1},
                                {"imagePullSecrets", source["imagePullSecrets"]},
                                {"containers", Value::List({sender})}});
-  AddVolume(pod, "artifacts", ClaimVolume(ArtifactClaimOf(run.object)), kArtifactsPath);
-  Api& api = address.cluster->api();
-  pod = BERTH_TRY(api.Call(Writing("POST", PathOf(ObjectKey{"Pod", KeyOf(run.object).ns}), pod)));
+  manifest::AddVolume(pod, "artifacts", manifest::ClaimVolume(ArtifactClaimOf(run.object)), kArtifactsPath);
+  kube::Api& api = address.cluster->api();
+  pod = BERTH_TRY(api.Call(kube::Writing("POST", kube::PathOf(ObjectKey{"Pod", KeyOf(run.object).ns}), pod)));
   Status received = ReceiveFrom(address, pod, paths, receiver);
-  api.Exchange(Deleting(KeyOf(pod), UidOf(pod)));
+  api.Exchange(kube::Deleting(KeyOf(pod), UidOf(pod)));
   return received;
 }
 
 // Notes on each artifact where its copy is.
-Status Copy(const Address& address, const Sighting& run, const std::string& folder, std::vector<Value>& outputs) {
+Status Copy(const client::Address& address, const client::WatchEvent& run, const std::string& folder,
+            std::vector<Value>& outputs) {
   Strings paths;
   Strings places;
   std::vector<Value*> artifacts;
@@ -80,8 +85,9 @@ Status Copy(const Address& address, const Sighting& run, const std::string& fold
     }
     Strings parts;
     for (const std::string& part : Split(output["task"].text(), '/'))
-      parts.push_back(FileNameOf(Join(Split(Join(Split(part, ']'), ""), '['), "-")));
-    const std::string place = fmt::format("{}/{}/{}", folder, Join(parts, "/"), FileNameOf(output["name"].text()));
+      parts.push_back(pipelines::FileNameOf(Join(Split(Join(Split(part, ']'), ""), '['), "-")));
+    const std::string place =
+        fmt::format("{}/{}/{}", folder, Join(parts, "/"), pipelines::FileNameOf(output["name"].text()));
     places.push_back(uses[place]++ == 0 ? place : fmt::format("{}.{}", place, uses[place]));
     paths.push_back(uri);
     artifacts.push_back(&output);
@@ -133,29 +139,30 @@ std::string FormatOutputs(const std::vector<Value>& outputs) {
     rows.push_back({output["task"].text().empty() ? "(pipeline)" : output["task"].text(), output["name"].text(),
                     output["type"].text(), text});
   }
-  return FormatTable(rows);
+  return report::FormatTable(rows);
 }
 
 }  // namespace
 
-Status ShowOutputs(const Arguments& arguments, Client& client, const ObjectKey& run) {
-  const Sighting seen = BERTH_TRY(FetchRun(client, run));
+Status ShowOutputs(const Arguments& arguments, client::Client& client, const ObjectKey& run) {
+  const client::WatchEvent seen = BERTH_TRY(client::FetchRun(client, run));
   std::vector<Value> outputs;
   for (const Value& step : seen.pods) {
     const Value& own = step["status"]["outputs"];
     const std::string& task = step["spec"]["path"].text();
     if (arguments.Has("task") && !Contains(arguments.All("task"), task) &&
-        !Contains(arguments.All("task"), WithoutTurns(task)))
+        !Contains(arguments.All("task"), pipelines::WithoutTurns(task)))
       continue;
-    for (const std::string& name : NamesIn(own["parameters"]))
+    for (const std::string& name : pipelines::NamesIn(own["parameters"]))
       AddParameter(task, name, own["parameters"][name], outputs);
-    for (const std::string& name : NamesIn(own["artifacts"])) AddArtifacts(task, name, own["artifacts"][name], outputs);
+    for (const std::string& name : pipelines::NamesIn(own["artifacts"]))
+      AddArtifacts(task, name, own["artifacts"][name], outputs);
   }
   if (outputs.empty() && arguments.Has("task"))
     return Fail("no such task has outputs; `berth describe {}` lists its steps", run.Title());
   if (arguments.Has("to")) BERTH_TRY(Copy(client.address(), seen, arguments.Get("to"), outputs));
   if (HasSucceeded(seen.object) && !arguments.Has("task")) {
-    const Ports own = BERTH_TRY(RunCourse::Replay(seen.object, seen.pods))->outputs();
+    const pipelines::Ports own = BERTH_TRY(pipelines::DagState::Replay(seen.object, seen.pods))->outputs();
     for (const auto& [name, value] : own.parameters) AddParameter("", name, *value, outputs);
     for (const auto& [name, list] : own.artifacts) AddArtifacts("", name, *list, outputs);
   }
@@ -165,4 +172,4 @@ Status ShowOutputs(const Arguments& arguments, Client& client, const ObjectKey& 
   return {};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -1,12 +1,12 @@
 // `berth pipeline outputs`: lists what the steps of a run gave, and fetches their artifacts.
 #pragma once
 
+#include "api/object.h"
 #include "cli/command.h"
 #include "client/client.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::cli {
 
-Status ShowOutputs(const Arguments& arguments, Client& client, const ObjectKey& run);
+Status ShowOutputs(const Arguments& arguments, client::Client& client, const ObjectKey& run);
 
-}  // namespace berth
+}  // namespace berth::cli

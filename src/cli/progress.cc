@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 
-namespace berth {
+namespace berth::cli {
 
 constexpr std::string_view kClearLine = "\r\033[K";
 
@@ -22,4 +22,4 @@ void ProgressMeter::Show(std::int64_t done) {
   next_ = now + (on_screen_ ? Duration(100) : Seconds(5));
 }
 
-}  // namespace berth
+}  // namespace berth::cli

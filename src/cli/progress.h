@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-namespace berth {
+namespace berth::cli {
 
 class ProgressMeter {
  public:
@@ -24,4 +24,4 @@ class ProgressMeter {
   bool on_screen_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

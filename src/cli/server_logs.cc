@@ -2,15 +2,15 @@
 
 #include <unistd.h>
 
+#include "api/object.h"
 #include "cli/command.h"
-#include "manifest/object.h"
-#include "manifest/pod.h"
+#include "manifest/core/pod.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // As much as a log keeps, so that a job which writes faster than we read cannot hold a call for ever.
-constexpr size_t kWholeLog = kKeptLogBytes / kLogBlockBytes + 2;
+constexpr size_t kWholeLog = runtime::kKeptLogBytes / runtime::kLogBlockBytes + 2;
 
 }  // namespace
 
@@ -25,13 +25,14 @@ Status ServerLogs::Open(const Value& pod) {
 
 Status ServerLogs::OpenRun(const Value& pod, std::int64_t run) {
   const ObjectKey key = KeyOf(pod);
-  Client client = BERTH_TRY(Client::Connect(address_));
-  Log log{LogReader(BERTH_TRY(
+  client::Client client = BERTH_TRY(client::Client::Connect(address_));
+  Log log{runtime::LogReader(BERTH_TRY(
       client.CallForFile(Value::Map({{"op", "log"}, {"namespace", key.ns}, {"name", key.name}, {"run", run}}))))};
   log.prefix = style_.PrefixOf(pod);
   if (!style_.container.empty()) {
     Findings ignored;
-    log.container = BERTH_TRY(FindContainer(ReadPod(Field(pod, ignored)).containers, style_.container));
+    log.container =
+        BERTH_TRY(manifest::FindContainer(manifest::ReadPod(Field(pod, ignored)).containers, style_.container));
   }
   if (style_.tail) BERTH_TRY(PrintTail(log));
   seen_.insert(RunIdOf(pod, run));
@@ -79,19 +80,19 @@ Status ServerLogs::Close(Log& log) {
 Result<size_t> ServerLogs::Copy(Log& log, size_t most_blocks) {
   Status status;
   size_t bytes = 0;
-  const auto take = [&](const LogRecord& record) {
+  const auto take = [&](const runtime::LogRecord& record) {
     bytes += record.data.size();
     if (status && log.container.value_or(record.container) == static_cast<size_t>(record.container))
       status = Emit(log, record);
   };
   for (size_t blocks = 0; status && blocks < most_blocks && log.reader.ReadSome(take);) ++blocks;
   if (log.reader.TakeGap())
-    Tell(fmt::format("earlier output is gone, since a log keeps its last {} MiB", kKeptLogBytes / kMebibyte));
+    Tell(fmt::format("earlier output is gone, since a log keeps its last {} MiB", runtime::kKeptLogBytes / kMebibyte));
   BERTH_TRY(status);
   return bytes;
 }
 
-Status ServerLogs::Emit(Log& log, const LogRecord& record) const {
+Status ServerLogs::Emit(Log& log, const runtime::LogRecord& record) const {
   const int fd = style_.streams_apart ? record.stream : style_.fd;
   if (log.prefix.empty() && !log.last_lines)
     return WriteAll(fd, std::exchange(log.partial_line, {}).append(record.data));
@@ -110,4 +111,4 @@ Status ServerLogs::Emit(Log& log, const LogRecord& record) const {
   return WriteAll(fd, lines);
 }
 
-}  // namespace berth
+}  // namespace berth::cli

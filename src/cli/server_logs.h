@@ -9,13 +9,13 @@
 
 #include "cli/log_printer.h"
 #include "client/client.h"
-#include "node/jobs/pod_log.h"
+#include "runtime/pod_log.h"
 
-namespace berth {
+namespace berth::cli {
 
 class ServerLogs final : public LogPrinter {
  public:
-  ServerLogs(Address address, Style style) : address_(std::move(address)), style_(std::move(style)) {}
+  ServerLogs(client::Address address, Style style) : address_(std::move(address)), style_(std::move(style)) {}
 
   // Also prints the runs from before an eviction.
   Status Open(const Value& pod) override;
@@ -25,7 +25,7 @@ class ServerLogs final : public LogPrinter {
 
  private:
   struct Log {
-    LogReader reader;
+    runtime::LogReader reader;
     std::string prefix;
     std::optional<size_t> container;
     std::string partial_line;  // Held back when lines are named or counted.
@@ -36,14 +36,14 @@ class ServerLogs final : public LogPrinter {
   Status PrintTail(Log& log);
   // Returns the number of bytes that came.
   Result<size_t> Copy(Log& log, size_t most_blocks);
-  Status Emit(Log& log, const LogRecord& record) const;
+  Status Emit(Log& log, const runtime::LogRecord& record) const;
   Status Close(Log& log);
 
-  Address address_;
+  client::Address address_;
   Style style_;
   std::map<std::string, Log> open_;  // By run id.
   std::set<std::string> seen_;
   Duration pause_{1};
 };
 
-}  // namespace berth
+}  // namespace berth::cli

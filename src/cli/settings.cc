@@ -2,7 +2,7 @@
 
 #include "cli/options.h"
 
-namespace berth {
+namespace berth::cli {
 
 Result<Settings> SettingsOf(const Arguments& arguments) {
   Settings settings;
@@ -21,4 +21,4 @@ Result<Settings> SettingsOf(const Arguments& arguments) {
   return settings;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

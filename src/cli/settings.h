@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "model/settings.h"
 
-namespace berth {
+namespace berth::cli {
 
 inline constexpr CommandOption kPolicyOption{"--policy", "NAME", "How to pack jobs onto nodes (default: learned)",
                                              "learned first-fit best-fit fgd"};
@@ -25,4 +25,4 @@ inline constexpr CommandOption kNotebookDeadlineOption{
     "--notebook-deadline", "DURATION",
     "How long a notebook may hold cards while its server does not answer (default: 15m)"};
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -10,11 +10,11 @@
 #include "base/process.h"
 #include "cli/artifact_stream.h"
 #include "cli/command.h"
-#include "control/pipelines/output_files.h"
 #include "document/json.h"
-#include "portal/wire.h"
+#include "net/byte_stream.h"
+#include "pipelines/output_files.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr const char* kLastMessage = "/dev/termination-log";
@@ -24,9 +24,9 @@ Status Collect(const std::string& folder, const Strings& files) {
   const Fd signals = WatchSignals({SIGINT, SIGTERM});
   BERTH_TRY(WriteFile(kLastMessage, "listening"));
   for (pollfd stop{.fd = signals.get(), .events = POLLIN}; TakeSignal(signals) == 0;) poll(&stop, 1, -1);
-  const std::string packed = PackOutputFiles(ReadOutputFiles(folder, files, std::nullopt));
+  const std::string packed = pipelines::PackOutputFiles(pipelines::ReadOutputFiles(folder, files, std::nullopt));
   if (packed.size() > kLongestMessage) Print(packed + "\n");
-  return WriteFile(kLastMessage, packed.size() > kLongestMessage ? kOutputsInLog : packed);
+  return WriteFile(kLastMessage, packed.size() > kLongestMessage ? pipelines::kOutputsInLog : packed);
 }
 
 // The kubelet ends it with the pod's grace period.
@@ -35,7 +35,7 @@ Status AwaitCollector() {
   return {};
 }
 
-Status Send(std::uint16_t port) {
+Status ServeArtifacts(std::uint16_t port) {
   constexpr Seconds kPatience(120);
   const Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -44,13 +44,13 @@ Status Send(std::uint16_t port) {
     return FailErrno("cannot listen on port {}", port);
   pollfd caller{.fd = listener.get(), .events = POLLIN};
   if (poll(&caller, 1, static_cast<int>(Duration(kPatience).count())) <= 0) return Fail("nobody has called");
-  const auto wire = PlainWire(Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+  const auto stream = net::PlainStream(Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
   std::string line;
-  while (!line.ends_with('\n')) BERTH_TRY(wire->Fill(line, Uptime() + kPatience));
+  while (!line.ends_with('\n')) BERTH_TRY(stream->Fill(line, Uptime() + kPatience));
   Status sent =
-      SendArtifacts(BERTH_TRY(ParseJson(line)).AsStrings(), [&](std::string_view data) { return wire->Write(data); });
+      SendArtifacts(BERTH_TRY(ParseJson(line)).AsStrings(), [&](std::string_view data) { return stream->Write(data); });
   // If the pod ended now, what is still on its way would be lost.
-  static_cast<void>(wire->Fill(line, Uptime() + kPatience));
+  static_cast<void>(stream->Fill(line, Uptime() + kPatience));
   return sent;
 }
 
@@ -59,10 +59,10 @@ Status Send(std::uint16_t port) {
 int StepHelperMain(const Strings& words) {
   const Status done = words.size() >= 2 && words[0] == "collect" ? Collect(words[1], {words.begin() + 2, words.end()})
                       : words == Strings{"await"}                ? AwaitCollector()
-                      : words.size() == 2 && words[0] == "send"  ? Send(ParseInt(words[1]).value_or(0))
+                      : words.size() == 2 && words[0] == "send"  ? ServeArtifacts(ParseInt(words[1]).value_or(0))
                                                                  : Fail("step-helper is for the pods of pipelines");
   if (!done) Tell(done.error().message);
   return done ? kDone : kRefused;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::cli {
 
 int StepHelperMain(const Strings& words);
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -9,9 +9,9 @@
 #include "cli/job_from_flags.h"
 #include "cli/options.h"
 #include "cli/targets.h"
-#include "manifest/attempts.h"
+#include "manifest/core/attempts.h"
 
-namespace berth {
+namespace berth::cli {
 
 Result<Value> CallerContext() {
   std::array<char, PATH_MAX> folder{};
@@ -36,15 +36,15 @@ Result<Value> SubmitRequest(const Arguments& arguments) {
   return request;
 }
 
-Status DeleteJob(const Address& address, const ObjectKey& job, bool by_sigint) {
-  Client client = BERTH_TRY(Client::Connect(address));
+Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint) {
+  client::Client client = BERTH_TRY(client::Client::Connect(address));
   Value target = TargetOf(job);
   target.At("ignoreMissing") = true;
   BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"interrupt", by_sigint}, {"targets", Value::List({target})}})));
   return {};
 }
 
-Result<Value> SubmitJob(Client& client, const Arguments& arguments, Value request) {
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Value request) {
   if (!client.address().cluster) {
     for (const char* flag : {"volume", "secret"}) {
       if (arguments.Has(flag))
@@ -55,7 +55,8 @@ Result<Value> SubmitJob(Client& client, const Arguments& arguments, Value reques
       BERTH_TRY(MakeFolder(folder, 0777));
       Annotate(request.At("job"), kCheckpointAnnotation, folder);
     }
-  } else if (const auto place = ParseCheckpoint(arguments.Get("checkpoint")); !place && arguments.Has("checkpoint")) {
+  } else if (const auto place = manifest::ParseCheckpoint(arguments.Get("checkpoint"));
+             !place && arguments.Has("checkpoint")) {
     return tl::unexpected(place.error());
   }
   Value submitted = BERTH_TRY(client.Call(request));
@@ -71,4 +72,4 @@ Result<Value> SubmitJob(Client& client, const Arguments& arguments, Value reques
   return submitted;
 }
 
-}  // namespace berth
+}  // namespace berth::cli

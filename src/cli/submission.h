@@ -1,11 +1,11 @@
 // Hands the Job of a command line to a server or a cluster, and takes it back.
 #pragma once
 
+#include "api/object.h"
 #include "cli/command.h"
 #include "client/client.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::cli {
 
 // The folder, environment and umask of this process, as a request has them.
 Result<Value> CallerContext();
@@ -13,8 +13,8 @@ Result<Value> CallerContext();
 Result<Value> SubmitRequest(const Arguments& arguments);
 
 // Returns the Job's entry, with "warnings" that are ready to be told.
-Result<Value> SubmitJob(Client& client, const Arguments& arguments, Value request);
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Value request);
 
-Status DeleteJob(const Address& address, const ObjectKey& job, bool by_sigint = false);
+Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint = false);
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -1,11 +1,11 @@
 #include "cli/targets.h"
 
+#include "api/pipeline_kinds.h"
 #include "client/pipelines.h"
 #include "client/watch.h"
-#include "manifest/pipeline_kinds.h"
 #include "model/selector.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Result<std::string> KindNamed(std::string_view word) {
@@ -19,7 +19,7 @@ Result<std::string> KindNamed(std::string_view word) {
 Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
   if (arguments.Has("selector")) return WrongCall("-l does not go with -f");
   Findings findings;
-  const Loaded loaded = Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
+  const Loaded loaded = checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
   if (findings.has_error()) {
     PrintFindings(findings.Lines());
     return Fail("nothing was done, since the files have errors");
@@ -31,7 +31,7 @@ Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
       return Fail("{} has a {} with only generateName; give its name instead", manifest.file, key.kind);
     targets.push_back(TargetOf(key));
   }
-  if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+  if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
   if (targets.empty()) return Fail("the files hold no objects that berth uses");
   return targets;
 }
@@ -80,7 +80,7 @@ Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const S
   return targets;
 }
 
-Result<std::vector<Value>> FetchTargets(Client& client, const std::vector<Value>& targets) {
+Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Value>& targets) {
   std::vector<Value> objects;
   for (Value target : targets) {
     target.At("op") = "get";
@@ -90,7 +90,7 @@ Result<std::vector<Value>> FetchTargets(Client& client, const std::vector<Value>
   return objects;
 }
 
-Result<Value> FetchWorkload(Client& client, const Arguments& arguments) {
+Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments) {
   const Strings& words = arguments.words;
   if (words.empty()) return WrongCall("say which job or pod, as in `job/train`");
   if (words.size() == 1 && !words.front().empty() && words.front().find('/') == std::string::npos) {
@@ -108,12 +108,14 @@ Result<Value> FetchWorkload(Client& client, const Arguments& arguments) {
   return BERTH_TRY(FetchTargets(client, targets)).front();
 }
 
-Result<std::vector<Value>> FetchPods(const Client& client, const Value& workload) {
+Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload) {
   if (workload["kind"].text() == "Pod") return std::vector{workload};
-  if (workload["kind"].text() == kRunKind) return BERTH_TRY(FetchRun(client, KeyOf(workload))).pods;
-  return BERTH_TRY(Watch(client.address(), KeyOf(workload), UidOf(workload), Watch::Pods::kInclude).Next()).pods;
+  if (workload["kind"].text() == kRunKind) return BERTH_TRY(client::FetchRun(client, KeyOf(workload))).pods;
+  return BERTH_TRY(
+             client::Watch(client.address(), KeyOf(workload), UidOf(workload), client::Watch::Pods::kInclude).Next())
+      .pods;
 }
 
 ObjectKey KeyIn(const Value& entry) { return {entry["kind"].text(), entry["namespace"].text(), entry["name"].text()}; }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -5,7 +5,7 @@
 
 #include "cli/options.h"
 
-namespace berth {
+namespace berth::cli {
 
 // A target is a selection as the server takes it: kind, namespace, and names or a selector.
 Value TargetOf(const ObjectKey& key);
@@ -15,14 +15,14 @@ Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments);
 // For commands that act: a kind alone is not enough without --all or -l. Also takes -f.
 Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words);
 
-Result<std::vector<Value>> FetchTargets(Client& client, const std::vector<Value>& targets);
+Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Value>& targets);
 
 // The one workload that the words name. A bare name is tried as each kind in turn.
-Result<Value> FetchWorkload(Client& client, const Arguments& arguments);
+Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments);
 // The pod itself, an owner's pods, or a run's steps.
-Result<std::vector<Value>> FetchPods(const Client& client, const Value& workload);
+Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload);
 
 // The key in an entry of a reply to a change.
 ObjectKey KeyIn(const Value& entry);
 
-}  // namespace berth
+}  // namespace berth::cli

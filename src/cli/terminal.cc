@@ -10,7 +10,7 @@
 
 #include "base/process.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 std::string ReadSome(int fd) {
@@ -71,4 +71,4 @@ int Terminal::Relay(int done_fd) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-namespace berth {
+namespace berth::cli {
 
 // The user's terminal is raw for as long as this lives.
 class Terminal {
@@ -30,4 +30,4 @@ class Terminal {
   Fd signals_;
 };
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -5,11 +5,11 @@
 
 #include <array>
 
+#include "api/socket.h"
 #include "client/cluster/remote_cluster.h"
 #include "document/json.h"
-#include "server/state_folder.h"
 
-namespace berth {
+namespace berth::client {
 
 Result<Value> Reply::Accepted() && {
   if (!body["error"].is_null()) return Fail("{}", body["error"].text());
@@ -38,7 +38,7 @@ Result<Client> Client::Connect(const Address& address) {
 
 Result<Address> AddressOfCluster(const std::string& kubeconfig, const std::string& context) {
   return Address{.cluster = std::make_shared<RemoteCluster>(
-                     BERTH_TRY(Session::Open(BERTH_TRY(LoadKubeConfig(kubeconfig, context)))))};
+                     BERTH_TRY(kube::Session::Open(BERTH_TRY(kube::LoadKubeConfig(kubeconfig, context)))))};
 }
 
 Result<Address> FindAddress(const std::string& state_folder) {
@@ -48,7 +48,7 @@ Result<Address> FindAddress(const std::string& state_folder) {
   for (const std::string& folder : {DefaultStateFolder(false), DefaultStateFolder(true), root, root + "-simulated"}) {
     if (Client::Connect({folder})) return Address{folder};
   }
-  if (HasKubeConfig()) return AddressOfCluster("", "");
+  if (kube::HasKubeConfig()) return AddressOfCluster("", "");
   return Fail(
       "no server is running; start one with `berth serve`, name its folder with --state or BERTH_STATE, or name a "
       "cluster with --kubeconfig");
@@ -104,4 +104,4 @@ Result<Fd> Client::CallForFile(const Value& request) {
   return std::move(files.front());
 }
 
-}  // namespace berth
+}  // namespace berth::client

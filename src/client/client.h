@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::client {
 
 class RemoteCluster;
 
@@ -59,4 +59,4 @@ class Client {
   std::optional<Channel> channel_;
 };
 
-}  // namespace berth
+}  // namespace berth::client

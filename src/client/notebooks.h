@@ -2,12 +2,12 @@
 #pragma once
 
 #include "client/client.h"
-#include "manifest/notebook_order.h"
+#include "notebooks/request.h"
 
-namespace berth {
+namespace berth::client {
 
 struct NotebookOffer {
-  NotebookSetting setting;
+  notebooks::NotebookSetting setting;
   std::vector<Value> profiles;
   Value vacancies;  // See DescribeVacancies(). Null if the controller does not answer.
 };
@@ -25,4 +25,4 @@ Result<Value> FetchObject(Client& client, const ObjectKey& key);
 // As the cluster knows the caller.
 Result<std::string> FetchUserName(RemoteCluster& cluster);
 
-}  // namespace berth
+}  // namespace berth::client

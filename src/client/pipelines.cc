@@ -1,21 +1,23 @@
 #include "client/pipelines.h"
 
+#include "api/pipeline_kinds.h"
 #include "client/cluster/changes.h"
 #include "client/cluster/remote_cluster.h"
 #include "client/notebooks.h"
-#include "control/cluster/cluster_pipelines.h"
-#include "manifest/use_marks.h"
+#include "manifest/core/usage_annotations.h"
+#include "pipelines/compiled/pipeline.h"
+#include "pipelines/output_files.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
-Result<Value> SubmitToCluster(Api& api, const Value& run) {
+Result<Value> SubmitRunToCluster(kube::Api& api, const Value& run) {
   const std::string ns = KeyOf(run).ns;
   Findings ignored;
   const std::string claim = ArtifactClaimOf(run);
   Strings warnings;
-  if (const auto pipeline = Pipeline::Read(run["spec"], ignored); pipeline && pipeline->has_artifacts()) {
-    const ApiReply found = api.Exchange({.path = PathOf(ObjectKey{"PersistentVolumeClaim", ns, claim})});
+  if (const auto pipeline = pipelines::Pipeline::Read(run["spec"], ignored); pipeline && pipeline->has_artifacts()) {
+    const kube::ApiReply found = api.Exchange({.path = kube::PathOf(ObjectKey{"PersistentVolumeClaim", ns, claim})});
     if (found.status == 404) {
       return Fail(
           "the pipeline has artifacts, and namespace {} has no claim {} for them; create one that is ReadWriteMany, or "
@@ -26,8 +28,8 @@ Result<Value> SubmitToCluster(Api& api, const Value& run) {
       warnings.push_back(
           fmt::format("claim {} is not ReadWriteMany, so steps on different nodes cannot use it at once", claim));
   }
-  const ApiReply reply = api.Exchange(Writing("POST", PathOf(ObjectKey{kRunKind, ns}), run));
-  if (reply.status == 404 && !api.Exchange({.path = PathOf(ObjectKey{kRunKind, ns}) + "?limit=1"}).ok())
+  const kube::ApiReply reply = api.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{kRunKind, ns}), run));
+  if (reply.status == 404 && !api.Exchange({.path = kube::PathOf(ObjectKey{kRunKind, ns}) + "?limit=1"}).ok())
     return Fail("this cluster has no PipelineRuns; install berth's chart with pipelines.enabled=true");
   Value entry = EntryOf(BERTH_TRY(reply.Parsed()));
   entry.At("warnings") = Value::Of(warnings);
@@ -53,8 +55,8 @@ Result<Value> SubmitRun(Client& client, const Value& run, Value caller) {
   BERTH_TRY(CheckQueue(client, run));
   if (RemoteCluster* cluster = client.address().cluster.get()) {
     Value signed_run = run;
-    if (const auto user = FetchUserName(*cluster)) Annotate(signed_run, kOwnerAnnotation, *user);
-    return SubmitToCluster(cluster->api(), signed_run);
+    if (const auto user = FetchUserName(*cluster)) Annotate(signed_run, manifest::kOwnerAnnotation, *user);
+    return SubmitRunToCluster(cluster->api(), signed_run);
   }
   caller.At("op") = "submitPipeline";
   caller.At("namespace") = KeyOf(run).ns;
@@ -74,11 +76,11 @@ Status RetryRun(Client& client, const ObjectKey& key, Value caller) {
   BERTH_TRY(CheckMayRetry(run));
   Value patch = Value::Map({{"spec", Value::Map({{"retries", RetriesOf(run) + 1}})}});
   patch.At("metadata").At("resourceVersion") = run["metadata"]["resourceVersion"];
-  BERTH_TRY(client.address().cluster->api().Call(Patching(PathOf(key), patch)));
+  BERTH_TRY(client.address().cluster->api().Call(kube::Patching(kube::PathOf(key), patch)));
   return {};
 }
 
-Result<Sighting> FetchRun(const Client& client, const ObjectKey& key) {
+Result<WatchEvent> FetchRun(const Client& client, const ObjectKey& key) {
   auto seen = BERTH_TRY(Watch(client.address(), key, "", Watch::Pods::kInclude).Next(Seconds(30)));
   if (!seen) return Fail("cannot reach {}", key.Title());
   if (seen->object.is_null()) return Fail("there is no {} in namespace {}", key.Title(), key.ns);
@@ -86,4 +88,4 @@ Result<Sighting> FetchRun(const Client& client, const ObjectKey& key) {
   return std::move(*seen);
 }
 
-}  // namespace berth
+}  // namespace berth::client

@@ -4,13 +4,13 @@
 #include "client/client.h"
 #include "client/watch.h"
 
-namespace berth {
+namespace berth::client {
 
 // Takes a run that CheckRun() has passed. `caller` has the folder, environment and umask that steps get on one server.
 // Returns its entry, with "warnings".
 Result<Value> SubmitRun(Client& client, const Value& run, Value caller);
 Status RetryRun(Client& client, const ObjectKey& key, Value caller = {});
 // The run, with its steps in the place of pods, less those that a retry has left behind.
-Result<Sighting> FetchRun(const Client& client, const ObjectKey& key);
+Result<WatchEvent> FetchRun(const Client& client, const ObjectKey& key);
 
-}  // namespace berth
+}  // namespace berth::client

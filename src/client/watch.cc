@@ -7,7 +7,7 @@
 #include "client/cluster/remote_cluster.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::client {
 
 Watch::Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods)
     : address_(std::move(address)),
@@ -44,7 +44,7 @@ Result<std::optional<Reply>> Watch::Ask(Duration timeout, int other_fd) {
   return client.Receive(static_cast<int>(timeout.count()), other_fd);
 }
 
-Result<std::optional<Sighting>> Watch::Next(Duration timeout, int other_fd) {
+Result<std::optional<WatchEvent>> Watch::Next(Duration timeout, int other_fd) {
   constexpr Duration kReconnectPause(100);
   auto answer = address_.cluster ? Look(timeout, other_fd) : Ask(timeout, other_fd);
   if (!answer) {
@@ -61,13 +61,13 @@ Result<std::optional<Sighting>> Watch::Next(Duration timeout, int other_fd) {
   asked_ = server_is_away_ = false;
   Value body = BERTH_TRY(std::move(*reply).Accepted());
   if (request_["uid"].text().empty()) request_.At("uid") = UidOf(body["object"]);
-  return Sighting{std::move(body.At("object")), std::move(body.At("pods").items())};
+  return WatchEvent{std::move(body.At("object")), std::move(body.At("pods").items())};
 }
 
-Result<Sighting> Watch::Next() {
+Result<WatchEvent> Watch::Next() {
   while (true) {
-    if (auto sighting = BERTH_TRY(Next(Seconds(60)))) return std::move(*sighting);
+    if (auto event = BERTH_TRY(Next(Seconds(60)))) return std::move(*event);
   }
 }
 
-}  // namespace berth
+}  // namespace berth::client

@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "api/object.h"
 #include "client/client.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::client {
 
-struct Sighting {
+struct WatchEvent {
   Value object;             // Null once it is gone.
   std::vector<Value> pods;  // Or a run's steps.
 };
@@ -23,10 +23,10 @@ class Watch {
 
   // The first call gives the object as it is. Later ones give it when it or one of its pods has changed, and at
   // least every few seconds. Nothing if `timeout` passes or `other_fd` becomes readable first.
-  Result<std::optional<Sighting>> Next(Duration timeout, int other_fd = -1);
-  Result<Sighting> Next();
+  Result<std::optional<WatchEvent>> Next(Duration timeout, int other_fd = -1);
+  Result<WatchEvent> Next();
 
-  // For watching many objects in turn over one connection. Requires that the last Next() gave a sighting.
+  // For watching many objects in turn over one connection. Requires that the last Next() gave an event.
   void MoveTo(const ObjectKey& key, const std::string& uid);
 
  private:
@@ -43,4 +43,4 @@ class Watch {
   std::string last_look_;
 };
 
-}  // namespace berth
+}  // namespace berth::client

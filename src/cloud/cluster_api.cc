@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "manifest/object.h"
+#include "api/object.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 using enum CloudInstance::State;
@@ -81,7 +81,7 @@ class ClusterApi final : public Provider {
  public:
   ClusterApi(CloudAccount account, Outside& outside) : account_(std::move(account)), outside_(outside) {}
 
-  CloudResult<CloudInstance> Bring(const GpuMachine& machine) override {
+  CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) override {
     Pool pool = BERTH_TRY(Look());
     if (!Contains(pool.own, machine.name)) {
       if (!machine.id.empty()) return CloudInstance{.state = kGone, .id = machine.id};
@@ -95,7 +95,7 @@ class ClusterApi final : public Provider {
     return InstanceOf(own, machine.name);
   }
 
-  CloudResult<Removal> Remove(const GpuMachine& machine) override {
+  CloudResult<Removal> Remove(const manifest::GpuMachine& machine) override {
     auto looked = Look();
     if (!looked && looked.error().code == 404) return kUnseen;
     Pool pool = BERTH_TRY(std::move(looked));
@@ -133,12 +133,12 @@ class ClusterApi final : public Provider {
  private:
   [[nodiscard]] std::string PathTo(const char* plural, const std::string& name = "") const {
     return fmt::format("/apis/cluster.x-k8s.io/{}/namespaces/{}/{}{}{}", version_,
-                       EscapeForUrl(settings_["namespace"].text()), plural, name.empty() ? "" : "/",
-                       EscapeForUrl(name));
+                       net::EscapeForUrl(settings_["namespace"].text()), plural, name.empty() ? "" : "/",
+                       net::EscapeForUrl(name));
   }
 
-  CloudResult<Value> Call(ApiCall call) {
-    const ApiReply reply = outside_.Kube(std::move(call), kubeconfig_);
+  CloudResult<Value> Call(kube::ApiCall call) {
+    const kube::ApiReply reply = outside_.Kube(std::move(call), kubeconfig_);
     if (!reply.ok()) return tl::unexpected(FaultOfKube(reply));
     return BERTH_TRY(reply.Parsed());
   }
@@ -172,7 +172,8 @@ class ClusterApi final : public Provider {
 
   CloudResult<std::vector<Value>> ListMachines() {
     const std::string selector = "cluster.x-k8s.io/deployment-name=" + settings_["machineDeployment"].text();
-    return BERTH_TRY(Call({.path = PathTo("machines") + "?labelSelector=" + EscapeForUrl(selector)}))["items"].items();
+    return BERTH_TRY(Call({.path = PathTo("machines") + "?labelSelector=" + net::EscapeForUrl(selector)}))["items"]
+        .items();
   }
 
   CloudResult<void> Annotate(const Value& machine, const std::string& name, bool given_up) {
@@ -180,7 +181,7 @@ class ClusterApi final : public Provider {
     metadata.At("annotations").At(kMachineLabel) = name;
     if (given_up != IsGivenUp(machine))
       metadata.At("annotations").At(kDeleteAnnotation) = given_up ? Value("berth") : Value();
-    BERTH_TRY(Call(Patching(PathTo("machines", KeyOf(machine).name), Value::Map({{"metadata", metadata}}))));
+    BERTH_TRY(Call(kube::Patching(PathTo("machines", KeyOf(machine).name), Value::Map({{"metadata", metadata}}))));
     return {};
   }
 
@@ -193,7 +194,7 @@ class ClusterApi final : public Provider {
         {{"resourceVersion", pool.deployment["metadata"]["resourceVersion"]}, {"annotations", Value::Of(annotations)}});
     const Value patch =
         Value::Map({{"metadata", metadata}, {"spec", Value::Map({{"replicas", pool.replicas() + change}})}});
-    BERTH_TRY(Call(Patching(PathTo("machinedeployments", KeyOf(pool.deployment).name), patch)));
+    BERTH_TRY(Call(kube::Patching(PathTo("machinedeployments", KeyOf(pool.deployment).name), patch)));
     return {};
   }
 
@@ -227,7 +228,7 @@ class ClusterApi final : public Provider {
   }
 
   // Nobody has looked whether its node is idle. So it gets another name, under which it is found and drained.
-  CloudResult<Removal> HandOver(Pool& pool, const Value& own, const GpuMachine& machine) {
+  CloudResult<Removal> HandOver(Pool& pool, const Value& own, const manifest::GpuMachine& machine) {
     // With its id, the record would take the node with it.
     if (KeyOf(own).name == machine.id) {
       BERTH_TRY(Annotate(own, machine.name, false));
@@ -251,4 +252,4 @@ std::unique_ptr<Provider> MakeClusterApi(const CloudAccount& account, Outside& o
   return std::make_unique<ClusterApi>(account, outside);
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

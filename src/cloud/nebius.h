@@ -4,8 +4,8 @@
 
 #include "cloud/provider.h"
 
-namespace berth {
+namespace berth::cloud {
 
 std::unique_ptr<Provider> MakeNebius(const CloudAccount& account, Outside& outside);
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -6,14 +6,14 @@
 #include "document/encoding.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 using enum CloudFault::Kind;
 
 constexpr int kUnauthenticated = 16;
 
-bool Passes(std::int64_t code) {
+bool SessionStore(std::int64_t code) {
   constexpr std::array kPassing{1, 2, 4, kGrpcResourceExhausted, 10, 13, 14};
   return std::ranges::count(kPassing, code) > 0;
 }
@@ -25,16 +25,16 @@ std::optional<CloudFault> FaultOfStatus(const std::string& status) {
   constexpr int kRetryType = 30;
   constexpr int kQuotaFailure = 141;
   constexpr int kNotEnoughResources = 142;
-  const auto fields = DecodeProto(status);
+  const auto fields = net::DecodeProto(status);
   if (!fields) return CloudFault(kTransient, "Nebius's reply is broken");
   const auto code = static_cast<int>(fields->Number(1));
   if (code == 0) return std::nullopt;
-  CloudFault fault(Passes(code) ? kTransient : kDenied,
+  CloudFault fault(SessionStore(code) ? kTransient : kDenied,
                    fmt::format("Nebius answers with code {}: {}", code, fields->First(2).substr(0, kLongest)), code);
   for (const std::string& detail : fields->All(3)) {
-    const ProtoFields any = DecodeProto(detail).value_or(ProtoFields{});
+    const net::ProtoFields any = net::DecodeProto(detail).value_or(net::ProtoFields{});
     if (!any.First(1).ends_with("nebius.common.v1.ServiceError")) continue;
-    const ProtoFields error = DecodeProto(any.First(2)).value_or(ProtoFields{});
+    const net::ProtoFields error = net::DecodeProto(any.First(2)).value_or(net::ProtoFields{});
     if (const std::int64_t retry = error.Number(kRetryType); retry != 0) fault.kind = retry == 3 ? kDenied : kTransient;
     if (error.Has(kQuotaFailure)) fault.kind = kDenied;
     if (error.Has(kNotEnoughResources)) fault.kind = kOutOfStock;
@@ -42,8 +42,8 @@ std::optional<CloudFault> FaultOfStatus(const std::string& status) {
   return fault;
 }
 
-CloudResult<ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view method, const std::string& request,
-                                         Strings headers) {
+CloudResult<net::ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view method, const std::string& request,
+                                              Strings headers) {
   const Value& given = settings_["endpoints"][endpoint];
   const std::string base = !given.is_null()
                                ? given.text()
@@ -51,13 +51,13 @@ CloudResult<ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view 
                                              std::string_view(endpoint) == "iam" ? "tokens." : "", endpoint);
   headers.insert(headers.end(), {"content-type: application/grpc", "te: trailers"});
   auto transport = BERTH_TRY(TransportOf(settings_));
-  HttpResponse response = outside_.Exchange({.method = "POST",
-                                             .url = fmt::format("{}/nebius.{}", base, method),
-                                             .headers = std::move(headers),
-                                             .body = GrpcFrame(request),
-                                             .timeout = kCloudTimeout,
-                                             .transport = std::move(transport),
-                                             .http2 = true});
+  net::HttpResponse response = outside_.Exchange({.method = "POST",
+                                                  .url = fmt::format("{}/nebius.{}", base, method),
+                                                  .headers = std::move(headers),
+                                                  .body = net::GrpcFrame(request),
+                                                  .timeout = kCloudTimeout,
+                                                  .transport = std::move(transport),
+                                                  .http2 = true});
   const auto code = ParseInt(response.headers["grpc-status"]);
   if (!response.error.empty() || !code || *code < 0 || *code > kMaxInt32)
     return Transient(fmt::format("cannot reach Nebius: {}", response.error.empty()
@@ -65,11 +65,11 @@ CloudResult<ProtoFields> NebiusApi::Send(const char* endpoint, std::string_view 
                                                                 : response.error));
   if (*code != 0) {
     const auto detailed = FaultOfStatus(FromBase64(response.headers["grpc-status-details-bin"]).value_or(""));
-    return tl::unexpected(
-        detailed ? *detailed
-                 : *FaultOfStatus(EncodeProto({{2, UnescapeUrl(response.headers["grpc-message"])}}, {{1, *code}})));
+    return tl::unexpected(detailed ? *detailed
+                                   : *FaultOfStatus(net::EncodeProto(
+                                         {{2, net::UnescapeUrl(response.headers["grpc-message"])}}, {{1, *code}})));
   }
-  auto fields = OpenGrpcFrame(response.body).and_then(DecodeProto);
+  auto fields = net::OpenGrpcFrame(response.body).and_then(net::DecodeProto);
   if (!fields) return Transient("Nebius's reply is broken");
   return std::move(*fields);
 }
@@ -90,19 +90,19 @@ CloudResult<void> NebiusApi::SignIn() {
   const SigningKey key = BERTH_TRY(SigningKey::Read(account["private-key"].text()));
   const std::string jwt = BERTH_TRY(MakeJwt(key, account["kid"].text(), claims));
   const std::string urn = "urn:ietf:params:oauth:";
-  const ProtoFields reply = BERTH_TRY(Send("iam", "iam.v1.TokenExchangeService/Exchange",
-                                           EncodeProto({{1, urn + "grant-type:token-exchange"},
-                                                        {2, urn + "token-type:access_token"},
-                                                        {3, jwt},
-                                                        {4, urn + "token-type:jwt"}}),
-                                           {}));
+  const net::ProtoFields reply = BERTH_TRY(Send("iam", "iam.v1.TokenExchangeService/Exchange",
+                                                net::EncodeProto({{1, urn + "grant-type:token-exchange"},
+                                                                  {2, urn + "token-type:access_token"},
+                                                                  {3, jwt},
+                                                                  {4, urn + "token-type:jwt"}}),
+                                                {}));
   token_ = reply.First(1);
   fresh_until_ = now + Seconds(std::clamp<std::int64_t>(reply.Number(4), 0, kMaxInt32) / 2);
   return {};
 }
 
-CloudResult<ProtoFields> NebiusApi::Call(const char* endpoint, std::string_view method, const std::string& request,
-                                         const std::string& key) {
+CloudResult<net::ProtoFields> NebiusApi::Call(const char* endpoint, std::string_view method, const std::string& request,
+                                              const std::string& key) {
   while (true) {
     const bool is_new = fresh_until_ <= outside_.Now();
     if (is_new) BERTH_TRY(SignIn());
@@ -115,4 +115,4 @@ CloudResult<ProtoFields> NebiusApi::Call(const char* endpoint, std::string_view 
   }
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

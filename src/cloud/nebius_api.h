@@ -1,10 +1,10 @@
 // gRPC calls to Nebius as a service account, with their errors sorted into kinds.
 #pragma once
 
-#include "base/protobuf.h"
 #include "cloud/provider.h"
+#include "net/protobuf.h"
 
-namespace berth {
+namespace berth::cloud {
 
 inline constexpr int kGrpcNotFound = 5;
 inline constexpr int kGrpcAlreadyExists = 6;
@@ -20,13 +20,13 @@ class NebiusApi {
 
   // `endpoint` is mk8s or compute, and `method` as in "common.v1.OperationService/Get". `key` makes a change
   // idempotent.
-  CloudResult<ProtoFields> Call(const char* endpoint, std::string_view method, const std::string& request,
-                                const std::string& key = "");
+  CloudResult<net::ProtoFields> Call(const char* endpoint, std::string_view method, const std::string& request,
+                                     const std::string& key = "");
 
  private:
   CloudResult<void> SignIn();
-  CloudResult<ProtoFields> Send(const char* endpoint, std::string_view method, const std::string& request,
-                                Strings headers);
+  CloudResult<net::ProtoFields> Send(const char* endpoint, std::string_view method, const std::string& request,
+                                     Strings headers);
 
   const Value& settings_;
   Outside& outside_;
@@ -34,4 +34,4 @@ class NebiusApi {
   Time fresh_until_;
 };
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cloud/oci_api.h"
-#include "manifest/providers.h"
+#include "manifest/node_groups/providers.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 using enum CloudInstance::State;
@@ -19,7 +19,7 @@ class Oci final : public Provider {
  public:
   Oci(CloudAccount account, Outside& outside) : account_(std::move(account)), outside_(outside) {}
 
-  CloudResult<CloudInstance> Bring(const GpuMachine& machine) override {
+  CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) override {
     if (machine.id.empty()) {
       // Its id is stored before anything else is made for it.
       const std::vector<Value> found = BERTH_TRY(FindOwn("/instances", machine.name));
@@ -42,7 +42,7 @@ class Oci final : public Provider {
     return seen;
   }
 
-  CloudResult<Removal> Remove(const GpuMachine& machine) override {
+  CloudResult<Removal> Remove(const manifest::GpuMachine& machine) override {
     const auto known = machine.id.empty() ? Value() : api_.Get("/instances/" + machine.id);
     if (!known && known.error().code != 404) return tl::unexpected(known.error());
     const std::vector<Value> instances =
@@ -74,7 +74,7 @@ class Oci final : public Provider {
     return resource["freeformTags"][kOwnerTag].text() == account_.owner;
   }
 
-  static std::string NameOf(const GpuMachine& machine, const Value& volume) {
+  static std::string NameOf(const manifest::GpuMachine& machine, const Value& volume) {
     return fmt::format("{}-{}", volume["shared"].IsTrue() ? "berth-" + machine.group->name : machine.name,
                        volume["name"].text());
   }
@@ -99,7 +99,7 @@ class Oci final : public Provider {
     return std::ranges::all_of(resources, [](const Value& resource) { return StateOf(resource) == "TERMINATED"; });
   }
 
-  [[nodiscard]] Value Describe(const GpuMachine& machine, const std::string& name, bool shared) const {
+  [[nodiscard]] Value Describe(const manifest::GpuMachine& machine, const std::string& name, bool shared) const {
     StringMap tags = TagsOf(account_, machine);
     if (shared) tags.erase(kMachineTag);
     tags.merge(settings_["freeformTags"].AsStringMap());
@@ -107,7 +107,7 @@ class Oci final : public Provider {
                                  {"compartmentId", settings_["compartmentId"]},
                                  {"displayName", name},
                                  {"freeformTags", Value::Of(tags)}});
-    for (const auto& [key, value] : DefinedTagsOf(settings_))
+    for (const auto& [key, value] : manifest::DefinedTagsOf(settings_))
       resource.At("definedTags").At(key.substr(0, key.find('.'))).At(key.substr(key.find('.') + 1)) = value;
     return resource;
   }
@@ -122,8 +122,8 @@ class Oci final : public Provider {
     });
   }
 
-  CloudResult<Value> Launch(const GpuMachine& machine) {
-    constexpr size_t kMostMetadataBytes = 32'000;
+  CloudResult<Value> Launch(const manifest::GpuMachine& machine) {
+    constexpr size_t kMaxMetadataBytes = 32'000;
     Value body = Describe(machine, machine.name, false);
     body.At("shape") = settings_["shape"];
     body.At("sourceDetails") = Value::Map({{"sourceType", "image"}, {"imageId", settings_["imageId"]}});
@@ -133,12 +133,12 @@ class Oci final : public Provider {
                                                {"nsgIds", Value::Of(settings_["nsgIds"].AsStrings())},
                                                {"assignPublicIp", settings_["assignPublicIp"].IsTrue()}});
     const std::string user_data = ToBase64(BERTH_TRY(CloudInitOf(machine, outside_)));
-    if (user_data.size() > kMostMetadataBytes)
+    if (user_data.size() > kMaxMetadataBytes)
       return Fail("the cloud-init is over the 32,000 bytes that OCI takes, in base64");
     if (!user_data.empty()) body.At("metadata").At("user_data") = user_data;
     if (const Value& keys = settings_["sshAuthorizedKeys"]; !keys.is_null())
       body.At("metadata").At("ssh_authorized_keys") = keys;
-    for (const std::string& plugin : AgentPluginsOf(*machine.group))
+    for (const std::string& plugin : manifest::AgentPluginsOf(*machine.group))
       body.At("agentConfig").At("pluginsConfig").Append(Value::Map({{"name", plugin}, {"desiredState", "ENABLED"}}));
     if (machine.group->preemptible)
       body.At("preemptibleInstanceConfig").At("preemptionAction") =
@@ -150,7 +150,7 @@ class Oci final : public Provider {
   }
 
   // Says whether it is attached.
-  CloudResult<bool> Attach(const GpuMachine& machine, const Value& wanted) {
+  CloudResult<bool> Attach(const manifest::GpuMachine& machine, const Value& wanted) {
     const bool shared = wanted["shared"].IsTrue();
     Value body = Describe(machine, NameOf(machine, wanted), shared);
     body.At("sizeInGBs") = wanted["sizeInGBs"].AsInt();
@@ -160,7 +160,7 @@ class Oci final : public Provider {
     for (const Value& attachment : BERTH_TRY(api_.List("/volumeAttachments", {{"instanceId", machine.id}}))) {
       if (attachment["volumeId"] == volume["id"] && !IsEnding(attachment)) return StateOf(attachment) == "ATTACHED";
     }
-    const std::string type = AttachmentTypeOf(settings_, wanted);
+    const std::string type = manifest::AttachmentTypeOf(settings_, wanted);
     Value attachment =
         Value::Map({{"type", type}, {"instanceId", machine.id}, {"volumeId", volume["id"]}, {"isShareable", shared}});
     if (!wanted["device"].is_null()) attachment.At("device") = wanted["device"];
@@ -181,4 +181,4 @@ std::unique_ptr<Provider> MakeOci(const CloudAccount& account, Outside& outside)
   return std::make_unique<Oci>(account, outside);
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

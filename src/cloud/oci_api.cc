@@ -4,12 +4,12 @@
 
 #include "document/json.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 using enum CloudFault::Kind;
 
-CloudFault FaultOf(const HttpResponse& response) {
+CloudFault FaultOf(const net::HttpResponse& response) {
   constexpr size_t kLongest = 300;
   if (!response.error.empty()) return {kTransient, "cannot reach OCI: " + response.error};
   const Value body = ParseJson(response.body).value_or(Value());
@@ -30,7 +30,7 @@ CloudFault FaultOf(const HttpResponse& response) {
 
 }  // namespace
 
-CloudResult<HttpResponse> OciApi::Send(HttpRequest request) {
+CloudResult<net::HttpResponse> OciApi::Send(net::HttpRequest request) {
   if (!identity_ || identity_->fresh_until <= outside_.Now()) identity_ = BERTH_TRY(SignInToOci(settings_, outside_));
   const std::string& region = settings_["region"].is_null() ? identity_->region : settings_["region"].text();
   const Value& endpoint = settings_["endpoints"]["compute"];
@@ -39,17 +39,17 @@ CloudResult<HttpResponse> OciApi::Send(HttpRequest request) {
       0, (endpoint.is_null() ? fmt::format("https://iaas.{}.oraclecloud.com", region) : endpoint.text()) + "/20160918");
   request.transport = BERTH_TRY(TransportOf(settings_));
   BERTH_TRY(SignForOci(request, *identity_, outside_.Now()));
-  HttpResponse response = outside_.Exchange(std::move(request));
+  net::HttpResponse response = outside_.Exchange(std::move(request));
   if (response.status == 401) identity_.reset();
   return response;
 }
 
 CloudResult<OciApi::Reply> OciApi::Call(const char* method, const std::string& path, const std::string& body,
                                         const std::string& token) {
-  HttpRequest request{.method = method, .url = path, .body = body, .timeout = kCloudTimeout};
+  net::HttpRequest request{.method = method, .url = path, .body = body, .timeout = kCloudTimeout};
   if (!token.empty()) request.headers.push_back("opc-retry-token: " + token);
   const bool may_be_stale = identity_.has_value();
-  HttpResponse response = BERTH_TRY(Send(request));
+  net::HttpResponse response = BERTH_TRY(Send(request));
   if (response.status == 401 && may_be_stale) response = BERTH_TRY(Send(request));
   if (!response.error.empty() || response.status / 100 != 2) return tl::unexpected(FaultOf(response));
   auto parsed = request.method == "DELETE" ? Value() : ParseJson(response.body);
@@ -64,17 +64,18 @@ CloudResult<Value> OciApi::Create(const std::string& path, const Value& body, co
 }
 
 CloudResult<std::vector<Value>> OciApi::List(const std::string& path, const StringMap& filters) {
-  std::string query = fmt::format("{}?compartmentId={}", path, EscapeForUrl(settings_["compartmentId"].text()));
-  for (const auto& [name, value] : filters) query += fmt::format("&{}={}", name, EscapeForUrl(value));
+  std::string query = fmt::format("{}?compartmentId={}", path, net::EscapeForUrl(settings_["compartmentId"].text()));
+  for (const auto& [name, value] : filters) query += fmt::format("&{}={}", name, net::EscapeForUrl(value));
   std::vector<Value> items;
   std::set<std::string> pages;
   std::string page;
   do {
-    Reply reply = BERTH_TRY(Call("GET", page.empty() ? query : fmt::format("{}&page={}", query, EscapeForUrl(page)))
-                                .map_error([](CloudFault fault) {
-                                  fault.made_nothing = false;
-                                  return fault;
-                                }));
+    Reply reply =
+        BERTH_TRY(Call("GET", page.empty() ? query : fmt::format("{}&page={}", query, net::EscapeForUrl(page)))
+                      .map_error([](CloudFault fault) {
+                        fault.made_nothing = false;
+                        return fault;
+                      }));
     // Compute clusters come wrapped.
     Value& list = reply.body.is_map() ? reply.body.At("items") : reply.body;
     if (!list.is_list() || !pages.insert(page).second) return Transient("OCI's list is broken");
@@ -84,4 +85,4 @@ CloudResult<std::vector<Value>> OciApi::List(const std::string& path, const Stri
   return items;
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

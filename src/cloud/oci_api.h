@@ -3,7 +3,7 @@
 
 #include "cloud/oci_identity.h"
 
-namespace berth {
+namespace berth::cloud {
 
 class OciApi {
  public:
@@ -28,11 +28,11 @@ class OciApi {
   static Value BodyOf(Reply reply) { return std::move(reply.body); }
   CloudResult<Reply> Call(const char* method, const std::string& path, const std::string& body = "",
                           const std::string& token = "");
-  CloudResult<HttpResponse> Send(HttpRequest request);
+  CloudResult<net::HttpResponse> Send(net::HttpRequest request);
 
   const Value& settings_;
   Outside& outside_;
   std::optional<OciIdentity> identity_;
 };
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -8,7 +8,7 @@
 #include "document/encoding.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 constexpr Duration kFilesLast = std::chrono::minutes(5);
@@ -74,7 +74,7 @@ CloudResult<OciIdentity> SignInAsUser(const Value& settings, Outside& outside) {
                      std::move(key), profile["region"], outside.Now() + kFilesLast};
 }
 
-CloudResult<std::string> BodyOf(const HttpResponse& response, std::string_view who) {
+CloudResult<std::string> BodyOf(const net::HttpResponse& response, std::string_view who) {
   if (response.error.empty() && response.status == 200) return response.body;
   const std::string text = response.error.empty() ? fmt::format("{} answers {}", who, response.status)
                                                   : fmt::format("cannot reach {}: {}", who, response.error);
@@ -100,11 +100,12 @@ CloudResult<OciIdentity> SignInAsInstance(const Value& settings, Outside& outsid
   const Value& endpoints = settings["endpoints"];
   const auto ask = [&](const char* path) {
     const std::string base = endpoints["metadata"].is_null() ? "http://169.254.169.254" : endpoints["metadata"].text();
-    return BodyOf(outside.Exchange({.url = fmt::format("{}/opc/v2/{}", base, path),
-                                    .headers = {"Authorization: Bearer Oracle"},
-                                    .timeout = Seconds(10),
-                                    .transport = std::make_shared<const Transport>(Transport{.direct = true})}),
-                  "OCI's metadata service");
+    return BodyOf(
+        outside.Exchange({.url = fmt::format("{}/opc/v2/{}", base, path),
+                          .headers = {"Authorization: Bearer Oracle"},
+                          .timeout = Seconds(10),
+                          .transport = std::make_shared<const net::Transport>(net::Transport{.direct = true})}),
+        "OCI's metadata service");
   };
   // `instance/region` is short for the two oldest regions.
   const std::string region(Trim(BERTH_TRY(ask("instance/canonicalRegionName"))));
@@ -122,7 +123,7 @@ CloudResult<OciIdentity> SignInAsInstance(const Value& settings, Outside& outsid
                                  {"purpose", "DEFAULT"}});
   const std::string base =
       endpoints["auth"].is_null() ? fmt::format("https://auth.{}.oraclecloud.com", region) : endpoints["auth"].text();
-  HttpRequest request{.method = "POST", .url = base + "/v1/x509", .body = ToJson(body), .timeout = kCloudTimeout};
+  net::HttpRequest request{.method = "POST", .url = base + "/v1/x509", .body = ToJson(body), .timeout = kCloudTimeout};
   request.transport = BERTH_TRY(TransportOf(settings));
   BERTH_TRY(SignForOci(request, own, outside.Now()));
   const std::string reply = BERTH_TRY(BodyOf(outside.Exchange(std::move(request)), "OCI's sign-in"));
@@ -138,7 +139,7 @@ CloudResult<OciIdentity> SignInToOci(const Value& settings, Outside& outside) {
   return settings["instancePrincipal"].IsTrue() ? SignInAsInstance(settings, outside) : SignInAsUser(settings, outside);
 }
 
-Status SignForOci(HttpRequest& request, const OciIdentity& identity, Time now) {
+Status SignForOci(net::HttpRequest& request, const OciIdentity& identity, Time now) {
   const size_t host_begins = request.url.find("://") + 3;
   const size_t host_ends = request.url.find('/', host_begins);
   // The order and the spelling are those of Oracle's SDK.
@@ -165,4 +166,4 @@ Status SignForOci(HttpRequest& request, const OciIdentity& identity, Time now) {
   return {};
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -4,7 +4,7 @@
 #include "cloud/provider.h"
 #include "cloud/signing.h"
 
-namespace berth {
+namespace berth::cloud {
 
 struct OciIdentity {
   std::string key_id;
@@ -17,6 +17,6 @@ struct OciIdentity {
 CloudResult<OciIdentity> SignInToOci(const Value& settings, Outside& outside);
 
 // Adds the headers of the signature, which covers the URL as it stands.
-Status SignForOci(HttpRequest& request, const OciIdentity& identity, Time now);
+Status SignForOci(net::HttpRequest& request, const OciIdentity& identity, Time now);
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -4,7 +4,7 @@
 #include "cloud/nebius.h"
 #include "cloud/oci.h"
 
-namespace berth {
+namespace berth::cloud {
 
 std::string MakeMachineName(const std::string& group, const std::string& seed) {
   return group + "-" + NameSuffix(StableHash(seed), 6);
@@ -17,7 +17,7 @@ std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& out
                              : MakeClusterApi(account, outside);
 }
 
-StringMap TagsOf(const CloudAccount& account, const GpuMachine& machine) {
+StringMap TagsOf(const CloudAccount& account, const manifest::GpuMachine& machine) {
   StringMap tags{{kOwnerTag, account.owner}, {"berth-group", machine.group->name}, {kMachineTag, machine.name}};
   if (!machine.domain.empty()) tags["berth-domain"] = machine.domain;
   return tags;
@@ -39,7 +39,7 @@ CloudResult<std::string> ReadSecretEntry(Outside& outside, const std::string& se
   return entries.contains(key) ? entries.at(key) : entries.begin()->second;
 }
 
-CloudResult<std::string> CloudInitOf(const GpuMachine& machine, Outside& outside) {
+CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, Outside& outside) {
   const std::string& secret = machine.group->provider()["cloudInitSecret"].text();
   if (secret.empty()) return "";
   std::string text = BERTH_TRY(ReadSecretEntry(outside, secret, "user-data"));
@@ -57,14 +57,15 @@ CloudResult<std::string> CloudInitOf(const GpuMachine& machine, Outside& outside
   return text;
 }
 
-Result<std::shared_ptr<const Transport>> TransportOf(const Value& settings) {
+Result<std::shared_ptr<const net::Transport>> TransportOf(const Value& settings) {
   const std::string& file = settings["endpoints"]["caFile"].text();
-  return std::make_shared<const Transport>(Transport{.authority = file.empty() ? "" : BERTH_TRY(ReadFile(file))});
+  return std::make_shared<const net::Transport>(
+      net::Transport{.authority = file.empty() ? "" : BERTH_TRY(ReadFile(file))});
 }
 
-CloudFault FaultOfKube(const ApiReply& reply) {
+CloudFault FaultOfKube(const kube::ApiReply& reply) {
   const bool lasts = reply.status / 100 == 4 && reply.status != 409 && reply.status != 429;
   return {lasts ? CloudFault::Kind::kDenied : CloudFault::Kind::kTransient, reply.error, reply.status};
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

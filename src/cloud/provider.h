@@ -3,9 +3,9 @@
 #pragma once
 
 #include "kube/api.h"
-#include "manifest/gpu_machine.h"
+#include "manifest/node_groups/gpu_machine.h"
 
-namespace berth {
+namespace berth::cloud {
 
 struct CloudFault {
   enum class Kind : std::uint8_t { kTransient, kOutOfStock, kDenied };
@@ -62,9 +62,9 @@ class Provider {
   virtual ~Provider() = default;
 
   // Never orders a machine that has an id. It is running once all that belongs to it is there.
-  virtual CloudResult<CloudInstance> Bring(const GpuMachine& machine) = 0;
+  virtual CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) = 0;
   // It is gone once all that belongs to it is.
-  virtual CloudResult<Removal> Remove(const GpuMachine& machine) = 0;
+  virtual CloudResult<Removal> Remove(const manifest::GpuMachine& machine) = 0;
   // The owner's machines that these settings can see.
   virtual CloudResult<std::vector<CloudInstance>> Survey() = 0;
 };
@@ -74,16 +74,16 @@ class Outside {
  public:
   virtual ~Outside() = default;
 
-  virtual HttpResponse Exchange(HttpRequest request) = 0;
+  virtual net::HttpResponse Exchange(net::HttpRequest request) = 0;
   // To berth's own cluster, or to that of the kubeconfig's text.
-  virtual ApiReply Kube(ApiCall call, const std::string& kubeconfig) = 0;
+  virtual kube::ApiReply Kube(kube::ApiCall call, const std::string& kubeconfig) = 0;
   // Of berth's namespace.
   virtual CloudResult<StringMap> ReadSecret(const std::string& name) = 0;
   virtual Time Now() = 0;
 };
 
 struct CloudAccount {
-  std::shared_ptr<const NodeGroup> group;
+  std::shared_ptr<const manifest::NodeGroup> group;
   std::string owner;  // The same for all of one cluster's machines, and for no other's.
 };
 
@@ -95,17 +95,17 @@ std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& out
 inline constexpr const char* kOwnerTag = "berth-cluster";
 inline constexpr const char* kMachineTag = "berth-machine";
 inline constexpr Seconds kCloudTimeout(60);
-StringMap TagsOf(const CloudAccount& account, const GpuMachine& machine);
+StringMap TagsOf(const CloudAccount& account, const manifest::GpuMachine& machine);
 // With what its tags say.
 CloudInstance TaggedInstance(std::string id, const StringMap& tags);
 // The same for every try of one step, and shaped as a UUID.
 std::string TokenOf(const CloudAccount& account, std::string_view subject, std::string_view step);
 // The operator's, with @NODE_NAME@, @NODE_LABELS@ and @NODE_TAINTS@ filled in. Empty if there is none.
-CloudResult<std::string> CloudInitOf(const GpuMachine& machine, Outside& outside);
+CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, Outside& outside);
 // That of the key, or else the only one.
 CloudResult<std::string> ReadSecretEntry(Outside& outside, const std::string& secret, const std::string& key);
 // From `endpoints.caFile`.
-Result<std::shared_ptr<const Transport>> TransportOf(const Value& settings);
-CloudFault FaultOfKube(const ApiReply& reply);
+Result<std::shared_ptr<const net::Transport>> TransportOf(const Value& settings);
+CloudFault FaultOfKube(const kube::ApiReply& reply);
 
-}  // namespace berth
+}  // namespace berth::cloud

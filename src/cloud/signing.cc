@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/openssl.h"
 #include "document/json.h"
+#include "net/openssl.h"
 
-namespace berth {
+namespace berth::cloud {
 namespace {
 
 const unsigned char* BytesOf(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
@@ -23,12 +23,12 @@ std::string ToBase64Url(std::string_view bytes) {
   return text;
 }
 
-std::shared_ptr<void> Shared(Key key) { return std::shared_ptr<EVP_PKEY>(key.release(), EVP_PKEY_free); }
+std::shared_ptr<void> Shared(net::Key key) { return std::shared_ptr<EVP_PKEY>(key.release(), EVP_PKEY_free); }
 
 }  // namespace
 
 Result<SigningKey> SigningKey::Read(const std::string& pem, const std::string& passphrase) {
-  Key key = ReadKey(pem, passphrase);
+  net::Key key = net::ReadKey(pem, passphrase);
   ERR_clear_error();
   if (!key || EVP_PKEY_is_a(key.get(), "RSA") == 0)
     return Fail("the key is no RSA private key in PEM, or its passphrase is wrong");
@@ -38,7 +38,7 @@ Result<SigningKey> SigningKey::Read(const std::string& pem, const std::string& p
 }
 
 Result<SigningKey> SigningKey::Generate() {
-  Key key(EVP_RSA_gen(2048));
+  net::Key key(EVP_RSA_gen(2048));
   if (!key) return Fail("cannot make an RSA key");
   SigningKey made;
   made.key_ = Shared(std::move(key));
@@ -47,7 +47,7 @@ Result<SigningKey> SigningKey::Generate() {
 
 Result<std::string> SigningKey::Sign(std::string_view text) const {
   auto* key = static_cast<EVP_PKEY*>(key_.get());
-  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  const net::Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
   auto size = static_cast<size_t>(EVP_PKEY_get_size(key));
   std::string signature(size, '\0');
   if (EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key) != 1 ||
@@ -59,7 +59,7 @@ Result<std::string> SigningKey::Sign(std::string_view text) const {
 }
 
 std::string SigningKey::PublicPem() const {
-  return Written([&](BIO* bio) { PEM_write_bio_PUBKEY(bio, static_cast<EVP_PKEY*>(key_.get())); });
+  return net::Written([&](BIO* bio) { PEM_write_bio_PUBKEY(bio, static_cast<EVP_PKEY*>(key_.get())); });
 }
 
 std::string Sha256(std::string_view bytes) {
@@ -69,7 +69,7 @@ std::string Sha256(std::string_view bytes) {
 }
 
 Result<CertificateFacts> DescribeCertificate(const std::string& pem) {
-  const Certificate certificate = ReadCertificate(pem);
+  const net::Certificate certificate = net::ReadCertificate(pem);
   ERR_clear_error();
   std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
   if (!certificate || X509_digest(certificate.get(), EVP_sha1(), digest.data(), nullptr) != 1)
@@ -79,7 +79,7 @@ Result<CertificateFacts> DescribeCertificate(const std::string& pem) {
   const auto print = [&](BIO* bio) {
     X509_NAME_print_ex(bio, X509_get_subject_name(certificate.get()), 0, XN_FLAG_RFC2253);
   };
-  return CertificateFacts{Written(print), Join(pairs, ":")};
+  return CertificateFacts{net::Written(print), Join(pairs, ":")};
 }
 
 Result<std::string> MakeJwt(const SigningKey& key, const std::string& key_id, const Value& claims) {
@@ -96,4 +96,4 @@ Value ClaimsOf(const std::string& jwt) {
   return ParseJson(FromBase64(parts[1]).value_or("")).value_or(Value());
 }
 
-}  // namespace berth
+}  // namespace berth::cloud

@@ -6,7 +6,7 @@
 #include "base/result.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::cloud {
 
 class SigningKey {
  public:
@@ -34,4 +34,4 @@ Result<std::string> MakeJwt(const SigningKey& key, const std::string& key_id, co
 // Unverified; null if it is no JWT.
 Value ClaimsOf(const std::string& jwt);
 
-}  // namespace berth
+}  // namespace berth::cloud

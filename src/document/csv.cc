@@ -5,10 +5,10 @@
 #include "document/encoding.h"
 #include "document/limits.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
-constexpr size_t kMostTitleRows = 10;
+constexpr size_t kMaxTitleRows = 10;
 
 class Scanner {
  public:
@@ -79,7 +79,7 @@ bool IsHeader(const CsvRow& row, const Strings& columns) {
 Parsed<CsvRow> ReadHeader(Scanner& scanner, const Strings& columns) {
   Scanner ahead = scanner;
   CsvRow first;
-  for (size_t rows = 0; rows <= kMostTitleRows && !ahead.done();) {
+  for (size_t rows = 0; rows <= kMaxTitleRows && !ahead.done();) {
     CsvRow row = BERTH_TRY(ahead.ReadRow());
     while (!row.empty() && IsBlank(row.back())) row.pop_back();
     if (row.empty()) continue;
@@ -142,4 +142,4 @@ std::string ToCsvLine(const Strings& cells) {
   return Join(written, ",") + "\n";
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -8,7 +8,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 struct CsvCell {
   std::string text;  // Without the blanks around it.
@@ -29,4 +29,4 @@ Parsed<CsvTable> ParseCsv(std::string_view bytes, const Strings& columns = {});
 // One line, with its line break.
 std::string ToCsvLine(const Strings& cells);
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 std::string Convert(std::string_view bytes, const char* encoding, size_t unit_bytes) {
@@ -56,4 +56,4 @@ Position PositionAt(std::string_view text, size_t offset) {
           static_cast<std::uint32_t>(before.size() - (before.rfind('\n') + 1) + 1)};
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -6,7 +6,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 // Drops a byte-order mark, and turns UTF-16 that has one (as PowerShell's `>` writes it) into UTF-8.
 std::string ToUtf8(std::string_view bytes);
@@ -16,4 +16,4 @@ std::string MendUtf8(std::string_view bytes);
 
 Position PositionAt(std::string_view text, size_t offset);
 
-}  // namespace berth
+}  // namespace berth::inline document

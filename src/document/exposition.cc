@@ -5,7 +5,7 @@
 
 #include "document/encoding.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 // Takes `a="b",c="d"}` from the start of the line.
@@ -68,4 +68,4 @@ void ReadExposition(std::string_view text,
   }
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -5,7 +5,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 using MetricLabels = std::vector<std::pair<std::string_view, std::string>>;
 
@@ -32,4 +32,4 @@ inline constexpr const char* kExpositionType = "text/plain; version=0.0.4; chars
 void ReadExposition(std::string_view text,
                     const std::function<void(std::string_view name, StringMap labels, double value)>& visit);
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -6,7 +6,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 inline Value Figure(double number, int decimals = 3) {
   if (!std::isfinite(number)) return {};
@@ -20,4 +20,4 @@ inline double FigureIn(const Value& value) {
   return number;
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -5,13 +5,13 @@
 #include "document/encoding.h"
 #include "document/limits.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 namespace json = boost::json;
 
-constexpr size_t kMostDepth = 2 * kMaxNesting;  // Replies wrap stored objects in a few more levels.
-constexpr size_t kMostDepthInKubernetes = 10'100;
+constexpr size_t kMaxDepth = 2 * kMaxNesting;  // Replies wrap stored objects in a few more levels.
+constexpr size_t kMaxDepthInKubernetes = 10'100;
 
 // Builds a Value from the parser's events. The names are the ones that Boost.JSON calls.
 // NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static)
@@ -63,7 +63,7 @@ class Builder {
   bool Open(Value container) {
     const bool is_left_out = room_ > 0 && container.is_list() && !left_out_.empty() && !open_.empty() &&
                              open_.back().is_map() && open_.back().keys().back().name == left_out_;
-    if (skipping_ > 0 || room_ == 0 || is_left_out || open_.size() > kMostDepth) {
+    if (skipping_ > 0 || room_ == 0 || is_left_out || open_.size() > kMaxDepth) {
       ++skipping_;
     } else {
       open_.push_back(std::move(container));
@@ -143,7 +143,7 @@ Result<Value> ParseJson(std::string_view text, std::string_view left_out) {
 
 Result<Value> ParseLimitedJson(std::string_view text, size_t most_values, std::string_view left_out) {
   json::parse_options options;
-  options.max_depth = left_out.empty() ? kMostDepth : kMostDepthInKubernetes;
+  options.max_depth = left_out.empty() ? kMaxDepth : kMaxDepthInKubernetes;
   options.allow_invalid_utf8 = true;
   json::basic_parser<Builder> parser(options, left_out, most_values + 1);
   json::error_code error;
@@ -166,4 +166,4 @@ std::string ToPrettyJson(const Value& value) {
   return MendUtf8(out) + "\n";
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

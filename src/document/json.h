@@ -7,7 +7,7 @@
 #include "base/result.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 // Strings may hold any bytes, as arguments and environment variables do.
 // Lists under the key `left_out` are read as null, and cost no memory. With that, so is whatever is nested
@@ -18,4 +18,4 @@ std::string ToJson(const Value& value);
 // Indented and always UTF-8, with a final line break.
 std::string ToPrettyJson(const Value& value);
 
-}  // namespace berth
+}  // namespace berth::inline document

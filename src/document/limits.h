@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 inline constexpr size_t kMaxFileBytes = 64 * kMebibyte;
 inline constexpr size_t kMaxNesting = 100;
@@ -21,4 +21,4 @@ inline constexpr size_t kMaxAliasBytes = 64 * kMebibyte;
 // As ParseJson(), for what anyone can send. A tree can take fifty times the memory of its text.
 Result<Value> ParseLimitedJson(std::string_view text, size_t most_values, std::string_view left_out = "");
 
-}  // namespace berth
+}  // namespace berth::inline document

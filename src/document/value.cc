@@ -2,7 +2,7 @@
 
 #include <cassert>
 
-namespace berth {
+namespace berth::inline document {
 
 Value::Value() = default;
 Value::Value(const Value& other) = default;
@@ -98,4 +98,4 @@ bool Value::operator==(const Value& other) const {
   return true;
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

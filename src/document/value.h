@@ -1,7 +1,7 @@
 // A Value is a tree of the JSON data model that remembers where in its file each part stood. Maps keep their order.
 //
 // Reading never fails: a missing key, or a key of something that is no map, gives null, and null reads as "", 0 and
-// false. Input from users is read through manifest/field.h, which reports such mistakes.
+// false. Input from users is read through api/field.h, which reports such mistakes.
 #pragma once
 
 #include <concepts>
@@ -15,7 +15,7 @@
 #include "base/result.h"
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline document {
 
 // Both count from 1; 0 means that the value came from no file.
 struct Position {
@@ -110,4 +110,4 @@ class Value {
   std::vector<Value> items_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline document

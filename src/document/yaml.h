@@ -7,7 +7,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::inline document {
 
 // The documents of one file, leaving out empty ones. A key given twice is an error, as is passing document/limits.h.
 // With `repeats`, such a key is noted there instead, and the later one counts, as for Helm and NVIDIA's tools.
@@ -21,4 +21,4 @@ Value ResolvePlainScalar(std::string_view text);
 
 std::string ToYaml(const Value& value);
 
-}  // namespace berth
+}  // namespace berth::inline document

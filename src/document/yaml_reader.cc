@@ -6,7 +6,7 @@
 #include "document/limits.h"
 #include "document/yaml.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 Position At(const yaml_mark_t& mark) {
@@ -178,7 +178,7 @@ class Reader {
         merged.push_back(std::move(value));
       } else if (seen.insert(key.name).second) {
         map.Add(std::move(key), std::move(value));
-      } else if (repeats_ != nullptr && depth > 0 && repeats_->size() < kMostRepeats) {
+      } else if (repeats_ != nullptr && depth > 0 && repeats_->size() < kMaxRepeats) {
         repeats_->push_back(
             {key.position, fmt::format("key {} is given twice, and this one counts; remove one", Quoted(key.name))});
         map.At(key.name) = std::move(value);
@@ -198,7 +198,7 @@ class Reader {
   }
 
   std::string_view text_;
-  static constexpr size_t kMostRepeats = 100;
+  static constexpr size_t kMaxRepeats = 100;
   std::vector<SyntaxError>* repeats_;
   bool is_pythons_;
   yaml_parser_t parser_{};
@@ -240,4 +240,4 @@ Parsed<std::vector<Value>> ParseYaml(std::string_view bytes, std::vector<SyntaxE
 
 Parsed<std::vector<Value>> ParsePythonYaml(std::string_view bytes) { return Parse(bytes, nullptr, true); }
 
-}  // namespace berth
+}  // namespace berth::inline document

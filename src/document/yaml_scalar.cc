@@ -4,7 +4,7 @@
 
 #include "document/yaml.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -66,4 +66,4 @@ Value ResolvePlainScalar(std::string_view text) {
   return number ? Value::Number((text[0] == '-' ? "-" : "") + *number) : Value(text);
 }
 
-}  // namespace berth
+}  // namespace berth::inline document

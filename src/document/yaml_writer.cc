@@ -3,7 +3,7 @@
 #include "document/encoding.h"
 #include "document/yaml.h"
 
-namespace berth {
+namespace berth::inline document {
 namespace {
 
 class Writer {
@@ -82,4 +82,4 @@ class Writer {
 
 std::string ToYaml(const Value& value) { return Writer().WriteDocument(value); }
 
-}  // namespace berth
+}  // namespace berth::inline document

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/placement/seat.h"
+#include "engine/placement/node_finder.h"
 #include "engine/quota/routing.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 CardSet NamedCards(const FoundPod& pod, const NodeState& state) {
@@ -16,7 +16,7 @@ CardSet NamedCards(const FoundPod& pod, const NodeState& state) {
   return cards;
 }
 
-CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder& finder) {
+CardSet InferCards(const FoundPod& pod, const NodeState& state, const NodeFinder& finder) {
   CardSet cards = NamedCards(pod, state);
   const CardSet roomy = finder.CardsWithRoom(state) & ~cards;
   for (const CardSet offered : {roomy & state.opened, roomy & state.idle}) {
@@ -28,7 +28,7 @@ CardSet InferCards(const FoundPod& pod, const NodeState& state, const SeatFinder
   return cards;
 }
 
-Seat InferSeat(const FoundPod& pod, const NodeState& state, const SeatFinder& finder) {
+NodeAssignment InferAssignment(const FoundPod& pod, const NodeState& state, const NodeFinder& finder) {
   const std::vector<PartAsk> asks = finder.AsksOf(state);
   const CardSet named = NamedCards(pod, state);
   const auto parts =
@@ -41,26 +41,26 @@ Seat InferSeat(const FoundPod& pod, const NodeState& state, const SeatFinder& fi
           .parts = parts->parts};
 }
 
-Seat SeatOf(const Footprint& footprint) {
-  Seat seat;
+NodeAssignment AssignmentOf(const Footprint& footprint) {
+  NodeAssignment assignment;
   for (const CardPrint& print : footprint.cards)
-    print.part >= 0 ? seat.parts.push_back({print.card, print.part})
-                    : static_cast<void>(seat.cards |= CardBit(print.card));
-  return seat;
+    print.part >= 0 ? assignment.parts.push_back({print.card, print.part})
+                    : static_cast<void>(assignment.cards |= CardBit(print.card));
+  return assignment;
 }
 
 }  // namespace
 
-Allocation InferAllocation(const FoundPod& pod, Cluster& cluster) {
+Allocation InferAllocation(const FoundPod& pod, ClusterState& cluster) {
   Placer& placer = cluster.placer;
   const Policy& policy = cluster.policy;
   const NodeState absent{.node = std::make_shared<const Node>(Node{.name = pod.node})};
   const NodeState* found = placer.fleet.Find(pod.node);
   const NodeState& state = found != nullptr ? *found : absent;
-  const SeatFinder finder(placer, *pod.demand);
+  const NodeFinder finder(placer, *pod.demand);
   const Footprint stated = placer.fleet.FootprintOf({.node = pod.node, .cards = pod.held});
-  const Seat seat = stated.cards.empty() ? InferSeat(pod, state, finder) : SeatOf(stated);
-  Allocation allocation = finder.Allocate(*state.node, seat);
+  const NodeAssignment assignment = stated.cards.empty() ? InferAssignment(pod, state, finder) : AssignmentOf(stated);
+  Allocation allocation = finder.Allocate(*state.node, assignment);
   if (!stated.cards.empty()) allocation.cards = pod.held;
 
   const ClusterQueue* queue = FindRoute(policy, pod.of.ns, pod.of.queue, false).queue;
@@ -71,8 +71,8 @@ Allocation InferAllocation(const FoundPod& pod, Cluster& cluster) {
     const auto charges_in = [&](const FlavorQuota& quota) {
       std::vector<Charge> charges;
       for (const std::string& resource : group.covered) {
-        const std::int64_t amount =
-            resource == kGpu ? finder.ChargeFor(*state.node, seat).value : AmountOf(pod.demand->resources, resource);
+        const std::int64_t amount = resource == kGpu ? finder.ChargeFor(*state.node, assignment).value
+                                                     : AmountOf(pod.demand->resources, resource);
         if (amount > 0) charges.push_back({quota.flavor, resource, amount});
       }
       return charges;
@@ -91,4 +91,4 @@ Allocation InferAllocation(const FoundPod& pod, Cluster& cluster) {
   return allocation;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,27 +2,27 @@
 
 #include <algorithm>
 
+#include "engine/actions.h"
 #include "engine/explanation/diagnosis.h"
-#include "engine/moves.h"
-#include "engine/preemption/hopes.h"
-#include "engine/queueing/contest.h"
+#include "engine/preemption/prefilter.h"
+#include "engine/queueing/queue_order.h"
 #include "engine/queueing/reservations.h"
-#include "engine/scaling/shopping.h"
+#include "engine/scaling/scale_up.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 class Decision {
  public:
-  Decision(Cluster& cluster, bool list_waits)
-      : cluster_(cluster), list_waits_(list_waits), moves_(cluster, plan_), hopes_(cluster) {}
+  Decision(ClusterState& cluster, bool list_waits)
+      : cluster_(cluster), list_waits_(list_waits), actions_(cluster, plan_), prefilter_(cluster) {}
 
   Plan Make() && {
     cluster_.wake = kFarFuture;
-    moves_.FollowUp();
-    if (!plan_.starts.empty()) cluster_.NoteCompany();
+    actions_.FollowUp();
+    if (!plan_.starts.empty()) cluster_.OnPodsChanged();
     if (list_waits_) {
-      for (const Waiter* waiter : cluster_.waiting.InOrder()) unexplained_.push_back(waiter->about.id);
+      for (const PendingWorkload* pending : cluster_.waiting.InOrder()) unexplained_.push_back(pending->about.id);
       std::ranges::reverse(unexplained_);
     }
     // A hold that goes can free more than its workload takes.
@@ -35,7 +35,7 @@ class Decision {
       // Evictions free quota for later, which is what a reservation keeps.
       const bool freed = plan_.evictions.size() > evictions && !cluster_.holds.reservations.empty();
       if (HasReservationYielded(cluster_) || freed) cluster_.NoteOpening();
-      if (plan_.starts.size() > starts) cluster_.NoteCompany();
+      if (plan_.starts.size() > starts) cluster_.OnPodsChanged();
     }
     TopUpGroups(cluster_, plan_);
     if (list_waits_) ListWaits();
@@ -45,164 +45,177 @@ class Decision {
 
  private:
   void GiveTurns() {
-    std::vector<Contender> contenders;
-    for (const auto& [number, lane] : cluster_.waiting.lanes()) contenders.push_back({lane, lane->lines.begin()});
-    for (const Claim& claim : cluster_.holds.claims) {
-      if (!claim.awaits_nodes()) Stick(contenders, claim.waiter->line->lane->queue);
+    std::vector<QueueHead> queue_heads;
+    for (const auto& [number, sub_queue] : cluster_.waiting.sub_queues())
+      queue_heads.push_back({sub_queue, sub_queue->eq_classes.begin()});
+    for (const Nomination& nomination : cluster_.holds.nominations) {
+      if (!nomination.awaits_nodes()) BlockStrictQueue(queue_heads, nomination.pending->eq_class->sub_queue->queue);
     }
-    Arrange(cluster_.tree, contenders);
+    Arrange(cluster_.tree, queue_heads);
     const std::int64_t opened_at = cluster_.opened_at;
     while (opened_at == cluster_.opened_at && cluster_.holds.review_at > cluster_.now) {
-      const bool alone = contenders.size() == 1;
-      std::erase_if(contenders, [&](Contender& each) { return each.stale && !Advance(each, alone); });
-      if (contenders.empty()) return;
-      Contender& chosen = Choose(cluster_.tree, contenders);
-      Line& line = *chosen.next++->second;
-      if (list_waits_) ExplainAhead(*chosen.waiter);
+      const bool alone = queue_heads.size() == 1;
+      std::erase_if(queue_heads, [&](QueueHead& each) { return each.stale && !Advance(each, alone); });
+      if (queue_heads.empty()) return;
+      QueueHead& chosen = Choose(cluster_.tree, queue_heads);
+      EquivalenceClass& eq_class = *chosen.next++->second;
+      if (list_waits_) ExplainAhead(*chosen.pending);
       chosen.stale = true;
-      chosen.appraised = false;
-      const Outcome outcome = TakeTurn(line);
+      chosen.evaluated = false;
+      const Outcome outcome = TakeTurn(eq_class);
       if (outcome == Outcome::kRefused) {
-        line.refused_at = cluster_.changes;
+        eq_class.refused_at = cluster_.changes;
       } else {
-        for (Contender& each : contenders) each.stale = true;
-        // The line's next workload has its own turn.
-        Lane::Lines& lines = chosen.lane->lines;
-        if (!line.waiters.empty() && (chosen.next == lines.end() || Turn(line.first()) < chosen.next->first))
-          chosen.next = lines.find(Turn(line.first()));
+        for (QueueHead& each : queue_heads) each.stale = true;
+        // The equivalence class's next workload has its own turn.
+        SubQueue::EquivalenceClasses& eq_classes = chosen.sub_queue->eq_classes;
+        if (!eq_class.pending_workloads.empty() &&
+            (chosen.next == eq_classes.end() || QueueKey(eq_class.first()) < chosen.next->first))
+          chosen.next = eq_classes.find(QueueKey(eq_class.first()));
       }
-      if (outcome == Outcome::kRefused || outcome == Outcome::kClaimed) Stick(contenders, chosen.lane->queue);
+      if (outcome == Outcome::kRefused || outcome == Outcome::kNominated)
+        BlockStrictQueue(queue_heads, chosen.sub_queue->queue);
     }
     cluster_.NoteOpening();
   }
 
   // Nothing passes the head of a StrictFIFO queue.
-  void Stick(std::vector<Contender>& contenders, MemberId queue) const {
+  void BlockStrictQueue(std::vector<QueueHead>& queue_heads, MemberId queue) const {
     if (cluster_.IsStrict(queue))
-      std::erase_if(contenders, [&](const auto& each) { return each.lane->queue == queue; });
+      std::erase_if(queue_heads, [&](const auto& each) { return each.sub_queue->queue == queue; });
   }
 
-  // Moves on to the lane's first line that is worth a try, if there is one.
-  bool Advance(Contender& contender, bool alone) {
-    contender.stale = false;
-    for (; contender.next != contender.lane->lines.end(); ++contender.next) {
-      Line& line = *contender.next->second;
-      const bool strict = cluster_.IsStrict(contender.lane->queue);
-      if (contender.appraised && contender.waiter == &line.first() && HasNoChoice(line)) {
-        Appraise(cluster_, contender);  // Whether it still fits will show at its turn.
+  // Moves on to the sub-queue's first equivalence class that is worth a try, if there is one.
+  bool Advance(QueueHead& queue_head, bool alone) {
+    queue_head.stale = false;
+    for (; queue_head.next != queue_head.sub_queue->eq_classes.end(); ++queue_head.next) {
+      EquivalenceClass& eq_class = *queue_head.next->second;
+      const bool strict = cluster_.IsStrict(queue_head.sub_queue->queue);
+      if (queue_head.evaluated && queue_head.pending == &eq_class.first() && HasNoChoice(eq_class)) {
+        Evaluate(cluster_, queue_head);  // Whether it still fits will show at its turn.
         return true;
       }
-      contender.appraised = false;
-      if (!strict && IsStillRefused(line)) continue;
-      if (!LooksPossible(line) && !strict) {
-        line.refused_at = cluster_.changes;
+      queue_head.evaluated = false;
+      if (!strict && IsStillRefused(eq_class)) continue;
+      if (!LooksPossible(eq_class) && !strict) {
+        eq_class.refused_at = cluster_.changes;
         continue;
       }
-      contender.waiter = &line.first();
-      contender.appraised = !alone && !options_.empty();
+      queue_head.pending = &eq_class.first();
+      queue_head.evaluated = !alone && !flavor_assignments_.empty();
       if (alone) return true;
-      contender.options = options_;
-      Appraise(cluster_, contender);
+      queue_head.flavor_assignments = flavor_assignments_;
+      Evaluate(cluster_, queue_head);
       return true;
     }
     return false;
   }
 
-  bool HasNoChoice(Line& line) {
-    return std::ranges::all_of(cluster_.waiting.MenuOf(line).courses,
-                               [](const Course& course) { return course.options.size() == 1; });
+  bool HasNoChoice(EquivalenceClass& eq_class) {
+    return std::ranges::all_of(cluster_.waiting.CandidatesOf(eq_class).pod_sets,
+                               [](const PodSetCandidates& pod_set) { return pod_set.flavor_assignments.size() == 1; });
   }
 
-  bool IsStillRefused(Line& line) {
-    if (line.refused_at < cluster_.opened_at) return false;
+  bool IsStillRefused(EquivalenceClass& eq_class) {
+    if (eq_class.refused_at < cluster_.opened_at) return false;
     // A gang is placed greedily, so even a start elsewhere can change whether it fits.
-    if (line.refused_at < cluster_.changes && line.first().pods.size() > 1) return false;
-    return (line.refused_at == cluster_.changes && !hopes_.IsRetryDue(line)) || !hopes_.MayPreempt(line);
+    if (eq_class.refused_at < cluster_.changes && eq_class.first().pods.size() > 1) return false;
+    return (eq_class.refused_at == cluster_.changes && !prefilter_.IsRetryDue(eq_class)) ||
+           !prefilter_.MayPreempt(eq_class);
   }
 
-  // Of its line, the workload that the fewest reservations bind.
-  [[nodiscard]] Waiter& Shortest(const Line& line) const {
-    const bool may_pass =
-        !line.by_limit.empty() && !cluster_.holds.reservations.empty() && !cluster_.IsStrict(line.lane->queue);
-    return may_pass ? *line.by_limit.begin()->second : line.first();
+  // Of its equivalence class, the workload that the fewest reservations bind.
+  [[nodiscard]] PendingWorkload& Shortest(const EquivalenceClass& eq_class) const {
+    const bool may_pass = !eq_class.by_limit.empty() && !cluster_.holds.reservations.empty() &&
+                          !cluster_.IsStrict(eq_class.sub_queue->queue);
+    return may_pass ? *eq_class.by_limit.begin()->second : eq_class.first();
   }
 
-  // Quick, and never wrongly false. Leaves in `options_` what it would likely be given.
-  bool LooksPossible(Line& line) {
-    const Menu& menu = cluster_.waiting.MenuOf(line);
-    if (HasRoomForOnePod(line.first(), menu)) return true;
-    if (Waiter& shortest = Shortest(line); &shortest != &line.first() && HasRoomForOnePod(shortest, menu)) return true;
-    options_.clear();
-    if (!hopes_.MayPreempt(line) && !MayProvision(cluster_, line)) return false;
-    for (const Course& course : menu.courses) {
-      if (course.options.empty()) return false;
-      options_.push_back(&*std::ranges::min_element(course.options, {}, [&](const Option& option) {
-        return cluster_.settled.BorrowLevel(option.debits, course.count);
-      }));
+  // Quick, and never wrongly false. Leaves in `flavor_assignments_` what it would likely be given.
+  bool LooksPossible(EquivalenceClass& eq_class) {
+    const FlavorCandidates& candidates = cluster_.waiting.CandidatesOf(eq_class);
+    if (HasRoomForOnePod(eq_class.first(), candidates)) return true;
+    if (PendingWorkload& shortest = Shortest(eq_class);
+        &shortest != &eq_class.first() && HasRoomForOnePod(shortest, candidates))
+      return true;
+    flavor_assignments_.clear();
+    if (!prefilter_.MayPreempt(eq_class) && !MayProvision(cluster_, eq_class)) return false;
+    for (const PodSetCandidates& pod_set : candidates.pod_sets) {
+      if (pod_set.flavor_assignments.empty()) return false;
+      flavor_assignments_.push_back(
+          &*std::ranges::min_element(pod_set.flavor_assignments, {}, [&](const FlavorAssignment& flavors) {
+            return cluster_.settled.BorrowLevel(flavors.debits, pod_set.count);
+          }));
     }
     return true;
   }
 
-  bool HasRoomForOnePod(const Waiter& waiter, const Menu& menu) {
-    options_.clear();
+  bool HasRoomForOnePod(const PendingWorkload& pending, const FlavorCandidates& candidates) {
+    flavor_assignments_.clear();
     bool bound = false;
-    for (const Course& course : menu.courses) {
-      const Option* best = nullptr;
-      const auto level = [&](const Option& of) { return cluster_.settled.BorrowLevel(of.debits, course.count); };
-      for (const Option& option : course.options) {
-        if (best != nullptr && (!menu.fungibility.next_when_borrowing || level(option) >= level(*best))) continue;
-        if (!cluster_.settled.HasRoom(option.debits, course.count)) continue;
-        if (!std::exchange(bound, true)) BindHolds(cluster_, waiter, books_);
+    for (const PodSetCandidates& pod_set : candidates.pod_sets) {
+      const FlavorAssignment* best = nullptr;
+      const auto level = [&](const FlavorAssignment& of) {
+        return cluster_.settled.BorrowLevel(of.debits, pod_set.count);
+      };
+      for (const FlavorAssignment& flavors : pod_set.flavor_assignments) {
+        if (best != nullptr && (!candidates.fungibility.next_when_borrowing || level(flavors) >= level(*best)))
+          continue;
+        if (!cluster_.settled.HasRoom(flavors.debits, pod_set.count)) continue;
+        if (!std::exchange(bound, true)) BindHolds(cluster_, pending, quota_views_);
         // The first book is the ledger just asked.
-        const auto has_room = [&](const Book& book) { return book.ledger->HasRoom(option.debits, course.count); };
-        if (std::all_of(books_.begin() + 1, books_.end(), has_room) && option.finder.HasSeat()) best = &option;
+        const auto has_room = [&](const QuotaView& book) {
+          return book.ledger->HasRoom(flavors.debits, pod_set.count);
+        };
+        if (std::all_of(quota_views_.begin() + 1, quota_views_.end(), has_room) && flavors.finder.HasNode())
+          best = &flavors;
       }
       if (best == nullptr) return false;
-      options_.push_back(best);
+      flavor_assignments_.push_back(best);
     }
     return true;
   }
 
-  Outcome TakeTurn(Line& line) {
-    Waiter& first = line.first();
-    const Outcome outcome = moves_.Attempt(first, hopes_.MayPreempt(line));
+  Outcome TakeTurn(EquivalenceClass& eq_class) {
+    PendingWorkload& first = eq_class.first();
+    const Outcome outcome = actions_.Attempt(first, prefilter_.MayPreempt(eq_class));
     if (outcome != Outcome::kRefused) return outcome;
-    Waiter& shortest = Shortest(line);
-    return &shortest != &first ? moves_.Attempt(shortest, false) : outcome;
+    PendingWorkload& shortest = Shortest(eq_class);
+    return &shortest != &first ? actions_.Attempt(shortest, false) : outcome;
   }
 
-  void ExplainAhead(const Waiter& of) {
+  void ExplainAhead(const PendingWorkload& of) {
     for (; !unexplained_.empty(); unexplained_.pop_back()) {
-      Waiter* waiter = cluster_.waiting.Find(unexplained_.back());
-      if (waiter != nullptr && !(Turn(*waiter) < Turn(of))) return;
-      if (waiter != nullptr && waiter->line->refused_at >= cluster_.opened_at) ListWait(*waiter);
+      PendingWorkload* pending = cluster_.waiting.Find(unexplained_.back());
+      if (pending != nullptr && !(QueueKey(*pending) < QueueKey(of))) return;
+      if (pending != nullptr && pending->eq_class->refused_at >= cluster_.opened_at) ListWait(*pending);
     }
   }
 
   void ListWaits() {
-    for (Waiter* waiter : cluster_.waiting.InOrder()) {
-      if (!plan_.waits.contains(waiter->pods.front())) ListWait(*waiter);
+    for (PendingWorkload* pending : cluster_.waiting.InOrder()) {
+      if (!plan_.waits.contains(pending->pods.front())) ListWait(*pending);
     }
-    for (const Claim& claim : cluster_.holds.claims) ListWait(*claim.waiter);
+    for (const Nomination& nomination : cluster_.holds.nominations) ListWait(*nomination.pending);
   }
 
-  void ListWait(Waiter& waiter) {
-    const auto wait = WhyWaiting(cluster_, waiter);
-    for (size_t i = 0; wait && i < waiter.pods.size(); ++i) plan_.waits[waiter.pods[i]] = *wait;
+  void ListWait(PendingWorkload& pending) {
+    const auto wait = WhyWaiting(cluster_, pending);
+    for (size_t i = 0; wait && i < pending.pods.size(); ++i) plan_.waits[pending.pods[i]] = *wait;
   }
 
-  Cluster& cluster_;
+  ClusterState& cluster_;
   bool list_waits_;
   Plan plan_;
-  Moves moves_;
-  PreemptionHopes hopes_;
-  Books books_;
-  std::vector<const Option*> options_;
+  Actions actions_;
+  PreemptionPrefilter prefilter_;
+  QuotaViews quota_views_;
+  std::vector<const FlavorAssignment*> flavor_assignments_;
   Strings unexplained_;  // The last turn first.
 };
 
 }  // namespace
 
-Plan Decide(Cluster& cluster, bool list_waits) { return Decision(cluster, list_waits).Make(); }
+Plan Decide(ClusterState& cluster, bool list_waits) { return Decision(cluster, list_waits).Make(); }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,12 +1,12 @@
 // One decision: gives each waiting workload its turn, and starts, or evicts for, all that it can.
 #pragma once
 
-#include "engine/cluster.h"
+#include "engine/cluster_state.h"
 #include "engine/plan.h"
 
-namespace berth {
+namespace berth::engine {
 
 // With `list_waits`, the plan has every wait, each with the reason at that workload's own turn.
-Plan Decide(Cluster& cluster, bool list_waits);
+Plan Decide(ClusterState& cluster, bool list_waits);
 
-}  // namespace berth
+}  // namespace berth::engine

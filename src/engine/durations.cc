@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
-constexpr size_t kMostSamples = 100;
+constexpr size_t kMaxSamples = 100;
 constexpr size_t kLeastSamples = 3;
-constexpr size_t kMostKins = 50'000;
+constexpr size_t kMaxSimilarityKeys = 50'000;
 
 double UnitOf(const Workload& workload) {
   return static_cast<double>((workload.limit > Duration(0) ? workload.limit : Seconds(1)).count());
@@ -17,11 +17,11 @@ double UnitOf(const Workload& workload) {
 }  // namespace
 
 void Durations::Note(const Workload& workload, Duration ran) {
-  if (workload.kin.empty() || workload.endless) return;
+  if (workload.similarity_key.empty() || workload.is_service) return;
   auto& table = workload.limit > Duration(0) ? limited_ : unlimited_;
-  if (table.size() >= kMostKins) table.Clear();
-  auto& [by_age, sorted] = table[workload.kin];
-  if (by_age.size() == kMostSamples) {
+  if (table.size() >= kMaxSimilarityKeys) table.Clear();
+  auto& [by_age, sorted] = table[workload.similarity_key];
+  if (by_age.size() == kMaxSamples) {
     sorted.erase(std::ranges::lower_bound(sorted, by_age.front()));
     by_age.erase(by_age.begin());
   }
@@ -34,7 +34,8 @@ std::optional<Expectation> Durations::Safe(const Workload& workload) const { ret
 std::optional<Expectation> Durations::Quantile(const Workload& workload, Duration age, double part) const {
   const bool limited = workload.limit > Duration(0);
   const auto by_limit = limited ? std::optional(Expectation{workload.limit}) : std::nullopt;
-  const Samples* samples = workload.endless ? nullptr : (limited ? limited_ : unlimited_).Find(workload.kin);
+  const Samples* samples =
+      workload.is_service ? nullptr : (limited ? limited_ : unlimited_).Find(workload.similarity_key);
   if (samples == nullptr || samples->sorted.size() < kLeastSamples) return by_limit;
   const auto longer = std::ranges::lower_bound(samples->sorted, static_cast<double>(age.count()) / UnitOf(workload));
   const auto count = samples->sorted.end() - longer;
@@ -44,4 +45,4 @@ std::optional<Expectation> Durations::Quantile(const Workload& workload, Duratio
   return Expectation{Duration(std::llround(sample * UnitOf(workload))), std::ssize(samples->sorted)};
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,4 +1,4 @@
-// How long workloads will run, going by their time limits and by how long their kin ran.
+// How long workloads will run, going by their time limits and by how long their similar workloads ran.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 #include "engine/lookup.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Expectation {
   Duration length{};
@@ -20,11 +20,12 @@ class Durations {
   // For a workload that ended by itself or at its limit.
   void Note(const Workload& workload, Duration ran);
 
-  // For one that has run for `age` so far: the median of its kin that ran longer. Nothing if there is nothing to go on.
+  // For one that has run for `age` so far: the median of its similar workloads that ran longer. Nothing if there is
+  // nothing to go on.
   [[nodiscard]] std::optional<Expectation> Likely(const Workload& workload, Duration age) const {
     return Quantile(workload, age, 0.5);
   }
-  // A length that nine in ten of its kin kept to.
+  // A length that nine in ten of its similar workloads kept to.
   [[nodiscard]] std::optional<Expectation> Safe(const Workload& workload) const;
 
  private:
@@ -41,4 +42,4 @@ class Durations {
   Lookup<std::string, Samples> unlimited_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

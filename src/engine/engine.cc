@@ -6,32 +6,32 @@
 #include "engine/adoption.h"
 #include "engine/decision.h"
 #include "engine/explanation/diagnosis.h"
-#include "engine/explanation/outlook.h"
-#include "engine/explanation/prospects.h"
+#include "engine/explanation/node_verdicts.h"
 #include "engine/explanation/remedies.h"
-#include "engine/scaling/shopping.h"
+#include "engine/explanation/start_estimate.h"
+#include "engine/scaling/scale_up.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
-void Reseat(Cluster& cluster, Holding& pod, Footprint footprint) {
-  cluster.Enrol(pod, -1);
-  footprint.crowd = std::move(pod.footprint.crowd);
+void Reassign(ClusterState& cluster, AssignedPod& pod, Footprint footprint) {
+  cluster.IndexPod(pod, -1);
+  footprint.pod_class = std::move(pod.footprint.pod_class);
   pod.footprint = std::move(footprint);
-  cluster.Enrol(pod, 1);
+  cluster.IndexPod(pod, 1);
 }
 
-const Budget& BudgetNamed(Cluster& cluster, const std::string& name) {
-  Budget& budget = cluster.budgets[name];
+const DisruptionBudget& BudgetNamed(ClusterState& cluster, const std::string& name) {
+  DisruptionBudget& budget = cluster.budgets[name];
   if (!budget) budget = std::make_shared<std::int64_t>(0);
   return budget;
 }
 
-// Puts a workload that is only asked about last in its line. It is to be removed before the next decision.
-Waiter& AddInQuestion(Cluster& cluster, Workload workload) {
+// Puts a workload that is only asked about last in its equivalence class. It is to be removed before the next decision.
+PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
   workload.id += " in question";
   workload.arrival = kSaturated;
-  return cluster.waiting.Add(WaitingRoom::Split(std::move(workload)));
+  return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
 }
 
 bool Drains(const Policy& policy) {
@@ -43,7 +43,7 @@ bool Drains(const Policy& policy) {
 
 }  // namespace
 
-Engine::Engine(const Settings& settings) : cluster_(std::make_unique<Cluster>(settings)) {}
+Engine::Engine(const Settings& settings) : cluster_(std::make_unique<ClusterState>(settings)) {}
 Engine::~Engine() = default;
 
 void Engine::SetTime(Time now) { cluster_->now = std::max(cluster_->now, now); }
@@ -56,20 +56,22 @@ void Engine::NoteRebuilding() {
 }
 
 void Engine::SetPolicy(Policy policy) {
-  Cluster& cluster = *cluster_;
+  ClusterState& cluster = *cluster_;
   NoteRebuilding();
   cluster.policy = std::move(policy);
-  cluster.placer.census.SetNamespaces(cluster.policy.namespace_labels);
-  cluster.vacant.census.SetNamespaces(cluster.policy.namespace_labels);
-  cluster.market.arrivals().census.SetNamespaces(cluster.policy.namespace_labels);
+  cluster.placer.affinity_index.SetNamespaces(cluster.policy.namespace_labels);
+  cluster.vacant.affinity_index.SetNamespaces(cluster.policy.namespace_labels);
+  cluster.scale_up.arrivals().affinity_index.SetNamespaces(cluster.policy.namespace_labels);
   cluster.tree = QuotaTree(cluster.policy);
-  cluster.ledger = cluster.settled = cluster.claimed = Ledger(cluster.tree);
-  for (Holding* pod : cluster.running.All()) {
+  cluster.ledger = cluster.settled = cluster.nominated_quota = Ledger(cluster.tree);
+  for (AssignedPod* pod : cluster.running.All()) {
     pod->debits = DebitsOf(cluster.tree, pod->allocation);
     cluster.ledger.Book(pod->debits, 1);
     cluster.settled.Book(pod->debits, pod->leaving != 0 ? 0 : 1);
     if (pod->place == 0)
-      cluster.running.Amend(*pod->run, [&](Run& run) { run.queue = cluster.tree.FindQueue(pod->allocation.queue); });
+      cluster.running.Amend(*pod->admitted, [&](AdmittedWorkload& admitted) {
+        admitted.queue = cluster.tree.FindQueue(pod->allocation.queue);
+      });
   }
   cluster.waiting.Reroute();
   cluster.drains = cluster.drain_due = Drains(cluster.policy);
@@ -79,8 +81,8 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
   NoteRebuilding();
   Fleet& fleet = cluster_->placer.fleet;
   fleet.Set(node);
-  for (Holding* pod : cluster_->running.On(node->name)) {
-    Reseat(*cluster_, *pod, fleet.FootprintOf(pod->allocation));
+  for (AssignedPod* pod : cluster_->running.On(node->name)) {
+    Reassign(*cluster_, *pod, fleet.FootprintOf(pod->allocation));
     fleet.Book(pod->footprint, 1);
   }
   cluster_->faults_due |= !node->departure.empty();
@@ -100,7 +102,7 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
 
 void Engine::RemoveNode(const std::string& name) {
   NoteRebuilding();
-  for (Holding* pod : cluster_->running.On(name)) Reseat(*cluster_, *pod, {});
+  for (AssignedPod* pod : cluster_->running.On(name)) Reassign(*cluster_, *pod, {});
   cluster_->placer.fleet.Remove(name);
   cluster_->vacant.fleet.Remove(name);
 }
@@ -108,89 +110,90 @@ void Engine::RemoveNode(const std::string& name) {
 void Engine::SetSupply(Supply supply) {
   NoteRebuilding();
   for (const ComingNode& node : supply.coming) cluster_->nominees.push_back(node.workload);
-  cluster_->market.Set(std::move(supply), cluster_->vacant.fleet);
+  cluster_->scale_up.Set(std::move(supply), cluster_->vacant.fleet);
 }
 
 void Engine::Submit(Workload workload) {
-  Cluster& cluster = *cluster_;
+  ClusterState& cluster = *cluster_;
   assert(!workload.pod_sets.empty());
   if (workload.arrival > last_arrival_) {
     last_arrival_ = workload.arrival;
     if (cluster.reversals.size() > 0) cluster.NoteOpening();
     ++cluster.turnover;
   }
-  Entrant entrant = WaitingRoom::Split(std::move(workload));
-  const Waiter& waiter = entrant.waiter;
-  const Request& request = entrant.request;
-  if (Waiter* old = cluster.waiting.Find(waiter.about.id)) {
-    const auto terms = [](const Waiter& of) {
+  NewWorkload new_workload = PendingQueue::Split(std::move(workload));
+  const PendingWorkload& pending = new_workload.pending;
+  const Request& request = new_workload.request;
+  if (PendingWorkload* old = cluster.waiting.Find(pending.about.id)) {
+    const auto terms = [](const PendingWorkload& of) {
       return std::tie(of.pods, of.about.arrival, of.about.limit, of.about.since);
     };
-    if (*old->line->request == request && terms(*old) == terms(waiter)) return;
-    Withdraw(waiter.about.id);
+    if (*old->eq_class->request == request && terms(*old) == terms(pending)) return;
+    Withdraw(pending.about.id);
   } else {
-    for (const Batch& batch : request.batches) cluster.placer.packer->See(batch.demand, batch.count);
+    for (const PodSetRequest& pod_set_request : request.pod_set_requests)
+      cluster.placer.packer->See(pod_set_request.demand, pod_set_request.count);
   }
-  if (waiter.about.nominated) cluster.nominees.push_back(waiter.about.id);
-  if (!cluster.holds.claims.empty()) cluster.latecomers.push_back(waiter.about.id);
+  if (pending.about.nominated) cluster.nominees.push_back(pending.about.id);
+  if (!cluster.holds.nominations.empty()) cluster.late_arrivals.push_back(pending.about.id);
   if (const auto after = cluster.settings.reserve_after)
-    cluster.holds.review_at = std::min(cluster.holds.review_at, waiter.about.since + *after);
-  cluster.waiting.Add(std::move(entrant));
+    cluster.holds.review_at = std::min(cluster.holds.review_at, pending.about.since + *after);
+  cluster.waiting.Add(std::move(new_workload));
 }
 
 void Engine::Withdraw(const std::string& workload) {
-  Waiter* waiter = cluster_->waiting.Find(workload);
-  if (waiter == nullptr) return;
-  cluster_->reversals.Erase(waiter->about.arrival);
-  cluster_->DropHolds(*waiter);
-  cluster_->waiting.Remove(*waiter);
+  PendingWorkload* pending = cluster_->waiting.Find(workload);
+  if (pending == nullptr) return;
+  cluster_->reversals.Erase(pending->about.arrival);
+  cluster_->DropHolds(*pending);
+  cluster_->waiting.Remove(*pending);
 }
 
 void Engine::Adopt(FoundPod pod) {
-  Cluster& cluster = *cluster_;
-  Holding* known = cluster.running.Find(pod.id);
+  ClusterState& cluster = *cluster_;
+  AssignedPod* known = cluster.running.Find(pod.id);
   if (known != nullptr && known->allocation == pod.allocation) {
     if (!pod.leaving) return;
     cluster.MarkLeaving(*known);
-    cluster.NoteCompany();
+    cluster.OnPodsChanged();
     return;
   }
   const Time started = std::min(pod.started, cluster.now);
   const Time counted_until = known != nullptr ? cluster.now : started;
   Release(pod.id);
   if (pod.demand) cluster.placer.packer->See(*pod.demand, 1);
-  Holding holding{pod.id, pod.allocation ? std::move(*pod.allocation) : InferAllocation(pod, cluster)};
-  holding.footprint = cluster.placer.fleet.FootprintOf(holding.allocation);
-  holding.footprint.crowd = cluster.placer.census.CrowdOf(pod.presence);
-  holding.debits = DebitsOf(cluster.tree, holding.allocation);
-  Run& run =
-      cluster.running.Open(std::move(pod.of), cluster.tree.FindQueue(holding.allocation.queue), started, cluster.now);
-  cluster.Occupy(run, std::move(holding), counted_until, pod.leaving);
+  AssignedPod assigned_pod{pod.id, pod.allocation ? std::move(*pod.allocation) : InferAllocation(pod, cluster)};
+  assigned_pod.footprint = cluster.placer.fleet.FootprintOf(assigned_pod.allocation);
+  assigned_pod.footprint.pod_class = cluster.placer.affinity_index.PodClassOf(pod.constraints);
+  assigned_pod.debits = DebitsOf(cluster.tree, assigned_pod.allocation);
+  AdmittedWorkload& admitted = cluster.running.Open(
+      std::move(pod.of), cluster.tree.FindQueue(assigned_pod.allocation.queue), started, cluster.now);
+  cluster.Occupy(admitted, std::move(assigned_pod), counted_until, pod.leaving);
   cluster.drain_due = cluster.drains;
   cluster.faults_due = true;
-  cluster.NoteCompany();
+  cluster.OnPodsChanged();
 }
 
 void Engine::SetCards(const std::string& pod, std::vector<HeldCard> cards) {
-  Holding* holding = cluster_->running.Find(pod);
-  if (holding == nullptr || holding->allocation.cards == cards) return;
+  AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  if (assigned_pod == nullptr || assigned_pod->allocation.cards == cards) return;
   Fleet& fleet = cluster_->placer.fleet;
-  fleet.Book(holding->footprint, -1);
-  holding->allocation.cards = std::move(cards);
-  Reseat(*cluster_, *holding, fleet.FootprintOf(holding->allocation));
-  fleet.Book(holding->footprint, 1);
+  fleet.Book(assigned_pod->footprint, -1);
+  assigned_pod->allocation.cards = std::move(cards);
+  Reassign(*cluster_, *assigned_pod, fleet.FootprintOf(assigned_pod->allocation));
+  fleet.Book(assigned_pod->footprint, 1);
   cluster_->NoteOpening();
 }
 
-void Engine::SetPresence(const std::string& pod, const SharedPresence& presence) {
-  Holding* holding = cluster_->running.Find(pod);
-  auto crowd = holding != nullptr ? cluster_->placer.census.CrowdOf(presence) : nullptr;
-  if (holding == nullptr || holding->footprint.crowd == crowd) return;
-  cluster_->Enrol(*holding, -1);
-  const bool had_one = std::exchange(holding->footprint.crowd, std::move(crowd)) != nullptr;
-  cluster_->Enrol(*holding, 1);
+void Engine::SetConstraints(const std::string& pod, const SharedPodConstraints& constraints) {
+  AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  auto pod_class = assigned_pod != nullptr ? cluster_->placer.affinity_index.PodClassOf(constraints) : nullptr;
+  if (assigned_pod == nullptr || assigned_pod->footprint.pod_class == pod_class) return;
+  cluster_->IndexPod(*assigned_pod, -1);
+  const bool had_one = std::exchange(assigned_pod->footprint.pod_class, std::move(pod_class)) != nullptr;
+  cluster_->IndexPod(*assigned_pod, 1);
   ++cluster_->changes;
-  had_one ? cluster_->NoteOpening() : cluster_->NoteCompany();
+  had_one ? cluster_->NoteOpening() : cluster_->OnPodsChanged();
 }
 
 void Engine::SetBudget(const std::string& budget, std::int64_t pods) {
@@ -199,34 +202,35 @@ void Engine::SetBudget(const std::string& budget, std::int64_t pods) {
   ++cluster_->changes;
 }
 
-void Engine::Guard(const std::string& pod, const Strings& budgets) {
-  Holding* holding = cluster_->running.Find(pod);
-  if (holding == nullptr || (budgets.empty() && holding->budgets.empty())) return;
-  holding->budgets.clear();
-  for (const std::string& name : budgets) holding->budgets.push_back(BudgetNamed(*cluster_, name));
-  holding->run->guarded = true;
+void Engine::SetDisruptionBudgets(const std::string& pod, const Strings& budgets) {
+  AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  if (assigned_pod == nullptr || (budgets.empty() && assigned_pod->budgets.empty())) return;
+  assigned_pod->budgets.clear();
+  for (const std::string& name : budgets) assigned_pod->budgets.push_back(BudgetNamed(*cluster_, name));
+  assigned_pod->admitted->guarded = true;
   cluster_->drain_due = cluster_->drains;
   ++cluster_->changes;
 }
 
-void Engine::Reprieve(const std::string& pod) {
-  Cluster& cluster = *cluster_;
-  Holding* leaver = cluster.running.Find(pod);
-  if (leaver == nullptr || leaver->leaving == 0) return;
-  Run was = *leaver->run;
-  Holding holding = *leaver;
-  holding.leaving = 0;
-  cluster.Release(*leaver);
-  Run& run = cluster.running.Open(std::move(was.about), was.queue, was.started, cluster.now);
-  run.guarded = was.guarded;
-  cluster.Occupy(run, std::move(holding), cluster.now, false);
+void Engine::CancelEviction(const std::string& pod) {
+  ClusterState& cluster = *cluster_;
+  AssignedPod* terminating_pod = cluster.running.Find(pod);
+  if (terminating_pod == nullptr || terminating_pod->leaving == 0) return;
+  AdmittedWorkload was = *terminating_pod->admitted;
+  AssignedPod assigned_pod = *terminating_pod;
+  assigned_pod.leaving = 0;
+  cluster.Release(*terminating_pod);
+  AdmittedWorkload& admitted = cluster.running.Open(std::move(was.about), was.queue, was.started, cluster.now);
+  admitted.guarded = was.guarded;
+  cluster.Occupy(admitted, std::move(assigned_pod), cluster.now, false);
   cluster.faults_due = true;
 }
 
 void Engine::SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority) {
-  Run* run = cluster_->running.FindRun(workload);
-  if (run == nullptr || (run->about.priority == priority && run->about.pod_priority == pod_priority)) return;
-  cluster_->running.Amend(*run, [&](Run& same) {
+  AdmittedWorkload* admitted = cluster_->running.FindWorkload(workload);
+  if (admitted == nullptr || (admitted->about.priority == priority && admitted->about.pod_priority == pod_priority))
+    return;
+  cluster_->running.Amend(*admitted, [&](AdmittedWorkload& same) {
     same.about.priority = priority;
     same.about.pod_priority = pod_priority;
   });
@@ -234,38 +238,38 @@ void Engine::SetPriorities(const std::string& workload, std::int64_t priority, s
 }
 
 void Engine::Release(const std::string& pod, Ending ending, Time ended) {
-  Cluster& cluster = *cluster_;
-  Holding* holding = cluster.running.Find(pod);
-  if (holding == nullptr) return;
-  const Run& run = *holding->run;
-  if (holding->leaving == 0) {
+  ClusterState& cluster = *cluster_;
+  AssignedPod* assigned_pod = cluster.running.Find(pod);
+  if (assigned_pod == nullptr) return;
+  const AdmittedWorkload& admitted = *assigned_pod->admitted;
+  if (assigned_pod->leaving == 0) {
     ++cluster.turnover;
-    cluster.reversals.Erase(run.about.arrival);
+    cluster.reversals.Erase(admitted.about.arrival);
   }
-  if (ending == Ending::kRanItsCourse && run.pods.size() == 1)
-    cluster.durations.Note(run.about, std::clamp(ended, run.started, cluster.now) - run.started);
-  cluster.Release(*holding);
+  if (ending == Ending::kEndedOnItsOwn && admitted.pods.size() == 1)
+    cluster.durations.Note(admitted.about, std::clamp(ended, admitted.started, cluster.now) - admitted.started);
+  cluster.Release(*assigned_pod);
 }
 
 void Engine::Recall(const PastPod& pod) {
-  Cluster& cluster = *cluster_;
-  if (pod.ran_its_course) cluster.durations.Note(pod.of, pod.ended - pod.started);
+  ClusterState& cluster = *cluster_;
+  if (pod.ended_on_its_own) cluster.durations.Note(pod.of, pod.ended - pod.started);
   PastUse::Meter& meter = cluster.past_use.Of(pod.of.ns, pod.of.queue);
   meter.Add(WeighUse(pod.milli_gpus, pod.milli_cpus), pod.started, cluster.now);
   meter.Add(-WeighUse(pod.milli_gpus, pod.milli_cpus), pod.ended, cluster.now);
 }
 
-void Engine::LearnFrom(const Cluster& other) {
+void Engine::LearnFrom(const ClusterState& other) {
   cluster_->durations = other.durations;
   cluster_->past_use = other.past_use;
-  for (const Holding* pod : cluster_->running.All()) cluster_->running.Reconsider(*pod->run, cluster_->now);
+  for (const AssignedPod* pod : cluster_->running.All()) cluster_->running.Reconsider(*pod->admitted, cluster_->now);
 }
 
 void Engine::Foresee(const std::vector<Demand>& pods) { cluster_->placer.packer->Foresee(pods); }
 
 Plan Engine::Decide(Waits waits) {
   cluster_->placer.packer->Learn();
-  return berth::Decide(*cluster_, waits == Waits::kList);
+  return engine::Decide(*cluster_, waits == Waits::kList);
 }
 
 Time Engine::next_wake() const {
@@ -274,23 +278,23 @@ Time Engine::next_wake() const {
 }
 
 std::optional<Wait> Engine::Explain(const std::string& workload) {
-  Waiter* waiter = cluster_->waiting.Find(workload);
-  auto wait = waiter == nullptr ? std::nullopt : WhyWaiting(*cluster_, *waiter);
+  PendingWorkload* pending = cluster_->waiting.Find(workload);
+  auto wait = pending == nullptr ? std::nullopt : WhyWaiting(*cluster_, *pending);
   cluster_->LiftHolds();
   return wait;
 }
 
 std::optional<Wait> Engine::WhyHopeless(Workload workload) {
-  Waiter& added = AddInQuestion(*cluster_, std::move(workload));
-  Line& line = *added.line;
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
+  EquivalenceClass& eq_class = *added.eq_class;
   cluster_->waiting.Remove(added);
-  return line.route.blocked ? line.route.blocked : WhyNeverFits(*cluster_, line);
+  return eq_class.route.blocked ? eq_class.route.blocked : WhyNeverFits(*cluster_, eq_class);
 }
 
 Availability Engine::FindVacancy(Workload workload) {
-  Waiter& added = AddInQuestion(*cluster_, std::move(workload));
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
   Availability vacancy{.wait = WhyWaiting(*cluster_, added)};
-  if (!vacancy.wait) vacancy.room = CountRoom(*cluster_, *added.line, Availability::kMostCounted);
+  if (!vacancy.wait) vacancy.room = CountRoom(*cluster_, *added.eq_class, Availability::kMaxCounted);
   if (vacancy.wait && (vacancy.wait->reason == Reason::kCapacity || vacancy.wait->reason == Reason::kTopology))
     vacancy.wait = ForeseeProvisioning(*cluster_, added).value_or(*vacancy.wait);
   cluster_->LiftHolds();
@@ -299,12 +303,12 @@ Availability Engine::FindVacancy(Workload workload) {
 }
 
 std::map<std::string, std::string> Engine::JudgeNodes(const std::string& workload) {
-  Waiter* waiter = cluster_->waiting.Find(workload);
-  return waiter == nullptr ? std::map<std::string, std::string>{} : berth::JudgeNodes(*cluster_, *waiter);
+  PendingWorkload* pending = cluster_->waiting.Find(workload);
+  return pending == nullptr ? std::map<std::string, std::string>{} : engine::JudgeNodes(*cluster_, *pending);
 }
 
 std::set<std::string> Engine::FindWantingNodes() {
-  std::set<std::string> wanting = berth::FindWantingNodes(*cluster_);
+  std::set<std::string> wanting = engine::FindWantingNodes(*cluster_);
   cluster_->LiftHolds();
   return wanting;
 }
@@ -312,25 +316,25 @@ std::set<std::string> Engine::FindWantingNodes() {
 std::optional<Advice> Engine::Advise(const std::string& workload) {
   const auto wait = Explain(workload);
   if (!wait) return std::nullopt;
-  const Waiter& waiter = *cluster_->waiting.Find(workload);
-  Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &waiter, &Reservation::waiter) > 0};
-  if (!waiter.aside && !waiter.about.blocked) advice.remedies = FindRemedies(*cluster_, waiter);
+  const PendingWorkload& pending = *cluster_->waiting.Find(workload);
+  Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &pending, &Reservation::pending) > 0};
+  if (!pending.aside && !pending.about.blocked) advice.remedies = FindRemedies(*cluster_, pending);
   cluster_->LiftHolds();
   if (wait->reason == Reason::kProvisioning) {
-    const Claim& claim = *std::ranges::find(cluster_->holds.claims, &waiter, &Claim::waiter);
-    advice.outlook = {.start = ExpectArrival(*cluster_, claim), .awaits_nodes = true};
-  } else if (!waiter.line->route.blocked && wait->reason != Reason::kNeverFits) {
-    advice.outlook = berth::LookAhead(*cluster_, waiter);
+    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
+    advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
+  } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
+    advice.estimate = engine::EstimateStart(*cluster_, pending);
     // It looks ahead with the nodes that there are.
-    if (!advice.outlook->start && advice.outlook->unknown == 0 && !cluster_->market.sellers().empty())
-      advice.outlook.reset();
+    if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
+      advice.estimate.reset();
   }
   return advice;
 }
 
-std::optional<Outlook> Engine::LookAhead(const std::string& workload) const {
-  const Waiter* waiter = cluster_->waiting.Find(workload);
-  return waiter == nullptr ? std::nullopt : std::optional(berth::LookAhead(*cluster_, *waiter));
+std::optional<StartEstimate> Engine::EstimateStart(const std::string& workload) const {
+  const PendingWorkload* pending = cluster_->waiting.Find(workload);
+  return pending == nullptr ? std::nullopt : std::optional(engine::EstimateStart(*cluster_, *pending));
 }
 
 const Policy& Engine::policy() const { return cluster_->policy; }
@@ -354,46 +358,48 @@ double Engine::PastUseOf(const std::string& ns, const std::string& local_queue) 
 
 std::map<std::string, std::string> Engine::HeldCards() const {
   std::map<std::string, std::string> cards;
-  const auto add = [&](const Footprint& seat, const Waiter& waiter) {
-    for (const CardPrint& print : seat.cards)
-      cards.emplace(fleet().at(seat.node).node->cards[print.card].uuid, waiter.about.title);
+  const auto add = [&](const Footprint& assignment, const PendingWorkload& pending) {
+    for (const CardPrint& print : assignment.cards)
+      cards.emplace(fleet().at(assignment.node).node->cards[print.card].uuid, pending.about.title);
   };
-  for (const Claim& claim : cluster_->holds.claims) {
-    for (const Placement& placement : claim.placements) add(placement.footprint, *claim.waiter);
+  for (const Nomination& nomination : cluster_->holds.nominations) {
+    for (const Placement& placement : nomination.placements) add(placement.footprint, *nomination.pending);
   }
   for (const Reservation& reservation : cluster_->holds.reservations) {
-    for (const Footprint& seat : reservation.seats) add(seat, *reservation.waiter);
+    for (const Footprint& assignment : reservation.assignments) add(assignment, *reservation.pending);
   }
   return cards;
 }
 
 std::set<std::string> Engine::HeldNodes() const {
   std::set<std::string> nodes;
-  const auto add = [&](const Footprint& seat) {
-    if (seat.node != kNoNode) nodes.insert(fleet().at(seat.node).node->name);
+  const auto add = [&](const Footprint& assignment) {
+    if (assignment.node != kNoNode) nodes.insert(fleet().at(assignment.node).node->name);
   };
-  for (const Claim& claim : cluster_->holds.claims) std::ranges::for_each(claim.placements, add, &Placement::footprint);
-  for (const Reservation& reservation : cluster_->holds.reservations) std::ranges::for_each(reservation.seats, add);
+  for (const Nomination& nomination : cluster_->holds.nominations)
+    std::ranges::for_each(nomination.placements, add, &Placement::footprint);
+  for (const Reservation& reservation : cluster_->holds.reservations)
+    std::ranges::for_each(reservation.assignments, add);
   return nodes;
 }
 
-std::string Engine::FindTenant(const std::string& node, const std::set<std::string>& ignored) const {
+std::string Engine::FindBlockingPod(const std::string& node, const std::set<std::string>& ignored) const {
   const NodeState* state = fleet().Find(node);
-  for (const Holding* pod : cluster_->running.On(node)) {
-    const bool is_stranded = state != nullptr && state->node->lost && pod->leaving != 0 && pod->run->about.foreign;
+  for (const AssignedPod* pod : cluster_->running.On(node)) {
+    const bool is_stranded = state != nullptr && state->node->lost && pod->leaving != 0 && pod->admitted->about.foreign;
     if (!is_stranded && !ignored.contains(pod->pod)) return pod->pod;
   }
   return "";
 }
 
 const Allocation* Engine::AllocationOf(const std::string& pod) const {
-  const Holding* holding = cluster_->running.Find(pod);
-  return holding == nullptr ? nullptr : &holding->allocation;
+  const AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  return assigned_pod == nullptr ? nullptr : &assigned_pod->allocation;
 }
 
 std::vector<std::pair<std::string, const Allocation*>> Engine::Allocations() const {
   std::vector<std::pair<std::string, const Allocation*>> allocations;
-  for (const Holding* pod : cluster_->running.All()) allocations.emplace_back(pod->pod, &pod->allocation);
+  for (const AssignedPod* pod : cluster_->running.All()) allocations.emplace_back(pod->pod, &pod->allocation);
   std::ranges::sort(allocations);
   return allocations;
 }
@@ -402,21 +408,22 @@ std::int64_t Engine::running_pods() const { return cluster_->running.pod_count()
 
 std::map<std::string, std::int64_t> Engine::CountWaiting() const {
   std::map<std::string, std::int64_t> counts;
-  for (const auto& [request, line] : cluster_->waiting.lines()) {
-    if (line.members > 0) counts[line.route.queue == nullptr ? "" : line.route.queue->name] += line.members;
+  for (const auto& [request, eq_class] : cluster_->waiting.eq_classes()) {
+    if (eq_class.members > 0)
+      counts[eq_class.route.queue == nullptr ? "" : eq_class.route.queue->name] += eq_class.members;
   }
   return counts;
 }
 
 std::map<std::pair<std::string, std::string>, QueueLoad> Engine::CountLoads() const {
   std::map<std::pair<std::string, std::string>, QueueLoad> loads;
-  for (const auto& [request, line] : cluster_->waiting.lines()) {
-    if (line.members > 0 && line.route.queue != nullptr)
-      loads[{request.ns, LocalQueueName(request.queue)}].waiting += line.members;
+  for (const auto& [request, eq_class] : cluster_->waiting.eq_classes()) {
+    if (eq_class.members > 0 && eq_class.route.queue != nullptr)
+      loads[{request.ns, LocalQueueName(request.queue)}].waiting += eq_class.members;
   }
-  for (const Holding* pod : cluster_->running.All()) {
+  for (const AssignedPod* pod : cluster_->running.All()) {
     if (pod->allocation.queue.empty()) continue;
-    QueueLoad& load = loads[{pod->run->about.ns, LocalQueueName(pod->run->about.queue)}];
+    QueueLoad& load = loads[{pod->admitted->about.ns, LocalQueueName(pod->admitted->about.queue)}];
     load.running += pod->place == 0 ? 1 : 0;
     for (const Charge& charge : pod->allocation.charges)
       load.charges[{charge.flavor, charge.resource}] += charge.amount;
@@ -427,8 +434,8 @@ std::map<std::pair<std::string, std::string>, QueueLoad> Engine::CountLoads() co
 bool Engine::WaitsForGpus() const { return cluster_->waiting.WantsGpus(); }
 
 const ClusterQueue* Engine::QueueOf(const std::string& workload) const {
-  const Waiter* waiter = cluster_->waiting.Find(workload);
-  return waiter == nullptr ? nullptr : waiter->line->route.queue;
+  const PendingWorkload* pending = cluster_->waiting.Find(workload);
+  return pending == nullptr ? nullptr : pending->eq_class->route.queue;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

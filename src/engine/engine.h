@@ -16,9 +16,9 @@
 #include "model/queue.h"
 #include "model/settings.h"
 
-namespace berth {
+namespace berth::engine {
 
-struct Cluster;
+struct ClusterState;
 
 struct QueueLoad {
   std::int64_t waiting = 0;  // Workloads.
@@ -28,7 +28,7 @@ struct QueueLoad {
 };
 
 struct Availability {
-  static constexpr int kMostCounted = 100;
+  static constexpr int kMaxCounted = 100;
 
   int room = 0;  // How many like it would start.
   std::optional<Wait> wait;
@@ -38,8 +38,8 @@ class Engine {
  public:
   // Whether a plan lists every wait, each with the reason at that workload's own turn.
   enum class Waits : std::uint8_t { kLeaveOut, kList };
-  // Only a workload that ran its course says how long its kin will take.
-  enum class Ending : std::uint8_t { kRanItsCourse, kCutShort };
+  // Only a workload that ran its pod set says how long its similar workloads will take.
+  enum class Ending : std::uint8_t { kEndedOnItsOwn, kCutShort };
 
   explicit Engine(const Settings& settings = {});
   ~Engine();
@@ -64,19 +64,19 @@ class Engine {
   void SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority);
   // For a running pod whose cards were inferred, once it is known which it holds.
   void SetCards(const std::string& pod, std::vector<HeldCard> cards);
-  void SetPresence(const std::string& pod, const SharedPresence& presence);
+  void SetConstraints(const std::string& pod, const SharedPodConstraints& constraints);
   // No eviction takes more pods than a budget has left, and each lowers it. One that was never set has nothing left.
   void SetBudget(const std::string& budget, std::int64_t pods);
   // Puts a running pod under these budgets.
-  void Guard(const std::string& pod, const Strings& budgets);
+  void SetDisruptionBudgets(const std::string& pod, const Strings& budgets);
   // Takes back the eviction of a pod that could not be stopped.
-  void Reprieve(const std::string& pod);
+  void CancelEviction(const std::string& pod);
   // `ended` matters if that was before now.
   void Release(const std::string& pod, Ending ending = Ending::kCutShort, Time ended = kFarFuture);
   // Tells it of a pod that ended before this engine was started, the earliest first.
   void Recall(const PastPod& pod);
   // Takes over what another engine has learned of durations and of past use.
-  void LearnFrom(const Cluster& other);
+  void LearnFrom(const ClusterState& other);
   // See Packer::Foresee().
   void Foresee(const std::vector<Demand>& pods);
 
@@ -91,12 +91,12 @@ class Engine {
   std::optional<Wait> WhyHopeless(Workload workload);
   // How a workload that is not submitted would fare now.
   Availability FindVacancy(Workload workload);
-  // See explanation/prospects.h.
+  // See engine/explanation/node_verdicts.h.
   std::map<std::string, std::string> JudgeNodes(const std::string& workload);
   std::set<std::string> FindWantingNodes();
   // Both give nothing unless it is waiting. They cost about as much as building the engine anew.
   std::optional<Advice> Advise(const std::string& workload);
-  [[nodiscard]] std::optional<Outlook> LookAhead(const std::string& workload) const;
+  [[nodiscard]] std::optional<StartEstimate> EstimateStart(const std::string& workload) const;
 
   [[nodiscard]] const Policy& policy() const;
   [[nodiscard]] const Fleet& fleet() const;
@@ -113,7 +113,7 @@ class Engine {
   [[nodiscard]] std::set<std::string> HeldNodes() const;
   // A pod on the node that is not among `ignored`, or "". On a lost node, another scheduler's that is leaving does not
   // count.
-  [[nodiscard]] std::string FindTenant(const std::string& node, const std::set<std::string>& ignored) const;
+  [[nodiscard]] std::string FindBlockingPod(const std::string& node, const std::set<std::string>& ignored) const;
   // Null unless the pod holds one.
   [[nodiscard]] const Allocation* AllocationOf(const std::string& pod) const;
   // By pod. Valid until the next change.
@@ -130,8 +130,8 @@ class Engine {
  private:
   void NoteRebuilding();
 
-  std::unique_ptr<Cluster> cluster_;
+  std::unique_ptr<ClusterState> cluster_;
   std::int64_t last_arrival_ = -kSaturated;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <unordered_map>
 
-namespace berth {
+namespace berth::engine {
 
 // Values keep their addresses.
 template <class Key, class T>
@@ -35,4 +35,4 @@ constexpr std::uint64_t Mix(std::uint64_t hash, std::uint64_t word) {
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

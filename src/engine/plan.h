@@ -8,7 +8,7 @@
 #include "model/supply.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 // The pod keeps what it holds until it is released. Whoever runs it is to stop it, and to submit its workload anew
 // once all of that has gone.
@@ -30,4 +30,4 @@ struct Plan {
   std::map<std::string, Wait> waits;  // By pod.
 };
 
-}  // namespace berth
+}  // namespace berth::engine

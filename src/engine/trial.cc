@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 
-bool Book::Counts(const Run& run) const { return gone == nullptr || !std::ranges::binary_search(*gone, run.serial); }
+bool QuotaView::Counts(const AdmittedWorkload& admitted) const {
+  return gone == nullptr || !std::ranges::binary_search(*gone, admitted.serial);
+}
 
 Total Trial::Available(AccountId account) const {
   Total least = ledger().Available(account);
-  for (size_t i = 1; i < books_.size(); ++i) least = std::min(least, books_[i].ledger->Available(account));
+  for (size_t i = 1; i < quota_views_.size(); ++i) least = std::min(least, quota_views_[i].ledger->Available(account));
   return least;
 }
 
@@ -16,18 +18,18 @@ void Trial::Apply(const Step& step, int direction) {
   Fleet& fleet = placer_.fleet;
   if (const auto* placement = std::get_if<Placement>(&step)) {
     fleet.Book(placement->footprint, direction);
-    placer_.census.Book(placement->footprint, direction, 0);
-    for (const Book& book : books_) book.ledger->Book(placement->debits, direction);
+    placer_.affinity_index.Book(placement->footprint, direction, 0);
+    for (const QuotaView& book : quota_views_) book.ledger->Book(placement->debits, direction);
   } else if (const auto* eviction = std::get_if<Departure>(&step)) {
     const int sign = eviction->sign * direction;
-    eviction->run->evicted_in_trial = sign < 0;
-    for (const Holding* pod : eviction->run->pods) {
+    eviction->admitted->evicted_in_trial = sign < 0;
+    for (const AssignedPod* pod : eviction->admitted->pods) {
       if (pod->leaving != 0) continue;
       fleet.Book(pod->footprint, sign);
-      placer_.census.Book(pod->footprint, sign, 0);
+      placer_.affinity_index.Book(pod->footprint, sign, 0);
       pod->SpendBudgets(-sign);
-      for (const Book& book : books_) {
-        if (book.Counts(*eviction->run)) book.ledger->Book(pod->debits, sign);
+      for (const QuotaView& book : quota_views_) {
+        if (book.Counts(*eviction->admitted)) book.ledger->Book(pod->debits, sign);
       }
     }
   }
@@ -43,7 +45,7 @@ std::int64_t Trial::CountPlaced() const {
 
 NodeId Trial::FirstNode() const {
   for (const Step& step : steps_) {
-    if (const auto* placement = std::get_if<Placement>(&step)) return placement->seat.node;
+    if (const auto* placement = std::get_if<Placement>(&step)) return placement->assignment.node;
   }
   return kNoNode;
 }
@@ -58,4 +60,4 @@ std::vector<Placement> Trial::Finish() {
   return placements;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -5,47 +5,48 @@
 #include <variant>
 #include <vector>
 
-#include "engine/admission/menu.h"
-#include "engine/running.h"
+#include "engine/admission/flavor_candidates.h"
+#include "engine/admitted_workloads.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Placement {
-  const Option* option = nullptr;
-  Seat seat;
+  const FlavorAssignment* flavors = nullptr;
+  NodeAssignment assignment;
   Footprint footprint;
   Debits debits;
 };
 
 // A ledger in which a job must have room.
-struct Book {
+struct QuotaView {
   Ledger* ledger = nullptr;
-  const std::vector<std::int64_t>* gone = nullptr;  // The sorted serials of the runs that it does not count, if any.
+  const std::vector<std::int64_t>* gone =
+      nullptr;  // The sorted serials of the workloads that it does not count, if any.
 
-  [[nodiscard]] bool Counts(const Run& run) const;
+  [[nodiscard]] bool Counts(const AdmittedWorkload& admitted) const;
 };
-using Books = std::vector<Book>;
+using QuotaViews = std::vector<QuotaView>;
 
 class Trial {
  public:
   using Mark = size_t;
 
   // Borrowing and shares are judged by the first of the books, which must outlive the trial.
-  Trial(Placer& placer, const Books& books) : placer_(placer), books_(books) {}
-  Trial(Placer& placer, Books&& books) = delete;
+  Trial(Placer& placer, const QuotaViews& quota_views) : placer_(placer), quota_views_(quota_views) {}
+  Trial(Placer& placer, QuotaViews&& quota_views) = delete;
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   ~Trial() { RollBackTo(0); }
 
   [[nodiscard]] Placer& placer() const { return placer_; }
-  [[nodiscard]] Ledger& ledger() const { return *books_.front().ledger; }
+  [[nodiscard]] Ledger& ledger() const { return *quota_views_.front().ledger; }
   // The least in any of the books.
   [[nodiscard]] Total Available(AccountId account) const;
 
   void Place(Placement placement) { Do(std::move(placement)); }
-  // Takes away the run's pods that are not leaving; and puts them back.
-  void Evict(const Run& run) { Do(Departure{&run, -1}); }
-  void Restore(const Run& run) { Do(Departure{&run, 1}); }
+  // Takes away the workload's pods that are not leaving; and puts them back.
+  void Evict(const AdmittedWorkload& admitted) { Do(Departure{&admitted, -1}); }
+  void Restore(const AdmittedWorkload& admitted) { Do(Departure{&admitted, 1}); }
 
   [[nodiscard]] Mark mark() const { return steps_.size(); }
   void RollBackTo(Mark mark);
@@ -57,7 +58,7 @@ class Trial {
 
  private:
   struct Departure {
-    const Run* run;
+    const AdmittedWorkload* admitted;
     int sign;
   };
   using Step = std::variant<Placement, Departure>;
@@ -66,8 +67,8 @@ class Trial {
   void Apply(const Step& step, int direction);
 
   Placer& placer_;
-  const Books& books_;
+  const QuotaViews& quota_views_;
   std::vector<Step> steps_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,12 +7,12 @@
 #include "document/json.h"
 #include "history/records.h"
 
-namespace berth {
+namespace berth::history {
 namespace {
 
 constexpr std::int64_t kApplicationId = 0x62727469;
-constexpr std::int64_t kMostRuns = 250'000;
-constexpr Duration kKeptFor = std::chrono::days(90);
+constexpr std::int64_t kMaxRuns = 250'000;
+constexpr Duration kRunsKeptFor = std::chrono::days(90);
 constexpr const char* kRunsTable =
     "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, ended INTEGER NOT NULL, body TEXT NOT "
     "NULL)";
@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 3> kEndings{"ranItsCourse", "cutShort", "
 std::int64_t Milliseconds(Time time) { return time.time_since_epoch().count(); }
 
 Value Encode(const PastRun& run) {
-  const auto& [resources, cards, share, link, isolation, user, suspect, rules, presence, fabric, networked] =
+  const auto& [resources, cards, share, link, isolation, user, suspect, rules, constraints, fabric, networked] =
       run.demand;
   Strings tolerated;
   for (const Toleration& toleration : rules.tolerations) tolerated.push_back(toleration.key);
@@ -36,8 +36,8 @@ Value Encode(const PastRun& run) {
                      {"podPriority", run.of.pod_priority},
                      {"mayPreempt", run.of.may_preempt},
                      {"arrival", run.of.arrival},
-                     {"kin", run.of.kin},
-                     {"endless", run.of.endless},
+                     {"kin", run.of.similarity_key},
+                     {"endless", run.of.is_service},
                      {"limitMs", run.of.limit.count()},
                      {"sinceMs", Milliseconds(run.of.since)},
                      {"startedMs", Milliseconds(run.started)},
@@ -72,8 +72,8 @@ PastRun Decode(const Value& record) {
                      .arrival = number("arrival"),
                      .since = time("sinceMs"),
                      .limit = Duration(number("limitMs")),
-                     .kin = text("kin"),
-                     .endless = record["endless"].IsTrue(),
+                     .similarity_key = text("kin"),
+                     .is_service = record["endless"].IsTrue(),
                      .may_preempt = record["mayPreempt"].IsTrue()},
               .demand = {.resources = {{kCpu, number("cpuMilli")}, {kMemory, number("memoryBytes")}},
                          .cards = number("gpus"),
@@ -107,10 +107,10 @@ Status History::Write(const std::vector<PastRun>& runs) {
     BERTH_TRY(database_.Run("INSERT OR IGNORE INTO runs (id, ended, body) VALUES (?, ?, ?)",
                             {run.id, std::to_string(Milliseconds(run.ended)), ToJson(Encode(run))}));
   }
+  BERTH_TRY(database_.Run("DELETE FROM runs WHERE ended < ?",
+                          {std::to_string(Milliseconds(runs.back().ended - kRunsKeptFor))}));
   BERTH_TRY(
-      database_.Run("DELETE FROM runs WHERE ended < ?", {std::to_string(Milliseconds(runs.back().ended - kKeptFor))}));
-  BERTH_TRY(database_.Run("DELETE FROM runs WHERE number <= (SELECT max(number) FROM runs) - ?",
-                          {std::to_string(kMostRuns)}));
+      database_.Run("DELETE FROM runs WHERE number <= (SELECT max(number) FROM runs) - ?", {std::to_string(kMaxRuns)}));
   return {};
 }
 
@@ -121,4 +121,4 @@ Status History::ForEach(std::int64_t most, const std::function<void(PastRun)>& v
                        });
 }
 
-}  // namespace berth
+}  // namespace berth::history

@@ -10,12 +10,12 @@
 #include "model/workload.h"
 #include "store/database.h"
 
-namespace berth {
+namespace berth::history {
 
 inline constexpr std::int64_t kHistoryFormat = 1;
 
 struct PastRun {
-  enum class Ending : std::uint8_t { kRanItsCourse, kCutShort, kEvicted };
+  enum class Ending : std::uint8_t { kEndedOnItsOwn, kCutShort, kEvicted };
 
   std::string id;     // See RunIdOf().
   std::string owner;  // The uid of its owner, or its own.
@@ -41,11 +41,11 @@ class History {
   Status ForEach(std::int64_t most, const std::function<void(PastRun)>& visit);
 
  private:
-  explicit History(Database database) : database_(std::move(database)) {}
+  explicit History(store::Database database) : database_(std::move(database)) {}
   Status Write(const std::vector<PastRun>& runs);
 
-  Database database_;
+  store::Database database_;
   bool failing_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::history

@@ -4,11 +4,11 @@
 
 #include "base/log.h"
 
-namespace berth {
+namespace berth::history {
 namespace {
 
 // Gives the version of the file, which it sets up if it is new.
-Result<std::int64_t> Prepare(Database& database, const RecordsFormat& format) {
+Result<std::int64_t> Prepare(store::Database& database, const RecordsFormat& format) {
   const bool is_new = BERTH_TRY(database.Number("SELECT count(*) FROM sqlite_schema")) == 0;
   if (!is_new && BERTH_TRY(database.Number("PRAGMA application_id")) != format.application_id)
     return Fail("it is not berth's history");
@@ -28,32 +28,32 @@ Result<std::int64_t> Prepare(Database& database, const RecordsFormat& format) {
 
 }  // namespace
 
-Result<Database> OpenRecords(const std::string& path, const RecordsFormat& format) {
+Result<store::Database> OpenRecords(const std::string& path, const RecordsFormat& format) {
   for (bool moved = false;; moved = true) {
-    auto database = Database::Open(path);
-    const auto version = database.and_then([&](Database& opened) { return Prepare(opened, format); });
+    auto database = store::Database::Open(path);
+    const auto version = database.and_then([&](store::Database& opened) { return Prepare(opened, format); });
     if (version == format.version) return database;
     if (version) return Fail("{} has format {}, and this berth reads format {}", path, *version, format.version);
     if (moved || !database || !database->found_damage())
       return Fail("cannot use {}: {}", path, version.error().message);
-    database = Database();
+    database = store::Database();
     for (const char* suffix : {"", "-wal", "-shm"})
       std::rename((path + suffix).c_str(), (path + ".damaged" + suffix).c_str());
     LogWarning(fmt::format("{}; it is now {}.damaged, and the history starts anew", version.error().message, path));
   }
 }
 
-Database OpenRecordsOrForget(const std::string& path, const RecordsFormat& format) {
+store::Database OpenRecordsOrForget(const std::string& path, const RecordsFormat& format) {
   auto database = OpenRecords(path.empty() ? ":memory:" : path, format);
   if (database) return std::move(*database);
   LogWarning(database.error().message + "; what would go there is lost at a restart");
   return OpenRecords(":memory:", format).value();
 }
 
-Status Transact(Database& database, const std::function<Status()>& work) {
+Status Transact(store::Database& database, const std::function<Status()>& work) {
   Status done = database.Run("BEGIN IMMEDIATE").and_then(work).and_then([&] { return database.Run("COMMIT"); });
   if (database.in_transaction()) static_cast<void>(database.Run("ROLLBACK"));
   return done;
 }
 
-}  // namespace berth
+}  // namespace berth::history

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "store/database.h"
 
-namespace berth {
+namespace berth::history {
 
 struct RecordsFormat {
   std::int64_t application_id = 0;
@@ -14,10 +14,10 @@ struct RecordsFormat {
 
 // A file that is damaged is moved aside, with a warning. One that a later berth wrote is refused.
 // A power cut may lose the last few writes, but nothing waits for a sync.
-Result<Database> OpenRecords(const std::string& path, const RecordsFormat& format);
+Result<store::Database> OpenRecords(const std::string& path, const RecordsFormat& format);
 // If the file cannot be used, or `path` is empty, they are kept in memory.
-Database OpenRecordsOrForget(const std::string& path, const RecordsFormat& format);
+store::Database OpenRecordsOrForget(const std::string& path, const RecordsFormat& format);
 // Commits what `work` writes, or none of it.
-Status Transact(Database& database, const std::function<Status()>& work);
+Status Transact(store::Database& database, const std::function<Status()>& work);
 
-}  // namespace berth
+}  // namespace berth::history

@@ -6,12 +6,12 @@
 #include "base/virtual_world.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::kube {
 namespace {
 
-constexpr int kMostAttempts = 8;
+constexpr int kMaxAttempts = 8;
 
-std::string DescribeFailure(const HttpResponse& response, const std::string& server) {
+std::string DescribeFailure(const net::HttpResponse& response, const std::string& server) {
   if (!response.error.empty())
     return response.status == 0 ? fmt::format("cannot reach {}: {}", server, response.error) : response.error;
   if (response.status == 401) return server + " does not accept the credentials; sign in again";
@@ -63,8 +63,8 @@ void Api::Pump() {
 
 void Api::Dispatch(Pending pending) {
   const ApiCall& call = pending.call;
-  HttpRequest request{call.method, call.path,   {std::string("Accept: ") + call.accept}, call.body, call.timeout,
-                      nullptr,     call.on_data};
+  net::HttpRequest request{call.method, call.path,   {std::string("Accept: ") + call.accept}, call.body, call.timeout,
+                           nullptr,     call.on_data};
   if (!call.body.empty()) request.headers.push_back(std::string("Content-Type: ") + call.content_type);
   Status sendable = session_.Sign(request);
   if (time_left_ && call.method != "GET") {
@@ -77,17 +77,18 @@ void Api::Dispatch(Pending pending) {
     return After({}, [done = std::move(pending.done), sendable] { done({.error = sendable.error().message}); });
   under_way_ += call.on_data ? 0 : 1;
   ++pending.attempts;
-  session_.http().Start(std::move(request), this, [this, pending = std::move(pending)](HttpResponse response) mutable {
-    Conclude(std::move(pending), std::move(response));
-    Pump();
-  });
+  session_.http().Start(std::move(request), this,
+                        [this, pending = std::move(pending)](net::HttpResponse response) mutable {
+                          Conclude(std::move(pending), std::move(response));
+                          Pump();
+                        });
 }
 
-void Api::Conclude(Pending pending, HttpResponse response) {
+void Api::Conclude(Pending pending, net::HttpResponse response) {
   const bool streams = pending.call.on_data != nullptr;
   under_way_ -= streams ? 0 : 1;
   if (response.status == 401) session_.DistrustCredentials();
-  const bool throttled = response.status == 429 && pending.call.insists && pending.attempts < kMostAttempts;
+  const bool throttled = response.status == 429 && pending.call.insists && pending.attempts < kMaxAttempts;
   if (throttled || (response.status == 401 && pending.attempts == 1)) {
     const Duration pause = std::max(response.retry_after, Pause(throttled ? pending.attempts : 2, Seconds(16)));
     if (streams) return After(pause, [this, pending = std::move(pending)] { Dispatch(pending); });
@@ -107,4 +108,4 @@ ApiReply Api::Exchange(ApiCall call) {
   return std::move(*reply);
 }
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -9,7 +9,7 @@
 #include "document/value.h"
 #include "kube/session.h"
 
-namespace berth {
+namespace berth::kube {
 
 inline constexpr const char* kMergePatch = "application/merge-patch+json";
 inline constexpr const char* kStrategicPatch = "application/strategic-merge-patch+json";
@@ -73,7 +73,7 @@ class Api {
 
   void Pump();
   void Dispatch(Pending pending);
-  void Conclude(Pending pending, HttpResponse response);
+  void Conclude(Pending pending, net::HttpResponse response);
 
   Session& session_;
   size_t most_at_once_;
@@ -86,4 +86,4 @@ class Api {
 // Half a second, doubling with each failure in a row up to `longest`, and up to a quarter more at random.
 Duration Pause(int failures, Duration longest);
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -7,7 +7,7 @@
 #include "document/yaml.h"
 #include "model/queue.h"
 
-namespace berth {
+namespace berth::kube {
 namespace {
 
 constexpr std::string_view kServiceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/";
@@ -61,7 +61,7 @@ Status ReadCluster(const Entry& cluster, KubeConfig& config) {
   if (config.server.empty()) return Fail("{}: the cluster has no server", cluster.file);
   if (config.server.find("://") == std::string::npos) config.server.insert(0, "https://");
   if (config.server.ends_with('/')) config.server.pop_back();
-  Transport& transport = config.transport;
+  net::Transport& transport = config.transport;
   transport = {.authority = BERTH_TRY(cluster.Data("certificate-authority")),
                .insecure = value["insecure-skip-tls-verify"].IsTrue(),
                .proxy = value["proxy-url"].text()};
@@ -76,7 +76,7 @@ Status ReadCluster(const Entry& cluster, KubeConfig& config) {
   return {};
 }
 
-ExecPlugin ReadPlugin(const Entry& user, const Entry& cluster, const Transport& transport) {
+ExecPlugin ReadPlugin(const Entry& user, const Entry& cluster, const net::Transport& transport) {
   const Value& exec = user.value["exec"];
   const std::string& program = exec["command"].text();
   ExecPlugin plugin{.command = exec["args"].AsStrings(),
@@ -113,7 +113,7 @@ Status ReadUser(const Entry& user, const Entry& cluster, KubeConfig& config) {
   if (!value["as-uid"].text().empty()) config.headers.push_back("Impersonate-Uid: " + value["as-uid"].text());
   for (const Value::Key& key : value["as-user-extra"].keys()) {
     for (const std::string& extra : value["as-user-extra"][key.name].AsStrings())
-      config.headers.push_back(fmt::format("Impersonate-Extra-{}: {}", EscapeForUrl(key.name), extra));
+      config.headers.push_back(fmt::format("Impersonate-Extra-{}: {}", net::EscapeForUrl(key.name), extra));
   }
   for (const std::string& group : value["as-groups"].AsStrings())
     config.headers.push_back("Impersonate-Group: " + group);
@@ -167,4 +167,4 @@ Result<KubeConfig> LoadKubeConfig(const std::string& file, const std::string& co
   return config;
 }
 
-}  // namespace berth
+}  // namespace berth::kube

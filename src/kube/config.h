@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "base/http.h"
 #include "document/value.h"
+#include "net/http_client.h"
 
-namespace berth {
+namespace berth::kube {
 
 // A program that prints credentials, as the clouds' command lines do.
 struct ExecPlugin {
@@ -22,7 +22,7 @@ struct ExecPlugin {
 struct KubeConfig {
   std::string server;  // Without a final slash.
   std::string ns = "default";
-  Transport transport;
+  net::Transport transport;
   std::string certificate_file;  // These three are read again and again, since they may be replaced.
   std::string key_file;
   std::string token_file;
@@ -38,4 +38,4 @@ Result<KubeConfig> LoadKubeConfig(const std::string& file, const std::string& co
 // Whether there is any of the last three.
 bool HasKubeConfig();
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-namespace berth {
+namespace berth::kube {
 namespace {
 
 constexpr const char* kAddressAnnotation = "berth.dev/address";
@@ -91,4 +91,4 @@ void Lease::Resign() {
   api_.Exchange(std::move(call));
 }
 
-}  // namespace berth
+}  // namespace berth::kube

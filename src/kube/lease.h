@@ -8,7 +8,7 @@
 
 #include "kube/resources.h"
 
-namespace berth {
+namespace berth::kube {
 
 class Lease {
  public:
@@ -45,4 +45,4 @@ class Lease {
   bool resigned_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cassert>
 
-namespace berth {
+namespace berth::kube {
 
 std::string ApiResource::PathOf(const std::string& version, const std::string& ns, const std::string& name) const {
   return fmt::format("{}/{}{}/{}{}", version == "v1" ? "/api" : "/apis", version,
-                     namespaced && !ns.empty() ? "/namespaces/" + EscapeForUrl(ns) : "", plural,
-                     name.empty() ? "" : "/" + EscapeForUrl(name));
+                     namespaced && !ns.empty() ? "/namespaces/" + net::EscapeForUrl(ns) : "", plural,
+                     name.empty() ? "" : "/" + net::EscapeForUrl(name));
 }
 
 std::span<const ApiResource> ApiResources() {
@@ -90,7 +90,7 @@ ApiCall ListPage(const ApiResource& resource, const std::string& version, const 
                  const std::string& token) {
   ApiCall call{.path = resource.PathOf(version, scope.ns) + "?limit=500"};
   if (!scope.query.empty()) call.path += "&" + scope.query;
-  if (!token.empty()) call.path += "&continue=" + EscapeForUrl(token);
+  if (!token.empty()) call.path += "&continue=" + net::EscapeForUrl(token);
   if (scope.metadata_only) call.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
   return call;
 }
@@ -138,4 +138,4 @@ Result<std::vector<Value>> ListAll(Api& api, std::string_view kind, const ListSc
   return objects;
 }
 
-}  // namespace berth
+}  // namespace berth::kube

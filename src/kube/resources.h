@@ -4,10 +4,10 @@
 #include <functional>
 #include <span>
 
+#include "api/object.h"
 #include "kube/api.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::kube {
 
 struct ApiResource {
   std::string kind;
@@ -52,4 +52,4 @@ Result<std::vector<Value>> ListAll(Api& api, std::string_view kind, const ListSc
 // One object, from whichever group and version has it.
 Result<std::optional<Value>> Fetch(Api& api, const ObjectKey& key);
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "document/json.h"
 
-namespace berth {
+namespace berth::kube {
 namespace {
 
 constexpr Seconds kLeastLife(1);  // So that a burst of requests runs no plugin for each.
@@ -15,13 +15,13 @@ constexpr Seconds kLeastLife(1);  // So that a burst of requests runs no plugin 
 Result<std::shared_ptr<Session>> Session::Open(KubeConfig config) {
   auto session = std::make_shared<Session>();
   session->config_ = std::move(config);
-  session->http_ = BERTH_TRY(HttpClient::Make(session->loop_));
+  session->http_ = BERTH_TRY(net::HttpClient::Make(session->loop_));
   return session;
 }
 
 void Session::DistrustCredentials() { fresh_until_ = std::min(fresh_until_, refreshed_at_ + kLeastLife); }
 
-Status Session::RunPlugin(Transport& transport) {
+Status Session::RunPlugin(net::Transport& transport) {
   const ExecPlugin& plugin = *config_.plugin;
   const bool interactive = plugin.may_ask && isatty(STDIN_FILENO) != 0;
   Value info = Value::Map({{"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}});
@@ -50,18 +50,18 @@ Status Session::RunPlugin(Transport& transport) {
 }
 
 Status Session::Refresh() {
-  Transport transport = config_.transport;
+  net::Transport transport = config_.transport;
   if (!config_.certificate_file.empty()) transport.certificate = BERTH_TRY(ReadFile(config_.certificate_file));
   if (!config_.key_file.empty()) transport.key = BERTH_TRY(ReadFile(config_.key_file));
   token_ = config_.token_file.empty() ? config_.token : Trim(BERTH_TRY(ReadFile(config_.token_file)));
   fresh_until_ = Uptime() + Seconds(60);
   if (config_.plugin && token_.empty()) BERTH_TRY(RunPlugin(transport));
   if (token_.find_first_of("\r\n") != std::string::npos) return Fail("the token has a line break in it");
-  transport_ = std::make_shared<const Transport>(std::move(transport));
+  transport_ = std::make_shared<const net::Transport>(std::move(transport));
   return {};
 }
 
-Status Session::Sign(HttpRequest& request) {
+Status Session::Sign(net::HttpRequest& request) {
   if (Uptime() >= fresh_until_) {
     refreshed_ = Refresh();
     refreshed_at_ = Uptime();
@@ -75,4 +75,4 @@ Status Session::Sign(HttpRequest& request) {
   return {};
 }
 
-}  // namespace berth
+}  // namespace berth::kube

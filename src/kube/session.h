@@ -3,10 +3,10 @@
 
 #include <memory>
 
-#include "base/http.h"
 #include "kube/config.h"
+#include "net/http_client.h"
 
-namespace berth {
+namespace berth::kube {
 
 class Session {
  public:
@@ -14,26 +14,26 @@ class Session {
 
   // Gives the request our credentials, and the server's address before its URL. It may run an exec plugin, and waits
   // for that.
-  Status Sign(HttpRequest& request);
+  Status Sign(net::HttpRequest& request);
   // For when the server has refused them.
   void DistrustCredentials();
 
   [[nodiscard]] const KubeConfig& config() const { return config_; }
   EventLoop& loop() { return loop_; }
-  HttpClient& http() { return *http_; }
+  net::HttpClient& http() { return *http_; }
 
  private:
   Status Refresh();
-  Status RunPlugin(Transport& transport);
+  Status RunPlugin(net::Transport& transport);
 
   KubeConfig config_;
   EventLoop loop_;
-  std::unique_ptr<HttpClient> http_;
-  std::shared_ptr<const Transport> transport_;
+  std::unique_ptr<net::HttpClient> http_;
+  std::shared_ptr<const net::Transport> transport_;
   std::string token_;
   Status refreshed_;
   Duration refreshed_at_{};
   Duration fresh_until_{};
 };
 
-}  // namespace berth
+}  // namespace berth::kube

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "manifest/fabric_wish.h"
-#include "manifest/rdma.h"
+#include "manifest/kueue/topology_request.h"
 
-namespace berth {
+namespace berth::manifest {
 namespace {
 
 template <class Map, class Read>
@@ -25,18 +24,18 @@ void ApplyProfile(const HardwareProfile& profile, PodSpec& pod) {
   std::ranges::copy(profile.tolerations, std::back_inserter(pod.rules.tolerations));
   if (pod.queue.empty()) pod.queue = profile.queue;
   if (pod.workload_priority_class.empty()) pod.workload_priority_class = profile.priority_class;
-  if (pod.wish.share.whole()) pod.wish.share = profile.wish.share;
-  if (!pod.wish.link) pod.wish.link = profile.wish.link;
-  if (!pod.wish.isolation) pod.wish.isolation = profile.wish.isolation;
+  if (pod.gpu_request.share.whole()) pod.gpu_request.share = profile.gpu_request.share;
+  if (!pod.gpu_request.link) pod.gpu_request.link = profile.gpu_request.link;
+  if (!pod.gpu_request.isolation) pod.gpu_request.isolation = profile.gpu_request.isolation;
 }
 
 Demand DemandOf(const PodSpec& pod) {
-  Demand demand{.resources = RequestsOf(pod), .share = pod.wish.share, .rules = pod.rules, .fabric = pod.fabric};
+  Demand demand{.resources = RequestsOf(pod), .share = pod.gpu_request.share, .rules = pod.rules, .fabric = pod.fabric};
   demand.resources[kPods] = kMilli;
   demand.cards = std::max<std::int64_t>(AmountOf(demand.resources, kGpu) / kMilli, demand.share.whole() ? 0 : 1);
   std::erase_if(demand.resources, [](const auto& entry) { return entry.second == 0 || entry.first == kGpu; });
-  demand.link = pod.wish.link.value_or(Link::kSystem);
-  demand.isolation = pod.wish.isolation.value_or(Isolation::kPlain);
+  demand.link = pod.gpu_request.link.value_or(Link::kSystem);
+  demand.isolation = pod.gpu_request.isolation.value_or(Isolation::kPlain);
   if (demand.WantsGpus()) demand.user = pod.user;
   demand.suspect = pod.suspect;
   demand.networked = std::ranges::any_of(demand.resources, IsRdmaResource, &Resources::value_type::first);
@@ -146,4 +145,4 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
           faults.empty() ? "" : faults.front()};
 }
 
-}  // namespace berth
+}  // namespace berth::manifest

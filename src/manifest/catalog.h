@@ -4,12 +4,12 @@
 #include <map>
 #include <string>
 
-#include "manifest/object.h"
-#include "manifest/pod.h"
-#include "manifest/profile.h"
-#include "manifest/queues.h"
+#include "api/object.h"
+#include "manifest/core/hardware_profile.h"
+#include "manifest/core/pod.h"
+#include "manifest/kueue/queues.h"
 
-namespace berth {
+namespace berth::manifest {
 
 // A pod with its profile applied and its priority looked up.
 struct ResolvedPod {
@@ -51,4 +51,4 @@ class Catalog {
   std::map<ObjectKey, PriorityClass> classes_;
 };
 
-}  // namespace berth
+}  // namespace berth::manifest

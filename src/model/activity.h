@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace berth {
+namespace berth::inline model {
 
 struct Activity {
   bool is_busy = false;
@@ -19,4 +19,4 @@ struct Activity {
 // What the terminals of a machine are doing, by pod. A pod without any is left out.
 using Terminals = std::map<std::string, Activity>;
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -1,6 +1,6 @@
 #include "model/fabric.h"
 
-namespace berth {
+namespace berth::inline model {
 
 const Strings& CloudLevels() {
   static const Strings kLevels{kNetworkLabel,
@@ -15,4 +15,4 @@ const Strings& CloudLevels() {
   return kLevels;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline model {
 
 inline constexpr const char* kHostnameLabel = "kubernetes.io/hostname";
 inline constexpr const char* kNetworkLabel = "berth.dev/network";  // On bought nodes that share an RDMA network.
@@ -32,18 +32,19 @@ struct FabricSlice {
   auto operator<=>(const FabricSlice&) const = default;
 };
 
-struct FabricWish {
-  std::string party;  // Pods with equal wishes are placed as one. This keeps apart the roles that are not to be.
+struct TopologyRequest {
+  std::string
+      pod_set_group;  // Pods with equal wishes are placed as one. This keeps apart the roles that are not to be.
   std::string level;
   bool required = false;
   bool unconstrained = false;       // It is packed like any other pods.
   std::vector<FabricSlice> slices;  // From the widest. Each size divides the one before.
-  std::string beside;               // A node on which some of the party runs already.
+  std::string beside;               // A node on which some of the pod set group runs already.
 
-  auto operator<=>(const FabricWish&) const = default;
+  auto operator<=>(const TopologyRequest&) const = default;
 
   // Whether it can be refused although there is room.
   [[nodiscard]] bool binds() const { return required || !slices.empty(); }
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

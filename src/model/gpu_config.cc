@@ -6,7 +6,7 @@
 #include "model/gpu_model.h"
 #include "model/queue.h"
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 constexpr std::string_view kDisabled = "all-disabled";
@@ -113,7 +113,7 @@ Status CheckMps(const Node& node) {
   const auto capability = [&](const char* key) { return ParseInt(LabelOr(node, key)).value_or(9); };
   const int most = capability("nvidia.com/gpu.compute.major") * 10 + capability("nvidia.com/gpu.compute.minor") < 75
                        ? 16
-                       : kMostMpsClients;
+                       : kMaxMpsClients;
   for (const auto& [resource, replicas] : node.sharing.replicas) {
     if (replicas > most)
       return Fail("MPS takes at most {} replicas on the {}; lower them", most, node.cards.front().product);
@@ -184,11 +184,11 @@ void ConfigureOrKeep(Node& node, const GpuConfig& config, const Node* previous, 
   if (!node.cards.empty() && config.manages_mig && node.labels.contains(kMigConfigLabel))
     node.labels[kMigStateLabel] = configured ? "success" : "failed";
   if (configured) return;
-  node.sharing = previous != nullptr ? previous->sharing : Sharing{.handover = config.plain.handover};
+  node.sharing = previous != nullptr ? previous->sharing : Sharing{.list_strategy = config.plain.list_strategy};
   const bool is_asked =
       node.labels.contains(kMigConfigLabel) || node.labels.contains(kDynamicMigLabel) || config.disables_unlabelled;
   if (previous != nullptr && is_asked) CopyMig(*previous, node, true);
   if (node.sharing.strategy == MigStrategy::kSingle && !CheckSingle(node)) node.sharing.strategy = MigStrategy::kMixed;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

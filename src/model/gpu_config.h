@@ -9,7 +9,7 @@
 #include "model/node.h"
 #include "model/xids.h"
 
-namespace berth {
+namespace berth::inline model {
 
 // One entry of a mig-parted config.
 struct MigRule {
@@ -53,4 +53,4 @@ void CopyMig(const Node& from, Node& to, bool managed_only);
 // As MigGeometry::Arrange(), for a card. The error names the model that a foreign profile belongs to.
 Result<MigLayout> ArrangeOn(const Card& card, const MigCounts& counts, Slices busy = 0);
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -1,6 +1,6 @@
 #include "model/gpu_labels.h"
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 // In these states the Operator evicts the pods that ask for NVIDIA's resources. It would miss those that have shares.
@@ -26,4 +26,4 @@ void ApplyCardStates(const Labels& labels, Node& node) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -6,7 +6,7 @@
 
 #include "model/node.h"
 
-namespace berth {
+namespace berth::inline model {
 
 inline constexpr const char* kCordoned = "cordoned";  // It gets no new job.
 inline constexpr const char* kDrained = "drained";    // Its jobs are evicted too.
@@ -19,4 +19,4 @@ inline std::string CardResetLabel(const std::string& uuid) { return "reset.berth
 // Withholds and drains the cards that `labels` name; and all, while the GPU Operator upgrades the node's driver.
 void ApplyCardStates(const Labels& labels, Node& node);
 
-}  // namespace berth
+}  // namespace berth::inline model

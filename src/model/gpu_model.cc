@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 using enum GpuModel::Board;
@@ -68,16 +68,16 @@ Strings GpuModelNames() {
 
 int UsualNumaNode(int card, int cards) { return cards > 2 && card >= (cards + 1) / 2 ? 1 : 0; }
 
-Wiring UsualWiring(const GpuModel& model, int cards) {
-  Wiring wiring(cards);
+GpuTopology UsualGpuTopology(const GpuModel& model, int cards) {
+  GpuTopology gpu_topology(cards);
   for (int a = 0; a < cards; ++a) {
     for (int b = 0; b < a; ++b) {
       const Link pcie = UsualNumaNode(a, cards) == UsualNumaNode(b, cards) ? Link::kNumaNode : Link::kSystem;
       const int nvlinks = NvLinksBetween(model, a, b);
-      wiring.Set(a, b, nvlinks > 0 ? NvLinks(nvlinks) : pcie);
+      gpu_topology.Set(a, b, nvlinks > 0 ? NvLinks(nvlinks) : pcie);
     }
   }
-  return wiring;
+  return gpu_topology;
 }
 
 MigGeometry UsualGeometry(const GpuModel& model) {
@@ -111,4 +111,4 @@ Labels GenerationLabels(Generation generation) {
           {"nvidia.com/mig.capable", generation.mig_capable ? "true" : "false"}};
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

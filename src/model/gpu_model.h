@@ -10,7 +10,7 @@
 #include "model/mig.h"
 #include "model/selector.h"
 
-namespace berth {
+namespace berth::inline model {
 
 struct Generation {
   int compute_major = 0;
@@ -36,11 +36,11 @@ Strings GpuModelNames();
 
 // The socket of a card in the usual server: one socket up to two cards, and two sockets with half each above that.
 int UsualNumaNode(int card, int cards);
-Wiring UsualWiring(const GpuModel& model, int cards);
+GpuTopology UsualGpuTopology(const GpuModel& model, int cards);
 
 // Real cards are asked for theirs.
 MigGeometry UsualGeometry(const GpuModel& model);
 
 Labels GenerationLabels(Generation generation);
 
-}  // namespace berth
+}  // namespace berth::inline model

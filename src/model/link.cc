@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 constexpr std::array<std::string_view, 5> kPcieNames{"SYS", "NODE", "PHB", "PXB", "PIX"};
@@ -32,7 +32,7 @@ std::optional<Link> ParseLink(std::string_view name) {
   return NvLinks(static_cast<int>(*count));
 }
 
-bool Wiring::Joins(CardSet set, Link least) const {
+bool GpuTopology::Joins(CardSet set, Link least) const {
   if (set == 0 || least == Link::kSystem) return true;
   CardSet reached = CardBit(FirstCard(set));
   for (CardSet frontier = reached; frontier != 0;) {
@@ -47,4 +47,4 @@ bool Wiring::Joins(CardSet set, Link least) const {
   return reached == set;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::inline model {
 
 // Card indexes of one node, as bits.
 using CardSet = std::uint64_t;
@@ -35,10 +35,10 @@ std::string LinkName(Link link);
 std::optional<Link> ParseLink(std::string_view name);
 
 // A symmetric matrix of links.
-class Wiring {
+class GpuTopology {
  public:
-  Wiring() = default;
-  explicit Wiring(int cards, Link everywhere = Link::kSystem)
+  GpuTopology() = default;
+  explicit GpuTopology(int cards, Link everywhere = Link::kSystem)
       : cards_(cards), links_(static_cast<size_t>(cards * cards), everywhere), adapters_(cards, Link::kSystem) {
     for (int card = 0; card < cards; ++card) Set(card, card, Link::kSystem);
   }
@@ -55,7 +55,7 @@ class Wiring {
   // not be direct: the eight cards of a cube mesh are joined by NVLink, and NCCL runs its rings over them.
   [[nodiscard]] bool Joins(CardSet set, Link least) const;
 
-  auto operator<=>(const Wiring&) const = default;
+  auto operator<=>(const GpuTopology&) const = default;
 
  private:
   int cards_ = 0;
@@ -63,4 +63,4 @@ class Wiring {
   std::vector<Link> adapters_;
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

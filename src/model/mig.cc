@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 // Tries every legal placement. A card has a few thousand at most.
@@ -128,4 +128,4 @@ std::string SpellMigProfile(std::string name) {
   return name;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

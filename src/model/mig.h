@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "model/quantity.h"
 
-namespace berth {
+namespace berth::inline model {
 
 // Memory slices of one card, as bits.
 using Slices = std::uint32_t;
@@ -78,4 +78,4 @@ double PartOfCard(std::string_view profile, const MigGeometry& geometry);
 // As it stands in resources, labels and the built-in configs: "1g.10gb.me".
 std::string SpellMigProfile(std::string name);
 
-}  // namespace berth
+}  // namespace berth::inline model

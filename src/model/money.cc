@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline model {
 
 Result<Money> ParseMoney(std::string_view text) {
   constexpr std::int64_t kMost = 1'000'000'000 * kMilli;
@@ -21,4 +21,4 @@ std::string FormatMoney(Money money) {
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

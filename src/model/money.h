@@ -3,7 +3,7 @@
 
 #include "model/quantity.h"
 
-namespace berth {
+namespace berth::inline model {
 
 using Money = Amount<struct MoneyUnit>;
 
@@ -12,4 +12,4 @@ Result<Money> ParseMoney(std::string_view text);
 // "23.60", with a third decimal where there is one.
 std::string FormatMoney(Money money);
 
-}  // namespace berth
+}  // namespace berth::inline model

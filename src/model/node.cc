@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::inline model {
 
 int Card::FindPart(const Portion& portion) const {
   const auto found = std::ranges::find_if(parts, [&](const CardPart& part) { return part.portion.IsSameAs(portion); });
@@ -38,7 +38,8 @@ void NoteDeparture(Node& node) {
 void SetAdapters(Node& node, std::vector<Adapter> adapters) {
   node.adapters = std::move(adapters);
   for (const Adapter& adapter : node.adapters) {
-    for (int card = 0; card < node.wiring.cards(); ++card) node.wiring.NoteAdapter(card, adapter.links[card]);
+    for (int card = 0; card < node.gpu_topology.cards(); ++card)
+      node.gpu_topology.NoteAdapter(card, adapter.links[card]);
   }
 }
 
@@ -90,4 +91,4 @@ std::string FormatNumberList(const std::vector<int>& numbers) {
   return Join(parts, ",");
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

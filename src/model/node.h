@@ -12,7 +12,7 @@
 #include "model/selector.h"
 #include "model/sharing.h"
 
-namespace berth {
+namespace berth::inline model {
 
 // A process that uses a card which berth did not give it.
 struct OutsideProcess {
@@ -92,7 +92,7 @@ struct Node {
   Resources allocatable;
   // Empty where berth knows only how many GPUs there are. It then counts them, but chooses and shares none.
   std::vector<Card> cards;
-  Wiring wiring;
+  GpuTopology gpu_topology;
   bool simulated = false;
   Sharing sharing;
   std::string no_mps;   // Why no share can have MPS for now.
@@ -108,7 +108,7 @@ struct Node {
 // Sets `departure` and `lost` from the node's labels and taints.
 void NoteDeparture(Node& node);
 
-// Also tells its wiring of them. Requires a link for each card.
+// Also tells its topology of them. Requires a link for each card.
 void SetAdapters(Node& node, std::vector<Adapter> adapters);
 // The value of NCCL_IB_HCA that picks the adapters next to cards; or all, if none is. Empty if it has none.
 std::string SelectAdapters(const Node& node);
@@ -121,4 +121,4 @@ std::optional<std::vector<int>> ParseNumberList(std::string_view text);
 // The reverse, for sorted numbers.
 std::string FormatNumberList(const std::vector<int>& numbers);
 
-}  // namespace berth
+}  // namespace berth::inline model

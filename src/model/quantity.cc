@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 constexpr std::array<std::string_view, 7> kBinarySuffixes{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
@@ -159,4 +159,11 @@ std::string DescribeAmount(std::string_view resource, std::int64_t amount) {
   return fmt::format("{} of {}", figure, resource);
 }
 
-}  // namespace berth
+bool IsRdmaResource(std::string_view resource) {
+  static const Strings kMarks{"rdma", "/roce", "sriov", "mlnx", "hostdev", "infiniband"};
+  return resource == "vpc.amazonaws.com/efa" || std::ranges::any_of(kMarks, [&](const std::string& mark) {
+           return resource.find(mark) != std::string_view::npos;
+         });
+}
+
+}  // namespace berth::inline model

@@ -10,7 +10,7 @@
 
 #include "base/result.h"
 
-namespace berth {
+namespace berth::inline model {
 
 inline constexpr std::int64_t kSaturated = std::numeric_limits<std::int64_t>::max();
 inline constexpr std::int64_t kMilli = 1000;
@@ -61,6 +61,7 @@ using Resources = std::map<std::string, std::int64_t, std::less<>>;
 
 bool CountsBytes(std::string_view resource);
 bool IsGpuResource(std::string_view resource);
+bool IsRdmaResource(std::string_view resource);
 std::int64_t AmountIn(std::string_view resource, Quantity quantity);
 std::int64_t AmountOf(const Resources& resources, std::string_view resource);
 void AddTo(Resources& sum, const Resources& more);
@@ -78,4 +79,4 @@ std::string FormatAmount(std::string_view resource, std::int64_t amount);
 // With its name: "2 GPUs", "0.5 CPUs", "4Gi of memory".
 std::string DescribeAmount(std::string_view resource, std::int64_t amount);
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -1,6 +1,6 @@
 #include "model/queue.h"
 
-namespace berth {
+namespace berth::inline model {
 
 const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::string& name) const {
   const auto in_namespace = local_queues.find(ns);
@@ -52,4 +52,4 @@ std::string DescribeMissing(std::string_view kind, std::string_view name, const 
   return fmt::format("{} {} does not exist{}", kind, Quoted(name), DidYouMean(name, existing, "; create it"));
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

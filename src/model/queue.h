@@ -9,7 +9,7 @@
 #include "model/quantity.h"
 #include "model/selector.h"
 
-namespace berth {
+namespace berth::inline model {
 
 struct Flavor {
   Labels node_labels;
@@ -120,4 +120,4 @@ Strings KeysOf(const Map& map) {
 // `flavor "x" does not exist`, with the likely name or the advice to create it.
 std::string DescribeMissing(std::string_view kind, std::string_view name, const Strings& existing);
 
-}  // namespace berth
+}  // namespace berth::inline model

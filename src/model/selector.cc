@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 bool IsWord(std::string_view text) { return text.find_first_of(" =!(),<>") == std::string_view::npos; }
@@ -120,4 +120,4 @@ std::string Describe(const Taint& taint) {
   return fmt::format("{}{}{}:{}", taint.key, taint.value.empty() ? "" : "=", taint.value, taint.effect);
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -10,7 +10,7 @@
 #include "base/result.h"
 #include "base/text.h"
 
-namespace berth {
+namespace berth::inline model {
 
 using Labels = std::map<std::string, std::string, std::less<>>;
 
@@ -58,4 +58,4 @@ struct Toleration {
 bool Tolerates(const std::vector<Toleration>& tolerations, const Taint& taint);
 std::string Describe(const Taint& taint);
 
-}  // namespace berth
+}  // namespace berth::inline model

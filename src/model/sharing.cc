@@ -1,6 +1,6 @@
 #include "model/sharing.h"
 
-namespace berth {
+namespace berth::inline model {
 
 std::string Describe(const Portion& portion) {
   Strings words;
@@ -13,4 +13,4 @@ std::string Describe(const Portion& portion) {
   return Join(words, ", ");
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

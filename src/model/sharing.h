@@ -11,7 +11,7 @@
 
 #include "model/mig.h"
 
-namespace berth {
+namespace berth::inline model {
 
 inline constexpr const char* kMigConfigLabel = "nvidia.com/mig.config";
 inline constexpr const char* kMigStateLabel = "nvidia.com/mig.config.state";
@@ -40,16 +40,16 @@ enum class MigStrategy : std::uint8_t { kSingle, kMixed, kUnoffered };
 inline constexpr std::array<std::string_view, 3> kMigStrategyNames{"single", "mixed", "none"};
 
 // How the container runtime is told of a container's devices.
-struct Handover {
+struct DeviceListStrategy {
   Strings ways{"cdi-cri"};  // NVIDIA's deviceListStrategy.
   bool device_files = true;
   Strings switches;  // Variables that are set to "enabled": NVIDIA_GDS.
 
-  bool operator==(const Handover&) const = default;
+  bool operator==(const DeviceListStrategy&) const = default;
 };
 
-inline constexpr int kMostReplicas = 32'768;
-inline constexpr int kMostMpsClients = 48;
+inline constexpr int kMaxSlotsPerCard = 32'768;
+inline constexpr int kMaxMpsClients = 48;
 
 // One config of NVIDIA's device plugin.
 struct Sharing {
@@ -59,7 +59,7 @@ struct Sharing {
   bool renames = false;                 // Replicas are offered as NAME.shared.
   bool only_one = false;                // A pod may not ask for several replicas.
   bool packed = false;                  // Replicas go to the most used device, not to the least used.
-  Handover handover;
+  DeviceListStrategy list_strategy;
 
   bool operator==(const Sharing&) const = default;
 };
@@ -94,4 +94,4 @@ struct CardPart {
 // "3g.40gb at 4", "1 of 4 time slots", "MPS"; "" for a plain card that is shared plainly.
 std::string Describe(const Portion& portion);
 
-}  // namespace berth
+}  // namespace berth::inline model

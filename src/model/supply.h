@@ -10,7 +10,7 @@
 #include "model/money.h"
 #include "model/node.h"
 
-namespace berth {
+namespace berth::inline model {
 
 // On each node that berth has bought.
 inline constexpr const char* kGroupLabel = "berth.dev/node-group";
@@ -19,17 +19,17 @@ inline constexpr const char* kMachineLabel = "berth.dev/machine";
 inline constexpr const char* kPreemptibleLabel = "berth.dev/preemptible";
 
 // One domain of a node group: an availability domain, or an InfiniBand fabric.
-struct Stall {
+struct ZoneOffering {
   std::string domain;                // Empty if the group names none.
   std::shared_ptr<const Node> node;  // What a node from there is expected to be.
   std::string obstacle;              // Why none can be bought for now. It follows the group's name.
   std::int64_t spares = 0;           // An order of no more than so many may be tried all the same.
 
-  bool operator==(const Stall&) const = default;
+  bool operator==(const ZoneOffering&) const = default;
 };
 
 // A node group.
-struct Seller {
+struct NodeGroupOffer {
   std::string group;
   std::uint64_t revision = 0;  // Another for each group, and after each edit.
   std::optional<Money> price;  // Of a node, for an hour.
@@ -39,17 +39,17 @@ struct Seller {
   std::int64_t growth = 0;   // How many more could take pods, in time.
   std::int64_t lacking = 0;  // Of its least.
   std::optional<Duration> boot_time;
-  std::vector<Stall> stalls;  // The preferred first.
-  size_t home = 0;            // The stall that most of its nodes are from.
-  Strings unused;             // Sound nodes that no job has run on.
+  std::vector<ZoneOffering> zones;  // The preferred first.
+  size_t home = 0;                  // The zone that most of its nodes are from.
+  Strings unused;                   // Sound nodes that no job has run on.
 
-  bool operator==(const Seller&) const = default;
+  bool operator==(const NodeGroupOffer&) const = default;
 };
 
 struct ComingNode {
-  size_t seller = 0;
+  size_t offer = 0;
   std::string domain;
-  std::shared_ptr<const Node> node;  // Its stall's, unless the group has been edited since.
+  std::shared_ptr<const Node> node;  // Its zone's, unless the group has been edited since.
   std::string workload;              // For which it was bought.
   Time ordered;
   std::string trouble;
@@ -58,7 +58,7 @@ struct ComingNode {
 };
 
 struct Supply {
-  std::vector<Seller> sellers;
+  std::vector<NodeGroupOffer> offers;
   std::vector<ComingNode> coming;
   Money spend;  // An hour, on all machines that exist or are ordered.
 
@@ -74,4 +74,4 @@ struct Purchase {
   std::string title;
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-namespace berth {
+namespace berth::inline model {
 
 struct PodReading {
   std::string pod;       // "namespace/name", or its uid.
@@ -52,4 +52,4 @@ struct NodeReading {
   std::vector<CardReading> cards;
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

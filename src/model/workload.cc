@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace berth {
+namespace berth::inline model {
 
 bool MatchesTerm(const NodeTerm& term, const Node& node) {
   if (term.labels.empty() && term.fields.empty()) return false;
@@ -53,4 +53,4 @@ std::vector<int> Allocation::CardIndexes() const {
   return indexes;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -11,11 +11,11 @@
 #include "model/fabric.h"
 #include "model/link.h"
 #include "model/node.h"
-#include "model/presence.h"
+#include "model/pod_constraints.h"
 #include "model/quantity.h"
 #include "model/selector.h"
 
-namespace berth {
+namespace berth::inline model {
 
 // One term of a node affinity. A term without requirements matches no node.
 struct NodeTerm {
@@ -80,8 +80,8 @@ struct Demand {
   // to both.
   std::uint32_t suspect = 0;
   NodeRules rules;
-  SharedPresence presence;
-  std::optional<FabricWish> fabric;
+  SharedPodConstraints constraints;
+  std::optional<TopologyRequest> fabric;
   bool networked = false;  // It is better off with the cards next to the RDMA adapters.
 
   auto operator<=>(const Demand&) const = default;
@@ -128,19 +128,20 @@ struct PodSet {
 struct Workload {
   std::string id;
   std::string title;  // For messages: "job/train".
-  std::string run;    // Workloads with the same, if not empty, start one by one but can only be evicted together.
+  // Workloads with the same one, if it is not empty, start one by one but can only be evicted together.
+  std::string eviction_group;
   std::string ns;
   std::string queue;  // A LocalQueue; empty for the namespace's `default`, if it has one.
   std::int64_t priority = 0;
   // From its PriorityClass alone. It decides preemption where one side has no queue.
   std::int64_t pod_priority = 0;
   std::int64_t arrival = 0;
-  Time since;               // When it began to wait.
-  Duration limit{};         // The longest that it may run; zero for no limit.
-  std::string kin;          // Workloads with the same, if not empty, are expected to run about as long.
-  bool endless = false;     // A service, which never ends by itself.
-  bool may_preempt = true;  // preemptionPolicy
-  bool foreign = false;     // What becomes of it when its node goes is for others to decide.
+  Time since;                  // When it began to wait.
+  Duration limit{};            // The longest that it may run; zero for no limit.
+  std::string similarity_key;  // Workloads with the same, if not empty, are expected to run about as long.
+  bool is_service = false;     // A service, which never ends by itself.
+  bool may_preempt = true;     // preemptionPolicy
+  bool foreign = false;        // What becomes of it when its node goes is for others to decide.
   // It has had others evicted for it, perhaps before this engine was started, and so goes first.
   bool nominated = false;
   // As in Kueue, `suspend` holds only a Job that no queue takes.
@@ -194,7 +195,7 @@ struct FoundPod {
   Time started = kFarFuture;  // Taken as now, if it is later.
   bool leaving = false;
   bool outside_queues = false;  // No queue is charged for it, not even its namespace's default.
-  SharedPresence presence;
+  SharedPodConstraints constraints;
   std::optional<Allocation> allocation;
   // Without an allocation, what it holds is inferred from these.
   std::optional<Demand> demand;
@@ -210,7 +211,7 @@ struct PastPod {
   Time ended;
   std::int64_t milli_gpus = 0;
   std::int64_t milli_cpus = 0;
-  bool ran_its_course = false;
+  bool ended_on_its_own = false;
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -4,7 +4,7 @@
 
 #include "model/node.h"
 
-namespace berth {
+namespace berth::inline model {
 namespace {
 
 // With 45, which tells of an application that was ended.
@@ -13,7 +13,7 @@ constexpr const char* kRestartApplication =
 // With 162 to 165, which tell of the circuit that smooths power.
 constexpr const char* kIgnore = "14,37,38,43,44,63,66,67,92,93,106-108,121,137,141,152,153,157,160-165";
 // Whether those of NVLink 5 are fatal is in a subcode that NVML does not pass on. If so, the driver also asks for a
-// reset. 154 says only that it has changed what it asks for; node/cards/card_health.h reads what that is.
+// reset. 154 says only that it has changed what it asks for; devices/nvidia/card_health.h reads what that is.
 constexpr const char* kUndecided = "144-150,154";
 
 bool Lists(const char* list, std::int64_t xid) { return std::ranges::count(*ParseNumberList(list), xid) > 0; }
@@ -27,4 +27,4 @@ XidEffect XidRules::EffectOf(std::int64_t xid) const {
   return Lists(kUndecided, xid) ? XidEffect::kWithhold : XidEffect::kFault;
 }
 
-}  // namespace berth
+}  // namespace berth::inline model

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <set>
 
-namespace berth {
+namespace berth::inline model {
 
 enum class XidEffect : std::uint8_t {
   kNone,      // The catalog says to ignore it, or to restart the application.
@@ -23,4 +23,4 @@ struct XidRules {
   [[nodiscard]] XidEffect EffectOf(std::int64_t xid) const;
 };
 
-}  // namespace berth
+}  // namespace berth::inline model

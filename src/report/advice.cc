@@ -3,7 +3,7 @@
 #include <array>
 #include <ctime>
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 std::string DescribeRemedy(const Value& remedy) {
@@ -28,30 +28,30 @@ std::string FormatLocalTime(Time time, Time now) {
   return format(time, format(time, "%F") == format(now, "%F") ? "%H:%M" : "%F %H:%M");
 }
 
-std::string DescribeOutlook(const Value& outlook, Time now) {
-  const auto start = ParseTime(outlook["time"].text());
-  const std::int64_t unknown = outlook["jobsOfUnknownLength"].AsInt();
+std::string DescribeEstimate(const Value& estimate, Time now) {
+  const auto start = ParseTime(estimate["time"].text());
+  const std::int64_t unknown = estimate["jobsOfUnknownLength"].AsInt();
   const std::string blind = fmt::format(
-      "{}{} no time limit, and like jobs do not say when {} will end", outlook["firstOfUnknownLength"].text(),
+      "{}{} no time limit, and like jobs do not say when {} will end", estimate["firstOfUnknownLength"].text(),
       unknown == 1 ? " has" : fmt::format(" and {} have", Count(unknown - 1, "other job")),
       unknown == 1 ? "it" : "they");
-  if (outlook["awaitsNodes"].IsTrue()) {
+  if (estimate["awaitsNodes"].IsTrue()) {
     if (!start || *start <= now) return "Likely start: as soon as its nodes have joined.";
     return fmt::format("Likely start: {} (in {}), when its nodes should have joined.", FormatLocalTime(*start, now),
                        FormatDuration(*start - now));
   }
   if (!start) {
-    if (outlook["tooFar"].IsTrue()) return "No likely start: too many jobs come first to work it out.";
+    if (estimate["tooFar"].IsTrue()) return "No likely start: too many jobs come first to work it out.";
     return "No likely start: there is nothing to go on, since " +
            (unknown > 0 ? blind : "what is in its way does not end by itself") + ".";
   }
-  const std::string& after = outlook["after"].text();
+  const std::string& after = estimate["after"].text();
   if (after.empty()) return "Likely start: once the pods that are told to stop have gone, within their grace period.";
-  const std::int64_t runs = outlook["likeRuns"].AsInt();
+  const std::int64_t runs = estimate["likeRuns"].AsInt();
   std::string text = fmt::format(
       "Likely start: {} (in {}), when {} {}", FormatLocalTime(*start, now), FormatDuration(*start - now), after,
       runs == 0 ? "reaches its time limit" : fmt::format("should end, going by {} like it", Count(runs, "run")));
-  if (const std::int64_t ahead = outlook["jobsAhead"].AsInt(); ahead > 0)
+  if (const std::int64_t ahead = estimate["jobsAhead"].AsInt(); ahead > 0)
     text += fmt::format("; {} first", ahead == 1 ? "1 waiting job starts" : Count(ahead, "waiting job") + " start");
   return text + (unknown > 0 ? ". It may be sooner: " + blind + "." : ".");
 }
@@ -59,10 +59,10 @@ std::string DescribeOutlook(const Value& outlook, Time now) {
 }  // namespace
 
 std::string FormatAdvice(const Value& answer, Time now) {
-  constexpr size_t kMostShown = 3;
+  constexpr size_t kMaxShown = 3;
   Strings remedies;
   for (const Value& remedy : answer["remedies"].items()) {
-    if (remedies.size() < kMostShown) remedies.push_back(DescribeRemedy(remedy));
+    if (remedies.size() < kMaxShown) remedies.push_back(DescribeRemedy(remedy));
   }
   std::string text;
   if (!remedies.empty()) {
@@ -73,8 +73,8 @@ std::string FormatAdvice(const Value& answer, Time now) {
   }
   if (answer["reserved"].IsTrue())
     text += "It has a reservation: later jobs get its place only if they are known to end before it could start.\n";
-  if (!answer["likelyStart"].is_null()) text += DescribeOutlook(answer["likelyStart"], now) + "\n";
+  if (!answer["likelyStart"].is_null()) text += DescribeEstimate(answer["likelyStart"], now) + "\n";
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 // Lines on the changes that would start the workload now, and on when it is likely to start.
 std::string FormatAdvice(const Value& answer, Time now);
 
-}  // namespace berth
+}  // namespace berth::report

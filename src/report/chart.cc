@@ -6,7 +6,7 @@
 #include <cmath>
 #include <tuple>
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 constexpr double kWidth = 560;
@@ -127,4 +127,4 @@ std::string BarChart(const std::vector<ChartSeries>& series, const Strings& labe
   return Wrap(svg, frame.bottom + 42);
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace berth {
+namespace berth::report {
 
 inline constexpr size_t kColours = 6;
 
@@ -25,4 +25,4 @@ std::string LineChart(const std::vector<ChartSeries>& series, std::string_view x
 // Each point's x is its place in `labels`.
 std::string BarChart(const std::vector<ChartSeries>& series, const Strings& labels, std::string_view axis);
 
-}  // namespace berth
+}  // namespace berth::report

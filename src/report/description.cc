@@ -1,19 +1,19 @@
 #include "report/description.h"
 
+#include "api/allocation.h"
+#include "api/object.h"
+#include "api/pipeline_kinds.h"
 #include "document/figures.h"
 #include "document/yaml.h"
-#include "manifest/allocation.h"
-#include "manifest/attempts.h"
-#include "manifest/notebook.h"
-#include "manifest/object.h"
-#include "manifest/pipeline_kinds.h"
-#include "manifest/pod.h"
-#include "manifest/sets.h"
+#include "manifest/core/attempts.h"
+#include "manifest/core/pod.h"
 #include "report/listing.h"
 #include "report/table.h"
 #include "report/workload_state.h"
+#include "workloads/notebook.h"
+#include "workloads/sets.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 using Rows = std::vector<Strings>;
@@ -56,7 +56,7 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
 }
 
 // As a shell would take it.
-std::string FormatCommand(const Container& container) {
+std::string FormatCommand(const manifest::Container& container) {
   Strings words = container.command;
   words.insert(words.end(), container.args.begin(), container.args.end());
   for (std::string& word : words) {
@@ -67,10 +67,10 @@ std::string FormatCommand(const Container& container) {
 }
 
 std::string FormatPods(const std::vector<Value>& pods, Time now) {
-  constexpr std::ptrdiff_t kMostShown = 50;
-  if (std::ssize(pods) <= kMostShown) return FormatListing(pods, {.now = now});
-  return FormatListing({pods.begin(), pods.begin() + kMostShown}, {.now = now}) +
-         fmt::format("... and {} more, which `berth get {}` lists", std::ssize(pods) - kMostShown,
+  constexpr std::ptrdiff_t kMaxShown = 50;
+  if (std::ssize(pods) <= kMaxShown) return FormatListing(pods, {.now = now});
+  return FormatListing({pods.begin(), pods.begin() + kMaxShown}, {.now = now}) +
+         fmt::format("... and {} more, which `berth get {}` lists", std::ssize(pods) - kMaxShown,
                      KeyOf(pods.front()).kind == kStepKind ? "steps" : "pods");
 }
 
@@ -95,7 +95,7 @@ std::string FormatAttempts(const Value& workload, const std::vector<Value>& pods
   }
   const std::string state = StateOf(workload);
   if (!nodes.empty())
-    add(latest, start, status["endTime"], ListNodes(nodes),
+    add(latest, start, status["endTime"], manifest::ListNodes(nodes),
         state == "Failed" ? state + ": " + CauseOf(workload).message : state);
   return FormatTable(rows);
 }
@@ -113,7 +113,7 @@ std::string FormatSubjects(const Value& subjects) {
 std::string FormatContainers(const Value& pod) {
   Findings ignored;
   Rows rows{{"NAME", "REQUESTS", "IMAGE", "COMMAND"}};
-  for (const Container& container : ReadPod(Field(pod, ignored)).containers) {
+  for (const manifest::Container& container : manifest::ReadPod(Field(pod, ignored)).containers) {
     Strings requests;
     for (const auto& [resource, amount] : container.requests) requests.push_back(DescribeAmount(resource, amount));
     rows.push_back({container.name, Join(requests, ", "), container.image, FormatCommand(container)});
@@ -158,7 +158,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   AddLines(rows, "Evictions", {DescribeEvictions(object)});
   AddLines(rows, "Checkpoints", {status["checkpoints"].text()});
   AddLines(rows, "Workspace",
-           {key.kind == "Notebook" && status["workspace"].is_null() ? WorkspaceClaimOf(object)
+           {key.kind == "Notebook" && status["workspace"].is_null() ? workloads::WorkspaceClaimOf(object)
                                                                     : status["workspace"].text()});
   AddLines(rows, "Warning", {status["warning"].text()});
   AddLines(rows, "Config refused", {status["configError"].text()});
@@ -177,7 +177,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
     if (!object["spec"]["parameters"].items().empty())
       text += Section("Parameters", ToYaml(object["spec"]["parameters"]));
   } else if (is_workload) {
-    text += Section("Containers", FormatContainers(SamplePodOf(object)));
+    text += Section("Containers", FormatContainers(workloads::SamplePodOf(object)));
     if (!status["attempts"].items().empty()) text += Section("Attempts", FormatAttempts(object, pods));
   } else if (!object["spec"].items().empty()) {
     text += Section("Spec", ToYaml(object["spec"]));
@@ -190,4 +190,4 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 // `pods` are an owner's pods, or a run's steps.
 std::string FormatDescription(const Value& object, const std::vector<Value>& pods, Time now);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -3,7 +3,7 @@
 #include "model/quantity.h"
 #include "report/table.h"
 
-namespace berth {
+namespace berth::report {
 
 Value DescribeRuns(const std::vector<JudgedRun>& runs) {
   const auto number = [](double figure) { return Value::Number(fmt::format("{:.2f}", figure)); };
@@ -17,7 +17,7 @@ Value DescribeRuns(const std::vector<JudgedRun>& runs) {
                             {"bytes", run.largest_bytes},
                             {"busBandwidth", number(run.bandwidth)},
                             {"expected", verdict.expected ? number(*verdict.expected) : Value()},
-                            {"verdict", NameOf(verdict.kind)},
+                            {"verdict", nettest::NameOf(verdict.kind)},
                             {"message", verdict.message}}));
   }
   return list;
@@ -32,9 +32,9 @@ std::string FormatNcclRuns(const std::vector<JudgedRun>& runs, const std::string
          run.ranks > 0 ? std::to_string(run.ranks) : "", measured ? FormatAmount(kMemory, run.largest_bytes) : "",
          measured ? fmt::format("{:.1f}", run.bandwidth) : "",
          verdict.expected ? fmt::format("{:.0f}", *verdict.expected) : "",
-         std::string(NameOf(verdict.kind)) + (verdict.message.empty() ? "" : ": " + verdict.message)});
+         std::string(nettest::NameOf(verdict.kind)) + (verdict.message.empty() ? "" : ": " + verdict.message)});
   }
   return FormatTable(rows);
 }
 
-}  // namespace berth
+}  // namespace berth::report

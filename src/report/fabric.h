@@ -2,18 +2,18 @@
 #pragma once
 
 #include "document/value.h"
-#include "model/bandwidth.h"
+#include "nettest/bandwidth.h"
 
-namespace berth {
+namespace berth::report {
 
 struct JudgedRun {
   std::string source;  // A file, or a round.
-  NcclRun run;
-  Verdict verdict;
+  nettest::NcclRun run;
+  nettest::Verdict verdict;
 };
 
 Value DescribeRuns(const std::vector<JudgedRun>& runs);
 // `heading` is that of the sources.
 std::string FormatNcclRuns(const std::vector<JudgedRun>& runs, const std::string& heading);
 
-}  // namespace berth
+}  // namespace berth::report

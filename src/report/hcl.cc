@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 size_t WidthOf(std::string_view text) {
@@ -85,4 +85,4 @@ void HclWriter::Comment(std::string_view text) {
   Line(fmt::format("# {}", text));
 }
 
-}  // namespace berth
+}  // namespace berth::report

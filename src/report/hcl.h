@@ -3,7 +3,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 // A string in which nothing is interpolated.
 std::string HclText(std::string_view text);
@@ -32,4 +32,4 @@ class HclWriter {
   size_t depth_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::report

@@ -1,16 +1,16 @@
 #include "report/listing.h"
 
-#include "manifest/allocation.h"
+#include "api/allocation.h"
+#include "api/pipeline_kinds.h"
 #include "manifest/catalog.h"
-#include "manifest/notebook.h"
-#include "manifest/pipeline_kinds.h"
-#include "manifest/sets.h"
-#include "model/advertising.h"
+#include "model/feature_discovery.h"
 #include "report/pipeline_cells.h"
 #include "report/table.h"
 #include "report/workload_state.h"
+#include "workloads/notebook.h"
+#include "workloads/sets.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 // Their indexes; or "x2" where berth counts them but does not choose.
@@ -37,11 +37,11 @@ Cells WorkloadCells(const Value& object, const ListingStyle& style) {
     cells.emplace_back("DONE",
                        fmt::format("{}/{}", status["succeeded"].AsInt(), object["spec"]["completions"].AsInt(1)));
   } else if (kind == "Notebook") {
-    cells.emplace_back("TYPE", NameOf(TypeOf(object)));
-  } else if (IsSetKind(kind)) {
+    cells.emplace_back("TYPE", workloads::NameOf(workloads::TypeOf(object)));
+  } else if (workloads::IsSetKind(kind)) {
     Findings ignored;
-    cells.emplace_back("READY",
-                       fmt::format("{}/{}", status["ready"].AsInt(), ReadSet(Field(object, ignored)).CountPods()));
+    cells.emplace_back(
+        "READY", fmt::format("{}/{}", status["ready"].AsInt(), workloads::ReadSet(Field(object, ignored)).CountPods()));
   } else {
     cells.emplace_back("READY",
                        fmt::format("{}/{}", status["readyReplicas"].AsInt(), object["spec"]["replicas"].AsInt(1)));
@@ -130,7 +130,7 @@ Cells AlarmCells(const Value& alarm, const ListingStyle& style) {
 
 Cells ProfileCells(const Value& object) {
   Findings ignored;
-  const HardwareProfile profile = ReadHardwareProfile(Field(object, ignored));
+  const manifest::HardwareProfile profile = manifest::ReadHardwareProfile(Field(object, ignored));
   Strings amounts;
   for (const auto& [resource, amount] : profile.defaults) amounts.push_back(DescribeAmount(resource, amount));
   return {{"ENABLED", profile.enabled ? "yes" : "no"}, {"GIVES", Join(amounts, ", ")}, {"TITLE", profile.display_name}};
@@ -140,9 +140,9 @@ Cells ProfileCells(const Value& object) {
 
 std::string AskedGpus(const Value& owner) {
   Findings ignored;
-  const Value pod = SamplePodOf(owner);
-  const PodSpec spec = ReadPod(Field(pod, ignored));
-  const Demand demand = Catalog().Resolve(spec, "").demand;
+  const Value pod = workloads::SamplePodOf(owner);
+  const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  const Demand demand = manifest::Catalog().Resolve(spec, "").demand;
   for (const auto& [resource, amount] : demand.resources) {
     if (IsPartResource(resource))
       return (amount > kMilli ? fmt::format("{}x", amount / kMilli) : "") + resource.substr(resource.find('/') + 1);
@@ -183,8 +183,8 @@ std::string FormatGpuUse(const Value& used, const Value& total) {
     if (IsPartResource(resource) && amount != "0")
       cells.push_back(resource.substr(resource.find('/') + 1) + ":" + use(resource));
   }
-  constexpr size_t kMostListed = 4;
-  if (cells.size() > kMostListed) cells = {Count(std::ssize(cells), "MIG profile")};
+  constexpr size_t kMaxListed = 4;
+  if (cells.size() > kMaxListed) cells = {Count(std::ssize(cells), "MIG profile")};
   if (cells.empty() || total[kGpu].AsInt() > 0) cells.insert(cells.begin(), use(kGpu));
   return Join(cells, ",");
 }
@@ -241,4 +241,4 @@ std::string FormatListing(const std::vector<Value>& objects, const ListingStyle&
   return FormatTable(rows);
 }
 
-}  // namespace berth
+}  // namespace berth::report

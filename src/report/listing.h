@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 struct ListingStyle {
   Time now;
@@ -36,4 +36,4 @@ std::string FormatGpuUse(const Value& used, const Value& total);
 // What each of a workload's pods asks for, as far as the object itself says.
 std::string AskedGpus(const Value& owner);
 
-}  // namespace berth
+}  // namespace berth::report

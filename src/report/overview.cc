@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "manifest/object.h"
-#include "model/advertising.h"
+#include "api/object.h"
+#include "model/feature_discovery.h"
 #include "model/quantity.h"
 #include "report/listing.h"
 #include "report/table.h"
 #include "report/usage.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 std::string DescribeHolders(const Value& card) {
-  constexpr size_t kMostNamed = 3;
+  constexpr size_t kMaxNamed = 3;
   std::map<std::string, int> pods_by_owner;
   for (const Value& holder : card["holders"].items()) {
     const std::string& ns = holder["namespace"].text();
@@ -24,9 +24,9 @@ std::string DescribeHolders(const Value& card) {
   }
   Strings names;
   for (const auto& [owner, pods] : pods_by_owner) {
-    if (names.size() < kMostNamed) names.push_back(pods > 1 ? fmt::format("{} x{}", owner, pods) : owner);
+    if (names.size() < kMaxNamed) names.push_back(pods > 1 ? fmt::format("{} x{}", owner, pods) : owner);
   }
-  if (pods_by_owner.size() > kMostNamed) names.push_back(fmt::format("{} more", pods_by_owner.size() - kMostNamed));
+  if (pods_by_owner.size() > kMaxNamed) names.push_back(fmt::format("{} more", pods_by_owner.size() - kMaxNamed));
   if (const auto unnamed = card["holderCount"].AsInt() - std::ssize(card["holders"].items()); unnamed > 0)
     names.push_back(Count(unnamed, "other pod"));
   for (const Value& process : card["outsideProcesses"].items()) {
@@ -163,4 +163,4 @@ std::string FormatPlan(const Value& plan) {
                      Count(std::ssize(nodes), "node"), simulated > 0 ? fmt::format(" ({} simulated)", simulated) : "");
 }
 
-}  // namespace berth
+}  // namespace berth::report

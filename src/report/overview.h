@@ -5,9 +5,9 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 std::string FormatTop(const Value& top);
 std::string FormatPlan(const Value& plan);
 
-}  // namespace berth
+}  // namespace berth::report

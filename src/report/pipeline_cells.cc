@@ -1,9 +1,9 @@
 #include "report/pipeline_cells.h"
 
-#include "manifest/pipeline_kinds.h"
+#include "api/pipeline_kinds.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 void AddCause(const Value& object, const ListingStyle& style, Cells& cells) {
@@ -46,4 +46,4 @@ Cells StepCells(const Value& step, const ListingStyle& style) {
   return cells;
 }
 
-}  // namespace berth
+}  // namespace berth::report

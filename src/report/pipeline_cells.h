@@ -3,11 +3,11 @@
 
 #include "report/listing.h"
 
-namespace berth {
+namespace berth::report {
 
 Cells RunCells(const Value& run, const ListingStyle& style);
 Cells StepCells(const Value& step, const ListingStyle& style);
 // "" unless it has started.
 std::string RunTimeOf(const Value& step, Time now);
 
-}  // namespace berth
+}  // namespace berth::report

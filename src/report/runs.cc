@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "report/table.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 // Hours stay hours however many they are, so that waits compare at a glance.
@@ -35,11 +35,11 @@ std::string DescribeBill(const Value& run, const std::string& name) {
 
 // The teams that used the most, in their order.
 std::vector<size_t> GroupsShown(const Value& groups) {
-  constexpr size_t kMostShown = 30;
+  constexpr size_t kMaxShown = 30;
   std::vector<size_t> shown(groups.items().size());
   for (size_t i = 0; i < shown.size(); ++i) shown[i] = i;
   std::ranges::stable_sort(shown, std::greater(), [&](size_t i) { return NumberIn(groups.items()[i]["gpuHours"]); });
-  shown.resize(std::min(shown.size(), kMostShown));
+  shown.resize(std::min(shown.size(), kMaxShown));
   std::ranges::sort(shown);
   return shown;
 }
@@ -164,4 +164,4 @@ std::string FormatRuns(const std::vector<Value>& runs) {
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -5,7 +5,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 bool IsFill(const Value& run);
 double NumberIn(const Value& number);
@@ -21,4 +21,4 @@ Strings DescribeRefusals(const std::vector<Value>& runs);
 
 std::string FormatRuns(const std::vector<Value>& runs);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -6,7 +6,7 @@
 #include "report/chart.h"
 #include "report/runs.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 // The colours of the series can be told apart with any common colour blindness.
@@ -43,7 +43,7 @@ std::string Table(const std::vector<Strings>& rows) {
   return html + "</table></div>\n";
 }
 
-std::string Figure(std::string_view title, std::string_view note, const std::string& svg) {
+std::string ChartWithCaption(std::string_view title, std::string_view note, const std::string& svg) {
   return fmt::format("<figure><figcaption>{}<small>{}</small></figcaption>{}</figure>\n", title, note, svg);
 }
 
@@ -77,30 +77,31 @@ std::string Groups(const std::vector<Value>& runs, const char* list) {
     return BarChart(series, labels, axis);
   };
   std::string figures =
-      Figure("Mean wait", "",
-             bars(kTimeAxis, [](const Value& of) -> const Value& { return of["waitSeconds"]["mean"]; })) +
-      Figure("Longest wait", "",
-             bars(kTimeAxis, [](const Value& of) -> const Value& { return of["waitSeconds"]["longest"]; }));
+      ChartWithCaption("Mean wait", "",
+                       bars(kTimeAxis, [](const Value& of) -> const Value& { return of["waitSeconds"]["mean"]; })) +
+      ChartWithCaption("Longest wait", "",
+                       bars(kTimeAxis, [](const Value& of) -> const Value& { return of["waitSeconds"]["longest"]; }));
   if (std::ranges::any_of(runs, [](const Value& run) { return run["evictions"].AsInt() > 0; }))
-    figures +=
-        Figure("Evictions", "", bars("times evicted", [](const Value& of) -> const Value& { return of["evictions"]; }));
+    figures += ChartWithCaption("Evictions", "",
+                                bars("times evicted", [](const Value& of) -> const Value& { return of["evictions"]; }));
   return Charts(figures) + Table(table);
 }
 
 std::string Plots(const std::vector<Value>& runs) {
   if (IsFill(runs.front())) {
     constexpr std::string_view kOffered = "GPUs offered, % of the fleet";
-    return Charts(Figure("GPUs allocated", "Each job is offered once, and none leaves.",
+    return Charts(
+        ChartWithCaption("GPUs allocated", "Each job is offered once, and none leaves.",
                          Lines(runs, "allocated", kOffered, "% of the fleet")) +
-                  Figure("GPUs turned away", "Lower is better.", Lines(runs, "refused", kOffered, "% of the fleet")));
+        ChartWithCaption("GPUs turned away", "Lower is better.", Lines(runs, "refused", kOffered, "% of the fleet")));
   }
-  std::string html =
-      Charts(Figure("GPUs allocated", "From the first arrival until the last job has ended.",
-                    Lines(runs, "allocated", kTimeAxis, "%")) +
-             Figure("Jobs waiting", "As a mean over each stretch of time.", Lines(runs, "waiting", kTimeAxis, "jobs")) +
-             Figure("Waits", "The wait that a given part of the jobs kept under, up to 99%.",
-                    Lines(runs, "waits", "% of jobs", kTimeAxis))) +
-      "<h2>By size</h2>\n" + Groups(runs, "sizes");
+  std::string html = Charts(ChartWithCaption("GPUs allocated", "From the first arrival until the last job has ended.",
+                                             Lines(runs, "allocated", kTimeAxis, "%")) +
+                            ChartWithCaption("Jobs waiting", "As a mean over each stretch of time.",
+                                             Lines(runs, "waiting", kTimeAxis, "jobs")) +
+                            ChartWithCaption("Waits", "The wait that a given part of the jobs kept under, up to 99%.",
+                                             Lines(runs, "waits", "% of jobs", kTimeAxis))) +
+                     "<h2>By size</h2>\n" + Groups(runs, "sizes");
   if (runs.front()["teams"].items().size() > 1) html += "<h2>By team</h2>\n" + Groups(runs, "teams");
   return html;
 }
@@ -121,4 +122,4 @@ std::string FormatRunsPage(const std::vector<Value>& runs, std::string_view trac
   return html + "</div>\n" + Plots(runs) + "</body></html>\n";
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -5,9 +5,9 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 // Takes at least one run, each with its "plots". `trace` is the name of the file of jobs.
 std::string FormatRunsPage(const std::vector<Value>& runs, std::string_view trace);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -2,14 +2,14 @@
 
 #include "report/table.h"
 
-namespace berth {
+namespace berth::report {
 
-Value DescribeShapes(const std::vector<MachineShape>& shapes) {
+Value DescribeShapes(const std::vector<manifest::MachineShape>& shapes) {
   const auto price = [](const std::optional<Money>& money) {
     return money ? Value::Number(FormatMoney(*money)) : Value();
   };
   Value items = Value::List();
-  for (const MachineShape& shape : shapes) {
+  for (const manifest::MachineShape& shape : shapes) {
     Value regions = Value::Map();
     for (const auto& [region, fabrics] : shape.regions) regions.At(region) = Value::Of(fabrics);
     items.Append(Value::Map({{"cloud", shape.cloud},
@@ -27,11 +27,11 @@ Value DescribeShapes(const std::vector<MachineShape>& shapes) {
   return Value::Map({{"items", items}});
 }
 
-std::string FormatShapes(const std::vector<MachineShape>& shapes, bool wide, bool headers) {
+std::string FormatShapes(const std::vector<manifest::MachineShape>& shapes, bool wide, bool headers) {
   const auto price = [](const std::optional<Money>& money) { return money ? FormatMoney(*money) : "?"; };
   std::vector<Strings> rows;
   if (headers) rows.push_back({"CLOUD", "NAME", "GPUS", "CPU", "MEMORY", "RDMA", "$/HOUR", "PREEMPTIBLE", "REGIONS"});
-  for (const MachineShape& shape : shapes) {
+  for (const manifest::MachineShape& shape : shapes) {
     Strings regions;
     for (const auto& [region, fabrics] : shape.regions)
       regions.push_back(wide && shape.rdma && !fabrics.empty() ? fmt::format("{}({})", region, Join(fabrics, ","))
@@ -44,4 +44,4 @@ std::string FormatShapes(const std::vector<MachineShape>& shapes, bool wide, boo
   return FormatTable(rows);
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -1,12 +1,12 @@
 // The catalogue of shapes, for `get shapes`.
 #pragma once
 
-#include "manifest/shapes.h"
+#include "manifest/node_groups/shapes.h"
 
-namespace berth {
+namespace berth::report {
 
-Value DescribeShapes(const std::vector<MachineShape>& shapes);
+Value DescribeShapes(const std::vector<manifest::MachineShape>& shapes);
 // `wide` adds each region's fabrics.
-std::string FormatShapes(const std::vector<MachineShape>& shapes, bool wide, bool headers);
+std::string FormatShapes(const std::vector<manifest::MachineShape>& shapes, bool wide, bool headers);
 
-}  // namespace berth
+}  // namespace berth::report

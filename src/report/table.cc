@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 size_t CountCharacters(std::string_view utf8) {
@@ -35,4 +35,4 @@ std::string FormatTable(const std::vector<Strings>& rows, std::string_view inden
   return text;
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cctype>
 
-#include "manifest/providers.h"
+#include "manifest/node_groups/providers.h"
 #include "report/hcl.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 class Exporter {
  public:
-  Exporter(HclWriter& hcl, const NodeGroup& group)
+  Exporter(HclWriter& hcl, const manifest::NodeGroup& group)
       : hcl_(hcl), group_(group), name_(NameInTerraform(group.name)), settings_(group.provider()) {}
 
   void WriteVariables() {
@@ -89,7 +89,7 @@ class Exporter {
 
   void CloseInOci() {
     hcl_.SetTexts("freeform_tags", settings_["freeformTags"].AsStringMap());
-    hcl_.SetTexts("defined_tags", DefinedTagsOf(settings_));
+    hcl_.SetTexts("defined_tags", manifest::DefinedTagsOf(settings_));
     hcl_.Close();
   }
 
@@ -114,7 +114,7 @@ class Exporter {
         hcl_.Set("user_data", fmt::format("base64encode({})", Variable("cloud_init")));
       hcl_.Close();
     }
-    const Strings plugins = AgentPluginsOf(group_);
+    const Strings plugins = manifest::AgentPluginsOf(group_);
     if (!plugins.empty()) hcl_.Open("agent_config");
     for (const std::string& plugin : plugins) {
       hcl_.Open("plugins_config");
@@ -143,7 +143,7 @@ class Exporter {
     SetNumber("size_in_gbs", volume["sizeInGBs"]);
     SetNumber("vpus_per_gb", volume["vpusPerGB"]);
     CloseInOci();
-    const std::string type = AttachmentTypeOf(settings_, volume);
+    const std::string type = manifest::AttachmentTypeOf(settings_, volume);
     OpenResource("oci_core_volume_attachment", name);
     SetProvider();
     hcl_.Set("count", Variable("nodes"));
@@ -187,21 +187,22 @@ class Exporter {
   }
 
   HclWriter& hcl_;
-  const NodeGroup& group_;
+  const manifest::NodeGroup& group_;
   std::string name_;
   const Value& settings_;
 };
 
-void WriteProviders(HclWriter& hcl, const std::vector<NodeGroup>& groups, bool needs_oci) {
+void WriteProviders(HclWriter& hcl, const std::vector<manifest::NodeGroup>& groups, bool needs_oci) {
   hcl.Open("terraform");
   hcl.Open("required_providers");
   for (const auto& [cloud, source] : {std::pair("nebius", "nebius/nebius"), {"oci", "oracle/oci"}}) {
-    if (std::ranges::count(groups, cloud, &NodeGroup::cloud) > 0 || (needs_oci && cloud == std::string_view("oci")))
+    if (std::ranges::count(groups, cloud, &manifest::NodeGroup::cloud) > 0 ||
+        (needs_oci && cloud == std::string_view("oci")))
       hcl.Set(cloud, fmt::format("{{ source = \"{}\" }}", source));
   }
   hcl.Close();
   hcl.Close();
-  for (const NodeGroup& group : groups) {
+  for (const manifest::NodeGroup& group : groups) {
     if (group.cloud != "oci" || group.provider()["region"].is_null()) continue;
     hcl.Open("provider \"oci\"");
     hcl.SetText("alias", NameInTerraform(group.name));
@@ -220,10 +221,10 @@ std::string NameInTerraform(const std::string& object) {
   return name;
 }
 
-std::string FormatTerraform(const std::vector<NodeGroup>& groups, const std::string& alarms) {
+std::string FormatTerraform(const std::vector<manifest::NodeGroup>& groups, const std::string& alarms) {
   HclWriter hcl;
   WriteProviders(hcl, groups, !alarms.empty());
-  for (const NodeGroup& group : groups) {
+  for (const manifest::NodeGroup& group : groups) {
     Exporter exporter(hcl, group);
     exporter.WriteVariables();
     group.cloud == "oci" ? exporter.WriteOci() : exporter.WriteNebius();
@@ -231,4 +232,4 @@ std::string FormatTerraform(const std::vector<NodeGroup>& groups, const std::str
   return std::move(hcl).Finish() + (alarms.empty() ? "" : "\n" + alarms);
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -4,7 +4,7 @@
 
 #include "report/terraform.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 constexpr const char* kInstancesMark = "@INSTANCES@";
@@ -17,26 +17,29 @@ bool IsOcisInterval(Duration interval) {
 // OCI's name for it; "" if OCI has none.
 std::string_view DimensionAtOci(std::string_view name) {
   if (name == "node") return "resourceDisplayName";
-  return std::ranges::find(kDimensionNames, name) < kDimensionNames.begin() + kOciDimensions ? name : "";
+  return std::ranges::find(alarms::kDimensionNames, name) < alarms::kDimensionNames.begin() + alarms::kOciDimensions
+             ? name
+             : "";
 }
 
 // Gives the filters that OCI cannot have, in whose place the query names instances.
-Strings FitQuery(Query& query, const Field& field) {
+Strings FitQuery(alarms::Query& query, const Field& field) {
   Strings dropped;
-  for (QueryTerm& term : query.terms) {
-    if (term.metric == Metric::kReclaimWarning)
+  for (alarms::QueryTerm& term : query.terms) {
+    if (term.metric == alarms::Metric::kReclaimWarning)
       field.Error("OCI has no metric ReclaimWarning; leave this alarm out of the export");
     if (!IsOcisInterval(term.interval))
       field.Error("OCI takes an interval of whole minutes up to an hour, and of whole hours above that");
-    if (term.statistic == Statistic::kAbsent && term.argument < 60) field.Error("OCI takes an absence of 1m to 3d");
+    if (term.statistic == alarms::Statistic::kAbsent && term.argument < 60)
+      field.Error("OCI takes an absence of 1m to 3d");
     Strings own;
-    for (QueryFilter& filter : term.filters) {
+    for (alarms::QueryFilter& filter : term.filters) {
       if (DimensionAtOci(filter.dimension).empty())
         own.push_back(fmt::format("{} {} {}", filter.dimension, filter.sign, Quoted(filter.value)));
       filter.dimension = DimensionAtOci(filter.dimension);
       if (!filter.dimension.empty() && filter.sign == "!~") field.Error("OCI has no !~; use = or =~");
     }
-    std::erase_if(term.filters, [](const QueryFilter& filter) { return filter.dimension.empty(); });
+    std::erase_if(term.filters, [](const alarms::QueryFilter& filter) { return filter.dimension.empty(); });
     if (own.empty()) continue;
     term.filters.push_back({"resourceId", "=~", kInstancesMark});
     if (!dropped.empty() && own != dropped)
@@ -64,18 +67,18 @@ std::string ValueOrVariable(HclWriter& hcl, const std::string& value, const std:
 
 }  // namespace
 
-void WriteOciAlarm(HclWriter& hcl, const Alarm& alarm, const Field& spec) {
+void WriteOciAlarm(HclWriter& hcl, const alarms::Alarm& alarm, const Field& spec) {
   constexpr std::chrono::minutes kMinute(1);
   const std::string name = NameInTerraform(alarm.name);
   if (alarm.pending < kMinute || alarm.pending > std::chrono::hours(1) || alarm.pending % kMinute != Duration(0))
     spec["pendingDuration"].Error("OCI takes a pendingDuration from PT1M to PT1H, in whole minutes");
   if (alarm.repeat % kMinute != Duration(0))
     spec["repeatNotificationDuration"].Error("OCI repeats once a minute at most, after whole minutes");
-  Query query = alarm.query;
+  alarms::Query query = alarm.query;
   const Strings dropped = FitQuery(query, spec["query"]);
   Strings topics;
-  for (const Destination& destination : alarm.destinations) {
-    if (destination.form == Destination::Form::kOciTopic) topics.push_back(destination.url);
+  for (const alarms::Destination& destination : alarm.destinations) {
+    if (destination.form == alarms::Destination::Form::kOciTopic) topics.push_back(destination.url);
   }
   const auto text = [](const std::string& given) { return given.empty() ? "" : HclText(given); };
   hcl.Comment(fmt::format("Alarm {}.", alarm.name));
@@ -83,7 +86,7 @@ void WriteOciAlarm(HclWriter& hcl, const Alarm& alarm, const Field& spec) {
                                                   "The compartment of the alarm and its instances");
   const std::string destinations = ValueOrVariable(hcl, topics.empty() ? "" : HclTexts(topics), name + "_topic_ids",
                                                    "list(string)", "The notification topics that it goes to");
-  std::string expression = HclText(FormatQuery(query));
+  std::string expression = HclText(alarms::FormatQuery(query));
   if (!dropped.empty()) {
     spec["query"].Warn(
         fmt::format("OCI knows nothing of {}, so there the alarm watches the instances in var.{}_instance_ids",
@@ -101,8 +104,9 @@ void WriteOciAlarm(HclWriter& hcl, const Alarm& alarm, const Field& spec) {
   hcl.Set("namespace", HclText("gpu_infrastructure_health"));
   hcl.Set("query", expression);
   hcl.Set("severity", HclText(alarm.severity));
-  hcl.Set("pending_duration", HclText(FormatIsoDuration(alarm.pending)));
-  if (alarm.repeat > Duration(0)) hcl.Set("repeat_notification_duration", HclText(FormatIsoDuration(alarm.repeat)));
+  hcl.Set("pending_duration", HclText(alarms::FormatIsoDuration(alarm.pending)));
+  if (alarm.repeat > Duration(0))
+    hcl.Set("repeat_notification_duration", HclText(alarms::FormatIsoDuration(alarm.repeat)));
   hcl.Set("destinations", destinations);
   hcl.SetText("body", alarm.body);
   if (alarm.quiet_until > alarm.quiet_from) {
@@ -114,4 +118,4 @@ void WriteOciAlarm(HclWriter& hcl, const Alarm& alarm, const Field& spec) {
   hcl.Close();
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -1,12 +1,12 @@
 // Alarms as OCI's own, which watch its instances and know nothing of jobs.
 #pragma once
 
-#include "query/alarm.h"
+#include "alarms/alarm.h"
 #include "report/hcl.h"
 
-namespace berth {
+namespace berth::report {
 
 // Reports at `spec` what OCI would refuse, and what the export changes.
-void WriteOciAlarm(HclWriter& hcl, const Alarm& alarm, const Field& spec);
+void WriteOciAlarm(HclWriter& hcl, const alarms::Alarm& alarm, const Field& spec);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -7,7 +7,7 @@
 #include "document/figures.h"
 #include "report/table.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 constexpr double kHour = 3600;
@@ -24,7 +24,7 @@ std::string NameOf(const Value& row, const char* key = "name") {
   return row[key].text() + (ns.empty() || ns == "default" ? "" : " in " + ns);
 }
 
-Strings CellsOf(const std::string& name, const std::map<std::string, double>& sums) {
+Strings UsageCellsOf(const std::string& name, const std::map<std::string, double>& sums) {
   const double measured = sums.at("gpuSecondsMeasured");
   const bool has_price = sums.at("gpuSecondsUnpriced") < sums.at("gpuSecondsHeld");
   const auto dollars = [&](const char* key) { return has_price ? fmt::format("${:.2f}", sums.at(key)) : "-"; };
@@ -40,10 +40,10 @@ constexpr std::array kSums{"gpuSecondsHeld", "gpuSecondsUsed",     "cost",
                            "idleCost",       "gpuSecondsMeasured", "gpuSecondsUnpriced"};
 
 std::string FormatSmaller(const Value& jobs) {
-  constexpr size_t kMostShown = 10;
+  constexpr size_t kMaxShown = 10;
   std::vector<Strings> rows{{"JOB", "USER", "HAD ONE", "MOST MEMORY", "BUSIEST HOUR", "WOULD HAVE FITTED", "SAVING"}};
   for (const Value& job : jobs.items()) {
-    if (rows.size() > kMostShown) break;
+    if (rows.size() > kMaxShown) break;
     rows.push_back({NameOf(job), job["user"].text(), job["model"].text(), Mebi(job["mostMemoryBytes"]),
                     Cell(job["mostCompute"], "{:.0f}%"), job["fits"].text(),
                     FigureIn(job["saving"]) > 0 ? Cell(job["saving"], "${:.2f}") : ""});
@@ -78,9 +78,9 @@ std::string FormatUsage(const Value& usage) {
   for (const Value& row : usage["rows"].items()) {
     std::map<std::string, double> own;
     for (const char* key : kSums) totals[key] += own[key] = FigureIn(row[key]);
-    rows.push_back(CellsOf(NameOf(row), own));
+    rows.push_back(UsageCellsOf(NameOf(row), own));
   }
-  if (rows.size() > 2) rows.push_back(CellsOf("total", totals));
+  if (rows.size() > 2) rows.push_back(UsageCellsOf("total", totals));
   constexpr double kWorthSaying = 0.01;
   const double held = totals["gpuSecondsHeld"];
   std::string notes = usage["simulated"].IsTrue() ? "The GPUs are simulated.\n" : "";
@@ -110,11 +110,11 @@ std::string UsageAsCsv(const Value& usage) {
 
 std::string FormatJobUse(const Value& use) {
   static const Strings kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  constexpr size_t kMostShown = 50;
+  constexpr size_t kMaxShown = 50;
   if (!(FigureIn(use["gpusHeld"]) > 0)) return "";
   std::vector<Strings> rows{{"JOB", "USER", "HELD", "USED", "MEMORY", "COST", "COMPUTE, UP TO THE LAST HOUR"}};
   for (const Value& job : use["jobs"].items()) {
-    if (rows.size() > kMostShown) break;
+    if (rows.size() > kMaxShown) break;
     std::string plot;
     for (const Value& point : job["plot"].items())
       plot += !point.is_null() ? kBars[std::lround(std::clamp(FigureIn(point), 0.0, 100.0) * 7 / 100)]
@@ -140,4 +140,4 @@ Strings CardUseCells(const Value& card) {
           Cell(card["celsius"], "{:.0f}C")};
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -3,7 +3,7 @@
 
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 std::string FormatUsage(const Value& usage);
 // A name that a spreadsheet would take for a formula, a number or a date gets an apostrophe before it.
@@ -13,4 +13,4 @@ std::string FormatJobUse(const Value& use);
 // Compute, memory, power and temperature, as cells.
 Strings CardUseCells(const Value& card);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -1,13 +1,13 @@
 #include "report/workload_state.h"
 
+#include "api/object.h"
+#include "api/pipeline_kinds.h"
 #include "base/process.h"
-#include "manifest/attempts.h"
-#include "manifest/notebook.h"
-#include "manifest/object.h"
-#include "manifest/pipeline_kinds.h"
+#include "manifest/core/attempts.h"
 #include "model/workload.h"
+#include "workloads/notebook.h"
 
-namespace berth {
+namespace berth::report {
 namespace {
 
 std::string Headline(const std::string& reason) {
@@ -58,8 +58,8 @@ Cause CauseOf(const Value& workload) {
   if (source == nullptr)
     source = Contains({"Failed", "Stopping", "Stopped"}, status["phase"].text()) ? &status : &status["waiting"];
   const std::string& message = (*source)["message"].text();
-  const char* mishap = MishapIn(message);
-  return {mishap != nullptr ? mishap : (*source)["reason"].text(), message};
+  const char* interruption = manifest::InterruptionReasonIn(message);
+  return {interruption != nullptr ? interruption : (*source)["reason"].text(), message};
 }
 
 std::string Explain(const Value& workload, Time now) {
@@ -95,7 +95,7 @@ std::string DescribeEvictions(const Value& workload) {
 
 std::string SubmitterName(const Value& workload) {
   const auto user = ParseUser(AnnotationOf(workload, kUserAnnotation));
-  return user ? AccountOf(user->uid).name : AnnotationOf(workload, kCreatorAnnotation);
+  return user ? AccountOf(user->uid).name : AnnotationOf(workload, workloads::kCreatorAnnotation);
 }
 
 std::string AgeOf(const Value& timestamp, Time now) {
@@ -103,4 +103,4 @@ std::string AgeOf(const Value& timestamp, Time now) {
   return time ? FormatDuration(now - *time) : "";
 }
 
-}  // namespace berth
+}  // namespace berth::report

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::report {
 
 // One word: Waiting, Running, Terminating, Succeeded, Complete, Failed or Idle; and for a notebook also Starting,
 // Stopping or Stopped.
@@ -29,4 +29,4 @@ std::string SubmitterName(const Value& workload);
 // The time since an RFC 3339 timestamp, or "".
 std::string AgeOf(const Value& timestamp, Time now);
 
-}  // namespace berth
+}  // namespace berth::report

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <set>
 
+#include "api/pipeline_kinds.h"
 #include "base/clock.h"
-#include "manifest/metadata.h"
-#include "manifest/owner.h"
-#include "manifest/pipeline_kinds.h"
-#include "manifest/sets.h"
+#include "manifest/core/metadata.h"
+#include "workloads/owner.h"
+#include "workloads/sets.h"
 
-namespace berth {
+namespace berth::simulation {
 namespace {
 
 struct Owner {
   Value object;
-  OwnerSpec spec;
-  Progress progress;
+  workloads::OwnerSpec spec;
+  workloads::Progress progress;
   std::string fault;
 };
 
@@ -41,17 +41,17 @@ std::vector<Value> WorkloadsByArrival(const Loaded& loaded) {
 
 struct Set {
   Value object;
-  SetSpec spec;
+  workloads::SetSpec spec;
   std::string fault;
   std::set<std::string> places{};  // Of the pods that it has.
   std::set<std::string> roles{};
 };
 
-std::string FirstError(const Value& object, OwnerSpec* spec) {
+std::string FirstError(const Value& object, workloads::OwnerSpec* spec) {
   Findings findings;
   const Field field(object, findings);
-  CheckMetadata(field["metadata"]);
-  if (spec != nullptr) *spec = ReadOwner(field);
+  manifest::CheckMetadata(field["metadata"]);
+  if (spec != nullptr) *spec = workloads::ReadOwner(field);
   return findings.first_error();
 }
 
@@ -63,11 +63,11 @@ class Expander {
     }
     std::vector<Value> objects = WorkloadsByArrival(loaded);
     for (const Value& object : objects) {
-      if (IsSetKind(object["kind"].text())) AddSet(object);
+      if (workloads::IsSetKind(object["kind"].text())) AddSet(object);
     }
     for (const Value& object : objects) {
       const ObjectKey key = KeyOf(object);
-      if (key.kind != "Pod" && !sets_.contains(SetOf(object).value_or(key))) AddOwner(object);
+      if (key.kind != "Pod" && !sets_.contains(workloads::SetOf(object).value_or(key))) AddOwner(object);
     }
     // Kubeflow's controller puts a StatefulSet between a Notebook and its pod.
     std::erase_if(owners_, [&](const auto& entry) {
@@ -95,24 +95,24 @@ class Expander {
 
  private:
   void AddOwner(const Value& object) {
-    Owner& owner = owners_[KeyOf(object)] = {.object = object, .progress = RecordedProgress(object)};
+    Owner& owner = owners_[KeyOf(object)] = {.object = object, .progress = workloads::RecordedProgress(object)};
     owner.fault = FirstError(object, &owner.spec);
   }
 
   void AddSet(const Value& object) {
     Findings findings;
     const Field field(object, findings);
-    CheckMetadata(field["metadata"]);
-    SetSpec spec = ReadSet(field);
+    manifest::CheckMetadata(field["metadata"]);
+    workloads::SetSpec spec = workloads::ReadSet(field);
     sets_[KeyOf(object)] = {object, std::move(spec), findings.first_error()};
   }
 
   // A Deployment owns its pods through a ReplicaSet, which a dump may leave out.
   [[nodiscard]] ObjectKey FindTop(const Value& pod) const {
-    if (const auto set = SetOf(pod); set && !sets_.contains(*set)) return OwnerOf(pod).value_or(*set);
+    if (const auto set = workloads::SetOf(pod); set && !sets_.contains(*set)) return OwnerOf(pod).value_or(*set);
     const auto parent = parents_.find(OwnerOf(pod).value_or(KeyOf(pod)));
     if (parent != parents_.end()) return parent->second;
-    const ObjectKey top = TopOwnerOf(pod).value_or(KeyOf(pod));
+    const ObjectKey top = workloads::TopOwnerOf(pod).value_or(KeyOf(pod));
     return top.kind == "Notebook" && !owners_.contains(top) ? OwnerOf(pod).value_or(top) : top;
   }
 
@@ -124,19 +124,21 @@ class Expander {
     if (const auto found = owners_.find(top); found != owners_.end()) {
       Owner& owner = found->second;
       RemoveAnnotation(pod, kArrivalAnnotation);
-      Inherit(pod, owner.object, owner.spec);
+      workloads::Inherit(pod, owner.object, owner.spec);
       const bool succeeded = pod["status"]["phase"].text() == "Succeeded";
       const bool active = !HasFinished(pod) && !IsBeingDeleted(pod);
       owner.progress.active += active ? 1 : 0;
       if (succeeded && top.kind == "Job" && owner.object["status"]["succeeded"].is_null()) ++owner.progress.succeeded;
-      if (const auto index = IndexOf(pod); index && (active || succeeded)) owner.progress.taken_indexes.insert(*index);
+      if (const auto index = workloads::IndexOf(pod); index && (active || succeeded))
+        owner.progress.taken_indexes.insert(*index);
     }
     if (const auto found = sets_.find(top); found != sets_.end()) {
       Set& set = found->second;
       RemoveAnnotation(pod, kArrivalAnnotation);
-      JoinSet(pod, set.object, set.spec);
-      if (HasSucceeded(pod) || (!HasFinished(pod) && !IsBeingDeleted(pod))) set.places.insert(PlaceInSet(pod));
-      if (const SetRole* role = RoleOf(pod, set.spec)) set.roles.insert(role->name);
+      workloads::JoinSet(pod, set.object, set.spec);
+      if (HasSucceeded(pod) || (!HasFinished(pod) && !IsBeingDeleted(pod)))
+        set.places.insert(workloads::PlaceInSet(pod));
+      if (const workloads::ReplicaRole* role = workloads::RoleOf(pod, set.spec)) set.roles.insert(role->name);
     }
     pods_.push_back({std::move(pod), top, std::move(fault)});
   }
@@ -145,7 +147,7 @@ class Expander {
     if (HasFinished(owner.object) || IsBeingDeleted(owner.object) ||
         FindCondition(owner.object, "FailureTarget") != nullptr)
       return;
-    PodMaker maker(owner.object, owner.spec, owner.progress, 0);
+    workloads::PodMaker maker(owner.object, owner.spec, owner.progress, 0);
     const auto is_taken = [&](const std::string& name) { return !names_.insert({"Pod", key.ns, name}).second; };
     while (auto pod = maker.Next(is_taken)) {
       // A Job that has never run has waited since it was created.
@@ -160,11 +162,11 @@ class Expander {
     if (HasFinished(set.object) || IsBeingDeleted(set.object)) return;
     for (std::int64_t group = 0; group < set.spec.groups; ++group) {
       for (size_t place = 0; place < set.spec.roles.size(); ++place) {
-        const SetRole& role = set.spec.roles[place];
+        const workloads::ReplicaRole& role = set.spec.roles[place];
         const bool is_due = role.after.empty() || set.roles.contains(role.name);
         for (std::int64_t number = 0; number < role.copies * role.pods; ++number) {
-          Value pod = PodOfRole(set.object, set.spec, place, group, number / role.pods, number % role.pods);
-          if (set.places.contains(PlaceInSet(pod))) continue;
+          Value pod = workloads::PodOfRole(set.object, set.spec, place, group, number / role.pods, number % role.pods);
+          if (set.places.contains(workloads::PlaceInSet(pod))) continue;
           while (!names_.insert(KeyOf(pod)).second) pod.At("metadata").At("name") = KeyOf(pod).name + "-1";
           pods_.push_back({std::move(pod), key, set.fault,
                            is_due ? "" : fmt::format("it is made once {} has completed", Quoted(role.after))});
@@ -184,4 +186,4 @@ class Expander {
 
 std::vector<ExpandedPod> ExpandPods(const Loaded& loaded) { return Expander(loaded).Take(); }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "manifest/loader.h"
+#include "checks/loader.h"
 
-namespace berth {
+namespace berth::simulation {
 
 struct ExpandedPod {
   Value pod;
@@ -18,4 +18,4 @@ struct ExpandedPod {
 // In order of arrival, which each pod carries as its berth.dev/arrival. Finished pods are among them.
 std::vector<ExpandedPod> ExpandPods(const Loaded& loaded);
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -1,26 +1,26 @@
 #include "simulation/fill.h"
 
-namespace berth {
+namespace berth::simulation {
 
-FillResult Fill(const Site& site, const Trace& trace) {
+FillResult Fill(const Scenario& scenario, const Trace& trace) {
   FillResult result;
-  Engine engine(site.settings);
-  site.SetUp(engine);
-  if (site.settings.packing == Packing::kFgd) {
+  engine::Engine engine(scenario.settings);
+  scenario.SetUp(engine);
+  if (scenario.settings.packing == Packing::kFgd) {
     std::vector<Demand> demands;
     demands.reserve(trace.jobs.size());
     for (const TraceJob& job : trace.jobs) demands.push_back(job.demand);
     engine.Foresee(demands);
   }
-  const Intake intake(site, trace);
+  const TraceAdapter adapter(scenario, trace);
   double offered = 0;
   for (size_t i = 0; i < trace.jobs.size(); ++i) {
     const Demand& demand = trace.jobs[i].demand;
-    Workload workload = intake.WorkloadOf(i);
+    Workload workload = adapter.WorkloadOf(i);
     workload.may_preempt = false;
     const std::string id = workload.id;
     engine.Submit(std::move(workload));
-    Plan plan = engine.Decide();
+    engine::Plan plan = engine.Decide();
     engine.Withdraw(id);
     std::int64_t milli = 0;
     for (const auto& [pod, allocation] : plan.starts) milli += MilliGpusOf(demand, allocation, engine.fleet());
@@ -36,4 +36,4 @@ FillResult Fill(const Site& site, const Trace& trace) {
   return result;
 }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "simulation/site.h"
+#include "simulation/scenario.h"
 
-namespace berth {
+namespace berth::simulation {
 
 struct FillResult {
   std::vector<std::optional<Allocation>> placements;  // By job; of a gang, its first pod's.
@@ -16,6 +16,6 @@ struct FillResult {
   std::vector<std::pair<double, double>> curve;  // The GPUs offered and those allocated, after each job.
 };
 
-FillResult Fill(const Site& site, const Trace& trace);
+FillResult Fill(const Scenario& scenario, const Trace& trace);
 
-}  // namespace berth
+}  // namespace berth::simulation

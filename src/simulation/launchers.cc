@@ -1,18 +1,18 @@
 #include "simulation/launchers.h"
 
-#include "control/scheduler.h"
-#include "manifest/nodes.h"
+#include "manifest/core/nodes.h"
+#include "scheduler/scheduler.h"
 
-namespace berth {
+namespace berth::simulation {
 namespace {
 
 // One boundless node for each flavor, and pods that would take any.
-void ImagineNodes(Scheduler& scheduler, std::vector<GangRole>& roles) {
+void BuildTemplateNodes(scheduler::Scheduler& scheduler, std::vector<workloads::GangRole>& roles) {
   Node node;
-  for (GangRole& role : roles) {
+  for (workloads::GangRole& role : roles) {
     for (const char* rule : {"nodeSelector", "affinity", "nodeName"}) role.pod.At("spec").Erase(rule);
     Findings ignored;
-    for (const auto& [resource, amount] : RequestsOf(ReadPod(Field(role.pod, ignored))))
+    for (const auto& [resource, amount] : manifest::RequestsOf(manifest::ReadPod(Field(role.pod, ignored))))
       node.allocatable[resource] = kSaturated / kMilli * kMilli;
   }
   std::map<std::string, Flavor> flavors = scheduler.catalog().policy().flavors;
@@ -20,25 +20,27 @@ void ImagineNodes(Scheduler& scheduler, std::vector<GangRole>& roles) {
   for (const auto& [name, flavor] : flavors) {
     node.name = "any-" + name;
     node.labels = flavor.node_labels;
-    const Value object = WriteNode(node);
+    const Value object = manifest::WriteNode(node);
     scheduler.Observe(KeyOf(object), &object);
   }
 }
 
-void CheckSet(const Field& set, Scheduler& scheduler, bool has_nodes) {
-  const SetSpec spec = ReadSet(set);
-  std::vector<GangRole> roles = RolesOf(set.value(), spec);
-  if (!has_nodes) ImagineNodes(scheduler, roles);
+void CheckSet(const Field& set, scheduler::Scheduler& scheduler, bool has_nodes) {
+  const workloads::SetSpec spec = workloads::ReadSet(set);
+  std::vector<workloads::GangRole> roles = workloads::RolesOf(set.value(), spec);
+  if (!has_nodes) BuildTemplateNodes(scheduler, roles);
   for (size_t i = 0; i < roles.size(); ++i) {
-    if (!spec.roles[i].launches || std::ranges::count(spec.roles, spec.roles[i].name, &SetRole::after) > 0) continue;
+    if (!spec.roles[i].launches ||
+        std::ranges::count(spec.roles, spec.roles[i].name, &workloads::ReplicaRole::after) > 0)
+      continue;
     const auto wait = scheduler.WhyHopeless(roles);
     const std::int64_t count = std::exchange(roles[i].count, 0);
     const bool is_to_blame = wait && wait->reason == Reason::kNeverFits && !scheduler.WhyHopeless(roles);
     roles[i].count = count;
     if (!is_to_blame) continue;
     const auto alone = scheduler.WhyHopeless({roles[i]});
-    TemplatesOf(set)[i].Warn(fmt::format("the {} can never start{}: {}", spec.roles[i].name,
-                                         alone ? "" : " beside its workers", alone.value_or(*wait).message));
+    workloads::TemplatesOf(set)[i].Warn(fmt::format("the {} can never start{}: {}", spec.roles[i].name,
+                                                    alone ? "" : " beside its workers", alone.value_or(*wait).message));
   }
 }
 
@@ -46,9 +48,9 @@ void CheckSet(const Field& set, Scheduler& scheduler, bool has_nodes) {
 
 void CheckLaunchers(const Loaded& loaded, const Loaded& others, const std::optional<Source>& values,
                     Findings& findings) {
-  const auto is_set = [](const Manifest& manifest) { return IsSetKind(manifest.object["kind"].text()); };
+  const auto is_set = [](const Manifest& manifest) { return workloads::IsSetKind(manifest.object["kind"].text()); };
   if (std::ranges::none_of(loaded.manifests, is_set)) return;
-  Scheduler scheduler({.origin = Scheduler::Origin::kFiles, .values = values});
+  scheduler::Scheduler scheduler({.origin = scheduler::Scheduler::Origin::kFiles, .values = values});
   for (const Loaded* source : {&others, &loaded}) {
     for (const auto& [file, object] : source->manifests) {
       if (object["kind"].text() != "Pod") scheduler.Observe(KeyOf(object), &object);
@@ -61,4 +63,4 @@ void CheckLaunchers(const Loaded& loaded, const Loaded& others, const std::optio
   }
 }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "manifest/loader.h"
+#include "checks/loader.h"
 
-namespace berth {
+namespace berth::simulation {
 
 // `others` is what else exists. Where neither has nodes, only quota is judged.
 void CheckLaunchers(const Loaded& loaded, const Loaded& others, const std::optional<Source>& values,
                     Findings& findings);
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -1,10 +1,10 @@
 #include "simulation/plan.h"
 
-#include "control/scheduler.h"
-#include "manifest/nodes.h"
+#include "manifest/core/nodes.h"
+#include "scheduler/scheduler.h"
 #include "simulation/expansion.h"
 
-namespace berth {
+namespace berth::simulation {
 namespace {
 
 bool IsRunning(const Value& pod) { return !pod["spec"]["nodeName"].text().empty(); }
@@ -12,7 +12,8 @@ bool IsRunning(const Value& pod) { return !pod["spec"]["nodeName"].text().empty(
 class Planner {
  public:
   Planner(const Loaded& loaded, const PlanOptions& options)
-      : scheduler_({.origin = options.whole_cluster ? Scheduler::Origin::kSnapshot : Scheduler::Origin::kFiles,
+      : scheduler_({.origin = options.whole_cluster ? scheduler::Scheduler::Origin::kSnapshot
+                                                    : scheduler::Scheduler::Origin::kFiles,
                     .settings = options.settings,
                     .values = options.values}),
         pods_(ExpandPods(loaded)) {
@@ -37,7 +38,7 @@ class Planner {
     }
     if (options.by_node) JudgeNodes();
     do {
-      plan_ = scheduler_.Decide(Engine::Waits::kList);
+      plan_ = scheduler_.Decide(engine::Engine::Waits::kList);
       for (const Purchase& purchase : plan_.purchases) bought_[purchase.group] += purchase.count;
       FinishEvictions();
     } while (!plan_.evictions.empty() || scheduler_.next_wake() <= options.now);
@@ -48,10 +49,10 @@ class Planner {
     for (const ExpandedPod& entry : pods_) {
       if (!HasFinished(entry.pod)) result.At("pods").Append(DescribePod(entry));
     }
-    for (const NodeState* state : scheduler_.engine().fleet().nodes()) {
+    for (const engine::NodeState* state : scheduler_.engine().fleet().nodes()) {
       result.At("nodes").Append(Value::Map({{"name", state->node->name},
                                             {"labels", Value::Of(state->node->labels)},
-                                            {"allocatable", WriteQuantities(state->node->allocatable)}}));
+                                            {"allocatable", manifest::WriteQuantities(state->node->allocatable)}}));
     }
     for (const auto& [name, count] : bought_) {
       const auto price = scheduler_.inventory().groups().at(name)->price;
@@ -64,14 +65,14 @@ class Planner {
 
  private:
   struct Evicted {
-    Eviction eviction;
+    engine::Eviction eviction;
     Allocation from;
   };
 
   void JudgeNodes() {
     for (const ExpandedPod& entry : pods_) {
       if (const std::string* workload = scheduler_.WaitingWorkloadOf(KeyOf(entry.pod))) {
-        const auto verdicts = scheduler_.engine_to_steer().JudgeNodes(*workload);
+        const auto verdicts = scheduler_.mutable_engine().JudgeNodes(*workload);
         verdicts_[KeyOf(entry.pod)] = Value::Of(StringMap(verdicts.begin(), verdicts.end()));
       }
     }
@@ -80,12 +81,12 @@ class Planner {
   void FinishEvictions() {
     if (plan_.evictions.empty()) return;
     std::set<std::string> victims;
-    for (const Eviction& eviction : plan_.evictions) {
+    for (const engine::Eviction& eviction : plan_.evictions) {
       victims.insert(eviction.pod);
       evicted_.try_emplace(eviction.pod, eviction, *scheduler_.engine().AllocationOf(eviction.pod));
     }
     for (const ExpandedPod& entry : pods_) {
-      if (!victims.contains(PodId(KeyOf(entry.pod)))) continue;
+      if (!victims.contains(scheduler::PodId(KeyOf(entry.pod)))) continue;
       Value pod = entry.pod;
       pod.Erase("status");
       pod.At("spec").Erase("nodeName");
@@ -96,7 +97,7 @@ class Planner {
 
   Value DescribePod(const ExpandedPod& entry) {
     const ObjectKey key = KeyOf(entry.pod);
-    const Allocation* held = scheduler_.engine().AllocationOf(PodId(key));
+    const Allocation* held = scheduler_.engine().AllocationOf(scheduler::PodId(key));
     Value row =
         Value::Map({{"namespace", key.ns}, {"name", key.name}, {"owner", entry.owner.kind + "/" + entry.owner.name}});
     const auto finish = [&](std::string_view action, const Allocation& place, std::string_view reason,
@@ -112,20 +113,20 @@ class Planner {
       if (verdicts_.contains(key)) row.At("ruledOutBy") = verdicts_.at(key);
       return row;
     };
-    if (const auto found = evicted_.find(PodId(key)); found != evicted_.end() && IsRunning(entry.pod)) {
+    if (const auto found = evicted_.find(scheduler::PodId(key)); found != evicted_.end() && IsRunning(entry.pod)) {
       const auto& [eviction, from] = found->second;
       return finish("evict", from, eviction.reason,
                     eviction.message + (held != nullptr ? "; it then starts again on " + held->node : ""));
     }
     if (held != nullptr) return finish(IsRunning(entry.pod) ? "keep" : "start", *held, "", "");
-    const auto listed = plan_.waits.find(PodId(key));
+    const auto listed = plan_.waits.find(scheduler::PodId(key));
     const Wait wait = listed != plan_.waits.end() ? listed->second : Wait{Reason::kInvalid, entry.fault};
     return finish("wait", {}, ReasonName(wait.reason), wait.message);
   }
 
-  Scheduler scheduler_;
+  scheduler::Scheduler scheduler_;
   std::vector<ExpandedPod> pods_;
-  Plan plan_;
+  engine::Plan plan_;
   std::map<std::string, std::int64_t> bought_;
   std::map<std::string, Evicted> evicted_;
   std::map<ObjectKey, Value> verdicts_;
@@ -134,9 +135,9 @@ class Planner {
 }  // namespace
 
 bool BearsOnPlans(const Value& object) {
-  return IsStorageKind(object["kind"].text()) || object["kind"].text() == "CSINode";
+  return manifest::IsStorageKind(object["kind"].text()) || object["kind"].text() == "CSINode";
 }
 
 Value MakePlan(const Loaded& loaded, const PlanOptions& options) { return Planner(loaded, options).Describe(); }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "manifest/loader.h"
+#include "checks/loader.h"
 #include "model/settings.h"
 
-namespace berth {
+namespace berth::simulation {
 
 struct PlanOptions {
   Settings settings;
@@ -23,4 +23,4 @@ bool BearsOnPlans(const Value& object);
 // back in their queues. Requires that CheckManifests() found the manifests within its limits.
 Value MakePlan(const Loaded& loaded, const PlanOptions& options);
 
-}  // namespace berth
+}  // namespace berth::simulation

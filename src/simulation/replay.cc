@@ -4,22 +4,22 @@
 #include <numeric>
 #include <set>
 
-namespace berth {
+namespace berth::simulation {
 namespace {
 
 constexpr size_t kSampledJobs = 2000;
-constexpr std::int64_t kMostFreshStarts = 100;
+constexpr std::int64_t kMaxFreshStarts = 100;
 
 class Replayer {
  public:
-  Replayer(const Site& site, const Trace& trace, const ReplayOptions& options)
+  Replayer(const Scenario& scenario, const Trace& trace, const ReplayOptions& options)
       : trace_(trace),
         options_(options),
-        intake_(site, trace),
-        rentals_(site.groups, site.settings),
+        adapter_(scenario, trace),
+        node_groups_(scenario.groups, scenario.settings),
         order_(trace.jobs.size()),
         jobs_(trace.jobs.size()) {
-    site.SetUp(engine_);
+    scenario.SetUp(engine_);
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, {}, [&](size_t job) { return trace.jobs[job].about.since; });
     result_.fates.resize(trace.jobs.size());
@@ -30,7 +30,7 @@ class Replayer {
     now_ = order_.empty() ? now_ : NextArrival();
     while (arrived_ < order_.size() || !ends_.empty() || IsWorthWaiting()) {
       now_ = std::max(now_, std::min({NextArrival(), ends_.empty() ? kFarFuture : ends_.begin()->first,
-                                      engine_.next_wake(), rentals_.next_wake()}));
+                                      engine_.next_wake(), node_groups_.next_wake()}));
       engine_.SetTime(now_);
       while (!ends_.empty() && ends_.begin()->first <= now_) End(ends_.extract(ends_.begin()).value().second);
       const size_t first_new = arrived_;
@@ -44,7 +44,7 @@ class Replayer {
     for (const size_t job : order_) {
       if (const auto wait = jobs_[job].waits ? engine_.Explain(std::to_string(job)) : std::nullopt) Drop(job, *wait);
     }
-    result_.bills = rentals_.Close();
+    result_.bills = node_groups_.Close();
     return std::move(result_);
   }
 
@@ -63,7 +63,7 @@ class Replayer {
   // For nodes. A job that the stock can never serve would have them bought and given back for ever.
   [[nodiscard]] bool IsWorthWaiting() const {
     constexpr Duration kPatience = std::chrono::hours(24);
-    return rentals_.next_wake() <= last_end_ + kPatience && (waiting_ > 0 || rentals_.is_settling());
+    return node_groups_.next_wake() <= last_end_ + kPatience && (waiting_ > 0 || node_groups_.is_settling());
   }
 
   [[nodiscard]] Time NextArrival() const {
@@ -82,7 +82,7 @@ class Replayer {
 
   void Submit(size_t job) {
     State& state = jobs_[job];
-    Workload workload = intake_.WorkloadOf(job);
+    Workload workload = adapter_.WorkloadOf(job);
     workload.arrival = state.arrival;
     for (PodSet& set : workload.pod_sets) {
       if (options_.preemptible) set.demand.rules.tolerations.push_back({kPreemptibleLabel, true});
@@ -90,7 +90,7 @@ class Replayer {
     workload.since = state.since = now_;
     if (options_.durations_as_limits) {
       workload.limit = std::max(state.left, Duration(1));
-      workload.endless = false;
+      workload.is_service = false;
     }
     result_.fates[job].gang = workload.pod_sets.size() > 1 || workload.pod_sets.front().pods.size() > 1;
     state.waits = true;
@@ -99,9 +99,9 @@ class Replayer {
   }
 
   void Decide() {
-    Plan plan = rentals_.Decide(now_);
+    engine::Plan plan = node_groups_.Decide(now_);
     for (auto& [pod, allocation] : plan.starts) {
-      const size_t job = Intake::JobOf(pod);
+      const size_t job = TraceAdapter::JobOf(pod);
       State& state = jobs_[job];
       if (std::exchange(state.waits, false)) Start(job);
       const std::int64_t milli = MilliGpusOf(trace_.jobs[job].demand, allocation, engine_.fleet());
@@ -109,8 +109,8 @@ class Replayer {
       allocated_milli_ += milli;
       state.pods.push_back(std::move(pod));
     }
-    for (const Eviction& eviction : plan.evictions) {
-      const size_t job = Intake::JobOf(eviction.workload);
+    for (const engine::Eviction& eviction : plan.evictions) {
+      const size_t job = TraceAdapter::JobOf(eviction.workload);
       State& state = jobs_[job];
       if (state.evicted || state.end <= now_ + options_.grace) continue;  // It finishes within its grace period.
       state.evicted = true;
@@ -136,7 +136,7 @@ class Replayer {
     State& state = jobs_[job];
     const bool evicted = std::exchange(state.evicted, false);
     for (const std::string& pod : std::exchange(state.pods, {}))
-      engine_.Release(pod, evicted ? Engine::Ending::kCutShort : Engine::Ending::kRanItsCourse);
+      engine_.Release(pod, evicted ? engine::Engine::Ending::kCutShort : engine::Engine::Ending::kEndedOnItsOwn);
     const double gpu_seconds = static_cast<double>(state.milli_gpus) / kMilli * SecondsIn(now_ - state.since);
     allocated_milli_ -= std::exchange(state.milli_gpus, 0);
     result_.fates[job].gpu_seconds += gpu_seconds;
@@ -151,9 +151,9 @@ class Replayer {
       result_.lost_gpu_seconds += gpu_seconds;
     }
     Submit(job);
-    if (options_.preemptible && !options_.resume && result_.fates[job].evictions == kMostFreshStarts)
+    if (options_.preemptible && !options_.resume && result_.fates[job].evictions == kMaxFreshStarts)
       Drop(job, {Reason::kNeverFits,
-                 fmt::format("it was interrupted {} times, and began anew each time; try --resume", kMostFreshStarts)});
+                 fmt::format("it was interrupted {} times, and began anew each time; try --resume", kMaxFreshStarts)});
   }
 
   // Whether it dropped any of the jobs that have just arrived.
@@ -182,14 +182,14 @@ class Replayer {
     const auto step = static_cast<std::int64_t>((jobs_.size() + kSampledJobs - 1) / kSampledJobs);
     if (!jobs_[job].waits || jobs_[job].arrival % step != 0) return;
     result_.fates[job].asked = true;
-    result_.fates[job].estimate = engine_.LookAhead(std::to_string(job)).value_or(Outlook{}).start;
+    result_.fates[job].estimate = engine_.EstimateStart(std::to_string(job)).value_or(engine::StartEstimate{}).start;
   }
 
   const Trace& trace_;
   const ReplayOptions& options_;
-  Intake intake_;
-  Rentals rentals_;
-  Engine& engine_ = rentals_.engine();
+  TraceAdapter adapter_;
+  SimulatedNodeGroups node_groups_;
+  engine::Engine& engine_ = node_groups_.engine();
   std::vector<size_t> order_;  // The jobs, by arrival.
   std::vector<State> jobs_;
   std::set<std::pair<Time, size_t>> ends_;
@@ -204,8 +204,8 @@ class Replayer {
 
 }  // namespace
 
-ReplayResult Replay(const Site& site, const Trace& trace, const ReplayOptions& options) {
-  return Replayer(site, trace, options).Run();
+ReplayResult Replay(const Scenario& scenario, const Trace& trace, const ReplayOptions& options) {
+  return Replayer(scenario, trace, options).Run();
 }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "simulation/rentals.h"
-#include "simulation/site.h"
+#include "simulation/scenario.h"
+#include "simulation/simulated_node_groups.h"
 
-namespace berth {
+namespace berth::simulation {
 
 struct ReplayOptions {
   bool durations_as_limits = false;
@@ -51,6 +51,6 @@ struct ReplayResult {
 };
 
 // A job that can never start is taken out as it arrives, as its owner would do on being told so.
-ReplayResult Replay(const Site& site, const Trace& trace, const ReplayOptions& options);
+ReplayResult Replay(const Scenario& scenario, const Trace& trace, const ReplayOptions& options);
 
-}  // namespace berth
+}  // namespace berth::simulation

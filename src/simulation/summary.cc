@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace berth {
+namespace berth::simulation {
 namespace {
 
 constexpr int kPlotPoints = 300;
@@ -148,15 +148,15 @@ double AddBills(const ReplayResult& result, Value& summary) {
   return gpu_seconds > 0 ? gpu_seconds * kMilli / SecondsIn(result.steps.back().time - result.steps.front().time) : 0;
 }
 
-Value DescribeSite(const Site& site) {
-  return Value::Map({{"policy", kPackingNames[static_cast<size_t>(site.settings.packing)]},
-                     {"nodes", site.nodes.size()},
-                     {"gpus", Value::Number(FormatAmount(kGpu, Saturate(site.milli_gpus())))}});
+Value DescribeScenario(const Scenario& scenario) {
+  return Value::Map({{"policy", kPackingNames[static_cast<size_t>(scenario.settings.packing)]},
+                     {"nodes", scenario.nodes.size()},
+                     {"gpus", Value::Number(FormatAmount(kGpu, Saturate(scenario.milli_gpus())))}});
 }
 
 }  // namespace
 
-Value Summarize(const Site& site, const Trace& trace, const ReplayResult& result) {
+Value Summarize(const Scenario& scenario, const Trace& trace, const ReplayResult& result) {
   Tally all;
   std::map<std::string, Tally> teams;
   std::array<Tally, kSizes.size()> sizes;
@@ -165,8 +165,8 @@ Value Summarize(const Site& site, const Trace& trace, const ReplayResult& result
     for (Tally* tally : {&all, &teams[trace.jobs[i].team], &sizes[SizeOf(trace.jobs[i].demand, fate)]})
       tally->Add(fate);
   }
-  Value summary = all.Describe(DescribeSite(site));
-  AddAllocation(result, static_cast<double>(site.milli_gpus()) + AddBills(result, summary), summary);
+  Value summary = all.Describe(DescribeScenario(scenario));
+  AddAllocation(result, static_cast<double>(scenario.milli_gpus()) + AddBills(result, summary), summary);
   summary.At("lostGpuHours") = Decimal(result.lost_gpu_seconds / kHour);
   summary.At("evictionsByReason") = Value::Map();
   for (const auto& [reason, count] : result.evictions) summary.At("evictionsByReason").At(reason) = count;
@@ -184,9 +184,9 @@ Value Summarize(const Site& site, const Trace& trace, const ReplayResult& result
   return summary;
 }
 
-Value Summarize(const Site& site, const Trace& trace, const FillResult& result) {
-  const double gpus = static_cast<double>(site.milli_gpus()) / kMilli;
-  Value summary = DescribeSite(site);
+Value Summarize(const Scenario& scenario, const Trace& trace, const FillResult& result) {
+  const double gpus = static_cast<double>(scenario.milli_gpus()) / kMilli;
+  Value summary = DescribeScenario(scenario);
   summary.At("jobs") = trace.jobs.size();
   summary.At("placed") = result.placed;
   summary.At("allocatedGpus") = Value::Number(FormatAmount(kGpu, Saturate(result.allocated_milli)));
@@ -199,4 +199,4 @@ Value Summarize(const Site& site, const Trace& trace, const FillResult& result) 
   return summary;
 }
 
-}  // namespace berth
+}  // namespace berth::simulation

@@ -5,9 +5,9 @@
 #include "simulation/fill.h"
 #include "simulation/replay.h"
 
-namespace berth {
+namespace berth::simulation {
 
-Value Summarize(const Site& site, const Trace& trace, const ReplayResult& result);
-Value Summarize(const Site& site, const Trace& trace, const FillResult& result);
+Value Summarize(const Scenario& scenario, const Trace& trace, const ReplayResult& result);
+Value Summarize(const Scenario& scenario, const Trace& trace, const FillResult& result);
 
-}  // namespace berth
+}  // namespace berth::simulation

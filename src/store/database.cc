@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-namespace berth {
+namespace berth::store {
 
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
@@ -62,4 +62,4 @@ bool Database::found_damage() const {
 
 tl::unexpected<Error> Database::LastError() const { return Fail("{}: {}", path_, sqlite3_errmsg(connection_.get())); }
 
-}  // namespace berth
+}  // namespace berth::store

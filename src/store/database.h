@@ -13,7 +13,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace berth {
+namespace berth::store {
 
 class Database {
  public:
@@ -42,4 +42,4 @@ class Database {
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
 };
 
-}  // namespace berth
+}  // namespace berth::store

@@ -7,7 +7,7 @@
 #include "document/json.h"
 #include "store/database.h"
 
-namespace berth {
+namespace berth::store {
 namespace {
 
 constexpr std::int64_t kApplicationId = 0x62727468;  // "brth"
@@ -169,4 +169,4 @@ Result<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path, const Cl
   return std::make_unique<SqliteStore>(std::move(database), clock, revision);
 }
 
-}  // namespace berth
+}  // namespace berth::store

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "store/store.h"
 
-namespace berth {
+namespace berth::store {
 
 // In SQLite's user_version. A change of the tables or of the stored objects' meaning needs a new one, and a migration.
 inline constexpr int kStoreFormat = 1;
@@ -18,4 +18,4 @@ Result<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path, const Cl
 // Whether opening it would make a new store.
 bool IsBlankStore(const std::string& path);
 
-}  // namespace berth
+}  // namespace berth::store

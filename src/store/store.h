@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "api/object.h"
 #include "base/result.h"
-#include "manifest/object.h"
 
-namespace berth {
+namespace berth::store {
 
 struct Change {
   ObjectKey key;
@@ -44,4 +44,4 @@ class Store {
   virtual void Tidy() {}
 };
 
-}  // namespace berth
+}  // namespace berth::store

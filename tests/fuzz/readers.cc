@@ -5,27 +5,27 @@
 #include <cstdlib>
 #include <functional>
 
-#include "base/http.h"
+#include "alarms/alarm.h"
 #include "base/process.h"
-#include "control/local/environment.h"
+#include "checks/checks.h"
+#include "devices/kubelet/messages.h"
 #include "document/json.h"
 #include "document/yaml.h"
-#include "manifest/attempts.h"
-#include "manifest/checks.h"
-#include "manifest/nccl_log.h"
-#include "manifest/notebook_form.h"
-#include "manifest/telemetry.h"
-#include "manifest/topology_text.h"
-#include "manifest/trace.h"
+#include "manifest/core/attempts.h"
+#include "manifest/nvidia/topology_text.h"
 #include "model/money.h"
-#include "node/jobs/journal.h"
-#include "node/jobs/pod_log.h"
-#include "node/kubelet/wire.h"
-#include "pipeline/checks.h"
-#include "pipeline/condition.h"
-#include "pipeline/placeholders.h"
-#include "pipeline/values.h"
-#include "query/alarm.h"
+#include "monitoring/telemetry.h"
+#include "net/http_client.h"
+#include "nettest/nccl_log.h"
+#include "notebooks/form.h"
+#include "pipelines/compiled/checks.h"
+#include "pipelines/compiled/condition.h"
+#include "pipelines/compiled/placeholders.h"
+#include "pipelines/compiled/values.h"
+#include "runtime/journal.h"
+#include "runtime/pod_log.h"
+#include "simulation/trace.h"
+#include "standalone/environment.h"
 
 namespace berth {
 namespace {
@@ -43,27 +43,27 @@ void Yaml(const std::string& text) {
 
 void Manifests(const std::string& text) {
   Findings findings;
-  const Loaded loaded = Load({{"file", text}}, "default", findings);
-  CheckManifests(loaded.manifests, {}, findings);
-  CheckPipelines(loaded, findings);
-  CheckAlarms(loaded, findings);
+  const Loaded loaded = checks::Load({{"file", text}}, "default", findings);
+  checks::CheckManifests(loaded.manifests, {}, findings);
+  pipelines::CheckPipelines(loaded, findings);
+  alarms::CheckAlarms(loaded, findings);
 }
 
 void Values(const std::string& text) {
   Findings findings;
-  Surroundings surroundings;
-  surroundings.TakeValues({"values", text}, findings);
-  CheckManifests({}, std::move(surroundings), findings);
+  checks::CheckContext context;
+  context.TakeValues({"values", text}, findings);
+  checks::CheckManifests({}, std::move(context), findings);
 }
 
 void Traces(const std::string& text) {
   Findings findings;
-  ReadTraceNodes({"nodes", text}, findings);
-  ReadTrace({"jobs", text}, Times::kRequired, findings);
+  simulation::ReadTraceNodes({"nodes", text}, findings);
+  simulation::ReadTrace({"jobs", text}, simulation::Times::kRequired, findings);
 }
 
 void Queries(const std::string& text) {
-  if (const auto query = ParseQuery(text)) Drop(FormatQuery(*query));
+  if (const auto query = alarms::ParseQuery(text)) Drop(alarms::FormatQuery(*query));
 }
 
 void Phrases(const std::string& text) {
@@ -74,32 +74,32 @@ void Phrases(const std::string& text) {
   Drop(ParseMoney(text));
   Drop(ParseNumberList(text));
   Drop(ParseLink(text));
-  Drop(ParseCheckpoint(text));
+  Drop(manifest::ParseCheckpoint(text));
   Drop(FromBase64(text));
-  Drop(ParsePythonJson(text));
+  Drop(pipelines::ParsePythonJson(text));
   Drop(ParseUser(text));
-  Drop(SplitPath(text));
-  Drop(QueryOf(text));
-  assert(UnescapeUrl(EscapeForUrl(text)) == text);
+  Drop(pipelines::SplitPath(text));
+  Drop(net::QueryOf(text));
+  assert(net::UnescapeUrl(net::EscapeForUrl(text)) == text);
   const StringMap variables{{"A", "$(A)"}};
-  Drop(ExpandReferences(text, variables));
-  assert(ExpandReferences(EscapeReferences(text), variables) == text);
+  Drop(standalone::ExpandReferences(text, variables));
+  assert(standalone::ExpandReferences(standalone::EscapeReferences(text), variables) == text);
 }
 
 void KubeletMessages(const std::string& text) {
-  Drop(DecodeDeviceRequest(text));
-  Drop(DecodePodDevices(text));
-  Drop(DecodeAllocatable(text));
+  Drop(devices::DecodeDeviceRequest(text));
+  Drop(devices::DecodePodDevices(text));
+  Drop(devices::DecodeAllocatable(text));
 }
 
 // A power cut can leave anything in them.
 void PodFiles(const std::string& text) {
-  Drop(ParseJournal(text));
+  Drop(runtime::ParseJournal(text));
   Fd file(memfd_create("log", 0));
   Drop(WriteAll(file.get(), text));
-  LogReader log(std::move(file));
+  runtime::LogReader log(std::move(file));
   std::string output;
-  while (log.ReadSome([&](const LogRecord& record) { output += record.data; })) {
+  while (log.ReadSome([&](const runtime::LogRecord& record) { output += record.data; })) {
   }
   assert(output.size() <= text.size());
 }
@@ -114,11 +114,11 @@ const Read& Chosen() {
       {"traces", Traces},
       {"queries", Queries},
       {"phrases", Phrases},
-      {"conditions", [](const std::string& text) { Drop(EvaluateCondition(text, {})); }},
-      {"topology", [](const std::string& text) { Drop(ParseTopology(text)); }},
-      {"nccl", [](const std::string& text) { Drop(ParseNcclLog(text)); }},
-      {"dcgm", [](const std::string& text) { Drop(ReadDcgm(text)); }},
-      {"form", [](const std::string& text) { Drop(LoadNotebookForm({"form", text})); }},
+      {"conditions", [](const std::string& text) { Drop(pipelines::EvaluateCondition(text, {})); }},
+      {"topology", [](const std::string& text) { Drop(manifest::ParseTopology(text)); }},
+      {"nccl", [](const std::string& text) { Drop(nettest::ParseNcclLog(text)); }},
+      {"dcgm", [](const std::string& text) { Drop(monitoring::ReadDcgm(text)); }},
+      {"form", [](const std::string& text) { Drop(notebooks::LoadNotebookForm({"form", text})); }},
       {"pod-files", PodFiles},
       {"protobuf", KubeletMessages}};
   return kReaders.at(std::getenv("BERTH_READER"));

@@ -5,7 +5,7 @@
 
 #include "state.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 namespace {
 
 constexpr int kInvalidValue = 1;
@@ -140,4 +140,4 @@ int cuMemcpyDtoH_v2(void* to, std::uint64_t from, size_t size) {
 }
 // NOLINTEND(readability-identifier-naming)
 
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "node/cards/nvml_api.h"
+#include "devices/nvidia/nvml_api.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 namespace {
 
 // What berth declares in place of each of NVIDIA's types.
@@ -119,9 +119,9 @@ static_assert(kSinglePcieSwitch == NVML_TOPOLOGY_SINGLE && kMultiplePcieSwitches
 static_assert(kHostBridge == NVML_TOPOLOGY_HOSTBRIDGE && kNumaNode == NVML_TOPOLOGY_NODE &&
               kSystem == NVML_TOPOLOGY_SYSTEM);
 static_assert(kLinkEndsAtSwitch == NVML_NVLINK_DEVICE_TYPE_SWITCH && kAffinityScopeNode == NVML_AFFINITY_SCOPE_NODE);
-static_assert(kMostLinks >= NVML_NVLINK_MAX_LINKS);
+static_assert(kMaxLinks >= NVML_NVLINK_MAX_LINKS);
 static_assert(kTextSize >= NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 static_assert(kTextSize >= NVML_DEVICE_NAME_V2_BUFFER_SIZE);
 
 }  // namespace
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

@@ -6,7 +6,7 @@
 
 #include "state.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 namespace {
 
 size_t xids_read = 0;
@@ -244,4 +244,4 @@ Code nvmlEventSetFree(EventSet /*set*/) {
 }
 // NOLINTEND(readability-identifier-naming)
 
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

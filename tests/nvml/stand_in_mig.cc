@@ -6,7 +6,7 @@
 
 #include "state.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 namespace {
 
 enum ProfileColumn : std::uint8_t { kKind, kProfileId, kCompute, kMost, kMebibytes, kSize, kStarts };
@@ -214,4 +214,4 @@ Code nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
 }
 // NOLINTEND(readability-identifier-naming)
 
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

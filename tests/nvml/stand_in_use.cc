@@ -1,7 +1,7 @@
 // What the cards are doing. See state.h.
 #include "state.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 
 struct GpmSampleHandle {
   std::int64_t percent = 0;
@@ -79,4 +79,4 @@ Code nvmlGpmMetricsGet(GpmQuestion* question) {
 }
 // NOLINTEND(readability-identifier-naming)
 
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

@@ -49,9 +49,9 @@
 #include <string>
 #include <vector>
 
-#include "node/cards/nvml_api.h"
+#include "devices/nvidia/nvml_api.h"
 
-namespace berth::nvml {
+namespace berth::devices::nvml {
 
 inline constexpr Code kUninitialized = 1;
 inline constexpr Code kInsufficientResources = 23;
@@ -172,4 +172,4 @@ inline void NoteChange(const void* handle, const std::string& what) {
   std::ofstream(PathOf("changes"), std::ios::app) << CardOf(handle) << " " << what << "\n";
 }
 
-}  // namespace berth::nvml
+}  // namespace berth::devices::nvml

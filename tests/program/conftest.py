@@ -17,6 +17,20 @@ from watching import FAST, Endpoint
 from kube import Cluster, Controller, with_images
 from web import STAND_IN
 
+# The files that take longest start first, so that no worker is left with one at the end.
+LONGEST = ["agent", "notebooks_on_kubelets", "unit", "clouds", "agreement", "browser", "shared", "clouds_on_kubelets"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests wait for about half of their time. A worker may run a cluster, which takes 2 GB."""
+    return min(2 * len(os.sched_getaffinity(0)), 8)
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():

@@ -21,11 +21,11 @@ class Alarms : public WatchedServer {
   // "OK_TO_FIRING job/a", for each message since the last call.
   std::string Sent() {
     Strings messages;
-    for (AlarmBook& book = cluster->monitor().letters(); !book.NextLetters().empty();) {
-      const Letter letter = book.NextLetters().front();
-      last = ParseJson(letter.body).value();
+    for (history::AlarmStore& book = cluster->monitor().notifications(); !book.NextNotifications().empty();) {
+      const history::Notification notification = book.NextNotifications().front();
+      last = ParseJson(notification.body).value();
       messages.push_back(last["type"].text() + " " + last[last["job"].is_null() ? "subject" : "job"].text());
-      EXPECT_TRUE(book.Remove(letter.number));
+      EXPECT_TRUE(book.Remove(notification.number));
     }
     return Join(messages, ", ");
   }
@@ -34,7 +34,7 @@ class Alarms : public WatchedServer {
 };
 
 TEST_F(Alarms, TheArticlesFiresAfterThirtyMinutesAndNotAtTwentyNineAndClears) {
-  Mark("SimulatedNode", "a", "labels", kPriceLabel, "2");
+  Mark("SimulatedNode", "a", "labels", manifest::kPriceLabel, "2");
   Start("train", 4);
   Use("train", "0", "19");
   Watch(kStalled, "pending_duration: PT30M, severity: INFORMATIONAL");
@@ -153,21 +153,21 @@ TEST_F(Alarms, OneThatIsRemovedClearsAndOneThatIsSuppressedTellsLater) {
   EXPECT_EQ(State() + Sent(), "Firing");
   Pass(1min);
   store.Remove({"Alarm", "", "x"});
-  Settle();
+  Reconcile();
   Pass(1min);
   EXPECT_EQ(Sent(), "OK_TO_FIRING job/train, FIRING_TO_OK job/train");
 }
 
 TEST(Queries, AreWrittenBackAsOciSpellsThem) {
-  const Query query = ParseQuery(kStalled).value();
-  EXPECT_EQ(FormatQuery(query), R"(GpuMemoryUtilization[5m]{resourceId = "a"}.mean() < 20)");
+  const alarms::Query query = alarms::ParseQuery(kStalled).value();
+  EXPECT_EQ(alarms::FormatQuery(query), R"(GpuMemoryUtilization[5m]{resourceId = "a"}.mean() < 20)");
   EXPECT_EQ(query.warnings.size(), 3);
   const char* two = "GpuPowerDraw[1h].grouping().percentile(0.9) not in (1, 2.5) || Fault[1m].grouping().absent(3h)";
-  EXPECT_EQ(FormatQuery(ParseQuery(two).value()), two);
+  EXPECT_EQ(alarms::FormatQuery(alarms::ParseQuery(two).value()), two);
 }
 
 TEST(Queries, ThatAreWrongSayWhereAndWhy) {
-  const auto fault = [](const char* text) { return ParseQuery(text).error().message; };
+  const auto fault = [](const char* text) { return alarms::ParseQuery(text).error().message; };
   EXPECT_THAT(fault("GpuUtilisation[5m].mean() < 2"), HasSubstr("did you mean \"GpuUtilization\""));
   EXPECT_THAT(fault("GpuUtilization.mean() < 2"), HasSubstr("an interval"));
   EXPECT_THAT(fault("GpuUtilization[5m]{queue = a}.mean() < 2"), HasSubstr("double quotes"));
@@ -177,12 +177,12 @@ TEST(Queries, ThatAreWrongSayWhereAndWhy) {
 }
 
 TEST(History, GivesEachStatisticOverShortAndLongWindows) {
-  Series series;
-  for (Tick tick = 0; tick < 20'000; ++tick)
+  alarms::Series series;
+  for (alarms::Tick tick = 0; tick < 20'000; ++tick)
     series.Put(tick, {tick < 19'994 ? 50 : 10.0 * static_cast<double>(tick - 19'994), NAN, NAN, NAN, NAN, NAN});
   const auto value = [&](const std::string& rest) {
-    Gauges gauges(10s);
-    const size_t place = gauges.Want(ParseQuery("GpuUtilization" + rest + " > 0").value().terms.front());
+    alarms::Gauges gauges(10s);
+    const size_t place = gauges.Want(alarms::ParseQuery("GpuUtilization" + rest + " > 0").value().terms.front());
     return gauges.Read(series)[place];
   };
   const std::map<std::string, float> expected{
@@ -190,7 +190,7 @@ TEST(History, GivesEachStatisticOverShortAndLongWindows) {
       {"last()", 50}, {"increment()", 50}, {"rate()", 1}, {"percentile(0.5)", 20}, {"absent()", 0}};
   for (const auto& [statistic, number] : expected) EXPECT_EQ(value("[1m]." + statistic), number) << statistic;
   EXPECT_NEAR(value("[1d].mean()"), 50 - 150.0 / 8640, 0.001);
-  EXPECT_EQ(series.Values(Metric::kCompute, 1'000'000).size(), Series::kCoarse);
+  EXPECT_EQ(series.Values(alarms::Metric::kCompute, 1'000'000).size(), alarms::Series::kCoarse);
 }
 
 }  // namespace

@@ -9,14 +9,14 @@
 namespace berth {
 namespace {
 
-CardSet Chosen(CardChooser& chooser, CardSet free, int count, Link least = Link::kSystem) {
-  return chooser.Choose(free, count, least).value_or(CardChoice{}).cards;
+CardSet Chosen(engine::CardChooser& chooser, CardSet free, int count, Link least = Link::kSystem) {
+  return chooser.Choose(free, count, least).value_or(engine::CardChoice{}).cards;
 }
 
-Link WeakestIn(const Wiring& wiring, CardSet set) {
+Link WeakestIn(const GpuTopology& gpu_topology, CardSet set) {
   Link weakest = NvLinks(kMaxNvLinks);
   for (const int a : CardIndexes(set)) {
-    for (const int b : CardIndexes(set)) weakest = a == b ? weakest : std::min(weakest, wiring.Between(a, b));
+    for (const int b : CardIndexes(set)) weakest = a == b ? weakest : std::min(weakest, gpu_topology.Between(a, b));
   }
   return weakest;
 }
@@ -24,29 +24,29 @@ Link WeakestIn(const Wiring& wiring, CardSet set) {
 TEST(CardChoice, HasTheStrongestWeakestLinkOnRandomWirings) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
-    Wiring wiring(8);
+    GpuTopology gpu_topology(8);
     for (int pair = 0; pair < 64; ++pair) {
-      if (pair / 8 < pair % 8) wiring.Set(pair / 8, pair % 8, static_cast<Link>(random() % 8));
+      if (pair / 8 < pair % 8) gpu_topology.Set(pair / 8, pair % 8, static_cast<Link>(random() % 8));
     }
-    CardChooser chooser(wiring);
+    engine::CardChooser chooser(gpu_topology);
     const CardSet free = random() % 256;
     for (int count = 1; count <= CardCount(free); ++count) {
       const CardSet chosen = Chosen(chooser, free, count);
       ASSERT_EQ(CardCount(chosen & free), count);
       for (CardSet other = free; other != 0; other = (other - 1) & free) {
         if (CardCount(other) != count) continue;
-        ASSERT_GE(WeakestIn(wiring, chosen), WeakestIn(wiring, other));
+        ASSERT_GE(WeakestIn(gpu_topology, chosen), WeakestIn(gpu_topology, other));
       }
     }
   }
 }
 
 TEST(CardChoice, PrefersNvLinkThenAPcieSwitchThenANumaNode) {
-  Wiring wiring(8);
-  wiring.Set(0, 1, Link::kNumaNode);
-  wiring.Set(2, 3, Link::kPcieSwitch);
-  wiring.Set(4, 5, NvLinks(1));
-  CardChooser chooser(wiring);
+  GpuTopology gpu_topology(8);
+  gpu_topology.Set(0, 1, Link::kNumaNode);
+  gpu_topology.Set(2, 3, Link::kPcieSwitch);
+  gpu_topology.Set(4, 5, NvLinks(1));
+  engine::CardChooser chooser(gpu_topology);
   EXPECT_EQ(Chosen(chooser, 0b11111111, 2), 0b110000);
   EXPECT_EQ(Chosen(chooser, 0b11011111, 2), 0b1100);
   EXPECT_EQ(Chosen(chooser, 0b11011011, 2), 0b11);
@@ -55,7 +55,7 @@ TEST(CardChoice, PrefersNvLinkThenAPcieSwitchThenANumaNode) {
 }
 
 TEST(CardChoice, FindsTheLinkedSetAmongTooManyCardsToTryAll) {
-  CardChooser chooser(UsualWiring(*FindGpuModel("V100"), 64));
+  engine::CardChooser chooser(UsualGpuTopology(*FindGpuModel("V100"), 64));
   const CardSet free = ~CardSet{0x0101010101010001};  // Only the second board is whole.
   EXPECT_EQ(Chosen(chooser, free, 8, Link::kNvLink), 0xff00);
   EXPECT_EQ(Chosen(chooser, ~CardSet{0}, 64), ~CardSet{0});

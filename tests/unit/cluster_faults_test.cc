@@ -1,6 +1,6 @@
 // Kubernetes' controller, from its HTTP client up, in a seeded world that goes wrong.
-#include "control/cluster/replica.h"
-#include "manifest/allocation.h"
+#include "api/allocation.h"
+#include "controller/cluster_cache.h"
 #include "unit/test_kubernetes.h"
 
 namespace berth::testing {
@@ -29,7 +29,7 @@ class ClusterWorld {
     RunFor(std::chrono::hours(1));
     if (FaultStory::has_failed()) return;
     for (const auto& [name, task] : story_.tasks) story_.CheckOutcome(name, api_.Get({"Job", "default", name}));
-    if (!FaultStory::has_failed()) FaultStory::CheckQuotaIsFree(replica_->scheduler().engine());
+    if (!FaultStory::has_failed()) FaultStory::CheckQuotaIsFree(cache_->scheduler().engine());
   }
 
  private:
@@ -39,7 +39,7 @@ class ClusterWorld {
     Value job = story_.MakeJob(30, false);
     if (story_.Pick(0, 1) == 0) {
       story_.Tell("it is as `berth run` makes it");
-      LeaveFailuresToBerth(job);
+      workloads::LeaveFailuresToBerth(job);
     } else {
       can_fail_.insert(KeyOf(job).name);
     }
@@ -78,20 +78,21 @@ class ClusterWorld {
 
   // The Lease keeps the next leader out until the last one's writes can no longer land.
   void StepController() {
-    if (!replica_ && story_.now < starts_at_) return;
-    if (!replica_) {
-      session_ = Session::Open({}).value();
-      replica_.emplace(*session_, "berth", Scheduler::Options{.origin = Scheduler::Origin::kKubernetes});
-      replica_->Lead({.time_left = [] { return Seconds(10); },
-                      .serves = [](const std::string& /*ns*/) { return true; },
-                      .gang_timeout = Seconds(30),
-                      .dead_node_timeout = Seconds(30)});
+    if (!cache_ && story_.now < starts_at_) return;
+    if (!cache_) {
+      session_ = kube::Session::Open({}).value();
+      cache_.emplace(*session_, "berth",
+                     scheduler::Scheduler::Options{.origin = scheduler::Scheduler::Origin::kKubernetes});
+      cache_->Lead({.time_left = [] { return Seconds(10); },
+                    .serves = [](const std::string& /*ns*/) { return true; },
+                    .gang_timeout = Seconds(30),
+                    .dead_node_timeout = Seconds(30)});
     }
     session_->loop().Turn({});
-    replica_->Step();
+    cache_->Step();
     if (!api_.has_cut_off) return;
     story_.Note("crash");
-    replica_.reset();
+    cache_.reset();
     starts_at_ = story_.now + FaultyApi::kSlowest + Seconds(story_.Pick(1, 10));
   }
 
@@ -128,7 +129,7 @@ class ClusterWorld {
 
   [[nodiscard]] bool IsOver() const {
     const auto has_ended = [](const Value* object) { return HasFinished(*object); };
-    return replica_ && replica_->leader()->informed() && std::ranges::all_of(api_.All("Job"), has_ended) &&
+    return cache_ && cache_->leader()->informed() && std::ranges::all_of(api_.All("Job"), has_ended) &&
            std::ranges::all_of(api_.All("Pod"), has_ended);
   }
 
@@ -148,8 +149,8 @@ class ClusterWorld {
   TestJobController jobs_{story_, api_};
   std::vector<TestNode> nodes_;
   std::set<std::string> can_fail_;  // The jobs that have retries of their own.
-  std::shared_ptr<Session> session_;
-  std::optional<Replica> replica_;
+  std::shared_ptr<kube::Session> session_;
+  std::optional<controller::ClusterCache> cache_;
   Time starts_at_;
   std::int64_t revision_ = 0;
   Time changed_at_;

@@ -10,19 +10,19 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-std::string Describe(const SyntaxError& error) {
+std::string DescribeParsed(const SyntaxError& error) {
   return fmt::format("{}:{}: {}", error.position.line, error.position.column, error.message);
 }
 
 // The documents as JSON, or the error.
 std::string Yaml(std::string_view text) {
   const auto documents = ParseYaml(text);
-  return documents ? ToJson(Value::List(*documents)) : Describe(documents.error());
+  return documents ? ToJson(Value::List(*documents)) : DescribeParsed(documents.error());
 }
 
 std::string Csv(std::string_view text) {
   const auto table = ParseCsv(text);
-  if (!table) return Describe(table.error());
+  if (!table) return DescribeParsed(table.error());
   std::string cells = Join(table->header, "|");
   for (const CsvRow& row : table->rows) {
     for (const CsvCell& cell : row) cells += "|" + cell.text;

@@ -21,11 +21,11 @@ class World {
   }
 
   // Returns all that was decided, as text.
-  std::string Play(Engine::Waits waits) {
+  std::string Play(engine::Engine::Waits waits) {
     std::string story;
     for (int step = 0; step < 60 && !::testing::Test::HasFailure(); ++step) {
       for (int changes = Pick(1, 4); changes > 0; --changes) Change();
-      const Plan plan = engine().Decide(waits);
+      const engine::Plan plan = engine().Decide(waits);
       for (const auto& [pod, allocation] : plan.starts) story += pod + "=" + Fate(plan, pod) + " ";
       CheckPlan(plan, waits);
       CheckNodes();
@@ -44,7 +44,7 @@ class World {
     Allocation allocation;
   };
 
-  Engine& engine() { return scenario_.engine; }
+  engine::Engine& engine() { return scenario_.engine; }
   int Pick(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
   const std::string& PickModel() { return kModels[Pick(0, 3)]; }
 
@@ -81,7 +81,7 @@ class World {
     if (kind == 11) SetRandomNode();
   }
 
-  void CheckPlan(const Plan& plan, Engine::Waits waits) {
+  void CheckPlan(const engine::Plan& plan, engine::Engine::Waits waits) {
     const std::map<std::string, Allocation> starts(plan.starts.begin(), plan.starts.end());
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
       const Workload& job = entry->second;
@@ -89,17 +89,17 @@ class World {
       const size_t started = std::ranges::count_if(pods, [&](const std::string& pod) { return starts.contains(pod); });
       ASSERT_TRUE(started == 0 || started == pods.size()) << "part of the gang " << job.id;
       for (const std::string& pod : started > 0 ? pods : Strings{})
-        CheckSeat(running_[pod] = {demand, job.queue, starts.at(pod)});
+        CheckAssignment(running_[pod] = {demand, job.queue, starts.at(pod)});
       if (started == 0) {
         const auto wait = engine().Explain(job.id);
         ASSERT_TRUE(wait && !wait->message.empty()) << job.id << " waits for no reason";
-        EXPECT_EQ(plan.waits.contains(job.id), waits == Engine::Waits::kList);
+        EXPECT_EQ(plan.waits.contains(job.id), waits == engine::Engine::Waits::kList);
       }
       entry = started > 0 ? waiting_.erase(entry) : std::next(entry);
     }
   }
 
-  void CheckSeat(const Pod& pod) {
+  void CheckAssignment(const Pod& pod) {
     const Node& node = nodes_.at(pod.allocation.node);
     CardSet cards = 0;
     for (const HeldCard& card : pod.allocation.cards) {
@@ -107,7 +107,7 @@ class World {
       EXPECT_EQ(node.cards.at(card.index).fault, "");
     }
     EXPECT_EQ(CardCount(cards), pod.demand.cards);
-    EXPECT_TRUE(node.wiring.Joins(cards, pod.demand.link));
+    EXPECT_TRUE(node.gpu_topology.Joins(cards, pod.demand.link));
     EXPECT_TRUE(Matches(pod.demand.rules.selector, node.labels));
     EXPECT_EQ(pod.allocation.charges.size(), pod.queue.empty() || cards == 0 ? 0 : 1);
     for (const Charge& charge : pod.allocation.charges)
@@ -130,8 +130,8 @@ class World {
       for (const HeldCard& card : pod.allocation.cards)
         EXPECT_LE(cards[card.uuid] += PartOf(pod), 1 + 1e-9) << card.uuid;
     }
-    for (const NodeState* present : engine().fleet().nodes()) {
-      const NodeState& state = *present;
+    for (const engine::NodeState* present : engine().fleet().nodes()) {
+      const engine::NodeState& state = *present;
       for (int i = 0; i < std::ssize(state.cards); ++i) {
         const Card& card = state.node->cards[i];
         EXPECT_EQ((state.idle & CardBit(i)) != 0, !cards.contains(card.uuid) && card.fault.empty()) << card.uuid;
@@ -167,9 +167,9 @@ TEST(EngineProperties, NoOverCommitNoPartOfAGangNoLeakAndTheSamePlanAgain) {
   size_t decided = 0;
   for (unsigned seed = 1; seed <= 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    const std::string story = World(seed).Play(Engine::Waits::kLeaveOut);
+    const std::string story = World(seed).Play(engine::Engine::Waits::kLeaveOut);
     // Working out the reasons must not change a decision either.
-    EXPECT_EQ(World(seed).Play(Engine::Waits::kList), story);
+    EXPECT_EQ(World(seed).Play(engine::Engine::Waits::kList), story);
     decided += std::ranges::count(story, '=');
   }
   EXPECT_GT(decided, 5000);

@@ -12,7 +12,7 @@ TEST(Quota, IsNotHeldByAJobThatNoNodeFits) {
   s.Run({Job("x").Gpus(1).Rules({.node_name = "a"}), Job("y").Gpus(1).Rules({.node_name = "b"})});
   s.Queue("team", {{"any", 2}});
 
-  const Plan plan = s.Run({Job("pair").Gpus(2).Queue("team"), Job("one").Gpus(1).Queue("team")});
+  const engine::Plan plan = s.Run({Job("pair").Gpus(2).Queue("team"), Job("one").Gpus(1).Queue("team")});
   EXPECT_THAT(Fate(plan, "pair"), Waits("Capacity", "2 are free, but at most 1 on any one"));
   EXPECT_EQ(Fate(plan, "one"), "a:1");
 }
@@ -30,7 +30,7 @@ TEST(Quota, FlavorsAreTriedInOrderUntilOneHasQuotaAndAPlace) {
   Scenario s{Server("h", 8, "H200"), Server("l", 2), Server("t", 8, "T4")};
   s.Queue("default", {{"T4", 1}, {"L40S", 8}, {"H200", 8}});
 
-  const Plan plan = s.Run({Job("a").Gpus(1), Job("b").Gpus(1), Job("c").Gpus(2), Job("d").Gpus(1).On("H200")});
+  const engine::Plan plan = s.Run({Job("a").Gpus(1), Job("b").Gpus(1), Job("c").Gpus(2), Job("d").Gpus(1).On("H200")});
   EXPECT_EQ(Fate(plan, "a"), "t:0");
   EXPECT_EQ(Fate(plan, "b"), "l:0");    // No T4 quota.
   EXPECT_EQ(Fate(plan, "c"), "h:0,1");  // L40S quota, but no place.
@@ -54,7 +54,7 @@ TEST(Quota, UncoveredCpuIsUnlimitedButAnUncoveredGpuBlocks) {
   s.Queue("gpus", {{"any", 2}});
   s.Queue("cpus", {}).groups = {{{kCpu}, {{"any", {{kCpu, 9000}}}}}};
 
-  const Plan plan = s.Run({Job("a").Gpus(1).Cpus(60).Queue("gpus"), Job("b").Gpus(1).Queue("cpus")});
+  const engine::Plan plan = s.Run({Job("a").Gpus(1).Cpus(60).Queue("gpus"), Job("b").Gpus(1).Queue("cpus")});
   EXPECT_EQ(Fate(plan, "a"), "a:0");
   EXPECT_THAT(Fate(plan, "b"), Waits("NeverFits", "no quota for nvidia.com/gpu"));
 }
@@ -64,7 +64,7 @@ TEST(Quota, AShareOfMemoryGoesToTheCardOnWhichItsQueueCanAffordIt) {
   s.Queue("default", {{"any", 1}});
   s.Run({Job("most").GpuMilli(800).On("T4")});
 
-  const Plan plan = s.Run({Job("a").GpuMib(15000), Job("b").GpuMib(15000)});
+  const engine::Plan plan = s.Run({Job("a").GpuMib(15000), Job("b").GpuMib(15000)});
   EXPECT_EQ(Fate(plan, "a"), "h:0");
   EXPECT_THAT(Fate(plan, "b"), Waits("Quota", "it needs 0.105 GPUs; queue \"default\" is using 0.905 of its 1"));
 }
@@ -94,8 +94,8 @@ TEST(Queues, ThatAreBrokenOrStoppedSayWhy) {
   s.Queue("inactive", {{"any", 8}, {"gone", 8}});
   s.policy.flavors.erase("gone");
 
-  const Plan plan = s.Run({Job("a").Queue("stopped"), Job("b").Queue("closed"), Job("c").Queue("picky"),
-                           Job("d").Queue("inactive"), Job("e").Queue("stoped")});
+  const engine::Plan plan = s.Run({Job("a").Queue("stopped"), Job("b").Queue("closed"), Job("c").Queue("picky"),
+                                   Job("d").Queue("inactive"), Job("e").Queue("stoped")});
   EXPECT_THAT(Fate(plan, "a"), Waits("Held", "stopPolicy"));
   EXPECT_THAT(Fate(plan, "b"), Waits("Invalid", "namespaceSelector"));
   EXPECT_THAT(Fate(plan, "c"), Waits("Invalid", "team=x"));
@@ -105,7 +105,7 @@ TEST(Queues, ThatAreBrokenOrStoppedSayWhy) {
 
 TEST(Order, IsByPriorityAndThenByArrival) {
   Scenario s{Server("a", 2)};
-  const Plan plan = s.Run({Job("early").Gpus(1), Job("late").Gpus(1), Job("urgent").Gpus(1).Priority(5)});
+  const engine::Plan plan = s.Run({Job("early").Gpus(1), Job("late").Gpus(1), Job("urgent").Gpus(1).Priority(5)});
   EXPECT_EQ(Fate(plan, "urgent"), "a:0");
   EXPECT_EQ(Fate(plan, "early"), "a:1");
   EXPECT_THAT(Fate(plan, "late"), Waits("Capacity"));
@@ -115,8 +115,8 @@ TEST(Order, OnlyStrictFifoKeepsASmallJobBehindALargeOne) {
   for (const bool strict : {false, true}) {
     Scenario s{Server("a", 8)};
     s.Queue("team", {{"any", 4}}).strict_fifo = strict;
-    const Plan plan = s.Run({Job("running").Gpus(2).Queue("team"), Job("large").Gpus(4).Queue("team"),
-                             Job("small").Gpus(1).Queue("team"), Job("other").Gpus(1)});
+    const engine::Plan plan = s.Run({Job("running").Gpus(2).Queue("team"), Job("large").Gpus(4).Queue("team"),
+                                     Job("small").Gpus(1).Queue("team"), Job("other").Gpus(1)});
 
     EXPECT_THAT(Fate(plan, "other"), StartsWith("a:"));
     EXPECT_EQ(plan.waits.contains("small"), strict);
@@ -133,7 +133,7 @@ TEST(Gangs, ThatFailOnTheirLastPodLeaveNoTrace) {
   s.Queue("default", {{"any", 16}});
   s.Run({Job("small").Gpus(1)});
 
-  const Plan plan = s.Run({Job("gang").Gpus(4).Pods(2), Job("after").Gpus(4)});
+  const engine::Plan plan = s.Run({Job("gang").Gpus(4).Pods(2), Job("after").Gpus(4)});
   EXPECT_THAT(Fate(plan, "gang-1"), Waits("Capacity", "2 pods start together, and there is room for 1"));
   EXPECT_EQ(Fate(plan, "after"), "b:0,1,2,3");
   EXPECT_EQ(s.engine.Used("default", "any", kGpu), ToQuotaUnits(kGpu, 5 * kMilli));
@@ -152,14 +152,14 @@ TEST(Gangs, LargerThanTheFleetNeverFit) {
 
 TEST(Cards, TheBestLinkedNodeWins) {
   Scenario s{Server("pcie", 2), Server("nvlink", 8, "H200")};
-  const Plan plan = s.Run({Job("pair").Gpus(2), Job("one").Gpus(1)});
+  const engine::Plan plan = s.Run({Job("pair").Gpus(2), Job("one").Gpus(1)});
   EXPECT_EQ(Fate(plan, "pair"), "nvlink:0,1");
   EXPECT_EQ(Fate(plan, "one"), "pcie:0");
 }
 
 TEST(Cards, SmallJobsLeaveWholeNodesAndPairsWhole) {
   Scenario s{Server("a", 4, "H100-NVL"), Server("b", 4, "H100-NVL")};
-  const Plan plan =
+  const engine::Plan plan =
       s.Run({Job("x").Gpus(1), Job("y").GpuMilli(100), Job("pair").Gpus(2).Linked(Link::kNvLink), Job("four").Gpus(4)});
   EXPECT_EQ(Fate(plan, "y"), "a:1");
   EXPECT_EQ(Fate(plan, "pair"), "a:2,3");
@@ -168,7 +168,7 @@ TEST(Cards, SmallJobsLeaveWholeNodesAndPairsWhole) {
 
 TEST(Cards, ALinkThatNoNodeHasNeverFits) {
   Scenario s{Server("a", 4), Server("mesh", 8, "V100")};
-  const Plan plan =
+  const engine::Plan plan =
       s.Run({Job("nvlink").Gpus(2).Linked(Link::kNvLink).On("L40S"),
              Job("numa").Gpus(3).Linked(Link::kNumaNode).On("L40S"), Job("ring").Gpus(8).Linked(Link::kNvLink)});
   EXPECT_THAT(Fate(plan, "nvlink"), Waits("NeverFits", "NVLink"));
@@ -178,8 +178,8 @@ TEST(Cards, ALinkThatNoNodeHasNeverFits) {
 
 TEST(Cards, SharesOfBothKindsFillOneCardBeforeTheNext) {
   Scenario s{Server("a", 2, "T4")};
-  const Plan plan = s.Run({Job("half").GpuMilli(500), Job("rest").GpuMib(7680), Job("more").GpuMib(1),
-                           Job("whole").Gpus(1), Job("huge").GpuMib(15361)});
+  const engine::Plan plan = s.Run({Job("half").GpuMilli(500), Job("rest").GpuMib(7680), Job("more").GpuMib(1),
+                                   Job("whole").Gpus(1), Job("huge").GpuMib(15361)});
   EXPECT_EQ(Fate(plan, "rest"), "a:0");
   EXPECT_EQ(Fate(plan, "more"), "a:1");
   EXPECT_THAT(Fate(plan, "whole"), Waits("Capacity"));
@@ -193,8 +193,8 @@ TEST(Cards, TwoSharesOfOnePodAreOnTwoCards) {
 
 TEST(Cards, ThatAreOnlyCountedServeNeitherSharesNorLinks) {
   Scenario s{Node{.name = "plain", .allocatable = {{kGpu, 2 * kMilli}}}};
-  const Plan plan = s.Run({Job("share").GpuMilli(500), Job("linked").Gpus(2).Linked(Link::kNumaNode),
-                           Job("two").Gpus(2), Job("more").Gpus(1)});
+  const engine::Plan plan = s.Run({Job("share").GpuMilli(500), Job("linked").Gpus(2).Linked(Link::kNumaNode),
+                                   Job("two").Gpus(2), Job("more").Gpus(1)});
   EXPECT_THAT(Fate(plan, "share"), Waits("NeverFits"));
   EXPECT_THAT(Fate(plan, "linked"), Waits("NeverFits"));
   EXPECT_EQ(Fate(plan, "two"), "plain:");
@@ -224,8 +224,9 @@ TEST(Nodes, TaintsAreToleratedByThePodOrByItsFlavor) {
   s.Queue("team", {{"any", 8}});
   s.policy.flavors["any"].tolerations = {{.key = "gpu", .exists = true}};
 
-  const Plan plan = s.Run({Job("bare"), Job("wrong").Rules({.tolerations = {{.key = "gpu", .value = "no"}}}),
-                           Job("own").Rules({.tolerations = {{.exists = true}}}), Job("queued").Gpus(1).Queue("team")});
+  const engine::Plan plan =
+      s.Run({Job("bare"), Job("wrong").Rules({.tolerations = {{.key = "gpu", .value = "no"}}}),
+             Job("own").Rules({.tolerations = {{.exists = true}}}), Job("queued").Gpus(1).Queue("team")});
   EXPECT_THAT(Fate(plan, "bare"), Waits("NeverFits", "the taint gpu=yes:NoSchedule"));
   EXPECT_THAT(Fate(plan, "wrong"), Waits("NeverFits"));
   EXPECT_EQ(Fate(plan, "own"), "a:");
@@ -245,7 +246,8 @@ TEST(Nodes, PreferencesAndSoftTaintsSwayTheChoice) {
   Scenario s{soft, Server("a", 1), Server("t", 1, "T4")};
   const NodeRules likes_t4{.preferred = {{10, {SelectorOf({{"model", "T4"}})}}}};
 
-  const Plan plan = s.Run({Job("x").Gpus(1).Rules(likes_t4), Job("y").Gpus(1).Rules(likes_t4), Job("z").Gpus(1)});
+  const engine::Plan plan =
+      s.Run({Job("x").Gpus(1).Rules(likes_t4), Job("y").Gpus(1).Rules(likes_t4), Job("z").Gpus(1)});
   EXPECT_EQ(Fate(plan, "x"), "t:0");
   EXPECT_EQ(Fate(plan, "y"), "a:0");
   EXPECT_EQ(Fate(plan, "z"), "soft:0");

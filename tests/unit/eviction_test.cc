@@ -56,7 +56,7 @@ TEST_F(Evictions, LeaveOnlyTheRestOfAMaximumExecutionTime) {
   Value job = Get("Job", "j");
   job.At("metadata").At("labels").At(kTimeLimitLabel) = "100";
   store.Put(job);
-  Settle();
+  Reconcile();
   Pass(90s);
   ApplyUrgent(4);
   Exit("j-0", 143);

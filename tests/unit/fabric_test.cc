@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "control/partners.h"
 #include "engine/placement/tight_fit.h"
-#include "model/narrowing.h"
+#include "nettest/bisection.h"
+#include "scheduler/gang_peers.h"
 #include "unit/scenario.h"
 
 namespace berth::testing {
@@ -29,7 +29,7 @@ void AddNodes(Scenario& s, const std::string& names, int cards = 8) {
 }
 
 // By rank.
-std::string NodesOf(const Plan& plan, const std::string& job) {
+std::string NodesOf(const engine::Plan& plan, const std::string& job) {
   Strings nodes;
   for (const auto& [pod, allocation] : plan.starts) {
     if (pod.starts_with(job)) nodes.push_back(allocation.node);
@@ -41,7 +41,7 @@ Job On(const std::string& node, int priority = 0) {
   return Job("on-" + node).Gpus(8).Priority(priority).Rules({.node_name = node});
 }
 Job Gang(int pods) { return Job("gang").Gpus(8).Pods(pods); }
-FabricWish Within(const std::string& level) { return {.level = level, .required = true}; }
+TopologyRequest Within(const std::string& level) { return {.level = level, .required = true}; }
 
 struct RandomTree {
   explicit RandomTree(unsigned seed) : random(seed), most_room(1 + Below(4)) {
@@ -55,7 +55,7 @@ struct RandomTree {
       domains.push_back({place[0], place[1], place[2], id});
       vacancies.push_back({id, 1 + Below(most_room)});
     }
-    fit = {.pods = 1 + Below(8), .within = Below(3) == 0 ? Below(4) : kWholeFleet};
+    fit = {.pods = 1 + Below(8), .within = Below(3) == 0 ? Below(4) : engine::kWholeFleet};
     if (Below(3) == 0) fit.slices = {{Below(4), 2}};
     if (!fit.slices.empty()) fit.pods += fit.pods % 2;
   }
@@ -92,10 +92,10 @@ struct RandomTree {
 
   std::mt19937 random;
   int most_room;
-  Fleet fleet;
+  engine::Fleet fleet;
   std::vector<std::array<int, 4>> domains;
-  Vacancies vacancies;
-  Fit fit;
+  engine::Vacancies vacancies;
+  engine::Fit fit;
 };
 
 TEST(TightFit, UsesAsFewDomainsAsABruteForceSearch) {
@@ -105,11 +105,13 @@ TEST(TightFit, UsesAsFewDomainsAsABruteForceSearch) {
     std::vector<std::int64_t> pods;
     std::optional<std::array<size_t, 4>> best;
     tree.TryEvery(pods, tree.fit.pods, best);
-    const Vacancies chosen = FitTightly(Fabric(tree.fleet, {{kLevels}}), tree.vacancies, tree.fit);
+    const engine::Vacancies chosen =
+        engine::FitTightly(engine::Fabric(tree.fleet, {{kLevels}}), tree.vacancies, tree.fit);
     ASSERT_EQ(chosen.empty(), !best) << seed;
     if (!best) continue;
     pods.resize(tree.vacancies.size());
-    for (const Vacancy& each : chosen) ASSERT_LE(pods[each.node] = each.pods, tree.vacancies[each.node].pods) << seed;
+    for (const engine::Vacancy& each : chosen)
+      ASSERT_LE(pods[each.node] = each.pods, tree.vacancies[each.node].pods) << seed;
     ASSERT_EQ(std::reduce(pods.begin(), pods.end()), tree.fit.pods) << seed;
     ASSERT_EQ(tree.CostOf(pods), best) << seed;
     spread += (*best)[2] > 1 ? 1 : 0;
@@ -118,8 +120,8 @@ TEST(TightFit, UsesAsFewDomainsAsABruteForceSearch) {
 }
 
 TEST(TightFit, PlacesAGangOfMorePodsThanItCountsExactly) {
-  Fleet fleet;
-  Vacancies vacancies;
+  engine::Fleet fleet;
+  engine::Vacancies vacancies;
   std::int64_t room = 0;
   for (int id = 0; id < 3000; ++id) {
     fleet.Set(std::make_shared<const Node>(Node{std::to_string(id), {{"rack", std::to_string(id / 20)}}}));
@@ -127,7 +129,8 @@ TEST(TightFit, PlacesAGangOfMorePodsThanItCountsExactly) {
   }
   for (const std::int64_t pods : {room / 2, room - 1, room}) {
     std::int64_t placed = 0;
-    for (const Vacancy& each : FitTightly(Fabric(fleet, {{{"rack"}}}), vacancies, {pods})) placed += each.pods;
+    for (const engine::Vacancy& each : engine::FitTightly(engine::Fabric(fleet, {{{"rack"}}}), vacancies, {pods}))
+      placed += each.pods;
     EXPECT_EQ(placed, pods);
   }
 }
@@ -199,7 +202,7 @@ TEST(Fabric, PreemptionClearsOneDomainAndNoMore) {
   Scenario s({});
   AddNodes(s, "a1x a1y a2x a2y b1x b1y");
   s.Run({On("a1x", 1), On("a1y", 50), On("a2x", 3), On("a2y", 4), On("b1x", 2), On("b1y", 5)});
-  const Plan plan = s.Run({Gang(2).Priority(10).Wishing(Within("rack"))});
+  const engine::Plan plan = s.Run({Gang(2).Priority(10).Wishing(Within("rack"))});
   EXPECT_EQ(Evicted(plan), "on-a2x on-a2y");
   EXPECT_EQ(NodesOf(s.FinishEvictions(plan), "gang"), "a2x a2y");
 }
@@ -212,13 +215,13 @@ TEST(Fabric, PreemptionMakesWholeSlices) {
 }
 
 TEST(Fabric, AReplacementStaysWithItsGangAndItsSlice) {
-  Partners partners;
-  const FabricWish wish{.level = "block", .required = true, .slices = {{"rack", 2}}};
-  for (int rank = 0; const char* node : {"a1x", "a1y", "a2x", ""}) partners.Add(wish, rank++, node);
+  scheduler::GangPeers peers;
+  const TopologyRequest topology_request{.level = "block", .required = true, .slices = {{"rack", 2}}};
+  for (int rank = 0; const char* node : {"a1x", "a1y", "a2x", ""}) peers.Add(topology_request, rank++, node);
   Scenario s({});
   AddNodes(s, "a1x a1y a1z a2x a2y");
   s.Run({On("a1x"), On("a1y"), On("a2x"), On("a2y")});
-  EXPECT_THAT(NodesOf(s.Run({Gang(1).Wishing(*partners.Narrow(wish, 3))}), "gang"),
+  EXPECT_THAT(NodesOf(s.Run({Gang(1).Wishing(*peers.Narrow(topology_request, 3))}), "gang"),
               Waits("Topology", "one rack with the rest of its gang, on a2x"));
   EXPECT_EQ(NodesOf(s.End("on-a2y"), "gang"), "a2y");
 }
@@ -238,7 +241,7 @@ TEST(Fabric, AGangsPodsGetTheCardsNextToTheAdapter) {
     SetAdapters(node, {{"mlx5_0", {Link::kSystem, Link::kSystem, Link::kNumaNode, Link::kPcieSwitch}}});
     s.engine.SetNode(node);
   }
-  const Plan plan = s.Run({Job("gang").Gpus(3).Pods(2), Job("single").Gpus(3)});
+  const engine::Plan plan = s.Run({Job("gang").Gpus(3).Pods(2), Job("single").Gpus(3)});
   EXPECT_THAT((Strings{Fate(plan, "gang"), Fate(plan, "gang-1"), Fate(plan, "single")}),
               ElementsAre("a:0,2,3", "b:0,2,3", "c:0,1,2"));
 }
@@ -252,7 +255,7 @@ TEST(Departure, AGangLeavesWholeAndNoTolerationBringsItBack) {
   node.taints = {{"aws-node-termination-handler/spot-itn", "", "NoSchedule"}};
   NoteDeparture(node);
   s.engine.SetNode(node);
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   ASSERT_EQ(Evicted(plan), "gang gang-1");
   EXPECT_THAT(plan.evictions[0].message, HasSubstr("node a1y has had notice"));
   s.FinishEvictions(plan);
@@ -263,19 +266,19 @@ TEST(Departure, AGangLeavesWholeAndNoTolerationBringsItBack) {
 std::pair<std::set<std::string>, int> Narrow(int count, const std::set<std::string>& slow) {
   Strings nodes;
   for (int i = 0; i < count; ++i) nodes.push_back(std::to_string(i));
-  Narrowing narrowing(nodes);
+  nettest::Bisection bisection(nodes);
   int rounds = 0;
-  for (auto sets = narrowing.NextRound(); !sets.empty(); sets = narrowing.NextRound(), ++rounds) {
+  for (auto sets = bisection.NextRound(); !sets.empty(); sets = bisection.NextRound(), ++rounds) {
     std::set<std::string> busy;
     for (const Strings& set : sets) {
       for (const std::string& node : set) EXPECT_TRUE(busy.insert(node).second);
-      narrowing.Record(set, std::ranges::none_of(set, [&](const std::string& node) { return slow.contains(node); }));
+      bisection.Record(set, std::ranges::none_of(set, [&](const std::string& node) { return slow.contains(node); }));
     }
   }
-  return {narrowing.blamed(), rounds};
+  return {bisection.blamed(), rounds};
 }
 
-TEST(Narrowing, FindsAnyOneOrTwoOfSixteenInThreeRounds) {
+TEST(Bisection, FindsAnyOneOrTwoOfSixteenInThreeRounds) {
   for (int a = 0; a < 16; ++a) {
     for (int b = 0; b <= a; ++b) {
       const std::set<std::string> slow{std::to_string(a), std::to_string(b)};
@@ -284,7 +287,7 @@ TEST(Narrowing, FindsAnyOneOrTwoOfSixteenInThreeRounds) {
   }
 }
 
-TEST(Narrowing, FindsOneOfAnyNumberAndBlamesNobodyWithoutAGoodPair) {
+TEST(Bisection, FindsOneOfAnyNumberAndBlamesNobodyWithoutAGoodPair) {
   for (int count = 3; count < 12; ++count) {
     for (int slow = 0; slow < count; ++slow)
       EXPECT_THAT(Narrow(count, {std::to_string(slow)}).first, ElementsAre(std::to_string(slow)));

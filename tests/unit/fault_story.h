@@ -6,11 +6,11 @@
 
 #include <random>
 
-#include "base/http.h"
+#include "api/object.h"
 #include "base/virtual_world.h"
-#include "control/usage.h"
 #include "document/yaml.h"
-#include "manifest/object.h"
+#include "net/http_client.h"
+#include "scheduler/usage.h"
 #include "unit/seeds.h"
 
 namespace berth::testing {
@@ -43,7 +43,7 @@ class FaultStory final : public VirtualWorld {
   [[nodiscard]] Time Now() const override { return now; }
   std::uint32_t Roll() override { return random_(); }
   void Log(std::string_view message) override { Tell(fmt::format("  berth: {}", message)); }
-  std::unique_ptr<HttpClient> Connect(EventLoop& loop) override { return connect(loop); }
+  std::unique_ptr<net::HttpClient> Connect(EventLoop& loop) override { return connect(loop); }
 
   int Pick(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
   bool GoesWrong(int percent) { return is_stormy && Pick(0, 99) < percent; }
@@ -139,9 +139,9 @@ class FaultStory final : public VirtualWorld {
     EXPECT_FALSE(HasSucceeded(job) && task.left > Duration(0)) << "job: " << name << " has not done its work";
   }
 
-  static void CheckQuotaIsFree(const Engine& engine) {
+  static void CheckQuotaIsFree(const engine::Engine& engine) {
     for (const char* team : kTeams) {
-      const Value status = Usage(engine).OfQueue(team);
+      const Value status = scheduler::Usage(engine).OfQueue(team);
       EXPECT_EQ(status["flavorsUsage"].items().at(0)["resources"].items().at(0)["total"].text(), "0")
           << "quota: some of " << team << " is leaked";
     }
@@ -157,7 +157,7 @@ class FaultStory final : public VirtualWorld {
   std::map<std::string, Task> tasks;
   std::map<std::string, int> counts;
   std::string text;  // All that has happened.
-  std::function<std::unique_ptr<HttpClient>(EventLoop&)> connect;
+  std::function<std::unique_ptr<net::HttpClient>(EventLoop&)> connect;
 
  private:
   static constexpr std::array kTeams{"red", "blue"};

@@ -59,7 +59,7 @@ class FaultyApi {
     DeletePod(std::move(pod));
   }
 
-  std::unique_ptr<HttpClient> Connect(EventLoop& loop) {
+  std::unique_ptr<net::HttpClient> Connect(EventLoop& loop) {
     has_cut_off = false;
     return std::make_unique<Client>(*this, loop);
   }
@@ -76,11 +76,11 @@ class FaultyApi {
 
  private:
   struct Call {
-    HttpRequest request;
+    net::HttpRequest request;
     const void* owner;
-    HttpClient::Done done;  // Null once it is forgotten.
+    net::HttpClient::Done done;  // Null once it is forgotten.
     Time due;
-    std::optional<HttpResponse> response;
+    std::optional<net::HttpResponse> response;
     const std::vector<std::pair<std::int64_t, std::string>>* events = nullptr;  // Of a watch.
     size_t told = 0;
   };
@@ -89,11 +89,11 @@ class FaultyApi {
     std::string part;
   };
 
-  class Client final : public HttpClient {
+  class Client final : public net::HttpClient {
    public:
     Client(FaultyApi& api, EventLoop& loop) : api_(api), loop_(loop) {}
 
-    void Start(HttpRequest request, const void* owner, Done done) override {
+    void Start(net::HttpRequest request, const void* owner, Done done) override {
       FaultStory& story = api_.story_;
       api_.has_cut_off |= request.method != "GET" && story.GoesWrong(1);
       const Seconds delay(story.GoesWrong(10) ? story.Pick(1, kSlowest.count()) : 0);
@@ -122,7 +122,8 @@ class FaultyApi {
     const std::string ns = has_namespace ? parts[1] : "";
     if (has_namespace) parts.erase(parts.begin(), parts.begin() + 2);
     parts.resize(3);
-    return {{std::ranges::find(ApiResources(), parts[0], &ApiResource::plural)->kind, ns, parts[1]}, parts[2]};
+    return {{std::ranges::find(kube::ApiResources(), parts[0], &kube::ApiResource::plural)->kind, ns, parts[1]},
+            parts[2]};
   }
 
   // Says whether the call is over.
@@ -137,8 +138,8 @@ class FaultyApi {
       story_.Note(TargetOf(call.request.url).part == "binding" ? "failed bind" : "failed call", call.request.url);
     if (!fails || story_.GoesWrong(40)) call.response = Answer(call.request);
     if (fails)
-      call.response = call.response ? HttpResponse{.error = "the reply was lost"}
-                                    : HttpResponse{std::array{429, 500, 403}[story_.Pick(0, 2)], "{}"};
+      call.response = call.response ? net::HttpResponse{.error = "the reply was lost"}
+                                    : net::HttpResponse{std::array{429, 500, 403}[story_.Pick(0, 2)], "{}"};
     call.due = story_.now + Seconds(story_.GoesWrong(10) ? story_.Pick(1, 5) : 0);
     return false;
   }
@@ -146,7 +147,7 @@ class FaultyApi {
   bool Stream(Call& call) {
     if (call.events == nullptr) {
       call.events = &events_[TargetOf(call.request.url).key.kind];
-      const std::int64_t from = *ParseInt(QueryOf(call.request.url).at("resourceVersion"));
+      const std::int64_t from = *ParseInt(net::QueryOf(call.request.url).at("resourceVersion"));
       call.told = std::ranges::count_if(*call.events, [&](const auto& event) { return event.first <= from; });
     }
     for (; call.told < call.events->size(); ++call.told) {
@@ -172,13 +173,13 @@ class FaultyApi {
     return false;
   }
 
-  HttpResponse List(const std::string& kind) const {
+  net::HttpResponse List(const std::string& kind) const {
     std::string items;
     for (const Value* object : All(kind)) items += (items.empty() ? "" : ",") + ToJson(*object);
     return {200, fmt::format(R"({{"metadata": {{"resourceVersion": "{}"}}, "items": [{}]}})", revision_, items)};
   }
 
-  HttpResponse Answer(const HttpRequest& request) {
+  net::HttpResponse Answer(const net::HttpRequest& request) {
     const auto [key, part] = TargetOf(request.url);
     if (key.kind == "Event") return {201, "{}"};
     if (key.name.empty()) return List(key.kind);
@@ -204,7 +205,7 @@ class FaultyApi {
     return {200, "{}"};
   }
 
-  HttpResponse Bind(Value pod, const Value& binding) {
+  net::HttpResponse Bind(Value pod, const Value& binding) {
     if (IsBeingDeleted(pod) || !pod["spec"]["nodeName"].is_null()) return {409, R"({"message": "it is not waiting"})"};
     pod.At("spec").At("nodeName") = binding["target"]["name"];
     ApplyPatch(pod.At("metadata").At("annotations"), binding["metadata"]["annotations"]);

@@ -1,4 +1,4 @@
-#include "manifest/gpu_faults.h"
+#include "api/gpu_faults.h"
 
 #include <gtest/gtest.h>
 

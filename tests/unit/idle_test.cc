@@ -2,9 +2,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "manifest/allocation.h"
-#include "manifest/notebook.h"
+#include "api/allocation.h"
 #include "unit/watched_server.h"
+#include "workloads/notebook.h"
 
 namespace berth::testing {
 namespace {
@@ -17,7 +17,7 @@ class Idle : public WatchedServer {
  protected:
   Idle() {
     AddDefaultQueue(8);
-    Mark("ClusterQueue", "team", "annotations", kIdleAfterAnnotation, "1h");
+    Mark("ClusterQueue", "team", "annotations", manifest::kIdleAfterAnnotation, "1h");
   }
 
   void OpenLab() {
@@ -43,12 +43,12 @@ class Idle : public WatchedServer {
         send(call.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
       }
       for (const std::string& uid : std::exchange(runner.stopping, {}))
-        runner.pods.at(uid).journal = Journal{.end = {{143, clock.now, "Stopped"}}};
-      Settle();
+        runner.pods.at(uid).journal = runtime::Journal{.end = {{143, clock.now, "Stopped"}}};
+      Reconcile();
     }
   }
 
-  bool IsLabStopped() { return IsStopped(Get("Notebook", "lab")); }
+  bool IsLabStopped() { return workloads::IsStopped(Get("Notebook", "lab")); }
   std::string WarningOf(const char* kind, const char* name) {
     const std::string* warning = cluster->WarningOf({kind, "default", name});
     return warning != nullptr ? *warning : "";
@@ -129,9 +129,9 @@ TEST_F(Idle, WaitingDoesNotCountAndARestartedNotebookGetsAFullPeriod) {
     Live(2min);
     EXPECT_TRUE(IsLabStopped());
     Value lab = Get("Notebook", "lab");
-    RemoveAnnotation(lab, kStoppedAnnotation);
+    RemoveAnnotation(lab, workloads::kStoppedAnnotation);
     store.Put(std::move(lab));
-    Settle();
+    Reconcile();
     OpenLab();
   }
 }
@@ -149,7 +149,7 @@ TEST_F(Idle, AJobThatWorksAfterItsWarningStays) {
 }
 
 TEST_F(Idle, OnlyForOthersTakesNoMoreThanTheyNeedAndTheJobGoesToTheBack) {
-  Mark("ClusterQueue", "team", "annotations", kIdleWhenAnnotation, "others-wait");
+  Mark("ClusterQueue", "team", "annotations", manifest::kIdleWhenAnnotation, "others-wait");
   for (const char* name : {"first", "second"}) {
     Start(name, 2);
     Live(1min);
@@ -166,8 +166,8 @@ TEST_F(Idle, OnlyForOthersTakesNoMoreThanTheyNeedAndTheJobGoesToTheBack) {
 
 TEST_F(Idle, OnlyForOthersTakesNothingThatWouldNotLetThemStart) {
   AddDefaultQueue(3);
-  Mark("ClusterQueue", "team", "annotations", kIdleAfterAnnotation, "1h");
-  Mark("ClusterQueue", "team", "annotations", kIdleWhenAnnotation, "others-wait");
+  Mark("ClusterQueue", "team", "annotations", manifest::kIdleAfterAnnotation, "1h");
+  Mark("ClusterQueue", "team", "annotations", manifest::kIdleWhenAnnotation, "others-wait");
   const auto start = [&](const char* name, int priority, const char* limits) {
     Apply("Job", name,
           fmt::format("{{template: {{spec: {{priority: {}, containers: [{{name: c, command: [x], resources: {{limits: "
@@ -192,7 +192,7 @@ TEST_F(Idle, OnlyForOthersTakesNothingThatWouldNotLetThemStart) {
 TEST_F(Idle, ALocalQueueCanOptOutAndADeploymentIsLeftAlone) {
   Apply("Deployment", "serve", "{replicas: 1, POD}");
   Live(2h);
-  Mark("LocalQueue", "default", "annotations", kIdleAfterAnnotation, "never");
+  Mark("LocalQueue", "default", "annotations", manifest::kIdleAfterAnnotation, "never");
   Start("train");
   Live(2h);
   EXPECT_EQ(Reclaimed(), 0);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <random>
 
-#include "control/local/environment.h"
+#include "standalone/environment.h"
 #include "unit/test_server.h"
 
 namespace berth::testing {
@@ -91,8 +91,8 @@ TEST_F(Jobs, GiveUpTheirCardsWhenSuspendedWithoutSpendingARetry) {
 
 TEST_F(Jobs, FailWhenTheirRunningPodIsDeleted) {
   Apply("Job", "j", "{backoffLimit: 0, POD}");
-  DeletePod(store, Get("Pod", "j-0"), clock.now);
-  Settle();
+  standalone::DeletePod(store, Get("Pod", "j-0"), clock.now);
+  Reconcile();
   Exit("j-0", 143);
   EXPECT_EQ(Outcome("j"), "BackoffLimitExceeded");
   EXPECT_EQ(runner.pods.size(), 1);
@@ -125,15 +125,15 @@ TEST_F(Jobs, PauseBrieflyAgainAfterASuccess) {
 
 TEST_F(Deployments, ReplaceADeletedPodAtOnce) {
   Apply("Deployment", "d", "{POD}");
-  DeletePod(store, Get("Pod", "d-0"), clock.now);
-  Settle();
+  standalone::DeletePod(store, Get("Pod", "d-0"), clock.now);
+  Reconcile();
   Exit("d-0", 143);
   EXPECT_EQ(Pods(), "d-0:Running");
 }
 
 TEST_F(Faults, AJobThatEndedInTimeWhileTheServerWasDownIsComplete) {
   Apply("Job", "j", "{activeDeadlineSeconds: 60, POD}");
-  runner.pods.begin()->second.journal = Journal{.end = {{0, clock.now + 1s, "Completed"}}};
+  runner.pods.begin()->second.journal = runtime::Journal{.end = {{0, clock.now + 1s, "Completed"}}};
   clock.now += 1h;
   Restart();
   EXPECT_EQ(Outcome("j"), "Complete");
@@ -159,7 +159,7 @@ TEST_F(Deployments, MoveOffANodeThatIsRemoved) {
   Apply("Deployment", "d", "{POD}");
   Apply("SimulatedNode", "b", "{gpuModel: T4, gpus: 1}");
   store.Remove({"SimulatedNode", "", "a"});
-  Settle();
+  Reconcile();
   Exit("d-0", 143);
   EXPECT_EQ(Get("Pod", "d-0")["spec"]["nodeName"].text(), "b");
 }
@@ -222,10 +222,11 @@ TEST_F(Faults, EachIndexSucceedsOnceThroughCrashesAndFailedCommits) {
       };
       ASSERT_TRUE(cards.insert(variable("BERTH_GPU_UUIDS=")).second);
       const auto fate = random() % 10;
-      if (fate < 4) pod.journal = Journal{.end = {{fate == 0 ? 1 : 0, clock.now, fate == 0 ? "Error" : "Completed"}}};
+      if (fate < 4)
+        pod.journal = runtime::Journal{.end = {{fate == 0 ? 1 : 0, clock.now, fate == 0 ? "Error" : "Completed"}}};
       if (fate > 0 && fate < 4) done.insert(variable("JOB_COMPLETION_INDEX="));
     }
-    Settle();
+    Reconcile();
     Pass(1min);
   }
   EXPECT_EQ(Outcome("j"), "Complete");
@@ -235,9 +236,9 @@ TEST_F(Faults, EachIndexSucceedsOnceThroughCrashesAndFailedCommits) {
 
 TEST(References, ExpandAsOnKubernetesAndCanBeEscaped) {
   const StringMap variables{{"A", "1"}};
-  EXPECT_EQ(ExpandReferences("$(A) $$(A) $(B) $A $$ $( $", variables), "1 $(A) $(B) $A $ $( $");
+  EXPECT_EQ(standalone::ExpandReferences("$(A) $$(A) $(B) $A $$ $( $", variables), "1 $(A) $(B) $A $ $( $");
   for (const char* text : {"$(A)", "$$", "$$$(A)$", "$(B $(A))"})
-    EXPECT_EQ(ExpandReferences(EscapeReferences(text), variables), text);
+    EXPECT_EQ(standalone::ExpandReferences(standalone::EscapeReferences(text), variables), text);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace berth::testing {
 namespace {
 
-constexpr int kMostNodes = 5;
+constexpr int kGroupSize = 5;
 
 // A gang of two, later two single pods, and now and then another scheduler's pod on a node that is not cordoned.
 class Story {
@@ -20,13 +20,13 @@ class Story {
 
   void Play() {
     constexpr int kFaultyTicks = 300;
-    constexpr int kMostTicks = 4000;
+    constexpr int kMaxTicks = 4000;
     const auto any_tick = [&] { return static_cast<int>(cloud_.random() % (kFaultyTicks / 2)); };
     const std::array arrivals{any_tick(), any_tick()};
     const int loss = cloud_.Chance(50) ? any_tick() : -1;
     int deaf_until = 0;
     for (int tick = 0; tick < kFaultyTicks / 2 || !WhatIsLeft().empty(); ++tick, cloud_.now += Seconds(1)) {
-      ASSERT_LT(tick, kMostTicks) << "this is left: " << WhatIsLeft();
+      ASSERT_LT(tick, kMaxTicks) << "this is left: " << WhatIsLeft();
       if (tick == arrivals[0]) Submit("single-0", false);
       if (tick == arrivals[1]) Submit("single-1", false);
       if (tick == loss) LoseAMachine();
@@ -39,13 +39,13 @@ class Story {
       try {
         for (int turn = 0; turn < 3; ++turn) {
           for (const auto& [pod, allocation] : controller_->Step(tick >= deaf_until).starts)
-            Bind(PodKey(pod), allocation.node);
-          controller_->DoErrands();
+            Bind(scheduler::PodKey(pod), allocation.node);
+          controller_->RunTasks();
         }
       } catch (const Killed&) {
         controller_.reset();
       }
-      ASSERT_LE(cloud_.CountAlive(), kMostNodes);
+      ASSERT_LE(cloud_.CountAlive(), kGroupSize);
     }
   }
 
@@ -81,7 +81,7 @@ class Story {
     }
   }
 
-  void RunNodes(bool has_guests) {
+  void RunNodes(bool has_foreign_pods) {
     std::erase_if(ends_, [&](const auto& entry) {
       if (entry.second <= cloud_.now) cloud_.Erase(entry.first);
       return entry.second <= cloud_.now;
@@ -96,11 +96,12 @@ class Story {
       if (joined_.insert(id).second) Join(id, instance.machine);
       const Value& node = cloud_.objects.at({"Node", "", id});
       const bool is_open = !node["spec"]["unschedulable"].is_null() && !node["spec"]["unschedulable"].IsTrue();
-      if (!has_guests || !is_open || !cloud_.Chance(2)) continue;
-      const ObjectKey guest{"Pod", "x", fmt::format("guest-{}", ++guests_)};
-      cloud_.objects[guest] = FromYaml(fmt::format(
-          "{{kind: Pod, metadata: {{namespace: x, name: {}}}, spec: {{containers: [{{name: c}}]}}}}", guest.name));
-      Bind(guest, id);
+      if (!has_foreign_pods || !is_open || !cloud_.Chance(2)) continue;
+      const ObjectKey foreign_pod{"Pod", "x", fmt::format("guest-{}", ++foreign_pods_)};
+      cloud_.objects[foreign_pod] = FromYaml(
+          fmt::format("{{kind: Pod, metadata: {{namespace: x, name: {}}}, spec: {{containers: [{{name: c}}]}}}}",
+                      foreign_pod.name));
+      Bind(foreign_pod, id);
     }
   }
 
@@ -121,11 +122,11 @@ class Story {
   TestCloud& cloud_;
   Value group_ =
       FromYaml(fmt::format("{{kind: NodeGroup, metadata: {{name: g}}, spec: {{maxNodes: {}, idleTime: 20s, {}}}}}",
-                           kMostNodes, cloud_.GroupSpec()));
+                           kGroupSize, cloud_.GroupSpec()));
   std::optional<TestController> controller_;
   std::map<ObjectKey, Time> ends_;
   std::set<std::string> joined_;
-  int guests_ = 0;
+  int foreign_pods_ = 0;
 };
 
 template <class Cloud>

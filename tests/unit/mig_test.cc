@@ -1,7 +1,7 @@
 // MIG geometry and the engine's cuts, against an exhaustive search that shares no code with them.
 #include <set>
 
-#include "engine/placement/seat.h"
+#include "engine/placement/node_finder.h"
 #include "model/gpu_config.h"
 #include "unit/scenario.h"
 
@@ -105,7 +105,7 @@ TEST_P(EveryModel, KeepsAsManyInstancesAsAnyLayoutCould) {
 TEST_P(EveryModel, CutsBesideEveryLayoutWhereMostPlacementsStayFree) {
   const Node node = Shared(Server("a", 1, GetParam().first), {}, {{kDynamicMigLabel, "dynamic"}});
   for (const Layout& layout : layouts) {
-    Placer placer(Packing::kFirstFit);
+    engine::Placer placer(Packing::kFirstFit);
     placer.fleet.Set(std::make_shared<const Node>(node));
     Allocation held{.node = "a"};
     for (const auto& [profile, start] : layout) held.cards.push_back({0, "a/0", {}, {"", profile->name, start}});
@@ -114,7 +114,7 @@ TEST_P(EveryModel, CutsBesideEveryLayoutWhereMostPlacementsStayFree) {
     for (const Place& place : FreePlaces(geometry, layout))
       left[place.first][place.second] = FreePlaces(geometry, With(layout, place)).size();
     for (const MigProfile& profile : geometry.profiles()) {
-      const auto seat = SeatFinder(placer, Job("j").Mig(profile.name).workload().pod_sets[0].demand).Find();
+      const auto seat = engine::NodeFinder(placer, Job("j").Mig(profile.name).workload().pod_sets[0].demand).Find();
       ASSERT_EQ(seat.has_value(), left.contains(&profile));
       if (!seat) continue;
       const Portion& cut = node.cards[0].parts[seat->parts.at(0).part].portion;

@@ -10,69 +10,70 @@ Node InZone(const std::string& name, int cards, const std::string& zone) {
   return node;
 }
 
-Presence App(const std::string& app) { return {.ns = "default", .labels = {{"app", app}}}; }
+PodConstraints App(const std::string& app) { return {.ns = "default", .labels = {{"app", app}}}; }
 PodTerm Term(const std::string& app, const std::string& key) {
   return {.selector = SelectorOf({{"app", app}}), .topology_key = key};
 }
 
-Presence Shunning(const std::string& app, const std::string& other, const std::string& key) {
-  Presence presence = App(app);
-  presence.anti_affinity = {Term(other, key)};
-  return presence;
+PodConstraints Shunning(const std::string& app, const std::string& other, const std::string& key) {
+  PodConstraints constraints = App(app);
+  constraints.anti_affinity = {Term(other, key)};
+  return constraints;
 }
 
-Presence Seeking(const std::string& app, const std::string& other) {
-  Presence presence = App(app);
-  presence.affinity = {Term(other, "zone")};
-  return presence;
+PodConstraints Seeking(const std::string& app, const std::string& other) {
+  PodConstraints constraints = App(app);
+  constraints.affinity = {Term(other, "zone")};
+  return constraints;
 }
 
-std::string NodesOf(const Plan& plan) {
+std::string NodesGivenTo(const engine::Plan& plan) {
   std::multiset<std::string> nodes;
   for (const auto& [pod, allocation] : plan.starts) nodes.insert(allocation.node);
   return Join({nodes.begin(), nodes.end()}, " ");
 }
 
-TEST(Neighbours, AGangKeepsApartFromItselfAndLeavesNoTraceWhenItCannot) {
+TEST(PodAffinityFilter, AGangKeepsApartFromItselfAndLeavesNoTraceWhenItCannot) {
   Scenario s({Server("a", 8), Server("b", 8)});
-  const Presence apart = Shunning("x", "x", "kubernetes.io/hostname");
+  const PodConstraints apart = Shunning("x", "x", "kubernetes.io/hostname");
   EXPECT_THAT(Fate(s.Run({Job("three").Gpus(1).Pods(3).With(apart)}), "three"), Waits("NeverFits", "its affinity"));
-  EXPECT_EQ(NodesOf(s.Add(Job("two").Gpus(1).Pods(2).With(apart))), "a b");
+  EXPECT_EQ(NodesGivenTo(s.Add(Job("two").Gpus(1).Pods(2).With(apart))), "a b");
 }
 
-TEST(Neighbours, AGangSpreads) {
+TEST(PodAffinityFilter, AGangSpreads) {
   Scenario s({InZone("a", 8, "1"), InZone("b", 8, "2")});
-  Presence spread = App("x");
+  PodConstraints spread = App("x");
   spread.spreads = {{SelectorOf({{"app", "x"}}), "zone"}};
-  EXPECT_EQ(NodesOf(s.Run({Job("gang").Gpus(1).Pods(4).With(spread)})), "a a b b");
+  EXPECT_EQ(NodesGivenTo(s.Run({Job("gang").Gpus(1).Pods(4).With(spread)})), "a a b b");
 }
 
-TEST(Neighbours, APodStartsInTheSameDecisionAsALaterOneThatItSeeks) {
+TEST(PodAffinityFilter, APodStartsInTheSameDecisionAsALaterOneThatItSeeks) {
   Scenario s({InZone("a", 1, "1"), InZone("b", 8, "2")});
-  EXPECT_EQ(NodesOf(s.Run({Job("seeker").Gpus(1).With(Seeking("x", "db")), Job("db").Gpus(2).With(App("db"))})), "b b");
+  EXPECT_EQ(NodesGivenTo(s.Run({Job("seeker").Gpus(1).With(Seeking("x", "db")), Job("db").Gpus(2).With(App("db"))})),
+            "b b");
 }
 
-TEST(Neighbours, AVictimKeepsOthersOutOfItsZoneUntilItHasGone) {
+TEST(PodAffinityFilter, AVictimKeepsOthersOutOfItsZoneUntilItHasGone) {
   Scenario s({InZone("a", 1, "1"), InZone("b", 2, "1")});
   s.Run({Job("low").Gpus(1).With(App("low"))});
-  const Plan plan = s.Add(Job("high").Gpus(1).Priority(9).With(Shunning("high", "low", "zone")));
+  const engine::Plan plan = s.Add(Job("high").Gpus(1).Priority(9).With(Shunning("high", "low", "zone")));
   EXPECT_EQ(Evicted(plan), "low");
   EXPECT_THAT(Fate(s.Add(Job("other").Gpus(1).With(Shunning("other", "low", "zone"))), "other"),
               Waits("Capacity", "anti-affinity"));
   EXPECT_THAT(Fate(s.FinishEvictions(plan), "high"), Starts());
 }
 
-TEST(Neighbours, NobodyIsDrawnToAPodWhosePlaceIsOnlyHeld) {
+TEST(PodAffinityFilter, NobodyIsDrawnToAPodWhosePlaceIsOnlyHeld) {
   Scenario s({InZone("a", 4, "1")});
   s.Run({Job("low").Gpus(4)});
-  const Plan plan = s.Add(Job("db").Gpus(2).Priority(9).With(App("db")));
+  const engine::Plan plan = s.Add(Job("db").Gpus(2).Priority(9).With(App("db")));
   EXPECT_THAT(Fate(s.Add(Job("seeker").With(Seeking("x", "db"))), "seeker"), Waits("Capacity", "its pod affinity"));
-  EXPECT_EQ(NodesOf(s.FinishEvictions(plan)), "a a");
+  EXPECT_EQ(NodesGivenTo(s.FinishEvictions(plan)), "a a");
 }
 
-TEST(Neighbours, APortStaysTakenThroughAChangeToItsNode) {
+TEST(PodAffinityFilter, APortStaysTakenThroughAChangeToItsNode) {
   Scenario s({Server("a", 8)});
-  const Presence port{.ports = {{80, "TCP"}}};
+  const PodConstraints port{.ports = {{80, "TCP"}}};
   s.Run({Job("first").With(port)});
   s.engine.RemoveNode("a");
   s.engine.SetNode(Server("b", 0));
@@ -81,24 +82,24 @@ TEST(Neighbours, APortStaysTakenThroughAChangeToItsNode) {
   EXPECT_THAT(Fate(s.End("first"), "second"), Starts());
 }
 
-TEST(Budgets, VictimsAreTakenOnlyAsFarAsTheirBudgetGoes) {
+TEST(DisruptionBudgets, VictimsAreTakenOnlyAsFarAsTheirBudgetGoes) {
   Scenario s({Server("a", 3)});
   s.Fill("web", 3);
-  for (const char* pod : {"web1", "web2", "web3"}) s.engine.Guard(pod, {"web"});
+  for (const char* pod : {"web1", "web2", "web3"}) s.engine.SetDisruptionBudgets(pod, {"web"});
   s.engine.SetBudget("web", 1);
-  const Plan plan = s.Add(Job("two").Gpus(2).Priority(9));
+  const engine::Plan plan = s.Add(Job("two").Gpus(2).Priority(9));
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_THAT(Fate(plan, "two"), Waits("Capacity", "disruption budget"));
   s.engine.SetBudget("web", 2);
   EXPECT_EQ(Evicted(s.engine.Decide()), "web2 web3");
 }
 
-TEST(Budgets, AReprievedVictimStaysAndAnotherIsFound) {
+TEST(DisruptionBudgets, AReprievedVictimStaysAndAnotherIsFound) {
   Scenario s({Server("a", 2)});
   s.Fill("low", 2);
   EXPECT_EQ(Evicted(s.Add(Job("high").Gpus(1).Priority(9))), "low2");
-  s.engine.Reprieve("low2");
-  s.engine.Guard("low2", {"spent"});
+  s.engine.CancelEviction("low2");
+  s.engine.SetDisruptionBudgets("low2", {"spent"});
   EXPECT_EQ(Evicted(s.engine.Decide()), "low1");
 }
 

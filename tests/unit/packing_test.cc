@@ -1,17 +1,17 @@
 #include <random>
 
 #include "engine/packing/cutting_stock.h"
-#include "engine/placement/seat.h"
+#include "engine/placement/node_finder.h"
 #include "unit/scenario.h"
 
 namespace berth::testing {
 namespace {
 
 TEST(Rests, AreWorthTheSharesThatTheyCanStillTake) {
-  const std::vector<double> paired = PriceRests({{400, 10}, {600, 10}});
+  const std::vector<double> paired = engine::PriceRests({{400, 10}, {600, 10}});
   EXPECT_DOUBLE_EQ(paired[399], 0);
   EXPECT_NEAR(paired[400] + paired[600], 1, 1e-6);
-  EXPECT_NEAR(PriceRests({{600, 10}})[600], 1, 1e-6);  // Nothing pairs with it, so it uses up a card.
+  EXPECT_NEAR(engine::PriceRests({{600, 10}})[600], 1, 1e-6);  // Nothing pairs with it, so it uses up a card.
 }
 
 TEST(Packing, LeavesAModelToThePodsThatNameIt) {
@@ -41,10 +41,10 @@ TEST(Packing, TheIndexFindsWhatALookAtEveryNodeFinds) {
   for (unsigned seed = 0; seed < 8; ++seed) {
     std::mt19937 random(seed);
     const auto pick = [&](int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); };
-    Placer placer(static_cast<Packing>(seed % kPackingNames.size()));
+    engine::Placer placer(static_cast<Packing>(seed % kPackingNames.size()));
     for (int i = 0; i < 150; ++i)
       placer.fleet.Set(std::make_shared<const Node>(Server(std::to_string(i), 1 << pick(0, 3), models[pick(0, 2)])));
-    std::vector<Footprint> booked;
+    std::vector<engine::Footprint> booked;
     for (int step = 0; step < 1200; ++step) {
       Job job("j");
       job.Gpus(pick(0, 5) == 0 ? pick(0, 4) : 1).Cpus(1 << pick(0, 4));
@@ -53,12 +53,12 @@ TEST(Packing, TheIndexFindsWhatALookAtEveryNodeFinds) {
       if (pick(0, 4) == 0) job.On(models[pick(0, 2)]);
       placer.packer->See(job.workload().pod_sets[0].demand, 1);
       placer.packer->Learn();
-      const SeatFinder finder(placer, job.workload().pod_sets[0].demand);
-      const Seat found = finder.Find().value_or(Seat{});
-      const Seat scanned = finder.FindByScan().value_or(Seat{});
+      const engine::NodeFinder finder(placer, job.workload().pod_sets[0].demand);
+      const engine::NodeAssignment found = finder.Find().value_or(engine::NodeAssignment{});
+      const engine::NodeAssignment scanned = finder.FindByScan().value_or(engine::NodeAssignment{});
       ASSERT_EQ(std::pair(found.node, found.cards), std::pair(scanned.node, scanned.cards))
           << "seed " << seed << ", step " << step;
-      if (found.node == kNoNode) continue;
+      if (found.node == engine::kNoNode) continue;
       ++seated;
       placer.fleet.Book(booked.emplace_back(finder.FootprintOf(found)), 1);
       if (pick(0, 3) == 0) placer.fleet.Book(std::exchange(booked[random() % booked.size()], {}), -1);

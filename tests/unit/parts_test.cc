@@ -20,23 +20,24 @@ TEST(Parts, SlotsSpreadOverCardsUnlessPacked) {
 }
 
 TEST(Parts, SeveralSlotsAreOnSeveralCards) {
-  const Plan plan = Scenario({Sliced(4, 2)})
-                        .Run({Job("one").Gpus(1), Job("pair").Gpus(2).Linked(Link::kNumaNode), Job("five").Gpus(5)});
+  const engine::Plan plan =
+      Scenario({Sliced(4, 2)})
+          .Run({Job("one").Gpus(1), Job("pair").Gpus(2).Linked(Link::kNumaNode), Job("five").Gpus(5)});
   EXPECT_THAT(Fate(plan, "pair"), ::testing::AnyOf("a:0,1", "a:2,3"));
   EXPECT_THAT(Fate(plan, "five"), Waits("NeverFits", "two slots of one GPU do not count as two"));
 }
 
 TEST(Parts, AWholeCardComesBeforeASlotAndIsolationRulesSlotsOut) {
-  const Plan plan = Scenario({Sliced(1, 4), Server("b", 1)})
-                        .Run({Job("x").Gpus(1), Job("y").Gpus(1), Job("z").Gpus(1).Isolated(Isolation::kMig)});
+  const engine::Plan plan = Scenario({Sliced(1, 4), Server("b", 1)})
+                                .Run({Job("x").Gpus(1), Job("y").Gpus(1), Job("z").Gpus(1).Isolated(Isolation::kMig)});
   EXPECT_EQ(Fate(plan, "x") + Fate(plan, "y"), "b:0a:0");
   EXPECT_THAT(Fate(plan, "z"), Waits("Capacity", "isolate less than it asks"));
 }
 
 TEST(Parts, MpsSlotsOfOneCardGoToOneUser) {
   Scenario s({Sliced(2, 4, true)});
-  const Plan plan = s.Run({Job("ann").Gpus(1).As("ann"), Job("bob").Gpus(1).As("bob"), Job("cy").Gpus(1).As("cy"),
-                           Job("bob2").Gpus(1).As("bob")});
+  const engine::Plan plan = s.Run({Job("ann").Gpus(1).As("ann"), Job("bob").Gpus(1).As("bob"),
+                                   Job("cy").Gpus(1).As("cy"), Job("bob2").Gpus(1).As("bob")});
   EXPECT_EQ(Fate(plan, "bob") + Fate(plan, "bob2"), "a:1a:1");
   EXPECT_THAT(Fate(plan, "cy"), Waits("Capacity", "another user's"));
   EXPECT_EQ(Fate(s.End("ann"), "cy"), "a:0");
@@ -47,7 +48,7 @@ TEST(Parts, ACardWhoseSetUpHasChangedWaitsForItsHolders) {
   s.Fill("old", 2);
   s.engine.SetNode(Sliced(1, 8));
   s.Submit(Job("new").Gpus(1));
-  const Plan plan = s.End("old1");
+  const engine::Plan plan = s.End("old1");
   EXPECT_THAT(Fate(plan, "new"), Waits("Capacity", "takes no work until it is idle"));
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_EQ(Fate(s.End("old2"), "new"), "a:0");
@@ -56,14 +57,14 @@ TEST(Parts, ACardWhoseSetUpHasChangedWaitsForItsHolders) {
 TEST(Parts, PreemptionClearsOnlyTheSlicesThatAreInTheWay) {
   Scenario s({Dynamic("a", 1)});
   s.Run({Job("right").Mig("3g.40gb"), Job("left1").Mig("2g.20gb"), Job("left2").Mig("2g.20gb")});
-  const Plan plan = s.Add(Job("urgent").Mig("4g.40gb").Priority(9));
+  const engine::Plan plan = s.Add(Job("urgent").Mig("4g.40gb").Priority(9));
   EXPECT_EQ(Evicted(plan), "left1 left2");
   EXPECT_EQ(Fate(s.FinishEvictions(plan), "urgent"), "a:0");
 }
 
 TEST(Parts, SmallInstancesGatherSoThatOtherCardsStayWhole) {
-  const Plan plan = Scenario({Dynamic("a", 2), Dynamic("b", 1)})
-                        .Run({Job("small").Mig("1g.10gb").Pods(7), Job("whole").Mig("7g.80gb").Pods(2)});
+  const engine::Plan plan = Scenario({Dynamic("a", 2), Dynamic("b", 1)})
+                                .Run({Job("small").Mig("1g.10gb").Pods(7), Job("whole").Mig("7g.80gb").Pods(2)});
   EXPECT_EQ(plan.starts.size(), 9);
 }
 
@@ -77,7 +78,7 @@ TEST(Parts, AFaultEvictsTheWholeGangOfThatCardAlone) {
   Node node = Server("a", 3);
   node.cards[s.engine.AllocationOf("gang")->cards[0].index].fault = "XID 79";
   s.engine.SetNode(node);
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   EXPECT_EQ(Evicted(plan), "gang gang-1");
   EXPECT_EQ(plan.evictions.at(0).reason, kGpuFault);
   EXPECT_EQ(Evicted(s.Decide()), "");
@@ -111,7 +112,7 @@ TEST(Parts, NothingIsBookedTwiceWhileJobsAndSetUpsComeAndGo) {
     : kind == 1 ? job.Mig(geometry.names()[random() % 7])
                 : job.GpuMib(15000).Isolated(static_cast<Isolation>(random() % 3));
     if (random() % 25 == 0) s.engine.SetNode(setups[random() % setups.size()]);
-    const Plan plan = s.Add(job);
+    const engine::Plan plan = s.Add(job);
     starts += plan.starts.size() + s.FinishEvictions(plan).starts.size();
     s.engine.Withdraw("j" + std::to_string(step - 5));
     std::vector<HeldCard> held;

@@ -1,10 +1,10 @@
-#include "node/jobs/pod_log.h"
+#include "runtime/pod_log.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "node/jobs/journal.h"
+#include "runtime/journal.h"
 
 namespace berth {
 namespace {
@@ -13,18 +13,18 @@ class PodLog : public ::testing::Test {
  protected:
   std::string ReadNew() {
     std::string text;
-    while (reader.ReadSome([&](const LogRecord& record) { text += record.data; })) {
+    while (reader.ReadSome([&](const runtime::LogRecord& record) { text += record.data; })) {
     }
     return text;
   }
 
   Fd file{memfd_create("log", 0)};
-  LogWriter writer{file.get(), 4 * kLogBlockBytes};
-  LogReader reader{Fd(dup(file.get()))};
+  runtime::LogWriter writer{file.get(), 4 * runtime::kLogBlockBytes};
+  runtime::LogReader reader{Fd(dup(file.get()))};
 };
 
 TEST_F(PodLog, GivesBackEveryByteWhereverABlockEnds) {
-  for (off_t size = kLogBlockBytes - 12; size < kLogBlockBytes + 4; ++size) {
+  for (off_t size = runtime::kLogBlockBytes - 12; size < runtime::kLogBlockBytes + 4; ++size) {
     const std::string data = std::string(size, '\0') + "end";
     writer.Append({1, 0, data});
     writer.Append({2, 7, "x"});
@@ -45,12 +45,12 @@ TEST_F(PodLog, DropsItsOldestBlocksAndSaysSo) {
   const std::string text = ReadNew();
   EXPECT_TRUE(reader.TakeGap());
   EXPECT_TRUE(text.ends_with("\n99998\n99999\n"));
-  EXPECT_GT(text.size(), 2 * kLogBlockBytes);
-  EXPECT_LT(text.size(), 5 * kLogBlockBytes);
+  EXPECT_GT(text.size(), 2 * runtime::kLogBlockBytes);
+  EXPECT_LT(text.size(), 5 * runtime::kLogBlockBytes);
 }
 
 TEST(Journal, IgnoresALineThatWasCutShort) {
-  const Journal journal = ParseJournal("pid 7\nexit 0 1\nrestart 0\nexit 0 3\nend 1");
+  const runtime::Journal journal = runtime::ParseJournal("pid 7\nexit 0 1\nrestart 0\nexit 0 3\nend 1");
   EXPECT_EQ(journal.pid, 7);
   EXPECT_EQ(journal.containers.at(0).restarts, 1);
   EXPECT_EQ(journal.containers.at(0).exit_code, 3);

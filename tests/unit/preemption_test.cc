@@ -5,12 +5,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-NodeRules On(const std::string& node) { return {.node_name = node}; }
+NodeRules OnNode(const std::string& node) { return {.node_name = node}; }
 
 TEST(Preemption, EvictsNobodyWhenTheJobStillWouldNotFit) {
   Scenario s{Server("a", 8), Server("b", 8)};
   s.Run({Job("serve").Gpus(6).Pods(2).Priority(100), Job("batch").Gpus(2).Pods(2).Priority(1)});
-  const Plan plan = s.Run({Job("train").Gpus(8).Priority(100)});
+  const engine::Plan plan = s.Run({Job("train").Gpus(8).Priority(100)});
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_THAT(Fate(plan, "train"), Waits("Capacity"));
 }
@@ -21,7 +21,7 @@ TEST(Preemption, TakesTheLowestPriorityAndThenTheNewest) {
   s.Pass(1min);
   s.Fill("new", 1);
   s.Fill("higher", 1, "", 1);
-  const Plan plan = s.Run({Job("urgent").Gpus(2).Priority(2)});
+  const engine::Plan plan = s.Run({Job("urgent").Gpus(2).Priority(2)});
   EXPECT_EQ(Evicted(plan), "new1 old2");
   EXPECT_THAT(Fate(plan, "urgent"), Waits("Preempting", "told to stop"));
   EXPECT_THAT(Fate(s.FinishEvictions(plan), "urgent"), Starts());
@@ -45,7 +45,7 @@ TEST(Preemption, SparesThoseThatALargerVictimMakesNeedless) {
 
 TEST(Preemption, ClearsTheNodeThatCostsLeast) {
   Scenario s{Server("a", 4), Server("b", 4)};
-  s.Run({Job("light").Gpus(1).Rules(On("b")), Job("heavy").Gpus(3).Rules(On("a"))});
+  s.Run({Job("light").Gpus(1).Rules(OnNode("b")), Job("heavy").Gpus(3).Rules(OnNode("a"))});
   EXPECT_EQ(Evicted(s.Run({Job("urgent").Gpus(4).Priority(1)})), "light");
 }
 
@@ -59,7 +59,7 @@ TEST(Preemption, FreesCardsThatAreLinkedAsAsked) {
   Scenario s{Server("a", 4, "H100-NVL")};
   s.Run({Job("w").Gpus(1), Job("x").Gpus(1).Priority(5), Job("y").Gpus(1).Priority(1), Job("z").Gpus(1).Priority(1)});
   const int spared = s.engine.AllocationOf("x")->cards[0].index;
-  const Plan plan = s.Run({Job("pair").Gpus(2).Linked(Link::kNvLink).Priority(2)});
+  const engine::Plan plan = s.Run({Job("pair").Gpus(2).Linked(Link::kNvLink).Priority(2)});
   EXPECT_EQ(plan.evictions.size(), 2);
   EXPECT_EQ(Fate(s.FinishEvictions(plan), "pair"), spared < 2 ? "a:2,3" : "a:0,1");
 }
@@ -69,7 +69,7 @@ TEST(Preemption, HoldsEachFreedCardForTheJobThatFreedIt) {
   s.Fill("low", 2);
   s.Run({Job("urgent").Gpus(2).Priority(1)});
   s.engine.Release("low1");
-  const Plan plan = s.Add(Job("low1").Gpus(1));
+  const engine::Plan plan = s.Add(Job("low1").Gpus(1));
   EXPECT_THAT(Fate(plan, "low1"), Waits("Order", "held for urgent"));
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_EQ(Fate(s.End("low2"), "urgent"), "a:0,1");
@@ -80,7 +80,7 @@ TEST(Preemption, HandsAHeldPlaceToAHigherPriority) {
   s.Run({Job("low").Gpus(2)});
   s.Add(Job("middle").Gpus(2).Priority(1));
   EXPECT_THAT(Fate(s.Add(Job("high").Gpus(2).Priority(2)), "high"), Waits("Preempting"));
-  const Plan plan = s.End("low");
+  const engine::Plan plan = s.End("low");
   EXPECT_THAT(Fate(plan, "high"), Starts());
   EXPECT_THAT(Fate(plan, "middle"), Waits("Capacity"));
 }
@@ -88,7 +88,7 @@ TEST(Preemption, HandsAHeldPlaceToAHigherPriority) {
 TEST(Preemption, DoesNotEvictTwiceForOneJobWhenNodesChange) {
   Scenario s{Server("a", 2), Server("b", 2)};
   s.Fill("low", 4);
-  const Plan first = s.Run({Job("urgent").Gpus(2).Priority(1)});
+  const engine::Plan first = s.Run({Job("urgent").Gpus(2).Priority(1)});
   s.engine.SetNode(Server("c", 1));
   EXPECT_EQ(Evicted(s.Decide()), "");
   EXPECT_THAT(Fate(s.FinishEvictions(first), "urgent"), Starts());
@@ -96,7 +96,7 @@ TEST(Preemption, DoesNotEvictTwiceForOneJobWhenNodesChange) {
 
 TEST(Preemption, DoesNotWaitForASlowVictimWhenRoomComesFreeElsewhere) {
   Scenario s{Server("a", 2), Server("b", 2)};
-  s.Run({Job("slow").Gpus(2).Rules(On("a")), Job("other").Gpus(2).Priority(5).Rules(On("b"))});
+  s.Run({Job("slow").Gpus(2).Rules(OnNode("a")), Job("other").Gpus(2).Priority(5).Rules(OnNode("b"))});
   EXPECT_EQ(Evicted(s.Run({Job("urgent").Gpus(2).Priority(1)})), "slow");
   EXPECT_EQ(Fate(s.End("other"), "urgent"), "b:0,1");
 }
@@ -137,7 +137,7 @@ TEST(Reclaiming, TakesOnlyWhatWasBorrowed) {
   s.Team("a", 4);
   s.Team("b", 4);
   s.Fill("a", 8, "a");
-  const Plan plan = s.Run({Job("own").Gpus(4).Queue("b"), Job("beyond").Gpus(1).Queue("b")});
+  const engine::Plan plan = s.Run({Job("own").Gpus(4).Queue("b"), Job("beyond").Gpus(1).Queue("b")});
   EXPECT_EQ(Evicted(plan), "a5 a6 a7 a8");
   EXPECT_EQ(plan.evictions[0].reason, "InCohortReclamation");
   EXPECT_THAT(Fate(s.FinishEvictions(plan), "beyond"), Waits("Quota"));
@@ -162,7 +162,7 @@ TEST(Reclaiming, WhileBorrowingNeedsItsOwnPolicyAndKeepsToItsThreshold) {
   policy = {Victims::kNever, Victims::kAny, true, 4};
   EXPECT_EQ(Evicted(s.Decide()), "");
   policy.max_priority_threshold = 5;
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   ASSERT_EQ(Evicted(plan), "a2");
   EXPECT_EQ(plan.evictions[0].reason, "InCohortReclaimWhileBorrowing");
 }
@@ -240,8 +240,8 @@ TEST(Reclaiming, FreesANodeAsWellAsQuota) {
   Scenario s{Server("x", 2), Server("y", 2)};
   s.Team("a", 0);
   s.Team("b", 4);
-  s.Run({Job("p").Gpus(1).Queue("a").Rules(On("x")), Job("q").Gpus(1).Queue("a").Rules(On("y"))});
-  const Plan plan = s.Run({Job("pair").Gpus(2).Queue("b")});
+  s.Run({Job("p").Gpus(1).Queue("a").Rules(OnNode("x")), Job("q").Gpus(1).Queue("a").Rules(OnNode("y"))});
+  const engine::Plan plan = s.Run({Job("pair").Gpus(2).Queue("b")});
   EXPECT_EQ(Evicted(plan), "q");
   EXPECT_EQ(Fate(s.FinishEvictions(plan), "pair"), "y:0,1");
 }

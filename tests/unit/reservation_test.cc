@@ -10,8 +10,9 @@ using ::testing::ElementsAre;
 // One of two cards is taken for three hours, and a job that needs both has just arrived.
 struct Reservations : ::testing::Test {
   Reservations() { s.Run({Job("running").Gpus(1).Limit(3h), Job("large").Gpus(2)}); }
-  void Teach(const std::string& kin, Duration length) {
-    for (int i = 0; i < 3; ++i) s.engine.Recall({{.kin = kin}, s.now - length, s.now, 0, 0, true});
+  void Teach(const std::string& similarity_key, Duration length) {
+    for (int i = 0; i < 3; ++i)
+      s.engine.Recall({{.similarity_key = similarity_key}, s.now - length, s.now, 0, 0, true});
   }
   Scenario s{Server("a", 2)};
 };
@@ -54,8 +55,9 @@ TEST_F(Reservations, GoWithTheirJob) {
 TEST_F(Reservations, SuggestALimitThatWouldPass) {
   s.Pass(1h);
   s.Add(Job("small").Gpus(1));
-  EXPECT_THAT(s.engine.Advise("small").value_or(Advice{}).remedies, ElementsAre(Remedy{"time", "1h59m"}));
-  EXPECT_TRUE(s.engine.Advise("large").value_or(Advice{}).reserved);
+  EXPECT_THAT(s.engine.Advise("small").value_or(engine::Advice{}).remedies,
+              ElementsAre(engine::Remedy{"time", "1h59m"}));
+  EXPECT_TRUE(s.engine.Advise("large").value_or(engine::Advice{}).reserved);
 }
 
 TEST(Reserving, HoldsNothingBesideAServiceOrForAJobThatNeverFits) {
@@ -106,32 +108,33 @@ TEST(Advice, NamesTheSmallestChangesFirst) {
   s.Queue("main", {{"L40S", 8}});
   s.Queue("spot", {{"T4", 8}});
   s.Run({Job("running").Gpus(3).Queue("main"), Job("train").Gpus(8).Queue("main")});
-  EXPECT_THAT(s.engine.Advise("train").value_or(Advice{}).remedies,
-              ElementsAre(Remedy{"gpus", "5"}, Remedy{"queue", "spot"}));
+  EXPECT_THAT(s.engine.Advise("train").value_or(engine::Advice{}).remedies,
+              ElementsAre(engine::Remedy{"gpus", "5"}, engine::Remedy{"queue", "spot"}));
 }
 
 TEST(Advice, OffersAShareOrFewerCpus) {
   Scenario s{Server("a", 1)};
   s.Run({Job("running").GpuMilli(600).Cpus(60), Job("whole").Gpus(1), Job("greedy").Cpus(16)});
-  EXPECT_THAT(s.engine.Advise("whole").value_or(Advice{}).remedies, Contains(Remedy{"gpu-fraction", "0.4"}));
-  EXPECT_THAT(s.engine.Advise("greedy").value_or(Advice{}).remedies, Contains(Remedy{"cpu", "4"}));
+  EXPECT_THAT(s.engine.Advise("whole").value_or(engine::Advice{}).remedies,
+              Contains(engine::Remedy{"gpu-fraction", "0.4"}));
+  EXPECT_THAT(s.engine.Advise("greedy").value_or(engine::Advice{}).remedies, Contains(engine::Remedy{"cpu", "4"}));
 }
 
-TEST(Outlook, CountsTheJobsAheadByTheirLimitsAndTheirKin) {
+TEST(StartEstimate, CountsTheJobsAheadByTheirLimitsAndTheirKin) {
   Scenario s{Server("a", 1)};
-  for (int i = 0; i < 3; ++i) s.engine.Recall({{.kin = "eval"}, s.now - 30min, s.now, 0, 0, true});
+  for (int i = 0; i < 3; ++i) s.engine.Recall({{.similarity_key = "eval"}, s.now - 30min, s.now, 0, 0, true});
   s.Run({Job("running").Gpus(1).Limit(2h), Job("eval").Gpus(1).Like("eval"), Job("mine").Gpus(1)});
-  const Outlook outlook = s.engine.LookAhead("mine").value_or(Outlook{});
-  EXPECT_EQ(outlook.start, s.now + 150min);
-  EXPECT_EQ(std::tuple(outlook.after, outlook.samples, outlook.ahead), std::tuple("eval", 3, 1));
+  const engine::StartEstimate estimate = s.engine.EstimateStart("mine").value_or(engine::StartEstimate{});
+  EXPECT_EQ(estimate.start, s.now + 150min);
+  EXPECT_EQ(std::tuple(estimate.after, estimate.samples, estimate.ahead), std::tuple("eval", 3, 1));
 }
 
-TEST(Outlook, HasNoStartWithNothingToGoOn) {
+TEST(StartEstimate, HasNoStartWithNothingToGoOn) {
   Scenario s{Server("a", 1)};
   s.Run({Job("running").Gpus(1), Job("mine").Gpus(1)});
-  const Outlook outlook = s.engine.LookAhead("mine").value_or(Outlook{});
-  EXPECT_EQ(outlook.start, std::nullopt);
-  EXPECT_EQ(outlook.unknown, 1);
+  const engine::StartEstimate estimate = s.engine.EstimateStart("mine").value_or(engine::StartEstimate{});
+  EXPECT_EQ(estimate.start, std::nullopt);
+  EXPECT_EQ(estimate.unknown, 1);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "engine/engine.h"
-#include "model/advertising.h"
+#include "model/feature_discovery.h"
 #include "model/gpu_config.h"
 #include "model/gpu_model.h"
 
@@ -18,7 +18,7 @@ inline Node Server(const std::string& name, int cards, std::string_view model_na
   Node node{.name = name,
             .labels = {{"model", std::string(model_name)}},
             .allocatable = {{kCpu, 64 * kMilli}},
-            .wiring = UsualWiring(model, cards)};
+            .gpu_topology = UsualGpuTopology(model, cards)};
   for (int i = 0; i < cards; ++i)
     node.cards.push_back({.uuid = name + "/" + std::to_string(i),
                           .memory = Mebibytes(model.memory_mib),
@@ -52,16 +52,18 @@ class Job {
   Job& Isolated(Isolation isolation) { return Set(demand().isolation, isolation); }
   Job& As(const std::string& user) { return Set(demand().user, UserKey(user)); }
   Job& Linked(Link link) { return Set(demand().link, link); }
-  Job& Wishing(FabricWish wish) { return Set(demand().fabric, std::move(wish)); }
+  Job& Wishing(TopologyRequest topology_request) { return Set(demand().fabric, std::move(topology_request)); }
   Job& Rules(NodeRules rules) { return Set(demand().rules, std::move(rules)); }
-  Job& With(Presence presence) { return Set(demand().presence, SharedPresence(std::move(presence))); }
+  Job& With(PodConstraints constraints) {
+    return Set(demand().constraints, SharedPodConstraints(std::move(constraints)));
+  }
   Job& On(const std::string& model) { return Set(demand().rules.selector, SelectorOf({{"model", model}})); }
   Job& Queue(const std::string& name) { return Set(workload_.queue, name); }
   // As from a PriorityClass.
   Job& Priority(int priority) { return Set(workload_.priority, priority).Set(workload_.pod_priority, priority); }
   Job& Limit(Duration limit) { return Set(workload_.limit, limit); }
-  Job& Like(const std::string& kin) { return Set(workload_.kin, kin); }
-  Job& Service() { return Set(workload_.endless, true); }
+  Job& Like(const std::string& similarity_key) { return Set(workload_.similarity_key, similarity_key); }
+  Job& Service() { return Set(workload_.is_service, true); }
   Job& NeverPreempts() { return Set(workload_.may_preempt, false); }
   // A gang. The first pod has the job's name.
   Job& Pods(int count) {
@@ -122,12 +124,12 @@ class Scenario {
     engine.Submit(std::move(workload));
   }
 
-  Plan Decide() {
+  engine::Plan Decide() {
     engine.SetPolicy(policy);
-    return engine.Decide(Engine::Waits::kList);
+    return engine.Decide(engine::Engine::Waits::kList);
   }
 
-  Plan Run(std::initializer_list<Job> jobs) {
+  engine::Plan Run(std::initializer_list<Job> jobs) {
     for (const Job& job : jobs) Submit(job);
     return Decide();
   }
@@ -139,20 +141,20 @@ class Scenario {
   }
 
   // The victims leave. Unlike Decide(), this does not set the policy anew, which would drop what is held.
-  Plan FinishEvictions(const Plan& plan) {
-    for (const Eviction& eviction : plan.evictions) engine.Release(eviction.pod);
-    return engine.Decide(Engine::Waits::kList);
+  engine::Plan FinishEvictions(const engine::Plan& plan) {
+    for (const engine::Eviction& eviction : plan.evictions) engine.Release(eviction.pod);
+    return engine.Decide(engine::Engine::Waits::kList);
   }
-  Plan End(const std::string& pod) {
-    engine.Release(pod, Engine::Ending::kRanItsCourse);
-    return engine.Decide(Engine::Waits::kList);
+  engine::Plan End(const std::string& pod) {
+    engine.Release(pod, engine::Engine::Ending::kEndedOnItsOwn);
+    return engine.Decide(engine::Engine::Waits::kList);
   }
-  Plan Add(const Job& job) {
+  engine::Plan Add(const Job& job) {
     Submit(job);
-    return engine.Decide(Engine::Waits::kList);
+    return engine.Decide(engine::Engine::Waits::kList);
   }
 
-  Engine engine;
+  engine::Engine engine;
   Policy policy;
   Time now;
 
@@ -166,14 +168,14 @@ inline auto Waits(const std::string& reason, const std::string& says = "") {
 inline auto Starts() { return ::testing::MatchesRegex("[a-z0-9]+:[0-9,]*"); }
 
 // The pods, sorted: "a1 a2".
-inline std::string Evicted(const Plan& plan) {
+inline std::string Evicted(const engine::Plan& plan) {
   std::set<std::string> pods;
-  for (const Eviction& eviction : plan.evictions) pods.insert(eviction.pod);
+  for (const engine::Eviction& eviction : plan.evictions) pods.insert(eviction.pod);
   return Join({pods.begin(), pods.end()}, " ");
 }
 
 // What became of a pod: "a:0,1" for a node and its cards, or "Quota: message".
-inline std::string Fate(const Plan& plan, const std::string& pod) {
+inline std::string Fate(const engine::Plan& plan, const std::string& pod) {
   for (const auto& [name, allocation] : plan.starts) {
     if (name != pod) continue;
     Strings cards;

@@ -6,18 +6,18 @@ namespace berth::testing {
 namespace {
 
 // A machine whose processes end when the world says so, and whose news of that comes late or twice.
-class FaultyRunner final : public Runner {
+class FaultyRunner final : public runtime::Runner {
  public:
   struct Process {
     FaultStory::Holder of;
     Time stops_at = kFarFuture;
-    std::optional<Journal> journal;
+    std::optional<runtime::Journal> journal;
     Time heard_at;
   };
 
   explicit FaultyRunner(FaultStory& story) : story_(story) {}
 
-  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
+  bool Ensure(const std::string& uid, const std::function<Result<runtime::Launch>()>& make_launch) override {
     if (!processes.contains(uid) && !make_launch) return false;
     watched.insert(uid);
     if (processes.contains(uid)) return true;
@@ -35,12 +35,12 @@ class FaultyRunner final : public Runner {
     story_.Note("start", process.of.job);
     return true;
   }
-  void Stop(const std::string& uid, StopManner manner) override {
+  void Stop(const std::string& uid, runtime::StopManner manner) override {
     Time& at = processes.at(uid).stops_at;
-    at = std::min(at, story_.now + Seconds(manner != StopManner::kKill && story_.GoesWrong(50) ? 30 : 0));
+    at = std::min(at, story_.now + Seconds(manner != runtime::StopManner::kKill && story_.GoesWrong(50) ? 30 : 0));
   }
-  std::vector<std::pair<std::string, Journal>> TakeEnded() override {
-    std::vector<std::pair<std::string, Journal>> ended;
+  std::vector<std::pair<std::string, runtime::Journal>> TakeEnded() override {
+    std::vector<std::pair<std::string, runtime::Journal>> ended;
     for (const auto& [uid, process] : processes) {
       if (process.journal && process.heard_at <= story_.now && (watched.erase(uid) > 0 || story_.GoesWrong(1)))
         ended.emplace_back(uid, *process.journal);
@@ -55,7 +55,7 @@ class FaultyRunner final : public Runner {
 
   void End(Process& process, int code, const char* reason) {
     story_.Note(reason, process.of.job);
-    process.journal = Journal{.end = {{code, story_.now, reason}}};
+    process.journal = runtime::Journal{.end = {{code, story_.now, reason}}};
     process.heard_at = story_.now + Seconds(story_.GoesWrong(20) ? 40 : 0);
   }
 
@@ -121,10 +121,11 @@ class ServerWorld {
     try {
       if (!cluster_) {
         runner_.watched.clear();
-        cluster_.emplace(store_, runner_, story_, LocalCluster::Options{.monitor = {"", Seconds(60), false}});
+        cluster_.emplace(store_, runner_, story_,
+                         standalone::LocalCluster::Options{.monitor = {"", Seconds(60), false}});
       }
       change();
-      const bool is_stored = cluster_->Settle().has_value();
+      const bool is_stored = cluster_->Reconcile().has_value();
       if (!is_stored) story_.Note("full disk");
       if (is_stored && !submitted_.empty()) story_.tasks.at(submitted_).is_owed = true;
     } catch (const Crash&) {
@@ -198,10 +199,10 @@ class ServerWorld {
   }
 
   void RunFor(Duration time) {
-    constexpr int kMostAtOneTime = 1000;
+    constexpr int kMaxAtOneTime = 1000;
     const Time until = story_.now + time;
     for (int at_one_time = 0; !FaultStory::has_failed(); ++at_one_time) {
-      ASSERT_LT(at_one_time, kMostAtOneTime) << "progress: the server spins";
+      ASSERT_LT(at_one_time, kMaxAtOneTime) << "progress: the server spins";
       const auto alive = CheckAlive();
       const Time next = NextEvent(alive);
       const Duration passed = std::clamp(next, story_.now, until) - story_.now;
@@ -243,7 +244,7 @@ class ServerWorld {
   FaultStory& story_;
   FailingStore store_{story_};
   FaultyRunner runner_{story_};
-  std::optional<LocalCluster> cluster_;
+  std::optional<standalone::LocalCluster> cluster_;
   std::string submitted_;  // In the request under way.
 };
 

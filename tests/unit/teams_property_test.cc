@@ -48,10 +48,10 @@ struct Books {
   std::map<std::string, Quota> tree;
 };
 
-class World {
+class TeamsWorld {
  public:
   // A world that is `curious` asks for every reason and for advice as it goes.
-  World(unsigned seed, bool curious) : random_(seed), curious_(curious) {
+  TeamsWorld(unsigned seed, bool curious) : random_(seed), curious_(curious) {
     for (int i = Pick(1, 6); i > 0; --i) {
       nodes_.push_back(Server("n" + std::to_string(i), 1 << Pick(1, 3), kFlavors[Pick(0, 1)]));
       engine().SetNode(nodes_.back());
@@ -94,7 +94,7 @@ class World {
     bool owed = false;  // Others were evicted for it, and it has not started since.
   };
 
-  Engine& engine() { return scenario_.engine; }
+  engine::Engine& engine() { return scenario_.engine; }
   Time& now() { return scenario_.now; }
   int Pick(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
 
@@ -191,7 +191,7 @@ class World {
   bool Leave(Task& job) {
     const bool evicted = std::exchange(job.evicted, false);
     for (const auto& [pod, allocation] : std::exchange(job.pods, {}))
-      engine().Release(pod, evicted ? Engine::Ending::kCutShort : Engine::Ending::kRanItsCourse);
+      engine().Release(pod, evicted ? engine::Engine::Ending::kCutShort : engine::Engine::Ending::kEndedOnItsOwn);
     job.end = kFarFuture;
     if (evicted) Submit(job);
     return !evicted;
@@ -213,7 +213,8 @@ class World {
   }
 
   void Decide() {
-    const Plan plan = engine().Decide(curious_ ? Engine::Waits::kList : Engine::Waits::kLeaveOut);
+    const engine::Plan plan =
+        engine().Decide(curious_ ? engine::Engine::Waits::kList : engine::Engine::Waits::kLeaveOut);
     for (const auto& [pod, allocation] : plan.starts) {
       Task& job = jobs_.at(pod.substr(0, pod.find('-')));
       job.pods[pod] = allocation;
@@ -222,17 +223,17 @@ class World {
       story += pod + "=" + Fate(plan, pod) + " ";
     }
     std::map<std::string, size_t> evicted;
-    for (const Eviction& eviction : plan.evictions) {
+    for (const engine::Eviction& eviction : plan.evictions) {
       if (++evicted[eviction.workload] == 1) Evict(eviction);
     }
-    for (const Eviction& eviction : plan.evictions) jobs_.at(eviction.beneficiary).owed = true;
+    for (const engine::Eviction& eviction : plan.evictions) jobs_.at(eviction.beneficiary).owed = true;
     for (const auto& [id, count] : evicted)
       EXPECT_EQ(count, jobs_.at(id).pods.size()) << "part of the gang " << id << " was evicted";
     CheckBooks();
     CheckWaits();
   }
 
-  void Evict(const Eviction& eviction) {
+  void Evict(const engine::Eviction& eviction) {
     Task& victim = jobs_.at(eviction.workload);
     Task& winner = jobs_.at(eviction.beneficiary);
     EXPECT_FALSE(std::exchange(victim.evicted, true)) << eviction.workload << " was evicted twice";
@@ -310,11 +311,11 @@ TEST(TeamProperties, EveryEvictionServesAJobEvictionsStopAndEveryJobThatCanFitFi
   for (const unsigned seed : seeds) {
     if (HasFailure()) break;
     SCOPED_TRACE("seed " + std::to_string(seed));
-    World world(seed, false);
+    TeamsWorld world(seed, false);
     const std::string story = world.Play();
     evictions += world.evictions;
     if (!HasFailure()) {
-      EXPECT_EQ(World(seed, true).Play(), story) << "asking why changed a decision";
+      EXPECT_EQ(TeamsWorld(seed, true).Play(), story) << "asking why changed a decision";
     }
   }
   EXPECT_GT(evictions, 5 * seeds.size());

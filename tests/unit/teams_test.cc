@@ -8,7 +8,7 @@ using namespace std::chrono_literals;
 FlavorQuota& QuotaOf(ClusterQueue& queue) { return queue.groups[0].flavors[0]; }
 ResourceGroup Gpus(int count) { return {{kGpu}, {{"any", {{kGpu, count * kMilli}}}}}; }
 
-int CountStarts(const Plan& plan, const std::string& prefix) {
+int CountStarts(const engine::Plan& plan, const std::string& prefix) {
   return static_cast<int>(
       std::ranges::count_if(plan.starts, [&](const auto& start) { return start.first.starts_with(prefix); }));
 }
@@ -30,7 +30,7 @@ TEST(Cohorts, WhatALenderKeepsIsItsAlone) {
   s.Team("a", 2);
   QuotaOf(s.Team("b", 6)).lending_limit[kGpu] = 1 * kMilli;
   s.Fill("a", 3, "a");
-  const Plan plan = s.Run({Job("more").Gpus(1).Queue("a"), Job("own").Gpus(5).Queue("b")});
+  const engine::Plan plan = s.Run({Job("more").Gpus(1).Queue("a"), Job("own").Gpus(5).Queue("b")});
   EXPECT_THAT(Fate(plan, "more"), Waits("Quota", "no more to lend"));
   EXPECT_THAT(Fate(plan, "own"), Starts());
   EXPECT_EQ(Evicted(plan), "");
@@ -58,7 +58,7 @@ TEST(Cohorts, AJobWithinItsQuotaGoesBeforeAnOlderOneThatBorrows) {
   Scenario s{Server("n", 4)};
   s.Team("a", 0);
   s.Team("b", 4);
-  const Plan plan = s.Run({Job("borrower").Gpus(4).Queue("a").Priority(9), Job("owner").Gpus(4).Queue("b")});
+  const engine::Plan plan = s.Run({Job("borrower").Gpus(4).Queue("a").Priority(9), Job("owner").Gpus(4).Queue("b")});
   EXPECT_THAT(Fate(plan, "owner"), Starts());
   EXPECT_THAT(Fate(plan, "borrower"), Waits("Quota"));
 }
@@ -80,7 +80,7 @@ TEST(Fungibility, ChoosesBetweenPreemptingAndTheNextFlavor) {
     queue.preemption.within_queue = Victims::kLowerPriority;
     queue.fungibility.next_when_preempting = next;
     s.Run({Job("low").Gpus(2).Queue("a")});
-    const Plan plan = s.Run({Job("high").Gpus(2).Queue("a").Priority(1)});
+    const engine::Plan plan = s.Run({Job("high").Gpus(2).Queue("a").Priority(1)});
     EXPECT_EQ(Evicted(plan), next ? "" : "low");
   }
 }
@@ -104,7 +104,7 @@ TEST(FairSharing, SplitsThePoolByWeight) {
   s.Team("b", 0).membership.weight_milli = 3000;
   SubmitMany(s, "a", 8);
   SubmitMany(s, "b", 8);
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   EXPECT_EQ(CountStarts(plan, "a"), 2);
   EXPECT_EQ(CountStarts(plan, "b"), 6);
   EXPECT_EQ(s.engine.FairShare("a"), 250);
@@ -118,7 +118,7 @@ TEST(FairSharing, GoesLevelByLevel) {
   s.Team("a", 0).membership.parent = s.Team("b", 0).membership.parent = "left";
   s.Team("c", 0).membership.parent = "right";
   for (const char* queue : {"a", "b", "c"}) SubmitMany(s, queue, 8);
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   EXPECT_THAT((std::vector{CountStarts(plan, "a"), CountStarts(plan, "b"), CountStarts(plan, "c")}),
               ::testing::ElementsAre(2, 2, 4));
 }
@@ -169,7 +169,7 @@ TEST(StopPolicy, HoldLetsWorkFinishAndHoldAndDrainEvictsIt) {
   queue.stop = StopPolicy::kHold;
   EXPECT_EQ(Evicted(s.Decide()), "");
   queue.stop = StopPolicy::kHoldAndDrain;
-  const Plan plan = s.Decide();
+  const engine::Plan plan = s.Decide();
   EXPECT_EQ(Evicted(plan), "x x-1");
   EXPECT_EQ(plan.evictions[0].reason, "ClusterQueueStopped");
   s.policy.local_queues["default"]["b"].stop = StopPolicy::kHoldAndDrain;

@@ -1,4 +1,4 @@
-#include "node/jobs/terminals.h"
+#include "runtime/terminals.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -66,7 +66,7 @@ class Terminal : public ::testing::TestWithParam<const char*> {
   std::string tag_ = fmt::format("TERMINAL_OF={}.", getpid());
   pid_t shell_;
   Fd keyboard_;
-  TerminalWatch watch_;
+  runtime::TerminalWatch watch_;
 };
 
 TEST_P(Terminal, IsBusyOnlyWhileASilentCommandRuns) {

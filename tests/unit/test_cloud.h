@@ -9,10 +9,10 @@
 #include <deque>
 #include <random>
 
-#include "base/openssl.h"
-#include "control/machines/machine_loop.h"
+#include "autoscaler/machine_loop.h"
 #include "document/json.h"
 #include "document/yaml.h"
+#include "net/openssl.h"
 
 namespace berth::testing {
 
@@ -22,13 +22,13 @@ inline Value FromYaml(const std::string& text) { return ParseYaml(text)->front()
 
 // One key for all, since it takes long to make.
 inline const std::string& TestKey() {
-  static const std::string kKey = Written([](BIO* bio) {
-    PEM_write_bio_PrivateKey(bio, Key(EVP_RSA_gen(512)).get(), nullptr, nullptr, 0, nullptr, nullptr);
+  static const std::string kKey = net::Written([](BIO* bio) {
+    PEM_write_bio_PrivateKey(bio, net::Key(EVP_RSA_gen(512)).get(), nullptr, nullptr, 0, nullptr, nullptr);
   });
   return kKey;
 }
 
-class TestCloud : public Outside, public Depot {
+class TestCloud : public cloud::Outside, public autoscaler::MachineStore {
  public:
   struct Instance {
     std::string machine;  // Empty where the cloud does not label its node.
@@ -95,7 +95,7 @@ class TestCloud : public Outside, public Depot {
     instance.ended = now;
   }
   // Requires a request that has it.
-  static const std::string& HeaderOf(const HttpRequest& request, std::string_view name) {
+  static const std::string& HeaderOf(const net::HttpRequest& request, std::string_view name) {
     return *std::ranges::find_if(request.headers, [&](const std::string& header) { return header.starts_with(name); });
   }
 
@@ -109,10 +109,10 @@ class TestCloud : public Outside, public Depot {
   }
   Status Write(const std::function<void()>& effect) { return Attempt(effect) ? Status() : Fail("timeout"); }
 
-  Status Save(const GpuMachine& machine) override {
-    return Write([&] { Put(WriteGpuMachine(machine)); });
+  Status Save(const manifest::GpuMachine& machine) override {
+    return Write([&] { Put(manifest::WriteGpuMachine(machine)); });
   }
-  Status Forget(const GpuMachine& machine, const Strings& nodes) override {
+  Status Forget(const manifest::GpuMachine& machine, const Strings& nodes) override {
     BERTH_TRY(Write([&] {
       for (const auto& [key, object] : std::map(objects)) {
         if (LabelOf(object, kMachineLabel) != machine.name && !Contains(nodes, key.name)) continue;
@@ -122,7 +122,7 @@ class TestCloud : public Outside, public Depot {
     }));
     return Write([&] { Erase({"GpuMachine", "", machine.name}); });
   }
-  Status Dress(const GpuMachine& machine, const std::string& name, bool cordoned) override {
+  Status SyncNodeMetadata(const manifest::GpuMachine& machine, const std::string& name, bool cordoned) override {
     return Write([&] {
       const auto found = objects.find({"Node", "", name});
       if (found == objects.end()) return;
@@ -132,24 +132,28 @@ class TestCloud : public Outside, public Depot {
       Put(node);
     });
   }
-  Result<std::string> FindTenant(const std::string& node, bool /*lost*/) override {
+  Result<std::string> FindBlockingPod(const std::string& node, bool /*lost*/) override {
     BERTH_TRY(Write([] {}));
     return IsBusy(node) ? "a pod" : "";
   }
 
   Time Now() override { return now; }
-  HttpResponse Exchange(HttpRequest /*request*/) override { return {.error = "this cloud has no API of its own"}; }
-  ApiReply Kube(ApiCall /*call*/, const std::string& /*kubeconfig*/) override {
+  net::HttpResponse Exchange(net::HttpRequest /*request*/) override {
+    return {.error = "this cloud has no API of its own"};
+  }
+  kube::ApiReply Kube(kube::ApiCall /*call*/, const std::string& /*kubeconfig*/) override {
     return {.error = "this cloud needs no cluster"};
   }
-  CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override { return Fail("this cloud needs no secret"); }
+  cloud::CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
+    return Fail("this cloud needs no secret");
+  }
 
   std::int64_t stock_;
   std::set<std::string> names_;
 };
 
 // One life of the controller. An errand is done, and is heard of, at separate times.
-class TestController : Errands {
+class TestController : autoscaler::CloudWorkQueue {
  public:
   TestController(TestCloud& cloud, const Value& group) : cloud_(cloud) {
     scheduler_.inventory().owner = "cluster";
@@ -160,7 +164,7 @@ class TestController : Errands {
   }
 
   // Without `hears`, its watches lag.
-  Plan Step(bool hears) {
+  engine::Plan Step(bool hears) {
     scheduler_.SetTime(cloud_.now);
     for (; hears && !cloud_.news.empty(); cloud_.news.pop_front()) {
       const auto& [key, object] = cloud_.news.front();
@@ -168,29 +172,29 @@ class TestController : Errands {
     }
     for (const auto& then : std::exchange(done_, {})) then();
     loop_.Step(cloud_.now);
-    Plan plan = scheduler_.Decide();
+    engine::Plan plan = scheduler_.Decide();
     loop_.Order(plan.purchases, cloud_.now);
     return plan;
   }
 
-  void DoErrands() {
-    for (const Errand& errand : std::exchange(due_, {})) done_.push_back(errand(cloud_, *provider_));
+  void RunTasks() {
+    for (const autoscaler::CloudTask& task : std::exchange(due_, {})) done_.push_back(task(cloud_, *provider_));
   }
 
  private:
   void Observe(const ObjectKey& key, const Value* object) {
     key.kind == "GpuMachine" ? loop_.Observe(key.name, object) : static_cast<void>(scheduler_.Observe(key, object));
   }
-  void Run(const std::string& /*lane*/, const CloudAccount& account, Errand errand) override {
-    if (!provider_) provider_ = MakeProvider(account, cloud_);
-    due_.push_back(std::move(errand));
+  void Run(const std::string& /*lane*/, const cloud::CloudAccount& account, autoscaler::CloudTask task) override {
+    if (!provider_) provider_ = cloud::MakeProvider(account, cloud_);
+    due_.push_back(std::move(task));
   }
 
   TestCloud& cloud_;
-  Scheduler scheduler_{{.origin = Scheduler::Origin::kKubernetes}};
-  MachineLoop loop_{scheduler_, *this, {}};
-  std::unique_ptr<Provider> provider_;
-  std::vector<Errand> due_;
+  scheduler::Scheduler scheduler_{{.origin = scheduler::Scheduler::Origin::kKubernetes}};
+  autoscaler::MachineLoop loop_{scheduler_, *this, {}};
+  std::unique_ptr<cloud::Provider> provider_;
+  std::vector<autoscaler::CloudTask> due_;
   std::vector<std::function<void()>> done_;
 };
 

@@ -74,13 +74,13 @@ class TestClusterApi : public TestCloud {
     return surplus;
   }
 
-  ApiReply Kube(ApiCall call, const std::string& /*kubeconfig*/) override {
-    ApiReply reply;
+  kube::ApiReply Kube(kube::ApiCall call, const std::string& /*kubeconfig*/) override {
+    kube::ApiReply reply;
     Tick();
-    return Attempt([&] { reply = Answer(call); }) ? reply : ApiReply{.error = "timeout"};
+    return Attempt([&] { reply = Answer(call); }) ? reply : kube::ApiReply{.error = "timeout"};
   }
 
-  ApiReply Answer(const ApiCall& call) {
+  kube::ApiReply Answer(const kube::ApiCall& call) {
     const std::string name = Split(call.path, '/').back();
     if (name.starts_with("machines?")) {
       Value list = Value::List();

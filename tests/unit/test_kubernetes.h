@@ -2,8 +2,8 @@
 // every pod, so that only the controller's books keep cards apart.
 #pragma once
 
-#include "manifest/agent_exchange.h"
-#include "manifest/nodes.h"
+#include "api/agent_exchange.h"
+#include "manifest/core/nodes.h"
 #include "unit/faulty_api.h"
 
 namespace berth::testing {
@@ -187,9 +187,9 @@ class TestNode {
     if (std::exchange(reported_, state) == state) return;
     Findings ignored;
     const Value model = MakeObject("SimulatedNode", name_, "spec: {gpuModel: L40S, gpus: 4}");
-    Node node = ReadNodes(Field(model, ignored)).front();
+    Node node = manifest::ReadNodes(Field(model, ignored)).front();
     if (faulty_card_ >= 0) node.cards[faulty_card_].fault = "XID 79";
-    const Value described = WriteGpuNode(node);
+    const Value described = manifest::WriteGpuNode(node);
     object.is_null() ? object = described : object.At("status") = described["status"];
     AgentReport report{.generation = state.first};
     for (const auto& [ticket, pod] : ReadArrivals(object)) report.answers[ticket] = "";

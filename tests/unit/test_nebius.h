@@ -24,18 +24,18 @@ class TestNebius : public TestCloud {
   };
   using Reply = tl::expected<std::string, int>;
 
-  static ProtoFields Open(const std::string& message) { return *DecodeProto(message); }
+  static net::ProtoFields Open(const std::string& message) { return *net::DecodeProto(message); }
 
-  CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
+  cloud::CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
     const Value account = Value::Map({{"private-key", TestKey()}, {"kid", "k"}, {"iss", "i"}});
     return StringMap{{"credentials.json", ToJson(Value::Map({{"subject-credentials", account}}))}};
   }
 
-  HttpResponse Exchange(HttpRequest request) override {
+  net::HttpResponse Exchange(net::HttpRequest request) override {
     constexpr int kUnavailable = 14;
     Reply reply;
     if (!Attempt([&] { reply = Answer(request); })) reply = tl::unexpected(kUnavailable);
-    HttpResponse response{200, reply ? GrpcFrame(*reply) : ""};
+    net::HttpResponse response{200, reply ? net::GrpcFrame(*reply) : ""};
     response.headers["grpc-status"] = std::to_string(reply ? 0 : reply.error());
     return response;
   }
@@ -51,17 +51,20 @@ class TestNebius : public TestCloud {
     if (const auto found = instances.find(id); found != instances.end()) {
       const Instance& instance = found->second;
       const bool runs = instance.boots && objects.contains({"Node", "", id});
-      status = EncodeProto({}, {{1, instance.ended ? 3 : runs ? 2 : 1}, {6, runs ? 1 : 0}});
-      const std::string detail = EncodeProto({{1, "nebius.common.v1.ServiceError"}, {2, EncodeProto({{142, ""}})}});
-      const std::string sold_out = EncodeProto({{3, detail}}, {{1, kGrpcResourceExhausted}});
-      if (!instance.boots) status += EncodeProto({{61, EncodeProto({{2, EncodeProto({{10, sold_out}})}})}});
+      status = net::EncodeProto({}, {{1, instance.ended ? 3 : runs ? 2 : 1}, {6, runs ? 1 : 0}});
+      const std::string detail =
+          net::EncodeProto({{1, "nebius.common.v1.ServiceError"}, {2, net::EncodeProto({{142, ""}})}});
+      const std::string sold_out = net::EncodeProto({{3, detail}}, {{1, cloud::kGrpcResourceExhausted}});
+      if (!instance.boots)
+        status += net::EncodeProto({{61, net::EncodeProto({{2, net::EncodeProto({{10, sold_out}})}})}});
     }
-    return EncodeProto({{1, EncodeProto({{1, id}}) + resources_.at(id).metadata}, {3, status}});
+    return net::EncodeProto({{1, net::EncodeProto({{1, id}}) + resources_.at(id).metadata}, {3, status}});
   }
 
   // It has the id of its resource.
   [[nodiscard]] std::string Operation(const std::string& id) const {
-    return EncodeProto({{1, id}, {7, id}}) + (now < resources_.at(id).shows_at ? "" : EncodeProto({{10, ""}}));
+    return net::EncodeProto({{1, id}, {7, id}}) +
+           (now < resources_.at(id).shows_at ? "" : net::EncodeProto({{10, ""}}));
   }
 
   [[nodiscard]] std::string IdOf(const std::string& name) const {
@@ -71,12 +74,12 @@ class TestNebius : public TestCloud {
     return "";
   }
 
-  Reply Create(bool is_group, const ProtoFields& order, const std::string& key) {
+  Reply Create(bool is_group, const net::ProtoFields& order, const std::string& key) {
     if (keys_.contains(key)) return Operation(keys_.at(key));
     const std::string name = Open(order.First(1)).First(3);
-    if (!IdOf(name).empty()) return tl::unexpected(kGrpcAlreadyExists);
+    if (!IdOf(name).empty()) return tl::unexpected(cloud::kGrpcAlreadyExists);
     const std::string& id = keys_[key] = fmt::format("resource-{}", resources_.size());
-    const ProtoFields spec = Open(order.First(2));
+    const net::ProtoFields spec = Open(order.First(2));
     const std::string fabric =
         is_group ? resources_.at(Open(Open(spec.First(3)).First(4)).First(1)).fabric : spec.First(1);
     resources_[id] = {name, order.First(1), fabric, now + Seconds(random() % 12)};
@@ -84,20 +87,20 @@ class TestNebius : public TestCloud {
     return Operation(id);
   }
 
-  Reply Answer(const HttpRequest& request) {
-    const ProtoFields asked = Open(*OpenGrpcFrame(request.body));
+  Reply Answer(const net::HttpRequest& request) {
+    const net::ProtoFields asked = Open(*net::OpenGrpcFrame(request.body));
     const std::string& url = request.url;
-    if (url.ends_with("/Exchange")) return EncodeProto({{1, "token"}}, {{4, 600}});
+    if (url.ends_with("/Exchange")) return net::EncodeProto({{1, "token"}}, {{4, 600}});
     if (url.ends_with("OperationService/Get")) return Operation(asked.First(1));
     if (url.ends_with("/Create"))
       return Create(url.ends_with("NodeGroupService/Create"), asked, HeaderOf(request, "x-idempotency-key"));
     if (url.ends_with("/List")) {
       std::string list;
-      for (const auto& [id, instance] : instances) list += Shows(id) ? EncodeProto({{1, Describe(id)}}) : "";
+      for (const auto& [id, instance] : instances) list += Shows(id) ? net::EncodeProto({{1, Describe(id)}}) : "";
       return list;
     }
     const std::string id = url.ends_with("/GetByName") ? IdOf(asked.First(2)) : asked.First(1);
-    if (!Shows(id)) return tl::unexpected(kGrpcNotFound);
+    if (!Shows(id)) return tl::unexpected(cloud::kGrpcNotFound);
     if (!url.ends_with("/Delete")) return Describe(id);
     End(id);
     return Operation(id);

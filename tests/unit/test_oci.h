@@ -27,13 +27,13 @@ class TestOci : public TestCloud {
     std::optional<Time> ended;  // Not of an instance.
   };
 
-  CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
+  cloud::CloudResult<StringMap> ReadSecret(const std::string& /*name*/) override {
     return StringMap{{"config", "[DEFAULT]\ntenancy=t\nuser=u\nfingerprint=f\nkey_file=key\nregion=r"},
                      {"key", TestKey()}};
   }
 
-  HttpResponse Exchange(HttpRequest request) override {
-    HttpResponse response;
+  net::HttpResponse Exchange(net::HttpRequest request) override {
+    net::HttpResponse response;
     if (Attempt([&] { response = Answer(request); })) return response;
     if (response.status != 0) return {.error = "the reply was lost"};
     return {Chance(50) ? 429 : 500, R"({"code": "Later", "message": "later"})"};
@@ -53,13 +53,13 @@ class TestOci : public TestCloud {
   }
 
   // What is new is not listed yet, and sometimes nothing is.
-  HttpResponse List(const std::string& kind, const std::string& query) {
+  net::HttpResponse List(const std::string& kind, const std::string& query) {
     Value list = Value::List();
     const bool is_blank = kind != "computeClusters" && Chance(fault_percent);
     for (const auto& [id, resource] : resources_) {
       const auto matches = [&order = resource.order](const std::string& filter) {
         const Strings sides = Split(filter, '=');
-        return sides[0] == "compartmentId" || order[sides[0]].text() == UnescapeUrl(sides[1]);
+        return sides[0] == "compartmentId" || order[sides[0]].text() == net::UnescapeUrl(sides[1]);
       };
       if (!is_blank && id.starts_with(kind + ".") && now >= resource.made + Seconds(6) &&
           std::ranges::all_of(Split(query, '&'), matches))
@@ -68,7 +68,7 @@ class TestOci : public TestCloud {
     return {200, ToJson(list)};
   }
 
-  HttpResponse Create(const std::string& kind, const HttpRequest& request) {
+  net::HttpResponse Create(const std::string& kind, const net::HttpRequest& request) {
     const std::string& token = HeaderOf(request, "opc-retry-token");
     if (!tokens_.contains(token)) {
       const Value order = *ParseJson(request.body);
@@ -81,7 +81,7 @@ class TestOci : public TestCloud {
     return {200, ToJson(Describe(tokens_.at(token)))};
   }
 
-  HttpResponse Answer(const HttpRequest& request) {
+  net::HttpResponse Answer(const net::HttpRequest& request) {
     const Strings target = Split(request.url.substr(request.url.find("20160918/") + 9), '?');
     const Strings path = Split(target[0], '/');
     if (path.size() == 1) return request.method == "POST" ? Create(path[0], request) : List(path[0], target[1]);

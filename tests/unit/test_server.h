@@ -3,9 +3,9 @@
 
 #include <gtest/gtest.h>
 
-#include "control/local/local_cluster.h"
-#include "control/local/pod_edits.h"
 #include "document/yaml.h"
+#include "standalone/local_cluster.h"
+#include "standalone/pod_edits.h"
 #include "store/sqlite_store.h"
 
 namespace berth::testing {
@@ -18,23 +18,24 @@ struct ManualClock final : Clock {
 };
 
 // Like the real one, it remembers its pods through restarts of the server.
-struct FakeRunner final : Runner {
+struct FakeRunner final : runtime::Runner {
   struct Pod {
-    Launch launch;
-    std::optional<Journal> journal;
+    runtime::Launch launch;
+    std::optional<runtime::Journal> journal;
   };
 
-  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override {
+  bool Ensure(const std::string& uid, const std::function<Result<runtime::Launch>()>& make_launch) override {
     watched.insert(uid);
     if (pods.contains(uid) || !make_launch) return pods.contains(uid);
     const auto launch = make_launch();
     if (on_start) on_start(uid);
-    pods[uid] = launch ? Pod{*launch} : Pod{{}, Journal{.end = {{125, kStart, "StartError", launch.error().message}}}};
+    pods[uid] =
+        launch ? Pod{*launch} : Pod{{}, runtime::Journal{.end = {{125, kStart, "StartError", launch.error().message}}}};
     return true;
   }
-  void Stop(const std::string& uid, StopManner /*manner*/) override { stopping.insert(uid); }
-  std::vector<std::pair<std::string, Journal>> TakeEnded() override {
-    std::vector<std::pair<std::string, Journal>> ended;
+  void Stop(const std::string& uid, runtime::StopManner /*manner*/) override { stopping.insert(uid); }
+  std::vector<std::pair<std::string, runtime::Journal>> TakeEnded() override {
+    std::vector<std::pair<std::string, runtime::Journal>> ended;
     for (const auto& [uid, pod] : pods) {
       if (pod.journal && watched.erase(uid) > 0) ended.emplace_back(uid, *pod.journal);
     }
@@ -52,9 +53,9 @@ struct FakeRunner final : Runner {
 };
 
 // A store whose commits can fail. It keeps the committed objects apart, to go back to.
-class FailingStore final : public Store {
+class FailingStore final : public store::Store {
  public:
-  explicit FailingStore(const Clock& clock) : store_(OpenSqliteStore(":memory:", clock).value()) {}
+  explicit FailingStore(const Clock& clock) : store_(store::OpenSqliteStore(":memory:", clock).value()) {}
 
   std::optional<Value> Get(const ObjectKey& key) override { return store_->Get(key); }
   void ForEach(std::string_view kind, std::string_view ns, const std::function<void(Value)>& visit) override {
@@ -62,7 +63,7 @@ class FailingStore final : public Store {
   }
   std::vector<Value> OwnedBy(std::string_view uid) override { return store_->OwnedBy(uid); }
   [[nodiscard]] std::int64_t revision() const override { return store_->revision(); }
-  std::vector<Change> TakeChanges() override { return store_->TakeChanges(); }
+  std::vector<store::Change> TakeChanges() override { return store_->TakeChanges(); }
   // A uid follows from the number of writes, so that a story can be played again.
   std::string Put(Value object) override {
     at_risk();
@@ -98,7 +99,7 @@ class FailingStore final : public Store {
   bool disk_full = false;
 
  private:
-  std::unique_ptr<Store> store_;
+  std::unique_ptr<store::Store> store_;
   std::map<ObjectKey, std::optional<Value>> undo_;
 };
 
@@ -112,12 +113,12 @@ class TestServer : public ::testing::Test {
   void Restart() {
     runner.watched.clear();
     cluster.emplace(store, runner, clock,
-                    LocalCluster::Options{.host = host, .retention = retention, .monitor = monitor});
-    Settle();
+                    standalone::LocalCluster::Options{.host = host, .retention = retention, .monitor = monitor});
+    Reconcile();
   }
 
-  void Settle() {
-    while (cluster->Settle() && cluster->next_wake() <= clock.now) {
+  void Reconcile() {
+    while (cluster->Reconcile() && cluster->next_wake() <= clock.now) {
     }
   }
 
@@ -126,7 +127,7 @@ class TestServer : public ::testing::Test {
     const Time until = clock.now + duration;
     while (cluster->next_wake() <= until) {
       clock.now = cluster->next_wake();
-      Settle();
+      Reconcile();
     }
     clock.now = until;
   }
@@ -145,7 +146,7 @@ class TestServer : public ::testing::Test {
     if (UidOf(object).empty()) Annotate(object, kArrivalAnnotation, std::to_string(store.revision()));
     object.At("spec") = ParseYaml(spec).value().front();
     store.Put(std::move(object));
-    Settle();
+    Reconcile();
   }
 
   Value Get(const std::string& kind, const std::string& name) {
@@ -155,8 +156,8 @@ class TestServer : public ::testing::Test {
   void Exit(const std::string& pod, int code) {
     const std::string uid = UidOf(Get("Pod", pod));
     const char* reason = runner.stopping.contains(uid) ? "Stopped" : code == 0 ? "Completed" : "Error";
-    runner.pods.at(uid).journal = Journal{.end = {{code, clock.now, reason}}};
-    Settle();
+    runner.pods.at(uid).journal = runtime::Journal{.end = {{code, clock.now, reason}}};
+    Reconcile();
   }
 
   // "a-0:Running a-1:Pending", with "!" after a pod that was told to stop.
@@ -179,10 +180,10 @@ class TestServer : public ::testing::Test {
   ManualClock clock;
   FailingStore store{clock};
   FakeRunner runner;
-  Retention retention;
-  Host host;
-  Monitor::Options monitor{.delivers = false};
-  std::optional<LocalCluster> cluster;
+  standalone::Retention retention;
+  standalone::Host host;
+  monitoring::Monitor::Options monitor{.delivers = false};
+  std::optional<standalone::LocalCluster> cluster;
 };
 
 }  // namespace berth::testing

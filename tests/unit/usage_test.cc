@@ -28,8 +28,8 @@ TEST_F(Bill, EqualsAnIndependentSumOverATraceWithRestartsAndDeletions) {
   runner.on_start = [&](const std::string& uid) { started[uid] = clock.now; };
   monitor.period = 1min;
   Restart();
-  Mark("SimulatedNode", "a", "labels", kPriceLabel, "1.8");
-  Mark("SimulatedNode", "a", "labels", kSimulatedComputeLabel, "25");
+  Mark("SimulatedNode", "a", "labels", manifest::kPriceLabel, "1.8");
+  Mark("SimulatedNode", "a", "labels", manifest::kSimulatedComputeLabel, "25");
   for (int jobs = 0; jobs < 200 || !runs.empty();) {
     Time next = clock.now + Duration(random() % 3'000'000);
     for (auto& [name, run] : runs) {
@@ -40,14 +40,15 @@ TEST_F(Bill, EqualsAnIndependentSumOverATraceWithRestartsAndDeletions) {
     is_down ? static_cast<void>(clock.now = next) : Pass(next - clock.now);
     const auto ended = std::ranges::find_if(runs, [&](const auto& entry) { return entry.second.end == clock.now; });
     if (ended != runs.end())
-      runner.pods.at(UidOf(Get("Pod", ended->first + "-0"))).journal = Journal{.end = {{0, clock.now, "Completed"}}};
-    is_down ? Restart() : Settle();
+      runner.pods.at(UidOf(Get("Pod", ended->first + "-0"))).journal =
+          runtime::Journal{.end = {{0, clock.now, "Completed"}}};
+    is_down ? Restart() : Reconcile();
     if (ended != runs.end()) {
       const Time start = started.at(UidOf(Get("Pod", ended->first + "-0")));
       held["job/" + ended->first] = ended->second.gpus * std::chrono::duration<double>(clock.now - start).count();
       store.Remove({"Job", "default", ended->first});
       runs.erase(ended);
-      Settle();
+      Reconcile();
     } else if (jobs < 200) {
       const std::string name = fmt::format("j{}", jobs++);
       runs[name] = {1 + static_cast<int>(random() % 3), Duration(1000 + (random() % 8'000'000))};
@@ -70,7 +71,7 @@ TEST_F(Bill, EqualsAnIndependentSumOverATraceWithRestartsAndDeletions) {
 }
 
 TEST_F(Bill, TimeWithoutAReadingIsHeldAndNeitherUsedNorIdle) {
-  Mark("SimulatedNode", "a", "labels", kPriceLabel, "2");
+  Mark("SimulatedNode", "a", "labels", manifest::kPriceLabel, "2");
   Start("train", 2);
   Use("train", "75", "90");
   Pass(1h);
@@ -85,7 +86,7 @@ TEST_F(Bill, TimeWithoutAReadingIsHeldAndNeitherUsedNorIdle) {
 TEST_F(Bill, ANewPriceCountsFromThenOn) {
   Start("train");
   Pass(30min);
-  Mark("SimulatedNode", "a", "labels", kPriceLabel, "4");
+  Mark("SimulatedNode", "a", "labels", manifest::kPriceLabel, "4");
   Pass(30min);
   EXPECT_NEAR(Sum(Usage("job"), "cost"), 2, 0.02);
   EXPECT_NEAR(Sum(Usage("job"), "gpuSecondsUnpriced"), 1800, 10);
@@ -96,7 +97,7 @@ TEST_F(Bill, APriceThatComesBackCountsNoTimeTwice) {
   Restart();
   Start("train");
   for (const char* price : {"1", "2", "1"}) {
-    Mark("SimulatedNode", "a", "labels", kPriceLabel, price);
+    Mark("SimulatedNode", "a", "labels", manifest::kPriceLabel, price);
     Pass(2h);
   }
   Pass(5 * 24h);

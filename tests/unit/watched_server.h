@@ -5,10 +5,10 @@
 
 #include <filesystem>
 
-#include "control/monitor/use_views.h"
 #include "document/figures.h"
 #include "document/json.h"
-#include "manifest/use_marks.h"
+#include "manifest/core/usage_annotations.h"
+#include "monitoring/use_views.h"
 #include "unit/test_server.h"
 
 namespace berth::testing {
@@ -31,13 +31,13 @@ class WatchedServer : public TestServer {
     Value object = store.Get({kind, FindKind(kind)->namespaced ? "default" : "", name}).value();
     object.At("metadata").At(part).At(key) = text;
     store.Put(std::move(object));
-    Settle();
+    Reconcile();
   }
 
   // Percents, or "none".
   void Use(const std::string& name, const char* compute, const char* memory, const char* kind = "Job") {
-    Mark(kind, name, "labels", kSimulatedComputeLabel, compute);
-    Mark(kind, name, "labels", kSimulatedMemoryLabel, memory);
+    Mark(kind, name, "labels", manifest::kSimulatedComputeLabel, compute);
+    Mark(kind, name, "labels", manifest::kSimulatedMemoryLabel, memory);
   }
 
   // Its one pod is NAME-0.
@@ -58,8 +58,9 @@ class WatchedServer : public TestServer {
   }
 
   Value Usage(const char* by, Duration since = std::chrono::days(30)) {
-    return AnswerOnUse(cluster->monitor(), Value::Map({{"op", "usage"}, {"by", by}, {"sinceMs", since.count()}}), "",
-                       "", clock.now)
+    return monitoring::AnswerOnUse(cluster->monitor(),
+                                   Value::Map({{"op", "usage"}, {"by", by}, {"sinceMs", since.count()}}), "", "",
+                                   clock.now)
         .value();
   }
 };

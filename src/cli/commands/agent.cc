@@ -1,15 +1,15 @@
-#include "server/cluster/agent.h"
+#include "agent/agent.h"
 
 #include "cli/commands.h"
 #include "cli/options.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
-  AgentOptions options{.node = arguments.Get("node"),
-                       .ns = arguments.Get("namespace", "berth-system"),
-                       .values = arguments.Get("values-config-map")};
+Result<int> RunAgentCommand(const Arguments& arguments) {
+  agent::AgentOptions options{.node = arguments.Get("node"),
+                              .ns = arguments.Get("namespace", "berth-system"),
+                              .values = arguments.Get("values-config-map")};
   if (options.node.empty()) return WrongCall("--node is missing; give the name of this Node");
   options.kubelet = arguments.Get("kubelet-dir", options.kubelet);
   options.listen = arguments.Get("listen");
@@ -18,8 +18,8 @@ Result<int> Run(const Arguments& arguments) {
   options.cards.overuse_grace =
       BERTH_TRY(DurationOption(arguments, "overuse-grace")).value_or(options.cards.overuse_grace);
   options.cards.health_check = arguments.Get("health-check");
-  options.cluster = BERTH_TRY(LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
-  BERTH_TRY(RunAgent(std::move(options)));
+  options.cluster = BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
+  BERTH_TRY(agent::RunAgent(std::move(options)));
   return kDone;
 }
 
@@ -43,7 +43,7 @@ Command AgentCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunAgentCommand};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

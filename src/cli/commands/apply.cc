@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunApply(const Arguments& arguments) {
   Value request = Value::Map({{"op", "apply"}, {"namespace", BERTH_TRY(NamespaceOf(arguments))}});
   for (const Source& source : BERTH_TRY(ReadSources(arguments))) {
     request.At("files").Append(Value::Map({{"name", source.name}, {"text", source.text}}));
@@ -35,7 +35,7 @@ Command ApplyCommand() {
           "  helm template ./chart | berth apply -f -\n",
           {kFilesOption, kOutputOption, kNamespaceOption, kStateOption, kKubeconfigOption, kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunApply};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

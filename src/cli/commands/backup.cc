@@ -1,10 +1,10 @@
-#include "server/backup.h"
+#include "standalone/server/backup.h"
 
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "server/state_folder.h"
+#include "standalone/server/state_folder.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr CommandOption kFolderOption{"--state", "DIR", "The state folder (default: as for `berth serve`)"};
@@ -13,7 +13,8 @@ Result<int> RunBackup(const Arguments& arguments) {
   if (arguments.words.size() != 1 || arguments.words.front().empty()) return WrongCall("name one folder to make");
   const bool only_simulates = !IsFolder(DefaultStateFolder(false)) && IsFolder(DefaultStateFolder(true));
   const std::string state = StateFolderOf(arguments, only_simulates);
-  for (const std::string& warning : BERTH_TRY(BackUp(state, arguments.words.front(), arguments.Has("files"))))
+  for (const std::string& warning :
+       BERTH_TRY(standalone::BackUp(state, arguments.words.front(), arguments.Has("files"))))
     Tell("warning: " + warning);
   Print(
       fmt::format("{} is backed up in {}{}\n", state, arguments.words.front(),
@@ -24,7 +25,7 @@ Result<int> RunBackup(const Arguments& arguments) {
 Result<int> RunRestore(const Arguments& arguments) {
   if (arguments.words.size() != 1) return WrongCall("name one backup");
   const std::string state = StateFolderOf(arguments, false);
-  const std::string aside = BERTH_TRY(Restore(arguments.words.front(), state));
+  const std::string aside = BERTH_TRY(standalone::Restore(arguments.words.front(), state));
   Print(fmt::format("{} is restored; start the server{}\n", state,
                     aside.empty() ? "" : ". What it held before is in " + aside));
   return kDone;
@@ -54,4 +55,4 @@ Command RestoreCommand() {
           RunRestore};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

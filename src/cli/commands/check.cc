@@ -1,14 +1,14 @@
+#include "alarms/alarm.h"
+#include "checks/checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "manifest/checks.h"
-#include "pipeline/checks.h"
-#include "query/alarm.h"
+#include "pipelines/compiled/checks.h"
 #include "simulation/launchers.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Value Describe(const Findings& findings) {
+Value DescribeFindings(const Findings& findings) {
   Value list = Value::List();
   for (const Finding& finding : findings.Sorted()) {
     list.Append(Value::Map({{"file", finding.file},
@@ -20,27 +20,28 @@ Value Describe(const Findings& findings) {
   return Value::Map({{"findings", list}});
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunCheck(const Arguments& arguments) {
   Findings findings;
   const auto values = BERTH_TRY(ReadValues(arguments));
   const bool has_files = arguments.Has("filename") || !arguments.words.empty();
   const bool values_alone =
       values && !has_files && !arguments.Has("live") && !arguments.Has("context") && !arguments.Has("kubeconfig");
   const bool live = !values_alone && IsLive(arguments);
-  const Loaded cluster = live ? BERTH_TRY(SnapshotOfCluster(arguments, SnapshotOf::kSettingsAndNodes)) : Loaded{};
+  const Loaded cluster =
+      live ? BERTH_TRY(SnapshotOfCluster(arguments, client::SnapshotOf::kSettingsAndNodes)) : Loaded{};
   const bool of_files = !values_alone && (!live || has_files);
   const Loaded loaded =
-      of_files ? Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings) : cluster;
-  Surroundings surroundings = of_files ? SurroundingsOf(cluster) : Surroundings{};
-  if (values) surroundings.TakeValues(*values, findings);
-  if (CheckManifests(loaded.manifests, std::move(surroundings), findings))
-    CheckLaunchers(loaded, cluster, values, findings);
-  CheckPipelines(loaded, findings);
-  CheckAlarms(loaded, findings);
-  if (!PrintStructured(arguments, Describe(findings))) {
+      of_files ? checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings) : cluster;
+  checks::CheckContext context = of_files ? client::CheckContextOf(cluster) : checks::CheckContext{};
+  if (values) context.TakeValues(*values, findings);
+  if (checks::CheckManifests(loaded.manifests, std::move(context), findings))
+    simulation::CheckLaunchers(loaded, cluster, values, findings);
+  pipelines::CheckPipelines(loaded, findings);
+  alarms::CheckAlarms(loaded, findings);
+  if (!PrintStructured(arguments, DescribeFindings(findings))) {
     for (const std::string& line : findings.Lines()) Print(line + "\n");
   }
-  if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+  if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
   Tell(fmt::format("checked {}{}: {}, {}", values ? "the values and " : "",
                    Count(std::ssize(loaded.manifests) + std::ssize(loaded.pipelines), "object"),
                    Count(findings.CountOf(Level::kError), "error"),
@@ -61,7 +62,7 @@ Command CheckCommand() {
       "  berth check                      the cluster's own queues and profiles\n",
       {kFilesOption, kValuesOption, kOutputOption, kNamespaceOption, kLiveOption, kKubeconfigOption, kContextOption},
       Command::Takes::kWords,
-      Run};
+      RunCheck};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

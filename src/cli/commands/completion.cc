@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // The shell asks the program, so the script never goes out of date. With no answer, it completes file names.
@@ -58,7 +58,7 @@ std::string Complete(Strings typed) {
   return lines;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunCompletion(const Arguments& arguments) {
   const std::string shell = Join(arguments.words, " ");
   if (!Contains({"bash", "zsh", "fish", "words"}, shell)) return WrongCall("name a shell: bash, zsh or fish");
   Print(shell == "words" ? Complete(arguments.command) : shell == "bash" ? kBash : shell == "zsh" ? kZsh : kFish);
@@ -74,7 +74,7 @@ Command CompletionCommand() {
           "  source <(berth completion bash)\n",
           {},
           Command::Takes::kWordsAndOwnCommand,
-          Run};
+          RunCompletion};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

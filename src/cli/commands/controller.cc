@@ -1,11 +1,11 @@
-#include "server/cluster/controller.h"
+#include "controller/controller.h"
 
 #include "base/process.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/settings.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Result<Duration> AtLeast(const Arguments& arguments, const char* name, Duration least, Duration otherwise) {
@@ -14,9 +14,9 @@ Result<Duration> AtLeast(const Arguments& arguments, const char* name, Duration 
   return duration;
 }
 
-Result<int> Run(const Arguments& arguments) {
-  ControllerOptions options{.settings = BERTH_TRY(SettingsOf(arguments)),
-                            .gpus_need_a_queue = arguments.Has("require-queue")};
+Result<int> RunControllerCommand(const Arguments& arguments) {
+  controller::ControllerOptions options{.settings = BERTH_TRY(SettingsOf(arguments)),
+                                        .gpus_need_a_queue = arguments.Has("require-queue")};
   options.listen = arguments.Get("listen", options.listen);
   options.metrics = arguments.Get("metrics");
   options.advertise = arguments.Get("advertise", "127.0.0.1");
@@ -25,7 +25,7 @@ Result<int> Run(const Arguments& arguments) {
   options.dead_node_timeout = BERTH_TRY(AtLeast(arguments, "dead-node-timeout", Seconds(1), options.dead_node_timeout));
   options.certificate_lifetime =
       BERTH_TRY(AtLeast(arguments, "certificate-lifetime", Seconds(3), options.certificate_lifetime));
-  options.cluster = BERTH_TRY(LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
+  options.cluster = BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
   options.ns = arguments.Get("namespace", "berth-system");
   options.buys_nodes = arguments.Has("node-groups");
   options.runs_notebooks = arguments.Has("notebooks");
@@ -33,7 +33,7 @@ Result<int> Run(const Arguments& arguments) {
   options.notebook_deadline = BERTH_TRY(AtLeast(arguments, "notebook-deadline", Seconds(1), options.notebook_deadline));
   options.cloud_poll = BERTH_TRY(AtLeast(arguments, "cloud-poll", Duration(10), options.cloud_poll));
   if (arguments.Has("kueue-namespace")) options.kueue_namespaces = arguments.All("kueue-namespace");
-  BERTH_TRY(RunController(std::move(options)));
+  BERTH_TRY(controller::RunController(std::move(options)));
   return kDone;
 }
 
@@ -69,7 +69,7 @@ Command ControllerCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunControllerCommand};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -2,14 +2,14 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/dashboard_options.h"
 #include "cli/options.h"
-#include "cli/portal_options.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Status ServeEveryone(const Arguments& arguments) {
-  PortalOptions options = BERTH_TRY(PortalOptionsOf(arguments));
+  dashboard::DashboardOptions options = BERTH_TRY(DashboardOptionsOf(arguments));
   options.takes_tokens = true;
   options.user_header = arguments.Get("user-header");
   options.groups_header = arguments.Get("groups-header");
@@ -18,14 +18,16 @@ Status ServeEveryone(const Arguments& arguments) {
       (arguments.Has("groups-header") && options.user_header.empty()))
     return WrongCall("--user-header and --proxy-secret go together, since anybody can send a header");
   const Fd stop = WatchSignals({SIGINT, SIGTERM});
-  const KubeConfig cluster = BERTH_TRY(LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
-  const auto portal = BERTH_TRY(Portal::Open(std::move(options), ClusterBackend(cluster, true)));
-  LogInfo(fmt::format("serving {}, for the cluster at {}", portal->url(), cluster.server));
+  const kube::KubeConfig cluster =
+      BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
+  const auto dashboard =
+      BERTH_TRY(dashboard::Dashboard::Open(std::move(options), dashboard::ClusterBackend(cluster, true)));
+  LogInfo(fmt::format("serving {}, for the cluster at {}", dashboard->url(), cluster.server));
   AwaitSignal(stop);
   return {};
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunDashboard(const Arguments& arguments) {
   if (arguments.Has("shared")) {
     if (arguments.Has("token")) return WrongCall("with --shared, users bring the cluster's tokens; leave --token out");
     BERTH_TRY(ServeEveryone(arguments));
@@ -34,14 +36,15 @@ Result<int> Run(const Arguments& arguments) {
   for (const char* option : {"user-header", "groups-header", "proxy-secret"}) {
     if (arguments.Has(option)) return WrongCall(fmt::format("--{} goes with --shared", option));
   }
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const bool wants_token = arguments.Has("token");
   if (client.address().cluster) {
-    BERTH_TRY(ServeOwnPortal(arguments, *client.address().cluster,
-                             [&](Portal& portal, Backend& /*backend*/, const Visitor& visitor) {
-                               if (wants_token) Tell("the API is at " + portal.url() + "/api/v1/");
-                               return wants_token ? portal.MakeToken(visitor) : portal.LinkToDashboard(visitor);
-                             }));
+    BERTH_TRY(ServeOwnDashboard(
+        arguments, *client.address().cluster,
+        [&](dashboard::Dashboard& dashboard, dashboard::Backend& /*backend*/, const dashboard::Visitor& visitor) {
+          if (wants_token) Tell("the API is at " + dashboard.url() + "/api/v1/");
+          return wants_token ? dashboard.MakeToken(visitor) : dashboard.LinkToDashboard(visitor);
+        }));
     return kDone;
   }
   for (const char* option : {"listen", "url", "notebook-domain", "tls-cert", "tls-key"}) {
@@ -78,7 +81,7 @@ Command DashboardCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunDashboard};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

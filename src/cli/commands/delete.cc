@@ -2,28 +2,28 @@
 #include "cli/targets.h"
 #include "client/watch.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Status AwaitGone(const Address& address, const std::vector<Value>& entries) {
-  std::optional<Watch> watch;
+Status AwaitGone(const client::Address& address, const std::vector<Value>& entries) {
+  std::optional<client::Watch> watch;
   for (const Value& entry : entries) {
     if (FindKind(entry["kind"].text())->role != Kind::Role::kWorkload) continue;
-    if (!watch) watch.emplace(address, KeyIn(entry), entry["uid"].text(), Watch::Pods::kInclude);
+    if (!watch) watch.emplace(address, KeyIn(entry), entry["uid"].text(), client::Watch::Pods::kInclude);
     watch->MoveTo(KeyIn(entry), entry["uid"].text());
     for (bool gone = false; !gone;) {
-      const Sighting sighting = BERTH_TRY(watch->Next());
-      gone = sighting.object.is_null() && sighting.pods.empty();
+      const client::WatchEvent event = BERTH_TRY(watch->Next());
+      gone = event.object.is_null() && event.pods.empty();
     }
   }
   return {};
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunDelete(const Arguments& arguments) {
   Value targets = Value::List(BERTH_TRY(ParseExactTargets(arguments, arguments.words)));
   for (Value& target : targets.items()) target.At("ignoreMissing") = arguments.Has("ignore-not-found");
   const Value request = Value::Map({{"op", "delete"}, {"targets", targets}, {"force", arguments.Has("force")}});
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const Value reply = BERTH_TRY(client.Call(request));
   std::string lines;
   for (const Value& entry : reply["objects"].items()) lines += KeyIn(entry).Title() + " deleted\n";
@@ -54,7 +54,7 @@ Command DeleteCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunDelete};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

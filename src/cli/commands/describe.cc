@@ -2,18 +2,18 @@
 #include "cli/targets.h"
 #include "report/description.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunDescribe(const Arguments& arguments) {
   const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   Strings pages;
   for (const Value& object : BERTH_TRY(FetchTargets(client, targets))) {
     const bool owns_pods =
         object["kind"].text() != "Pod" && FindKind(object["kind"].text())->role == Kind::Role::kWorkload;
-    pages.push_back(FormatDescription(object, owns_pods ? BERTH_TRY(FetchPods(client, object)) : std::vector<Value>{},
-                                      SystemClock().Now()));
+    pages.push_back(report::FormatDescription(
+        object, owns_pods ? BERTH_TRY(FetchPods(client, object)) : std::vector<Value>{}, SystemClock().Now()));
   }
   if (pages.empty()) Tell("none found");
   Print(Join(pages, "\n\n"));
@@ -31,7 +31,7 @@ Command DescribeCommand() {
           "  berth describe nodes         labels, cards and links\n",
           {kSelectorOption, kNamespaceOption, kAllNamespacesOption, kStateOption, kKubeconfigOption, kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunDescribe};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -6,9 +6,9 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "report/table.h"
-#include "server/state_folder.h"
+#include "standalone/server/state_folder.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 using enum Observation::Verdict;
@@ -24,10 +24,10 @@ Result<Observations> Examine(const Arguments& arguments) {
   auto client = Connect(arguments);
   if (!client && (arguments.Has("kubeconfig") || arguments.Has("context"))) return tl::unexpected(client.error());
   if (client && client->address().cluster) return ExamineCluster(*client->address().cluster);
-  const auto top = client.and_then([](Client& own) { return own.Call(Value::Map({{"op", "top"}})); });
+  const auto top = client.and_then([](client::Client& own) { return own.Call(Value::Map({{"op", "top"}})); });
   const std::string folder = client ? client->address().state_folder : StateFolderOf(arguments, false);
   Observations seen = ExamineMachine(folder, top && (*top)["simulated"].IsTrue());
-  if (const Status usable = top ? Status() : CheckStateFolder(folder); !usable) {
+  if (const Status usable = top ? Status() : standalone::CheckStateFolder(folder); !usable) {
     *std::ranges::find(seen, "state folder", &Observation::subject) = {"state folder", kProblem,
                                                                        usable.error().message};
   }
@@ -35,7 +35,7 @@ Result<Observations> Examine(const Arguments& arguments) {
   return seen;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunDoctor(const Arguments& arguments) {
   constexpr std::array kVerdicts{"ok", "note", "problem"};
   const Observations seen = BERTH_TRY(Examine(arguments));
   Value checks = Value::List();
@@ -45,7 +45,7 @@ Result<int> Run(const Arguments& arguments) {
     checks.Append(Value::Map({{"subject", subject}, {"verdict", word}, {"message", message}}));
     rows.push_back({word, subject, message});
   }
-  if (!PrintStructured(arguments, Value::Map({{"checks", checks}}))) Print(FormatTable(rows));
+  if (!PrintStructured(arguments, Value::Map({{"checks", checks}}))) Print(report::FormatTable(rows));
   return std::ranges::count(seen, kProblem, &Observation::verdict) > 0 ? kRefused : kDone;
 }
 
@@ -64,7 +64,7 @@ Command DoctorCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunDoctor};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

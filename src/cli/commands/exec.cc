@@ -8,7 +8,7 @@
 #include "cli/terminal.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 std::vector<Fd> Copies(std::initializer_list<int> fds) {
@@ -18,14 +18,14 @@ std::vector<Fd> Copies(std::initializer_list<int> fds) {
 }
 
 // The command dies with the connection, so a signal that ends this process ends the command too.
-Result<int> AwaitExit(Client& client) {
+Result<int> AwaitExit(client::Client& client) {
   while (true) {
     if (auto reply = BERTH_TRY(client.Receive(-1)))
       return static_cast<int>(BERTH_TRY(std::move(*reply).Accepted())["exitCode"].AsInt());
   }
 }
 
-Result<int> RunOnTerminal(Client& client, Value request) {
+Result<int> RunOnTerminal(client::Client& client, Value request) {
   request.At("term") = EnvironmentOr("TERM", "xterm");
   Terminal terminal;
   const Fd far_end = BERTH_TRY(terminal.OpenFarEnd());
@@ -34,14 +34,14 @@ Result<int> RunOnTerminal(Client& client, Value request) {
   return signal != 0 ? 128 + signal : AwaitExit(client);
 }
 
-Result<int> Run(const Arguments& arguments) {
-  Client client = BERTH_TRY(Connect(arguments));
+Result<int> RunExec(const Arguments& arguments) {
+  client::Client client = BERTH_TRY(Connect(arguments));
   if (client.address().cluster) return Fail("on a cluster, use `kubectl exec`");
   const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
-  const auto running = std::ranges::find(pods, "Running", StateOf);
+  const auto running = std::ranges::find(pods, "Running", report::StateOf);
   if (running == pods.end())
-    return Fail("{} is not running. {}", KeyOf(workload).Title(), Explain(workload, SystemClock().Now()));
+    return Fail("{} is not running. {}", KeyOf(workload).Title(), report::Explain(workload, SystemClock().Now()));
   const Value request = Value::Map({{"op", "exec"},
                                     {"namespace", KeyOf(*running).ns},
                                     {"name", KeyOf(*running).name},
@@ -69,7 +69,7 @@ Command ExecCommand() {
            kNamespaceOption,
            kStateOption},
           Command::Takes::kWordsAndCommand,
-          Run};
+          RunExec};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

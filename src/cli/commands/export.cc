@@ -4,7 +4,7 @@
 #include "report/terraform.h"
 #include "report/terraform_alarms.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Result<int> PrintHistory(const Arguments& arguments) {
@@ -26,22 +26,22 @@ Result<int> PrintTerraform(Arguments arguments) {
   if (arguments.Has("since")) return WrongCall("--since is for the history");
   if (!arguments.Has("filename")) return WrongCall("name the files of the NodeGroups and Alarms with -f");
   Findings findings;
-  std::vector<NodeGroup> groups;
-  HclWriter alarms;
+  std::vector<manifest::NodeGroup> groups;
+  report::HclWriter alarms;
   std::set<std::string> names;
-  const Loaded loaded = Load(BERTH_TRY(ReadSources(arguments)), "default", findings);
-  if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+  const Loaded loaded = checks::Load(BERTH_TRY(ReadSources(arguments)), "default", findings);
+  if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
   for (const auto& [file, object] : loaded.manifests) {
     findings.SetFile(file);
     const Field field(object, findings);
     if (object["kind"].text() == "Alarm" && !KeyOf(object).name.empty()) {
-      WriteOciAlarm(alarms, ReadAlarm(field), field["spec"]);
-      if (const std::string name = NameInTerraform(KeyOf(object).name); !names.insert(name).second)
+      report::WriteOciAlarm(alarms, alarms::ReadAlarm(field), field["spec"]);
+      if (const std::string name = report::NameInTerraform(KeyOf(object).name); !names.insert(name).second)
         field["metadata"]["name"].Error(
             fmt::format("in Terraform, this and another alarm are both {}; rename one", name));
     }
     if (object["kind"].text() != "NodeGroup") continue;
-    NodeGroup group = ReadNodeGroup(field);
+    manifest::NodeGroup group = manifest::ReadNodeGroup(field);
     if (group.cloud == "oci" || group.cloud == "nebius") {
       groups.push_back(std::move(group));
     } else if (!group.cloud.empty()) {
@@ -52,11 +52,11 @@ Result<int> PrintTerraform(Arguments arguments) {
   if (findings.has_error()) return kRefused;
   const std::string alarm_text = std::move(alarms).Finish();
   if (groups.empty() && alarm_text.empty()) return Fail("the files have no NodeGroup of OCI or Nebius, and no Alarm");
-  Print(FormatTerraform(groups, alarm_text));
+  Print(report::FormatTerraform(groups, alarm_text));
   return kDone;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunExport(const Arguments& arguments) {
   if (!arguments.words.empty() && arguments.words.front() == "terraform") return PrintTerraform(arguments);
   if (arguments.Has("filename")) return WrongCall("-f is for `export terraform`");
   if (arguments.words == Strings{"history"}) return PrintHistory(arguments);
@@ -79,7 +79,7 @@ Command ExportCommand() {
           "  berth export terraform -f groups.yaml -f alarms.yaml > gpus.tf\n",
           {{"--since", "DURATION", "Only jobs that ran within this long before now"}, kFilesOption, kStateOption},
           Command::Takes::kWords,
-          Run};
+          RunExport};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

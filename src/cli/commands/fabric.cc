@@ -3,71 +3,72 @@
 #include "cli/commands.h"
 #include "cli/fabric_test.h"
 #include "cli/options.h"
-#include "manifest/nccl_log.h"
-#include "manifest/nodes.h"
+#include "manifest/core/nodes.h"
 #include "model/gpu_model.h"
-#include "model/narrowing.h"
+#include "nettest/bisection.h"
+#include "nettest/nccl_log.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<Yardstick> YardstickOf(const Arguments& arguments) {
+Result<nettest::Baseline> BaselineOf(const Arguments& arguments) {
   constexpr std::int64_t kMost = 100'000;
-  Yardstick yardstick{.nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, kMaxNodes)).value_or(0),
-                      .gpus_per_node = BERTH_TRY(NumberOption(arguments, "gpus", 1, kMaxCards)).value_or(0),
-                      .gigabits_per_gpu = BERTH_TRY(NumberOption(arguments, "link-rate", 1, kMost)).value_or(0)};
-  if (const auto expected = BERTH_TRY(NumberOption(arguments, "expect", 1, kMost))) yardstick.bandwidth = *expected;
-  if (!arguments.Has("gpu-model")) return yardstick;
+  nettest::Baseline baseline{.nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, manifest::kMaxNodes)).value_or(0),
+                             .gpus_per_node = BERTH_TRY(NumberOption(arguments, "gpus", 1, kMaxCards)).value_or(0),
+                             .gigabits_per_gpu = BERTH_TRY(NumberOption(arguments, "link-rate", 1, kMost)).value_or(0)};
+  if (const auto expected = BERTH_TRY(NumberOption(arguments, "expect", 1, kMost))) baseline.bandwidth = *expected;
+  if (!arguments.Has("gpu-model")) return baseline;
   const GpuModel* model = FindGpuModel(arguments.Get("gpu-model"));
   if (model == nullptr) return WrongCall("--gpu-model takes one of " + Join(GpuModelNames(), ", "));
-  yardstick.product = model->product;
-  return yardstick;
+  baseline.product = model->product;
+  return baseline;
 }
 
 // The hosts that are all that a bad run has beside those of good ones.
-Strings Blame(const std::vector<JudgedRun>& runs) {
-  Narrowing narrowing({});
+Strings Blame(const std::vector<report::JudgedRun>& runs) {
+  nettest::Bisection bisection({});
   for (const bool good : {true, false}) {
     for (const auto& [source, run, verdict] : runs) {
-      if (run.hosts.size() > 1 && (good ? verdict.kind == Verdict::Kind::kGood : verdict.is_bad()))
-        narrowing.Record(run.hosts, good);
+      if (run.hosts.size() > 1 && (good ? verdict.kind == nettest::Verdict::Kind::kGood : verdict.is_bad()))
+        bisection.Record(run.hosts, good);
     }
   }
-  return {narrowing.blamed().begin(), narrowing.blamed().end()};
+  return {bisection.blamed().begin(), bisection.blamed().end()};
 }
 
-Result<int> Report(const Arguments& arguments, const Strings& files, const Yardstick& yardstick) {
+Result<int> Report(const Arguments& arguments, const Strings& files, const nettest::Baseline& baseline) {
   if (files.empty()) return WrongCall("name the logs to read, or - for standard input");
   for (const char* flag : {"quarantine", "image", "queue", "selector", "rdma", "volume", "secret", "time"}) {
     if (arguments.Has(flag)) return WrongCall(fmt::format("--{} is for `fabric test`", flag));
   }
   if (!arguments.command.empty()) return WrongCall("a command after -- is for `fabric test`");
-  std::vector<JudgedRun> runs;
+  std::vector<report::JudgedRun> runs;
   bool read_all = true;
   for (const std::string& file : files) {
     const Source source = BERTH_TRY(ReadSource(file));
-    const auto found = ParseNcclLog(source.text);
+    const auto found = nettest::ParseNcclLog(source.text);
     if (!found) Tell(fmt::format("{}: {}", source.name, found.error().message));
     read_all &= found.has_value();
-    for (const NcclRun& run : found.value_or(std::vector<NcclRun>{}))
-      runs.push_back({source.name, run, Judge(run, yardstick)});
+    for (const nettest::NcclRun& run : found.value_or(std::vector<nettest::NcclRun>{}))
+      runs.push_back({source.name, run, nettest::Judge(run, baseline)});
   }
   const Strings slow = Blame(runs);
-  if (!PrintStructured(arguments, Value::Map({{"runs", DescribeRuns(runs)}, {"slow", Value::Of(slow)}})) &&
+  if (!PrintStructured(arguments, Value::Map({{"runs", report::DescribeRuns(runs)}, {"slow", Value::Of(slow)}})) &&
       !runs.empty())
-    Print(FormatNcclRuns(runs, "FILE") + (slow.empty() ? "" : fmt::format("\nSlow: {}.\n", Join(slow, ", "))));
-  return read_all && std::ranges::none_of(runs, &Verdict::is_bad, &JudgedRun::verdict) ? kDone : kRefused;
+    Print(report::FormatNcclRuns(runs, "FILE") + (slow.empty() ? "" : fmt::format("\nSlow: {}.\n", Join(slow, ", "))));
+  return read_all && std::ranges::none_of(runs, &nettest::Verdict::is_bad, &report::JudgedRun::verdict) ? kDone
+                                                                                                        : kRefused;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunFabric(const Arguments& arguments) {
   const Strings& words = arguments.words;
   if (words.empty() || !Contains({"test", "report"}, words.front()))
     return WrongCall("say `fabric test` or `fabric report`");
-  const Yardstick yardstick = BERTH_TRY(YardstickOf(arguments));
+  const nettest::Baseline baseline = BERTH_TRY(BaselineOf(arguments));
   const Strings rest(words.begin() + 1, words.end());
-  if (words.front() == "report") return Report(arguments, rest, yardstick);
+  if (words.front() == "report") return Report(arguments, rest, baseline);
   if (arguments.Has("nodes")) return WrongCall("name the nodes to test, or select them with -l");
-  return TestFabric(arguments, rest, yardstick);
+  return TestFabric(arguments, rest, baseline);
 }
 
 }  // namespace
@@ -98,7 +99,7 @@ Command FabricCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWordsAndOwnCommand,
-          Run};
+          RunFabric};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -5,7 +5,7 @@
 #include "report/listing.h"
 #include "report/shapes.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 std::string FormatTables(const Arguments& arguments, std::vector<Value> objects) {
@@ -16,12 +16,12 @@ std::string FormatTables(const Arguments& arguments, std::vector<Value> objects)
   }
   Strings texts;
   for (const std::vector<Value>& table : tables) {
-    texts.push_back(FormatListing(table, {.now = SystemClock().Now(),
-                                          .wide = arguments.Get("output") == "wide",
-                                          .namespaces = arguments.Has("all-namespaces"),
-                                          .kinds = tables.size() > 1,
-                                          .headers = !arguments.Has("no-headers"),
-                                          .labels = arguments.Has("show-labels")}));
+    texts.push_back(report::FormatListing(table, {.now = SystemClock().Now(),
+                                                  .wide = arguments.Get("output") == "wide",
+                                                  .namespaces = arguments.Has("all-namespaces"),
+                                                  .kinds = tables.size() > 1,
+                                                  .headers = !arguments.Has("no-headers"),
+                                                  .labels = arguments.Has("show-labels")}));
   }
   return Join(texts, "\n");
 }
@@ -31,26 +31,26 @@ Result<int> PrintShapes(const Arguments& arguments) {
   for (const char* option : {"selector", "filename", "show-labels"}) {
     if (arguments.Has(option)) return WrongCall(fmt::format("--{} is for objects; choose shapes by words", option));
   }
-  std::vector<MachineShape> shapes = KnownShapes();
+  std::vector<manifest::MachineShape> shapes = manifest::KnownShapes();
   for (size_t i = 1; i < arguments.words.size(); ++i) {
-    std::erase_if(shapes, [word = Lower(arguments.words[i])](const MachineShape& shape) {
+    std::erase_if(shapes, [word = Lower(arguments.words[i])](const manifest::MachineShape& shape) {
       return Lower(Join({shape.cloud, shape.name, shape.gpu_model}, " ")).find(word) == std::string::npos;
     });
     if (shapes.empty()) return Fail("no shape matches {}", Quoted(arguments.words[i]));
   }
   if (arguments.Get("output") == "name") {
-    for (const MachineShape& shape : shapes) Print(shape.name + "\n");
-  } else if (!PrintStructured(arguments, DescribeShapes(shapes))) {
-    Print(FormatShapes(shapes, arguments.Get("output") == "wide", !arguments.Has("no-headers")));
+    for (const manifest::MachineShape& shape : shapes) Print(shape.name + "\n");
+  } else if (!PrintStructured(arguments, report::DescribeShapes(shapes))) {
+    Print(report::FormatShapes(shapes, arguments.Get("output") == "wide", !arguments.Has("no-headers")));
   }
   return kDone;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunGet(const Arguments& arguments) {
   if (!arguments.words.empty() && Contains({"shapes", "shape"}, arguments.words.front())) return PrintShapes(arguments);
   const std::vector<Value> targets =
       BERTH_TRY(arguments.Has("filename") ? TargetsInFiles(arguments) : ParseTargets(arguments, arguments.words));
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   Value list = Value::Map({{"apiVersion", "v1"}, {"kind", "List"}});
   std::vector<Value>& objects = (list.At("items") = Value::List(BERTH_TRY(FetchTargets(client, targets)))).items();
 
@@ -91,7 +91,7 @@ Command GetCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunGet};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

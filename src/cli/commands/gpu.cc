@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "api/object.h"
 #include "base/event_loop.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "manifest/object.h"
 #include "model/gpu_labels.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 struct NamedGpu {
@@ -37,12 +37,12 @@ Result<NamedGpu> FindGpu(const Value& top, const std::string& name) {
   return found.front();
 }
 
-Value TargetOf(const char* kind, const NamedGpu& gpu) {
+Value GpuTargetOf(const char* kind, const NamedGpu& gpu) {
   return Value::Map({{"kind", kind}, {"names", Value::List({gpu.node})}});
 }
 
-Result<Value> Fetch(Client& client, const char* kind, const NamedGpu& gpu) {
-  Value request = TargetOf(kind, gpu);
+Result<Value> FetchNodes(client::Client& client, const char* kind, const NamedGpu& gpu) {
+  Value request = GpuTargetOf(kind, gpu);
   request.At("op") = "get";
   const Value answer = BERTH_TRY(client.Call(request));
   if (answer["items"].items().empty()) return Fail("node {} has gone", gpu.node);
@@ -50,8 +50,9 @@ Result<Value> Fetch(Client& client, const char* kind, const NamedGpu& gpu) {
 }
 
 // An empty value removes it.
-Status SetLabel(Client& client, const NamedGpu& gpu, const std::string& key, const std::string& value) {
-  Value request = Value::Map({{"op", "label"}, {"overwrite", true}, {"targets", Value::List({TargetOf("Node", gpu)})}});
+Status SetLabel(client::Client& client, const NamedGpu& gpu, const std::string& key, const std::string& value) {
+  Value request =
+      Value::Map({{"op", "label"}, {"overwrite", true}, {"targets", Value::List({GpuTargetOf("Node", gpu)})}});
   if (value.empty()) {
     request.At("remove").Append(key);
   } else {
@@ -61,7 +62,7 @@ Status SetLabel(Client& client, const NamedGpu& gpu, const std::string& key, con
   return {};
 }
 
-Status Reset(Client& client, const NamedGpu& gpu, bool waits) {
+Status Reset(client::Client& client, const NamedGpu& gpu, bool waits) {
   const std::string request = std::to_string(SystemClock().Now().time_since_epoch().count());
   BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), request));
   if (!waits) {
@@ -69,8 +70,8 @@ Status Reset(Client& client, const NamedGpu& gpu, bool waits) {
     return {};
   }
   for (std::string told;; usleep(500'000)) {
-    const bool is_wanted = !LabelOf(BERTH_TRY(Fetch(client, "Node", gpu)), CardResetLabel(gpu.uuid)).empty();
-    const Value described = BERTH_TRY(Fetch(client, "GpuNode", gpu));
+    const bool is_wanted = !LabelOf(BERTH_TRY(FetchNodes(client, "Node", gpu)), CardResetLabel(gpu.uuid)).empty();
+    const Value described = BERTH_TRY(FetchNodes(client, "GpuNode", gpu));
     const Value& reset = described["status"]["resets"][gpu.uuid];
     // Another's later request counts too.
     if (reset["request"].AsInt() >= *ParseInt(request)) {
@@ -86,7 +87,7 @@ Status Reset(Client& client, const NamedGpu& gpu, bool waits) {
   }
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunGpu(const Arguments& arguments) {
   static const Strings kVerbs{"cordon", "drain", "uncordon", "reset"};
   const Strings& words = arguments.words;
   if (words.empty() || !Contains(kVerbs, words[0]))
@@ -94,7 +95,7 @@ Result<int> Run(const Arguments& arguments) {
   const std::string& verb = words[0];
   if (words.size() < 2) return WrongCall("name a GPU, by its index, as NODE/INDEX, or by its UUID");
   if (arguments.Has("detach") && verb != "reset") return WrongCall("--detach is for `berth gpu reset`");
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
   const Value top = BERTH_TRY(client.Call(Value::Map({{"op", "top"}, {"namespace", ns}})));
   if (verb == "reset" && top["simulated"].IsTrue()) return Fail("these GPUs are simulated, and need no reset");
@@ -128,7 +129,7 @@ Command GpuCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunGpu};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

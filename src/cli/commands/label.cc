@@ -1,23 +1,23 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
-#include "manifest/metadata.h"
+#include "manifest/core/metadata.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 void WarnOfUselessLabels(const Value& labels) {
   Findings findings;
   const Value metadata = Value::Map({{"labels", labels}});
-  CheckMetadata(Field(metadata, findings));
+  manifest::CheckMetadata(Field(metadata, findings));
   for (const Finding& finding : findings.Sorted()) Tell("warning: " + finding.message);
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunLabel(const Arguments& arguments) {
   Value request = Value::Map({{"op", "label"}, {"overwrite", arguments.Has("overwrite")}});
   Strings names;
   for (const std::string& word : arguments.words) {
     if (const size_t equals = word.find('='); equals != std::string::npos) {
-      BERTH_TRY(CheckLabel(word.substr(0, equals), word.substr(equals + 1)));
+      BERTH_TRY(manifest::CheckLabel(word.substr(0, equals), word.substr(equals + 1)));
       request.At("set").At(word.substr(0, equals)) = word.substr(equals + 1);
     } else if (word.ends_with('-')) {
       request.At("remove").Append(word.substr(0, word.size() - 1));
@@ -50,7 +50,7 @@ Command LabelCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunLabel};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

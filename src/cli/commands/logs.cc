@@ -1,34 +1,34 @@
 #include <algorithm>
 
+#include "api/pipeline_kinds.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/pipeline_follow.h"
 #include "cli/targets.h"
-#include "manifest/pipeline_kinds.h"
-#include "manifest/pod.h"
-#include "manifest/sets.h"
+#include "manifest/core/pod.h"
 #include "report/workload_state.h"
+#include "workloads/sets.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 Result<LogPrinter::Style> StyleFor(const Arguments& arguments, const Value& workload) {
   const Value& spec = workload["spec"];
   LogPrinter::Style style{
-      .name_pods = IsSetKind(workload["kind"].text()) ||
+      .name_pods = workloads::IsSetKind(workload["kind"].text()) ||
                    std::max({spec["replicas"].AsInt(), spec["parallelism"].AsInt(), spec["completions"].AsInt()}) > 1,
       .container = arguments.Get("container", IsPipelineKind(workload["kind"].text()) ? kStepContainer : "")};
   style.tail = BERTH_TRY(NumberOption(arguments, "tail", -1, kMaxInt32));
   if (style.tail == -1) style.tail.reset();
   Findings ignored;
-  const Value pod = SamplePodOf(workload);
-  if (!IsSetKind(workload["kind"].text()) && !IsPipelineKind(workload["kind"].text()))
-    BERTH_TRY(FindContainer(ReadPod(Field(pod, ignored)).containers, style.container));
+  const Value pod = workloads::SamplePodOf(workload);
+  if (!workloads::IsSetKind(workload["kind"].text()) && !IsPipelineKind(workload["kind"].text()))
+    BERTH_TRY(manifest::FindContainer(manifest::ReadPod(Field(pod, ignored)).containers, style.container));
   return style;
 }
 
-Result<int> Run(const Arguments& arguments) {
-  Client client = BERTH_TRY(Connect(arguments));
+Result<int> RunLogs(const Arguments& arguments) {
+  client::Client client = BERTH_TRY(Connect(arguments));
   const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const LogPrinter::Style style = BERTH_TRY(StyleFor(arguments, workload));
   if (workload["kind"].text() == kRunKind) {
@@ -42,8 +42,8 @@ Result<int> Run(const Arguments& arguments) {
   if (arguments.Has("follow")) {
     Follower follower(client.address(), KeyOf(workload), UidOf(workload), style);
     while (true) {
-      const auto sighting = BERTH_TRY(follower.Next());
-      if (sighting && BERTH_TRY(follower.Show(*sighting))) return kDone;
+      const auto event = BERTH_TRY(follower.Next());
+      if (event && BERTH_TRY(follower.Show(*event))) return kDone;
     }
   }
   const std::vector<Value> pods = BERTH_TRY(FetchPods(client, workload));
@@ -51,7 +51,7 @@ Result<int> Run(const Arguments& arguments) {
     const std::string title = KeyOf(workload).Title();
     Tell(HasFinished(workload)
              ? fmt::format("the pods of {} have been pruned or deleted, and their output with them", title)
-             : fmt::format("{} has no output. {}", title, Explain(workload, SystemClock().Now())));
+             : fmt::format("{} has no output. {}", title, report::Explain(workload, SystemClock().Now())));
   }
   const auto printer = LogPrinter::For(client.address(), style);
   for (const Value& pod : pods) {
@@ -78,7 +78,7 @@ Command LogsCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunLogs};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

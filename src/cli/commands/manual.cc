@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 constexpr const char* kOpening = R"(.TH BERTH 1
@@ -44,7 +44,7 @@ std::string Line(std::string_view text) {
   return line + "\n";
 }
 
-Result<int> Run(const Arguments& /*arguments*/) {
+Result<int> RunManual(const Arguments& /*arguments*/) {
   std::string page = kOpening;
   for (const Command& command : AllCommands()) {
     page += ".SS\n" + Line(fmt::format("berth {} {}", command.name, command.usage));
@@ -61,7 +61,7 @@ Result<int> Run(const Arguments& /*arguments*/) {
 }  // namespace
 
 Command ManualCommand() {
-  return {"manual", "Print the man page", "", "  berth manual | man -l -\n", {}, Command::Takes::kNothing, Run};
+  return {"manual", "Print the man page", "", "  berth manual | man -l -\n", {}, Command::Takes::kNothing, RunManual};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

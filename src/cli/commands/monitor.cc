@@ -1,19 +1,19 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "server/cluster/monitor_server.h"
+#include "controller/monitor/monitor_server.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunMonitorCommand(const Arguments& arguments) {
   const auto period = BERTH_TRY(SamplePeriodOf(arguments));
-  MonitorServerOptions options{.ns = arguments.Get("namespace", "berth-system"),
-                               .monitor = {arguments.Get("history"), period}};
+  controller::MonitorServerOptions options{.ns = arguments.Get("namespace", "berth-system"),
+                                           .monitor = {arguments.Get("history"), period}};
   if (arguments.Has("dcgm-namespace")) options.exporters_namespaces = arguments.All("dcgm-namespace");
   options.listen = arguments.Get("listen", options.listen);
   options.metrics = arguments.Get("metrics", options.metrics);
-  options.cluster = BERTH_TRY(LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
-  BERTH_TRY(RunMonitor(std::move(options)));
+  options.cluster = BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
+  BERTH_TRY(controller::RunMonitor(std::move(options)));
   return kDone;
 }
 
@@ -34,7 +34,7 @@ Command MonitorCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunMonitorCommand};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -1,13 +1,13 @@
 #include "cli/commands.h"
+#include "cli/dashboard_options.h"
 #include "cli/options.h"
-#include "cli/portal_options.h"
 #include "client/notebooks.h"
 #include "client/watch.h"
-#include "manifest/metadata.h"
+#include "manifest/core/metadata.h"
 #include "report/listing.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // Each with its field of the order.
@@ -27,13 +27,13 @@ const StringMap& OrderOptions() {
 }
 
 // Says why it waits, each time that changes.
-Result<Value> AwaitRunning(const Client& client, const ObjectKey& key) {
-  Watch watch(client.address(), key, "", Watch::Pods::kLeaveOut);
+Result<Value> AwaitRunning(const client::Client& client, const ObjectKey& key) {
+  client::Watch watch(client.address(), key, "", client::Watch::Pods::kLeaveOut);
   for (std::string said;;) {
     Value notebook = BERTH_TRY(watch.Next()).object;
     if (notebook.is_null()) return Fail("{} was deleted", key.Title());
-    const std::string state = StateOf(notebook);
-    const Cause cause = CauseOf(notebook);
+    const std::string state = report::StateOf(notebook);
+    const report::Cause cause = report::CauseOf(notebook);
     if (state == "Running") return notebook;
     if (state != "Waiting" && state != "Starting") {
       return Fail(
@@ -45,11 +45,12 @@ Result<Value> AwaitRunning(const Client& client, const ObjectKey& key) {
     if (cause.reason == "Invalid") return Fail("{} cannot start until this is mended: {}", key.Title(), cause.message);
     const bool is_brief =
         notebook["status"]["waiting"]["brief"].IsTrue() || Contains({"Starting", "Creating"}, cause.reason);
-    if (!is_brief && std::exchange(said, cause.message) != cause.message) Tell(Explain(notebook, SystemClock().Now()));
+    if (!is_brief && std::exchange(said, cause.message) != cause.message)
+      Tell(report::Explain(notebook, SystemClock().Now()));
   }
 }
 
-Status Announce(const Arguments& arguments, const Client& client, const ObjectKey& key, const char* outcome) {
+Status Announce(const Arguments& arguments, const client::Client& client, const ObjectKey& key, const char* outcome) {
   Print(fmt::format("{} {}\n", key.Title(), outcome));
   if (arguments.Has("detach")) return {};
   BERTH_TRY(AwaitRunning(client, key));
@@ -58,7 +59,7 @@ Status Announce(const Arguments& arguments, const Client& client, const ObjectKe
   return {};
 }
 
-Status Create(const Arguments& arguments, Client& client, const ObjectKey& key) {
+Status Create(const Arguments& arguments, client::Client& client, const ObjectKey& key) {
   Value order = Value::Map({{"name", key.name}});
   for (const auto& [option, field] : OrderOptions()) {
     if (arguments.Has(option)) order.At(field) = arguments.Get(option);
@@ -68,19 +69,20 @@ Status Create(const Arguments& arguments, Client& client, const ObjectKey& key) 
     if (colon == std::string::npos) return WrongCall("--volume takes CLAIM:/PATH, as in datasets:/data");
     order.At("volumes").Append(Value::Map({{"source", volume.substr(0, colon)}, {"mount", volume.substr(colon + 1)}}));
   }
-  for (const std::string& warning : BERTH_TRY(CreateNotebook(client, key.ns, order, EnvironmentOr("PATH", ""))))
+  for (const std::string& warning : BERTH_TRY(client::CreateNotebook(client, key.ns, order, EnvironmentOr("PATH", ""))))
     Tell("warning: " + warning);
   return Announce(arguments, client, key, "created");
 }
 
-Status Open(const Arguments& arguments, Client& client, const ObjectKey& key) {
+Status Open(const Arguments& arguments, client::Client& client, const ObjectKey& key) {
   const Value notebook = BERTH_TRY(AwaitRunning(client, key));
   if (client.address().cluster) {
-    return ServeOwnPortal(arguments, *client.address().cluster,
-                          [&](Portal& portal, Backend& backend, const Visitor& visitor) -> Result<std::string> {
-                            BERTH_TRY(CheckOpens(backend, visitor, notebook));
-                            return portal.LinkToNotebook(visitor, notebook);
-                          });
+    return ServeOwnDashboard(arguments, *client.address().cluster,
+                             [&](dashboard::Dashboard& dashboard, dashboard::Backend& backend,
+                                 const dashboard::Visitor& visitor) -> Result<std::string> {
+                               BERTH_TRY(dashboard::CheckOpens(backend, visitor, notebook));
+                               return dashboard.LinkToNotebook(visitor, notebook);
+                             });
   }
   ShowLink(
       arguments,
@@ -88,26 +90,26 @@ Status Open(const Arguments& arguments, Client& client, const ObjectKey& key) {
   return {};
 }
 
-Status Stop(const Arguments& arguments, Client& client, const ObjectKey& key) {
-  BERTH_TRY(SetNotebookStopped(client, key, true));
-  Watch watch(client.address(), key, "", Watch::Pods::kLeaveOut);
-  while (!arguments.Has("detach") && StateOf(BERTH_TRY(watch.Next()).object) == "Stopping") {
+Status Stop(const Arguments& arguments, client::Client& client, const ObjectKey& key) {
+  BERTH_TRY(client::SetNotebookStopped(client, key, true));
+  client::Watch watch(client.address(), key, "", client::Watch::Pods::kLeaveOut);
+  while (!arguments.Has("detach") && report::StateOf(BERTH_TRY(watch.Next()).object) == "Stopping") {
   }
   Print(key.Title() + " stopped\n");
   return {};
 }
 
-Status Act(const Arguments& arguments, Client& client, const std::string& verb, const ObjectKey& key) {
+Status Act(const Arguments& arguments, client::Client& client, const std::string& verb, const ObjectKey& key) {
   if (verb == "create") return Create(arguments, client, key);
-  if (verb != "delete") BERTH_TRY(FetchObject(client, key));
+  if (verb != "delete") BERTH_TRY(client::FetchObject(client, key));
   if (verb == "open") return Open(arguments, client, key);
   if (verb == "stop") return Stop(arguments, client, key);
   if (verb == "start") {
-    BERTH_TRY(SetNotebookStopped(client, key, false, EnvironmentOr("PATH", "")));
+    BERTH_TRY(client::SetNotebookStopped(client, key, false, EnvironmentOr("PATH", "")));
     return Announce(arguments, client, key, "started");
   }
-  const bool exists = FetchObject(client, key).has_value();
-  const std::string workspace = BERTH_TRY(DeleteNotebook(client, key, arguments.Has("workspace")));
+  const bool exists = client::FetchObject(client, key).has_value();
+  const std::string workspace = BERTH_TRY(client::DeleteNotebook(client, key, arguments.Has("workspace")));
   if (exists) Print(key.Title() + " deleted\n");
   if (!workspace.empty()) Tell(workspace);
   return {};
@@ -122,7 +124,7 @@ Strings VerbsWith(const std::string& option) {
   return {};
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunNotebook(const Arguments& arguments) {
   static const Strings kVerbs{"create", "open", "stop", "start", "delete", "list"};
   const Strings& words = arguments.words;
   if (words.empty() || !Contains(kVerbs, words[0]))
@@ -135,16 +137,16 @@ Result<int> Run(const Arguments& arguments) {
     if (!verbs.empty() && !Contains(verbs, verb))
       return WrongCall(fmt::format("--{} is for `berth notebook {}`", option, Join(verbs, "|")));
   }
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
   if (verb == "list") {
     const Value all =
         BERTH_TRY(client.Call(Value::Map({{"op", "get"}, {"kind", "Notebook"}, {"namespace", ns}})))["items"];
-    all.items().empty() ? Tell("none found") : Print(FormatListing(all.items(), {.now = SystemClock().Now()}));
+    all.items().empty() ? Tell("none found") : Print(report::FormatListing(all.items(), {.now = SystemClock().Now()}));
     return kDone;
   }
   const std::string name = words[1].substr(words[1].starts_with("notebook/") ? words[1].find('/') + 1 : 0);
-  if (const Status valid = CheckName(name); !valid) return WrongCall(valid.error().message);
+  if (const Status valid = manifest::CheckName(name); !valid) return WrongCall(valid.error().message);
   BERTH_TRY(Act(arguments, client, verb, {"Notebook", ns, name}));
   return kDone;
 }
@@ -179,7 +181,7 @@ Command NotebookCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunNotebook};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -1,3 +1,4 @@
+#include "api/pipeline_kinds.h"
 #include "cli/commands.h"
 #include "cli/job_from_flags.h"
 #include "cli/options.h"
@@ -6,16 +7,15 @@
 #include "cli/submission.h"
 #include "cli/targets.h"
 #include "client/pipelines.h"
-#include "manifest/metadata.h"
-#include "manifest/pipeline_kinds.h"
-#include "pipeline/checks.h"
-#include "pipeline/step.h"
+#include "manifest/core/metadata.h"
+#include "pipelines/compiled/checks.h"
+#include "pipelines/compiled/step.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 std::string NameFor(const Value& spec) {
-  constexpr size_t kLongestStem = kLongestRunName - 6;
+  constexpr size_t kLongestStem = pipelines::kLongestRunName - 6;
   std::string name = Lower(spec["pipeline"]["pipelineInfo"]["name"].text());
   for (char& c : name) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : ' ';
   name = Join(Words(name), "-").substr(0, kLongestStem);
@@ -29,7 +29,7 @@ Result<Value> RunFromFile(const Arguments& arguments, const std::string& path) {
   Findings findings;
   const Source source = BERTH_TRY(ReadSource(path));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
-  Loaded loaded = Load({source}, ns, findings);
+  Loaded loaded = checks::Load({source}, ns, findings);
   if (!findings.has_error() && (loaded.pipelines.size() != 1 || !loaded.manifests.empty() || !loaded.skipped.empty())) {
     const bool is_old = !loaded.skipped.empty() && KeyOf(loaded.skipped.front().object).kind == "Workflow";
     return Fail("{} {}", source.name,
@@ -50,15 +50,15 @@ Result<Value> RunFromFile(const Arguments& arguments, const std::string& path) {
     if (arguments.Has("volume")) spec.At("volume") = arguments.Get("volume");
     if (arguments.Has("no-cache")) spec.At("cache") = false;
     run.At("spec") = std::move(spec);
-    CheckRun(run, findings);
+    pipelines::CheckRun(run, findings);
   }
   PrintFindings(findings.Lines());
   if (findings.has_error()) return Fail("nothing was started");
   return run;
 }
 
-Result<int> Follow(const Arguments& arguments, const Client& client, const ObjectKey& key, const std::string& uid,
-                   const char* outcome) {
+Result<int> Follow(const Arguments& arguments, const client::Client& client, const ObjectKey& key,
+                   const std::string& uid, const char* outcome) {
   Print(arguments.Has("detach") ? key.Title() + "\n" : fmt::format("{} {}\n", key.Title(), outcome));
   if (arguments.Has("detach")) return kDone;
   const Value run = BERTH_TRY(FollowRun(client.address(), key, uid));
@@ -71,17 +71,18 @@ Result<int> Follow(const Arguments& arguments, const Client& client, const Objec
 }
 
 Result<int> Start(const Arguments& arguments, const std::string& path) {
-  if (const std::string name = arguments.Get("name", "x"); name.size() > kLongestRunName || !CheckNamespace(name))
-    return WrongCall(
-        fmt::format("--name is part of pods' names; use up to {} small letters, digits and -", kLongestRunName));
+  if (const std::string name = arguments.Get("name", "x");
+      name.size() > pipelines::kLongestRunName || !manifest::CheckNamespace(name))
+    return WrongCall(fmt::format("--name is part of pods' names; use up to {} small letters, digits and -",
+                                 pipelines::kLongestRunName));
   const Value run = BERTH_TRY(RunFromFile(arguments, path));
-  Client client = BERTH_TRY(Connect(arguments));
-  const Value entry = BERTH_TRY(SubmitRun(client, run, BERTH_TRY(CallerContext())));
+  client::Client client = BERTH_TRY(Connect(arguments));
+  const Value entry = BERTH_TRY(client::SubmitRun(client, run, BERTH_TRY(CallerContext())));
   for (const std::string& warning : entry["warnings"].AsStrings()) Tell("warning: " + warning);
   return Follow(arguments, client, KeyIn(entry), entry["uid"].text(), "created");
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunPipeline(const Arguments& arguments) {
   static const std::map<std::string, Strings> kOptionsOf{
       {"run", {"param", "queue", "name", "volume", "no-cache", "detach"}},
       {"retry", {"detach"}},
@@ -105,14 +106,14 @@ Result<int> Run(const Arguments& arguments) {
   const Kind* kind =
       slash == std::string::npos ? FindKind(kRunKind) : ParseKind(words[1].substr(0, slash)).value_or(nullptr);
   const ObjectKey key{kRunKind, BERTH_TRY(NamespaceOf(arguments)), words[1].substr(slash + 1)};
-  if (kind != FindKind(kRunKind) || !CheckName(key.name))
+  if (kind != FindKind(kRunKind) || !manifest::CheckName(key.name))
     return WrongCall("name one run, as `berth get runs` lists them");
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   if (verb == "outputs") {
     BERTH_TRY(ShowOutputs(arguments, client, key));
     return kDone;
   }
-  BERTH_TRY(RetryRun(client, key, BERTH_TRY(CallerContext())));
+  BERTH_TRY(client::RetryRun(client, key, BERTH_TRY(CallerContext())));
   return Follow(arguments, client, key, "", "retried");
 }
 
@@ -140,7 +141,7 @@ Command PipelineCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunPipeline};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

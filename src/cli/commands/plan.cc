@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "checks/checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/settings.h"
-#include "manifest/checks.h"
 #include "report/overview.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // The files' objects take the place of the cluster's of the same name, except pods, which cannot change.
@@ -27,7 +27,7 @@ Loaded Overlaid(Loaded cluster, Loaded files) {
   return cluster;
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunPlan(const Arguments& arguments) {
   const Settings settings = BERTH_TRY(SettingsOf(arguments));
   const auto now = arguments.Has("at") ? ParseTime(arguments.Get("at")) : SystemClock().Now();
   if (!now) return WrongCall("--at is not a time; write it as 2026-01-31T09:30:00Z");
@@ -35,26 +35,26 @@ Result<int> Run(const Arguments& arguments) {
   const bool live = IsLive(arguments);
   Loaded loaded;
   if (!live || arguments.Has("filename") || !arguments.words.empty())
-    loaded = Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
-  Loaded cluster = live ? BERTH_TRY(SnapshotOfCluster(arguments, SnapshotOf::kEverything)) : Loaded{};
+    loaded = checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
+  Loaded cluster = live ? BERTH_TRY(SnapshotOfCluster(arguments, client::SnapshotOf::kEverything)) : Loaded{};
   const auto values = BERTH_TRY(ReadValues(arguments));
-  Surroundings surroundings = SurroundingsOf(cluster);
-  if (values) surroundings.TakeValues(*values, findings);
-  const bool plannable = loaded.parsed && surroundings.gpu_files.unreadable.empty() &&
-                         CheckManifests(loaded.manifests, surroundings, findings);
+  checks::CheckContext context = client::CheckContextOf(cluster);
+  if (values) context.TakeValues(*values, findings);
+  const bool plannable = loaded.parsed && context.gpu_files.unreadable.empty() &&
+                         checks::CheckManifests(loaded.manifests, context, findings);
   PrintFindings(findings.Lines());
   if (!plannable) return kRefused;
   Loaded unused{.skipped = loaded.skipped};
-  std::erase_if(unused.skipped, [](const Manifest& each) { return BearsOnPlans(each.object); });
-  if (!unused.skipped.empty()) Tell(DescribeSkipped(unused));
+  std::erase_if(unused.skipped, [](const Manifest& each) { return simulation::BearsOnPlans(each.object); });
+  if (!unused.skipped.empty()) Tell(checks::DescribeSkipped(unused));
   if (!loaded.pipelines.empty()) Tell("pipelines are left out, since their steps become Jobs only as they run");
   for (Manifest& manifest : loaded.skipped) {
     if (manifest.object["kind"].text() == "PersistentVolumeClaim" && KeyOf(manifest.object).ns.empty())
       manifest.object.At("metadata").At("namespace") = BERTH_TRY(NamespaceOf(arguments));
   }
-  const Value plan = MakePlan(Overlaid(std::move(cluster), std::move(loaded)),
-                              {settings, *now, live, arguments.Has("by-node"), values});
-  if (!PrintStructured(arguments, plan)) Print(FormatPlan(plan));
+  const Value plan = simulation::MakePlan(Overlaid(std::move(cluster), std::move(loaded)),
+                                          {settings, *now, live, arguments.Has("by-node"), values});
+  if (!PrintStructured(arguments, plan)) Print(report::FormatPlan(plan));
   return kDone;
 }
 
@@ -81,7 +81,7 @@ Command PlanCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunPlan};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -2,16 +2,16 @@
 
 #include <csignal>
 
+#include "api/allocation.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/submission.h"
 #include "cli/targets.h"
-#include "manifest/allocation.h"
-#include "manifest/attempts.h"
-#include "manifest/ranks.h"
+#include "manifest/core/attempts.h"
 #include "report/workload_state.h"
+#include "workloads/torchrun_job.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 // Of the last attempt. The others of its gang were stopped for it, or failed of that.
@@ -23,9 +23,9 @@ const Value& FirstToFail(const std::vector<Value>& pods) {
 }
 
 // A job in the foreground.
-class Attendance {
+class AttachedRun {
  public:
-  Attendance(Address address, Value submitted, std::int64_t ranks, const Fd& signals)
+  AttachedRun(client::Address address, Value submitted, std::int64_t ranks, const Fd& signals)
       : address_(std::move(address)),
         submitted_(std::move(submitted)),
         job_(KeyIn(submitted_)),
@@ -44,19 +44,19 @@ class Attendance {
  private:
   Result<int> FollowToEnd() {
     while (true) {
-      const auto sighting = BERTH_TRY(follower_.Next(signals_.get()));
-      if (!sighting) {
+      const auto event = BERTH_TRY(follower_.Next(signals_.get()));
+      if (!event) {
         if (interrupted_by_ != 0) return 128 + interrupted_by_;
         Interrupt();
         continue;
       }
-      const Cause cause = CauseOf(sighting->object);
-      if (cause.reason == "Invalid" && !sighted_) return Fail("{}", cause.message);
-      sighted_ |= !sighting->object["status"]["waiting"]["brief"].IsTrue();
-      follower_.TellOfEvictions(sighting->object);
-      if (ranks_ > 1) AnnounceGang(*sighting);
-      for (size_t i = 0; ranks_ <= 1 && i < sighting->pods.size(); ++i) Announce(sighting->pods[i]);
-      if (BERTH_TRY(follower_.Show(*sighting))) return Conclude(*sighting);
+      const report::Cause cause = report::CauseOf(event->object);
+      if (cause.reason == "Invalid" && !observed_) return Fail("{}", cause.message);
+      observed_ |= !event->object["status"]["waiting"]["brief"].IsTrue();
+      follower_.TellOfEvictions(event->object);
+      if (ranks_ > 1) AnnounceGang(*event);
+      for (size_t i = 0; ranks_ <= 1 && i < event->pods.size(); ++i) Announce(event->pods[i]);
+      if (BERTH_TRY(follower_.Show(*event))) return Conclude(*event);
     }
   }
 
@@ -77,65 +77,66 @@ class Attendance {
                      submitted_["advisory"].IsTrue() ? " (advisory: the other cards are not hidden from it)" : ""));
   }
 
-  void AnnounceGang(const Sighting& sighting) {
+  void AnnounceGang(const client::WatchEvent& event) {
     std::map<std::string, std::set<std::string>> nodes;  // By attempt.
-    for (const Value& pod : sighting.pods) {
+    for (const Value& pod : event.pods) {
       if (HasAllocation(pod)) nodes[AnnotationOf(pod, kAttemptAnnotation)].insert(pod["spec"]["nodeName"].text());
     }
     for (const auto& [attempt, names] : nodes) {
       if (std::ssize(names) < ranks_ || !announced_.insert(attempt).second) continue;
       const bool simulated =
-          std::ranges::any_of(sighting.pods, [](const Value& pod) { return pod["status"]["simulated"].IsTrue(); });
+          std::ranges::any_of(event.pods, [](const Value& pod) { return pod["status"]["simulated"].IsTrue(); });
       Tell(fmt::format("{} has {}{}: {}", job_.Title(), Count(ranks_, simulated ? "simulated node" : "node"),
-                       attempt == "1" ? "" : " for attempt " + attempt, ListNodes(names)));
+                       attempt == "1" ? "" : " for attempt " + attempt, manifest::ListNodes(names)));
     }
   }
 
-  [[nodiscard]] Result<int> Conclude(const Sighting& sighting) const {
+  [[nodiscard]] Result<int> Conclude(const client::WatchEvent& event) const {
     if (interrupted_by_ != 0) return 128 + interrupted_by_;
-    if (sighting.object.is_null()) return Fail("{} was deleted", job_.Title());
-    if (FindCondition(sighting.object, "Complete") != nullptr) return kDone;
-    if (sighting.pods.empty()) return Fail("the pod of {} was deleted", job_.Title());
-    const Value& pod = FirstToFail(sighting.pods);
+    if (event.object.is_null()) return Fail("{} was deleted", job_.Title());
+    if (FindCondition(event.object, "Complete") != nullptr) return kDone;
+    if (event.pods.empty()) return Fail("the pod of {} was deleted", job_.Title());
+    const Value& pod = FirstToFail(event.pods);
     const Value& status = pod["status"];
     if (status["reason"].text() != "Error" || ranks_ > 1)
       Tell(fmt::format("{} failed{}: {}", job_.Title(),
-                       ranks_ > 1 ? " in rank " + AnnotationOf(pod, kIndexAnnotation) : "", CauseOf(pod).message));
+                       ranks_ > 1 ? " in rank " + AnnotationOf(pod, kIndexAnnotation) : "",
+                       report::CauseOf(pod).message));
     // A command that was stopped did not succeed, however gracefully it left.
     return status["exitCode"].AsInt() == 0 ? 128 + SIGTERM : static_cast<int>(status["exitCode"].AsInt());
   }
 
-  Address address_;
+  client::Address address_;
   Value submitted_;
   ObjectKey job_;
   std::int64_t ranks_;
   const Fd& signals_;
   Follower follower_;
   int interrupted_by_ = 0;
-  bool sighted_ = false;
+  bool observed_ = false;
   std::set<std::string> announced_;
 };
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunJob(const Arguments& arguments) {
   if (arguments.Has("output") && !arguments.Has("detach"))
     return WrongCall("-o goes with --detach; without it, the output is the command's");
   const Value request = BERTH_TRY(SubmitRequest(arguments));
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   // Watched before the job exists, so that no Ctrl-C can leave it behind. A hang-up does leave it running.
   const Fd signals = arguments.Has("detach") ? Fd() : WatchSignals({SIGINT, SIGTERM, SIGPIPE});
   const Value submitted = BERTH_TRY(SubmitJob(client, arguments, request));
   std::ranges::for_each(submitted["warnings"].AsStrings(), Tell);
-  const std::int64_t ranks = CountRanks(request["job"]);
+  const std::int64_t ranks = workloads::CountRanks(request["job"]);
   if (ranks > 1 && submitted["canResume"].text() == "false")
     Tell("it has no place for checkpoints, so an interruption starts it anew; see --checkpoint");
-  if (!arguments.Has("detach")) return Attendance(client.address(), submitted, ranks, signals).Run();
+  if (!arguments.Has("detach")) return AttachedRun(client.address(), submitted, ranks, signals).Run();
 
   const ObjectKey job = KeyIn(submitted);
   const auto stored = FetchTargets(client, {TargetOf(job)});
   const Value object = stored ? stored->front() : Value();
   if (!PrintStructured(arguments, object)) Print(job.Title() + "\n");
   if (const Value& waiting = object["status"]["waiting"]; !waiting.is_null() && !waiting["brief"].IsTrue())
-    Tell(Explain(object, SystemClock().Now()));
+    Tell(report::Explain(object, SystemClock().Now()));
   return kDone;
 }
 
@@ -181,7 +182,7 @@ Command RunJobCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kCommand,
-          Run};
+          RunJob};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

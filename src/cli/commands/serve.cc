@@ -1,25 +1,25 @@
-#include "server/serve.h"
+#include "standalone/server/serve.h"
 
 #include <unistd.h>
 
+#include "api/field.h"
 #include "base/log.h"
 #include "base/secrets.h"
 #include "cli/commands.h"
+#include "cli/dashboard_options.h"
 #include "cli/options.h"
-#include "cli/portal_options.h"
 #include "cli/settings.h"
-#include "manifest/field.h"
-#include "manifest/notebook_form.h"
+#include "notebooks/form.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<Value> Welcome(Portal* portal, User user, const Value& notebook, bool wants_token) {
-  if (portal == nullptr) return Fail("this server has no dashboard; start it without --listen off");
-  const Visitor visitor{.name = AccountOf(user.uid).name, .account = FormatUser(user)};
-  if (wants_token) return Value::Map({{"url", portal->url()}, {"token", portal->MakeToken(visitor)}});
-  return Value::Map(
-      {{"link", notebook.is_null() ? portal->LinkToDashboard(visitor) : portal->LinkToNotebook(visitor, notebook)}});
+Result<Value> Welcome(dashboard::Dashboard* dashboard, User user, const Value& notebook, bool wants_token) {
+  if (dashboard == nullptr) return Fail("this server has no dashboard; start it without --listen off");
+  const dashboard::Visitor visitor{.name = AccountOf(user.uid).name, .account = FormatUser(user)};
+  if (wants_token) return Value::Map({{"url", dashboard->url()}, {"token", dashboard->MakeToken(visitor)}});
+  return Value::Map({{"link", notebook.is_null() ? dashboard->LinkToDashboard(visitor)
+                                                 : dashboard->LinkToNotebook(visitor, notebook)}});
 }
 
 Result<std::string> LoadHostKey(const std::string& state_folder) {
@@ -28,8 +28,9 @@ Result<std::string> LoadHostKey(const std::string& state_folder) {
   return ReadFile(path);
 }
 
-Result<int> Run(const Arguments& arguments) {
-  ServeOptions options{.simulate = arguments.Has("simulate"), .gpus_need_a_queue = arguments.Has("require-queue")};
+Result<int> RunServe(const Arguments& arguments) {
+  standalone::ServeOptions options{.simulate = arguments.Has("simulate"),
+                                   .gpus_need_a_queue = arguments.Has("require-queue")};
   options.state_folder = StateFolderOf(arguments, options.simulate);
   if (arguments.Has("podman") || arguments.Has("podman-command")) {
     options.podman = Words(arguments.Get("podman-command", "podman"));
@@ -51,7 +52,7 @@ Result<int> Run(const Arguments& arguments) {
   options.sample_period = BERTH_TRY(SamplePeriodOf(arguments));
   options.max_processes =
       BERTH_TRY(NumberOption(arguments, "max-processes", 0, kMaxInt32)).value_or(options.max_processes);
-  Retention& retention = options.retention;
+  standalone::Retention& retention = options.retention;
   retention.keep_for = BERTH_TRY(DurationOption(arguments, "keep-for")).value_or(retention.keep_for);
   retention.keep_count = BERTH_TRY(NumberOption(arguments, "keep-count", 1, kMaxInt32)).value_or(retention.keep_count);
   options.notebook_deadline =
@@ -60,18 +61,20 @@ Result<int> Run(const Arguments& arguments) {
   if (arguments.Has("notebook-form")) {
     options.notebook_form = arguments.Get("notebook-form");
     const std::string form = BERTH_TRY(ReadFile(options.notebook_form, kMebibyte));
-    BERTH_TRY(LoadNotebookForm({options.notebook_form, form}));
+    BERTH_TRY(notebooks::LoadNotebookForm({options.notebook_form, form}));
   }
-  std::unique_ptr<Portal> portal;  // It outlives the server, whose end frees any request that waits for it.
-  PortalOptions web = BERTH_TRY(PortalOptionsOf(arguments));
+  std::unique_ptr<dashboard::Dashboard>
+      dashboard;  // It outlives the server, whose end frees any request that waits for it.
+  dashboard::DashboardOptions web = BERTH_TRY(DashboardOptionsOf(arguments));
   web.open_metrics = arguments.Has("open-metrics") || !arguments.Has("url");
-  options.open_dashboard = [&](const std::string& state_folder) -> Result<SignIn> {
+  options.open_dashboard = [&](const std::string& state_folder) -> Result<standalone::SignIn> {
     if (web.listen != "off") web.host_key = BERTH_TRY(LoadHostKey(state_folder));
-    if (web.listen != "off") portal = BERTH_TRY(Portal::Open(web, ServerBackend(state_folder)));
-    if (portal) LogInfo(fmt::format("the dashboard is at {}; `berth dashboard` signs you in", portal->url()));
-    return SignIn(std::bind_front(Welcome, portal.get()));
+    if (web.listen != "off")
+      dashboard = BERTH_TRY(dashboard::Dashboard::Open(web, dashboard::ServerBackend(state_folder)));
+    if (dashboard) LogInfo(fmt::format("the dashboard is at {}; `berth dashboard` signs you in", dashboard->url()));
+    return standalone::SignIn(std::bind_front(Welcome, dashboard.get()));
   };
-  BERTH_TRY(Serve(options));
+  BERTH_TRY(standalone::Serve(options));
   return kDone;
 }
 
@@ -112,7 +115,7 @@ Command ServeCommand() {
            kMaxSpendOption,
            kHalfLifeOption},
           Command::Takes::kNothing,
-          Run};
+          RunServe};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

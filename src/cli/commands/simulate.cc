@@ -9,12 +9,12 @@
 #include "report/runs_page.h"
 #include "simulation/summary.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 struct Variant {
   std::string name;
-  Site site;
+  simulation::Scenario scenario;
 };
 
 std::string FileNameOf(const std::string& path) {
@@ -22,30 +22,32 @@ std::string FileNameOf(const std::string& path) {
 }
 
 // The site as given, and as each --what-if would change it.
-Result<std::vector<Variant>> ReadSites(const Arguments& arguments, Findings& findings) {
+Result<std::vector<Variant>> ReadScenarios(const Arguments& arguments, Findings& findings) {
   std::vector<Node> listed;
-  if (arguments.Has("nodes")) listed = ReadTraceNodes(BERTH_TRY(ReadSource(arguments.Get("nodes"))), findings);
+  if (arguments.Has("nodes"))
+    listed = simulation::ReadTraceNodes(BERTH_TRY(ReadSource(arguments.Get("nodes"))), findings);
   const auto load = [&](const Arguments& files) -> Result<Loaded> {
-    Loaded loaded = Load(BERTH_TRY(ReadSources(files)), "default", findings);
-    if (!loaded.skipped.empty()) Tell(DescribeSkipped(loaded));
+    Loaded loaded = checks::Load(BERTH_TRY(ReadSources(files)), "default", findings);
+    if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
     return loaded;
   };
   const Loaded base = arguments.Has("filename") ? BERTH_TRY(load(arguments)) : Loaded{};
-  std::vector<Variant> sites{{"as it is", MakeSite(listed, {&base}, findings)}};
+  std::vector<Variant> scenarios{{"as it is", simulation::MakeScenario(listed, {&base}, findings)}};
   for (const std::string& path : arguments.All("what-if")) {
     const Loaded change = BERTH_TRY(load({{{"filename", {path}}}}));
     const std::string name = FileNameOf(path);
-    sites.push_back({name.substr(0, name.rfind('.')), MakeSite(listed, {&base, &change}, findings)});
+    scenarios.push_back(
+        {name.substr(0, name.rfind('.')), simulation::MakeScenario(listed, {&base, &change}, findings)});
   }
-  return sites;
+  return scenarios;
 }
 
 // Each site under each value of the options that were repeated.
-Result<std::vector<Variant>> Multiply(const std::vector<Variant>& sites, const Arguments& arguments) {
+Result<std::vector<Variant>> Multiply(const std::vector<Variant>& scenarios, const Arguments& arguments) {
   const Strings policies = arguments.Has("policy") ? arguments.All("policy") : Strings{"learned"};
   const Strings waits = arguments.Has("reserve-after") ? arguments.All("reserve-after") : Strings{"1h"};
   std::vector<Variant> variants;
-  for (const Variant& site : sites) {
+  for (const Variant& scenario : scenarios) {
     for (size_t i = 0; i < policies.size() * waits.size(); ++i) {
       const std::string& policy = policies[i / waits.size()];
       const std::string& wait = waits[i % waits.size()];
@@ -53,17 +55,17 @@ Result<std::vector<Variant>> Multiply(const std::vector<Variant>& sites, const A
       chosen.options["policy"] = {policy};
       chosen.options["reserve-after"] = {wait};
       Strings name;
-      if (sites.size() > 1) name.push_back(site.name);
-      if (policies.size() > 1 || sites.size() * waits.size() == 1) name.push_back(policy);
+      if (scenarios.size() > 1) name.push_back(scenario.name);
+      if (policies.size() > 1 || scenarios.size() * waits.size() == 1) name.push_back(policy);
       if (waits.size() > 1) name.push_back(wait == "never" ? "no reservations" : "reserve after " + wait);
-      variants.push_back({Join(name, ", "), site.site});
-      variants.back().site.settings = BERTH_TRY(SettingsOf(chosen));
+      variants.push_back({Join(name, ", "), scenario.scenario});
+      variants.back().scenario.settings = BERTH_TRY(SettingsOf(chosen));
     }
   }
   return variants;
 }
 
-std::string FormatPlacements(const Trace& trace, const FillResult& result) {
+std::string FormatPlacements(const simulation::Trace& trace, const simulation::FillResult& result) {
   std::string text = ToCsvLine({"name", "node", "gpus"});
   for (size_t i = 0; i < trace.jobs.size(); ++i) {
     const Allocation place = result.placements[i].value_or(Allocation{});
@@ -72,43 +74,43 @@ std::string FormatPlacements(const Trace& trace, const FillResult& result) {
   return text;
 }
 
-Status CheckFit(const Variant& variant, const Trace& trace, bool name_it) {
+Status CheckFit(const Variant& variant, const simulation::Trace& trace, bool name_it) {
   const std::string prefix = name_it ? variant.name + ": " : "";
-  if (variant.site.nodes.empty() && variant.site.groups.empty())
+  if (variant.scenario.nodes.empty() && variant.scenario.groups.empty())
     return Fail("{}there are no nodes; give --nodes, or a SimulatedNode or NodeGroup with -f", prefix);
-  const auto asks_memory = [](const TraceJob& job) { return job.demand.share.memory.value > 0; };
+  const auto asks_memory = [](const simulation::TraceJob& job) { return job.demand.share.memory.value > 0; };
   const auto lacks_memory = [](const auto& node) {
-    return !node->cards.empty() && node->cards.front().memory == kUnstatedCardMemory;
+    return !node->cards.empty() && node->cards.front().memory == simulation::kUnstatedCardMemory;
   };
-  if (std::ranges::any_of(trace.jobs, asks_memory) && std::ranges::any_of(variant.site.nodes, lacks_memory))
+  if (std::ranges::any_of(trace.jobs, asks_memory) && std::ranges::any_of(variant.scenario.nodes, lacks_memory))
     return Fail(
         "some jobs ask for card memory, and the nodes do not say how much a card has; give them a column "
         "gpu_memory_mib");
-  constexpr size_t kMostNamed = 5;
-  Strings teams = Intake(variant.site, trace).TeamsWithoutQueue();
-  if (teams.size() > kMostNamed) teams[kMostNamed] = "others";
-  teams.resize(std::min(teams.size(), kMostNamed + 1));
+  constexpr size_t kMaxNamed = 5;
+  Strings teams = simulation::TraceAdapter(variant.scenario, trace).TeamsWithoutQueue();
+  if (teams.size() > kMaxNamed) teams[kMaxNamed] = "others";
+  teams.resize(std::min(teams.size(), kMaxNamed + 1));
   if (!teams.empty())
     Tell(fmt::format("{}no quota limits the jobs of {}, for want of a LocalQueue of the tenant's name", prefix,
                      Join(teams, ", ")));
   return {};
 }
 
-Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const Trace& trace) {
+Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const simulation::Trace& trace) {
   if (arguments.Has("fill")) {
-    if (!variant.site.groups.empty()) Tell("node groups are left out with --fill, where no time passes");
-    const FillResult result = Fill(variant.site, trace);
+    if (!variant.scenario.groups.empty()) Tell("node groups are left out with --fill, where no time passes");
+    const simulation::FillResult result = simulation::Fill(variant.scenario, trace);
     if (arguments.Has("placements")) BERTH_TRY(WriteFile(arguments.Get("placements"), FormatPlacements(trace, result)));
-    return Summarize(variant.site, trace, result);
+    return simulation::Summarize(variant.scenario, trace, result);
   }
   ProgressMeter meter(variant.name, std::ssize(trace.jobs));
-  ReplayOptions options{.durations_as_limits = arguments.Has("durations-as-limits"),
-                        .resume = arguments.Has("resume"),
-                        .estimates = arguments.Has("estimates"),
-                        .preemptible = arguments.Has("preemptible"),
-                        .progress = [&](std::int64_t done) { meter.Show(done); }};
+  simulation::ReplayOptions options{.durations_as_limits = arguments.Has("durations-as-limits"),
+                                    .resume = arguments.Has("resume"),
+                                    .estimates = arguments.Has("estimates"),
+                                    .preemptible = arguments.Has("preemptible"),
+                                    .progress = [&](std::int64_t done) { meter.Show(done); }};
   options.grace = BERTH_TRY(DurationOption(arguments, "grace")).value_or(options.grace);
-  return Summarize(variant.site, trace, Replay(variant.site, trace, options));
+  return simulation::Summarize(variant.scenario, trace, simulation::Replay(variant.scenario, trace, options));
 }
 
 Status CheckCall(const Arguments& arguments) {
@@ -134,12 +136,13 @@ Status CheckCall(const Arguments& arguments) {
   return {};
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunSimulate(const Arguments& arguments) {
   BERTH_TRY(CheckCall(arguments));
   Findings findings;
-  const std::vector<Variant> variants = BERTH_TRY(Multiply(BERTH_TRY(ReadSites(arguments, findings)), arguments));
-  const Trace trace = ReadTrace(BERTH_TRY(ReadSource(arguments.Get("jobs"))),
-                                arguments.Has("fill") ? Times::kIgnored : Times::kRequired, findings);
+  const std::vector<Variant> variants = BERTH_TRY(Multiply(BERTH_TRY(ReadScenarios(arguments, findings)), arguments));
+  const simulation::Trace trace = simulation::ReadTrace(
+      BERTH_TRY(ReadSource(arguments.Get("jobs"))),
+      arguments.Has("fill") ? simulation::Times::kIgnored : simulation::Times::kRequired, findings);
   PrintFindings(findings.Lines());
   if (findings.has_error()) return kRefused;
   for (const Variant& variant : variants) BERTH_TRY(CheckFit(variant, trace, variants.size() > 1));
@@ -149,12 +152,13 @@ Result<int> Run(const Arguments& arguments) {
     Value& run = runs.emplace_back(Value::Map({{"name", variant.name}}));
     for (const Value::Key& key : figures.keys()) run.At(key.name) = figures[key.name];
   }
-  const std::string page = arguments.Has("report") ? FormatRunsPage(runs, FileNameOf(arguments.Get("jobs"))) : "";
+  const std::string page =
+      arguments.Has("report") ? report::FormatRunsPage(runs, FileNameOf(arguments.Get("jobs"))) : "";
   for (Value& run : runs) run.Erase("plots");
   // The first run's figures stand at the top too, so that a script need not know of runs.
   Value answer = runs.front();
   answer.At("runs") = Value::List(runs);
-  if (!PrintStructured(arguments, answer)) Print(FormatRuns(runs));
+  if (!PrintStructured(arguments, answer)) Print(report::FormatRuns(runs));
   if (!page.empty()) BERTH_TRY(WriteFile(arguments.Get("report"), page));
   return kDone;
 }
@@ -188,7 +192,7 @@ Command SimulateCommand() {
            {"--placements", "CSV", "With --fill, write name, node and gpus for each job here"},
            kOutputOption},
           Command::Takes::kWords,
-          Run};
+          RunSimulate};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

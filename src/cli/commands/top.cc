@@ -2,22 +2,22 @@
 #include "cli/options.h"
 #include "report/overview.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunTop(const Arguments& arguments) {
   // kubectl's habit is `top nodes` or `top pods`. The one page has both.
   for (const std::string& word : arguments.words) {
     if (!Contains({"node", "nodes", "pod", "pods", "gpus", "queues"}, word))
       return WrongCall(fmt::format("it takes no {}", Quoted(word)));
   }
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = arguments.Get("namespace");
   Value top = BERTH_TRY(client.Call(Value::Map({{"op", "top"}, {"namespace", ns}})));
   // A cluster may have no monitor.
   top.At("use") =
       client.Call(Value::Map({{"op", "use"}, {"namespace", ns}, {"jobs", true}, {"cards", true}})).value_or(Value());
-  if (!PrintStructured(arguments, top)) Print(FormatTop(top));
+  if (!PrintStructured(arguments, top)) Print(report::FormatTop(top));
   return kDone;
 }
 
@@ -36,7 +36,7 @@ Command TopCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunTop};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

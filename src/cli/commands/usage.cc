@@ -3,10 +3,10 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunUsage(const Arguments& arguments) {
   const Duration since = BERTH_TRY(DurationOption(arguments, "since")).value_or(std::chrono::days(30));
   if (since < Seconds(1)) return WrongCall("--since must be at least 1s");
   const Value usage = BERTH_TRY(BERTH_TRY(Connect(arguments))
@@ -18,11 +18,11 @@ Result<int> Run(const Arguments& arguments) {
   if (usage["namespace"].text() != arguments.Get("namespace"))
     Tell(fmt::format("this is of namespace {}; you may not view all", usage["namespace"].text()));
   if (arguments.Get("output") == "csv") {
-    Print(UsageAsCsv(usage));
+    Print(report::UsageAsCsv(usage));
   } else if (!PrintStructured(arguments, usage)) {
     const std::string where = arguments.Has("namespace") ? " in namespace " + arguments.Get("namespace") : "";
     usage["rows"].items().empty() ? Tell(fmt::format("no GPU was held{} in the last {}", where, FormatDuration(since)))
-                                  : Print(FormatUsage(usage));
+                                  : Print(report::FormatUsage(usage));
   }
   return kDone;
 }
@@ -44,7 +44,7 @@ Command UsageCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,
-          Run};
+          RunUsage};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

@@ -2,11 +2,11 @@
 #include "cli/options.h"
 #include "store/sqlite_store.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
-  if (!PrintStructured(arguments, Value::Map({{"version", BERTH_VERSION}, {"storeFormat", kStoreFormat}})))
+Result<int> RunVersion(const Arguments& arguments) {
+  if (!PrintStructured(arguments, Value::Map({{"version", BERTH_VERSION}, {"storeFormat", store::kStoreFormat}})))
     Print("berth " BERTH_VERSION "\n");
   return kDone;
 }
@@ -15,7 +15,7 @@ Result<int> Run(const Arguments& arguments) {
 
 Command VersionCommand() {
   return {"version",       "Print this program's version", "[OPTIONS]", "  berth version -o json\n",
-          {kOutputOption}, Command::Takes::kNothing,       Run};
+          {kOutputOption}, Command::Takes::kNothing,       RunVersion};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

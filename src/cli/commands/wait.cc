@@ -1,10 +1,10 @@
+#include "api/pipeline_kinds.h"
 #include "cli/commands.h"
 #include "cli/targets.h"
 #include "client/watch.h"
-#include "manifest/pipeline_kinds.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
 struct Goal {
@@ -36,9 +36,9 @@ Result<Goal> ParseGoal(const std::string& text) {
       fmt::format("--for cannot be {}; use condition=NAME, jsonpath={{.status.phase}}=VALUE or delete", Quoted(text)));
 }
 
-bool IsMet(const Goal& goal, const Sighting& sighting) {
-  const Value* at = &sighting.object;
-  if (goal.type == Goal::Type::kGone) return at->is_null() && sighting.pods.empty();
+bool IsMet(const Goal& goal, const client::WatchEvent& event) {
+  const Value* at = &event.object;
+  if (goal.type == Goal::Type::kGone) return at->is_null() && event.pods.empty();
   if (at->is_null()) return false;
   if (goal.type == Goal::Type::kSuccess) return HasSucceeded(*at);
   if (goal.type == Goal::Type::kCondition)
@@ -47,28 +47,28 @@ bool IsMet(const Goal& goal, const Sighting& sighting) {
   return at->text() == goal.value;
 }
 
-Status Await(Watch& watch, const Goal& goal, const std::string& title, Time deadline) {
+Status Await(client::Watch& watch, const Goal& goal, const std::string& title, Time deadline) {
   constexpr Seconds kFirstAnswer(2);  // Even --timeout 0 looks once.
   const SystemClock clock;
-  std::optional<Sighting> last;
+  std::optional<client::WatchEvent> last;
   const Time first_by = clock.Now() + kFirstAnswer;
   while (true) {
     const Time until = last ? deadline : std::max(deadline, first_by);
     if (clock.Now() >= until) break;
-    auto sighting = BERTH_TRY(watch.Next(std::min<Duration>(until - clock.Now(), Seconds(60))));
-    if (!sighting) continue;
-    if (IsMet(goal, *sighting)) return {};
-    last = std::move(sighting);
+    auto event = BERTH_TRY(watch.Next(std::min<Duration>(until - clock.Now(), Seconds(60))));
+    if (!event) continue;
+    if (IsMet(goal, *event)) return {};
+    last = std::move(event);
     if (goal.type == Goal::Type::kGone) continue;
     if (last->object.is_null()) return Fail("{} was deleted", title);
     if (HasFinished(last->object))
-      return Fail("{} ended without meeting the condition. {}", title, Explain(last->object, clock.Now()));
+      return Fail("{} ended without meeting the condition. {}", title, report::Explain(last->object, clock.Now()));
   }
-  const bool explains = last && !CauseOf(last->object).reason.empty();
-  return Fail("timed out waiting for {}{}", title, explains ? ". " + Explain(last->object, clock.Now()) : "");
+  const bool explains = last && !report::CauseOf(last->object).reason.empty();
+  return Fail("timed out waiting for {}{}", title, explains ? ". " + report::Explain(last->object, clock.Now()) : "");
 }
 
-Result<int> Run(const Arguments& arguments) {
+Result<int> RunWait(const Arguments& arguments) {
   const Goal goal = BERTH_TRY(ParseGoal(arguments.Get("for")));
   const auto timeout = BERTH_TRY(DurationOption(arguments, "timeout"));
   const Time deadline = timeout ? SystemClock().Now() + *timeout : kFarFuture;
@@ -80,19 +80,19 @@ Result<int> Run(const Arguments& arguments) {
     if (goal.type == Goal::Type::kSuccess && kind != "Job" && kind != "Pod" && !IsPipelineKind(kind))
       return WrongCall(fmt::format("a {} never ends; say what to wait for with --for", kind));
   }
-  Client client = BERTH_TRY(Connect(arguments));
+  client::Client client = BERTH_TRY(Connect(arguments));
   const std::vector<Value> objects = BERTH_TRY(FetchTargets(client, targets));
   if (objects.empty() && !for_deletion) return Fail("none found");
 
   int status = kDone;
-  std::optional<Watch> watch;
+  std::optional<client::Watch> watch;
   for (const Value& object : objects) {
     const ObjectKey key = KeyOf(object);
     Status met;
     if (!IsMet(goal, {object})) {
       if (!watch)
         watch.emplace(client.address(), key, UidOf(object),
-                      for_deletion ? Watch::Pods::kInclude : Watch::Pods::kLeaveOut);
+                      for_deletion ? client::Watch::Pods::kInclude : client::Watch::Pods::kLeaveOut);
       watch->MoveTo(key, UidOf(object));
       met = Await(*watch, goal, key.Title(), deadline);
     }
@@ -128,7 +128,7 @@ Command WaitCommand() {
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunWait};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

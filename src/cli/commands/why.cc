@@ -3,11 +3,11 @@
 #include "report/advice.h"
 #include "report/workload_state.h"
 
-namespace berth {
+namespace berth::cli {
 namespace {
 
-Result<int> Run(const Arguments& arguments) {
-  Client client = BERTH_TRY(Connect(arguments));
+Result<int> RunWhy(const Arguments& arguments) {
+  client::Client client = BERTH_TRY(Connect(arguments));
   Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const ObjectKey key = KeyOf(workload);
   Value advice = BERTH_TRY(
@@ -16,19 +16,20 @@ Result<int> Run(const Arguments& arguments) {
   if (!advice["waiting"].is_null()) workload.At("status").At("waiting") = advice["waiting"];
   advice.Erase("waiting");
   if (!advice["unadvised"].is_null()) Tell("this is from the pod's condition alone; " + advice["unadvised"].text());
-  const Cause cause = CauseOf(workload);
+  const report::Cause cause = report::CauseOf(workload);
   Value answer = Value::Map({{"kind", key.kind},
                              {"namespace", key.ns},
                              {"name", key.name},
-                             {"state", StateOf(workload)},
+                             {"state", report::StateOf(workload)},
                              {"reason", cause.reason},
                              {"message", cause.message}});
   for (const Value::Key& part : advice.keys()) answer.At(part.name) = advice[part.name];
   if (PrintStructured(arguments, answer)) return kDone;
   const Time now = SystemClock().Now();
-  const std::string evictions = DescribeEvictions(workload);
+  const std::string evictions = report::DescribeEvictions(workload);
   if (const Value& warning = workload["status"]["warning"]; !warning.is_null()) Tell("warning: " + warning.text());
-  Print(Explain(workload, now) + "\n" + (evictions.empty() ? "" : evictions + "\n") + FormatAdvice(answer, now));
+  Print(report::Explain(workload, now) + "\n" + (evictions.empty() ? "" : evictions + "\n") +
+        report::FormatAdvice(answer, now));
   return kDone;
 }
 
@@ -42,7 +43,7 @@ Command WhyCommand() {
           "  berth why pod/train-3 -o json\n",
           {kOutputOption, kNamespaceOption, kStateOption, kKubeconfigOption, kContextOption},
           Command::Takes::kWords,
-          Run};
+          RunWhy};
 }
 
-}  // namespace berth
+}  // namespace berth::cli

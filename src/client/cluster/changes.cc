@@ -1,20 +1,20 @@
 #include "client/cluster/changes.h"
 
+#include "alarms/alarm.h"
+#include "checks/checks.h"
 #include "client/cluster/snapshot.h"
-#include "manifest/checks.h"
-#include "pipeline/checks.h"
-#include "query/alarm.h"
+#include "pipelines/compiled/checks.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
-ApiCall Applying(Value object, bool dry_run) {
+kube::ApiCall Applying(Value object, bool dry_run) {
   const ObjectKey key = KeyOf(object);
   for (const char* own : {"resourceVersion", "uid", "managedFields", "creationTimestamp"})
     object.At("metadata").Erase(own);
   const std::string query = dry_run ? "?fieldManager=berth-apply&dryRun=All" : "?fieldManager=berth-apply";
-  if (key.name.empty()) return Writing("POST", PathOf(object) + query, object);
-  return Patching(PathOf(object) + query + "&force=true", object, "application/apply-patch+yaml");
+  if (key.name.empty()) return kube::Writing("POST", kube::PathOf(object) + query, object);
+  return kube::Patching(kube::PathOf(object) + query + "&force=true", object, "application/apply-patch+yaml");
 }
 
 }  // namespace
@@ -24,22 +24,22 @@ Value EntryOf(const Value& object) {
   return Value::Map({{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", UidOf(object)}});
 }
 
-Result<Value> ApplyToCluster(Api& api, const Value& request) {
+Result<Value> ApplyToCluster(kube::Api& api, const Value& request) {
   std::vector<Source> sources;
   for (const Value& file : request["files"].items()) sources.push_back({file["name"].text(), file["text"].text()});
   Findings findings;
-  const Loaded loaded = Load(sources, request["namespace"].text(), findings);
-  CheckManifests(
+  const Loaded loaded = checks::Load(sources, request["namespace"].text(), findings);
+  checks::CheckManifests(
       loaded.manifests,
-      SurroundingsOf(TakeSnapshot(api, SnapshotOf::kSettings, request["namespace"].text()).value_or(Loaded{})),
+      CheckContextOf(TakeSnapshot(api, SnapshotOf::kSettings, request["namespace"].text()).value_or(Loaded{})),
       findings);
-  CheckAppliedPipelines(loaded, findings);
-  CheckAlarms(loaded, findings);
+  pipelines::CheckAppliedPipelines(loaded, findings);
+  alarms::CheckAlarms(loaded, findings);
   std::set<std::string> new_namespaces;
   std::vector<std::string> versions;
   for (const auto& [file, object] : findings.has_error() ? std::vector<Manifest>{} : loaded.manifests) {
     const ObjectKey key = KeyOf(object);
-    const auto old = key.name.empty() ? Fail("") : api.Call({.path = PathOf(object)});
+    const auto old = key.name.empty() ? Fail("") : api.Call({.path = kube::PathOf(object)});
     versions.push_back(old ? (*old)["metadata"]["resourceVersion"].text() : "");
     if (key.kind == "Namespace" && !old) new_namespaces.insert(key.name);
     if (new_namespaces.contains(key.ns)) continue;
@@ -49,7 +49,7 @@ Result<Value> ApplyToCluster(Api& api, const Value& request) {
   }
   Value reply = Value::Map(
       {{"findings", Value::Of(findings.Lines())}, {"stored", !findings.has_error()}, {"objects", Value::List()}});
-  if (!loaded.skipped.empty()) reply.At("skipped") = DescribeSkipped(loaded) + "; apply those with kubectl";
+  if (!loaded.skipped.empty()) reply.At("skipped") = checks::DescribeSkipped(loaded) + "; apply those with kubectl";
   for (size_t i = 0; i < loaded.manifests.size() && !findings.has_error(); ++i) {
     const auto stored = api.Call(Applying(loaded.manifests[i].object, false));
     if (!stored)
@@ -64,20 +64,21 @@ Result<Value> ApplyToCluster(Api& api, const Value& request) {
   return reply;
 }
 
-Result<Value> DeleteFromCluster(Api& api, const Value& request, const std::vector<Value>& objects) {
+Result<Value> DeleteFromCluster(kube::Api& api, const Value& request, const std::vector<Value>& objects) {
   Value deleted = Value::List();
   for (const Value& object : objects) {
     // With no grace at all, the pod's GPUs would be handed on while it may still be using them.
-    ApiCall call = Deleting(KeyOf(object), UidOf(object), request["force"].IsTrue() ? std::optional(1) : std::nullopt);
-    call.path = PathOf(object);
-    const ApiReply reply = api.Exchange(std::move(call));
+    kube::ApiCall call =
+        kube::Deleting(KeyOf(object), UidOf(object), request["force"].IsTrue() ? std::optional(1) : std::nullopt);
+    call.path = kube::PathOf(object);
+    const kube::ApiReply reply = api.Exchange(std::move(call));
     if (reply.status != 404) BERTH_TRY(reply.Parsed());
     deleted.Append(EntryOf(object));
   }
   return Value::Map({{"objects", deleted}});
 }
 
-Result<Value> LabelInCluster(Api& api, const Value& request, const std::vector<Value>& objects) {
+Result<Value> LabelInCluster(kube::Api& api, const Value& request, const std::vector<Value>& objects) {
   Value patch;
   Value& labels = patch.At("metadata").At("labels") = request["set"];
   for (const std::string& key : request["remove"].AsStrings()) labels.At(key) = Value();
@@ -89,8 +90,9 @@ Result<Value> LabelInCluster(Api& api, const Value& request, const std::vector<V
     }
   }
   Value labelled = Value::List();
-  for (const Value& object : objects) labelled.Append(EntryOf(BERTH_TRY(api.Call(Patching(PathOf(object), patch)))));
+  for (const Value& object : objects)
+    labelled.Append(EntryOf(BERTH_TRY(api.Call(kube::Patching(kube::PathOf(object), patch)))));
   return Value::Map({{"objects", labelled}});
 }
 
-}  // namespace berth
+}  // namespace berth::client

@@ -2,17 +2,18 @@
 
 #include <set>
 
+#include "api/pipeline_kinds.h"
 #include "client/cluster/statuses.h"
-#include "control/pipelines/live_status.h"
 #include "kube/resources.h"
-#include "manifest/pipeline_kinds.h"
+#include "pipelines/live_status.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
-Result<std::vector<Value>> ListLabelled(Api& api, const char* kind, const ObjectKey& owner) {
+Result<std::vector<Value>> ListLabelled(kube::Api& api, const char* kind, const ObjectKey& owner) {
   const std::string selector = fmt::format("{}={}", owner.kind == kRunKind ? kRunLabel : kStepLabel, owner.name);
-  std::vector<Value> objects = BERTH_TRY(ListAll(api, kind, {owner.ns, "labelSelector=" + EscapeForUrl(selector)}));
+  std::vector<Value> objects =
+      BERTH_TRY(kube::ListAll(api, kind, {owner.ns, "labelSelector=" + net::EscapeForUrl(selector)}));
   SortByAge(objects);
   for (Value& object : objects) {
     if (object["kind"].text() == "Pod") AddPodStatus(object, SystemClock().Now());
@@ -21,7 +22,7 @@ Result<std::vector<Value>> ListLabelled(Api& api, const char* kind, const Object
 }
 
 // The Jobs and pods are listed once for each run, and only if it has a step that has not ended.
-Status AddStepStatuses(Api& api, std::vector<Value>& steps) {
+Status AddStepStatuses(kube::Api& api, std::vector<Value>& steps) {
   const Time now = SystemClock().Now();
   std::set<ObjectKey> listed;
   std::map<std::string, std::vector<Value>> pods;  // By their Job's uid.
@@ -35,12 +36,12 @@ Status AddStepStatuses(Api& api, std::vector<Value>& steps) {
     }
     Value& job = jobs[{"Job", owner.ns, step["status"]["job"].text()}];
     if (!job.is_null()) AddOwnerStatus(job, pods[UidOf(job)], now);
-    AddStepStatus(step, job, now);
+    pipelines::AddStepStatus(step, job, now);
   }
   return {};
 }
 
-Result<std::vector<Value>> StepsOf(Api& api, const ObjectKey& run, const std::string& uid) {
+Result<std::vector<Value>> StepsOf(kube::Api& api, const ObjectKey& run, const std::string& uid) {
   std::vector<Value> steps = BERTH_TRY(ListLabelled(api, kStepKind, run));
   std::erase_if(steps, [&](const Value& step) { return OwnerUidOf(step) != uid; });
   return steps;
@@ -48,19 +49,19 @@ Result<std::vector<Value>> StepsOf(Api& api, const ObjectKey& run, const std::st
 
 }  // namespace
 
-Result<std::vector<Value>> DependentsOf(Api& api, const ObjectKey& key, const std::string& uid) {
+Result<std::vector<Value>> DependentsOf(kube::Api& api, const ObjectKey& key, const std::string& uid) {
   if (key.kind == kStepKind) return ListLabelled(api, "Pod", key);
   std::vector<Value> steps = BERTH_TRY(StepsOf(api, key, uid));
   BERTH_TRY(AddStepStatuses(api, steps));
   return steps;
 }
 
-Status AddPipelineStatuses(Api& api, std::vector<Value>& objects) {
+Status AddPipelineStatuses(kube::Api& api, std::vector<Value>& objects) {
   if (!objects.empty() && KeyOf(objects.front()).kind == kStepKind) return AddStepStatuses(api, objects);
   for (Value& run : objects) {
     if (IsOver(run)) continue;
     Status status;
-    AddRunStatus(run, BERTH_TRY(StepsOf(api, KeyOf(run), UidOf(run))), [&](Value& step) {
+    pipelines::AddRunStatus(run, BERTH_TRY(StepsOf(api, KeyOf(run), UidOf(run))), [&](Value& step) {
       std::vector steps{step};
       status = AddStepStatuses(api, steps);
       step = steps.front();
@@ -70,4 +71,4 @@ Status AddPipelineStatuses(Api& api, std::vector<Value>& objects) {
   return {};
 }
 
-}  // namespace berth
+}  // namespace berth::client

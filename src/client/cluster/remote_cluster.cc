@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
+#include "api/allocation.h"
+#include "api/pipeline_kinds.h"
 #include "client/cluster/changes.h"
 #include "client/cluster/pipeline_statuses.h"
 #include "client/cluster/statuses.h"
 #include "client/cluster/submit.h"
-#include "control/pipelines/live_status.h"
-#include "manifest/allocation.h"
-#include "manifest/notebook.h"
-#include "manifest/owner.h"
-#include "manifest/pipeline_kinds.h"
-#include "manifest/pod.h"
-#include "manifest/selectors.h"
-#include "manifest/sets.h"
+#include "manifest/core/pod.h"
+#include "manifest/core/selectors.h"
+#include "pipelines/live_status.h"
+#include "workloads/notebook.h"
+#include "workloads/owner.h"
+#include "workloads/sets.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
 std::string Query(std::string_view name, std::string_view value) {
-  return value.empty() ? "" : fmt::format("{}={}", name, EscapeForUrl(value));
+  return value.empty() ? "" : fmt::format("{}={}", name, net::EscapeForUrl(value));
 }
 
 bool OwnsPods(const std::string& kind) {
@@ -39,7 +39,7 @@ bool NameOnCards(const Value& pod, Value& top) {
         if (held.uuid != card["uuid"].text()) continue;
         card.At("holders").Append(Value::Map({{"namespace", key.ns},
                                               {"pod", key.name},
-                                              {"owner", TopOwnerOf(pod).value_or(key).Title()},
+                                              {"owner", workloads::TopOwnerOf(pod).value_or(key).Title()},
                                               {"stopping", IsBeingDeleted(pod)},
                                               {"mig", held.portion.profile}}));
       }
@@ -70,14 +70,15 @@ Result<std::vector<Value>> RemoteCluster::Select(const Value& target) {
   const std::string& kind = target["kind"].text();
   const std::string& ns = target["namespace"].text();
   if (target["serverOnly"].IsTrue()) return {};
-  if (target["names"].is_null()) return ListAll(api_, kind, {ns, Query("labelSelector", target["selector"].text())});
+  if (target["names"].is_null())
+    return kube::ListAll(api_, kind, {ns, Query("labelSelector", target["selector"].text())});
   std::vector<Value> objects;
   for (const std::string& name : target["names"].AsStrings()) {
-    auto found = BERTH_TRY(Fetch(api_, {kind, ns, name}));
+    auto found = BERTH_TRY(kube::Fetch(api_, {kind, ns, name}));
     if (found) objects.push_back(std::move(*found));
     if (found || target["ignoreMissing"].IsTrue()) continue;
     return Fail("there is no {}{}", ObjectKey{kind, ns, name}.Title(),
-                ResourceOf(kind).namespaced ? " in namespace " + ns : "");
+                kube::ResourceOf(kind).namespaced ? " in namespace " + ns : "");
   }
   return objects;
 }
@@ -85,12 +86,12 @@ Result<std::vector<Value>> RemoteCluster::Select(const Value& target) {
 Result<std::vector<Value>> RemoteCluster::PodsOf(const ObjectKey& owner, const std::string& uid,
                                                  const Value& selector) {
   Findings ignored;
-  const std::string labels = IsSetKind(owner.kind)      ? SelectorOfSet(owner)
-                             : owner.kind == "Notebook" ? fmt::format("{}={}", kNotebookLabel, owner.name)
-                             : !selector.is_null()      ? Describe(ReadLabelSelector(Field(selector, ignored)))
-                                                        : "batch.kubernetes.io/controller-uid=" + uid;
-  std::vector<Value> pods = BERTH_TRY(ListAll(api_, "Pod", {owner.ns, Query("labelSelector", labels)}));
-  std::erase_if(pods, [&](const Value& pod) { return TopOwnerOf(pod) != owner && OwnerOf(pod) != owner; });
+  const std::string labels = workloads::IsSetKind(owner.kind) ? workloads::SelectorOfSet(owner)
+                             : owner.kind == "Notebook" ? fmt::format("{}={}", workloads::kNotebookLabel, owner.name)
+                             : !selector.is_null() ? Describe(manifest::ReadLabelSelector(Field(selector, ignored)))
+                                                   : "batch.kubernetes.io/controller-uid=" + uid;
+  std::vector<Value> pods = BERTH_TRY(kube::ListAll(api_, "Pod", {owner.ns, Query("labelSelector", labels)}));
+  std::erase_if(pods, [&](const Value& pod) { return workloads::TopOwnerOf(pod) != owner && OwnerOf(pod) != owner; });
   SortByAge(pods);
   for (Value& pod : pods) AddPodStatus(pod, SystemClock().Now());
   return pods;
@@ -99,9 +100,9 @@ Result<std::vector<Value>> RemoteCluster::PodsOf(const ObjectKey& owner, const s
 // A pod that was refused, as for a missing profile, leaves only an event.
 void RemoteCluster::ExplainCreating(Value& owner) {
   if (owner["status"]["waiting"]["reason"].text() != "Creating") return;
-  const auto events =
-      ListAll(api_, "Event",
-              {KeyOf(owner).ns, Query("fieldSelector", "reason=FailedCreate,involvedObject.uid=" + UidOf(owner))});
+  const auto events = kube::ListAll(
+      api_, "Event",
+      {KeyOf(owner).ns, Query("fieldSelector", "reason=FailedCreate,involvedObject.uid=" + UidOf(owner))});
   if (!events || events->empty()) return;
   owner.At("status").At("waiting") = Value::Map({{"reason", "Invalid"}, {"message", events->back()["message"]}});
 }
@@ -114,8 +115,9 @@ Status RemoteCluster::AddStatuses(std::vector<Value>& objects, const std::string
   if (OwnsPods(kind) && objects.size() == 1) {
     pods[KeyOf(objects[0])] = BERTH_TRY(PodsOf(KeyOf(objects[0]), UidOf(objects[0]), objects[0]["spec"]["selector"]));
   } else if (OwnsPods(kind)) {
-    for (Value& pod : BERTH_TRY(ListAll(api_, "Pod", {ns})))
-      AddPodStatus(pods[(kind == "Job" || kind == "StatefulSet" ? OwnerOf(pod) : TopOwnerOf(pod)).value_or(ObjectKey{})]
+    for (Value& pod : BERTH_TRY(kube::ListAll(api_, "Pod", {ns})))
+      AddPodStatus(pods[(kind == "Job" || kind == "StatefulSet" ? OwnerOf(pod) : workloads::TopOwnerOf(pod))
+                            .value_or(ObjectKey{})]
                        .emplace_back(std::move(pod)),
                    now);
   }
@@ -146,7 +148,7 @@ Result<Value> RemoteCluster::Get(const Value& request) {
 Result<std::optional<Value>> RemoteCluster::Look(const Value& request) {
   const ObjectKey key{request["kind"].text(), request["namespace"].text(), request["name"].text()};
   const auto look = [&]() -> Result<Value> {
-    Value object = BERTH_TRY(Fetch(api_, key)).value_or(Value());
+    Value object = BERTH_TRY(kube::Fetch(api_, key)).value_or(Value());
     const std::string uid = request["uid"].text().empty() ? UidOf(object) : request["uid"].text();
     if (UidOf(object) != uid) object = {};
     std::vector<Value> pods;
@@ -164,14 +166,14 @@ Result<std::optional<Value>> RemoteCluster::Look(const Value& request) {
   };
   auto seen = look();
   if (seen) return std::optional(std::move(*seen));
-  const int status = api_.Exchange({.path = PathOf(key), .timeout = Seconds(10)}).status;
+  const int status = api_.Exchange({.path = kube::PathOf(key), .timeout = Seconds(10)}).status;
   if (status == 0 || status >= 500) return std::nullopt;
   return BERTH_TRY(look());
 }
 
 const std::string& RemoteCluster::BerthsNamespace() {
   if (!berths_namespace_.empty()) return berths_namespace_;
-  const auto configuration = api_.Call({.path = PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
+  const auto configuration = api_.Call({.path = kube::PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
   static const std::string kUsual = "berth-system";
   if (!configuration) return kUsual;
   berths_namespace_ = kUsual;
@@ -191,10 +193,10 @@ Result<Value> RemoteCluster::AskController(const std::string& route) {
   return *answer;
 }
 
-// See server/cluster/monitor_server.cc for the proof.
+// See controller/monitor/monitor_server.cc for the proof.
 Result<Value> RemoteCluster::AskMonitor(const Value& request) {
   const auto uid_of = [&](const std::string& name) {
-    return UidOf(api_.Call({.path = PathOf(ObjectKey{"Namespace", "", name})}).value_or(Value()));
+    return UidOf(api_.Call({.path = kube::PathOf(ObjectKey{"Namespace", "", name})}).value_or(Value()));
   };
   StringMap query = request.AsStringMap();
   std::string& ns = query["namespace"];
@@ -203,7 +205,7 @@ Result<Value> RemoteCluster::AskMonitor(const Value& request) {
   if (proof.empty() && query["op"] != "use")
     return Fail("namespace {} is forbidden: you may not view it, or it does not exist", ns);
   Strings pairs;
-  for (const auto& [name, value] : query) pairs.push_back(name + "=" + EscapeForUrl(value));
+  for (const auto& [name, value] : query) pairs.push_back(name + "=" + net::EscapeForUrl(value));
   const auto answer =
       api_.Call({.path = fmt::format("/api/v1/namespaces/{}/services/http:berth-monitor:api/proxy/api/v1/{}?{}",
                                      BerthsNamespace(), query["op"], Join(pairs, "&")),
@@ -214,7 +216,8 @@ Result<Value> RemoteCluster::AskMonitor(const Value& request) {
 
 Result<Value> RemoteCluster::Advise(const Value& request) {
   const Value seen = BERTH_TRY(Look(request)).value_or(Value());
-  if (const Value* step = request["kind"].text() == kRunKind ? FirstWaitingStep(seen["pods"].items()) : nullptr) {
+  if (const Value* step =
+          request["kind"].text() == kRunKind ? pipelines::FirstWaitingStep(seen["pods"].items()) : nullptr) {
     Value advice = BERTH_TRY(
         Advise(Value::Map({{"kind", kStepKind}, {"namespace", KeyOf(*step).ns}, {"name", KeyOf(*step).name}})));
     advice.Erase("waiting");  // The run's names its step.
@@ -237,22 +240,22 @@ Result<Value> RemoteCluster::Top(std::string ns) {
   if (!top) return Fail("{}. `berth get clusterqueues` and `berth plan` work without it", top.error().message);
   // The controller names no workload, so these are the ones that the user may list.
   const std::string running = Query("fieldSelector", "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
-  auto pods = ListAll(api_, "Pod", {ns, running});
-  if (!pods && ns.empty()) pods = ListAll(api_, "Pod", {ns = session_->config().ns, running});
+  auto pods = kube::ListAll(api_, "Pod", {ns, running});
+  if (!pods && ns.empty()) pods = kube::ListAll(api_, "Pod", {ns = session_->config().ns, running});
   if (!ns.empty()) top->At("holdersOnlyIn") = ns;
   Value& holders = top->At("holders") = Value::List();
   for (const Value& pod : pods.value_or(std::vector<Value>{})) {
     Findings ignored;
     const ObjectKey key = KeyOf(pod);
     const bool on_cards = NameOnCards(pod, *top);
-    for (const auto& [resource, amount] : RequestsOf(ReadPod(Field(pod, ignored)))) {
+    for (const auto& [resource, amount] : manifest::RequestsOf(manifest::ReadPod(Field(pod, ignored)))) {
       if (amount == 0 || !IsGpuResource(resource)) continue;
       holders.Append(Value::Map({{"node", pod["spec"]["nodeName"]},
                                  {"resource", resource},
                                  {"count", amount / kMilli},
                                  {"namespace", key.ns},
                                  {"pod", key.name},
-                                 {"owner", TopOwnerOf(pod).value_or(key).Title()},
+                                 {"owner", workloads::TopOwnerOf(pod).value_or(key).Title()},
                                  {"stopping", IsBeingDeleted(pod)},
                                  {"onCards", on_cards}}));
     }
@@ -260,4 +263,4 @@ Result<Value> RemoteCluster::Top(std::string ns) {
   return top;
 }
 
-}  // namespace berth
+}  // namespace berth::client

@@ -1,23 +1,24 @@
-// Answers the requests of server/api.h from a Kubernetes cluster, under the user's own credentials. Only the advice of
-// `why` and the sums of `top` come from berth's controller, and all on use from its monitor.
+// Answers the requests of standalone/server/api.h from a Kubernetes cluster, under the user's own credentials. Only the
+// advice of `why` and the sums of `top` come from berth's controller, and all on use from its monitor.
 #pragma once
 
 #include <memory>
 
+#include "api/object.h"
+#include "document/source.h"
 #include "kube/resources.h"
-#include "manifest/loader.h"
 
-namespace berth {
+namespace berth::client {
 
 class RemoteCluster {
  public:
-  explicit RemoteCluster(std::shared_ptr<Session> session) : session_(std::move(session)), api_(*session_, 4) {}
+  explicit RemoteCluster(std::shared_ptr<kube::Session> session) : session_(std::move(session)), api_(*session_, 4) {}
 
   Result<Value> Call(const Value& request);
   // The answer to a "watch", at once. Nothing while the cluster cannot be reached.
   Result<std::optional<Value>> Look(const Value& request);
 
-  Api& api() { return api_; }
+  kube::Api& api() { return api_; }
   const std::string& BerthsNamespace();
   // `route` follows /api/v1/.
   Result<Value> AskController(const std::string& route);
@@ -33,9 +34,9 @@ class RemoteCluster {
   Result<Value> Advise(const Value& request);
   Result<Value> Top(std::string ns);
 
-  std::shared_ptr<Session> session_;
-  Api api_;
+  std::shared_ptr<kube::Session> session_;
+  kube::Api api_;
   std::string berths_namespace_;
 };
 
-}  // namespace berth
+}  // namespace berth::client

@@ -1,12 +1,12 @@
 #include "client/cluster/snapshot.h"
 
-#include "manifest/node_group.h"
-#include "manifest/nodes.h"
-#include "model/advertising.h"
+#include "manifest/core/nodes.h"
+#include "manifest/node_groups/node_group.h"
+#include "model/feature_discovery.h"
 
-namespace berth {
+namespace berth::client {
 
-Result<Loaded> TakeSnapshot(Api& api, SnapshotOf extent, const std::string& ns) {
+Result<Loaded> TakeSnapshot(kube::Api& api, SnapshotOf extent, const std::string& ns) {
   Strings kinds;
   for (const Kind& kind : Kinds()) {
     if (kind.role == Kind::Role::kSetting) kinds.emplace_back(kind.name);
@@ -18,11 +18,11 @@ Result<Loaded> TakeSnapshot(Api& api, SnapshotOf extent, const std::string& ns) 
                                "LeaderWorkerSet", "Notebook", "Job", "Pod"});
   Loaded loaded;
   for (const std::string& kind : kinds) {
-    auto objects = ListAll(api, kind);
+    auto objects = kube::ListAll(api, kind);
     // A check is of use with part of the cluster, and a plan is not.
     if (!objects && extent != SnapshotOf::kEverything &&
         objects.error().message.find(" is forbidden: ") != std::string::npos)
-      objects = ListAll(api, kind, {ns}).value_or(std::vector<Value>{});
+      objects = kube::ListAll(api, kind, {ns}).value_or(std::vector<Value>{});
     for (Value& object : BERTH_TRY(std::move(objects))) {
       const ObjectKey key = KeyOf(object);
       (FindKind(kind) != nullptr ? loaded.manifests : loaded.skipped)
@@ -32,18 +32,18 @@ Result<Loaded> TakeSnapshot(Api& api, SnapshotOf extent, const std::string& ns) 
   return loaded;
 }
 
-Surroundings SurroundingsOf(const Loaded& snapshot) {
-  Surroundings surroundings;
+checks::CheckContext CheckContextOf(const Loaded& snapshot) {
+  checks::CheckContext context;
   Findings ignored;
   for (const auto& [file, object] : snapshot.manifests) {
     const ObjectKey key = KeyOf(object);
-    if (FindKind(key.kind)->role == Kind::Role::kSetting) surroundings.catalog.Set(key, &object);
-    if (key.kind == "Node") surroundings.nodes.push_back(ReadNodes(Field(object, ignored)).front());
+    if (FindKind(key.kind)->role == Kind::Role::kSetting) context.catalog.Set(key, &object);
+    if (key.kind == "Node") context.nodes.push_back(manifest::ReadNodes(Field(object, ignored)).front());
     if (key.kind != "NodeGroup") continue;
-    const NodeGroup group = ReadNodeGroup(Field(object, ignored));
-    Advertise(surroundings.nodes.emplace_back(ExpectedNodeOf(group, group.domains.front())));
+    const manifest::NodeGroup group = manifest::ReadNodeGroup(Field(object, ignored));
+    Advertise(context.nodes.emplace_back(manifest::ExpectedNodeOf(group, group.domains.front())));
   }
-  return surroundings;
+  return context;
 }
 
-}  // namespace berth
+}  // namespace berth::client

@@ -1,17 +1,17 @@
 // A cluster's objects as if they had been read from files. It needs nothing installed, and only the right to list.
 #pragma once
 
+#include "checks/checks.h"
 #include "kube/resources.h"
-#include "manifest/checks.h"
 
-namespace berth {
+namespace berth::client {
 
 enum class SnapshotOf : std::uint8_t { kSettings, kSettingsAndNodes, kEverything };
 
 // Each manifest has its title as its file. Short of everything, a kind that the user may not list is taken from `ns`
 // alone, or left out.
-Result<Loaded> TakeSnapshot(Api& api, SnapshotOf extent, const std::string& ns);
+Result<Loaded> TakeSnapshot(kube::Api& api, SnapshotOf extent, const std::string& ns);
 
-Surroundings SurroundingsOf(const Loaded& snapshot);
+checks::CheckContext CheckContextOf(const Loaded& snapshot);
 
-}  // namespace berth
+}  // namespace berth::client

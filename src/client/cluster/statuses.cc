@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "control/cluster/announcer.h"
-#include "control/cluster/job_loop.h"
-#include "control/notebook_life.h"
+#include "api/allocation.h"
 #include "document/json.h"
-#include "manifest/allocation.h"
-#include "manifest/sets.h"
-#include "manifest/use_marks.h"
+#include "manifest/core/usage_annotations.h"
+#include "notebooks/lifecycle.h"
+#include "workloads/sets.h"
+#include "workloads/suspension.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
 Value Waiting(std::string_view reason, std::string_view message, const Value& since, Time now) {
@@ -73,7 +72,7 @@ void AddContainers(Value& pod, Time now) {
 }  // namespace
 
 void AddPodStatus(Value& pod, Time now) {
-  if (std::string warning = MonitorsWordOn(pod, kWarningAnnotation);
+  if (std::string warning = manifest::MonitorsWordOn(pod, manifest::kWarningAnnotation);
       !warning.empty() && !HasFinished(pod) && !IsBeingDeleted(pod))
     pod.At("status").At("warning") = std::move(warning);
   if (const auto allocation = ReadAllocation(pod); allocation && !allocation->queue.empty())
@@ -112,13 +111,14 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   for (const Value& pod : pods) {
     if (!pod["status"]["warning"].is_null()) owner.At("status").At("warning") = pod["status"]["warning"];
   }
-  if (owner["kind"].text() == "Notebook") return AddNotebookStatus(owner, pods.empty() ? Value() : pods.back());
+  if (owner["kind"].text() == "Notebook")
+    return notebooks::AddNotebookStatus(owner, pods.empty() ? Value() : pods.back());
   const Value old = owner;
   Value& status = owner.At("status");
   const std::string& last_eviction = AnnotationOf(old, kLastEvictionAnnotation);
   const bool is_job = old["kind"].text() == "Job";
-  const bool is_set = IsSetKind(old["kind"].text());
-  if (is_job || is_set) status.At(kEvictions) = CountEvictions(old);
+  const bool is_set = workloads::IsSetKind(old["kind"].text());
+  if (is_job || is_set) status.At(kEvictions) = workloads::CountEvictions(old);
   if (const auto attempts = ParseJson(AnnotationOf(old, kAttemptsAnnotation))) status.At("attempts") = *attempts;
   const std::int64_t running = std::ranges::count_if(
       pods, [](const Value& pod) { return pod["status"]["phase"].text() == "Running" && !IsBeingDeleted(pod); });
@@ -140,8 +140,8 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
                    fmt::format("pod {}: {}", KeyOf(pod).name, end["message"].text()));
   }
   if (HasFinished(old) || failure != nullptr) return;
-  if (AnnotationOf(old, kPreemptedAnnotation) == kFailed ||
-      (CountUnexcused(old) > 0 && !old["spec"]["suspend"].IsTrue()))
+  if (AnnotationOf(old, kPreemptedAnnotation) == workloads::kFailed ||
+      (workloads::CountUnjudgedFailures(old) > 0 && !old["spec"]["suspend"].IsTrue()))
     return SetCondition(owner, "FailureTarget", true, "PodFailed",
                         "a pod has failed; once all have stopped, it is known whether a node was at fault");
   if (std::ranges::all_of(pods, [](const Value& pod) { return pod["spec"]["nodeName"].is_null(); }))
@@ -151,7 +151,7 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   } else if (!AnnotationOf(old, kPreemptedAnnotation).empty()) {
     status.At("evicting") = last_eviction;
     status.At("waiting") = Waiting("Requeueing", "it returns to its queue once its pods have stopped", {}, now);
-  } else if (SuspendFlagOf(old).IsTrue()) {
+  } else if (workloads::SuspendFlagOf(old).IsTrue()) {
     status.At("waiting") = Waiting("Held",
                                    "it is suspended; berth resumes a Job only if a queue takes it, its namespace is "
                                    "opted in (berth.dev/managed=true), "
@@ -165,4 +165,4 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::client

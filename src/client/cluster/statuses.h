@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "document/value.h"
 
-namespace berth {
+namespace berth::client {
 
 // A wait that is only Kubernetes or berth taking its moment has "brief": true.
 void AddPodStatus(Value& pod, Time now);
@@ -18,4 +18,4 @@ void SortByAge(std::vector<Value>& objects);
 // Null if none waits.
 const Value* FirstWaitingPod(const std::vector<Value>& pods);
 
-}  // namespace berth
+}  // namespace berth::client

@@ -3,51 +3,51 @@
 #include <algorithm>
 #include <random>
 
+#include "api/field.h"
 #include "client/cluster/changes.h"
-#include "control/cluster/job_loop.h"
 #include "kube/resources.h"
-#include "manifest/attempts.h"
-#include "manifest/field.h"
-#include "manifest/pod_additions.h"
-#include "manifest/ranks.h"
+#include "manifest/core/attempts.h"
+#include "manifest/core/pod_additions.h"
+#include "workloads/suspension.h"
+#include "workloads/torchrun_job.h"
 
-namespace berth {
+namespace berth::client {
 namespace {
 
 constexpr const char* kUsualClaim = "berth-checkpoints";
 constexpr int kRendezvousPort = 29500;
 
 // --priority takes a class of either kind.
-void NamePriority(Api& api, Value& job) {
+void NamePriority(kube::Api& api, Value& job) {
   const std::string priority = LabelOf(job, kPriorityClassLabel);
-  if (priority.empty() || !api.Call({.path = PathOf(ObjectKey{"PriorityClass", "", priority})}) ||
-      api.Call({.path = PathOf(ObjectKey{"WorkloadPriorityClass", "", priority})}))
+  if (priority.empty() || !api.Call({.path = kube::PathOf(ObjectKey{"PriorityClass", "", priority})}) ||
+      api.Call({.path = kube::PathOf(ObjectKey{"WorkloadPriorityClass", "", priority})}))
     return;
   job.At("spec").At("template").At("spec").At("priorityClassName") = priority;
   job.At("metadata").At("labels").Erase(kPriorityClassLabel);
 }
 
 // Says whether there is a place. A later Job of the same name gets another folder of the usual claim.
-bool PlaceCheckpoints(Api& api, const std::string& ns, Value& job) {
+bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
   if (AnnotationOf(job, kCheckpointAnnotation).empty() &&
-      api.Call({.path = PathOf(ObjectKey{"PersistentVolumeClaim", ns, kUsualClaim})})) {
+      api.Call({.path = kube::PathOf(ObjectKey{"PersistentVolumeClaim", ns, kUsualClaim})})) {
     const std::string name = KeyOf(job).name.empty() ? job["metadata"]["generateName"].text() : KeyOf(job).name + "-";
     Annotate(job, kCheckpointAnnotation, fmt::format("{}/{}{:08x}", kUsualClaim, name, std::random_device{}()));
   }
   const std::string place = AnnotationOf(job, kCheckpointAnnotation);
-  PrepareForAttempts(job.At("spec").At("template"), place);
+  manifest::PrepareForAttempts(job.At("spec").At("template"), place);
   return !place.empty();
 }
 
 void ConnectRanks(Value& job) {
   const std::string name = KeyOf(job).name;
-  SetRendezvous(job, fmt::format("{0}-0.{0}", name), kRendezvousPort);
+  workloads::SetRendezvous(job, fmt::format("{0}-0.{0}", name), kRendezvousPort);
   Value& pod = job.At("spec").At("template");
   pod.At("spec").At("subdomain") = name;
-  AddVolume(pod, "berth-shm", Value::Map({{"emptyDir", Value::Map({{"medium", "Memory"}})}}), "/dev/shm");
+  manifest::AddVolume(pod, "berth-shm", Value::Map({{"emptyDir", Value::Map({{"medium", "Memory"}})}}), "/dev/shm");
 }
 
-Status CreateFor(Api& api, const Value& job, const char* kind, const char* part, const Value& content) {
+Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char* part, const Value& content) {
   const ObjectKey key = KeyOf(job);
   const Value owner =
       Value::Map({{"apiVersion", job["apiVersion"]}, {"kind", key.kind}, {"name", key.name}, {"uid", UidOf(job)}});
@@ -58,17 +58,17 @@ Status CreateFor(Api& api, const Value& job, const char* kind, const char* part,
                   {part, content}});
   // That of an earlier Job of this name may not have been collected yet.
   const ObjectKey own{kind, key.ns, key.name};
-  if (const auto old = api.Call({.path = PathOf(own)}); old && OwnerOf(*old) == key)
-    api.Exchange(Deleting(own, UidOf(*old)));
-  const auto made = api.Call(Writing("POST", PathOf(ObjectKey{kind, key.ns}), object));
+  if (const auto old = api.Call({.path = kube::PathOf(own)}); old && OwnerOf(*old) == key)
+    api.Exchange(kube::Deleting(own, UidOf(*old)));
+  const auto made = api.Call(kube::Writing("POST", kube::PathOf(ObjectKey{kind, key.ns}), object));
   if (made) return {};
-  api.Exchange(Deleting(key, UidOf(job)));
+  api.Exchange(kube::Deleting(key, UidOf(job)));
   return Fail("cannot create its {}: {}", kind, made.error().message);
 }
 
 }  // namespace
 
-Result<Value> SubmitToCluster(Api& api, const Value& request) {
+Result<Value> SubmitToCluster(kube::Api& api, const Value& request) {
   Value job = request["job"];
   const std::string& ns = request["namespace"].text();
   // The pod's own deadline stays, which does not count the wait.
@@ -80,13 +80,13 @@ Result<Value> SubmitToCluster(Api& api, const Value& request) {
   container.Erase("workingDir");
   pod.At("schedulerName") = kBerth;
   NamePriority(api, job);
-  LeaveFailuresToBerth(job);
+  workloads::LeaveFailuresToBerth(job);
   const bool can_resume = PlaceCheckpoints(api, ns, job);
-  if (CountRanks(job) > 0) ConnectRanks(job);
+  if (workloads::CountRanks(job) > 0) ConnectRanks(job);
 
-  const ApiReply reply = api.Exchange(Writing("POST", PathOf(ObjectKey{"Job", ns}), job));
+  const kube::ApiReply reply = api.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", ns}), job));
   const Value made = BERTH_TRY(reply.Parsed());
-  if (CountRanks(job) > 0) {
+  if (workloads::CountRanks(job) > 0) {
     const Value selector = Value::Map({{kRanksLabel, KeyOf(job).name}});
     BERTH_TRY(
         CreateFor(api, made, "Service", "spec",
@@ -106,4 +106,4 @@ Result<Value> SubmitToCluster(Api& api, const Value& request) {
   return entry;
 }
 
-}  // namespace berth
+}  // namespace berth::client

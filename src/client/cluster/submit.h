@@ -3,10 +3,10 @@
 
 #include "kube/api.h"
 
-namespace berth {
+namespace berth::client {
 
 // The variables in the request's "secret" go into a Secret of the Job's name. That and the Service of a Job with ranks
 // belong to the Job, and go with it.
-Result<Value> SubmitToCluster(Api& api, const Value& request);
+Result<Value> SubmitToCluster(kube::Api& api, const Value& request);
 
-}  // namespace berth
+}  // namespace berth::client

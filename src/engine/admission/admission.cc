@@ -2,47 +2,48 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 QuotaShortage ShortageOf(const Trial& trial, AccountId account, Total needed) {
   return {account, needed, trial.ledger().Used(account), trial.Available(account)};
 }
 
-NanoGpu ChargeFor(const SeatFinder& finder, const Seat& seat) {
-  return finder.ChargeFor(*finder.placer().fleet.at(seat.node).node, seat);
+NanoGpu ChargeFor(const NodeFinder& finder, const NodeAssignment& assignment) {
+  return finder.ChargeFor(*finder.placer().fleet.at(assignment.node).node, assignment);
 }
 
-// What the cheapest seat would cost of quota, if there is a seat at any price.
-std::optional<NanoGpu> FindCheapest(const SeatFinder& finder) {
+// What the cheapest node assignment would cost of quota, if there is a node assignment at any price.
+std::optional<NanoGpu> FindCheapest(const NodeFinder& finder) {
   std::optional<NanoGpu> cheapest;
-  while (const auto seat = finder.Find({cheapest ? cheapest->value - 1 : kSaturated}))
-    cheapest = ChargeFor(finder, *seat);
+  while (const auto assignment = finder.Find({cheapest ? cheapest->value - 1 : kSaturated}))
+    cheapest = ChargeFor(finder, *assignment);
   return cheapest;
 }
 
-// Seats the pods of one option.
-class Seater {
+// Node assignments the pods of one flavor assignment.
+class PodSetPlacer {
  public:
-  Seater(Trial& trial, const Option& option, std::int64_t count)
+  PodSetPlacer(Trial& trial, const FlavorAssignment& flavors, std::int64_t count)
       : trial_(trial),
-        option_(option),
-        finder_(option.FinderOn(trial.placer())),
+        flavors_(flavors),
+        finder_(flavors.FinderOn(trial.placer())),
         count_(count),
         start_(trial.mark()),
-        priced_(option.gpu_debit != kNone && finder_.demand().priced_by_card() ? option.debits[option.gpu_debit].account
-                                                                               : kNone) {}
+        priced_(flavors.gpu_debit != kNone && finder_.demand().priced_by_card()
+                    ? flavors.debits[flavors.gpu_debit].account
+                    : kNone) {}
 
-  bool OneByOne(const Venue& venue, Seating seating, Refusals* refusals) {
+  bool OneByOne(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
     for (std::int64_t left = count_; left > 0; --left) {
       const NanoGpu budget = BudgetOfEach(left);
-      if (Take(!venue.is_anywhere()            ? finder_.FindAmong(venue.nodes, budget)
-               : seating == Seating::kFirstFit ? finder_.FindFirst(budget)
-                                               : finder_.Find(budget)))
+      if (Take(!domain.is_anywhere()                      ? finder_.FindAmong(domain.nodes, budget)
+               : strategy == PlacementStrategy::kFirstFit ? finder_.FindFirst(budget)
+                                                          : finder_.Find(budget)))
         continue;
-      // If there is a seat at a higher price, it is the quota that is short, by the price of the cheapest.
+      // If there is a node assignment at a higher price, it is the quota that is short, by the price of the cheapest.
       const auto cheapest = refusals != nullptr && priced_ != kNone ? FindCheapest(finder_) : std::nullopt;
-      if (refusals != nullptr && !cheapest) refusals->seats.push_back({&option_, trial_.CountPlaced()});
+      if (refusals != nullptr && !cheapest) refusals->assignments.push_back({&flavors_, trial_.CountPlaced()});
       trial_.RollBackTo(start_);
       if (cheapest) refusals->quota.push_back(ShortageOf(trial_, priced_, Total{cheapest->value} * count_));
       return false;
@@ -50,20 +51,21 @@ class Seater {
     return true;
   }
 
-  // Requires an option with a fabric.
-  bool Together(const Venue& venue, Seating seating, Refusals* refusals) {
-    const FabricWish& wish = option_.fabric->wish;
+  // Requires a flavor assignment with a fabric.
+  bool Together(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
+    const TopologyRequest& topology_request = flavors_.fabric->topology_request;
     std::vector<NodeId> storage;
-    const Venue scope = ScopeOf(trial_.placer(), option_, venue, storage);
-    if (scope.fabric->depth() == 0 && wish.level.empty() && !wish.binds()) return OneByOne(venue, seating, refusals);
+    const TopologyDomain scope = ScopeOf(trial_.placer(), flavors_, domain, storage);
+    if (scope.fabric->depth() == 0 && topology_request.level.empty() && !topology_request.binds())
+      return OneByOne(domain, strategy, refusals);
     const Vacancies vacancies = FindVacancies(finder_, scope.nodes, count_, BudgetOfEach(count_));
     const Vacancies chosen =
         CountPods(vacancies) < count_ ? Vacancies{} : FitTightly(*scope.fabric, vacancies, FitOf(*scope.fabric));
-    if (!chosen.empty() && (TakeAll(chosen) || (wish.slices.empty() && InAnyDomain(venue)))) return true;
-    if (!wish.binds()) return OneByOne(venue, seating, refusals);
-    if (refusals == nullptr || !OneByOne(venue, seating, refusals)) return false;
+    if (!chosen.empty() && (TakeAll(chosen) || (topology_request.slices.empty() && InAnyDomain(domain)))) return true;
+    if (!topology_request.binds()) return OneByOne(domain, strategy, refusals);
+    if (refusals == nullptr || !OneByOne(domain, strategy, refusals)) return false;
     trial_.RollBackTo(start_);
-    refusals->seats.push_back({&option_, 0, ScatterOf(*scope.fabric, vacancies)});
+    refusals->assignments.push_back({&flavors_, 0, TopologyShortageOf(*scope.fabric, vacancies)});
     return false;
   }
 
@@ -72,10 +74,10 @@ class Seater {
     return {priced_ == kNone ? kSaturated : Saturate(trial_.Available(priced_) / pods)};
   }
 
-  bool Take(const std::optional<Seat>& seat) {
-    if (!seat) return false;
-    Placement placement{&option_, *seat, finder_.FootprintOf(*seat), option_.debits};
-    if (priced_ != kNone) placement.debits[option_.gpu_debit].amount = ChargeFor(finder_, *seat).value;
+  bool Take(const std::optional<NodeAssignment>& assignment) {
+    if (!assignment) return false;
+    Placement placement{&flavors_, *assignment, finder_.FootprintOf(*assignment), flavors_.debits};
+    if (priced_ != kNone) placement.debits[flavors_.gpu_debit].amount = ChargeFor(finder_, *assignment).value;
     trial_.Place(std::move(placement));
     return true;
   }
@@ -93,38 +95,40 @@ class Seater {
   }
 
   // For pods whose affinity to each other has upset the tightest fit.
-  bool InAnyDomain(const Venue& venue) {
-    if (!venue.is_anywhere()) return NeedsNoMore(venue) && OneByOne(venue, Seating::kPacked, nullptr);
-    return std::ranges::any_of(FindVenues(trial_.placer(), option_, count_),
-                               [&](const Venue& each) { return OneByOne(each, Seating::kPacked, nullptr); });
+  bool InAnyDomain(const TopologyDomain& domain) {
+    if (!domain.is_anywhere()) return NeedsNoMore(domain) && OneByOne(domain, PlacementStrategy::kPacked, nullptr);
+    return std::ranges::any_of(FindDomains(trial_.placer(), flavors_, count_), [&](const TopologyDomain& each) {
+      return OneByOne(each, PlacementStrategy::kPacked, nullptr);
+    });
   }
 
-  // Whether any seats in the venue would do.
-  [[nodiscard]] bool NeedsNoMore(const Venue& venue) const {
-    const FabricWish& wish = option_.fabric->wish;
-    return !wish.required ||
-           venue.fabric->Share(venue.nodes.front(), venue.nodes.back(), venue.fabric->LevelOf(wish.level));
+  // Whether any node assignments in the domain would do.
+  [[nodiscard]] bool NeedsNoMore(const TopologyDomain& domain) const {
+    const TopologyRequest& topology_request = flavors_.fabric->topology_request;
+    return !topology_request.required || domain.fabric->Share(domain.nodes.front(), domain.nodes.back(),
+                                                              domain.fabric->LevelOf(topology_request.level));
   }
 
   [[nodiscard]] Fit FitOf(const Fabric& fabric) const {
-    const FabricWish& wish = option_.fabric->wish;
-    Fit fit{count_, wish.required ? fabric.LevelOf(wish.level) : kWholeFleet};
-    for (const auto& [level, size] : wish.slices) fit.slices.emplace_back(fabric.LevelOf(level), size);
-    fit.near = wish.beside.empty() ? trial_.FirstNode() : trial_.placer().fleet.IdOfNode(wish.beside);
+    const TopologyRequest& topology_request = flavors_.fabric->topology_request;
+    Fit fit{count_, topology_request.required ? fabric.LevelOf(topology_request.level) : kWholeFleet};
+    for (const auto& [level, size] : topology_request.slices) fit.slices.emplace_back(fabric.LevelOf(level), size);
+    fit.near =
+        topology_request.beside.empty() ? trial_.FirstNode() : trial_.placer().fleet.IdOfNode(topology_request.beside);
     return fit;
   }
 
-  [[nodiscard]] Scatter ScatterOf(const Fabric& fabric, const Vacancies& vacancies) const {
-    Scatter scatter{count_, CountPods(vacancies)};
+  [[nodiscard]] TopologyShortage TopologyShortageOf(const Fabric& fabric, const Vacancies& vacancies) const {
+    TopologyShortage topology_shortage{count_, CountPods(vacancies)};
     for (const auto& [nodes, room] : SumByDomain(fabric, vacancies, FitOf(fabric).within)) {
-      if (room > scatter.most) scatter = {count_, scatter.room, room, nodes.front()};
+      if (room > topology_shortage.most) topology_shortage = {count_, topology_shortage.room, room, nodes.front()};
     }
-    return scatter;
+    return topology_shortage;
   }
 
   Trial& trial_;
-  const Option& option_;
-  const SeatFinder& finder_;
+  const FlavorAssignment& flavors_;
+  const NodeFinder& finder_;
   std::int64_t count_;
   Trial::Mark start_;
   AccountId priced_;  // That of its GPUs, where their price depends on the card.
@@ -132,106 +136,115 @@ class Seater {
 
 class Admission {
  public:
-  // With `given`, each course has only that option.
-  Admission(Trial& trial, const Menu& menu, Seating seating, const std::vector<const Option*>* given = nullptr)
-      : trial_(trial), menu_(menu), seating_(seating), given_(given) {}
+  // With `given`, each pod set has only that flavor assignment.
+  Admission(Trial& trial, const FlavorCandidates& candidates, PlacementStrategy strategy,
+            const std::vector<const FlavorAssignment*>* given = nullptr)
+      : trial_(trial), candidates_(candidates), strategy_(strategy), given_(given) {}
 
   bool AdmitAll(Refusals* refusals) {
     // Roles that ask for different things of the network still talk to each other.
-    const Party talkers = seating_ == Seating::kTight ? FindTalkingParties(menu_) : Party();
-    const auto admit = [&](const Venue& venue) { return AdmitParties(talkers, venue, nullptr); };
-    return (!talkers.empty() && std::ranges::any_of(FindVenues(trial_.placer(), talkers), admit)) ||
-           AdmitParties({}, {}, refusals);
+    const PodSetGroup networked =
+        strategy_ == PlacementStrategy::kTight ? FindNetworkedGroups(candidates_) : PodSetGroup();
+    const auto admit = [&](const TopologyDomain& domain) { return AdmitPodSetGroups(networked, domain, nullptr); };
+    return (!networked.empty() && std::ranges::any_of(FindDomains(trial_.placer(), networked), admit)) ||
+           AdmitPodSetGroups({}, {}, refusals);
   }
 
  private:
-  // The venue is for the courses among `confined`.
-  bool AdmitParties(Party confined, const Venue& venue, Refusals* refusals) {
+  // The domain is for the pod sets among `confined`.
+  bool AdmitPodSetGroups(PodSetGroup confined, const TopologyDomain& domain, Refusals* refusals) {
     const Trial::Mark start = trial_.mark();
-    for (size_t done = 0; done < menu_.courses.size();) {
-      const Party party = PartyAt(menu_, done);
-      const bool is_confined = !confined.empty() && party.data() >= confined.data() && party.data() <= &confined.back();
-      if (!(is_confined         ? AdmitIn(party, venue, refusals)
-            : party.size() == 1 ? AdmitIn(party, {}, refusals)
-                                : AdmitParty(party, refusals))) {
+    for (size_t done = 0; done < candidates_.pod_sets.size();) {
+      const PodSetGroup pod_set_group = PodSetGroupAt(candidates_, done);
+      const bool is_confined =
+          !confined.empty() && pod_set_group.data() >= confined.data() && pod_set_group.data() <= &confined.back();
+      if (!(is_confined                 ? AdmitIn(pod_set_group, domain, refusals)
+            : pod_set_group.size() == 1 ? AdmitIn(pod_set_group, {}, refusals)
+                                        : AdmitPodSetGroup(pod_set_group, refusals))) {
         trial_.RollBackTo(start);
         return false;
       }
-      done += party.size();
+      done += pod_set_group.size();
     }
     return true;
   }
 
-  bool AdmitParty(Party party, Refusals* refusals) {
-    const bool required = NeedsOneDomain(party);
-    if (required || seating_ == Seating::kTight) {
-      for (const Venue& venue : FindVenues(trial_.placer(), party)) {
-        if (AdmitIn(party, venue, nullptr)) return true;
+  bool AdmitPodSetGroup(PodSetGroup pod_set_group, Refusals* refusals) {
+    const bool required = NeedsOneDomain(pod_set_group);
+    if (required || strategy_ == PlacementStrategy::kTight) {
+      for (const TopologyDomain& domain : FindDomains(trial_.placer(), pod_set_group)) {
+        if (AdmitIn(pod_set_group, domain, nullptr)) return true;
       }
     }
-    if (!required) return AdmitIn(party, {}, refusals);
-    if (refusals == nullptr || !AdmitIn(party, {}, refusals)) return false;
+    if (!required) return AdmitIn(pod_set_group, {}, refusals);
+    if (refusals == nullptr || !AdmitIn(pod_set_group, {}, refusals)) return false;
     std::int64_t pods = 0;
-    for (const Course& course : party) pods += course.count;
-    *refusals = {.course = party.data(), .seats = {{party.front().options.data(), 0, Scatter{pods}}}};
+    for (const PodSetCandidates& pod_set : pod_set_group) pods += pod_set.count;
+    *refusals = {.pod_set = pod_set_group.data(),
+                 .assignments = {{pod_set_group.front().flavor_assignments.data(), 0, TopologyShortage{pods}}}};
     return false;
   }
 
-  bool AdmitIn(Party party, const Venue& venue, Refusals* refusals) {
+  bool AdmitIn(PodSetGroup pod_set_group, const TopologyDomain& domain, Refusals* refusals) {
     const Trial::Mark start = trial_.mark();
-    for (const Course& course : party) {
-      if (refusals != nullptr) *refusals = {&course};  // Flavors that an earlier batch passed over were not in the way.
-      if (AdmitCourse(course, venue, refusals)) continue;
+    for (const PodSetCandidates& pod_set : pod_set_group) {
+      if (refusals != nullptr)
+        *refusals = {&pod_set};  // Flavors that an earlier pod set passed over were not in the way.
+      if (AdmitPodSet(pod_set, domain, refusals)) continue;
       trial_.RollBackTo(start);
       return false;
     }
     return true;
   }
 
-  bool AdmitCourse(const Course& course, const Venue& venue, Refusals* refusals) {
-    const auto admit = [&](const Option& option) {
-      return AdmitWith(trial_, option, course.count, venue, seating_, refusals);
+  bool AdmitPodSet(const PodSetCandidates& pod_set, const TopologyDomain& domain, Refusals* refusals) {
+    const auto admit = [&](const FlavorAssignment& flavors) {
+      return AdmitWith(trial_, flavors, pod_set.count, domain, strategy_, refusals);
     };
-    if (given_ != nullptr) return admit(*(*given_)[&course - menu_.courses.data()]);
-    if (!menu_.fungibility.next_when_borrowing || course.options.size() < 2)
-      return std::ranges::any_of(course.options, admit);
-    std::vector<std::pair<int, const Option*>> ranked;
-    ranked.reserve(course.options.size());
-    for (const Option& option : course.options)
-      ranked.emplace_back(trial_.ledger().BorrowLevel(option.debits, course.count), &option);
+    if (given_ != nullptr) return admit(*(*given_)[&pod_set - candidates_.pod_sets.data()]);
+    if (!candidates_.fungibility.next_when_borrowing || pod_set.flavor_assignments.size() < 2)
+      return std::ranges::any_of(pod_set.flavor_assignments, admit);
+    std::vector<std::pair<int, const FlavorAssignment*>> ranked;
+    ranked.reserve(pod_set.flavor_assignments.size());
+    for (const FlavorAssignment& flavors : pod_set.flavor_assignments)
+      ranked.emplace_back(trial_.ledger().BorrowLevel(flavors.debits, pod_set.count), &flavors);
     std::ranges::sort(ranked);
     return std::ranges::any_of(ranked, [&](const auto& entry) { return admit(*entry.second); });
   }
 
   Trial& trial_;
-  const Menu& menu_;
-  Seating seating_;
-  const std::vector<const Option*>* given_;
+  const FlavorCandidates& candidates_;
+  PlacementStrategy strategy_;
+  const std::vector<const FlavorAssignment*>* given_;
 };
 
 }  // namespace
 
-bool AdmitWith(Trial& trial, const Option& option, std::int64_t count, const Venue& venue, Seating seating,
-               Refusals* refusals) {
-  for (const Debit& debit : option.debits) {
+bool AdmitWith(Trial& trial, const FlavorAssignment& flavors, std::int64_t count, const TopologyDomain& domain,
+               PlacementStrategy strategy, Refusals* refusals) {
+  for (const Debit& debit : flavors.debits) {
     const Total needed = Total{debit.amount} * count;
     if (needed == 0 || needed <= trial.Available(debit.account)) continue;
     if (refusals != nullptr) refusals->quota.push_back(ShortageOf(trial, debit.account, needed));
     return false;
   }
-  Seater seater(trial, option, count);
-  const bool minds_fabric = option.fabric && (seating == Seating::kTight || option.fabric->wish.binds());
-  return minds_fabric ? seater.Together(venue, seating, refusals) : seater.OneByOne(venue, seating, refusals);
+  PodSetPlacer pod_set_placer(trial, flavors, count);
+  const bool minds_fabric =
+      flavors.fabric && (strategy == PlacementStrategy::kTight || flavors.fabric->topology_request.binds());
+  return minds_fabric ? pod_set_placer.Together(domain, strategy, refusals)
+                      : pod_set_placer.OneByOne(domain, strategy, refusals);
 }
 
-bool AdmitAs(Trial& trial, const Menu& menu, const std::vector<const Option*>& options) {
-  return Admission(trial, menu, Seating::kTight, &options).AdmitAll(nullptr);
+bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
+             const std::vector<const FlavorAssignment*>& flavor_assignments) {
+  return Admission(trial, candidates, PlacementStrategy::kTight, &flavor_assignments).AdmitAll(nullptr);
 }
 
-bool Admit(Trial& trial, const Menu& menu, Refusals* refusals) {
-  if (Admission(trial, menu, Seating::kTight).AdmitAll(refusals)) return true;
+bool Admit(Trial& trial, const FlavorCandidates& candidates, Refusals* refusals) {
+  if (Admission(trial, candidates, PlacementStrategy::kTight).AdmitAll(refusals)) return true;
   // Pods of different sizes that the packing policy cannot arrange get a second try, since NeverFits goes by first fit.
-  return menu.courses.size() > 1 && Admission(trial, menu, Seating::kFirstFit).AdmitAll(refusals);
+  return candidates.pod_sets.size() > 1 &&
+         Admission(trial, candidates, PlacementStrategy::kFirstFit).AdmitAll(refusals);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,7 +7,7 @@
 
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 // One change with which the workload, submitted anew, would start at once.
 struct Remedy {
@@ -19,7 +19,7 @@ struct Remedy {
 };
 
 // When the workload starts if every other runs as long as expected, and nothing new arrives.
-struct Outlook {
+struct StartEstimate {
   std::optional<Time> start;  // Nothing if it depends on workloads of unknown length, or is too far off to work out.
   bool too_far = false;
   bool awaits_nodes = false;  // Nothing else is in its way.
@@ -31,9 +31,9 @@ struct Outlook {
 };
 
 struct Advice {
-  std::vector<Remedy> remedies;    // The smallest change first.
-  std::optional<Outlook> outlook;  // Nothing if waiting would not help it.
-  bool reserved = false;           // Whether it has a reservation.
+  std::vector<Remedy> remedies;           // The smallest change first.
+  std::optional<StartEstimate> estimate;  // Nothing if waiting would not help it.
+  bool reserved = false;                  // Whether it has a reservation.
 };
 
-}  // namespace berth
+}  // namespace berth::engine

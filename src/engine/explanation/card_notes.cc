@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
-constexpr size_t kMostNotes = 3;
+constexpr size_t kMaxNotes = 3;
 
 std::string WhyOutOfService(const NodeState& state, int index) {
   const Card& card = state.node->cards[index];
@@ -35,7 +35,7 @@ std::string WhyNotForPod(const NodeState& state, int index, const Demand& demand
 }
 
 // How the node offers its cards, if that is not how the pod asks.
-std::string NoteOffer(const NodeState& state, const SeatFinder& finder) {
+std::string NoteOffer(const NodeState& state, const NodeFinder& finder) {
   const Node& node = *state.node;
   const Demand& demand = finder.demand();
   Strings names;
@@ -68,12 +68,12 @@ std::string NoteOffer(const NodeState& state, const SeatFinder& finder) {
 
 }  // namespace
 
-std::string NoteCards(const SeatFinder& finder) {
+std::string NoteCards(const NodeFinder& finder) {
   const Placer& placer = finder.placer();
   const Reach& reach = finder.reach();
   Strings notes;
-  for (auto id = placer.fleet.peculiar().begin(); id != placer.fleet.peculiar().end() && notes.size() < kMostNotes;
-       ++id) {
+  for (auto id = placer.fleet.nodes_with_issues().begin();
+       id != placer.fleet.nodes_with_issues().end() && notes.size() < kMaxNotes; ++id) {
     if (!placer.index.Contains(reach, *id)) continue;
     const NodeState& state = placer.fleet.at(*id);
     if (!state.node->refusal.empty())
@@ -91,8 +91,8 @@ std::string NoteCards(const SeatFinder& finder) {
     if (const std::string offer = NoteOffer(state, finder); !offer.empty() && !Contains(notes, "; " + offer))
       notes.push_back("; " + offer);
   }
-  notes.resize(std::min(notes.size(), kMostNotes));
+  notes.resize(std::min(notes.size(), kMaxNotes));
   return Join(notes, "");
 }
 
-}  // namespace berth
+}  // namespace berth::engine

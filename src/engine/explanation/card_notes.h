@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "engine/placement/seat.h"
+#include "engine/placement/node_finder.h"
 
-namespace berth {
+namespace berth::engine {
 
 // A few notes on the nodes that the pod may use, each after "; ". Empty if there is nothing to say.
-std::string NoteCards(const SeatFinder& finder);
+std::string NoteCards(const NodeFinder& finder);
 
-}  // namespace berth
+}  // namespace berth::engine

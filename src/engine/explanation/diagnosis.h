@@ -4,14 +4,15 @@
 
 #include <optional>
 
-#include "engine/cluster.h"
+#include "engine/cluster_state.h"
 
-namespace berth {
+namespace berth::engine {
 
 // Nothing if it could start now. `without` is a workload to be thought away. Holds may be left booked.
-std::optional<Wait> WhyWaiting(Cluster& cluster, Waiter& waiter, const Waiter* without = nullptr);
+std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending,
+                               const PendingWorkload* without = nullptr);
 
-// Requires a line with a lane.
-const std::optional<Wait>& WhyNeverFits(Cluster& cluster, Line& line);
+// Requires an equivalence class with a sub-queue.
+const std::optional<Wait>& WhyNeverFits(ClusterState& cluster, EquivalenceClass& eq_class);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -5,12 +5,13 @@
 
 #include "engine/explanation/diagnosis.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 class Remedies {
  public:
-  Remedies(Cluster& cluster, const Waiter& waiter) : cluster_(cluster), waiter_(waiter), workload_(Reassemble(waiter)) {
+  Remedies(ClusterState& cluster, const PendingWorkload& pending)
+      : cluster_(cluster), pending_(pending), workload_(Reassemble(pending)) {
     workload_.id += " changed";
     workload_.arrival = kSaturated;
     workload_.since = cluster.now;
@@ -55,8 +56,8 @@ class Remedies {
   bool WouldStart(const Edit& edit) {
     Workload changed = workload_;
     edit(changed);
-    Waiter& added = cluster_.waiting.Add(WaitingRoom::Split(std::move(changed)));
-    const bool starts = !WhyWaiting(cluster_, added, &waiter_);
+    PendingWorkload& added = cluster_.waiting.Add(PendingQueue::Split(std::move(changed)));
+    const bool starts = !WhyWaiting(cluster_, added, &pending_);
     cluster_.waiting.Remove(added);
     return starts;
   }
@@ -124,7 +125,7 @@ class Remedies {
   void TryFewerPods() {
     if (workload_.pod_sets.size() != 1) return;
     Shrink(
-        "pods", std::ssize(waiter_.pods), 1,
+        "pods", std::ssize(pending_.pods), 1,
         [](std::int64_t count) { return [=](Workload& workload) { workload.pod_sets[0].pods.resize(count); }; }, Plain);
   }
 
@@ -139,30 +140,32 @@ class Remedies {
     }
     for (Duration limit : limits) {
       if (limit >= std::chrono::days(1)) limit = std::chrono::floor<std::chrono::hours>(limit);
-      if (limit <= Duration(0) || workload_.endless) return;
+      if (limit <= Duration(0) || workload_.is_service) return;
       if (Try({"time", FormatDuration(limit)}, 0.2, [=](Workload& workload) { workload.limit = limit; })) return;
     }
   }
 
   void TryOtherQueues() {
-    constexpr int kMostNamed = 2;
+    constexpr int kMaxNamed = 2;
     const auto queues = cluster_.policy.local_queues.find(workload_.ns);
     if (queues == cluster_.policy.local_queues.end()) return;
     int named = 0;
     for (const auto& entry : queues->second) {
       const std::string& name = entry.first;
-      if (named < kMostNamed && Try({"queue", name}, 0.55, [&](Workload& workload) { workload.queue = name; })) ++named;
+      if (named < kMaxNamed && Try({"queue", name}, 0.55, [&](Workload& workload) { workload.queue = name; })) ++named;
     }
   }
 
-  Cluster& cluster_;
-  const Waiter& waiter_;
+  ClusterState& cluster_;
+  const PendingWorkload& pending_;
   Workload workload_;
   std::vector<std::pair<double, Remedy>> found_;
 };
 
 }  // namespace
 
-std::vector<Remedy> FindRemedies(Cluster& cluster, const Waiter& waiter) { return Remedies(cluster, waiter).Find(); }
+std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending) {
+  return Remedies(cluster, pending).Find();
+}
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,12 +1,12 @@
 // Finds the changes that would start a workload now, by trying them.
 #pragma once
 
-#include "engine/cluster.h"
+#include "engine/cluster_state.h"
 #include "engine/explanation/advice.h"
 
-namespace berth {
+namespace berth::engine {
 
 // For each setting, the least change that is enough by itself. Holds may be left booked.
-std::vector<Remedy> FindRemedies(Cluster& cluster, const Waiter& waiter);
+std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending);
 
-}  // namespace berth
+}  // namespace berth::engine

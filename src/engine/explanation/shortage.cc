@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "engine/explanation/card_notes.h"
-#include "engine/explanation/supply.h"
+#include "engine/explanation/free_capacity.h"
 #include "engine/placement/node_rules.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 std::string DescribeCards(const Demand& demand) {
@@ -48,8 +48,8 @@ std::string DescribeShutOut(const NodeRules& rules, const Fleet& fleet) {
 }
 
 // Empty unless some nodes have room, and other pods shut it out of them all.
-std::string DescribeNeighbours(const SeatFinder& finder) {
-  const auto others = finder.neighbours();
+std::string DescribeAffinityFilter(const NodeFinder& finder) {
+  const auto others = finder.affinity_filter();
   const Fleet& fleet = finder.placer().fleet;
   std::map<std::string, std::int64_t> causes;
   for (NodeId id = 0; others && id < fleet.id_count(); ++id) {
@@ -59,7 +59,7 @@ std::string DescribeNeighbours(const SeatFinder& finder) {
   return causes.empty() || causes.contains("") ? "" : "there is room, but " + DescribeCauses(causes);
 }
 
-std::string DescribeSupply(const std::string& resource, const Abundance& supply, Tense tense) {
+std::string DescribeSupply(const std::string& resource, const FreeCapacity& supply, Tense tense) {
   const std::string most = FormatAmount(resource, Saturate(supply.most));
   const std::string& where = supply.where->name;
   if (supply.most == 0) return tense == Tense::kEver ? "no node has any" : "none is free";
@@ -70,13 +70,13 @@ std::string DescribeSupply(const std::string& resource, const Abundance& supply,
                      most, where);
 }
 
-std::string DescribeShareSupply(bool by_memory, const Abundance& supply, Tense tense) {
+std::string DescribeShareSupply(bool by_memory, const FreeCapacity& supply, Tense tense) {
   if (supply.most == 0) return tense == Tense::kEver ? "no node has a GPU that berth can share" : "none has room";
   return fmt::format("the most {} is {} ({})", tense == Tense::kEver ? "that a GPU has" : "free on one",
                      FormatAmount(by_memory ? kMemory : kGpu, Saturate(supply.most)), supply.where->name);
 }
 
-bool HasJoinedCards(const SeatFinder& finder) {
+bool HasJoinedCards(const NodeFinder& finder) {
   bool any = false;
   ForEachGroup(finder, [&](NodeId node, std::int64_t /*alike*/) {
     const NodeState& state = finder.placer().fleet.at(node);
@@ -91,7 +91,7 @@ bool HasJoinedCards(const SeatFinder& finder) {
 }
 
 // Why no node has the cards for even one pod; empty if some node has.
-std::string DescribeCardOffer(const SeatFinder& finder, Tense tense) {
+std::string DescribeCardOffer(const NodeFinder& finder, Tense tense) {
   const Demand& demand = finder.demand();
   if (demand.wants_instance() && SupplyOfCards(finder).most == 0) {
     return tense == Tense::kNow ? "none that large is free"
@@ -99,13 +99,13 @@ std::string DescribeCardOffer(const SeatFinder& finder, Tense tense) {
   }
   if (!demand.share.whole() && !demand.wants_instance()) {
     const bool by_memory = demand.share.memory.value > 0;
-    const Abundance share = SupplyOfShare(finder);
+    const FreeCapacity share = SupplyOfShare(finder);
     if (share.most < (by_memory ? demand.share.memory.value : demand.share.fraction.value))
       return DescribeShareSupply(by_memory, share, tense);
-    if (demand.cards == 1 && demand.isolation == Isolation::kPlain && finder.placer().fleet.peculiar().empty())
+    if (demand.cards == 1 && demand.isolation == Isolation::kPlain && finder.placer().fleet.nodes_with_issues().empty())
       return "";
   }
-  const Abundance supply = SupplyOfCards(finder);
+  const FreeCapacity supply = SupplyOfCards(finder);
   if (supply.most < Total{demand.cards} * kMilli) {
     const bool unknown_links = supply.most == 0 && demand.link != Link::kSystem && tense == Tense::kEver;
     return DescribeSupply(kGpu, supply, tense) + (unknown_links ? " whose links berth knows" : "");
@@ -116,7 +116,7 @@ std::string DescribeCardOffer(const SeatFinder& finder, Tense tense) {
 }
 
 // A taint, unlike a selector, is not the submitter's own doing, so they may not know of it.
-std::string DescribeTaintedNode(const SeatFinder& finder) {
+std::string DescribeTaintedNode(const NodeFinder& finder) {
   const Placer& placer = finder.placer();
   if (placer.fleet.tainted().empty()) return "";
   NodeRules tolerant = finder.rules();
@@ -132,7 +132,7 @@ std::string DescribeTaintedNode(const SeatFinder& finder) {
   return "";
 }
 
-std::string DescribeSeats(const SeatFinder& finder, std::int64_t seated, std::int64_t pods, Tense tense) {
+std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, std::int64_t pods, Tense tense) {
   const Demand& demand = finder.demand();
   if (const std::string offer = demand.cards > 0 ? DescribeCardOffer(finder, tense) : ""; !offer.empty()) {
     return fmt::format("it needs {}{}; {}{}", DescribeCards(demand), demand.cards > 1 ? " on one node" : "", offer,
@@ -140,53 +140,57 @@ std::string DescribeSeats(const SeatFinder& finder, std::int64_t seated, std::in
   }
   for (const auto& [resource, amount] : demand.resources) {
     const bool is_part = IsPartResource(resource);
-    const Abundance supply =
+    const FreeCapacity supply =
         is_part ? SupplyOfParts(finder, resource) : SupplyOf(finder, finder.placer().fleet.IdOf(resource));
     if (supply.most >= amount) continue;
     return fmt::format("it needs {}; {}{}", DescribeAmount(resource, amount), DescribeSupply(resource, supply, tense),
                        is_part ? NoteCards(finder) : "");
   }
-  if (std::string others = DescribeNeighbours(finder); !others.empty()) return others;
-  if (seated == 0) {
+  if (std::string others = DescribeAffinityFilter(finder); !others.empty()) return others;
+  if (placed == 0) {
     return fmt::format("it needs {} on one node; each {}, but not on the same node", DescribeDemand(demand),
                        tense == Tense::kEver ? "exists" : "is free");
   }
-  return fmt::format("its {} pods start together, and there is room for {}; the next needs {}{}{}", pods, seated,
+  return fmt::format("its {} pods start together, and there is room for {}; the next needs {}{}{}", pods, placed,
                      DescribeDemand(demand),
-                     finder.minds_its_kind() ? ", on a node that its affinity, spread and ports allow" : "",
+                     finder.conflicts_with_itself() ? ", on a node that its affinity, spread and ports allow" : "",
                      NoteCards(finder));
 }
 
-std::string DescribeScatter(const Scatter& scatter, const FabricWish& wish, const Fleet& fleet, Tense tense) {
+std::string DescribeTopologyShortage(const TopologyShortage& topology_shortage, const TopologyRequest& topology_request,
+                                     const Fleet& fleet, Tense tense) {
   const auto is_unknown = [&](const std::string& level) {
     return level != kHostnameLabel && std::ranges::none_of(fleet.nodes(), [&](const NodeState* state) {
              return state->node->labels.contains(level);
            });
   };
   const auto name_of = [](const std::string& level) { return level == kHostnameLabel ? "node" : level; };
-  if (!wish.slices.empty() && (!wish.required || scatter.most >= scatter.pods)) {
+  if (!topology_request.slices.empty() &&
+      (!topology_request.required || topology_shortage.most >= topology_shortage.pods)) {
     Strings needs;
-    if (wish.required) needs.push_back("all must share one " + name_of(wish.level));
-    for (const auto& [level, size] : wish.slices)
+    if (topology_request.required) needs.push_back("all must share one " + name_of(topology_request.level));
+    for (const auto& [level, size] : topology_request.slices)
       needs.push_back(fmt::format("each {} must share one {}{}", size, name_of(level),
                                   is_unknown(level) ? ", a label that no node has" : ""));
-    return fmt::format("of its {} pods, {}; there is room for {}, but not in such slices", scatter.pods,
-                       Join(needs, " and "), scatter.room);
+    return fmt::format("of its {} pods, {}; there is room for {}, but not in such slices", topology_shortage.pods,
+                       Join(needs, " and "), topology_shortage.room);
   }
-  if (!wish.beside.empty())
+  if (!topology_request.beside.empty())
     return fmt::format("it must share one {} with the rest of its gang, on {}; there is room only elsewhere",
-                       name_of(wish.level), wish.beside);
-  const std::string need = fmt::format("its {} pods must share one {}", scatter.pods, name_of(wish.level));
-  if (is_unknown(wish.level)) return need + "; no node has that label";
-  if (scatter.where == kNoNode || scatter.most >= scatter.pods)
+                       name_of(topology_request.level), topology_request.beside);
+  const std::string need =
+      fmt::format("its {} pods must share one {}", topology_shortage.pods, name_of(topology_request.level));
+  if (is_unknown(topology_request.level)) return need + "; no node has that label";
+  if (topology_shortage.where == kNoNode || topology_shortage.most >= topology_shortage.pods)
     return need + "; there is room for them, but not in any one";
-  const Node& node = *fleet.at(scatter.where).node;
-  const auto label = node.labels.find(wish.level);
+  const Node& node = *fleet.at(topology_shortage.where).node;
+  const auto label = node.labels.find(topology_request.level);
   const std::string where =
       label != node.labels.end() && NamesDomain(label->second) ? label->second : node.name + ", where it is unknown";
-  if (tense == Tense::kEver) return fmt::format("{}; the most that one holds is {} ({})", need, scatter.most, where);
-  return fmt::format("{}; there is room for {}, but at most {} in any one ({})", need, scatter.room, scatter.most,
-                     where);
+  if (tense == Tense::kEver)
+    return fmt::format("{}; the most that one holds is {} ({})", need, topology_shortage.most, where);
+  return fmt::format("{}; there is room for {}, but at most {} in any one ({})", need, topology_shortage.room,
+                     topology_shortage.most, where);
 }
 
 std::string DescribeBorrowing(const QuotaShortage& shortage, const QuotaTree& tree) {
@@ -228,20 +232,21 @@ std::string Describe(const QuotaShortage& shortage, const QuotaTree& tree) {
                      Quoted(account.flavor), DescribeBorrowing(shortage, tree));
 }
 
-std::string Describe(const SeatShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
+std::string Describe(const NodeShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
                      Tense tense) {
-  const SeatFinder& finder = shortage.option->FinderOn(placer);
+  const NodeFinder& finder = shortage.flavors->FinderOn(placer);
   const bool shut_out = finder.reach().empty();
   std::string text = shut_out ? DescribeShutOut(finder.rules(), placer.fleet)
-                     : shortage.scatter
-                         ? DescribeScatter(*shortage.scatter, shortage.option->fabric->wish, placer.fleet, tense)
-                         : DescribeSeats(finder, shortage.seated, pods, tense);
+                     : shortage.topology_shortage
+                         ? DescribeTopologyShortage(*shortage.topology_shortage,
+                                                    shortage.flavors->fabric->topology_request, placer.fleet, tense)
+                         : DescribeNodeShortage(finder, shortage.placed, pods, tense);
   Strings flavors;
-  for (const Debit& debit : shortage.option->debits) {
+  for (const Debit& debit : shortage.flavors->debits) {
     if (!Contains(flavors, tree.account(debit.account).flavor)) flavors.push_back(tree.account(debit.account).flavor);
   }
   if (!flavors.empty()) text += " in flavor " + Quoted(Join(flavors, "+"));
   return shut_out ? text : text + DescribeTaintedNode(finder);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

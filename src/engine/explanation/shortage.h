@@ -5,14 +5,14 @@
 
 #include "engine/admission/admission.h"
 
-namespace berth {
+namespace berth::engine {
 
 // Whether a shortage is one of today, or one on a fleet where nothing runs.
 enum class Tense : std::uint8_t { kNow, kEver };
 
 std::string Describe(const QuotaShortage& shortage, const QuotaTree& tree);
 // `pods` counts the whole workload. The fleet is as it was before the attempt.
-std::string Describe(const SeatShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
+std::string Describe(const NodeShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
                      Tense tense);
 
-}  // namespace berth
+}  // namespace berth::engine

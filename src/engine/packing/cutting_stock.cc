@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 constexpr int kCard = 1000;
@@ -11,9 +11,9 @@ constexpr double kTolerance = 1e-9;
 
 // Rounds sizes up until there are few enough for a dense simplex.
 std::map<int, double> Coarsen(std::map<int, double> pods) {
-  constexpr size_t kMostSizes = 40;
+  constexpr size_t kMaxSizes = 40;
   for (const int step : {5, 10, 20, 25}) {
-    if (pods.size() <= kMostSizes) break;
+    if (pods.size() <= kMaxSizes) break;
     std::map<int, double> coarse;
     for (const auto& [size, count] : pods) coarse[(size + step - 1) / step * step] += count;
     pods = std::move(coarse);
@@ -114,4 +114,4 @@ std::vector<double> PriceRests(const std::map<int, double>& pods_by_share) {
   return worth;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -8,10 +8,10 @@
 #include <map>
 #include <vector>
 
-namespace berth {
+namespace berth::engine {
 
 // Takes the number of pods by their share in thousandths, from 1 to 999. Returns the worth, in cards, of each rest
 // from 0 to 1000 thousandths.
 std::vector<double> PriceRests(const std::map<int, double>& pods_by_share);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -5,7 +5,7 @@
 
 #include "engine/packing/workload_mix.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 class FgdPacker final : public Packer {
@@ -26,7 +26,7 @@ class FgdPacker final : public Packer {
 
   void Learn() override {
     constexpr double kCovered = 0.95;
-    constexpr size_t kMostTypical = 256;
+    constexpr size_t kMaxTypical = 256;
     if (!mix_.due()) return;
     const std::vector<WorkloadMix::Kind> kinds = mix_.Take(index_.gpus());
     double all = 0;
@@ -34,7 +34,7 @@ class FgdPacker final : public Packer {
     typical_.clear();
     typical_pods_ = 0;
     for (const auto& [rules, ask, pods] : kinds) {
-      if (typical_pods_ >= kCovered * all || typical_.size() == kMostTypical) break;
+      if (typical_pods_ >= kCovered * all || typical_.size() == kMaxTypical) break;
       typical_.push_back({index_.ReachOf(rules), ask, pods});
       typical_pods_ += pods;
     }
@@ -77,9 +77,9 @@ class FgdPacker final : public Packer {
       std::int64_t cards = milli <= kMilli ? room.idle : 0;
       std::int64_t too_small = 0;
       for (const Room::Rest& rest : room.rests) rest.milli >= milli ? ++cards : too_small += rest.milli;
-      const bool runs = ask.cards > 0 && ask.cards <= cards && ask.cpu <= room.cpu &&
-                        std::ranges::binary_search(reach->pools, pool, {}, &Reach::Part::id);
-      sum += pods / typical_pods_ * static_cast<double>(runs ? too_small : room.gpu_milli);
+      const bool workloads = ask.cards > 0 && ask.cards <= cards && ask.cpu <= room.cpu &&
+                             std::ranges::binary_search(reach->pools, pool, {}, &Reach::Part::id);
+      sum += pods / typical_pods_ * static_cast<double>(workloads ? too_small : room.gpu_milli);
     }
     return sum;
   }
@@ -97,4 +97,4 @@ class FgdPacker final : public Packer {
 
 std::unique_ptr<Packer> MakeFgdPacker(NodeIndex& index) { return std::make_unique<FgdPacker>(index); }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,8 +7,8 @@
 
 #include "engine/packing/packer.h"
 
-namespace berth {
+namespace berth::engine {
 
 std::unique_ptr<Packer> MakeFgdPacker(NodeIndex& index);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/packing/appraisal.h"
+#include "engine/packing/node_score.h"
 #include "engine/packing/scarcity.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 // Small enough only to break ties.
@@ -23,7 +23,7 @@ class LearnedPacker final : public Packer {
     kinds_ = mix_.Take(index_.gpus());
     scarcity_.Learn(kinds_);
     by_card_ = std::ranges::any_of(kinds_, [](const auto& kind) { return kind.ask.share.memory.value > 0; });
-    appraisals_.clear();
+    node_scores_.clear();
     ++version_;
   }
 
@@ -32,29 +32,30 @@ class LearnedPacker final : public Packer {
   [[nodiscard]] double Loss(const Group& group, const Ask& ask, const Take& take) const override {
     const Room& room = group.room;
     if (room.gpu_milli == 0) return room.has_gpus ? kGpuNodeCost : 0;
-    const Appraisal& appraisal = AppraisalFor(room.card);
+    const NodeScore& node_score = NodeScoreFor(room.card);
     if (std::exchange(room.memo.version, version_) != version_) {
       room.memo.use = static_cast<double>(room.idle);
-      for (const Room::Rest& rest : room.rests) room.memo.use += appraisal.RestWorth(rest.milli);
-      room.memo.worth = appraisal.Worth(room.memo.use, room.cpu, room.memory, room.idle);
+      for (const Room::Rest& rest : room.rests) room.memo.use += node_score.RestWorth(rest.milli);
+      room.memo.worth = node_score.Worth(room.memo.use, room.cpu, room.memory, room.idle);
     }
     const int milli = ask.MilliOf(room.card);
-    double use = room.memo.use - static_cast<double>(take.idle) * (1 - appraisal.RestWorth(1000 - milli));
+    double use = room.memo.use - static_cast<double>(take.idle) * (1 - node_score.RestWorth(1000 - milli));
     for (size_t i = 0; take.opened != 0 && i < room.rests.size(); ++i) {
       const auto [card, rest] = room.rests[i];
-      if ((take.opened & CardBit(card)) != 0) use -= appraisal.RestWorth(rest) - appraisal.RestWorth(rest - milli);
+      if ((take.opened & CardBit(card)) != 0) use -= node_score.RestWorth(rest) - node_score.RestWorth(rest - milli);
     }
-    return room.memo.worth - appraisal.Worth(use, room.cpu - ask.cpu, room.memory - ask.memory, room.idle - take.idle) +
-           kGpuNodeCost + (take.severed >= Link::kNvLink ? kNvLinkCost : 0);
+    return room.memo.worth -
+           node_score.Worth(use, room.cpu - ask.cpu, room.memory - ask.memory, room.idle - take.idle) + kGpuNodeCost +
+           (take.severed >= Link::kNvLink ? kNvLinkCost : 0);
   }
 
   [[nodiscard]] double Markup(PoolId pool) const override { return scarcity_.Markup(pool); }
   [[nodiscard]] std::int64_t version() const override { return version_; }
 
  private:
-  [[nodiscard]] const Appraisal& AppraisalFor(Bytes card) const {
+  [[nodiscard]] const NodeScore& NodeScoreFor(Bytes card) const {
     const Bytes key = by_card_ ? card : Bytes{};
-    return appraisals_.try_emplace(key, kinds_, key).first->second;
+    return node_scores_.try_emplace(key, kinds_, key).first->second;
   }
 
   NodeIndex& index_;
@@ -62,7 +63,7 @@ class LearnedPacker final : public Packer {
   Scarcity scarcity_;
   std::vector<WorkloadMix::Kind> kinds_;
   bool by_card_ = false;  // Whether the size of a card matters.
-  mutable std::map<Bytes, Appraisal> appraisals_;
+  mutable std::map<Bytes, NodeScore> node_scores_;
   std::int64_t version_ = 0;
 };
 
@@ -70,4 +71,4 @@ class LearnedPacker final : public Packer {
 
 std::unique_ptr<Packer> MakeLearnedPacker(NodeIndex& index) { return std::make_unique<LearnedPacker>(index); }
 
-}  // namespace berth
+}  // namespace berth::engine

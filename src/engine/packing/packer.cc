@@ -3,7 +3,7 @@
 #include "engine/packing/fgd.h"
 #include "engine/packing/learned.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 // Every node ties, so the earliest wins.
@@ -32,4 +32,4 @@ std::unique_ptr<Packer> MakePacker(Packing packing, NodeIndex& index) {
   return packing == Packing::kFgd ? MakeFgdPacker(index) : MakeLearnedPacker(index);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -6,7 +6,7 @@
 #include "engine/placement/node_index.h"
 #include "model/settings.h"
 
-namespace berth {
+namespace berth::engine {
 
 // The cards that a pod would take, whole or in part.
 struct Take {
@@ -38,4 +38,4 @@ class Packer {
 // The index must outlive it.
 std::unique_ptr<Packer> MakePacker(Packing packing, NodeIndex& index);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 
 void Scarcity::Learn(const std::vector<WorkloadMix::Kind>& kinds) {
-  constexpr size_t kMostKept = 32;
+  constexpr size_t kMaxKept = 32;
   constexpr Bytes kUsualCard = Mebibytes(40 << 10);  // To weigh a share of memory by.
   std::map<NodeRules, double> demand;
   double all = 0;
@@ -18,7 +18,7 @@ void Scarcity::Learn(const std::vector<WorkloadMix::Kind>& kinds) {
   confined.reserve(demand.size());
   for (const auto& [rules, gpus] : demand) confined.push_back({index_.ReachOf(rules), gpus / all});
   std::ranges::stable_sort(confined, std::greater(), &Confined::part);
-  confined.resize(std::min(confined.size(), kMostKept));
+  confined.resize(std::min(confined.size(), kMaxKept));
   confined_ = std::move(confined);
 }
 
@@ -50,4 +50,4 @@ void Scarcity::WorkOut() const {
   for (double& markup : markups_) markup = kHighestMarkup * std::min(markup, 1.0);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

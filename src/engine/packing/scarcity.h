@@ -8,7 +8,7 @@
 #include "engine/packing/workload_mix.h"
 #include "engine/placement/node_index.h"
 
-namespace berth {
+namespace berth::engine {
 
 class Scarcity {
  public:
@@ -32,4 +32,4 @@ class Scarcity {
   mutable std::vector<double> markups_;  // By pool; empty until they are asked for after a Prepare().
 };
 
-}  // namespace berth
+}  // namespace berth::engine

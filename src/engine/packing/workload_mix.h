@@ -6,7 +6,7 @@
 
 #include "engine/placement/room.h"
 
-namespace berth {
+namespace berth::engine {
 
 class WorkloadMix {
  public:
@@ -28,4 +28,4 @@ class WorkloadMix {
   double due_at_ = 1;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -4,7 +4,7 @@
 #include <cassert>
 #include <tuple>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 // Each kind of link outweighs any likely number of the kind below it.
@@ -26,16 +26,16 @@ struct GradedSet {
 };
 
 bool FewEnoughSets(int free, int count) {
-  constexpr std::int64_t kMostSets = 12'870;  // 8 out of 16.
+  constexpr std::int64_t kMaxSets = 12'870;  // 8 out of 16.
   std::int64_t sets = 1;
-  for (int i = 1; i <= std::min(count, free - count) && sets <= kMostSets; ++i) sets = sets * (free - i + 1) / i;
-  return sets <= kMostSets;
+  for (int i = 1; i <= std::min(count, free - count) && sets <= kMaxSets; ++i) sets = sets * (free - i + 1) / i;
+  return sets <= kMaxSets;
 }
 
-class Search {
+class CardSearch {
  public:
-  Search(const Wiring& wiring, CardSet free, Link least, bool networked)
-      : wiring_(wiring), free_(free), least_(least), networked_(networked) {}
+  CardSearch(const GpuTopology& gpu_topology, CardSet free, Link least, bool networked)
+      : gpu_topology_(gpu_topology), free_(free), least_(least), networked_(networked) {}
 
   // Visits sets in order of their indexes, so that the first of equals has the lowest.
   void TryEvery(CardSet chosen, CardSet open, int missing) {
@@ -59,17 +59,18 @@ class Search {
  private:
   [[nodiscard]] std::int64_t Weight(int card, CardSet others) const {
     std::int64_t sum = 0;
-    for (; others != 0; others = WithoutFirstCard(others)) sum += LinkWeight(wiring_.Between(card, FirstCard(others)));
+    for (; others != 0; others = WithoutFirstCard(others))
+      sum += LinkWeight(gpu_topology_.Between(card, FirstCard(others)));
     return sum;
   }
 
   void Offer(CardSet cards) {
-    if (!wiring_.Joins(cards, least_)) return;
+    if (!gpu_topology_.Joins(cards, least_)) return;
     GradedSet graded{{cards, CardCount(cards) > 1 ? NvLinks(kMaxNvLinks) : Link::kSystem}};
     for (CardSet left = cards; left != 0; left = WithoutFirstCard(left)) {
-      if (networked_) graded.nearness += static_cast<int>(wiring_.ToAdapter(FirstCard(left)));
+      if (networked_) graded.nearness += static_cast<int>(gpu_topology_.ToAdapter(FirstCard(left)));
       for (CardSet others = WithoutFirstCard(left) | (free_ & ~cards); others != 0; others = WithoutFirstCard(others)) {
-        const Link link = wiring_.Between(FirstCard(left), FirstCard(others));
+        const Link link = gpu_topology_.Between(FirstCard(left), FirstCard(others));
         if ((cards & CardBit(FirstCard(others))) != 0) {
           graded.choice.weakest = std::min(graded.choice.weakest, link);
           graded.inside += LinkWeight(link);
@@ -82,7 +83,7 @@ class Search {
     if (!best_ || graded.rank() > best_->rank()) best_ = graded;
   }
 
-  const Wiring& wiring_;
+  const GpuTopology& gpu_topology_;
   CardSet free_;
   Link least_;
   bool networked_;
@@ -92,15 +93,15 @@ class Search {
 }  // namespace
 
 std::optional<CardChoice> CardChooser::Choose(CardSet free, int count, Link least, bool networked) {
-  constexpr size_t kMostRemembered = 10'000;
+  constexpr size_t kMaxRemembered = 10'000;
   assert(count > 0);
   if (CardCount(free) < count) return std::nullopt;
-  if (answers_.size() > kMostRemembered) answers_.Clear();
+  if (answers_.size() > kMaxRemembered) answers_.Clear();
   std::vector<Answer>& answers = answers_[free];
   for (const Answer& answer : answers) {
     if (answer.count == count && answer.least == least && answer.networked == networked) return answer.choice;
   }
-  Search search(wiring_, free, least, networked);
+  CardSearch search(gpu_topology_, free, least, networked);
   if (FewEnoughSets(CardCount(free), count)) {
     search.TryEvery(0, free, count);
   } else {
@@ -110,4 +111,4 @@ std::optional<CardChoice> CardChooser::Choose(CardSet free, int count, Link leas
   return answers.back().choice;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,7 +7,7 @@
 #include "engine/lookup.h"
 #include "model/link.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct CardChoice {
   CardSet cards = 0;
@@ -15,14 +15,14 @@ struct CardChoice {
   Link severed = Link::kSystem;  // The best link between a chosen card and one that stays free.
 };
 
-// Chooses on one wiring, and remembers its answers: nodes that are wired alike share a chooser.
+// Chooses on one topology, and remembers its answers: nodes that are wired alike share a chooser.
 //
 // The best set has, in this order: the strongest weakest link; the most link weight inside it; the least link weight
 // to the cards that stay free, which is what makes small jobs leave good sets whole; the lowest indexes. The search
 // is exhaustive for up to 16 free cards. Where there are more sets than that gives, it grows one from each card.
 class CardChooser {
  public:
-  explicit CardChooser(Wiring wiring) : wiring_(std::move(wiring)) {}
+  explicit CardChooser(GpuTopology gpu_topology) : gpu_topology_(std::move(gpu_topology)) {}
 
   // `count` cards of `free` that are joined at least by `least`, if there are such. Requires a positive count.
   // If the pod is `networked`, the links to RDMA adapters come next after the kind of the weakest link.
@@ -36,8 +36,8 @@ class CardChooser {
     std::optional<CardChoice> choice;
   };
 
-  Wiring wiring_;
+  GpuTopology gpu_topology_;
   Lookup<CardSet, std::vector<Answer>> answers_;  // By the free cards.
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 constexpr int kUnknown = -1;
@@ -121,4 +121,4 @@ int Fabric::Closeness(NodeId node, NodeId other) const {
   return shared;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

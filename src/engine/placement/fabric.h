@@ -10,7 +10,7 @@
 #include "engine/placement/fleet.h"
 #include "model/fabric.h"
 
-namespace berth {
+namespace berth::engine {
 
 inline constexpr int kWholeFleet = -1;
 
@@ -48,4 +48,4 @@ class Fabric {
   std::vector<std::vector<std::pair<int, int>>> spans_;  // By level and place: where its domain begins, and its size.
 };
 
-}  // namespace berth
+}  // namespace berth::engine

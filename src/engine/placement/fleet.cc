@@ -6,7 +6,7 @@
 #include "engine/lookup.h"
 #include "engine/placement/parts.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 Total& FreeSlot(NodeState& state, ResourceId resource) {
@@ -61,13 +61,14 @@ void Classify(NodeState& state, int card) {
 }  // namespace
 
 void Fleet::Set(std::shared_ptr<const Node> node) {
-  assert(node->cards.size() <= kMaxCards && node->wiring.cards() == std::ssize(node->cards));
+  assert(node->cards.size() <= kMaxCards && node->gpu_topology.cards() == std::ssize(node->cards));
   NodeState state{.node = std::move(node)};
   FreeSlot(state, kPodsId) = kSaturated;  // A node that states no limit has none.
   for (const auto& [resource, amount] : state.node->allocatable) FreeSlot(state, IdOf(resource)) = amount;
   state.has_gpus = !state.node->cards.empty() || state.Free(kGpuId) > 0;
   auto& [chooser, number] =
-      choosers_.try_emplace(state.node->wiring, CardChooser(state.node->wiring), choosers_.size()).first->second;
+      choosers_.try_emplace(state.node->gpu_topology, CardChooser(state.node->gpu_topology), choosers_.size())
+          .first->second;
   state.chooser = &chooser;
   state.hardware = Mix(number, (state.has_gpus ? 1 << 30 : 0) + (state.node->no_mps.empty() ? 0 : 1));
   state.cards.resize(state.node->cards.size());
@@ -82,18 +83,18 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   const auto [entry, is_new] = ids_.emplace(state.node->name, id_count());
   if (is_new && !unused_ids_.empty()) entry->second = unused_ids_.extract(unused_ids_.begin()).value();
   if (entry->second == id_count()) nodes_.emplace_back();
-  peculiar_.erase(entry->second);
+  nodes_with_issues_.erase(entry->second);
   tainted_.erase(entry->second);
   if (state.parted != 0 || CardCount(state.usable) < std::ssize(state.cards) || !state.node->no_mps.empty() ||
       !state.node->refusal.empty() || !state.node->departure.empty())
-    peculiar_.insert(entry->second);
+    nodes_with_issues_.insert(entry->second);
   if (!state.node->taints.empty() || !state.node->departure.empty() || state.node->labels.contains(kFabricLabel))
     tainted_.insert(entry->second);
   nodes_[entry->second] = std::move(state);
   ++version_;
 }
 
-void Fleet::Mirror(std::shared_ptr<const Node> node, const Fleet& other, NodeId there) {
+void Fleet::CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there) {
   const std::string name = node->name;
   Set(std::move(node));
   NodeState& state = nodes_[IdOfNode(name)];
@@ -108,7 +109,7 @@ void Fleet::Remove(const std::string& name) {
   if (removed.empty()) return;
   nodes_[removed.mapped()] = {};
   unused_ids_.insert(removed.mapped());
-  peculiar_.erase(removed.mapped());
+  nodes_with_issues_.erase(removed.mapped());
   tainted_.erase(removed.mapped());
   ++version_;
 }
@@ -158,7 +159,7 @@ void Fleet::Book(const Footprint& footprint, int sign) {
     state.cards[print.card].holders += sign;
     if (print.part != CardPrint::kPlain || print.user != 0 || print.suspect != 0) {
       BookSharing(state, print, sign);
-      peculiar_.insert(footprint.node);
+      nodes_with_issues_.insert(footprint.node);
     }
     Classify(state, print.card);
   }
@@ -178,4 +179,4 @@ bool Fleet::HasRoom(const Footprint& footprint) const {
   return std::ranges::all_of(footprint.amounts, is_free) && std::ranges::all_of(footprint.cards, has_room);
 }
 
-}  // namespace berth
+}  // namespace berth::engine

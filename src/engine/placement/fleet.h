@@ -11,7 +11,7 @@
 #include "model/node.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 // A resource's place in NodeState::free.
 using ResourceId = size_t;
@@ -51,7 +51,7 @@ struct NodeState {
   CardSet idle = 0;      // Plain, usable, and held by nobody.
   CardSet opened = 0;    // Plain, usable, and held in part.
   CardChooser* chooser = nullptr;
-  std::uint64_t hardware = 0;  // A hash of its wiring and of its cards' memory.
+  std::uint64_t hardware = 0;  // A hash of its topology and of its cards' memory.
   bool has_gpus = false;
   bool offers_parts_as_gpus = false;
   bool changed = false;  // Whether it is in the fleet's list of changes.
@@ -69,7 +69,7 @@ struct NodeState {
   }
 };
 
-struct Crowd;
+struct PodClass;
 
 struct CardPrint {
   static constexpr int kPlain = -1;
@@ -87,7 +87,7 @@ struct Footprint {
   NodeId node = kNoNode;
   std::vector<std::pair<ResourceId, std::int64_t>> amounts;
   std::vector<CardPrint> cards;
-  std::shared_ptr<Crowd> crowd;  // For the census; a fleet does not look at it.
+  std::shared_ptr<PodClass> pod_class;  // For the affinity index; a fleet does not look at it.
 };
 
 class Fleet {
@@ -95,7 +95,7 @@ class Fleet {
   // Adds the node or replaces the one of its name. It starts with everything free.
   void Set(std::shared_ptr<const Node> node);
   // As Set(), for a node like one of another fleet, with all that is booked on that one.
-  void Mirror(std::shared_ptr<const Node> node, const Fleet& other, NodeId there);
+  void CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there);
   void Remove(const std::string& name);
 
   // Leaves out a node or a card that is not there. A card is known by its UUID, since a reboot can change indexes.
@@ -114,7 +114,7 @@ class Fleet {
 
   // The few nodes that a wait may have to mention: those that are to go, or have a card that cannot be used or has
   // parts; and those with taints, or that are shunned like them.
-  [[nodiscard]] const std::set<NodeId>& peculiar() const { return peculiar_; }
+  [[nodiscard]] const std::set<NodeId>& nodes_with_issues() const { return nodes_with_issues_; }
   [[nodiscard]] const std::set<NodeId>& tainted() const { return tainted_; }
 
   // Rises whenever a node is set or removed.
@@ -132,14 +132,14 @@ class Fleet {
  private:
   std::vector<NodeState> nodes_;
   std::set<NodeId> unused_ids_;
-  std::set<NodeId> peculiar_;
+  std::set<NodeId> nodes_with_issues_;
   std::set<NodeId> tainted_;
   std::map<std::string, NodeId> ids_;
   std::map<std::string, ResourceId> resource_ids_{
       {kPods, kPodsId}, {kCpu, kCpuId}, {kMemory, kMemoryId}, {kGpu, kGpuId}};
-  std::map<Wiring, std::pair<CardChooser, std::uint64_t>> choosers_;  // Each with a number of its own.
+  std::map<GpuTopology, std::pair<CardChooser, std::uint64_t>> choosers_;  // Each with a number of its own.
   std::vector<NodeId> changed_;
   std::int64_t version_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

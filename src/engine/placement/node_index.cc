@@ -4,12 +4,12 @@
 
 #include "engine/placement/node_rules.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 constexpr NodeId kSmallFleet = 64;
 
-std::uint64_t KeyOf(const NodeState& state, PoolId pool) {
+std::uint64_t GroupKeyOf(const NodeState& state, PoolId pool) {
   std::uint64_t key = Mix(Mix(state.hardware, pool), state.idle);
   for (ResourceId resource = 0; resource < state.free.size(); ++resource) {
     if (state.free[resource] > 0) key = Mix(Mix(key, resource), Saturate(state.free[resource]));
@@ -115,12 +115,12 @@ void NodeIndex::Refresh() {
   unused_groups_.clear();
   group_ids_.Clear();
   for (NodeId id = 0; id < fleet_.id_count(); ++id) {
-    if (fleet_.at(id).node) Join(id, KeyOf(fleet_.at(id), places_[id].pool));
+    if (fleet_.at(id).node) Join(id, GroupKeyOf(fleet_.at(id), places_[id].pool));
   }
 }
 
 void NodeIndex::Regroup(NodeId node) {
-  const std::uint64_t key = KeyOf(fleet_.at(node), places_[node].pool);
+  const std::uint64_t key = GroupKeyOf(fleet_.at(node), places_[node].pool);
   if (key == GroupOf(node).key) return;
   Leave(node);
   Join(node, key);
@@ -186,4 +186,4 @@ void NodeIndex::Count(const Group& group, int sign) {
   pool.gpu_milli += group.room.gpu_milli * sign;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

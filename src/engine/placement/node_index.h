@@ -13,7 +13,7 @@
 #include "engine/lookup.h"
 #include "engine/placement/room.h"
 
-namespace berth {
+namespace berth::engine {
 
 using PoolId = int;
 using GroupId = int;
@@ -128,4 +128,4 @@ void DropUnshared(Table& table, size_t& kept) {
   kept = table.size();
 }
 
-}  // namespace berth
+}  // namespace berth::engine

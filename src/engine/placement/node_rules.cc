@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 
 bool Selects(const NodeRules& rules, const Node& node) {
   return Matches(rules.selector, node.labels) && (rules.affinity.empty() || MatchesAny(rules.affinity, node));
@@ -53,4 +53,4 @@ std::int64_t Preference(const NodeRules& rules, const Node& node) {
   return preference;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -6,7 +6,7 @@
 #include "model/node.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 bool Allows(const NodeRules& rules, const Node& node);
 // Two parts of that: its selector and node affinity, and its tolerations.
@@ -18,4 +18,4 @@ std::string WhyShutOut(const NodeRules& rules, const Node& node);
 // Higher is better. One PreferNoSchedule taint outweighs every preferred term.
 std::int64_t Preference(const NodeRules& rules, const Node& node);
 
-}  // namespace berth
+}  // namespace berth::engine

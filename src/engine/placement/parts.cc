@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 // One card's parts, with some more holders than its state has.
-class Ground {
+class PartUsage {
  public:
-  Ground(const NodeState& state, int card)
+  PartUsage(const NodeState& state, int card)
       : parts_(&state.node->cards[card].parts),
         holders_(state.sharing[card].holders),
         failed_(state.node->cards[card].failed_slices) {
@@ -65,8 +65,8 @@ class Chooser {
  public:
   Chooser(const NodeState& state, const Demand& demand, PartTerms terms)
       : state_(state), demand_(demand), terms_(terms) {
-    grounds_.reserve(state.cards.size());
-    for (int card = 0; card < std::ssize(state.cards); ++card) grounds_.emplace_back(state, card);
+    usages_.reserve(state.cards.size());
+    for (int card = 0; card < std::ssize(state.cards); ++card) usages_.emplace_back(state, card);
   }
 
   // Returns how many it found.
@@ -94,7 +94,7 @@ class Chooser {
     const CardPart& part = PartAt(ref);
     const auto is_this = [&](PartRef other) { return other.card == ref.card && other.part == ref.part; };
     return Suits(state_.node->cards[ref.card], part, demand_, ask) && IsInService(state_, ref.card) &&
-           (terms_.cards & CardBit(ref.card)) != 0 && grounds_[ref.card].HasRoom(ref.part) &&
+           (terms_.cards & CardBit(ref.card)) != 0 && usages_[ref.card].HasRoom(ref.part) &&
            state_.Admits(ref.card, part.portion.mps ? demand_.user : 0) &&
            state_.AdmitsSuspect(ref.card, demand_.suspect) && std::ranges::none_of(choice.parts, is_this);
   }
@@ -102,11 +102,11 @@ class Chooser {
   // In falling order of weight: the size of the instance, its use, opening a card, and the placements lost.
   [[nodiscard]] double CostOf(PartRef ref) const {
     const CardPart& part = PartAt(ref);
-    const Ground& ground = grounds_[ref.card];
-    const double use = static_cast<double>(ground.holders(ref.part)) / part.portion.replicas;
+    const PartUsage& usage = usages_[ref.card];
+    const double use = static_cast<double>(usage.holders(ref.part)) / part.portion.replicas;
     const double size = part.portion.profile.empty() || !demand_.wants_instance() ? 0 : std::popcount(part.slices);
-    return 2 * size + (state_.node->sharing.packed ? 1 - use : use) + (ground.idle() ? 1e-4 : 0) +
-           1e-6 * ground.CountLost(ref.part);
+    return 2 * size + (state_.node->sharing.packed ? 1 - use : use) + (usage.idle() ? 1e-4 : 0) +
+           1e-6 * usage.CountLost(ref.part);
   }
 
   [[nodiscard]] std::optional<PartRef> FindBest(const PartAsk& ask, std::int64_t missing) const {
@@ -146,20 +146,21 @@ class Chooser {
   void Hold(PartRef ref, const PartAsk& ask) {
     choice.cost += CostOf(ref);
     choice.parts.push_back(ref);
-    grounds_[ref.card].Take(ref.part);
+    usages_[ref.card].Take(ref.part);
     if (ask.resource.empty()) terms_.budget.value -= ChargeOf(state_.node->cards[ref.card], PartAt(ref)).value;
   }
 
   const NodeState& state_;
   const Demand& demand_;
   PartTerms terms_;
-  std::vector<Ground> grounds_;
+  std::vector<PartUsage> usages_;
 };
 
 }  // namespace
 
 bool IsOpen(const NodeState& state, PartRef part, std::uint32_t user) {
-  return IsInService(state, part.card) && state.Admits(part.card, user) && Ground(state, part.card).HasRoom(part.part);
+  return IsInService(state, part.card) && state.Admits(part.card, user) &&
+         PartUsage(state, part.card).HasRoom(part.part);
 }
 
 std::optional<PartChoice> ChooseParts(const NodeState& state, const Demand& demand, const std::vector<PartAsk>& asks,
@@ -184,4 +185,4 @@ NanoGpu ChargeOf(const Card& card, const CardPart& part) {
   return {ToQuotaUnits(kGpu, kMilli) * std::popcount(part.slices) / slices};
 }
 
-}  // namespace berth
+}  // namespace berth::engine

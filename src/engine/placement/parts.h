@@ -10,7 +10,7 @@
 
 #include "engine/placement/fleet.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct PartRef {
   int card = 0;
@@ -44,4 +44,4 @@ std::int64_t CountOpenParts(const NodeState& state, const Demand& demand, const 
 // What quota is charged for a share that gets this instance: its part of the card's memory slices.
 NanoGpu ChargeOf(const Card& card, const CardPart& part);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,4 +1,4 @@
-// A fleet, with all that finding seats on it needs.
+// A fleet, with all that finding node assignments on it needs.
 #pragma once
 
 #include <algorithm>
@@ -6,14 +6,14 @@
 #include <memory>
 
 #include "engine/packing/packer.h"
-#include "engine/placement/census.h"
 #include "engine/placement/fabric.h"
 #include "engine/placement/parts.h"
+#include "engine/placement/pod_affinity_index.h"
 #include "engine/placement/ranking.h"
 
-namespace berth {
+namespace berth::engine {
 
-// A demand without its node rules, its presence and its fabric. All pods of one shape rank the nodes alike.
+// A demand without its node rules, its set of constraints and its fabric. All pods of one shape rank the nodes alike.
 struct Shape {
   Demand demand;
   Ask ask;
@@ -36,7 +36,7 @@ class Placer {
   std::shared_ptr<Shape> ShapeOf(Demand demand) {
     DropUnshared(shapes_, shapes_kept_);
     demand.rules = {};
-    demand.presence = {};
+    demand.constraints = {};
     demand.fabric.reset();
     std::shared_ptr<Shape>& shape = shapes_[demand];
     if (shape) return shape;
@@ -55,15 +55,15 @@ class Placer {
 
   // Valid until a node is set or removed.
   std::shared_ptr<const Fabric> FabricOf(const FabricLevels& levels) {
-    constexpr size_t kMostKept = 32;
-    if (std::exchange(fabrics_version_, fleet.version()) != fleet.version() || fabrics_.size() > kMostKept)
+    constexpr size_t kMaxKept = 32;
+    if (std::exchange(fabrics_version_, fleet.version()) != fleet.version() || fabrics_.size() > kMaxKept)
       fabrics_.clear();
     std::shared_ptr<const Fabric>& fabric = fabrics_[levels];
     return fabric ? fabric : fabric = std::make_shared<const Fabric>(fleet, levels);
   }
 
   Fleet fleet;
-  Census census;
+  PodAffinityIndex affinity_index;
   NodeIndex index;
   std::unique_ptr<Packer> packer;
   std::map<int, Ranking> gauges;  // The nodes that have the most of something; see explanation/supply.h.
@@ -75,4 +75,4 @@ class Placer {
   std::int64_t fabrics_version_ = -1;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -8,7 +8,7 @@
 
 #include "engine/placement/node_index.h"
 
-namespace berth {
+namespace berth::engine {
 
 // Lower is better.
 struct Grade {
@@ -122,4 +122,4 @@ class Ranking {
   std::vector<Ranked> pools_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 
 int Ask::MilliOf(Bytes card) const {
   if (share.memory.value == 0) return static_cast<int>(share.whole() ? kMilli : share.fraction.value);
@@ -37,4 +37,4 @@ void Room::Measure(const NodeState& state) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::engine

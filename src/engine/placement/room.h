@@ -6,7 +6,7 @@
 
 #include "engine/placement/fleet.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Ask {
   std::int64_t cpu = 0;
@@ -58,4 +58,4 @@ struct Room {
   }
 };
 
-}  // namespace berth
+}  // namespace berth::engine

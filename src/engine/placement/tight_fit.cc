@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 // A count of domains for each level, the widest in the highest bits.
@@ -114,7 +114,7 @@ class Fitter {
 
   // What two parts hold together.
   void Combine(Offers& sum, const Offers& more) {
-    constexpr size_t kMostOffers = 1025;
+    constexpr size_t kMaxOffers = 1025;
     base_ = sum;
     for (const Offer& added : std::span(more).subspan(1)) {
       merged_.clear();
@@ -127,7 +127,7 @@ class Fitter {
       for (; old != sum.end(); ++old) Append(merged_, *old);
       sum.swap(merged_);
     }
-    while (sum.size() > kMostOffers) {
+    while (sum.size() > kMaxOffers) {
       size_t kept = 1;
       for (size_t i = 1 + sum.size() % 2; i < sum.size(); i += 2) sum[kept++] = sum[i];
       sum.resize(kept);
@@ -192,4 +192,4 @@ Vacancies FitTightly(const Fabric& fabric, const Vacancies& vacancies, const Fit
   return vacancies.empty() ? Vacancies{} : Fitter(fabric, vacancies, fit).Find();
 }
 
-}  // namespace berth
+}  // namespace berth::engine

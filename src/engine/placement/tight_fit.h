@@ -8,7 +8,7 @@
 
 #include "engine/placement/fabric.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Vacancy {
   NodeId node = kNoNode;
@@ -28,4 +28,4 @@ struct Fit {
 // The nodes to use, with the pods for each. Empty if they do not fit.
 Vacancies FitTightly(const Fabric& fabric, const Vacancies& vacancies, const Fit& fit);
 
-}  // namespace berth
+}  // namespace berth::engine

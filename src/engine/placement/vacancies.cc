@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
-std::int64_t CountByTrying(const SeatFinder& finder, NodeId node, std::int64_t most, NanoGpu budget) {
+std::int64_t CountByTrying(const NodeFinder& finder, NodeId node, std::int64_t most, NanoGpu budget) {
   Placer& placer = finder.placer();
   const auto book = [&](const Footprint& footprint, int sign) {
     placer.fleet.Book(footprint, sign);
-    placer.census.Book(footprint, sign, 0);
+    placer.affinity_index.Book(footprint, sign, 0);
   };
   std::vector<Footprint> booked;
   while (std::ssize(booked) < most) {
-    const auto seat = finder.FindAmong({&node, 1}, budget);
-    if (!seat) break;
-    book(booked.emplace_back(finder.FootprintOf(*seat)), 1);
+    const auto assignment = finder.FindAmong({&node, 1}, budget);
+    if (!assignment) break;
+    book(booked.emplace_back(finder.FootprintOf(*assignment)), 1);
   }
   for (const Footprint& footprint : booked) book(footprint, -1);
   return std::ssize(booked);
@@ -23,10 +23,10 @@ std::int64_t CountByTrying(const SeatFinder& finder, NodeId node, std::int64_t m
 
 }  // namespace
 
-Vacancies FindVacancies(const SeatFinder& finder, std::span<const NodeId> nodes, std::int64_t most, NanoGpu budget) {
+Vacancies FindVacancies(const NodeFinder& finder, std::span<const NodeId> nodes, std::int64_t most, NanoGpu budget) {
   const Reach& reach = finder.reach();
   const NodeIndex& index = finder.placer().index;
-  const auto others = finder.neighbours();
+  const auto others = finder.affinity_filter();
   Vacancies vacancies;
   std::vector<std::uint64_t> groups;
   for (const NodeId node : nodes) {
@@ -42,8 +42,8 @@ Vacancies FindVacancies(const SeatFinder& finder, std::span<const NodeId> nodes,
       vacancy.pods = *known;
       continue;
     }
-    const auto count = finder.CountSeatsOn(vacancy.node);
-    counts[groups[i]] = vacancy.pods = count && (*count <= 1 || !finder.minds_its_kind())
+    const auto count = finder.CountFitsOn(vacancy.node);
+    counts[groups[i]] = vacancy.pods = count && (*count <= 1 || !finder.conflicts_with_itself())
                                            ? std::min(*count, most)
                                            : CountByTrying(finder, vacancy.node, most, budget);
   }
@@ -57,4 +57,4 @@ std::int64_t CountPods(std::span<const Vacancy> vacancies) {
   return pods;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,18 +7,18 @@
 #include <string>
 #include <vector>
 
-#include "engine/cluster.h"
+#include "engine/cluster_state.h"
 
-namespace berth {
+namespace berth::engine {
 
-enum class Grounds : std::uint8_t { kPriorityClass, kInQueue, kReclaim, kReclaimWhileBorrowing, kFairSharing };
+enum class PreemptionReason : std::uint8_t { kPriorityClass, kInQueue, kReclaim, kReclaimWhileBorrowing, kFairSharing };
 // Kueue's names.
-std::string_view NameOf(Grounds grounds);
-std::string DescribeEviction(const QuotaTree& tree, const Waiter& beneficiary, const std::string& title,
-                             Grounds grounds);
+std::string_view NameOf(PreemptionReason preemption_reason);
+std::string DescribeEviction(const QuotaTree& tree, const PendingWorkload& beneficiary, const std::string& title,
+                             PreemptionReason preemption_reason);
 
 // On which terms it takes from other queues of its cohort.
-enum class Terms : std::uint8_t {
+enum class BorrowingTerms : std::uint8_t {
   kMayBorrow,      // From those that borrow what its side of the tree owns, or that pass borrowWithinCohort.
   kFinalShare,     // Under fair sharing: if its share stays at or under the victim's share afterwards,
   kInitialShare,   // or under the victim's share before.
@@ -37,37 +37,41 @@ struct VictimRank {
   auto operator<=>(const VictimRank&) const = default;
 };
 
-// It reads Cluster::settled as it stands at each call, so it follows a trial's evictions.
+// It reads ClusterState::settled as it stands at each call, so it follows a trial's evictions.
 class VictimRules {
  public:
-  // `demand` is what the pods would be charged together, and must outlive it. Runs with a serial above `last_run` are
-  // spared.
-  VictimRules(Cluster& cluster, const Waiter& waiter, const Debits& demand, Terms terms, std::int64_t last_run);
+  // `demand` is what the pods would be charged together, and must outlive it. Runs with a serial above `last_serial`
+  // are spared.
+  VictimRules(ClusterState& cluster, const PendingWorkload& pending, const Debits& demand, BorrowingTerms terms,
+              std::int64_t last_serial);
 
-  // `pairs` are those that the waiter is short of. Another queue must be borrowing one of them, which the run uses.
-  [[nodiscard]] std::optional<Grounds> GroundsFor(const Run& run, const std::vector<int>& pairs) const;
-  [[nodiscard]] VictimRank RankOf(const Run& run) const;
-  [[nodiscard]] bool Uses(const Run& run, const std::vector<int>& pairs) const;
+  // `pairs` are those that the pending workload is short of. Another queue must be borrowing one of them, which the
+  // workload uses.
+  [[nodiscard]] std::optional<PreemptionReason> PreemptionReasonFor(const AdmittedWorkload& admitted,
+                                                                    const std::vector<int>& pairs) const;
+  [[nodiscard]] VictimRank RankOf(const AdmittedWorkload& admitted) const;
+  [[nodiscard]] bool Uses(const AdmittedWorkload& admitted, const std::vector<int>& pairs) const;
 
-  // The runs that may pass GroundsFor(), by rank. They end at one that is spared, which the next decision may take.
+  // The workloads that may pass PreemptionReasonFor(), by rank. They end at one that is spared, which the next decision
+  // may take.
   class Candidates {
    public:
     // `pairs` must outlive it, and may shrink meanwhile.
     Candidates(const VictimRules& rules, const std::vector<int>& pairs);
-    const Run* Next();
+    const AdmittedWorkload* Next();
     // For when its own share has fallen, which may open other queues to it.
     void LookAgain();
-    // Quick, and false only for a run that Next() could never have given.
-    [[nodiscard]] bool MayInclude(const Run& run) const;
+    // Quick, and false only for a workload that Next() could never have given.
+    [[nodiscard]] bool MayInclude(const AdmittedWorkload& admitted) const;
 
    private:
     struct Source {
       VictimRank rank;
-      Running::ByVictimKey::const_iterator next;
-      Running::ByVictimKey::const_iterator end;
+      AdmittedWorkloads::ByVictimKey::const_iterator next;
+      AdmittedWorkloads::ByVictimKey::const_iterator end;
       bool operator<(const Source& other) const { return rank > other.rank; }
     };
-    void Add(Running::ByVictimKey::const_iterator next, Running::ByVictimKey::const_iterator end);
+    void Add(AdmittedWorkloads::ByVictimKey::const_iterator next, AdmittedWorkloads::ByVictimKey::const_iterator end);
 
     const VictimRules& rules_;
     const std::vector<int>& pairs_;
@@ -76,23 +80,24 @@ class VictimRules {
   };
 
  private:
-  // False for all runs that follow it in its queue, too.
-  [[nodiscard]] bool IsWorthALook(const Run& run, const std::vector<int>& pairs) const;
+  // False for all workloads that follow it in its queue, too.
+  [[nodiscard]] bool IsWorthALook(const AdmittedWorkload& admitted, const std::vector<int>& pairs) const;
   [[nodiscard]] bool BorrowsUpTo(AccountId account, size_t fork) const;
-  [[nodiscard]] std::optional<Grounds> GroundsInCohort(const Run& run, const std::vector<int>& pairs) const;
+  [[nodiscard]] std::optional<PreemptionReason> PreemptionReasonInCohort(const AdmittedWorkload& admitted,
+                                                                         const std::vector<int>& pairs) const;
   [[nodiscard]] bool OwnsDemand(size_t fork) const;
   // Of its side of the fork, with the demand.
   [[nodiscard]] double OwnShare(size_t fork) const;
 
-  Cluster& cluster_;
-  const Waiter& waiter_;
+  ClusterState& cluster_;
+  const PendingWorkload& pending_;
   MemberId queue_;
-  Terms terms_;
-  std::int64_t last_run_;
+  BorrowingTerms terms_;
+  std::int64_t last_serial_;
   PreemptionPolicy policy_;
   int borrow_level_ = 0;
   const Debits& demand_;
   bool fair_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

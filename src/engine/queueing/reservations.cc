@@ -4,28 +4,28 @@
 
 #include "engine/admission/admission.h"
 #include "engine/explanation/diagnosis.h"
-#include "engine/queueing/contest.h"
-#include "engine/scaling/fitting.h"
+#include "engine/queueing/queue_order.h"
+#include "engine/scaling/scale_up_simulation.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
-constexpr size_t kMostReservations = 16;
-constexpr int kMostFromOneLane = 4;
+constexpr size_t kMaxReservations = 16;
+constexpr int kMaxFromOneSubQueue = 4;
 // Among nodes that a job could use. Each further one leaves more cards idle, for less gain.
-constexpr int kMostOnSameNodes = 1;
+constexpr int kMaxOnSameNodes = 1;
 constexpr Duration kFreshFor = std::chrono::minutes(10);
 
 // Lets runs end, in the order expected, until a workload fits.
 class Forecast {
  public:
-  Forecast(Cluster& cluster, Waiter& waiter, bool with_seats)
+  Forecast(ClusterState& cluster, PendingWorkload& pending, bool with_nodes)
       : cluster_(cluster),
-        waiter_(waiter),
-        menu_(cluster.waiting.MenuOf(*waiter.line)),
-        with_seats_(with_seats),
-        books_{{&cluster.settled}},
-        trial_(cluster.placer, books_),
+        pending_(pending),
+        candidates_(cluster.waiting.CandidatesOf(*pending.eq_class)),
+        with_nodes_(with_nodes),
+        quota_views_{{&cluster.settled}},
+        trial_(cluster.placer, quota_views_),
         next_(cluster.running.ByExpectedEnd(cluster.now).begin()),
         end_(cluster.running.ByExpectedEnd(cluster.now).end()) {}
 
@@ -47,7 +47,7 @@ class Forecast {
  private:
   void EndFirst(size_t count) {
     for (; order_.size() < count && next_ != end_; ++next_) {
-      if (with_seats_ || cluster_.SameTree(next_->second->queue, menu_.queue)) order_.push_back(next_->second);
+      if (with_nodes_ || cluster_.SameTree(next_->second->queue, candidates_.queue)) order_.push_back(next_->second);
     }
     if (count < ended_) trial_.RollBackTo(trial_.mark() - (ended_ - count));
     for (ended_ = std::min(ended_, count); ended_ < std::min(count, order_.size());) trial_.Evict(*order_[ended_++]);
@@ -59,94 +59,95 @@ class Forecast {
   }
 
   std::pair<std::vector<Placement>, Growth> Place() {
-    if (Trial attempt(with_seats_ ? cluster_.placer : cluster_.vacant, books_); Admit(attempt, menu_))
+    if (Trial attempt(with_nodes_ ? cluster_.placer : cluster_.vacant, quota_views_); Admit(attempt, candidates_))
       return {attempt.Finish(), {}};
-    if (!with_seats_) return {};
-    return FitWithGrowth(cluster_, waiter_, books_);
+    if (!with_nodes_) return {};
+    return FitWithGrowth(cluster_, pending_, quota_views_);
   }
 
   // Later jobs of its own queue that have passed it do not make it a borrower.
   bool BorrowsWithoutPassers(const Debits& debits) {
-    if (cluster_.settled.BorrowLevel(debits, std::ssize(waiter_.pods)) == 0) return false;
+    if (cluster_.settled.BorrowLevel(debits, std::ssize(pending_.pods)) == 0) return false;
     Ledger ledger = cluster_.settled;
-    for (const auto& [key, run] : cluster_.running.In(menu_.queue)) {
-      if (run->evicted_in_trial || run->about.priority > waiter_.about.priority ||
-          run->about.arrival < waiter_.about.arrival)
+    for (const auto& [key, admitted] : cluster_.running.In(candidates_.queue)) {
+      if (admitted->evicted_in_trial || admitted->about.priority > pending_.about.priority ||
+          admitted->about.arrival < pending_.about.arrival)
         continue;
-      for (const Holding* pod : run->pods) ledger.Book(pod->debits, pod->leaving != 0 ? 0 : -1);
+      for (const AssignedPod* pod : admitted->pods) ledger.Book(pod->debits, pod->leaving != 0 ? 0 : -1);
     }
-    return ledger.BorrowLevel(debits, std::ssize(waiter_.pods)) > 0;
+    return ledger.BorrowLevel(debits, std::ssize(pending_.pods)) > 0;
   }
 
-  // A run of unknown length is counted on for a tenth of its age, and an hour at most. That bounds what short jobs
+  // A workload of unknown length is counted on for a tenth of its age, and an hour at most. That bounds what short jobs
   // can cost the reservation, and lets them use cards that might otherwise stand idle for days.
-  [[nodiscard]] Time SureToRunUntil(const Run& run) const {
-    if (!run.end_is_guessed) return run.expected_end;
-    return cluster_.now + std::min<Duration>((cluster_.now - run.started) / 10, std::chrono::hours(1));
+  [[nodiscard]] Time SureToRunUntil(const AdmittedWorkload& admitted) const {
+    if (!admitted.end_is_guessed) return admitted.expected_end;
+    return cluster_.now + std::min<Duration>((cluster_.now - admitted.started) / 10, std::chrono::hours(1));
   }
 
   Reservation Conclude() {
-    Reservation reservation{.waiter = &waiter_, .queue = menu_.queue, .until = cluster_.now};
+    Reservation reservation{.pending = &pending_, .queue = candidates_.queue, .until = cluster_.now};
     reservation.stale_at = cluster_.now + kFreshFor;
-    if (menu_.queue != kNone) reservation.later = cluster_.settled;
+    if (candidates_.queue != kNone) reservation.later = cluster_.settled;
     std::vector<NodeId> nodes;
     auto [placements, growth] = Place();
     reservation.growth = growth;
     for (Placement& placement : placements) {
       reservation.later.Book(placement.debits, 1);
       if (nodes.empty()) reservation.borrows = BorrowsWithoutPassers(placement.debits);
-      nodes.push_back(placement.seat.node);
-      if (with_seats_ && placement.seat.node != kNoNode) reservation.seats.push_back(std::move(placement.footprint));
+      nodes.push_back(placement.assignment.node);
+      if (with_nodes_ && placement.assignment.node != kNoNode)
+        reservation.assignments.push_back(std::move(placement.footprint));
     }
     std::ranges::sort(nodes);
-    const auto is_in_the_way = [&](const Holding* pod) {
+    const auto is_in_the_way = [&](const AssignedPod* pod) {
       return std::ranges::binary_search(nodes, pod->footprint.node);
     };
     for (size_t i = 0; i < ended_; ++i) {
-      const Run& run = *order_[i];
-      if (cluster_.SameTree(run.queue, menu_.queue)) reservation.gone.push_back(run.serial);
-      if (i + 1 == ended_ || std::ranges::any_of(run.pods, is_in_the_way))
-        reservation.until = std::max(reservation.until, SureToRunUntil(run));
+      const AdmittedWorkload& admitted = *order_[i];
+      if (cluster_.SameTree(admitted.queue, candidates_.queue)) reservation.gone.push_back(admitted.serial);
+      if (i + 1 == ended_ || std::ranges::any_of(admitted.pods, is_in_the_way))
+        reservation.until = std::max(reservation.until, SureToRunUntil(admitted));
     }
     std::ranges::sort(reservation.gone);
     return reservation;
   }
 
-  Cluster& cluster_;
-  Waiter& waiter_;
-  const Menu& menu_;
-  bool with_seats_;
-  Books books_;
+  ClusterState& cluster_;
+  PendingWorkload& pending_;
+  const FlavorCandidates& candidates_;
+  bool with_nodes_;
+  QuotaViews quota_views_;
   Trial trial_;
-  Running::ByEnd::const_iterator next_;
-  Running::ByEnd::const_iterator end_;
-  std::vector<const Run*> order_;
+  AdmittedWorkloads::ByEnd::const_iterator next_;
+  AdmittedWorkloads::ByEnd::const_iterator end_;
+  std::vector<const AdmittedWorkload*> order_;
   size_t ended_ = 0;
 };
 
 class Review {
  public:
-  explicit Review(Cluster& cluster) : cluster_(cluster), holds_(cluster.holds) {}
+  explicit Review(ClusterState& cluster) : cluster_(cluster), holds_(cluster.holds) {}
 
-  void Run() {
+  void AdmittedWorkload() {
     holds_.review_at = kFarFuture;
     std::list<Reservation> old = std::exchange(holds_.reservations, {});
-    for (Reservation& reservation : old) reservation.BookSeats(cluster_.placer.fleet, false);
-    holds_.BookClaims(cluster_.placer.fleet, true);
-    cluster_.VacateLeavers(true);
+    for (Reservation& reservation : old) reservation.BookNodes(cluster_.placer.fleet, false);
+    holds_.BookNominations(cluster_.placer.fleet, true);
+    cluster_.VacateTerminating(true);
     bool changed = false;
     for (const Starving& starving : FindStarving(old)) {
-      if (holds_.reservations.size() == kMostReservations) break;
-      const auto had = std::ranges::find(old, starving.waiter, &Reservation::waiter);
+      if (holds_.reservations.size() == kMaxReservations) break;
+      const auto had = std::ranges::find(old, starving.pending, &Reservation::pending);
       if (had != old.end() && IsSound(*had)) {
         holds_.reservations.splice(holds_.reservations.end(), old, had);
-      } else if (auto made = Make(*starving.waiter, had != old.end())) {
+      } else if (auto made = Make(*starving.pending, had != old.end())) {
         holds_.reservations.push_back(std::move(*made));
         changed = true;
       } else {
         continue;
       }
-      holds_.reservations.back().BookSeats(cluster_.placer.fleet, true);
+      holds_.reservations.back().BookNodes(cluster_.placer.fleet, true);
       holds_.review_at = std::min(holds_.review_at, holds_.reservations.back().stale_at);
     }
     if (!old.empty()) cluster_.NoteOpening();
@@ -155,135 +156,139 @@ class Review {
 
  private:
   struct Starving {
-    // Those who keep to their quota first; then priority; whoever has a reservation; each lane's first; fair share.
+    // Those who keep to their quota first; then priority; whoever has a reservation; each sub-queue's first; fair
+    // share.
     std::tuple<bool, std::int64_t, bool, int, double> rank;
-    Waiter* waiter;
+    PendingWorkload* pending;
 
     bool operator<(const Starving& other) const {
-      return rank != other.rank ? rank < other.rank : Turn(*waiter) < Turn(*other.waiter);
+      return rank != other.rank ? rank < other.rank : QueueKey(*pending) < QueueKey(*other.pending);
     }
   };
 
   std::vector<Starving> FindStarving(const std::list<Reservation>& old) {
     std::vector<Starving> found;
-    for (const auto& [number, lane] : cluster_.waiting.lanes()) {
-      const bool fair = lane->queue != kNone && cluster_.tree.RootOf(lane->queue).fair;
+    for (const auto& [number, sub_queue] : cluster_.waiting.sub_queues()) {
+      const bool fair = sub_queue->queue != kNone && cluster_.tree.RootOf(sub_queue->queue).fair;
       int taken = 0;
-      for (const auto& [turn, line] : lane->lines) {
-        Waiter& waiter = line->first();
-        const Time due = std::max(waiter.about.since + *cluster_.settings.reserve_after, line->next_reservation);
+      for (const auto& [turn, eq_class] : sub_queue->eq_classes) {
+        PendingWorkload& pending = eq_class->first();
+        const Time due = std::max(pending.about.since + *cluster_.settings.reserve_after, eq_class->next_reservation);
         if (due > cluster_.now) {
           holds_.review_at = std::min(holds_.review_at, due);
-        } else if (cluster_.IsStrict(lane->queue) && HeadOf(cluster_, lane->queue) != &waiter) {
+        } else if (cluster_.IsStrict(sub_queue->queue) && HeadOf(cluster_, sub_queue->queue) != &pending) {
           // It could not use a reservation, which might then keep the head waiting for ever.
           holds_.review_at = std::min(holds_.review_at, cluster_.now + kFreshFor);
-        } else if (!WhyNeverFits(cluster_, *line)) {
-          found.push_back({{!StaysWithinQuota(cluster_, *line), turn.negated_priority,
-                            std::ranges::count(old, &waiter, &Reservation::waiter) == 0, taken++,
-                            fair ? cluster_.settled.Share(lane->queue) : 0},
-                           &waiter});
+        } else if (!WhyNeverFits(cluster_, *eq_class)) {
+          found.push_back({{!StaysWithinQuota(cluster_, *eq_class), turn.negated_priority,
+                            std::ranges::count(old, &pending, &Reservation::pending) == 0, taken++,
+                            fair ? cluster_.settled.Share(sub_queue->queue) : 0},
+                           &pending});
         }
-        if (taken == kMostFromOneLane || cluster_.IsStrict(lane->queue)) break;
+        if (taken == kMaxFromOneSubQueue || cluster_.IsStrict(sub_queue->queue)) break;
       }
     }
     std::sort(found.begin(), found.end());
     return found;
   }
 
-  bool HasQuota(Waiter& waiter) {
-    const Books books{{&cluster_.settled}};
-    Trial trial(cluster_.vacant, books);
-    return waiter.line->lane->queue == kNone || Admit(trial, cluster_.waiting.MenuOf(*waiter.line));
+  bool HasQuota(PendingWorkload& pending) {
+    const QuotaViews quota_views{{&cluster_.settled}};
+    Trial trial(cluster_.vacant, quota_views);
+    return pending.eq_class->sub_queue->queue == kNone ||
+           Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class));
   }
 
-  bool MayHaveSeats(Waiter& waiter) {
+  bool MayHaveNodes(PendingWorkload& pending) {
     const auto could_use = [&](const Reservation& other) {
-      if (other.seats.empty()) return false;
-      const Course& course = cluster_.waiting.MenuOf(*waiter.line).courses.front();
-      return std::ranges::any_of(course.options, [&](const Option& option) {
-        return cluster_.placer.index.Contains(option.finder.reach(), other.seats.front().node);
+      if (other.assignments.empty()) return false;
+      const PodSetCandidates& pod_set = cluster_.waiting.CandidatesOf(*pending.eq_class).pod_sets.front();
+      return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
+        return cluster_.placer.index.Contains(flavors.finder.reach(), other.assignments.front().node);
       });
     };
-    return std::ranges::count_if(holds_.reservations, could_use) < kMostOnSameNodes;
+    return std::ranges::count_if(holds_.reservations, could_use) < kMaxOnSameNodes;
   }
 
   bool IsSound(const Reservation& reservation) {
     if (reservation.stale_at <= cluster_.now) return false;
-    const bool may_have_seats = MayHaveSeats(*reservation.waiter);
-    return reservation.seats.empty() ? !may_have_seats || !HasQuota(*reservation.waiter) : may_have_seats;
+    const bool may_have_nodes = MayHaveNodes(*reservation.pending);
+    return reservation.assignments.empty() ? !may_have_nodes || !HasQuota(*reservation.pending) : may_have_nodes;
   }
 
-  // One that has gathered its quota keeps that, even while others have all the seats that are given.
-  std::optional<Reservation> Make(Waiter& waiter, bool had_one) {
-    const bool has_quota = HasQuota(waiter);
-    const bool with_seats = has_quota && MayHaveSeats(waiter);
-    if (has_quota && !with_seats && (!had_one || waiter.line->lane->queue == kNone)) return std::nullopt;
-    auto reservation = Forecast(cluster_, waiter, with_seats).Plan();
+  // One that has gathered its quota keeps that, even while others have all the node assignments that are given.
+  std::optional<Reservation> Make(PendingWorkload& pending, bool had_one) {
+    const bool has_quota = HasQuota(pending);
+    const bool with_nodes = has_quota && MayHaveNodes(pending);
+    if (has_quota && !with_nodes && (!had_one || pending.eq_class->sub_queue->queue == kNone)) return std::nullopt;
+    auto reservation = Forecast(cluster_, pending, with_nodes).Plan();
     if (!reservation) {
-      waiter.line->next_reservation = cluster_.now + kFreshFor;
-      holds_.review_at = std::min(holds_.review_at, waiter.line->next_reservation);
+      pending.eq_class->next_reservation = cluster_.now + kFreshFor;
+      holds_.review_at = std::min(holds_.review_at, pending.eq_class->next_reservation);
     }
     return reservation;
   }
 
-  Cluster& cluster_;
+  ClusterState& cluster_;
   Holds& holds_;
 };
 
-bool IsOwedMore(Cluster& cluster, const Lane& lane, const Lane& than) {
-  if (lane.queue == than.queue) return &lane != &than && cluster.PastUseOf(lane) < cluster.PastUseOf(than);
-  if (!cluster.tree.RootOf(lane.queue).fair) return false;
-  const size_t fork = cluster.tree.Fork(lane.queue, than.queue);
-  return cluster.settled.Share(cluster.tree.member(lane.queue).path[fork]) <
+bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue& than) {
+  if (sub_queue.queue == than.queue)
+    return &sub_queue != &than && cluster.PastUseOf(sub_queue) < cluster.PastUseOf(than);
+  if (!cluster.tree.RootOf(sub_queue.queue).fair) return false;
+  const size_t fork = cluster.tree.Fork(sub_queue.queue, than.queue);
+  return cluster.settled.Share(cluster.tree.member(sub_queue.queue).path[fork]) <
          cluster.settled.Share(cluster.tree.member(than.queue).path[fork]);
 }
 
 }  // namespace
 
-bool StaysWithinQuota(Cluster& cluster, Line& line) {
-  return std::ranges::all_of(cluster.waiting.MenuOf(line).courses, [&](const Course& course) {
-    return std::ranges::any_of(course.options, [&](const Option& option) {
-      return cluster.settled.BorrowLevel(option.debits, course.count) == 0;
+bool StaysWithinQuota(ClusterState& cluster, EquivalenceClass& eq_class) {
+  return std::ranges::all_of(cluster.waiting.CandidatesOf(eq_class).pod_sets, [&](const PodSetCandidates& pod_set) {
+    return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
+      return cluster.settled.BorrowLevel(flavors.debits, pod_set.count) == 0;
     });
   });
 }
 
-void ReviewReservations(Cluster& cluster) {
+void ReviewReservations(ClusterState& cluster) {
   if (!cluster.settings.reserve_after) cluster.holds.review_at = kFarFuture;
-  if (cluster.holds.review_at <= cluster.now) Review(cluster).Run();
+  if (cluster.holds.review_at <= cluster.now) Review(cluster).AdmittedWorkload();
 }
 
-bool EndsInTime(const Cluster& cluster, const Waiter& waiter, const Reservation& reservation) {
-  const auto safe = reservation.until > cluster.now ? cluster.durations.Safe(waiter.about) : std::nullopt;
+bool EndsInTime(const ClusterState& cluster, const PendingWorkload& pending, const Reservation& reservation) {
+  const auto safe = reservation.until > cluster.now ? cluster.durations.Safe(pending.about) : std::nullopt;
   return safe && cluster.now + safe->length <= reservation.until;
 }
 
-bool IsUndercut(const Reservation& reservation, const Holding& pod) {
+bool IsUndercut(const Reservation& reservation, const AssignedPod& pod) {
   const auto overdraws = [&](const Debit& debit) { return reservation.later.Available(debit.account) < 0; };
-  return std::ranges::count(reservation.seats, pod.footprint.node, &Footprint::node) > 0 ||
+  return std::ranges::count(reservation.assignments, pod.footprint.node, &Footprint::node) > 0 ||
          (reservation.queue != kNone && std::ranges::any_of(pod.debits, overdraws));
 }
 
-bool Binds(Cluster& cluster, Reservation& reservation, const Waiter& waiter) {
-  const Lane& lane = *waiter.line->lane;
-  const Lane& theirs = *reservation.waiter->line->lane;
-  const bool related = cluster.SameTree(lane.queue, theirs.queue);
-  if (!related && reservation.seats.empty()) return false;
-  if (!(Turn(*reservation.waiter) < Turn(waiter)) || EndsInTime(cluster, waiter, reservation)) return false;
+bool Binds(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending) {
+  const SubQueue& sub_queue = *pending.eq_class->sub_queue;
+  const SubQueue& theirs = *reservation.pending->eq_class->sub_queue;
+  const bool related = cluster.SameTree(sub_queue.queue, theirs.queue);
+  if (!related && reservation.assignments.empty()) return false;
+  if (!(QueueKey(*reservation.pending) < QueueKey(pending)) || EndsInTime(cluster, pending, reservation)) return false;
   if (!related) return true;
-  if (lane.queue != theirs.queue && reservation.borrows && StaysWithinQuota(cluster, *waiter.line)) return false;
-  if (IsOwedMore(cluster, lane, theirs)) return false;
-  if (std::ssize(reservation.outweighed) <= lane.number) reservation.outweighed.resize(lane.number + 1);
-  reservation.outweighed[lane.number] = true;
+  if (sub_queue.queue != theirs.queue && reservation.borrows && StaysWithinQuota(cluster, *pending.eq_class))
+    return false;
+  if (IsOwedMore(cluster, sub_queue, theirs)) return false;
+  if (std::ssize(reservation.outweighed) <= sub_queue.number) reservation.outweighed.resize(sub_queue.number + 1);
+  reservation.outweighed[sub_queue.number] = true;
   return true;
 }
 
-bool HasReservationYielded(Cluster& cluster) {
+bool HasReservationYielded(ClusterState& cluster) {
   bool any = false;
   for (Reservation& reservation : cluster.holds.reservations) {
-    for (const auto& [number, lane] : cluster.waiting.lanes()) {
+    for (const auto& [number, sub_queue] : cluster.waiting.sub_queues()) {
       if (number >= std::ssize(reservation.outweighed) || !reservation.outweighed[number]) continue;
-      if (!IsOwedMore(cluster, *lane, *reservation.waiter->line->lane)) continue;
+      if (!IsOwedMore(cluster, *sub_queue, *reservation.pending->eq_class->sub_queue)) continue;
       reservation.outweighed[number] = false;
       any = true;
     }
@@ -291,15 +296,16 @@ bool HasReservationYielded(Cluster& cluster) {
   return any;
 }
 
-void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, bool vacate) {
-  books.assign(1, {&cluster.settled});
-  cluster.holds.BookClaims(cluster.placer.fleet, true);
-  cluster.VacateLeavers(vacate);
+void BindHolds(ClusterState& cluster, const PendingWorkload& pending, QuotaViews& quota_views, bool vacate) {
+  quota_views.assign(1, {&cluster.settled});
+  cluster.holds.BookNominations(cluster.placer.fleet, true);
+  cluster.VacateTerminating(vacate);
   for (Reservation& reservation : cluster.holds.reservations) {
-    const bool binds = Binds(cluster, reservation, waiter);
-    reservation.BookSeats(cluster.placer.fleet, binds);
-    if (binds && cluster.SameTree(reservation.queue, waiter.line->lane->queue)) books.push_back(reservation.book());
+    const bool binds = Binds(cluster, reservation, pending);
+    reservation.BookNodes(cluster.placer.fleet, binds);
+    if (binds && cluster.SameTree(reservation.queue, pending.eq_class->sub_queue->queue))
+      quota_views.push_back(reservation.book());
   }
 }
 
-}  // namespace berth
+}  // namespace berth::engine

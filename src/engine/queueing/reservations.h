@@ -2,32 +2,33 @@
 // first, and those behind it may use that place only if they should have left by then.
 #pragma once
 
-#include "engine/cluster.h"
+#include "engine/cluster_state.h"
 
-namespace berth {
+namespace berth::engine {
 
 // Whether it could stay within its queue's own quota.
-bool StaysWithinQuota(Cluster& cluster, Line& line);
+bool StaysWithinQuota(ClusterState& cluster, EquivalenceClass& eq_class);
 
 // Makes, renews and drops reservations. It does nothing before Holds::review_at.
-void ReviewReservations(Cluster& cluster);
+void ReviewReservations(ClusterState& cluster);
 
-bool EndsInTime(const Cluster& cluster, const Waiter& waiter, const Reservation& reservation);
+bool EndsInTime(const ClusterState& cluster, const PendingWorkload& pending, const Reservation& reservation);
 // Whether a pod that the reservation did not bind has taken some of what it held.
-bool IsUndercut(const Reservation& reservation, const Holding& pod);
+bool IsUndercut(const Reservation& reservation, const AssignedPod& pod);
 
 // A reservation holds against a workload unless that:
 // - is ahead of it, by priority or by age;
 // - should end in time;
 // - stays within its own quota in a cohort from which the reserver would borrow;
 // - or is owed more by fair sharing. Otherwise an old backlog would outweigh every weight.
-bool Binds(Cluster& cluster, Reservation& reservation, const Waiter& waiter);
+bool Binds(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending);
 // Whether someone whom a reservation has bound has come to be owed more since.
-bool HasReservationYielded(Cluster& cluster);
+bool HasReservationYielded(ClusterState& cluster);
 
-// Shows the cluster as the waiter will find it once the pods that are leaving have left: it vacates their seats, books
-// the holds that bind the waiter and lifts the others, and gives the books in which it needs room, Cluster::settled
-// first. To start now, it needs room in Cluster::ledger too, and beside the leavers.
-void BindHolds(Cluster& cluster, const Waiter& waiter, Books& books, bool vacate = true);
+// Shows the cluster as the pending workload will find it once the pods that are leaving have left: it vacates their
+// node assignments, books the holds that bind the pending workload and lifts the others, and gives the books in which
+// it needs room, ClusterState::settled first. To start now, it needs room in ClusterState::ledger too, and beside the
+// terminating pods.
+void BindHolds(ClusterState& cluster, const PendingWorkload& pending, QuotaViews& quota_views, bool vacate = true);
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 
 Debits DebitsOf(const QuotaTree& tree, const Allocation& allocation) {
   Debits debits;
@@ -72,4 +72,4 @@ double Ledger::Share(MemberId member) const {
   return largest * kMilli;
 }
 
-}  // namespace berth
+}  // namespace berth::engine

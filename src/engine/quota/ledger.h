@@ -6,7 +6,7 @@
 #include "engine/quota/tree.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Debit {
   AccountId account = kNone;  // Of a ClusterQueue.
@@ -44,4 +44,4 @@ class Ledger {
   std::vector<Total> used_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -9,7 +9,7 @@
 #include "model/queue.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 class PastUse {
  public:
@@ -56,4 +56,4 @@ class PastUse {
   std::map<std::string, std::map<std::string, Meter>> meters_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,6 +1,6 @@
 #include "engine/quota/routing.h"
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 std::string WhyNotAdmitted(const Policy& policy, const ClusterQueue& queue, const std::string& ns) {
@@ -42,4 +42,4 @@ Route FindRoute(const Policy& policy, const std::string& ns, const std::string& 
                                                   Quoted(stopped_here ? name : queue.name))}};
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -7,7 +7,7 @@
 #include "model/queue.h"
 #include "model/workload.h"
 
-namespace berth {
+namespace berth::engine {
 
 struct Route {
   const ClusterQueue* queue = nullptr;  // Null for a workload that no quota limits, or whose queue is missing.
@@ -17,4 +17,4 @@ struct Route {
 // `local_queue` is empty where the workload names none. The route points into `policy`.
 Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended);
 
-}  // namespace berth
+}  // namespace berth::engine

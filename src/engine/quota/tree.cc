@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::engine {
 namespace {
 
 Total LimitOf(const Resources& limits, const std::string& resource) {
@@ -120,4 +120,4 @@ size_t QuotaTree::Fork(MemberId a, MemberId b) const {
   return std::ranges::mismatch(members_[a].path, members_[b].path).in1 - members_[a].path.begin();
 }
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -9,7 +9,7 @@
 
 #include "model/queue.h"
 
-namespace berth {
+namespace berth::engine {
 
 using MemberId = int;
 using AccountId = int;
@@ -86,4 +86,4 @@ class QuotaTree {
   std::map<std::pair<std::string, std::string>, int> pairs_;
 };
 
-}  // namespace berth
+}  // namespace berth::engine

@@ -1,0 +1,143 @@
+// Objects in Kubernetes' shape: their kinds, their keys, and the labels and annotations that berth reads.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "document/value.h"
+
+namespace berth::inline api {
+
+inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kPriorityClassLabel = "kueue.x-k8s.io/priority-class";
+inline constexpr const char* kTimeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds";
+inline constexpr const char* kPodGroupLabel = "kueue.x-k8s.io/pod-group-name";
+inline constexpr const char* kPodGroupSizeAnnotation = "kueue.x-k8s.io/pod-group-total-count";
+inline constexpr const char* kProfileAnnotation = "opendatahub.io/hardware-profile-name";
+inline constexpr const char* kProfileNamespaceAnnotation = "opendatahub.io/hardware-profile-namespace";
+inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-completion-index";
+inline constexpr const char* kGpuMemoryAnnotation = "berth.dev/gpu-memory";
+inline constexpr const char* kGpuFractionAnnotation = "berth.dev/gpu-fraction";
+inline constexpr const char* kGpuLinkAnnotation = "berth.dev/gpu-link";
+inline constexpr const char* kIsolationAnnotation = "berth.dev/isolation";
+inline constexpr const char* kGangAnnotation = "berth.dev/gang";
+inline constexpr const char* kRdmaAnnotation = "berth.dev/rdma";
+inline constexpr const char* kCheckpointAnnotation = "berth.dev/checkpoint";
+
+// On what `berth run` makes. See workloads/torchrun_job.h; and workloads/suspension.h for the failures that are no
+// fault of the job.
+inline constexpr const char* kNodesAnnotation = "berth.dev/nodes";
+inline constexpr const char* kRanksLabel = "berth.dev/ranks-of";
+inline constexpr const char* kIgnoredFailuresAnnotation = "berth.dev/excused-failures";
+
+// Written by berth alone. A server drops them from what is applied to it.
+inline constexpr const char* kAllocationAnnotation = "berth.dev/allocation";
+inline constexpr const char* kGpusAnnotation = "berth.dev/gpus";
+inline constexpr const char* kArrivalAnnotation = "berth.dev/arrival";  // Lower numbers came earlier.
+inline constexpr const char* kUserAnnotation = "berth.dev/user";        // "UID:GID" of the submitter.
+inline constexpr const char* kSuspendedAnnotation = "berth.dev/suspended";
+inline constexpr const char* kTemplateAnnotation = "berth.dev/template-hash";
+inline constexpr const char* kSetLabelsAnnotation = "berth.dev/set-labels";  // The keys that `berth label` set.
+inline constexpr const char* kTimeLimitAnnotation = "berth.dev/time-limit";  // Its Job's, in seconds.
+inline constexpr const char* kGangSizeAnnotation = "berth.dev/gang-size";    // The pods that its Job should have.
+inline constexpr const char* kGangPartAnnotation = "berth.dev/gang-part";    // Which of its owner's gangs it is in.
+inline constexpr const char* kRoleAnnotation = "berth.dev/role";             // In a set; see workloads/sets.h.
+inline constexpr const char* kSinceAnnotation = "berth.dev/waiting-since";   // When its gang was created.
+inline constexpr const char* kAttemptAnnotation = "berth.dev/attempt";
+// On Kubernetes: the profile that the webhook gave a pod; and on a Job, why berth has suspended it, how often it has
+// and why last, and the deadline that starts when it does.
+inline constexpr const char* kAppliedProfileAnnotation = "berth.dev/applied-profile";
+inline constexpr const char* kPreemptedAnnotation = "berth.dev/preempted";
+inline constexpr const char* kEvictionsAnnotation = "berth.dev/evictions";
+inline constexpr const char* kLastEvictionAnnotation = "berth.dev/last-eviction";
+inline constexpr const char* kDeadlineAnnotation = "berth.dev/deadline-seconds";
+inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";     // See manifest/core/attempts.h.
+inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // See api/gpu_faults.h.
+// On a stopped Notebook: why, as "Reason: message"; and the uid of a pod whose end was the cause.
+inline constexpr const char* kStopCauseAnnotation = "berth.dev/stopped";
+inline constexpr const char* kEndedPodAnnotation = "berth.dev/ended-pod";
+std::span<const char* const> ReservedAnnotations();
+
+// The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.
+inline constexpr const char* kBerth = "berth";
+
+// The condition of a pod that berth ends for reasons of its own, which is no failure of the pod; and its reason
+// when that is to make room, or to drain a queue.
+inline constexpr const char* kDisrupted = "DisruptionTarget";
+inline constexpr const char* kPreempted = "Preempted";
+// Why a pod is ended that has kept using more than its share of a card. That is a failure of the pod.
+inline constexpr const char* kGpuMemoryExceeded = "GpuMemoryExceeded";
+
+// The reason in PodScheduled for a pod that a new node would help, which is what autoscalers look for. Its message then
+// begins with berth's own reason and a colon.
+inline constexpr const char* kUnschedulable = "Unschedulable";
+
+// In the status of a Job, or of a pod without an owner: how often it was evicted, and how long it had run by then.
+inline constexpr const char* kEvictions = "evictions";
+inline constexpr const char* kSecondsRun = "accumulatedPastExecutionTimeSeconds";
+
+struct Kind {
+  enum class Role : std::uint8_t { kWorkload, kNode, kSetting, kGpuConfig, kScaling, kAlarm };
+
+  std::string_view name;
+  std::string_view api_versions;  // Separated by blanks.
+  std::string_view aliases;       // The plural first.
+  bool namespaced;
+  Role role;
+  bool needs_kubernetes = false;  // One server does not run it.
+};
+
+std::span<const Kind> Kinds();
+const Kind* FindKind(std::string_view name);
+// As people write a kind on the command line: "jobs", "cq", "ClusterQueue".
+Result<const Kind*> ParseKind(std::string_view word);
+
+struct ObjectKey {
+  std::string kind;
+  std::string ns;  // Empty for a kind without namespaces.
+  std::string name;
+  auto operator<=>(const ObjectKey&) const = default;
+
+  // "job/train"
+  [[nodiscard]] std::string Title() const { return Lower(kind) + "/" + name; }
+};
+
+ObjectKey KeyOf(const Value& object);
+// The object that controls this one.
+std::optional<ObjectKey> OwnerOf(const Value& object);
+const std::string& OwnerUidOf(const Value& object);
+
+inline const std::string& UidOf(const Value& object) { return object["metadata"]["uid"].text(); }
+inline const std::string& LabelOf(const Value& object, std::string_view key) {
+  return object["metadata"]["labels"][key].text();
+}
+inline const std::string& AnnotationOf(const Value& object, std::string_view key) {
+  return object["metadata"]["annotations"][key].text();
+}
+inline void Annotate(Value& object, std::string_view key, std::string value) {
+  object.At("metadata").At("annotations").At(key) = std::move(value);
+}
+void RemoveAnnotation(Value& object, std::string_view key);
+
+// The entry of status.conditions with this type; null if there is none.
+const Value& ConditionOf(const Value& object, std::string_view type);
+// The same, if its status is "True".
+const Value* FindCondition(const Value& object, std::string_view type);
+void SetCondition(Value& object, std::string_view type, bool holds, std::string_view reason = "",
+                  std::string_view message = "");
+// Whether a workload has ended for good; and whether that was with success.
+bool HasFinished(const Value& object);
+bool HasSucceeded(const Value& object);
+bool IsBeingDeleted(const Value& object);
+// Whether a pod has been told to stop; and whether that was an eviction, after which it returns to its queue.
+bool IsLeaving(const Value& pod);
+bool IsEvicted(const Value& pod);
+
+// A pod without an owner runs again after each eviction. This names one run, counted from 0; by default, the latest.
+std::string RunIdOf(const Value& pod, std::optional<std::int64_t> run = std::nullopt);
+// How often it has started.
+std::int64_t CountRuns(const Value& pod);
+
+}  // namespace berth::inline api

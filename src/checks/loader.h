@@ -1,0 +1,18 @@
+// From files to objects of the kinds that berth reads.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/loaded.h"
+
+namespace berth::checks {
+
+// Opens Lists. An object whose kind or name cannot be told is an error, and is left out.
+Loaded Load(const std::vector<Source>& sources, const std::string& default_namespace, Findings& findings);
+Loaded LoadDocument(Value document, const std::string& default_namespace, Findings& findings);
+
+// "skipped 2 objects that berth does not use: Service/web, Secret/token", or "".
+std::string DescribeSkipped(const Loaded& loaded);
+
+}  // namespace berth::checks

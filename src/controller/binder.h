@@ -1,0 +1,66 @@
+// Carries out the engine's starts. In the common case that is one write, a Binding with the allocation on it.
+//
+// What must come first (volumes, a flavor's NoExecute tolerations, Kueue's gates, an agent's consent) is done for a
+// whole gang before any of it is bound. A pod gives up its allocation only once it is certain that no bind of it can
+// still land.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "controller/device_prebinder.h"
+#include "controller/events.h"
+#include "controller/pod_cache.h"
+#include "kube/api.h"
+
+namespace berth::controller {
+
+class Binder {
+ public:
+  // All must outlive it, and no callback of `api` may come after it has gone.
+  Binder(kube::Api& api, scheduler::Scheduler& scheduler, PodCache& pod_cache, DevicePreBinder& prebinder,
+         Events& events)
+      : api_(api), scheduler_(scheduler), pod_cache_(pod_cache), prebinder_(prebinder), events_(events) {}
+
+  void Start(std::vector<std::pair<std::string, Allocation>> starts);
+  // Binds the pods whose volumes and cards are ready, and sends back those for which they will not be.
+  void FollowUp();
+  // Sends the pod back with its gang, if it is still being prepared.
+  bool Cancel(const std::string& id);
+
+ private:
+  struct Task {
+    std::string id;
+    std::string uid;
+    Allocation allocation;
+    Strings claims;
+    int attempts = 0;
+  };
+
+  struct BindGroup {
+    std::vector<Task> tasks;
+    int writes = 0;  // Under way.
+    std::string failure;
+    Duration deadline{};
+    bool announced = false;  // To the agents of its nodes.
+  };
+
+  Status Prepare(const std::shared_ptr<BindGroup>& bind_group, Task& task);
+  void PatchPod(const std::shared_ptr<BindGroup>& bind_group, const Task& task, const Value& pod, const Node& node);
+  void ClaimVolume(const std::shared_ptr<BindGroup>& bind_group, const std::string& ns,
+                   const manifest::VolumeChoice& choice, const std::string& node);
+  Result<bool> IsReady(BindGroup& bind_group);
+  Result<bool> AreAgentsReady(BindGroup& bind_group);
+  void Bind(Task task);
+  void Verify(const Task& task, const std::string& error);
+  void SendBack(const Task& task, Reason reason, const std::string& why);
+
+  kube::Api& api_;
+  scheduler::Scheduler& scheduler_;
+  PodCache& pod_cache_;
+  DevicePreBinder& prebinder_;
+  Events& events_;
+  std::list<std::shared_ptr<BindGroup>> bind_groups_;
+};
+
+}  // namespace berth::controller

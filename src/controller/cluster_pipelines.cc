@@ -1,0 +1,115 @@
+#include "controller/cluster_pipelines.h"
+
+#include "controller/job_loop.h"
+#include "document/json.h"
+#include "kube/resources.h"
+#include "manifest/core/attempts.h"
+#include "manifest/core/pod_additions.h"
+#include "manifest/core/usage_annotations.h"
+#include "pipelines/output_files.h"
+
+namespace berth::controller {
+namespace {
+
+constexpr const char* kOutputsPath = "/berth/outputs";
+
+}  // namespace
+
+void ClusterPipelines::Write(kube::ApiCall call, Then<void> then) {
+  api_.Send(std::move(call), [then = std::move(then)](const kube::ApiReply& reply) {
+    if (reply.ok()) return then({});
+    then(tl::unexpected(pipelines::BackendError{reply.status == 409 ? "" : reply.error,
+                                                reply.status == 400 || reply.status == 413 || reply.status == 422}));
+  });
+}
+
+void ClusterPipelines::Save(Value object, Then<void> then) {
+  const ObjectKey key = KeyOf(object);
+  const bool is_new = object["metadata"]["resourceVersion"].is_null();
+  Write(
+      kube::Writing(is_new ? "POST" : "PUT", kube::PathOf(ObjectKey{key.kind, key.ns, is_new ? "" : key.name}), object),
+      std::move(then));
+}
+
+void ClusterPipelines::SaveStatus(const Value& run, const Value& status, Then<void> then) {
+  Value patch = Value::Map({{"status", status}});
+  for (const Value::Key& key : run["status"].keys()) patch.At("status").At(key.name);  // A null removes it.
+  patch.At("metadata").At("resourceVersion") = run["metadata"]["resourceVersion"];
+  Write(kube::Patching(kube::PathOf(KeyOf(run), "status"), patch), std::move(then));
+}
+
+void ClusterPipelines::Collect(const Value& step, const std::string& pod, const std::string& note,
+                               Then<StringMap> then) {
+  const auto unpack = [](std::string_view text) {
+    return pipelines::UnpackOutputFiles(text).map_error(
+        [](const Error& error) { return pipelines::BackendError{error.message, true}; });
+  };
+  if (pod.empty())
+    return then(tl::unexpected(
+        pipelines::BackendError{"its outputs are lost, since its pod was deleted before berth had read them", true}));
+  if (note != pipelines::kOutputsInLog) return then(unpack(note));
+  const std::string log = kube::PathOf(ObjectKey{"Pod", KeyOf(step).ns, pod}, "log");
+  api_.Send({.path = fmt::format("{}?container={}&limitBytes={}", log, pipelines::kHelperContainer,
+                                 2 * pipelines::kMaxOutputBytes),
+             .accept = "*/*"},
+            [unpack, then = std::move(then)](const kube::ApiReply& reply) {
+              if (reply.ok()) return then(unpack(reply.body));
+              then(tl::unexpected(pipelines::BackendError{"its outputs cannot be read: " + reply.error,
+                                                          reply.status == 400 || reply.status == 404}));
+            });
+}
+
+std::string ClusterPipelines::WhyHeld(const Value& run) const {
+  return serves_(KeyOf(run).ns) ? "" : "its namespace is not opted in; have it labelled berth.dev/managed=true";
+}
+
+std::string ClusterPipelines::FolderOf(const Value& run) const {
+  return fmt::format("{}/{}", kArtifactsPath, pipelines::FolderNameOfRun(run));
+}
+
+std::string ClusterPipelines::OutputsFolderOf(const std::string& /*step_folder*/) const { return kOutputsPath; }
+
+std::string ClusterPipelines::CacheScopeOf(const Value& run) const {
+  return KeyOf(run).ns + " " + ArtifactClaimOf(run);
+}
+
+void ClusterPipelines::FitStep(Value& step, const Value& run) const {
+  const Value spec = step["spec"];
+  Value& pod = step.At("spec").At("template");
+  if (spec["usesArtifacts"].IsTrue())
+    manifest::AddVolume(pod, "berth-artifacts", manifest::ClaimVolume(ArtifactClaimOf(run)), kArtifactsPath);
+  manifest::AddVolume(pod, "berth-outputs", Value::Map({{"emptyDir", Value::Map()}}), kOutputsPath);
+  Strings words = pipelines::OutputFilesOf(spec);
+  const std::string shared = FolderOf(run) + "/" + pipelines::kSharedFolder;
+  const bool shares = ToJson(pod).find(shared) != std::string::npos;
+  if (words.empty() && !shares) return;
+  words.insert(words.begin(), {"collect", kOutputsPath});
+  Value helper = pipelines::HelperContainer(helper_image_, words);
+  helper.At("restartPolicy") = "Always";
+  helper.At("lifecycle").At("preStop").At("exec").At("command") = Value::List({"berth", "step-helper", "await"});
+  const Value& main = pod["spec"]["containers"].items().front();
+  if (const Value& user = main["securityContext"]["runAsUser"]; user.AsInt() > 0)
+    helper.At("securityContext").At("runAsUser") = user;
+  for (Value mount : main["volumeMounts"].items()) {
+    if (mount["mountPath"].text() == kOutputsPath) helper.At("volumeMounts").Append(mount);
+    if (mount["mountPath"].text() != kArtifactsPath) continue;
+    // For such a mount the kubelet makes the folder, with the mode of the volume.
+    for (const std::string& folder : {spec["folder"].text(), shared}) {
+      mount.At("mountPath") = folder;
+      mount.At("subPath") = folder.substr(std::min(folder.size(), std::strlen(kArtifactsPath) + 1));
+      helper.At("volumeMounts").Append(mount);
+    }
+  }
+  pod.At("spec").At("initContainers").Append(std::move(helper));
+}
+
+void ClusterPipelines::FitJob(Value& job) const {
+  RemoveAnnotation(job, kUserAnnotation);
+  job.At("spec").At("template").At("spec").At("schedulerName") = kBerth;
+  manifest::PrepareForAttempts(job.At("spec").At("template"), "");
+  if (!AnnotationOf(job, manifest::kOwnerAnnotation).empty())
+    Annotate(job.At("spec").At("template"), manifest::kOwnerAnnotation, AnnotationOf(job, manifest::kOwnerAnnotation));
+  workloads::LeaveFailuresToBerth(job);
+}
+
+}  // namespace berth::controller

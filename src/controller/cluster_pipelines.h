@@ -1,0 +1,40 @@
+// Runs the pipelines of a cluster. Artifacts are on a claim that every step mounts. The controller cannot read that, so
+// a helper beside each step hands its output parameters over, in its last message or in its log.
+#pragma once
+
+#include "kube/api.h"
+#include "pipelines/pipeline_loop.h"
+
+namespace berth::controller {
+
+class ClusterPipelines final : private pipelines::PipelineBackend {
+ public:
+  // Whether this namespace is opted in.
+  using Serves = std::function<bool(const std::string&)>;
+  // `api` must outlive it. `helper_image` has this program.
+  ClusterPipelines(kube::Api& api, Serves serves, std::string helper_image)
+      : api_(api), serves_(std::move(serves)), helper_image_(std::move(helper_image)), loop_(*this, Seconds(1)) {}
+
+  pipelines::PipelineLoop& loop() { return loop_; }
+
+ private:
+  void Save(Value object, Then<void> then) override;
+  void SaveStatus(const Value& run, const Value& status, Then<void> then) override;
+  void Collect(const Value& step, const std::string& pod, const std::string& note, Then<StringMap> then) override;
+  [[nodiscard]] std::string WhyHeld(const Value& run) const override;
+  [[nodiscard]] std::string FolderOf(const Value& run) const override;
+  [[nodiscard]] std::string OutputsFolderOf(const std::string& step_folder) const override;
+  [[nodiscard]] std::string CacheScopeOf(const Value& run) const override;
+  [[nodiscard]] bool HasArtifactsOf(const Value& /*step*/) const override { return true; }
+  void FitStep(Value& step, const Value& run) const override;
+  void FitJob(Value& job) const override;
+
+  void Write(kube::ApiCall call, Then<void> then);
+
+  kube::Api& api_;
+  Serves serves_;
+  std::string helper_image_;
+  pipelines::PipelineLoop loop_;
+};
+
+}  // namespace berth::controller

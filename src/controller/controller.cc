@@ -1,0 +1,239 @@
+#include "controller/controller.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <random>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "controller/cluster_cache.h"
+#include "controller/installation.h"
+#include "controller/preemption_notices.h"
+#include "controller/webhook/webhook.h"
+#include "document/json.h"
+#include "document/limits.h"
+#include "kube/lease.h"
+#include "net/metrics_port.h"
+#include "scheduler/answers.h"
+
+namespace berth::controller {
+namespace {
+
+constexpr Duration kTick(250);
+constexpr Seconds kLastWrites(5);
+constexpr size_t kMaxReviewValues = 500'000;  // In a review.
+
+std::string MakeIdentity() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}_{:08x}", host.data(), std::random_device{}());
+}
+
+// Keys are looked up one by one, and anyone in the cluster can send a review.
+constexpr size_t kMaxKeys = 2000;
+bool IsNarrow(const Value& value) {
+  return value.keys().size() <= kMaxKeys && std::ranges::all_of(value.items(), IsNarrow);
+}
+
+class Controller {
+ public:
+  Controller(ControllerOptions options, std::shared_ptr<kube::Session> session)
+      : options_(std::move(options)), session_(std::move(session)) {}
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
+  ~Controller() { session_->http().Forget(this); }
+
+  Status Run(const Fd& signals) {
+    EventLoop& loop = session_->loop();
+    server_ = BERTH_TRY(net::WebServer::Listen(
+        loop, options_.listen,
+        [this](const net::WebRequest& request, const net::WebServer::Respond& respond) { Route(request, respond); }));
+    const auto metrics =
+        BERTH_TRY(net::ServeScrapers(loop, options_.metrics, {{"/metrics", [this] { return Metrics(); }}}));
+    const std::string& host = options_.advertise;
+    lease_.emplace(*session_, ObjectKey{"Lease", options_.ns, kBerth}, MakeIdentity(),
+                   fmt::format("{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]", server_->port()),
+                   options_.lease_duration);
+    installation_.emplace(*session_, *server_, options_.ns, options_.certificate_lifetime, options_.kueue_namespaces);
+    installation_->api().LimitWrites([this] { return lease_->time_left(); });
+    LogInfo(fmt::format("listening on port {}, for the cluster at {}", server_->port(), session_->config().server));
+
+    bool stopping = false;
+    loop.Watch(signals.get(), EPOLLIN, [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });
+    while (!stopping) {
+      loop.Turn(leader() != nullptr && leader()->informed() && cache_->scheduler().next_wake() <= SystemClock().Now()
+                    ? Duration(1)
+                    : kTick);
+      Step();
+    }
+    // So that it leaves no gang half bound.
+    const auto is_writing = [&] { return leader() != nullptr && leader()->is_writing(); };
+    for (const Duration until = Uptime() + kLastWrites; is_writing() && Uptime() < until;) loop.Turn(kTick);
+    const bool at_rest = !is_writing();
+    cache_.reset();
+    if (at_rest) lease_->Resign();
+    loop.Unwatch(signals.get());
+    LogInfo("stopped");
+    return {};
+  }
+
+ private:
+  [[nodiscard]] Leader* leader() const { return cache_ ? cache_->leader() : nullptr; }
+
+  void Step() {
+    installation_->Step(lease_->held());
+    if (leader() != nullptr && (!lease_->held() || lease_->term() != term_)) {
+      LogWarning("no longer leading, since the Lease could not be renewed");
+      cache_.reset();
+    }
+    if (installation_->is_known() && installation_->kueue_is_running() != beside_kueue_) {
+      beside_kueue_ = !beside_kueue_;
+      if (leader() != nullptr && leader()->is_writing())
+        election_delayed_until_ = Uptime() + lease_->time_left();  // Binds may still land.
+      LogWarning(beside_kueue_ ? "Kueue is running, so quota, preemption and suspended Jobs are left to it; berth only "
+                                 "places the pods that it admits"
+                               : "Kueue is no longer running; berth takes over its queues");
+      cache_.reset();
+    }
+    if (!cache_ && !installation_->is_known()) return;
+    if (!cache_) {
+      cache_.emplace(*session_, options_.ns,
+                     scheduler::Scheduler::Options{
+                         .origin = scheduler::Scheduler::Origin::kKubernetes,
+                         .gpus_need_a_queue = options_.gpus_need_a_queue,
+                         .ignores_queues = beside_kueue_,
+                         .settings = options_.settings,
+                         .why_no_groups =
+                             options_.buys_nodes ? "" : "berth may not buy nodes; set the chart's nodeGroups.enabled"});
+    }
+    if (leader() == nullptr && lease_->held() && Uptime() >= election_delayed_until_) Lead();
+    if (leader() != nullptr &&
+        std::exchange(installation_version_, installation_->version()) != installation_->version())
+      leader()->NoteChange(true);
+    if (!lease_->held() && !lease_->holder().empty() && std::exchange(followed_, lease_->holder()) != lease_->holder())
+      LogInfo("the leader is " + followed_);
+    cache_->Step();
+  }
+
+  void Lead() {
+    term_ = lease_->term();
+    LogInfo("leading");
+    const auto serves = [this](const std::string& ns) {
+      const auto& namespaces = cache_->scheduler().catalog().policy().namespace_labels;
+      return namespaces.contains(ns) && installation_->Serves(namespaces.at(ns));
+    };
+    cache_->Lead({[this] { return lease_->term() == term_ ? lease_->time_left() : Duration(0); },
+                  serves,
+                  beside_kueue_,
+                  options_.gang_timeout,
+                  options_.dead_node_timeout,
+                  {options_.buys_nodes, options_.ns, options_.cloud_poll},
+                  {options_.runs_notebooks, options_.notebook_deadline},
+                  options_.pipeline_helper});
+  }
+
+  net::WebResponse Metrics() {
+    Exposition out;
+    const bool leads = leader() != nullptr && leader()->informed();
+    out.Add({"berth_leader", "1 on the replica that schedules, which alone has the other metrics."}, {}, leads ? 1 : 0);
+    if (leads) leader()->metrics().Write(cache_->scheduler(), out);
+    return {200, out.Text(), kExpositionType};
+  }
+
+  void Route(const net::WebRequest& request, const net::WebServer::Respond& respond) {
+    const std::string path = request.path();
+    if (path == "/healthz") return respond({200, "{}"});
+    if (path == "/api/v1/notices/oci" && request.method == "POST") return notices_.Take(request, respond);
+    if (!Contains({"/readyz", "/review", "/api/v1/why", "/api/v1/top", "/api/v1/vacancies"}, path))
+      return respond(net::Refusal(404, "there is no such route"));
+    if (request.method != (path == "/review" ? "POST" : "GET"))
+      return respond(net::Refusal(405, "the route takes another method"));
+    if (!cache_ || !cache_->can_review()) return respond(net::Refusal(503, "berth is still reading the cluster"));
+    if (path == "/readyz")
+      return respond(installation_->is_trusted() ? net::WebResponse{200, "{}"}
+                                                 : net::Refusal(503, "it has no certificate yet"));
+    if (path != "/review")
+      return leader() != nullptr ? respond(Answer(path, net::QueryOf(request.target)))
+                                 : Forward(request.target, respond);
+    const auto review = ParseLimitedJson(request.body, kMaxReviewValues, "managedFields");
+    if (!review || !(*review)["request"]["object"].is_map())
+      return respond(net::Refusal(400, "this is no AdmissionReview"));
+    if (!IsNarrow(*review)) return respond(net::Refusal(413, fmt::format("a map in it has over {} keys", kMaxKeys)));
+    Value answer = Review(*review, cache_->scheduler());
+    if (beside_kueue_)
+      answer.At("response").At("warnings").Append("berth: Kueue is running, so berth leaves queues and quota to it");
+    respond({200, ToJson(answer)});
+  }
+
+  // The caller's identity does not come this far. So `top` names no workload, and `why` takes a pod's uid as proof
+  // that the caller may read it. Together they get a fifth of the time at most.
+  net::WebResponse Answer(const std::string& path, StringMap query) {
+    const Duration began = Uptime();
+    if (!leader()->informed()) return net::Refusal(503, "berth is still reading the cluster");
+    if (began < answers_again_at_) return net::Refusal(429, "berth is busy; ask again");
+    scheduler::Scheduler& scheduler = cache_->scheduler();
+    Value answer;
+    if (path == "/api/v1/top") {
+      answer = scheduler::DescribeUse(scheduler.engine(), {}, {});
+      answer.At("besideKueue") = beside_kueue_;
+    } else if (path == "/api/v1/vacancies") {
+      answer = scheduler::DescribeVacancies(scheduler, query["namespace"], Split(query["profiles"], ','));
+    } else {
+      const ObjectKey pod{"Pod", query["namespace"], query["pod"]};
+      const PodRecord* record = leader()->pod_cache().Find(scheduler::PodId(pod));
+      if (record == nullptr || record->uid != query["uid"]) return net::Refusal(404, "berth knows no such pod");
+      answer = scheduler::DescribeAdvice(scheduler.Advise(pod).value_or(engine::Advice{}));
+      if (const auto wait = scheduler.Explain(pod))
+        answer.At("waiting") = Value::Map({{"reason", ReasonName(wait->reason)}, {"message", wait->message}});
+    }
+    constexpr Duration kUnnoticed(20);
+    answers_again_at_ = Uptime() + 4 * std::max(Uptime() - began - kUnnoticed, Duration(0));
+    return {200, ToJson(answer)};
+  }
+
+  void Forward(const std::string& target, const net::WebServer::Respond& respond) {
+    if (lease_->holder_address().empty() || net::QueryOf(target).contains("forwarded"))
+      return respond(net::Refusal(503, "berth has no leader at the moment"));
+    const net::Transport transport{
+        .authority = installation_->authorities(), .address = lease_->holder_address(), .direct = true};
+    session_->http().Start({.url = fmt::format("https://{}{}{}forwarded=1", installation_->host(), target,
+                                               target.find('?') == std::string::npos ? '?' : '&'),
+                            .timeout = Seconds(20),
+                            .transport = std::make_shared<const net::Transport>(transport)},
+                           this, [respond](net::HttpResponse response) {
+                             respond(response.error.empty()
+                                         ? net::WebResponse{response.status, std::move(response.body)}
+                                         : net::Refusal(503, "berth's leader does not answer: " + response.error));
+                           });
+  }
+
+  ControllerOptions options_;
+  std::shared_ptr<kube::Session> session_;
+
+  std::unique_ptr<net::WebServer> server_;
+  PreemptionNoticeHandler notices_{*session_, options_.ns};
+  std::optional<kube::Lease> lease_;
+  std::optional<Installation> installation_;
+  std::optional<ClusterCache> cache_;
+  int term_ = 0;
+  int installation_version_ = 0;
+  bool beside_kueue_ = false;
+  std::string followed_;
+  Duration election_delayed_until_{};
+  Duration answers_again_at_{};
+};
+
+}  // namespace
+
+Status RunController(ControllerOptions options) {
+  const Fd signals = WatchSignals({SIGINT, SIGTERM});
+  std::signal(SIGPIPE, SIG_IGN);
+  options.settings.hide_other_namespaces = true;
+  auto session = BERTH_TRY(kube::Session::Open(options.cluster));
+  return Controller(std::move(options), std::move(session)).Run(signals);
+}
+
+}  // namespace berth::controller

@@ -1,0 +1,22 @@
+// Kubernetes Events. They are a courtesy: one that fails, or that comes while a thousand are queued, is dropped.
+#pragma once
+
+#include "kube/resources.h"
+
+namespace berth::controller {
+
+class Events {
+ public:
+  static constexpr const char* kNormal = "Normal";
+  static constexpr const char* kWarning = "Warning";
+
+  explicit Events(kube::Api& api) : api_(api) {}
+
+  void Post(const ObjectKey& key, const std::string& uid, const char* type, std::string_view reason,
+            std::string_view message);
+
+ private:
+  kube::Api& api_;
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,165 @@
+#include "controller/evictor.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "kube/resources.h"
+#include "manifest/core/attempts.h"
+
+namespace berth::controller {
+namespace {
+
+constexpr Seconds kPatience(15);
+constexpr Seconds kShieldedFor(30);
+
+}  // namespace
+
+std::string Evictor::RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since,
+                                    std::int64_t gpus) {
+  const OwnerInfo* owner = owners_.Find(owner_uid);
+  if (owner == nullptr) return "";
+  const std::string before = owner->gpu_faults.Write();
+  const std::int64_t pods = std::max<std::int64_t>(std::ssize(parts_.pod_cache.PodsOf(owner_uid)), 1);
+  // A pod's times count whole seconds.
+  const FaultVerdict verdict =
+      owners_.NoteGpuFault(owner_uid, {gpu, since + Duration(999), SystemClock().Now(), gpus * pods});
+  const std::string blame = verdict == FaultVerdict::kFreeRetry ? "" : owner->gpu_faults.DescribeBlame();
+  if (owner->gpu_faults.Write() == before) return blame;
+  if (!blame.empty()) parts_.events.Post(owner->key, owner->uid, Events::kWarning, kGpuFault, blame);
+  if (verdict == FaultVerdict::kFinal) parts_.pod_cache.RefeedPodsOf(owner_uid);
+  if (owner->key.kind != "Job") return blame;
+  Value patch = Value::Map({{"metadata", Value::Map({{"uid", owner->uid}})}});
+  Annotate(patch, kGpuFaultsAnnotation, owner->gpu_faults.Write());
+  if (verdict == FaultVerdict::kFinal) patch.At("spec").At("backoffLimit") = 0;
+  parts_.api.Send(kube::Patching(kube::PathOf(owner->key), patch), [](const kube::ApiReply& reply) {
+    if (!reply.ok() && reply.status != 404) LogWarning("cannot record a GPU's fault on its Job: " + reply.error);
+  });
+  return blame;
+}
+
+void Evictor::Evict(const engine::Eviction& eviction) {
+  const PodRecord* record = parts_.pod_cache.Find(eviction.pod);
+  const Allocation* held = parts_.scheduler.engine().AllocationOf(eviction.pod);
+  const bool has_run = record != nullptr && held != nullptr && record->stage == PodRecord::Stage::kBound;
+  const std::string blame =
+      has_run && !eviction.failed_gpu.empty()
+          ? RecordGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
+          : "";
+  if (!blame.empty()) return FailPod(eviction.pod, record->uid, fmt::format("{}; {}", blame, eviction.message));
+  Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);
+}
+
+// Deleted, it could exit with 0 and pass for a success. A phase that is set for it, its kubelet sets back. But past its
+// deadline, the kubelet ends it as failed. The condition keeps the true cause.
+void Evictor::FailPod(const std::string& id, const std::string& uid, const std::string& why) {
+  LogInfo(fmt::format("failing pod {}: {}", id, why));
+  parts_.pod_cache.NoteEviction(id, true);
+  Value cause = Value::Map({{"metadata", Value::Map({{"uid", uid}})}});
+  Value deadline = cause;
+  SetCondition(cause, kGpuFault, true, kGpuFault, why);
+  deadline.At("spec").At("activeDeadlineSeconds") = 1;
+  parts_.api.Send(kube::Patching(kube::PathOf(scheduler::PodKey(id), "status"), cause, kube::kStrategicPatch),
+                  [=, this](const kube::ApiReply& /*noted*/) {
+                    parts_.api.Send(kube::Patching(kube::PathOf(scheduler::PodKey(id)), deadline),
+                                    [=, this](const kube::ApiReply& reply) {
+                                      if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
+                                    });
+                  });
+}
+
+void Evictor::Stop(const std::string& id, const std::string& why, bool rests) {
+  const PodRecord* record = parts_.pod_cache.Find(id);
+  if (record == nullptr || record->stage == PodRecord::Stage::kWaiting || parts_.binder.Cancel(id)) return;
+  const ObjectKey key = scheduler::PodKey(id);
+  const std::string uid = record->uid;
+  parts_.pod_cache.NoteEviction(id, true);
+  LogInfo(fmt::format("evicting pod {}: {}", id, why));
+  const char* interruption = manifest::InterruptionReasonIn(why);
+  parts_.events.Post(key, uid, interruption != nullptr ? Events::kWarning : Events::kNormal,
+                     interruption != nullptr ? interruption : kPreempted, why);
+  parts_.jobs.Suspend(record->owner_uid, key.ns, why, rests) ? AwaitSuspension(id, uid) : EvictPod(id, uid);
+}
+
+void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
+  parts_.api.After(kPatience, [=, this] {
+    const PodRecord* record = parts_.pod_cache.Find(id);
+    if (record == nullptr || record->uid != uid || record->terminating || record->stage == PodRecord::Stage::kEnded)
+      return;
+    if (!parts_.jobs.IsSuspended(record->owner_uid)) return Withdraw(id, uid, "its Job did not stay suspended");
+    // A pod that its Job has stopped without was never one of its own.
+    parts_.jobs.HasStopped(record->owner_uid) ? EvictPod(id, uid) : AwaitSuspension(id, uid);
+  });
+}
+
+void Evictor::EvictPod(const std::string& id, const std::string& uid) {
+  const ObjectKey key = scheduler::PodKey(id);
+  Value eviction =
+      Value::Map({{"apiVersion", "policy/v1"}, {"kind", "Eviction"}, {"metadata", Value::Map({{"name", key.name}})}});
+  eviction.At("deleteOptions").At("preconditions").At("uid") = uid;
+  kube::ApiCall call = kube::Writing("POST", kube::PathOf(key, "eviction"), eviction);
+  call.insists = false;
+  parts_.api.Send(std::move(call), [=, this](const kube::ApiReply& reply) {
+    if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
+  });
+}
+
+void Evictor::Withdraw(const std::string& id, const std::string& uid, const std::string& why) {
+  const PodRecord* record = parts_.pod_cache.Find(id);
+  if (record == nullptr || record->uid != uid || record->terminating || !record->evicted) return;
+  LogWarning(fmt::format("pod {} stays: {}", id, why));
+  parts_.pod_cache.NoteEviction(id, false);
+  parts_.scheduler.mutable_engine().CancelEviction(id);
+  parts_.budgets.Shield(id, true);
+  parts_.api.After(kShieldedFor, [this, id] { parts_.budgets.Shield(id, false); });
+}
+
+void Evictor::WatchOveruse(const Agents& agents) {
+  std::map<std::pair<std::string, bool>, Duration> overuses;
+  for (const std::string& node : agents.overused()) {
+    for (const auto& [id, uid, message, evict] : agents.ReportOf(node)->overuses) {
+      const PodRecord* record = parts_.pod_cache.Find(id);
+      const Allocation* held = parts_.scheduler.engine().AllocationOf(id);
+      if (record == nullptr || record->uid != uid || record->terminating || held == nullptr || held->node != node)
+        continue;
+      const auto known = overuses_.find({uid, evict});
+      const bool is_due = known == overuses_.end() || (evict && Uptime() >= known->second + kPatience);
+      overuses[{uid, evict}] = is_due ? Uptime() : known->second;
+      if (is_due) parts_.events.Post(scheduler::PodKey(id), uid, Events::kWarning, kGpuMemoryExceeded, message);
+      if (!is_due || !evict) continue;
+      // To such a Job, an eviction would be no failure.
+      parts_.jobs.IsJudged(record->owner_uid)
+          ? parts_.api.Send(kube::Deleting(scheduler::PodKey(id), uid), [](const kube::ApiReply& /*reply*/) {})
+          : EvictPod(id, uid);
+    }
+  }
+  overuses_ = std::move(overuses);
+}
+
+bool Evictor::IsSplit(const GangRecord& gang) const {
+  if (gang.staying.empty() || std::ssize(gang.staying) >= gang.size) return false;
+  if (gang.lost_one || gang.unbound.empty()) return gang.lost_one;
+  // A pod without an owner is lost by an eviction. So its group is left alone if those that wait came later.
+  const PodRecord& bound = *parts_.pod_cache.Find(*gang.staying.begin());
+  return !bound.owner_uid.empty() || std::ranges::any_of(gang.unbound, [&](const std::string& id) {
+    return parts_.pod_cache.Find(id)->since <= bound.since;
+  });
+}
+
+void Evictor::WatchGangs() {
+  std::map<std::string, Split> splits;
+  std::vector<std::pair<std::string, std::string>> overdue;
+  for (const auto& [name, gang] : parts_.pod_cache.gangs()) {
+    if (!IsSplit(gang)) continue;
+    Split& split = splits[name] = splits_[name];
+    if (gang.staying.size() > split.bound) split = {Uptime(), gang.staying.size()};
+    if (Uptime() < split.since + gang_timeout_) continue;
+    const std::string why = fmt::format("only {} of its gang's {} had a node after {} (GangIncomplete)",
+                                        gang.staying.size(), Count(gang.size, "pod"), FormatDuration(gang_timeout_));
+    for (const std::string& id : gang.staying) overdue.emplace_back(id, why);
+    splits.erase(name);
+  }
+  splits_ = std::move(splits);
+  for (const auto& [id, why] : overdue) Stop(id, why, true);
+}
+
+}  // namespace berth::controller

@@ -1,0 +1,57 @@
+// Carries out the engine's evictions, and releases the bound part of a gang whose rest does not follow in time. An
+// eviction that does not take is withdrawn, so that the engine can look for other victims.
+#pragma once
+
+#include "controller/agents.h"
+#include "controller/binder.h"
+#include "controller/disruption_budgets.h"
+#include "controller/job_loop.h"
+
+namespace berth::controller {
+
+class Evictor {
+ public:
+  struct Parts {
+    kube::Api& api;
+    scheduler::Scheduler& scheduler;
+    PodCache& pod_cache;
+    Binder& binder;
+    DisruptionBudgets& budgets;
+    JobLoop& jobs;
+    Events& events;
+  };
+
+  // The parts must outlive it.
+  Evictor(Parts parts, Owners& owners, Duration gang_timeout)
+      : parts_(parts), owners_(owners), gang_timeout_(gang_timeout) {}
+
+  void Evict(const engine::Eviction& eviction);
+  // Records that a card has failed under a pod of this owner, which was bound at `since` and holds `gpus`. Gives why
+  // that counts against the owner, or "" for a free retry. See api/gpu_faults.h.
+  std::string RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
+  // With `rests`, its Job is resumed later each time.
+  void Stop(const std::string& id, const std::string& why, bool rests);
+  void WatchGangs();
+  // Warns, and later evicts, the pods that agents find using more than their share. A Job counts that as a failure.
+  void WatchOveruse(const Agents& agents);
+
+ private:
+  struct Split {
+    Duration since{};
+    size_t bound = 0;
+  };
+
+  void AwaitSuspension(const std::string& id, const std::string& uid);
+  void EvictPod(const std::string& id, const std::string& uid);
+  void FailPod(const std::string& id, const std::string& uid, const std::string& why);
+  void Withdraw(const std::string& id, const std::string& uid, const std::string& why);
+  [[nodiscard]] bool IsSplit(const GangRecord& gang) const;
+
+  Parts parts_;
+  Owners& owners_;
+  Duration gang_timeout_;
+  std::map<std::string, Split> splits_;                        // By gang.
+  std::map<std::pair<std::string, bool>, Duration> overuses_;  // When each was acted on, by uid and verdict.
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,206 @@
+#include "controller/job_loop.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "document/json.h"
+#include "manifest/core/attempts.h"
+
+namespace berth::controller {
+
+bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns) {
+  const manifest::ResolvedPod resolved = catalog.Resolve(pod, ns);
+  const bool wants_gpus = manifest::WantsGpus(pod) || resolved.demand.cards > 0;
+  return !resolved.queue.empty() || (wants_gpus && catalog.policy().FindLocalQueue(ns, "default") != nullptr);
+}
+
+void JobLoop::Observe(const ObjectKey& key, const Value* object) {
+  const bool over = object == nullptr || HasFinished(*object) || IsBeingDeleted(*object);
+  if (const auto uid = uids_.extract(key); uid && (over || jobs_.at(uid.mapped()).uid != UidOf(*object)))
+    jobs_.erase(uid.mapped());
+  if (over) return;
+  const Value& spec = (*object)["spec"];
+  Record& job = jobs_[uids_[key] = IdOfOwner(*object)];
+  job.key = key;
+  job.uid = UidOf(*object);
+  job.path = kube::PathOf(*object);
+  job.version = (*object)["metadata"]["resourceVersion"].text();
+  job.suspended = workloads::SuspendFlagOf(*object).IsTrue();
+  job.stopped = FindCondition(*object, "Suspended") != nullptr;
+  job.preempted = !AnnotationOf(*object, kPreemptedAnnotation).empty();
+  job.failing = AnnotationOf(*object, kPreemptedAnnotation) == workloads::kFailed;
+  job.ignored_failures =
+      spec["backoffLimit"].AsInt() > 0 ? ParseInt(AnnotationOf(*object, kIgnoredFailuresAnnotation)) : std::nullopt;
+  job.unjudged_failures = workloads::CountUnjudgedFailures(*object);
+  job.has_uncounted_failure &= !job.suspended;
+  job.attempts = AnnotationOf(*object, kAttemptsAnnotation);
+  job.externally_managed = workloads::IsExternallyManaged(*object);
+  job.held = AnnotationOf(*object, workloads::kHoldAnnotation) == "true";
+  job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
+  job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
+  job.limit = ParseInt(AnnotationOf(*object, kDeadlineAnnotation));
+  Findings ignored;
+  if (key.kind == "Job" && !job.limit && (job.suspended || !job.deadline))
+    job.limit = manifest::ReadDeadline(Field(*object, ignored));
+  job.started = ParseTime((*object)["status"]["startTime"].text());
+  if (std::exchange(job.evictions, workloads::CountEvictions(*object)) != workloads::CountEvictions(*object))
+    job.failed_on.clear();
+  job.pod = nullptr;
+  if (job.suspended) {
+    const Value pod = workloads::SamplePodOf(*object);
+    job.pod = std::make_shared<const manifest::PodSpec>(manifest::ReadPod(Field(pod, ignored)));
+  }
+  due_.insert(IdOfOwner(*object));
+}
+
+void JobLoop::NotePodOf(const std::string& uid) {
+  if (jobs_.contains(uid)) due_.insert(uid);
+}
+
+void JobLoop::NoteSettings() {
+  for (const auto& [uid, job] : jobs_) {
+    if (job.suspended) due_.insert(uid);
+  }
+}
+
+void JobLoop::NotePendingDiagnosis(const std::string& uid, bool begins) {
+  begins ? static_cast<void>(pending_diagnoses_.insert(uid)) : static_cast<void>(pending_diagnoses_.extract(uid));
+  NotePodOf(uid);
+}
+
+void JobLoop::NoteFailure(const std::string& uid, int attempt, const std::string& node) {
+  if (!IsJudged(uid) || jobs_.at(uid).evictions + 1 != attempt) return;
+  Record& job = jobs_.at(uid);
+  job.failed_on.insert(node);
+  job.has_uncounted_failure = !job.suspended;
+  due_.insert(uid);
+}
+
+bool JobLoop::IsSuspended(const std::string& uid) const { return jobs_.contains(uid) && jobs_.at(uid).suspended; }
+
+void JobLoop::Step() {
+  for (const std::string& uid : std::exchange(due_, {})) {
+    const auto job = jobs_.find(uid);
+    if (job != jobs_.end() && job->second.written_at != job->second.version && Uptime() >= job->second.not_before)
+      Reconcile(uid, job->second);
+  }
+}
+
+void JobLoop::Judge(const std::string& uid, Record& job) {
+  const auto is_bound = [&](const std::string& id) { return pod_cache_.Find(id)->stage != PodRecord::Stage::kWaiting; };
+  const bool has_pods = std::ranges::any_of(pod_cache_.PodsOf(uid), is_bound) && !catalog_.ignores_queues();
+  if (has_pods ? job.suspended : pending_diagnoses_.contains(uid) || job.unjudged_failures == 0) return;
+  Value patch = Value::Map({{"spec", Value::Map({{"suspend", has_pods}})}});
+  patch.At("metadata").At("annotations").At(kPreemptedAnnotation) = has_pods ? Value(workloads::kFailed) : Value();
+  if (!has_pods) patch.At("spec").At("backoffLimit") = 0;
+  Write(uid, job, std::move(patch));
+}
+
+void JobLoop::Reconcile(const std::string& uid, Record& job) {
+  if (job.suspending) return;
+  const bool has_failure = job.unjudged_failures > 0 || job.has_uncounted_failure;
+  if (job.ignored_failures && has_failure && (job.failing || !job.suspended)) return Judge(uid, job);
+  const bool served = !job.externally_managed && (job.ours || serves_(job.key.ns));
+  const std::set<std::string>& pods = pod_cache_.PodsOf(uid);
+  Value patch;
+  if (job.suspended) {
+    // Resumed too soon, it would find its old pods ending, and count them as failed.
+    const bool has_stopped = pods.empty() && (job.stopped || (!job.started && !job.preempted));
+    if (job.held || !has_stopped || !(job.preempted || (served && IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
+      return;
+    workloads::SuspensionIn(patch, job.key.kind).At("suspend") = false;
+    if (job.ignored_failures)
+      Annotate(patch, kIgnoredFailuresAnnotation,
+               std::to_string(Saturate(Total{*job.ignored_failures} + job.unjudged_failures)));
+    if (job.limit) patch.At("spec").At("activeDeadlineSeconds") = Value();
+  } else if (job.limit && !job.deadline && job.started && (served || job.evictions > 0) &&
+             std::ranges::any_of(pods, [&](const std::string& id) { return pod_cache_.Find(id)->stays(); })) {
+    const std::int64_t waited = std::chrono::ceil<Seconds>(SystemClock().Now() - *job.started).count();
+    patch.At("spec").At("activeDeadlineSeconds") =
+        std::clamp<std::int64_t>(*job.limit, 1, kMaxInt32) + std::max<std::int64_t>(waited, 0);
+  } else if (!job.preempted) {
+    return;
+  }
+  patch.At("metadata").At("annotations").At(kPreemptedAnnotation) = Value();
+  if (job.limit) Annotate(patch, kDeadlineAnnotation, std::to_string(*job.limit));
+  Write(uid, job, std::move(patch));
+}
+
+void JobLoop::Write(const std::string& uid, Record& job, Value patch) {
+  patch.At("metadata").At("resourceVersion") = job.written_at = job.version;
+  api_.Send(kube::Patching(job.path, patch), [this, uid](const kube::ApiReply& reply) {
+    const auto found = jobs_.find(uid);
+    if (found == jobs_.end() || reply.status == 409) return;  // A newer version is on its way.
+    Record& same = found->second;
+    same.failures = reply.ok() ? 0 : same.failures + 1;
+    if (reply.ok()) return;
+    LogWarning(fmt::format("cannot update {} in {}: {}", same.key.Title(), same.key.ns, reply.error));
+    api_.After(kube::Pause(same.failures, Seconds(60)), [this, uid] {
+      if (jobs_.contains(uid)) jobs_.at(uid).written_at.clear();
+      NotePodOf(uid);
+    });
+  });
+}
+
+std::string JobLoop::RecordOfAttempts(const std::string& uid, const std::string& why, const std::string& node) const {
+  const Record& job = jobs_.at(uid);
+  manifest::Attempt attempt{job.evictions + 1};
+  std::set<std::string> nodes = job.failed_on;
+  nodes.insert(node);
+  for (const std::string& id : pod_cache_.PodsOf(uid)) {
+    const PodRecord& pod = *pod_cache_.Find(id);
+    nodes.insert(pod.node);
+    if (!pod.node.empty()) attempt.start = std::min(attempt.start.value_or(pod.since), pod.since);
+  }
+  nodes.erase("");
+  attempt.nodes = manifest::ListNodes(nodes);
+  Value attempts = ParseJson(job.attempts).value_or(Value());
+  manifest::RecordAttempt(attempts, attempt, SystemClock().Now(), why);
+  return ToJson(attempts);
+}
+
+bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const std::string& why, bool rests,
+                      const std::string& node) {
+  const auto found = jobs_.find(uid);
+  if (found == jobs_.end() || found->second.externally_managed || found->second.key.ns != ns) return false;
+  Record& job = found->second;
+  if ((job.suspended && !job.failing) || job.suspending) return true;
+  job.suspending = true;
+  job.written_at = job.version;  // What it knows of the Job is out of date from here.
+  Value patch = Value::Map({{"metadata", Value::Map({{"uid", job.uid}})}});
+  workloads::SuspensionIn(patch, job.key.kind).At("suspend") = true;
+  Annotate(patch, kAttemptsAnnotation, RecordOfAttempts(uid, why, node));
+  Annotate(patch, kPreemptedAnnotation, "true");
+  Annotate(patch, kEvictionsAnnotation, std::to_string(job.evictions + 1));
+  Annotate(patch, kLastEvictionAnnotation, why);
+  if (rests) {
+    const Duration rest = Backoff(job.evictions + 1);
+    job.not_before = Uptime() + rest;
+    api_.After(rest, [this, uid] { NotePodOf(uid); });
+  }
+  SendSuspension(uid, patch, why, 1);
+  return true;
+}
+
+// It insists, since a failure whose cause is not on record would be judged as the job's own.
+void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const std::string& why, int attempt) {
+  constexpr int kMaxAttempts = 8;
+  const auto found = jobs_.find(uid);
+  if (found == jobs_.end() || !found->second.suspending) return;
+  const Record& job = found->second;
+  api_.Send(kube::Patching(job.path, patch), [=, this, key = job.key, real_uid = job.uid](const kube::ApiReply& reply) {
+    if (!reply.ok() && attempt == 1)
+      LogWarning(fmt::format("cannot suspend {} in {}: {}", key.Title(), key.ns, reply.error));
+    if (!reply.ok() && attempt < kMaxAttempts)
+      return api_.After(kube::Pause(attempt, Seconds(2)), [=, this] { SendSuspension(uid, patch, why, attempt + 1); });
+    if (jobs_.contains(uid)) jobs_.at(uid).suspending = false;
+    NotePodOf(uid);
+    const char* interruption = manifest::InterruptionReasonIn(why);
+    if (reply.ok())
+      return events_.Post(key, real_uid, Events::kNormal, interruption != nullptr ? interruption : kPreempted,
+                          why + "; it returns to its queue");
+    if (jobs_.contains(uid)) jobs_.at(uid).written_at.clear();
+  });
+}
+
+}  // namespace berth::controller

@@ -1,0 +1,100 @@
+// All that berth writes to Jobs, and to the sets that can be suspended like them. Each goes by IdOfOwner().
+//
+// Evicting a Job's pod would spend its backoffLimit, so a Job is suspended instead, marked as berth's doing, and
+// resumed once its pods have gone. A Job that was written for Kueue, suspended, is resumed as soon as a queue takes it,
+// and its pods do the waiting. Kubernetes would count that wait against its deadline, so the deadline is set aside
+// until a pod is bound.
+//
+// A Job of `berth run` has no retries of its own, yet must outlive the loss of a node, whose first sign is often that
+// a pod on another node fails. So its backoffLimit is endless, and berth judges each failure: it stops the other pods,
+// and if all of them end on sound nodes and cards, lowers the limit to 0. Otherwise the failure is excused.
+#pragma once
+
+#include <functional>
+
+#include "controller/events.h"
+#include "controller/pod_cache.h"
+
+namespace berth::controller {
+
+// Takes the pod of a Job's template.
+bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);
+
+class JobLoop {
+ public:
+  // Whether berth runs the suspended Jobs of this namespace.
+  using Serves = std::function<bool(const std::string&)>;
+
+  // All must outlive it.
+  JobLoop(kube::Api& api, const manifest::Catalog& catalog, const PodCache& pod_cache, Events& events, Serves serves)
+      : api_(api), catalog_(catalog), pod_cache_(pod_cache), events_(events), serves_(std::move(serves)) {}
+
+  // Takes the Job, or null once it is gone.
+  void Observe(const ObjectKey& key, const Value* object);
+  void NotePodOf(const std::string& uid);
+  void NoteSettings();
+  // While there is doubt, no failure is judged. Calls nest.
+  void NotePendingDiagnosis(const std::string& uid, bool begins);
+  // Of a pod that its Job has yet to count. While other pods are ready, Kubernetes does that only with its replacement.
+  void NoteFailure(const std::string& uid, int attempt, const std::string& node);
+  void Step();
+
+  // False unless this is a Job that berth may suspend. With `rests`, it is resumed later each time. `node` is one that
+  // it ran on, in case that pod has gone.
+  bool Suspend(const std::string& uid, const std::string& ns, const std::string& why, bool rests,
+               const std::string& node = "");
+  [[nodiscard]] bool IsJudged(const std::string& uid) const {
+    return jobs_.contains(uid) && jobs_.at(uid).ignored_failures.has_value();
+  }
+  [[nodiscard]] bool IsSuspended(const std::string& uid) const;
+  // Requires a Job that is suspended.
+  [[nodiscard]] bool HasStopped(const std::string& uid) const { return jobs_.at(uid).stopped; }
+
+ private:
+  struct Record {
+    ObjectKey key;
+    std::string uid;
+    std::string path;
+    std::string version;
+    bool suspended = false;
+    bool suspending = false;
+    bool stopped = false;    // Kubernetes has acted on that.
+    bool preempted = false;  // berth did it.
+    bool failing = false;    // That was to judge a failure.
+    bool externally_managed = false;
+    bool held = false;
+    bool ours = false;                             // Its pods name berth.
+    std::shared_ptr<const manifest::PodSpec> pod;  // Only while it is suspended.
+    std::optional<std::int64_t> deadline;
+    std::optional<std::int64_t> limit;  // What its deadline is to be, from its start.
+    std::optional<Time> started;
+    std::int64_t evictions = 0;
+    std::string attempts;
+    std::optional<std::int64_t> ignored_failures;  // Only if its failures are for berth to judge.
+    std::int64_t unjudged_failures = 0;
+    bool has_uncounted_failure = false;
+    std::set<std::string> failed_on;  // Nodes, in this attempt.
+    std::string written_at;           // The version that a patch under way was made for.
+    Duration not_before{};
+    int failures = 0;
+  };
+
+  void Reconcile(const std::string& uid, Record& job);
+  void Judge(const std::string& uid, Record& job);
+  [[nodiscard]] std::string RecordOfAttempts(const std::string& uid, const std::string& why,
+                                             const std::string& node) const;
+  void Write(const std::string& uid, Record& job, Value patch);
+  void SendSuspension(const std::string& uid, const Value& patch, const std::string& why, int attempt);
+
+  kube::Api& api_;
+  const manifest::Catalog& catalog_;
+  const PodCache& pod_cache_;
+  Events& events_;
+  Serves serves_;
+  std::map<ObjectKey, std::string> uids_;
+  std::map<std::string, Record> jobs_;  // Those that have not ended.
+  std::set<std::string> due_;
+  std::multiset<std::string> pending_diagnoses_;
+};
+
+}  // namespace berth::controller

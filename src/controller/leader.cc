@@ -1,0 +1,148 @@
+#include "controller/leader.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "manifest/core/usage_annotations.h"
+
+namespace berth::controller {
+namespace {
+
+constexpr size_t kBindsAtOnce = 16;
+
+}  // namespace
+
+Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueReporter& queues, const Agents& agents,
+               Options options)
+    : session_(session),
+      scheduler_(scheduler),
+      queues_(queues),
+      agents_(agents),
+      options_(std::move(options)),
+      urgent_(session, kBindsAtOnce),
+      background_(session, 4),
+      for_queues_(session, 2),
+      for_pipelines_(session, 8),
+      pod_cache_(scheduler, owners_, options_.beside_kueue),
+      jobs_(urgent_, scheduler.catalog(), pod_cache_, events_, options_.serves),
+      evictor_({urgent_, scheduler, pod_cache_, binder_, budgets_, jobs_, events_}, owners_, options_.gang_timeout),
+      interruptions_({urgent_, scheduler, pod_cache_, binder_, budgets_, jobs_, events_}, owners_, evictor_,
+                     options_.dead_node_timeout) {
+  for (kube::Api* api : {&urgent_, &background_, &for_queues_, &for_pipelines_}) api->LimitWrites(options_.time_left);
+  for (const std::string_view kind : {"Job", "Deployment", "ReplicaSet", "StatefulSet"})
+    Follow(kind, kind != "Job", [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
+  for (const char* kind : workloads::kSetKinds)
+    Follow(kind, false, [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
+  for (const char* kind : {"PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"})
+    Follow(kind, false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
+  Follow("GpuMachine", false, [this](const ObjectKey& key, const Value* object) { node_groups_.Observe(key, object); });
+  if (options_.notebooks.runs)
+    Follow("Notebook", false, [this](const ObjectKey& key, const Value* object) { notebooks_.Observe(key, object); });
+  for (const std::string& kind : options_.pipeline_helper.empty() ? Strings{} : Strings{kRunKind, kStepKind})
+    Follow(kind, false, [this](const ObjectKey& key, const Value* object) { pipelines_.loop().Observe(key, object); });
+  Follow("PodDisruptionBudget", false,
+         [this](const ObjectKey& key, const Value* object) { budgets_.Observe(key, object); });
+}
+
+void Leader::Follow(std::string_view kind, bool metadata_only, kube::Reflector::Listener listener) {
+  reflectors_.emplace_back(session_, kube::ResourceOf(kind), kube::ListScope{.metadata_only = metadata_only},
+                           [this, listener = std::move(listener)](const ObjectKey& key, Value* object) {
+                             changed_ |= key.kind != "Pod" && !IsPipelineKind(key.kind);
+                             listener(key, object);
+                           });
+}
+
+void Leader::ObserveOwner(const ObjectKey& key, const Value* object) {
+  for (const std::string& uid : owners_.Set(key, object)) pod_cache_.RefeedPodsOf(uid);
+  if (workloads::CanBeSuspended(key.kind)) jobs_.Observe(key, object);
+  pipelines_.loop().Observe(key, object);
+  if (key.kind == "StatefulSet" && options_.notebooks.runs) notebooks_.Observe(key, object);
+}
+
+void Leader::NoteChange(bool of_settings) {
+  changed_ = true;
+  if (of_settings) jobs_.NoteSettings();
+  if (of_settings) notebooks_.NoteSettings();
+  if (of_settings) pipelines_.loop().NoteSettings();
+}
+
+void Leader::NoteDefinition(const std::string& name) {
+  for (kube::Reflector& reflector : reflectors_) {
+    if (name.starts_with(reflector.resource().plural + ".")) reflector.LookAgain();
+  }
+}
+
+bool Leader::informed() const { return follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::current); }
+
+void Leader::TakePodChanges() {
+  for (const auto& [id, owner_uid] : pod_cache_.TakeChanges()) {
+    budgets_.NotePod(id);
+    jobs_.NotePodOf(owner_uid);
+    changed_ = true;
+  }
+}
+
+void Leader::RequeueIdlePods() {
+  for (const auto& [id, why] : std::exchange(idle_pods_, {})) {
+    if (const PodRecord* pod = pod_cache_.Find(id); pod != nullptr && pod->stays())
+      evictor_.Stop(id, fmt::format("{} ({})", why, manifest::kIdle), true);
+  }
+}
+
+void Leader::Step(bool informed) {
+  // Pods come last, since what a running pod holds is worked out from the rest.
+  if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::current)) {
+    follows_pods_ = true;
+    Follow("Pod", false, [this](const ObjectKey& key, Value* object) {
+      interruptions_.Observe(key, object);
+      if (options_.notebooks.runs) notebooks_.Observe(key, object);
+      pipelines_.loop().Observe(key, object);
+      idle_pods_.erase(scheduler::PodId(key));
+      if (object != nullptr && !options_.beside_kueue &&
+          !manifest::MonitorsWordOn(*object, manifest::kReclaimAnnotation).empty())
+        idle_pods_[scheduler::PodId(key)] = manifest::MonitorsWordOn(*object, manifest::kReclaimAnnotation);
+      pod_cache_.Observe(key, object);
+    });
+  }
+  TakePodChanges();
+  if (!informed || !this->informed() || options_.time_left() <= Duration(0)) return;
+  binder_.FollowUp();
+  interruptions_.Step();
+  TakePodChanges();
+  changed_ |= budgets_.Flush();
+  changed_ |= node_groups_.Step(options_.time_left());
+  if (std::exchange(changed_, false) || scheduler_.next_wake() <= SystemClock().Now()) {
+    const Time now = SystemClock().Now();
+    engine::Plan plan = metrics_.Decide(scheduler_, now, [&](const std::string& id) {
+      return pod_cache_.Find(id) != nullptr ? pod_cache_.Find(id)->since : now;
+    });
+    binder_.Start(std::move(plan.starts));
+    node_groups_.Order(plan.purchases);
+    for (const engine::Eviction& eviction : plan.evictions) evictor_.Evict(eviction);
+    for (auto& [id, node] : plan.nominations) conditions_.Nominate(id, std::move(node));
+    conditions_.NoteChange();
+    queues_.NoteChange();
+  }
+  if (!std::exchange(announced_, true)) {
+    LogInfo(fmt::format("scheduling {}, with {} running", Count(std::ssize(scheduler_.fleet().nodes()), "node"),
+                        Count(scheduler_.engine().running_pods(), "pod")));
+  }
+  prebinder_.Step();
+  RequeueIdlePods();
+  evictor_.WatchOveruse(agents_);
+  jobs_.Step();
+  notebooks_.Step();
+  pipelines_.loop().Reconcile(SystemClock().Now());
+  conditions_.Step();
+  if (!options_.beside_kueue) queues_.Step(for_queues_, scheduler_);
+  if (Uptime() >= next_volume_retry_) {
+    next_volume_retry_ = Uptime() + std::chrono::minutes(2);
+    scheduler_.ForgetRefusedVolumes();
+    changed_ = true;
+  }
+  if (options_.beside_kueue || Uptime() < next_look_at_gangs_) return;
+  next_look_at_gangs_ = Uptime() + Duration(500);
+  evictor_.WatchGangs();
+}
+
+}  // namespace berth::controller

@@ -1,0 +1,86 @@
+// All that only the leader does. It begins by listing the pods anew, so it knows of every bind that an earlier leader
+// made, and what it knows is derived from the cluster and from nothing else.
+#pragma once
+
+#include <list>
+
+#include "controller/cluster_pipelines.h"
+#include "controller/evictor.h"
+#include "controller/interruptions.h"
+#include "controller/node_group_controller.h"
+#include "controller/notebook_controller.h"
+#include "controller/pod_condition_writer.h"
+#include "controller/queue_reporter.h"
+#include "kube/reflector.h"
+#include "scheduler/scheduler_metrics.h"
+
+namespace berth::controller {
+
+class Leader {
+ public:
+  struct Options {
+    std::function<Duration()> time_left;  // In which it may write.
+    JobLoop::Serves serves;
+    bool beside_kueue = false;
+    Duration gang_timeout{};
+    Duration dead_node_timeout{};
+    NodeGroupController::Options buying;
+    NotebookController::Options notebooks;
+    std::string pipeline_helper;  // An image. Without one, no pipelines are run.
+  };
+
+  // All must outlive it. The scheduler has the nodes and the settings, and no pods.
+  Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueReporter& queues, const Agents& agents,
+         Options options);
+
+  // For when nodes, or settings too, have changed.
+  void NoteChange(bool of_settings);
+  // For when a CustomResourceDefinition of this name may have come.
+  void NoteDefinition(const std::string& name);
+  // Decides on what has changed, and acts. `informed` says whether nodes and settings are current.
+  void Step(bool informed);
+
+  [[nodiscard]] bool informed() const;
+  [[nodiscard]] bool is_writing() const { return urgent_.pending() > 0; }
+  [[nodiscard]] const scheduler::SchedulerMetrics& metrics() const { return metrics_; }
+  [[nodiscard]] const PodCache& pod_cache() const { return pod_cache_; }
+
+ private:
+  void Follow(std::string_view kind, bool metadata_only, kube::Reflector::Listener listener);
+  void ObserveOwner(const ObjectKey& key, const Value* object);
+  void RequeueIdlePods();
+  void TakePodChanges();
+
+  kube::Session& session_;
+  scheduler::Scheduler& scheduler_;
+  QueueReporter& queues_;
+  const Agents& agents_;
+  Options options_;
+  kube::Api urgent_;  // So that no bind waits behind a condition or an event.
+  kube::Api background_;
+  kube::Api for_queues_;
+  kube::Api for_pipelines_;
+  Events events_{background_};
+  Owners owners_;
+  PodCache pod_cache_;
+  DevicePreBinder prebinder_{urgent_, agents_, scheduler_, pod_cache_};
+  Binder binder_{urgent_, scheduler_, pod_cache_, prebinder_, events_};
+  DisruptionBudgets budgets_{scheduler_, pod_cache_};
+  JobLoop jobs_;
+  Evictor evictor_;
+  Interruptions interruptions_;
+  PodConditionWriter conditions_{background_, scheduler_, pod_cache_, owners_, events_};
+  NodeGroupController node_groups_{for_queues_, scheduler_, options_.buying};
+  NotebookController notebooks_{for_queues_, events_, options_.serves, options_.notebooks.deadline};
+  ClusterPipelines pipelines_{for_pipelines_, options_.serves, options_.pipeline_helper};
+  std::list<kube::Reflector> reflectors_;
+  scheduler::SchedulerMetrics metrics_;
+  StringMap idle_pods_;  // Those that the monitor wants stopped, each with why.
+  bool follows_pods_ = false;
+  bool announced_ = false;
+  bool changed_ = true;
+  Duration next_look_at_gangs_{};
+  Duration next_volume_retry_{};
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,74 @@
+// The monitor of a cluster. It is a process apart from the controller, so that its volume can never hold up scheduling.
+// It stops a notebook itself; a job is the controller's to suspend, which it asks for by an annotation on the pods.
+#pragma once
+
+#include "controller/cluster_cache.h"
+#include "controller/monitor/cluster_probes.h"
+#include "controller/monitor/scraper.h"
+#include "monitoring/monitor.h"
+
+namespace berth::controller {
+
+class ClusterMonitor final : private monitoring::MonitorBackend {
+ public:
+  // The session must outlive it. berth itself is in `ns`.
+  ClusterMonitor(kube::Session& session, const std::string& ns, Strings exporters_namespaces,
+                 const monitoring::Monitor::Options& options);
+  ClusterMonitor(const ClusterMonitor&) = delete;
+  ClusterMonitor& operator=(const ClusterMonitor&) = delete;
+
+  void Step();
+  [[nodiscard]] bool is_informed() const;
+  // "" if there is no such namespace.
+  [[nodiscard]] std::string UidOfNamespace(const std::string& name) const {
+    return namespaces_.contains(name) ? namespaces_.at(name) : "";
+  }
+  monitoring::Monitor& monitor() { return monitor_; }
+
+ private:
+  struct RunningPod {
+    std::string origin;  // Only of a notebook's.
+    std::string warning;
+    bool is_marked_for_reclaim = false;
+    bool is_ours = false;
+    bool is_sandboxed = false;
+  };
+
+  scheduler::Scheduler& scheduler() override { return cache_.scheduler(); }
+  void Sample(const monitoring::HeldJobs& jobs, Duration period, Time now, monitoring::Readings& readings) override;
+  [[nodiscard]] std::string UserOf(const Value& pod) const override;
+  [[nodiscard]] std::string ResourceIdOf(const std::string& node) const override {
+    return resource_ids_.contains(node) ? resource_ids_.at(node) : "";
+  }
+  std::optional<Activity> ActivityOf(const monitoring::UsageSession& notebook) override;
+  std::vector<monitoring::WaitingPod> WaitingPods(size_t most) override;
+  std::map<std::string, Allocation> PlacedPods() override { return placed_; }
+  [[nodiscard]] bool CanReclaim(const monitoring::UsageSession& session) const override;
+  void Warn(const monitoring::HeldJobs& jobs, const StringMap& warnings) override;
+  void Reclaim(const monitoring::HeldJob& job, const std::string& why, Time now) override;
+
+  void ObserveSetting(const ObjectKey& key, const Value* object);
+  void ObservePod(const ObjectKey& key, const Value* pod);
+  void Tell(const monitoring::UsageSession& session, const char* annotation, const std::string& text);
+  void ReportAlarms(Time now);
+
+  kube::Session& session_;
+  kube::Api api_;
+  Events events_{api_};
+  monitoring::Monitor monitor_;
+  Scraper scraper_;
+  ClusterProbes probes_{session_.http(), monitor_.period()};
+  StringMap namespaces_;
+  StringMap resource_ids_;
+  std::map<ObjectKey, Value> notebooks_;
+  std::map<ObjectKey, RunningPod> running_;   // Those with GPUs.
+  std::map<ObjectKey, std::string> waiting_;  // berth's, as JSON.
+  std::map<std::string, Allocation> placed_;
+  std::map<std::string, Value> alarm_statuses_;
+  ClusterCache cache_;
+  std::list<kube::Reflector> reflectors_;
+  Time reported_;
+  bool follows_pods_ = false;
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,21 @@
+// `berth monitor`: a cluster's monitor and its two ports, on one event loop.
+#pragma once
+
+#include "kube/config.h"
+#include "monitoring/monitor.h"
+
+namespace berth::controller {
+
+struct MonitorServerOptions {
+  kube::KubeConfig cluster;
+  std::string ns;  // berth's own.
+  Strings exporters_namespaces{"gpu-operator", "nvidia-gpu-operator", "gpu-operator-resources", "kube-system"};
+  std::string listen = ":9401";
+  std::string metrics = ":9400";
+  monitoring::Monitor::Options monitor;
+};
+
+// Until SIGTERM or SIGINT.
+Status RunMonitor(MonitorServerOptions options);
+
+}  // namespace berth::controller

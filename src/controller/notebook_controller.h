@@ -1,0 +1,60 @@
+// Runs the Notebooks of a cluster that lacks Kubeflow's controller. Each gets a Secret, which its server demands of
+// every caller, and a pod. One that has a StatefulSet is Kubeflow's.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "controller/events.h"
+#include "notebooks/lifecycle.h"
+
+namespace berth::controller {
+
+class NotebookController {
+ public:
+  struct Options {
+    bool runs = false;
+    Duration deadline = notebooks::kUsualNotebookDeadline;
+  };
+  // Whether this namespace is opted in.
+  using Serves = std::function<bool(const std::string&)>;
+
+  // Both must outlive it.
+  NotebookController(kube::Api& api, Events& events, Serves serves, Duration deadline)
+      : api_(api), events_(events), serves_(std::move(serves)), deadline_(deadline) {}
+
+  // Takes a Notebook, a StatefulSet or a Pod, or null once it is gone.
+  void Observe(const ObjectKey& key, const Value* object);
+  void NoteSettings();
+  void Step();
+
+ private:
+  struct Record {
+    Value notebook;
+    Value pod;  // The one that has the name of the notebook's.
+    bool has_stateful_set = false;
+    std::string fault;  // Why its pod cannot be made.
+    bool fault_may_pass = false;
+    Value unkept_status;  // What it should be, if another's definition of the kind drops or refuses our fields.
+    int failures = 0;
+    bool is_writing = false;
+    Duration makes_pod_at{};
+    Time wake{};
+  };
+
+  void Reconcile(const ObjectKey& key, Record& record, Time now);
+  [[nodiscard]] std::string WhyNotRun(const Record& record) const;
+  void MakePod(const ObjectKey& key, const Value& notebook);
+  void WriteStatus(const ObjectKey& key, const Value& notebook, const Value& status);
+  void Write(const ObjectKey& key, kube::ApiCall call,
+             std::function<void(Record&, const kube::ApiReply&)> then = nullptr);
+
+  kube::Api& api_;
+  Events& events_;
+  Serves serves_;
+  Duration deadline_;
+  std::map<ObjectKey, Record> records_;  // By the notebook's key.
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,65 @@
+// What pods take from the Jobs, Deployments, ReplicaSets, StatefulSets and sets that own them.
+//
+// An owner's id is its uid. A set's is its kind, namespace and name, since its pods may know no more of it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "api/gpu_faults.h"
+#include "workloads/sets.h"
+#include "workloads/suspension.h"
+
+namespace berth::controller {
+
+struct OwnerInfo {
+  ObjectKey key;
+  std::string uid;
+  std::string parent_uid;  // Of a ReplicaSet's Deployment.
+  Value object;            // With only what Inherit() reads.
+  workloads::OwnerSpec spec;
+  std::int64_t gang_size = 0;
+  std::int64_t arrival = 0;
+  std::shared_ptr<const workloads::SetSpec> set;
+  int attempt = 1;
+  bool failing = false;         // See CountUnjudgedFailures().
+  std::int64_t generation = 0;  // Only of a kind that changes its pods in place.
+  GpuFaultRecord gpu_faults;    // Under its own pods. Only a Job's is stored, and outlives this controller.
+};
+
+std::string IdOfOwner(const Value& owner);
+
+class Owners {
+ public:
+  // "" unless it is of a kind that berth follows.
+  static std::string IdOfOwnerOf(const Value& pod);
+
+  // Takes the object, or null once it is gone. Returns the ids of the owners whose pods it changes something for.
+  Strings Set(const ObjectKey& key, const Value* object);
+
+  // The top-level owner of this one; null until both have been seen.
+  [[nodiscard]] const OwnerInfo* Top(const std::string& uid) const;
+
+  // Null unless it has been seen.
+  [[nodiscard]] const OwnerInfo* Find(const std::string& uid) const {
+    const auto found = owners_.find(uid);
+    return found == owners_.end() ? nullptr : &found->second;
+  }
+  // Requires an owner that has been seen.
+  FaultVerdict NoteGpuFault(const std::string& uid, const GpuFault& fault) {
+    return owners_.at(uid).gpu_faults.Note(fault);
+  }
+
+  // Timestamps count seconds. Within one, objects arrive in the order in which they are first seen.
+  std::int64_t NoteArrival(const Value& object);
+
+ private:
+  std::map<ObjectKey, std::string> uids_;
+  std::map<std::string, OwnerInfo> owners_;
+  std::map<std::string, std::set<std::string>> children_;
+  std::int64_t arrivals_ = 0;
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,231 @@
+#include "controller/pod_cache.h"
+
+#include <algorithm>
+
+#include "base/event_loop.h"
+#include "document/json.h"
+#include "scheduler/pod_constraints_cache.h"
+
+namespace berth::controller {
+namespace {
+
+using Stage = PodRecord::Stage;
+
+bool IsKueueGate(const Value& gate) { return gate["name"].text().starts_with("kueue.x-k8s.io/"); }
+
+// The kubelet would give a share to no container of a pod that lacks the resource, and a card to none that has it.
+std::optional<Wait> WhyNotShared(const Value& pod) {
+  const bool wants_share =
+      !AnnotationOf(pod, kGpuMemoryAnnotation).empty() || !AnnotationOf(pod, kGpuFractionAnnotation).empty();
+  if (manifest::AsksForShares(pod) == wants_share) return std::nullopt;
+  return Wait{Reason::kInvalid, wants_share ? "berth's webhook has not seen that it wants a share of a card; have its "
+                                              "namespace opted in, and create it anew"
+                                            : fmt::format("{} does not say how large a share; use the annotation {}",
+                                                          kShareResource, kGpuMemoryAnnotation)};
+}
+
+std::uint64_t DigestOf(const Value& pod, const PodRecord& record) {
+  std::string text = record.labels + ToJson(pod["metadata"]["annotations"]) + ToJson(pod["spec"]["resources"]);
+  for (const Value& container : pod["spec"]["containers"].items()) text += ToJson(container["resources"]);
+  for (const Value& status : pod["status"]["containerStatuses"].items())
+    text += ToJson(status["allocatedResources"]) + ToJson(status["resources"]);
+  text += {static_cast<char>(record.stage), static_cast<char>(IsLeaving(pod))};
+  return StableHash(text);
+}
+
+}  // namespace
+
+const PodRecord* PodCache::Find(const std::string& id) const {
+  const auto found = pods_.find(id);
+  return found == pods_.end() ? nullptr : &found->second;
+}
+
+Unbound* PodCache::FindUnbound(const std::string& id, const std::string& uid) {
+  const auto found = unbound_.find(id);
+  return found == unbound_.end() || pods_.at(id).uid != uid ? nullptr : &found->second;
+}
+
+const std::set<std::string>& PodCache::PodsOf(const std::string& owner_uid) const {
+  static const std::set<std::string> kNone;
+  const auto found = by_owner_.find(owner_uid);
+  return found == by_owner_.end() ? kNone : found->second;
+}
+
+void PodCache::Index(const std::string& id, const PodRecord& record, bool present) {
+  const auto set = [&](std::set<std::string>& ids, bool member) {
+    present&& member ? static_cast<void>(ids.insert(id)) : static_cast<void>(ids.erase(id));
+  };
+  changes_.emplace_back(id, record.owner_uid);
+  if (!record.owner_uid.empty()) {
+    set(by_owner_[record.owner_uid], record.stage != Stage::kEnded);
+    if (by_owner_[record.owner_uid].empty()) by_owner_.erase(record.owner_uid);
+  }
+  if (record.gang.empty()) return;
+  GangRecord& gang = gangs_[record.gang];
+  if (present) gang.size = record.gang_size;
+  set(gang.unbound, record.stage <= Stage::kBinding);
+  set(gang.staying, record.stays());
+  gang.lost_one &= std::ssize(gang.staying) < gang.size;
+  if (gang.unbound.empty() && gang.staying.empty()) gangs_.erase(record.gang);
+}
+
+void PodCache::Remove(const std::string& id) {
+  const auto entry = pods_.extract(id);
+  if (entry.empty()) return;
+  const PodRecord& record = entry.mapped();
+  if (const auto gang = gangs_.find(record.gang); gang != gangs_.end() && record.stage <= Stage::kBinding) {
+    const auto is_as_old = [&](const std::string& other) { return record.since <= pods_.at(other).since; };
+    gang->second.lost_one |= record.stage == Stage::kBinding || std::ranges::any_of(gang->second.staying, is_as_old);
+  }
+  Index(id, record, false);
+  unbound_.erase(id);
+  scheduler_.Observe(scheduler::PodKey(id), nullptr);
+}
+
+void PodCache::Observe(const ObjectKey& key, Value* pod) {
+  const std::string id = scheduler::PodId(key);
+  if (const PodRecord* known = Find(id); known != nullptr && (pod == nullptr || known->uid != UidOf(*pod))) Remove(id);
+  if (pod == nullptr) return;
+  const bool ours = (*pod)["spec"]["schedulerName"].text() == kBerth;
+  const bool bound = !(*pod)["spec"]["nodeName"].text().empty();
+  if (!bound && (!ours || IsBeingDeleted(*pod) || HasFinished(*pod))) return Remove(id);
+
+  const auto [entry, is_new] = pods_.try_emplace(id);
+  PodRecord& record = entry->second;
+  if (is_new) {
+    record.uid = UidOf(*pod);
+    record.arrival = owners_.NoteArrival(*pod);
+    record.since = ParseTime((*pod)["metadata"]["creationTimestamp"].text()).value_or(Time());
+  }
+  std::string owner_uid = Owners::IdOfOwnerOf(*pod);
+  if (!is_new && record.owner_uid != owner_uid) Index(id, record, false);
+  record.owner_uid = std::move(owner_uid);
+  record.labels = scheduler::PackLabels(*pod);
+  record.ours = ours;
+  record.node = (*pod)["spec"]["nodeName"].text();
+  if (!bound) {
+    KeepUnbound(id, *pod);
+    return record.stage == Stage::kWaiting ? Feed(id, record, *pod) : Index(id, record, true);
+  }
+  unbound_.erase(id);
+  if (record.stage < Stage::kBound)
+    record.since = ParseTime(ConditionOf(*pod, "PodScheduled")["lastTransitionTime"].text()).value_or(record.since);
+  record.stage = HasFinished(*pod) ? Stage::kEnded : Stage::kBound;
+  record.ready = FindCondition(*pod, "Ready") != nullptr;
+  record.terminating = IsBeingDeleted(*pod);
+  // Kubernetes takes the condition back if no deletion follows it.
+  if (std::exchange(record.disrupted, IsLeaving(*pod)) && !IsLeaving(*pod) && !record.evicted)
+    scheduler_.mutable_engine().CancelEviction(id);
+  if (!ours) RemoveAnnotation(*pod, kAllocationAnnotation);
+  const std::uint64_t digest = DigestOf(*pod, record);
+  std::exchange(record.digest, digest) != digest ? Feed(id, record, *pod) : Index(id, record, true);
+}
+
+void PodCache::KeepUnbound(const std::string& id, const Value& pod) {
+  const auto [entry, is_new] = unbound_.try_emplace(id);
+  Unbound& kept = entry->second;
+  const Value& spec = pod["spec"];
+  const auto has_claim = [](const Value& volume) {
+    return !volume["persistentVolumeClaim"].is_null() || !volume["ephemeral"].is_null();
+  };
+  kept.text = ToJson(pod);
+  kept.text.shrink_to_fit();
+  kept.version = pod["metadata"]["resourceVersion"].text();
+  const std::vector<Value>& gates = spec["schedulingGates"].items();
+  kept.gated_by_others = beside_kueue_ ? !gates.empty() : !std::ranges::all_of(gates, IsKueueGate);
+  kept.needs_preparing = !gates.empty() || std::ranges::any_of(spec["volumes"].items(), has_claim);
+  if (!is_new) return;
+  kept.seen_at = Uptime();
+  const Value& condition = ConditionOf(pod, "PodScheduled");
+  kept.shown_reason = !gates.empty() ? "" : condition["reason"].text();
+  kept.shown_message = condition["message"].text();
+}
+
+// Gives the pod what its owner passes on, in place of what a user may have forged. Returns why it must not start.
+std::optional<Wait> PodCache::Complete(Value& pod, const PodRecord& record) const {
+  const bool has_profile = !AnnotationOf(pod, kAppliedProfileAnnotation).empty();
+  for (const std::string_view key : ReservedAnnotations()) {
+    if (key != kAllocationAnnotation || record.stage < Stage::kBound) RemoveAnnotation(pod, key);
+  }
+  std::optional<Wait> held;
+  const OwnerInfo* owner = owners_.Top(record.owner_uid);
+  if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
+  Annotate(pod, kArrivalAnnotation, std::to_string(owner != nullptr ? owner->arrival : record.arrival));
+  if (owner != nullptr) {
+    owner->set ? workloads::JoinSet(pod, owner->object, *owner->set)
+               : workloads::Inherit(pod, owner->object, owner->spec);
+    pod.At("metadata").At("ownerReferences") =
+        Value::List({Value::Map({{"kind", owner->key.kind}, {"name", owner->key.name}, {"uid", owner->uid}})});
+    Annotate(pod, kAttemptAnnotation, std::to_string(owner->attempt));
+    if (owner->spec.gang) Annotate(pod, kGangSizeAnnotation, std::to_string(owner->gang_size));
+    if (owner->spec.suspended) held = Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
+    if (owner->failing) held = Wait{Reason::kHeld, fmt::format("a pod of {} has failed", owner->key.Title())};
+    const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
+    if (faults.IsRecent(SystemClock().Now())) Annotate(pod, kGpuFaultsAnnotation, faults.Write());
+    if (faults.verdict() == FaultVerdict::kFinal) held = Wait{Reason::kHeld, faults.DescribeHold()};
+  } else if (!record.owner_uid.empty()) {
+    held = Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",
+                                              workloads::TopOwnerOf(pod).value_or(ObjectKey{}).Title())};
+  }
+  // A profile's resources must be in the pod itself, or the kubelet would not give them.
+  if (!has_profile && !AnnotationOf(pod, kProfileAnnotation).empty()) {
+    held = Wait{Reason::kInvalid,
+                "its profile was not applied, since berth's webhook does not serve its namespace; "
+                "have the namespace opted in, and create it anew"};
+  }
+  RemoveAnnotation(pod, kProfileAnnotation);
+  if (auto unshared = held || record.stage != Stage::kWaiting ? std::nullopt : WhyNotShared(pod))
+    held = std::move(unshared);
+  if (beside_kueue_ && std::ranges::any_of(pod["spec"]["schedulingGates"].items(), IsKueueGate))
+    held = Wait{Reason::kHeld, "Kueue has not admitted it"};
+  return held;
+}
+
+void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
+  std::optional<Wait> held = Complete(pod, record);
+  if (record.evicted) SetCondition(pod, kDisrupted, true, kPreempted);
+  record.attempt = static_cast<int>(pod["metadata"]["annotations"][kAttemptAnnotation].AsInt(1));
+  const std::string& size =
+      AnnotationOf(pod, scheduler::GroupNameOf(pod).empty() ? kGangSizeAnnotation : kPodGroupSizeAnnotation);
+  const bool in_gang = !size.empty() && pod["spec"]["schedulerName"].text() == kBerth;
+  if (std::string gang = in_gang ? scheduler::NameWorkloadOf(pod).id : ""; gang != record.gang) {
+    Index(id, record, false);
+    record.gang = std::move(gang);
+  }
+  record.gang_size = static_cast<int>(std::clamp<std::int64_t>(ParseInt(size).value_or(0), 0, kMaxInt32));
+  Index(id, record, true);
+  if (record.stage == Stage::kWaiting && !held) held = unbound_.at(id).held;
+  if (record.stage == Stage::kWaiting && held) return scheduler_.Hold(pod, std::move(*held));
+  scheduler_.Observe(scheduler::PodKey(id), &pod);
+}
+
+void PodCache::Refeed(const std::string& id) {
+  Value pod = ParseJson(unbound_.at(id).text, "managedFields").value_or(Value());
+  Feed(id, pods_.at(id), pod);
+}
+
+void PodCache::RefeedPodsOf(const std::string& owner_uid) {
+  for (const std::string& id : std::set(PodsOf(owner_uid))) {
+    if (pods_.at(id).stage == Stage::kWaiting) Refeed(id);
+  }
+}
+
+void PodCache::NoteStart(const std::string& id) { pods_.at(id).stage = Stage::kBinding; }
+
+void PodCache::SendBack(const std::string& id, std::optional<Wait> held) {
+  PodRecord& record = pods_.at(id);
+  record.stage = Stage::kWaiting;
+  record.evicted = false;
+  unbound_.at(id).held = std::move(held);
+  unbound_.at(id).preparing.clear();
+  Refeed(id);
+}
+
+void PodCache::NoteEviction(const std::string& id, bool evicted) {
+  PodRecord& record = pods_.at(id);
+  record.evicted = evicted;
+  if (!evicted && !record.gang.empty() && record.owner_uid.empty()) gangs_[record.gang].lost_one = true;
+  Index(id, record, true);
+}
+
+}  // namespace berth::controller

@@ -1,0 +1,108 @@
+// Turns a cluster's pods into what the scheduler takes, and keeps the little that the other loops need of each.
+//
+// A pod that the engine has started holds its allocation from then on, whatever late events still show it unbound,
+// until it is seen bound or gone, or is sent back.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "controller/owners.h"
+#include "scheduler/scheduler.h"
+
+namespace berth::controller {
+
+struct PodRecord {
+  enum class Stage : std::uint8_t { kWaiting, kBinding, kBound, kEnded };
+
+  Stage stage = Stage::kWaiting;
+  bool ready = false;
+  bool terminating = false;
+  bool disrupted = false;  // It is terminating, or about to be.
+  bool evicted = false;    // berth has decided that it must go.
+  bool ours = false;
+  int gang_size = 0;
+  int attempt = 1;
+  std::string uid;
+  std::string owner_uid;  // See Owners::IdOfOwnerOf().
+  std::string node;       // Once it is bound.
+  std::string gang;       // The id of its workload, if that is a gang.
+  std::string labels;     // Packed.
+  std::int64_t arrival = 0;
+  std::uint64_t digest = 0;  // Of all that matters once it is bound.
+  Time since;                // When it was created, and later when it was bound.
+
+  [[nodiscard]] bool stays() const { return stage == Stage::kBound && !terminating && !evicted; }
+};
+
+// What is kept of one of berth's pods only until it is bound.
+struct Unbound {
+  std::string text;  // As JSON, which is a tenth of the size of its tree.
+  std::string version;
+  bool needs_preparing = false;  // It has claims, or Kueue's gates.
+  bool gated_by_others = false;
+  std::optional<Wait> held;
+  std::string preparing;  // What its bind waits for.
+  int refusals = 0;
+  Duration seen_at{};
+  std::string shown_reason;  // In its condition.
+  std::string shown_message;
+  Duration shown_at{};
+};
+
+struct GangRecord {
+  std::set<std::string> unbound;
+  std::set<std::string> staying;
+  std::int64_t size = 0;
+  bool lost_one = false;  // A member was deleted before its bind, or may have been evicted without the rest.
+};
+
+class PodCache {
+ public:
+  // Both must outlive it. With `beside_kueue`, Kueue's scheduling gates are Kueue's to remove.
+  PodCache(scheduler::Scheduler& scheduler, Owners& owners, bool beside_kueue)
+      : scheduler_(scheduler), owners_(owners), beside_kueue_(beside_kueue) {}
+
+  // Takes the pod, or null once it is gone.
+  void Observe(const ObjectKey& key, Value* pod);
+  void RefeedPodsOf(const std::string& owner_uid);
+
+  // Requires a pod that waits.
+  void NoteStart(const std::string& id);
+  // Gives up the allocation of a pod that is not bound, if it has one.
+  void SendBack(const std::string& id, std::optional<Wait> held);
+  void NoteEviction(const std::string& id, bool evicted);
+
+  [[nodiscard]] const PodRecord* Find(const std::string& id) const;
+  // Null unless it is this very pod, and is not bound.
+  Unbound* FindUnbound(const std::string& id, const std::string& uid);
+  [[nodiscard]] const std::unordered_map<std::string, PodRecord>& pods() const { return pods_; }
+  std::map<std::string, Unbound>& unbound() { return unbound_; }
+  [[nodiscard]] const std::map<std::string, GangRecord>& gangs() const { return gangs_; }
+  // Those that have not ended.
+  [[nodiscard]] const std::set<std::string>& PodsOf(const std::string& owner_uid) const;
+
+  // The pods that changed since the last call, each with its owner's id.
+  std::vector<std::pair<std::string, std::string>> TakeChanges() { return std::exchange(changes_, {}); }
+
+ private:
+  void Remove(const std::string& id);
+  void KeepUnbound(const std::string& id, const Value& pod);
+  void Refeed(const std::string& id);
+  void Feed(const std::string& id, PodRecord& record, Value& pod);
+  std::optional<Wait> Complete(Value& pod, const PodRecord& record) const;
+  void Index(const std::string& id, const PodRecord& record, bool present);
+
+  scheduler::Scheduler& scheduler_;
+  Owners& owners_;
+  bool beside_kueue_;
+  std::unordered_map<std::string, PodRecord> pods_;
+  std::map<std::string, Unbound> unbound_;
+  std::map<std::string, GangRecord> gangs_;
+  std::unordered_map<std::string, std::set<std::string>> by_owner_;
+  std::vector<std::pair<std::string, std::string>> changes_;
+};
+
+}  // namespace berth::controller

@@ -1,0 +1,63 @@
+// The dashboard, its REST API and the proxy to notebooks, on one port and on threads of their own.
+//
+// The dashboard has no cookie. Its page keeps a token in storage of its own origin and sends it as a header, so neither
+// another site nor another port of the same host can use it.
+#pragma once
+
+#include "dashboard/rest.h"
+#include "net/listener.h"
+#include "net/rate_limit.h"
+
+namespace berth::dashboard {
+
+inline constexpr int kUsualDashboardPort = 8470;
+// With which an authenticating proxy shows that it is one.
+inline constexpr const char* kProxySecretHeader = "X-Berth-Proxy-Secret";
+
+struct DashboardOptions {
+  std::string listen;  // Empty for loopback, at the usual port if that is free.
+  std::string url;     // Empty for localhost.
+  std::string notebook_domain;
+  std::string certificate_file;
+  std::string key_file;
+  bool takes_tokens = false;  // The cluster's.
+  // Those of an authenticating proxy, or "".
+  std::string user_header;
+  std::string groups_header;
+  std::string proxy_secret_file;
+  std::string host_key;       // See Hosts. A cluster needs none, since its uids cannot be guessed.
+  bool open_metrics = false;  // Whether /metrics, which only one server has, needs no token.
+};
+
+class Dashboard {
+ public:
+  static Result<std::unique_ptr<Dashboard>> Open(DashboardOptions options, std::unique_ptr<Backend> backend);
+
+  [[nodiscard]] std::string url() const { return hosts_.DashboardUrl(); }
+  // These three give secrets, and do not wait for the backend. The last is of use only to the notebook's owner.
+  std::string LinkToDashboard(const Visitor& visitor);
+  std::string MakeToken(const Visitor& visitor);
+  std::string LinkToNotebook(const Visitor& visitor, const Value& notebook) {
+    return rest_.IssueLink({visitor}, notebook, nullptr);
+  }
+
+ private:
+  Dashboard(DashboardOptions options, std::unique_ptr<Backend> backend, Hosts hosts);
+
+  void Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted);
+  net::Page AnswerDashboard(net::HttpConnection& browser, const net::HttpHead& request, std::atomic<bool>& trusted);
+  net::Page Metrics(const net::HttpHead& request);
+  net::Page SignIn(const Value& body);
+  [[nodiscard]] Result<std::optional<Visitor>> AskProxy(const net::HttpHead& request) const;
+  Result<std::optional<Visit>> Recognize(const net::HttpHead& request);
+
+  DashboardOptions options_;
+  std::unique_ptr<Backend> backend_;
+  Hosts hosts_;
+  SessionStore sessions_;
+  net::RateLimit requests_{100, 2000};  // Of each person, to the API.
+  Rest rest_{hosts_, sessions_, *backend_};
+  std::unique_ptr<net::Listener> listener_;  // The last, so that its threads end first.
+};
+
+}  // namespace berth::dashboard

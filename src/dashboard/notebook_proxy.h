@@ -1,0 +1,50 @@
+// The proxy in front of notebooks, for one connection. A request passes only with the cookie of its host, and only from
+// that host's own pages.
+#pragma once
+
+#include <atomic>
+#include <future>
+
+#include "dashboard/backend.h"
+#include "dashboard/hosts.h"
+
+namespace berth::dashboard {
+
+// Where a ticket is exchanged for the cookie.
+inline constexpr const char* kTicketPath = "/.berth/enter";
+
+class NotebookProxy {
+ public:
+  // All must outlive it. `private_headers` are not passed on.
+  NotebookProxy(net::HttpConnection& browser, const Hosts& hosts, SessionStore& sessions, Backend& backend,
+                const Strings& private_headers)
+      : browser_(browser), hosts_(hosts), sessions_(sessions), backend_(backend), private_headers_(private_headers) {}
+
+  // Says whether another request may follow. `vouched` is whom an authenticating proxy names now, or null.
+  bool Serve(const net::HttpHead& request, const std::string& label, const Visitor* vouched,
+             std::atomic<bool>& trusted);
+
+ private:
+  [[nodiscard]] std::string CookieName() const { return hosts_.is_secure() ? "__Host-berth" : "berth"; }
+  [[nodiscard]] net::Page Notice(const net::HttpHead& request, int status, std::string_view text,
+                                 std::string_view refresh = "", const Credential* credential = nullptr) const;
+  net::Page Enter(const net::HttpHead& request, const std::string& label);
+  net::Page Explain(const net::HttpHead& request, const Credential& credential, Error error);
+  Status Connect(const std::string& cookie, const Credential& credential);
+  [[nodiscard]] net::HttpHead Forwarded(net::HttpHead request) const;
+  bool Relay(const net::HttpHead& request, const Credential& credential);
+  bool IsStillAllowed(const Credential& credential);
+
+  net::HttpConnection& browser_;
+  const Hosts& hosts_;
+  SessionStore& sessions_;
+  Backend& backend_;
+  const Strings& private_headers_;
+  std::optional<net::HttpConnection> notebook_;
+  std::string cookie_;  // For which that was opened. A proxy in front sends many people's requests on one connection.
+  std::string secret_;
+  Duration allowed_until_{};
+  std::future<bool> allowance_;  // While it is asked for again, which must not hold up the traffic.
+};
+
+}  // namespace berth::dashboard

@@ -1,0 +1,102 @@
+#include "dashboard/pipeline_views.h"
+
+#include <algorithm>
+
+#include "api/pipeline_kinds.h"
+#include "client/pipelines.h"
+#include "pipelines/compiled/dag_state.h"
+#include "pipelines/compiled/outline.h"
+#include "pipelines/compiled/values.h"
+#include "report/listing.h"
+#include "report/workload_state.h"
+
+namespace berth::dashboard {
+namespace {
+
+constexpr size_t kMaxStepsOfTask = 50;
+constexpr size_t kLongestValue = 500;
+
+std::string StateOfStep(const Value& step) {
+  return step["status"]["cachedFrom"].is_null() ? report::StateOf(step) : "Cached";
+}
+
+// What needs attention comes first.
+std::ptrdiff_t OrderOfState(const Value* step) {
+  static const Strings kOrder{"Running", "Waiting", "Terminating", "Failed", "Succeeded", "Cached"};
+  return std::ranges::find(kOrder, StateOfStep(*step)) - kOrder.begin();
+}
+
+Value ViewStep(const Value& step) {
+  const Value& status = step["status"];
+  const report::Cause cause = report::CauseOf(step);
+  return Value::Map({{"name", KeyOf(step).name},
+                     {"path", step["spec"]["path"].text()},
+                     {"state", StateOfStep(step)},
+                     {"reason", cause.reason},
+                     {"message", cause.message},
+                     {"tries", status["tries"].AsInt()},
+                     {"queued", status["queueTime"].text()},
+                     {"started", status["startTime"].text()},
+                     {"ended", status["endTime"].text()},
+                     {"job", status["jobUID"].is_null() ? "" : status["job"].text()},
+                     {"pod", status["pod"].text()},
+                     {"node", status["node"].text()},
+                     {"gpus", report::AskedGpus(step)},
+                     {"cards", status["gpus"].text()},
+                     {"cachedFrom", status["cachedFrom"].text()}});
+}
+
+// Of a task without steps, from the nearest task around it that was come to.
+std::pair<const char*, std::string> FateOf(const pipelines::DagState& dag, std::string path) {
+  using enum pipelines::DagState::Ending;
+  while (!dag.records().contains(path) && path.find('/') != std::string::npos) path.resize(path.rfind('/'));
+  const auto found = dag.records().find(path);
+  if (found == dag.records().end() || !found->second.ending) return {"Pending", ""};
+  const pipelines::DagState::Ending ending = *found->second.ending;
+  return {ending == kFailed ? "Failed" : ending == kCancelled ? "Cancelled" : "Skipped", found->second.message};
+}
+
+Value ViewTask(const pipelines::DagState& dag, const pipelines::OutlineTask& task, std::vector<const Value*> steps) {
+  const auto [fate, message] = FateOf(dag, task.path);
+  const auto count = [&](bool (*test)(const Value&)) {
+    return std::ranges::count_if(steps, [&](const Value* step) { return test(*step); });
+  };
+  const auto loop = dag.records().find(task.loop);
+  std::ranges::stable_sort(steps, {}, OrderOfState);
+  Value view = Value::Map({{"path", task.path},
+                           {"title", task.title},
+                           {"after", Value::Of(task.after)},
+                           {"notes", Value::Of(task.notes)},
+                           {"state", steps.empty() ? fate : StateOfStep(*steps.front())},
+                           {"message", message},
+                           {"turns", loop == dag.records().end() ? 0 : loop->second.turns},
+                           {"stepCount", steps.size()},
+                           {"succeeded", count(HasSucceeded)},
+                           {"failed", count(HasFinished) - count(HasSucceeded)},
+                           {"steps", Value::List()}});
+  // The failures of a long loop must not be crowded out.
+  if (steps.size() > kMaxStepsOfTask)
+    std::ranges::stable_partition(
+        steps, [](const Value* step) { return Contains({"Running", "Failed"}, report::StateOf(*step)); });
+  for (size_t i = 0; i < std::min(steps.size(), kMaxStepsOfTask); ++i) view.At("steps").Append(ViewStep(*steps[i]));
+  return view;
+}
+
+}  // namespace
+
+Result<Value> ViewGraph(client::Client& client, const ObjectKey& run) {
+  const client::WatchEvent seen = BERTH_TRY(client::FetchRun(client, run));
+  Value view = Value::Map({{"parameters", Value::List()}, {"tasks", Value::List()}});
+  const auto dag = pipelines::DagState::Replay(seen.object, seen.pods);
+  if (!dag) return view;  // The run's own message says why.
+  for (const auto& [name, value] : (*dag)->parameters())
+    view.At("parameters")
+        .Append(Value::Map({{"name", name}, {"value", pipelines::TextOf(*value).substr(0, kLongestValue)}}));
+  std::map<std::string, std::vector<const Value*>> steps;
+  for (const Value& step : seen.pods) steps[pipelines::WithoutTurns(step["spec"]["path"].text())].push_back(&step);
+  for (const pipelines::OutlineTask& task : pipelines::OutlineOf((*dag)->pipeline()))
+    view.At("tasks").Append(ViewTask(**dag, task, std::move(steps[task.path])));
+  return view;
+}
+
+}  // namespace berth::dashboard

@@ -1,0 +1,171 @@
+#include "dashboard/rest.h"
+
+#include "client/cluster/remote_cluster.h"
+#include "client/notebooks.h"
+#include "client/pipelines.h"
+#include "dashboard/fleet_views.h"
+#include "dashboard/notebook_proxy.h"
+#include "dashboard/pipeline_views.h"
+#include "dashboard/responses.h"
+#include "dashboard/use_views.h"
+#include "dashboard/workload_views.h"
+#include "manifest/core/metadata.h"
+#include "workloads/notebook.h"
+
+namespace berth::dashboard {
+
+struct Rest::Call {
+  Rest& rest;
+  const Visit& visit;
+  const net::HttpHead& request;
+  const Value& body;
+  client::Client client;
+  ObjectKey key;  // As far as the path or the query gives it.
+};
+
+struct Rest::Route {
+  std::string_view method;
+  std::string_view path;  // {kind} is a workload's, in the plural.
+  Result<Value> (*answer)(Call& call);
+};
+
+namespace {
+
+// Fills in the key.
+bool Fits(std::string_view pattern, const Strings& path, ObjectKey& key) {
+  const Strings parts = Split(pattern, '/');
+  if (parts.size() != path.size()) return false;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!parts[i].starts_with('{') && parts[i] != path[i]) return false;
+    if (parts[i] == "{namespace}") key.ns = path[i];
+    if (parts[i] == "{name}") key.name = path[i];
+    if (parts[i].starts_with('{') && path[i].empty()) return false;
+    if (!Contains({"{kind}", "notebooks", "pods", "pipelineruns"}, parts[i])) continue;
+    const Kind* kind = ParseKind(path[i]).value_or(nullptr);
+    if (kind == nullptr || kind->role != Kind::Role::kWorkload) return false;
+    key.kind = kind->name;
+  }
+  return true;
+}
+
+Result<Value> DescribeSession(const Visitor& visitor, client::Client& client) {
+  client::RemoteCluster* cluster = client.address().cluster.get();
+  const auto listed = client.Call(Value::Map({{"op", "get"}, {"kind", "Namespace"}}));
+  Value session = Value::Map({{"user", visitor.name},
+                              {"cluster", cluster != nullptr},
+                              {"namespace", cluster != nullptr ? cluster->api().session().config().ns : "default"},
+                              {"listsAll", listed.has_value()},
+                              {"namespaces", Value::List()}});
+  if (!listed && StatusFor(listed.error()) != 403) return tl::unexpected(listed.error());
+  for (const Value& ns : listed ? (*listed)["items"].items() : std::vector<Value>{})
+    session.At("namespaces").Append(KeyOf(ns).name);
+  if (const Strings parts = Split(visitor.name, ':'); parts.size() == 4 && parts[1] == "serviceaccount")
+    session.At("namespace") = parts[2];
+  return session;
+}
+
+Result<Value> Remove(client::Client& client, const ObjectKey& key, bool workspace) {
+  if (key.kind == "Notebook")
+    return Value::Map({{"message", BERTH_TRY(client::DeleteNotebook(client, key, workspace))}});
+  const Value target = Value::Map({{"kind", key.kind}, {"namespace", key.ns}, {"names", Value::List({key.name})}});
+  BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"targets", Value::List({target})}})));
+  return Value::Map({{"message", ""}});
+}
+
+Result<Value> Switch(client::Client& client, const ObjectKey& key, bool stopped) {
+  BERTH_TRY(client::SetNotebookStopped(client, key, stopped));
+  return Value::Map();
+}
+
+}  // namespace
+
+const std::vector<Rest::Route>& Rest::Routes() {
+  using Answer = Result<Value>;
+  static const std::vector<Route> kRoutes{
+      {"GET", "session", [](Call& c) { return DescribeSession(c.visit.visitor, c.client); }},
+      {"DELETE", "session",
+       [](Call& c) -> Answer {
+         c.rest.sessions_.Revoke(c.visit.session);
+         return Value::Map();
+       }},
+      {"GET", "nodes", [](Call& c) -> Answer { return ViewNodes(*BERTH_TRY(c.rest.Top(c))); }},
+      {"GET", "nodes/{name}", [](Call& c) -> Answer { return ViewNode(*BERTH_TRY(c.rest.Top(c)), c.key.name); }},
+      {"GET", "queues", [](Call& c) -> Answer { return ViewQueues(*BERTH_TRY(c.rest.Top(c))); }},
+      {"GET", "use", [](Call& c) { return ViewUse(c.client, net::QueryOf(c.request.target)); }},
+      {"GET", "usage", [](Call& c) { return ViewUsage(c.client, net::QueryOf(c.request.target)); }},
+      {"GET", "alarms", [](Call& c) { return ViewAlarms(c.client); }},
+      {"GET", "waiting", [](Call& c) { return ViewWorkloads(c.client, Listing::kWaiting, c.key.ns); }},
+      {"GET", "jobs", [](Call& c) { return ViewWorkloads(c.client, Listing::kJobs, c.key.ns); }},
+      {"GET", "notebooks", [](Call& c) { return ViewWorkloads(c.client, Listing::kNotebooks, c.key.ns); }},
+      {"GET", "pipelineruns", [](Call& c) { return ViewWorkloads(c.client, Listing::kRuns, c.key.ns); }},
+      {"GET", "namespaces/{namespace}/pipelineruns/{name}/graph", [](Call& c) { return ViewGraph(c.client, c.key); }},
+      {"POST", "namespaces/{namespace}/pipelineruns/{name}/retry",
+       [](Call& c) { return client::RetryRun(c.client, c.key).map([] { return Value::Map(); }); }},
+      {"GET", "namespaces/{namespace}/form", [](Call& c) { return ViewForm(c.client, c.key.ns); }},
+      {"POST", "namespaces/{namespace}/notebooks",
+       [](Call& c) -> Answer {
+         return Value::Map({{"warnings", Value::Of(BERTH_TRY(client::CreateNotebook(c.client, c.key.ns, c.body)))}});
+       }},
+      {"POST", "namespaces/{namespace}/notebooks/{name}/start", [](Call& c) { return Switch(c.client, c.key, false); }},
+      {"POST", "namespaces/{namespace}/notebooks/{name}/stop", [](Call& c) { return Switch(c.client, c.key, true); }},
+      {"POST", "namespaces/{namespace}/notebooks/{name}/open", [](Call& c) { return c.rest.Open(c); }},
+      {"GET", "namespaces/{namespace}/pods/{name}/log", [](Call& c) { return ViewLog(c.client, c.key); }},
+      {"GET", "namespaces/{namespace}/{kind}/{name}", [](Call& c) { return ViewWorkload(c.client, c.key); }},
+      {"GET", "namespaces/{namespace}/{kind}/{name}/why", [](Call& c) { return ViewAdvice(c.client, c.key); }},
+      {"GET", "namespaces/{namespace}/{kind}/{name}/use", [](Call& c) { return ViewUseOfWorkload(c.client, c.key); }},
+      {"DELETE", "namespaces/{namespace}/{kind}/{name}",
+       [](Call& c) { return Remove(c.client, c.key, net::QueryOf(c.request.target)["workspace"] == "true"); }},
+  };
+  return kRoutes;
+}
+
+net::Page Rest::Answer(const Visit& visit, const net::HttpHead& request, const Strings& path, const Value& body) {
+  bool is_known = false;
+  for (const Route& route : Routes()) {
+    ObjectKey key{.ns = net::QueryOf(request.target)["namespace"]};
+    if (!Fits(route.path, path, key)) continue;
+    is_known = true;
+    if (route.method != request.method) continue;
+    const auto answer = [&]() -> Result<Value> {
+      if (!key.ns.empty()) BERTH_TRY(manifest::CheckNamespace(key.ns));
+      if (!key.name.empty()) BERTH_TRY(manifest::CheckName(key.name));
+      Call call{*this, visit, request, body, BERTH_TRY(backend_.Connect(visit.visitor)), key};
+      return route.answer(call);
+    }();
+    return answer ? JsonPage(*answer) : ErrorPage(StatusFor(answer.error()), answer.error().message);
+  }
+  return is_known ? ErrorPage(405, "the route takes another method")
+                  : ErrorPage(404, "there is no such route; see /api/v1/openapi.yaml");
+}
+
+// However many watch, it takes a fifth of the time at most. One server tells everyone the same.
+Result<std::shared_ptr<const Value>> Rest::Top(Call& call) {
+  constexpr Duration kLeastLife(500);
+  const Visitor& visitor = call.visit.visitor;
+  const std::string key =
+      backend_.is_cluster() ? Join({call.key.ns, visitor.name, visitor.token, Join(visitor.groups, ",")}, "\n") : "";
+  std::unique_lock lock(tops_mutex_);
+  std::erase_if(tops_, [now = Uptime()](const auto& entry) { return entry.second.second <= now; });
+  if (tops_.contains(key)) return tops_.at(key).first;
+  if (backend_.is_cluster()) lock.unlock();  // Its controller has a limit of its own.
+  const Duration began = Uptime();
+  auto top = std::make_shared<const Value>(
+      BERTH_TRY(call.client.Call(Value::Map({{"op", "top"}, {"namespace", call.key.ns}}))));
+  if (!lock.owns_lock()) lock.lock();
+  tops_[key] = {top, Uptime() + std::max(kLeastLife, 4 * (Uptime() - began))};
+  return top;
+}
+
+Result<Value> Rest::Open(Call& call) {
+  const Value notebook = BERTH_TRY(client::FetchObject(call.client, call.key));
+  BERTH_TRY(CheckOpens(backend_, call.visit.visitor, notebook));
+  return Value::Map({{"url", IssueLink(call.visit, notebook, &call.request)}});
+}
+
+std::string Rest::IssueLink(const Visit& visit, const Value& notebook, const net::HttpHead* request) {
+  const std::string ticket = sessions_.Issue({Credential::Kind::kNotebookTicket, visit.visitor, KeyOf(notebook),
+                                              UidOf(notebook), workloads::EntrancePathOf(notebook), visit.session});
+  return fmt::format("{}{}?ticket={}", hosts_.NotebookUrl(UidOf(notebook), request), kTicketPath, ticket);
+}
+
+}  // namespace berth::dashboard

@@ -1,0 +1,87 @@
+// This machine as a node.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "devices/nvidia/card_health.h"
+#include "devices/nvidia/card_processes.h"
+#include "devices/nvidia/driver_files.h"
+#include "devices/nvidia/mig_card.h"
+
+namespace berth::devices {
+
+struct XidEvent {
+  int card = 0;
+  std::int64_t xid = 0;
+  unsigned instance = nvml::kNoInstance;  // The id of the GPU instance that it came from.
+};
+
+class Machine {
+ public:
+  // Finds the cards through NVML. Without a driver the machine has none, and why_no_cards() says why.
+  explicit Machine(const DriverFiles& files);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine() { Close(); }
+
+  // Not advertised, and without what changes: MIG mode, instances and processes.
+  [[nodiscard]] const Node& node() const { return node_; }
+  [[nodiscard]] const std::string& why_no_cards() const { return why_no_cards_; }
+  // False while the driver as a whole does not answer, and from Release() to Reopen().
+  [[nodiscard]] bool is_open() const { return why_no_cards_.empty(); }
+
+  // These three end every handle of NVML, so no other thread may be using one.
+  // While a card is lost, this looks for the cards anew now and then. A card that is gone stays listed.
+  void FindReturned();
+  // Lets go of the driver, since an open handle keeps a card from being reset and the driver from being unloaded.
+  void Release(std::string why);
+  void Reopen();
+
+  // Only compute processes count: a desktop holds every card for graphics. Fails if the card is lost.
+  [[nodiscard]] Result<std::vector<CardProcess>> ProcessesOn(int card);
+  // Whether the last ProcessesOn() was answered.
+  [[nodiscard]] bool lists_processes() const { return listing_code_ == nvml::kSuccess; }
+  // Call it after ProcessesOn() has succeeded for the card. The node's topology changes when the fabric comes up.
+  CardHealth HealthOf(int card);
+  [[nodiscard]] bool is_probing_fabric() const { return fabric_probe_.is_running(); }
+  // The critical XIDs since the last call.
+  std::vector<XidEvent> TakeXids();
+
+  [[nodiscard]] const MigCard& mig(int card) const { return migs_[card]; }
+  [[nodiscard]] nvml::Device device(int card) const { return devices_[card]; }
+  [[nodiscard]] const nvml::Functions& api() const { return api_; }
+  [[nodiscard]] Status SetExclusive(int card, bool exclusive) const;
+
+ private:
+  void Open();
+  Status FindCards();
+  void KeepLost(const std::vector<Card>& known);
+  void Close();
+  void ReadEvents();
+
+  Node node_;
+  nvml::Functions api_;
+  bool initialized_ = false;
+  bool released_ = false;
+  nvml::Code listing_code_ = nvml::kNotSupported;
+  bool has_lost_one_ = false;
+  Duration opened_at_{};
+  std::vector<nvml::Device> devices_;  // Null for a card that does not answer.
+  std::vector<MigCard> migs_;
+  std::set<int> awaiting_fabric_;
+  FabricProbe fabric_probe_;
+  nvml::EventSet events_ = nullptr;
+  std::vector<XidEvent> xids_;
+  std::string why_no_cards_;
+};
+
+// Requires a Machine that has been released. An A100 is reset for it, which takes seconds.
+Status SetMigMode(const nvml::Functions& api, int card, bool on);
+
+// Under WSL2 all cards are behind /dev/dxg, and have no device files of their own.
+bool HasDeviceFiles(const Node& node);
+
+}  // namespace berth::devices

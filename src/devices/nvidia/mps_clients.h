@@ -1,0 +1,28 @@
+// A client of MPS that dies with work on the card can hang or corrupt the other clients. NVIDIA's remedy is to have the
+// server end its GPU work first.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+
+#include "base/process.h"
+
+namespace berth::devices {
+
+inline constexpr const char* kMpsControl = "nvidia-cuda-mps-control";
+
+// Gives the answer of one daemon to a command.
+using AskMps = std::function<Result<std::string>(const std::string& command)>;
+
+// Sends a command to the daemon that has this folder of pipes.
+Invocation MpsCommand(const std::string& pipes, const std::string& command);
+
+// Returns once the chosen clients have no GPU work. Their processes go on, and CUDA fails for them.
+void TerminateMpsClients(const AskMps& ask, const std::function<bool(pid_t)>& is_chosen);
+
+// Whether a server is recovering from a client's fault. It takes no client until its old ones have gone.
+bool HasFaultedMpsServer(const AskMps& ask);
+
+}  // namespace berth::devices

@@ -1,0 +1,325 @@
+#include "engine/actions.h"
+
+#include <algorithm>
+#include <span>
+
+#include "engine/admission/admission.h"
+#include "engine/queueing/reservations.h"
+#include "engine/scaling/scale_up.h"
+
+namespace berth::engine {
+namespace {
+
+// Once searches for victims have looked at this many runs in vain, the rest are left to the next decision, which is due
+// at once. So they do not hold up the jobs that can start. While searches are left over, each decision takes on
+// more of them, since it has to look at every equivalence class again.
+constexpr std::int64_t kMaxWasted = 4000;
+constexpr int kMaxDoublings = 8;
+
+bool HasQuota(Ledger& ledger, const Nomination& nomination) {
+  bool fits = true;
+  for (const Placement& placement : nomination.placements) {
+    fits &= ledger.HasRoom(placement.debits, 1);
+    ledger.Book(placement.debits, 1);
+  }
+  for (const Placement& placement : nomination.placements) ledger.Book(placement.debits, -1);
+  return fits;
+}
+
+bool HasNodes(Placer& placer, const Nomination& nomination) {
+  bool fits = true;
+  for (const Placement& placement : nomination.placements) {
+    const auto others = placement.flavors->finder.affinity_filter();
+    fits &=
+        placer.fleet.HasRoom(placement.footprint) && (!others || others->Obstacle(placement.assignment.node).empty());
+    placer.fleet.Book(placement.footprint, 1);
+    placer.affinity_index.Book(placement.footprint, 1, 0);
+  }
+  for (const Placement& placement : nomination.placements) {
+    placer.fleet.Book(placement.footprint, -1);
+    placer.affinity_index.Book(placement.footprint, -1, 0);
+  }
+  return fits;
+}
+
+// Whether priority alone would let it evict the other, once that had started.
+bool OutranksPending(const ClusterState& cluster, const PendingWorkload& pending, const PendingWorkload& other) {
+  const MemberId queue = pending.eq_class->sub_queue->queue;
+  const MemberId theirs = other.eq_class->sub_queue->queue;
+  if (queue == kNone || theirs == kNone) return pending.about.pod_priority > other.about.pod_priority;
+  return queue == theirs && pending.about.priority > other.about.priority &&
+         cluster.tree.member(queue).queue->preemption.within_queue != Victims::kNever;
+}
+
+}  // namespace
+
+void Actions::FollowUp() {
+  const auto each_waiting = [&](Strings& ids, const auto& visit) {
+    for (const std::string& id : std::exchange(ids, {})) {
+      PendingWorkload* pending = cluster_.waiting.Find(id);
+      if (pending != nullptr && !pending->aside && pending->eq_class->sub_queue != nullptr) visit(*pending);
+    }
+  };
+  if (cluster_.faults_due) EvictFromFailing();
+  if (cluster_.drain_due) Drain();
+  each_waiting(cluster_.late_arrivals, [&](PendingWorkload& pending) { Overtake(pending); });
+  MeetNominations();
+  each_waiting(cluster_.nominees, [&](PendingWorkload& pending) { Attempt(pending, pending.about.may_preempt); });
+}
+
+// Whoever only waits for nodes takes a new turn, after it.
+bool Actions::OvertakeOrders(PendingWorkload& pending) {
+  std::vector<PendingWorkload*> outranked;
+  for (const Nomination& nomination : cluster_.holds.nominations) {
+    if (nomination.awaits_nodes() && OutranksPending(cluster_, pending, *nomination.pending))
+      outranked.push_back(nomination.pending);
+  }
+  if (!outranked.empty()) cluster_.nominees.insert(cluster_.nominees.begin(), pending.about.id);
+  for (PendingWorkload* other : outranked) {
+    cluster_.nominees.push_back(other->about.id);
+    cluster_.DropHolds(*other);
+  }
+  return !outranked.empty();
+}
+
+// A place that is held for a lower priority changes hands. Otherwise that job would start only to be evicted.
+void Actions::Overtake(PendingWorkload& pending) {
+  const EquivalenceClass& eq_class = *pending.eq_class;
+  if (!pending.about.may_preempt || &eq_class.first() != &pending) return;
+  if (cluster_.IsStrict(eq_class.sub_queue->queue) && eq_class.sub_queue->eq_classes.begin()->second != &eq_class)
+    return;
+  if (OvertakeOrders(pending)) return;
+  std::vector<Nomination*> outranked;
+  for (Nomination& nomination : cluster_.holds.nominations) {
+    if (OutranksPending(cluster_, pending, *nomination.pending)) outranked.push_back(&nomination);
+  }
+  if (outranked.empty()) return;
+  BindHolds(cluster_, pending, quota_views_);
+  if (Trial trial(cluster_.placer, quota_views_); Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class)))
+    return;
+  for (const Nomination* nomination : outranked) cluster_.BookNomination(*nomination, -1);
+  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
+  const bool overtakes = found.has_value();
+  if (overtakes) Evict(pending, std::move(*found));
+  for (Reservation& reservation : cluster_.holds.reservations) reservation.BookNodes(cluster_.placer.fleet, false);
+  std::vector<const Nomination*> lost;
+  for (const Nomination* nomination : outranked) {
+    const bool stands =
+        !overtakes || (HasNodes(cluster_.placer, *nomination) && HasQuota(cluster_.settled, *nomination));
+    stands ? cluster_.BookNomination(*nomination, 1) : lost.push_back(nomination);
+  }
+  for (const Nomination* nomination : lost) {
+    cluster_.BookNomination(*nomination, 1);
+    cluster_.nominees.push_back(nomination->pending->about.id);
+    cluster_.DropHolds(*nomination->pending);
+  }
+}
+
+// A disruption budget can keep a pod on a node or a card that is to go, but not on one that has failed.
+void Actions::EvictFromFailing() {
+  cluster_.faults_due = false;
+  for (const NodeId id : cluster_.placer.fleet.nodes_with_issues()) {
+    const Node& node = *cluster_.placer.fleet.at(id).node;
+    const auto keeps_jobs = [](const Card& card) { return card.FaultIn(kAllSlices).empty() && !card.draining; };
+    if (node.departure.empty() && std::ranges::all_of(node.cards, keeps_jobs)) continue;
+    for (const AssignedPod* victim : cluster_.running.On(node.name)) {
+      if (victim->leaving == 0) EvictIfFailing(node, *victim);
+    }
+  }
+}
+
+void Actions::EvictIfFailing(const Node& node, const AssignedPod& victim) {
+  const AdmittedWorkload& admitted = *victim.admitted;
+  std::string leaving = node.departure.empty() ? "" : fmt::format("node {} {}", node.name, node.departure);
+  for (const HeldCard& held : victim.allocation.cards) {
+    const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
+    if (card == node.cards.end()) continue;
+    const auto index = card - node.cards.begin();
+    if (const std::string& fault = card->FaultIn(held.portion); !fault.empty())
+      return Interrupt(admitted, kGpuFault, fmt::format("GPU {} of {} has failed: {}", index, node.name, fault),
+                       NameFailure(*card, held.portion));
+    if (card->draining && leaving.empty()) leaving = fmt::format("GPU {} of {} is being drained", index, node.name);
+  }
+  if (leaving.empty() || admitted.about.foreign) return;
+  cluster_.faults_due |= !admitted.BudgetsAllowEviction();
+  if (admitted.BudgetsAllowEviction()) Interrupt(admitted, node.lost ? kNodeLost : kNodeDrain, leaving);
+}
+
+void Actions::Interrupt(const AdmittedWorkload& admitted, const char* reason, const std::string& message,
+                        const std::string& failed_gpu) {
+  for (AssignedPod* pod : admitted.pods) {
+    if (pod->leaving != 0) continue;
+    plan_.evictions.push_back({pod->pod, admitted.about.id, "", reason, message, failed_gpu});
+    cluster_.MarkLeaving(*pod);
+  }
+}
+
+void Actions::Drain() {
+  cluster_.drain_due = false;
+  for (AssignedPod* pod : cluster_.running.All()) {
+    const AdmittedWorkload& admitted = *pod->admitted;
+    if (pod->leaving != 0 || admitted.queue == kNone) continue;
+    const ClusterQueue& queue = *cluster_.tree.member(admitted.queue).queue;
+    const std::string local_name = LocalQueueName(admitted.about.queue);
+    const LocalQueue* local = cluster_.policy.FindLocalQueue(admitted.about.ns, local_name);
+    const bool whole = queue.stop == StopPolicy::kHoldAndDrain;
+    if (!whole && (local == nullptr || local->stop != StopPolicy::kHoldAndDrain)) continue;
+    if (!admitted.BudgetsAllowEviction()) continue;
+    const char* kind = whole ? "ClusterQueue" : "LocalQueue";
+    plan_.evictions.push_back({pod->pod, admitted.about.id, "", fmt::format("{}Stopped", kind),
+                               fmt::format("{} {} is being drained", kind, Quoted(whole ? queue.name : local_name))});
+    cluster_.MarkLeaving(*pod);
+  }
+}
+
+void Actions::MeetNominations() {
+  std::list<Nomination>& nominations = cluster_.holds.nominations;
+  const auto& terminating = cluster_.running.terminating();
+  for (auto next = nominations.begin(); next != nominations.end();) {
+    Nomination& nomination = *next++;
+    if (nomination.awaits_nodes()) continue;
+    cluster_.LiftHolds();  // Nominations do not overlap, so the others need not be looked at.
+    // Its quota may be with a later victim, of someone who did not have to wait for theirs.
+    const bool has_nodes = HasNodes(cluster_.placer, nomination);
+    if (has_nodes && HasQuota(cluster_.ledger, nomination)) {
+      Start(*nomination.pending, std::vector(nomination.placements)).has_preempted = true;
+    } else if (terminating.empty() || (!has_nodes && terminating.begin()->first > nomination.last_terminating)) {
+      cluster_.nominees.push_back(
+          nomination.pending->about.id);  // Something that berth did not start has taken its place.
+      cluster_.DropHolds(*nomination.pending);
+    }
+  }
+  for (auto next = nominations.begin(); next != nominations.end();) {
+    if (Nomination& nomination = *next++; nomination.tried_at < cluster_.opened_at) StartElsewhere(nomination);
+  }
+}
+
+// So that a victim with a long grace period, or one that hangs, does not keep it from room that came free anyway.
+void Actions::StartElsewhere(Nomination& nomination) {
+  nomination.tried_at = cluster_.changes;
+  PendingWorkload& pending = *nomination.pending;
+  BindHolds(cluster_, pending, quota_views_, false);
+  cluster_.BookNomination(nomination, -1);
+  quota_views_.push_back({&cluster_.ledger});
+  Trial trial(cluster_.placer, quota_views_);
+  const bool fits = Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class));
+  std::vector<Placement> placements = trial.Finish();
+  cluster_.BookNomination(nomination, 1);
+  const bool has_preempted = !nomination.awaits_nodes();
+  if (fits) Start(pending, std::move(placements)).has_preempted = has_preempted;
+}
+
+Outcome Actions::Attempt(PendingWorkload& pending, bool may_preempt) {
+  const Outcome outcome = StartOrEvict(pending, may_preempt);
+  return outcome == Outcome::kRefused && Provision(cluster_, pending, plan_) ? Outcome::kProvisioned : outcome;
+}
+
+Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
+  const FlavorCandidates& candidates = cluster_.waiting.CandidatesOf(*pending.eq_class);
+  const bool rather_preempts = may_preempt && PrefersPreemption(candidates);
+  if (!rather_preempts && StartNow(pending, [&](Trial& trial) { return Admit(trial, candidates); }))
+    return Outcome::kStarted;
+  if (!may_preempt) return Outcome::kRefused;
+  if (!rather_preempts && wasted_ > kMaxWasted << std::min(deferrals_, kMaxDoublings)) {
+    cluster_.deferrals = deferrals_ + 1;
+    pending.eq_class->next_search = cluster_.wake = cluster_.now;
+    return Outcome::kRefused;
+  }
+
+  BindHolds(cluster_, pending, quota_views_);
+  pending.eq_class->met_budget = false;
+  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
+  if (!found) found = ReclaimFromUnderReservations(pending);
+  if (!found) return Outcome::kRefused;
+  if (found->victims.empty() &&
+      StartNow(pending, [&](Trial& trial) { return AdmitAs(trial, candidates, found->flavor_assignments); }))
+    return Outcome::kStarted;
+  Evict(pending, std::move(*found));
+  return Outcome::kNominated;
+}
+
+// A reservation waits for a borrower to finish. It does not shield that borrower from the owner of the quota.
+std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload& pending) {
+  std::list<Reservation>& reservations = cluster_.holds.reservations;
+  const MemberId queue = pending.eq_class->sub_queue->queue;
+  if (queue == kNone || cluster_.tree.member(queue).queue->preemption.reclaim == Victims::kNever ||
+      std::ranges::none_of(reservations, &Reservation::booked) || !StaysWithinQuota(cluster_, *pending.eq_class)) {
+    return std::nullopt;
+  }
+  for (Reservation& reservation : reservations) reservation.BookNodes(cluster_.placer.fleet, false);
+  quota_views_.assign(1, {&cluster_.settled});
+  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
+  const auto reclaims = [](const Victim& victim) { return victim.preemption_reason == PreemptionReason::kReclaim; };
+  if (!found || std::ranges::none_of(found->victims, reclaims)) return std::nullopt;
+  for (Reservation& reservation : reservations) cluster_.holds.review_at = reservation.stale_at = cluster_.now;
+  return found;
+}
+
+bool Actions::StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place) {
+  BindHolds(cluster_, pending, quota_views_);
+  if (!cluster_.running.terminating().empty()) quota_views_.push_back({&cluster_.ledger});
+  // Terminating pods are put back only on the nodes that it is offered, since there may be thousands of them.
+  std::set<NodeId> unvacated;
+  std::vector<Placement> placements;
+  cluster_.placer.affinity_index.ignores_terminating = false;
+  for (bool in_the_way = true; in_the_way;) {
+    Trial trial(cluster_.placer, quota_views_);
+    placements = place(trial) ? trial.Finish() : std::vector<Placement>{};
+    in_the_way = false;
+    for (size_t i = 0; i < placements.size() && !cluster_.running.terminating().empty(); ++i)
+      in_the_way |=
+          unvacated.insert(placements[i].assignment.node).second && BookTerminatingOn(placements[i].assignment.node, 1);
+  }
+  cluster_.placer.affinity_index.ignores_terminating = true;
+  for (const NodeId node : unvacated) BookTerminatingOn(node, -1);
+  if (placements.empty()) return false;
+  Start(pending, std::move(placements));
+  return true;
+}
+
+// Says whether there are any.
+bool Actions::BookTerminatingOn(NodeId node, int sign) {
+  bool any = false;
+  for (const AssignedPod* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
+    if (pod->leaving != 0) cluster_.placer.fleet.Book(pod->footprint, sign);
+    any |= pod->leaving != 0;
+  }
+  return any;
+}
+
+AdmittedWorkload& Actions::Start(PendingWorkload& pending, std::vector<Placement> placements) {
+  const size_t count = placements.size();
+  AdmittedWorkload& admitted = cluster_.Start(pending, std::move(placements));
+  for (const AssignedPod* pod : std::span(admitted.pods).last(count)) {
+    plan_.starts.emplace_back(pod->pod, pod->allocation);
+    plan_.waits.erase(pod->pod);
+  }
+  return admitted;
+}
+
+void Actions::Evict(PendingWorkload& pending, Preemption preemption) {
+  Nomination nomination{&pending, std::move(preemption.placements)};
+  for (const auto& [admitted, preemption_reason] : preemption.victims) {
+    nomination.victims.push_back(cluster_.Mention(admitted->about, pending.about));
+    if (admitted->has_preempted && reversed_.insert(admitted->about.arrival).second) {
+      ClusterState::Reversals& reversals = cluster_.reversals[admitted->about.arrival];
+      reversals = {reversals.count + 1, cluster_.now, cluster_.turnover};
+    }
+    const std::string message =
+        DescribeEviction(cluster_.tree, pending, cluster_.Mention(pending.about, admitted->about), preemption_reason);
+    for (AssignedPod* pod : admitted->pods) {
+      if (pod->leaving != 0) continue;
+      plan_.evictions.push_back(
+          {pod->pod, admitted->about.id, pending.about.id, std::string(NameOf(preemption_reason)), message});
+      cluster_.MarkLeaving(*pod);
+    }
+  }
+  nomination.last_terminating = cluster_.running.last_serial();
+  nomination.tried_at = cluster_.changes;
+  for (size_t i = 0; i < pending.pods.size(); ++i)
+    plan_.nominations.emplace_back(pending.pods[i],
+                                   cluster_.placer.fleet.at(nomination.placements[i].assignment.node).node->name);
+  cluster_.AddNomination(std::move(nomination));
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,56 @@
+// What one decision does for a workload whose turn it is: starts it, evicts for it, or buys for it. Each move goes into
+// the plan.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "engine/plan.h"
+#include "engine/preemption/search.h"
+
+namespace berth::engine {
+
+enum class Outcome : std::uint8_t { kRefused, kStarted, kNominated, kProvisioned };
+
+class Actions {
+ public:
+  Actions(ClusterState& cluster, Plan& plan)
+      : cluster_(cluster),
+        plan_(plan),
+        last_old_serial_(cluster.running.last_serial()),
+        deferrals_(std::exchange(cluster.deferrals, 0)) {}
+
+  // What comes before anyone's turn: faulty cards, nodes and queues to be drained, and workloads whose victims were
+  // told to stop.
+  void FollowUp();
+
+  Outcome Attempt(PendingWorkload& pending, bool may_preempt);
+
+ private:
+  Outcome StartOrEvict(PendingWorkload& pending, bool may_preempt);
+  bool OvertakeOrders(PendingWorkload& pending);
+  void Drain();
+  void EvictFromFailing();
+  void EvictIfFailing(const Node& node, const AssignedPod& victim);
+  void Interrupt(const AdmittedWorkload& admitted, const char* reason, const std::string& message,
+                 const std::string& failed_gpu = "");
+  void Overtake(PendingWorkload& pending);
+  void MeetNominations();
+  void StartElsewhere(Nomination& nomination);
+
+  std::optional<Preemption> ReclaimFromUnderReservations(PendingWorkload& pending);
+  bool StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place);
+  bool BookTerminatingOn(NodeId node, int sign);
+  AdmittedWorkload& Start(PendingWorkload& pending, std::vector<Placement> placements);
+  void Evict(PendingWorkload& pending, Preemption preemption);
+
+  ClusterState& cluster_;
+  Plan& plan_;
+  std::int64_t last_old_serial_;  // What this decision starts, it does not evict.
+  int deferrals_;
+  std::int64_t wasted_ = 0;
+  QuotaViews quota_views_;
+  std::set<std::int64_t> reversed_;
+};
+
+}  // namespace berth::engine

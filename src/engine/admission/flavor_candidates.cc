@@ -1,0 +1,180 @@
+#include "engine/admission/flavor_candidates.h"
+
+#include <algorithm>
+
+namespace berth::engine {
+namespace {
+
+// Bounds the search through the flavors of many resource groups, whose combinations multiply.
+constexpr int kMaxFlavorTries = 4096;
+
+bool Uses(const Demand& demand, const std::string& resource) {
+  return resource == kGpu ? demand.cards > 0 : demand.resources.contains(resource);
+}
+
+bool AreOnePodSetGroup(const Demand& a, const Demand& b) {
+  return a.fabric == b.fabric && (a.fabric ? !a.fabric->unconstrained : a.WantsGpus() && b.WantsGpus());
+}
+
+// Whether the selector asks for another value of one of these labels.
+bool Contradicts(const Selector& selector, const Labels& labels) {
+  return std::ranges::any_of(selector, [&](const Requirement& requirement) {
+    return labels.contains(requirement.key) && !Matches(requirement, labels);
+  });
+}
+
+class PodSetCandidatesMaker {
+ public:
+  PodSetCandidatesMaker(const Policy& policy, const QuotaTree& tree, MemberId queue,
+                        const PodSetRequest& pod_set_request, bool in_gang, Placer& placer)
+      : policy_(policy),
+        tree_(tree),
+        queue_(queue),
+        placer_(placer),
+        demand_(pod_set_request.demand),
+        pod_set_{pod_set_request.count} {
+    if (!demand_.WantsGpus()) return;
+    in_gang |= demand_.fabric && !demand_.fabric->beside.empty();
+    demand_.networked |= in_gang;
+    if (!in_gang) return;
+    if (!demand_.fabric) demand_.fabric.emplace();
+    if (std::ranges::count(demand_.rules.tolerations, kFabricLabel, &Toleration::key) == 0)
+      demand_.rules.selector.push_back({kFabricLabel, Operator::kNotIn, {kSlow}});
+  }
+
+  PodSetCandidates Make() && {
+    if (queue_ != kNone) {
+      const auto& groups = tree_.member(queue_).queue->groups;
+      pod_set_.uncovered = FindUncoveredGpu(groups);
+      if (!pod_set_.uncovered.empty()) return std::move(pod_set_);
+      for (const ResourceGroup& group : groups) {
+        if (std::ranges::any_of(group.covered, [&](const auto& resource) { return Uses(demand_, resource); }))
+          groups_.push_back(&group);
+      }
+    }
+    ChooseFlavors(true);
+    // With the hopeless choices, its wait can say which label stands in the way.
+    if (pod_set_.flavor_assignments.empty()) {
+      tries_ = 0;
+      ChooseFlavors(false);
+    }
+    return std::move(pod_set_);
+  }
+
+ private:
+  // Other resources that a queue leaves out are unlimited.
+  [[nodiscard]] std::string FindUncoveredGpu(const std::vector<ResourceGroup>& groups) const {
+    Strings asked = KeysOf(demand_.resources);
+    if (demand_.cards > 0) asked.emplace_back(kGpu);
+    for (const std::string& resource : asked) {
+      const auto covers = [&](const ResourceGroup& group) { return Contains(group.covered, resource); };
+      if (IsGpuResource(resource) && std::ranges::none_of(groups, covers)) return resource;
+    }
+    return "";
+  }
+
+  void ChooseFlavors(bool skip_hopeless) {
+    if (chosen_.size() == groups_.size()) return AddOption();
+    const NodeRules before = demand_.rules;
+    for (const FlavorQuota& quota : groups_[chosen_.size()]->flavors) {
+      if (++tries_ > kMaxFlavorTries) break;
+      const Flavor& flavor = policy_.flavors.at(quota.flavor);
+      if (skip_hopeless && Contradicts(before.selector, flavor.node_labels)) continue;
+      std::ranges::copy(SelectorOf(flavor.node_labels), std::back_inserter(demand_.rules.selector));
+      std::ranges::copy(flavor.tolerations, std::back_inserter(demand_.rules.tolerations));
+      if (ToleratesFlavor(flavor, quota.flavor)) {
+        chosen_.push_back(&quota.flavor);
+        ChooseFlavors(skip_hopeless);
+        chosen_.pop_back();
+      }
+      demand_.rules = before;
+    }
+  }
+
+  bool ToleratesFlavor(const Flavor& flavor, const std::string& name) {
+    const auto taint = std::ranges::find_if(flavor.node_taints, [&](const Taint& each) {
+      return each.forbids() && !Tolerates(demand_.rules.tolerations, each);
+    });
+    if (taint == flavor.node_taints.end()) return true;
+    std::string sentence =
+        fmt::format("it does not tolerate the taint {} of flavor {}", Describe(*taint), Quoted(name));
+    if (!Contains(pod_set_.taints, sentence)) pod_set_.taints.push_back(std::move(sentence));
+    return false;
+  }
+
+  // A flavor's Topology, or else those that have the levels which the pods name.
+  [[nodiscard]] std::shared_ptr<const FabricAsk> AskOfFabric() const {
+    if (!demand_.fabric || (demand_.fabric->unconstrained && !demand_.fabric->binds())) return nullptr;
+    FabricAsk ask{*demand_.fabric};
+    std::vector<Strings>& known = ask.levels.known;
+    Strings& named = ask.levels.named;
+    if (!ask.topology_request.level.empty()) named.push_back(ask.topology_request.level);
+    for (const FabricSlice& slice : ask.topology_request.slices) named.push_back(slice.level);
+    std::erase(named, kHostnameLabel);
+    for (const std::string* flavor : chosen_) {
+      const auto topology = policy_.topologies.find(policy_.flavors.at(*flavor).topology);
+      if (topology != policy_.topologies.end()) known.push_back(topology->second.levels);
+    }
+    for (const auto& [name, topology] : policy_.topologies) {
+      const Strings& levels = topology.levels;
+      if (std::ranges::all_of(named, [&](const std::string& level) { return Contains(levels, level); }))
+        known.push_back(levels);
+    }
+    return std::make_shared<const FabricAsk>(std::move(ask));
+  }
+
+  void AddOption() {
+    FlavorAssignment flavors{.finder = NodeFinder(placer_, demand_), .fabric = AskOfFabric()};
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      for (const std::string& resource : groups_[i]->covered) {
+        if (!Uses(demand_, resource)) continue;
+        std::int64_t amount = AmountOf(demand_.resources, resource);
+        if (resource == kGpu) {
+          flavors.gpu_debit = static_cast<int>(flavors.debits.size());
+          amount = flavors.finder.ChargeFor({}, {}).value;
+        }
+        flavors.debits.push_back({tree_.FindAccount(queue_, *chosen_[i], resource), amount});
+      }
+    }
+    pod_set_.flavor_assignments.push_back(std::move(flavors));
+  }
+
+  const Policy& policy_;
+  const QuotaTree& tree_;
+  MemberId queue_;
+  Placer& placer_;
+  Demand demand_;  // Narrowed by the flavors chosen so far.
+  PodSetCandidates pod_set_;
+  std::vector<const ResourceGroup*> groups_;
+  std::vector<const std::string*> chosen_;  // For the first groups.
+  int tries_ = 0;
+};
+
+}  // namespace
+
+const NodeFinder& FlavorAssignment::FinderOn(Placer& placer) const {
+  if (&placer == &finder.placer()) return finder;
+  if (!elsewhere) {
+    Demand demand = finder.demand();
+    demand.rules = finder.rules();
+    demand.constraints = finder.constraints();
+    elsewhere.emplace(placer, demand);
+  }
+  return *elsewhere;
+}
+
+FlavorCandidates MakeCandidates(const Policy& policy, const QuotaTree& tree, MemberId queue,
+                                const std::vector<PodSetRequest>& pod_set_requests, Placer& placer) {
+  FlavorCandidates candidates{queue, queue == kNone ? Fungibility{} : tree.member(queue).queue->fungibility};
+  for (size_t i = 0; i < pod_set_requests.size(); ++i) {
+    candidates.pod_sets.push_back(PodSetCandidatesMaker(policy, tree, queue, pod_set_requests[i],
+                                                        pod_set_requests.size() > 1 || pod_set_requests[i].count > 1,
+                                                        placer)
+                                      .Make());
+    candidates.pod_sets.back().joins_previous =
+        i > 0 && AreOnePodSetGroup(pod_set_requests[i - 1].demand, pod_set_requests[i].demand);
+  }
+  return candidates;
+}
+
+}  // namespace berth::engine

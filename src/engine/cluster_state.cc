@@ -1,0 +1,199 @@
+#include "engine/cluster_state.h"
+
+#include <algorithm>
+
+#include "engine/queueing/reservations.h"
+
+namespace berth::engine {
+namespace {
+
+std::int64_t MilliGpusOf(const AssignedPod& assigned_pod, const Fleet& fleet) {
+  Total milli = AmountOf(assigned_pod.allocation.resources, kGpu);
+  for (const auto& [card, part, bytes, user, suspect] : assigned_pod.footprint.cards) {
+    const Bytes whole = fleet.at(assigned_pod.footprint.node).node->cards[card].memory;
+    milli += bytes >= whole ? kMilli : (Total{bytes.value} * kMilli + whole.value - 1) / whole.value;
+  }
+  return Saturate(milli);
+}
+
+std::int64_t UseOf(const AssignedPod& assigned_pod) {
+  return WeighUse(assigned_pod.milli_gpus, AmountOf(assigned_pod.allocation.resources, kCpu));
+}
+
+}  // namespace
+
+std::int64_t WeighUse(std::int64_t milli_gpus, std::int64_t milli_cpus) {
+  return Saturate(Total{milli_gpus} + milli_cpus / 100);
+}
+
+ClusterState::ClusterState(const Settings& chosen)
+    : settings(chosen), placer(chosen.packing), past_use(chosen.usage_half_life) {
+  vacant.affinity_index.assumes_sought_pods = true;
+}
+
+void ClusterState::BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign) {
+  settled.Book(debits, sign);
+  for (Reservation& reservation : holds.reservations) {
+    if (SameTree(reservation.queue, admitted.queue) && reservation.book().Counts(admitted))
+      reservation.later.Book(debits, sign);
+  }
+}
+
+// A reservation rests on when the pods in its way will end.
+void ClusterState::NoteEarlyEnd(const AssignedPod& assigned_pod) {
+  for (Reservation& reservation : holds.reservations) {
+    const bool in_its_way =
+        reservation.assignments.empty()
+            ? SameTree(reservation.queue, assigned_pod.admitted->queue)
+            : std::ranges::count(reservation.assignments, assigned_pod.footprint.node, &Footprint::node) > 0;
+    if (in_its_way) holds.review_at = reservation.stale_at = now;
+  }
+}
+
+void ClusterState::Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, Time since, bool leaving) {
+  assigned_pod.milli_gpus = MilliGpusOf(assigned_pod, placer.fleet);
+  placer.fleet.Book(assigned_pod.footprint, 1);
+  ledger.Book(assigned_pod.debits, 1);
+  if (!leaving) BookFuture(admitted, assigned_pod.debits, 1);
+  past_use.Of(admitted.about.ns, admitted.about.queue).Add(UseOf(assigned_pod), since, now);
+  IndexPod(running.Add(admitted, std::move(assigned_pod), leaving), 1);
+  ++changes;
+}
+
+void ClusterState::MarkLeaving(AssignedPod& assigned_pod) {
+  if (assigned_pod.leaving != 0) return;
+  BookFuture(*assigned_pod.admitted, assigned_pod.debits, -1);
+  running.MarkLeaving(assigned_pod);
+  placer.affinity_index.Book(assigned_pod.footprint, -1, 1);
+  assigned_pod.SpendBudgets(1);
+  if (terminating_vacated_) placer.fleet.Book(assigned_pod.footprint, -1);
+  ++changes;
+}
+
+void ClusterState::Release(AssignedPod& assigned_pod) {
+  const AdmittedWorkload& admitted = *assigned_pod.admitted;
+  placer.fleet.Book(assigned_pod.footprint, -1);
+  IndexPod(assigned_pod, -1);
+  ledger.Book(assigned_pod.debits, -1);
+  if (assigned_pod.leaving == 0) BookFuture(admitted, assigned_pod.debits, -1);
+  past_use.Of(admitted.about.ns, admitted.about.queue).Add(-UseOf(assigned_pod), now, now);
+  if (now + std::chrono::minutes(1) < admitted.expected_end) NoteEarlyEnd(assigned_pod);
+  running.Remove(assigned_pod);
+  NoteOpening();
+}
+
+AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Placement> placements) {
+  const bool reserved = std::ranges::count(holds.reservations, &pending, &Reservation::pending) > 0;
+  DropHolds(pending);
+  const MemberId queue = pending.eq_class->sub_queue->queue;
+  std::vector<Reservation*> in_time;
+  std::vector<Reservation*> passed;
+  for (Reservation& reservation : holds.reservations) {
+    if (EndsInTime(*this, pending, reservation)) {
+      in_time.push_back(&reservation);
+    } else if (!reservation.booked) {
+      passed.push_back(&reservation);
+    }
+  }
+  pending.eq_class->backoffs.clear();
+  PendingWorkload started = waiting.Remove(pending);
+  AdmittedWorkload& admitted = running.Open(std::move(started.about), queue, now, now);
+  if (reserved && admitted.pods.empty()) admitted.seniority = admitted.about.since;
+  for (Reservation* reservation : in_time) {
+    if (admitted.pods.empty()) reservation->gone.push_back(admitted.serial);
+  }
+  auto pod = started.pods.begin();
+  std::int64_t use = 0;
+  for (Placement& placement : placements) {
+    AssignedPod assigned_pod{
+        std::move(*pod++),
+        placement.flavors->finder.Allocate(*placer.fleet.at(placement.assignment.node).node, placement.assignment),
+        std::move(placement.footprint), std::move(placement.debits)};
+    if (queue != kNone) assigned_pod.allocation.queue = tree.member(queue).name;
+    assigned_pod.allocation.charges.reserve(assigned_pod.debits.size());
+    for (const auto& [account, amount] : assigned_pod.debits)
+      assigned_pod.allocation.charges.push_back({tree.account(account).flavor, tree.account(account).resource, amount});
+    Occupy(admitted, std::move(assigned_pod), now, false);
+    use += UseOf(*admitted.pods.back());
+    for (Reservation* reservation : passed) {
+      if (IsUndercut(*reservation, *admitted.pods.back())) holds.review_at = reservation->stale_at = now;
+    }
+  }
+  past_use.Of(admitted.about.ns, admitted.about.queue).NoteStart(use, now);
+  return admitted;
+}
+
+void ClusterState::BookNomination(const Nomination& nomination, int sign) {
+  for (const Placement& placement : nomination.placements) {
+    if (holds.nominations_booked) placer.fleet.Book(placement.footprint, sign);
+    settled.Book(placement.debits, sign);
+    nominated_quota.Book(placement.debits, sign);
+    for (Reservation& reservation : holds.reservations) {
+      if (SameTree(reservation.queue, nomination.pending->eq_class->sub_queue->queue))
+        reservation.later.Book(placement.debits, sign);
+    }
+  }
+}
+
+void ClusterState::BookArrivals(const Nomination& nomination, int sign) {
+  for (const Footprint& assignment : nomination.arrivals) {
+    scale_up.arrivals().fleet.Book(assignment, sign);
+    scale_up.arrivals().affinity_index.Book(assignment, sign, 0);
+  }
+}
+
+void ClusterState::AddNomination(Nomination nomination) {
+  DropHolds(*nomination.pending);
+  waiting.SetAside(*nomination.pending, true);
+  BookArrivals(nomination, 1);
+  BookNomination(holds.nominations.emplace_back(std::move(nomination)), 1);
+  ++changes;
+}
+
+void ClusterState::DropHolds(PendingWorkload& pending) {
+  if (pending.aside) {
+    const auto nomination = std::ranges::find(holds.nominations, &pending, &Nomination::pending);
+    BookNomination(*nomination, -1);
+    BookArrivals(*nomination, -1);
+    holds.nominations.erase(nomination);
+    waiting.SetAside(pending, false);
+    NoteOpening();
+  }
+  const auto reservation = std::ranges::find(holds.reservations, &pending, &Reservation::pending);
+  if (reservation == holds.reservations.end()) return;
+  reservation->BookNodes(placer.fleet, false);
+  holds.reservations.erase(reservation);
+  holds.review_at = now;
+  NoteOpening();
+}
+
+void ClusterState::DropAllHolds() {
+  LiftHolds();
+  holds.reservations.clear();
+  holds.review_at = now;
+  while (!holds.nominations.empty()) {
+    nominees.push_back(holds.nominations.front().pending->about.id);
+    DropHolds(*holds.nominations.front().pending);
+  }
+}
+
+void ClusterState::VacateTerminating(bool vacate) {
+  if (std::exchange(terminating_vacated_, vacate) == vacate) return;
+  placer.affinity_index.ignores_terminating = vacate;
+  for (const auto& [place, pod] : running.terminating()) placer.fleet.Book(pod->footprint, vacate ? -1 : 1);
+}
+
+void ClusterState::LiftHolds() {
+  VacateTerminating(false);
+  holds.BookNominations(placer.fleet, false);
+  for (Reservation& reservation : holds.reservations) reservation.BookNodes(placer.fleet, false);
+}
+
+double ClusterState::PastUseOf(const SubQueue& sub_queue) {
+  if (sub_queue.local_queue.empty()) return 0;
+  const double use = std::max(past_use.Of(sub_queue.ns, sub_queue.local_queue).At(now), 0.0);
+  const std::int64_t weight = policy.FindLocalQueue(sub_queue.ns, sub_queue.local_queue)->weight_milli;
+  return weight > 0 ? use / static_cast<double>(weight) : std::numeric_limits<double>::infinity();
+}
+
+}  // namespace berth::engine

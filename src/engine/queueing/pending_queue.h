@@ -1,0 +1,159 @@
+// The waiting workloads, in equivalence classes. All workloads of an equivalence class ask the same of the same queue,
+// so when its first does not fit, none does: a thousand copies of a job cost a decision no more than one. Equivalence
+// classes that take turns by priority and arrival form a sub-queue. A ClusterQueue has one sub-queue, or one for each
+// LocalQueue if it goes by past use, and the workloads without a queue have one.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/admission/flavor_candidates.h"
+#include "engine/quota/routing.h"
+
+namespace berth::engine {
+
+struct EquivalenceClass;
+
+struct PendingWorkload {
+  Workload about;  // Without pod sets.
+  Strings pods;    // In the order of its equivalence class's pod sets.
+  EquivalenceClass* eq_class = nullptr;
+  bool aside = false;  // Out of its equivalence class's order, while it has a nomination.
+};
+
+// Higher priority first, then earlier arrival, then the shorter id, so that train-2 goes before train-10.
+struct QueueKey {
+  explicit QueueKey(const PendingWorkload& of)
+      : negated_priority(-of.about.priority), arrival(of.about.arrival), id(&of.about.id) {}
+
+  bool operator<(const QueueKey& other) const {
+    if (negated_priority != other.negated_priority) return negated_priority < other.negated_priority;
+    if (arrival != other.arrival) return arrival < other.arrival;
+    return id->size() != other.id->size() ? id->size() < other.id->size() : *id < *other.id;
+  }
+
+  std::int64_t negated_priority;
+  std::int64_t arrival;
+  const std::string* id;
+};
+
+struct Request {
+  std::uint64_t hash = 0;  // Of most of the rest, so that requests compare quickly.
+  std::string ns;
+  std::string queue;
+  std::string similarity_key;
+  std::int64_t priority = 0;
+  std::int64_t pod_priority = 0;
+  bool may_preempt = true;
+  bool limited = false;
+  bool is_service = false;
+  bool suspended = false;
+  std::optional<std::pair<Reason, std::string>> blocked;
+  std::vector<PodSetRequest> pod_set_requests;  // The hardest to place first.
+  auto operator<=>(const Request&) const = default;
+
+  [[nodiscard]] bool WantsGpus() const;
+  [[nodiscard]] bool SeeksPods() const;
+};
+
+// A workload as it would wait, and what it asks.
+struct NewWorkload {
+  PendingWorkload pending;
+  Request request;
+};
+
+struct SubQueue {
+  using EquivalenceClasses = std::map<QueueKey, EquivalenceClass*>;  // By the turn of each equivalence class's first.
+
+  int number = 0;
+  MemberId queue = kNone;
+  std::string ns;  // These two only in a queue that goes by past use.
+  std::string local_queue;
+  EquivalenceClasses eq_classes;
+};
+
+struct EquivalenceClass {
+  // What the engine last found, with its counter of changes at that time.
+  std::int64_t refused_at = -1;
+  std::optional<FlavorCandidates> candidates;  // See PendingQueue::CandidatesOf().
+  const Request* request = nullptr;
+  std::map<QueueKey, PendingWorkload*> pending_workloads;
+  std::map<std::pair<Duration, QueueKey>, PendingWorkload*> by_limit;  // The same, if they have time limits.
+  std::int64_t members = 0;                                            // With those that are aside.
+  Route route;
+  SubQueue* sub_queue = nullptr;  // Null while the route is blocked.
+
+  std::optional<Time> next_search;  // For victims, after a long search that found none.
+  std::int64_t searched_in_vain = 0;
+  bool met_budget = false;  // Whether its last search passed over a victim for a disruption budget.
+  Time next_reservation;
+  std::int64_t diagnosed_at = -1;
+  std::optional<Wait> diagnosis;
+  std::int64_t judged_at = -1;  // Against the counter of changes to nodes and queues.
+  std::optional<Wait> never_fits;
+  std::optional<FlavorCandidates> candidates_of_arrivals;
+  // By NodeGroupOffer::revision: until when it buys none of that group's nodes, and why.
+  std::map<std::uint64_t, std::pair<Time, std::string>> backoffs;
+
+  [[nodiscard]] PendingWorkload& first() const { return *pending_workloads.begin()->second; }
+};
+
+class PendingQueue {
+ public:
+  // All three must outlive it. Call Reroute() when the first two have changed.
+  PendingQueue(const Policy& policy, const QuotaTree& tree, Placer& placer)
+      : policy_(policy), tree_(tree), placer_(placer) {}
+
+  static NewWorkload Split(Workload&& workload);
+  // Requires that no workload of its id waits.
+  PendingWorkload& Add(NewWorkload&& new_workload);
+  // Returns it, without its equivalence class. Of the iterators into a sub-queue, only that to its equivalence class is
+  // invalidated.
+  PendingWorkload Remove(PendingWorkload& pending);
+  void SetAside(PendingWorkload& pending, bool aside);
+  // Requires that nobody is aside.
+  void Reroute();
+
+  [[nodiscard]] PendingWorkload* Find(const std::string& id) { return pending_workloads_.Find(id); }
+  [[nodiscard]] const PendingWorkload* Find(const std::string& id) const { return pending_workloads_.Find(id); }
+  // Requires an equivalence class with a sub-queue. Valid until Reroute().
+  const FlavorCandidates& CandidatesOf(EquivalenceClass& eq_class) {
+    return eq_class.candidates ? *eq_class.candidates : MakeCandidatesFor(eq_class);
+  }
+  // The sub-queues in which someone waits.
+  [[nodiscard]] const std::map<int, SubQueue*>& sub_queues() const { return busy_sub_queues_; }
+  // Some may be empty.
+  [[nodiscard]] const std::map<Request, EquivalenceClass>& eq_classes() const { return eq_classes_; }
+  // Those that are not aside, by turn.
+  [[nodiscard]] std::vector<PendingWorkload*> InOrder() const;
+  [[nodiscard]] bool WantsGpus() const { return wanting_gpus_ > 0; }
+  [[nodiscard]] bool SeeksPods() const { return seeking_pods_ > 0; }
+
+ private:
+  void FindSubQueue(EquivalenceClass& eq_class);
+  const FlavorCandidates& MakeCandidatesFor(EquivalenceClass& eq_class);
+  void Enter(PendingWorkload& pending);
+  void Exit(const PendingWorkload& pending);
+  void ListEqClass(EquivalenceClass& eq_class);
+  void UnlistEqClass(const EquivalenceClass& eq_class);
+
+  const Policy& policy_;
+  const QuotaTree& tree_;
+  Placer& placer_;
+  Lookup<std::string, PendingWorkload> pending_workloads_;
+  // An empty equivalence class is kept for a while, with its candidate list, since the same request is likely to come
+  // again.
+  std::map<Request, EquivalenceClass> eq_classes_;
+  size_t eq_classes_kept_ = 0;
+  std::map<std::tuple<MemberId, std::string, std::string>, SubQueue> sub_queues_;
+  std::map<int, SubQueue*> busy_sub_queues_;
+  std::int64_t wanting_gpus_ = 0;
+  std::int64_t seeking_pods_ = 0;
+};
+
+// The workload as it was submitted.
+Workload Reassemble(const PendingWorkload& pending);
+
+}  // namespace berth::engine

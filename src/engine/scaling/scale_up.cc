@@ -1,0 +1,274 @@
+#include "engine/scaling/scale_up.h"
+
+#include <algorithm>
+
+#include "engine/admission/admission.h"
+#include "engine/explanation/node_verdicts.h"
+#include "engine/queueing/reservations.h"
+#include "engine/scaling/scale_up_simulation.h"
+
+namespace berth::engine {
+namespace {
+
+using enum SimulatedPlacement::Where;
+
+constexpr Duration kDistrustFor = std::chrono::hours(1);
+
+struct Deal {
+  size_t offer = 0;
+  size_t zone = 0;
+  std::int64_t count = 0;
+  std::vector<SimulatedPlacement> simulated_placements;
+};
+
+class ScaleUpPlanner {
+ public:
+  ScaleUpPlanner(ClusterState& cluster, PendingWorkload& pending)
+      : cluster_(cluster), scale_up_(cluster.scale_up), pending_(pending), eq_class_(*pending.eq_class) {
+    BindHolds(cluster, pending, quota_views_);
+  }
+
+  std::optional<Deal> Find() {
+    // It waits only for pods that are leaving.
+    if (Trial trial(cluster_.placer, quota_views_); Admit(trial, cluster_.waiting.CandidatesOf(eq_class_)))
+      return std::nullopt;
+    if (auto ride = IsIndependentPod(pending_) ? FindRide() : std::nullopt) return ride;
+    std::optional<Deal> best;
+    for (size_t offer = 0; offer < scale_up_.offers().size(); ++offer) {
+      for (size_t zone = 0; zone < scale_up_.offers()[offer].zones.size(); ++zone) {
+        auto deal = ScaleUpOption(offer, zone);
+        if (deal && (!best || Rank(*deal) < Rank(*best))) best = std::move(deal);
+      }
+    }
+    return best;
+  }
+
+  // With `passed_over`, only of what has gone wrong, and not of limits.
+  std::string DescribeObstacles(bool passed_over) {
+    constexpr size_t kMaxShown = 3;
+    Strings sentences;
+    bool any_fits = passed_over || pending_.pods.size() == 1;
+    for (const NodeGroupOffer& offer : scale_up_.offers()) {
+      for (const ZoneOffering& zone : offer.zones) {
+        const std::string* backoff = FindBackoff(offer);
+        std::string why = backoff != nullptr ? *backoff : zone.obstacle;
+        if ((passed_over && why.empty()) || sentences.size() == kMaxShown) continue;
+        const auto count =
+            ScaleUpSimulation(cluster_, pending_, quota_views_, zone).FindFewest(std::ssize(pending_.pods));
+        any_fits |= count.has_value();
+        if (count.value_or(0) == 0) continue;
+        if (backoff == nullptr && *count <= zone.spares) why.clear();
+        if (why.empty() && *count > scale_up_.CountAffordable(offer)) why = scale_up_.DescribeLimit(offer, *count);
+        if (why.empty() && *count > CountUnreserved(offer)) why = "is reserved for a job that has waited longer";
+        const std::string sentence = fmt::format("; node group {} {}", Quoted(offer.group), why);
+        if (!why.empty() && !Contains(sentences, sentence)) sentences.push_back(sentence);
+      }
+    }
+    return any_fits ? Join(sentences, "") : "; no one node group has all that it lacks";
+  }
+
+ private:
+  [[nodiscard]] std::tuple<Total, bool, std::int64_t> Rank(const Deal& deal) const {
+    const NodeGroupOffer& offer = scale_up_.offers()[deal.offer];
+    return {Total{offer.price.value_or(Money{}).value} * deal.count, deal.count > 0 && !offer.preemptible, deal.count};
+  }
+
+  // What the reservations that bind it leave of the group's room, and of the money.
+  [[nodiscard]] std::int64_t CountUnreserved(const NodeGroupOffer& offer) const {
+    std::int64_t room = offer.room;
+    Money spoken_for;
+    for (const Reservation& reservation : cluster_.holds.reservations) {
+      const auto& [theirs, count] = reservation.growth;
+      if (!reservation.booked || theirs == nullptr) continue;
+      room -= theirs == &offer ? count : 0;
+      spoken_for.value += theirs->price.value_or(Money{}).value * count;
+    }
+    return std::clamp<std::int64_t>(room, 0, scale_up_.CountAffordable(offer, spoken_for));
+  }
+
+  // A node assignment for one pod on a node that is on its way.
+  std::optional<Deal> FindRide() {
+    Placer& arrivals = scale_up_.arrivals();
+    if (scale_up_.coming().empty()) return std::nullopt;
+    if (!eq_class_.candidates_of_arrivals)
+      eq_class_.candidates_of_arrivals = MakeCandidates(cluster_.policy, cluster_.tree, eq_class_.sub_queue->queue,
+                                                        eq_class_.request->pod_set_requests, arrivals);
+    Trial trial(arrivals, quota_views_);
+    if (!Admit(trial, *eq_class_.candidates_of_arrivals)) return std::nullopt;
+    const Placement placement = trial.Finish().front();
+    return Deal{
+        .simulated_placements = {SimulatedPlacementOf(placement, arrivals.fleet, kComing, placement.assignment.node)}};
+  }
+
+  std::optional<Deal> ScaleUpOption(size_t offer_place, size_t zone_place) {
+    const NodeGroupOffer& offer = scale_up_.offers()[offer_place];
+    const ZoneOffering& zone = offer.zones[zone_place];
+    const std::int64_t most =
+        FindBackoff(offer) == nullptr
+            ? std::min({scale_up_.CountOnSale(offer, zone), CountUnreserved(offer), std::ssize(pending_.pods)})
+            : 0;
+    if (most == 0 && (IsIndependentPod(pending_) || scale_up_.coming().empty())) return std::nullopt;
+    const ScaleUpSimulation simulation(cluster_, pending_, quota_views_, zone);
+    const auto count = most > 0 || simulation.has_arrivals() ? simulation.FindFewest(most) : std::nullopt;
+    if (!count || (*count > 0 && IsLetDown(offer))) return std::nullopt;
+    Deal deal{offer_place, zone_place, *count, simulation.Try(*count)};
+    const bool awaits_none = std::ranges::count(deal.simulated_placements, kPresent, &SimulatedPlacement::where) ==
+                             std::ssize(deal.simulated_placements);
+    return awaits_none || (deal.count > 0 && RejectsOwnOrder(deal, zone)) ? std::nullopt
+                                                                          : std::optional(std::move(deal));
+  }
+
+  // Whatever keeps it off a like node that was bought for it would keep it off the next one too.
+  [[nodiscard]] bool RejectsOwnOrder(const Deal& deal, const ZoneOffering& zone) const {
+    for (NodeId id = 0; id < std::ssize(scale_up_.coming()); ++id) {
+      const ComingNode& order = scale_up_.coming()[id];
+      if (order.node != zone.node || order.workload != pending_.about.id) continue;
+      const NodeState& state = scale_up_.arrivals().fleet.at(id);
+      const bool is_taken = std::ranges::any_of(state.cards, &CardState::holders) ||
+                            state.Free(kPodsId) < AmountOf(state.node->allocatable, kPods);
+      const auto uses_it = [&](const SimulatedPlacement& each) { return each.where == kComing && each.node == id; };
+      if (!is_taken && std::ranges::none_of(deal.simulated_placements, uses_it)) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] const std::string* FindBackoff(const NodeGroupOffer& offer) const {
+    const auto found = eq_class_.backoffs.find(offer.revision);
+    return found != eq_class_.backoffs.end() && found->second.first > cluster_.now ? &found->second.second : nullptr;
+  }
+
+  [[nodiscard]] bool CouldUse(NodeId node) const {
+    const bool wants_gpus = eq_class_.request->WantsGpus();
+    return std::ranges::any_of(eq_class_.candidates->pod_sets, [&](const PodSetCandidates& pod_set) {
+      return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
+        const Demand& demand = flavors.finder.demand();
+        return (!wants_gpus || demand.WantsGpus()) && flavors.finder.FitsOn(node);
+      });
+    });
+  }
+
+  // If the group's nodes turn out not to be what its template says, more of them would stand just as idle.
+  bool IsLetDown(const NodeGroupOffer& offer) {
+    const Fleet& fleet = cluster_.placer.fleet;
+    Strings idle = offer.unused;
+    std::erase_if(idle, [&](const std::string& name) {
+      const auto is_ours = [](const AssignedPod* pod) { return !pod->admitted->about.foreign; };
+      return fleet.Find(name) == nullptr || std::ranges::any_of(cluster_.running.On(name), is_ours);
+    });
+    if (idle.empty()) return false;
+    cluster_.LiftHolds();
+    const bool none_does =
+        std::ranges::none_of(idle, [&](const std::string& name) { return CouldUse(fleet.IdOfNode(name)); });
+    if (none_does) {
+      eq_class_.backoffs[offer.revision] = {
+          cluster_.now + kDistrustFor,
+          fmt::format("is not asked for more, since its new node {} was ruled out by {}; correct its template",
+                      idle.front(), JudgeNodes(cluster_, pending_)[idle.front()])};
+    }
+    BindHolds(cluster_, pending_, quota_views_);
+    return none_does;
+  }
+
+  ClusterState& cluster_;
+  ScaleUpState& scale_up_;
+  PendingWorkload& pending_;
+  EquivalenceClass& eq_class_;
+  QuotaViews quota_views_;
+};
+
+std::vector<NodeId> Buy(ClusterState& cluster, const Deal& deal, const Workload& about, Plan& plan) {
+  if (deal.count == 0) return {};
+  const NodeGroupOffer& offer = cluster.scale_up.offers()[deal.offer];
+  const ZoneOffering& zone = offer.zones[deal.zone];
+  plan.purchases.push_back({offer.group, zone.domain, deal.count, about.id, about.title});
+  return cluster.scale_up.Buy({deal.offer, zone.domain, zone.node, about.id, cluster.now}, deal.count);
+}
+
+}  // namespace
+
+bool MayProvision(ClusterState& cluster, EquivalenceClass& eq_class) {
+  return cluster.scale_up.IsOpen() &&
+         std::ranges::all_of(cluster.waiting.CandidatesOf(eq_class).pod_sets, [&](const PodSetCandidates& pod_set) {
+           return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
+             return cluster.settled.HasRoom(flavors.debits, pod_set.count);
+           });
+         });
+}
+
+bool Provision(ClusterState& cluster, PendingWorkload& pending, Plan& plan) {
+  if (!MayProvision(cluster, *pending.eq_class)) return false;
+  ScaleUpPlanner planner(cluster, pending);
+  auto deal = planner.Find();
+  if (!deal) return false;
+  const std::vector<NodeId> bought = Buy(cluster, *deal, pending.about, plan);
+  Placer& arrivals = cluster.scale_up.arrivals();
+  Nomination nomination{.pending = &pending, .tried_at = cluster.changes};
+  for (SimulatedPlacement& simulated_placement : deal->simulated_placements) {
+    nomination.placements.push_back(PlacementOf(cluster.placer.fleet, simulated_placement));
+    if (simulated_placement.where == kPresent) continue;
+    simulated_placement.allocation.node =
+        arrivals.fleet
+            .at(simulated_placement.where == kNew ? bought[simulated_placement.node] : simulated_placement.node)
+            .node->name;
+    nomination.arrivals.push_back(arrivals.fleet.FootprintOf(simulated_placement.allocation));
+    nomination.arrivals.back().pod_class = arrivals.affinity_index.PodClassOf(simulated_placement.constraints);
+  }
+  cluster.AddNomination(std::move(nomination));
+  return true;
+}
+
+void TopUpGroups(ClusterState& cluster, Plan& plan) {
+  const std::vector<NodeGroupOffer>& offers = cluster.scale_up.offers();
+  for (size_t place = 0; place < offers.size(); ++place) {
+    const NodeGroupOffer& offer = offers[place];
+    const auto open = std::ranges::find_if(offer.zones, &std::string::empty, &ZoneOffering::obstacle);
+    if (open == offer.zones.end()) continue;
+    const size_t zone = offer.zones[offer.home].obstacle.empty() ? offer.home : open - offer.zones.begin();
+    // One by one, since each is of use without the others.
+    while (offer.lacking > 0 && cluster.scale_up.CountAffordable(offer) > 0) Buy(cluster, {place, zone, 1}, {}, plan);
+  }
+}
+
+std::string DescribeObstacles(ClusterState& cluster, PendingWorkload& pending) {
+  return cluster.scale_up.offers().empty() ? "" : ScaleUpPlanner(cluster, pending).DescribeObstacles(pending.aside);
+}
+
+std::optional<Wait> ForeseeProvisioning(ClusterState& cluster, PendingWorkload& pending) {
+  const auto deal = MayProvision(cluster, *pending.eq_class) ? ScaleUpPlanner(cluster, pending).Find() : std::nullopt;
+  if (!deal) return std::nullopt;
+  if (deal->count == 0) return Wait{Reason::kProvisioning, "a node that is on its way has room for it"};
+  const NodeGroupOffer& offer = cluster.scale_up.offers()[deal->offer];
+  return Wait{Reason::kProvisioning,
+              fmt::format("it would bring up {} of group {}{}",
+                          Count(deal->count, offer.preemptible ? "preemptible node" : "node"), Quoted(offer.group),
+                          offer.boot_time ? ", in about " + FormatDuration(*offer.boot_time) : "")};
+}
+
+Wait DescribeProvisioning(const ClusterState& cluster, const Nomination& nomination) {
+  std::set<NodeId> nodes;
+  std::string trouble;
+  for (const Footprint& assignment : nomination.arrivals) {
+    nodes.insert(assignment.node);
+    if (trouble.empty()) trouble = cluster.scale_up.coming()[assignment.node].trouble;
+  }
+  const ComingNode& first = cluster.scale_up.coming()[*nodes.begin()];
+  const NodeGroupOffer& offer = cluster.scale_up.offers()[first.offer];
+  const std::string& domain = first.domain;
+  return {Reason::kProvisioning, fmt::format("{} of group {}{} {} on the way for it{}",
+                                             Count(std::ssize(nodes), offer.preemptible ? "preemptible node" : "node"),
+                                             Quoted(offer.group), domain.empty() ? "" : " in " + domain,
+                                             nodes.size() == 1 ? "is" : "are", trouble.empty() ? "" : "; " + trouble)};
+}
+
+std::optional<Time> ExpectArrival(const ClusterState& cluster, const Nomination& nomination) {
+  Time last = cluster.now;
+  for (const Footprint& assignment : nomination.arrivals) {
+    const ComingNode& order = cluster.scale_up.coming()[assignment.node];
+    const auto boot_time = cluster.scale_up.offers()[order.offer].boot_time;
+    if (!boot_time) return std::nullopt;
+    last = std::max(last, order.ordered + *boot_time);
+  }
+  return last;
+}
+
+}  // namespace berth::engine

@@ -1,0 +1,59 @@
+#include "manifest/core/attempts.h"
+
+#include "api/object.h"
+#include "manifest/core/metadata.h"
+#include "manifest/core/pod_additions.h"
+#include "model/workload.h"
+
+namespace berth::manifest {
+
+Result<CheckpointPlace> ParseCheckpoint(std::string_view text) {
+  if (text.find("://") != std::string_view::npos) return CheckpointPlace{.url = std::string(text)};
+  if (text.starts_with('/')) return CheckpointPlace{.folder = std::string(text)};
+  const size_t slash = std::min(text.find('/'), text.size());
+  CheckpointPlace place{.claim = std::string(text.substr(0, slash)),
+                        .path_in_claim = std::string(text.substr(std::min(slash + 1, text.size())))};
+  if (CheckName(place.claim) && !Contains(Split(place.path_in_claim, '/'), "..") &&
+      !place.path_in_claim.starts_with('/'))
+    return place;
+  return Fail("{} is no place for checkpoints; give a URL, a folder from /, or CLAIM[/FOLDER]", Quoted(text));
+}
+
+void PrepareForAttempts(Value& pod, const std::string& checkpoint) {
+  constexpr const char* kMountPath = "/checkpoint";
+  AddVariableFromAnnotation(pod, kAttemptVariable, kAttemptAnnotation);
+  const auto place = ParseCheckpoint(checkpoint);
+  if (!place) return;
+  if (!place->url.empty()) return AddVariable(pod, kCheckpointUrlVariable, place->url);
+  AddVariable(pod, kCheckpointDirVariable, place->claim.empty() ? place->folder : kMountPath);
+  if (!place->claim.empty())
+    AddVolume(pod, "berth-checkpoint", ClaimVolume(place->claim), kMountPath, place->path_in_claim);
+}
+
+void RecordAttempt(Value& list, const Attempt& attempt, Time end, const std::string& why) {
+  constexpr size_t kMaxKept = 20;
+  if (!list.is_list()) list = Value::List();
+  std::erase_if(list.items(), [&](const Value& old) { return old["attempt"].AsInt() == attempt.number; });
+  list.Append(Value::Map({{"attempt", attempt.number},
+                          {"startTime", attempt.start ? FormatTime(*attempt.start) : Value()},
+                          {"endTime", FormatTime(end)},
+                          {"nodes", attempt.nodes},
+                          {"message", why}}));
+  while (list.items().size() > kMaxKept) list.items().erase(list.items().begin());
+}
+
+std::string ListNodes(const std::set<std::string>& nodes) {
+  constexpr std::ptrdiff_t kMaxNamed = 4;
+  const std::string named =
+      Join({nodes.begin(), std::next(nodes.begin(), std::min(kMaxNamed, std::ssize(nodes)))}, ", ");
+  return std::ssize(nodes) > kMaxNamed ? fmt::format("{} and {} more", named, std::ssize(nodes) - kMaxNamed) : named;
+}
+
+const char* InterruptionReasonIn(std::string_view message) {
+  for (const char* reason : {kGpuFault, kNodeDrain, kNodeLost}) {
+    if (message.ends_with(fmt::format("({})", reason))) return reason;
+  }
+  return nullptr;
+}
+
+}  // namespace berth::manifest

@@ -1,0 +1,108 @@
+#include "manifest/core/metadata.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "api/object.h"
+#include "api/pipeline_kinds.h"
+#include "base/clock.h"
+#include "manifest/core/usage_annotations.h"
+#include "model/fabric.h"
+#include "model/feature_discovery.h"
+#include "model/node.h"
+#include "model/sharing.h"
+#include "model/supply.h"
+
+namespace berth::manifest {
+namespace {
+
+// Letters and digits, with `inner` characters allowed between them.
+bool IsSpelt(std::string_view text, std::string_view inner, size_t longest) {
+  const auto alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
+  const auto allowed = [&](char c) { return alphanumeric(c) || inner.find(c) != std::string_view::npos; };
+  return !text.empty() && text.size() <= longest && alphanumeric(text.front()) && alphanumeric(text.back()) &&
+         std::ranges::all_of(text, allowed);
+}
+
+void CheckKnownKey(const Field& member, bool is_label) {
+  static const Strings kLabels{
+      kQueueLabel,       kPriorityClassLabel,    kTimeLimitLabel,       kDynamicMigLabel, kClearFaultsLabel,
+      kDrainLabel,       kFabricLabel,           kRanksLabel,           kRunLabel,        kStepLabel,
+      kPriceLabel,       kSimulatedComputeLabel, kSimulatedMemoryLabel, kGroupLabel,      kMachineLabel,
+      kPreemptibleLabel, kNetworkLabel};
+  static const Strings kAnnotations{
+      kProfileAnnotation,   kProfileNamespaceAnnotation, kGpuMemoryAnnotation,  kGpuFractionAnnotation,
+      kGpuLinkAnnotation,   kIsolationAnnotation,        kGangAnnotation,       kPodGroupSizeAnnotation,
+      kRdmaAnnotation,      kCheckpointAnnotation,       kNodesAnnotation,      kIgnoredFailuresAnnotation,
+      kIdleAfterAnnotation, kIdleWhenAnnotation,         kIdleNoticeAnnotation, kIdleBelowAnnotation,
+      kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation};
+  static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
+  // berth's own as well, but no slip is taken for one of these.
+  static const Strings kMarks{kSimulatedLabel, "berth.dev/managed", "berth.dev/hold", "berth.dev/cordoned",
+                              "berth.dev/notice"};
+  const std::string_view key = member.name();
+  const Strings& here = is_label ? kLabels : kAnnotations;
+  if (Contains(here, key) || Contains(kEither, key)) return;
+  if (Contains(is_label ? kAnnotations : kLabels, key)) {
+    return member.Warn(
+        fmt::format("{} has no effect here; move it under {}", key, is_label ? "annotations" : "labels"));
+  }
+  // Without a prefix, a single word is likely to be the user's own.
+  const size_t slash = key.find('/');
+  const bool may_be_ours = slash == std::string_view::npos ? key.find('-') != slash : key.starts_with("berth");
+  if (const std::string ours = fmt::format("berth.dev/{}", key.substr(slash + 1));
+      may_be_ours && Contains(here, ours) && !Nearest(key, here))
+    return member.Warn(fmt::format("berth does not read {}; did you mean {}?", Quoted(key), Quoted(ours)));
+  const std::string mend = DidYouMean(key, here, DidYouMean(key, kEither));
+  const bool reserved = std::ranges::find(ReservedAnnotations(), key) != ReservedAnnotations().end();
+  if (!mend.empty()) {
+    member.Error(fmt::format("berth knows no {} {}{}", is_label ? "label" : "annotation", Quoted(key), mend));
+  } else if (key.starts_with("berth.dev/") && !reserved && !Contains(kMarks, key)) {
+    member.Warn(fmt::format("berth does not honour {}; remove it", Quoted(key)));
+  }
+}
+
+}  // namespace
+
+Status CheckName(std::string_view name) {
+  if (IsSpelt(name, "-.", 253) && Lower(name) == name) return {};
+  return Fail("{} is not a valid name; use up to 253 lower-case letters and digits, with - or . between them",
+              Quoted(name));
+}
+
+Status CheckNamespace(std::string_view name) {
+  if (IsSpelt(name, "-", 63) && Lower(name) == name) return {};
+  return Fail("{} is not a valid namespace; use up to 63 lower-case letters and digits, with - between them",
+              Quoted(name));
+}
+
+Status CheckLabel(std::string_view key, std::string_view value) {
+  const size_t slash = key.find('/');
+  if (!IsSpelt(key.substr(slash + 1), "-_.", 63) ||
+      (slash != std::string_view::npos && !CheckName(key.substr(0, slash)))) {
+    return Fail("{} is not a valid label key; write it as team or example.com/team", Quoted(key));
+  }
+  if (value.empty() || IsSpelt(value, "-_.", 63)) return {};
+  return Fail("{} is not a valid label value; use up to 63 letters and digits, with - _ or . between them",
+              Quoted(value));
+}
+
+void CheckMetadata(const Field& metadata) {
+  metadata.Expect(
+      "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp "
+      "deletionTimestamp deletionGracePeriodSeconds ownerReferences finalizers managedFields selfLink");
+  for (const Field& label : metadata["labels"].Members()) {
+    if (const Status valid = CheckLabel(label.name(), label.Text()); !valid) label.Error(valid.error().message);
+    CheckKnownKey(label, true);
+  }
+  for (const Field& annotation : metadata["annotations"].Members()) {
+    static_cast<void>(annotation.Text());
+    CheckKnownKey(annotation, false);
+  }
+  CheckUseMarks(metadata);
+  if (const Field created = metadata["creationTimestamp"]; created && !ParseTime(created.Text())) {
+    created.Error("creationTimestamp is not a time; write it as 2026-01-31T09:30:00Z");
+  }
+}
+
+}  // namespace berth::manifest

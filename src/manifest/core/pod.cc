@@ -1,0 +1,192 @@
+#include "manifest/core/pod.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/object.h"
+#include "manifest/core/attempts.h"
+#include "manifest/core/metadata.h"
+#include "manifest/core/pod_constraints.h"
+#include "manifest/core/selectors.h"
+#include "manifest/kueue/queues.h"
+#include "manifest/kueue/topology_request.h"
+
+namespace berth::manifest {
+namespace {
+
+constexpr std::string_view kPodFields =
+    "volumes initContainers containers ephemeralContainers restartPolicy terminationGracePeriodSeconds "
+    "activeDeadlineSeconds dnsPolicy nodeSelector serviceAccountName serviceAccount automountServiceAccountToken "
+    "nodeName hostNetwork hostPID hostIPC shareProcessNamespace securityContext imagePullSecrets hostname subdomain "
+    "affinity schedulerName tolerations hostAliases priorityClassName priority dnsConfig readinessGates "
+    "runtimeClassName enableServiceLinks preemptionPolicy overhead topologySpreadConstraints setHostnameAsFQDN os "
+    "hostUsers schedulingGates resourceClaims resources hostnameOverride workloadRef";
+
+std::vector<Container> ReadContainers(const Field& spec) {
+  std::vector<Container> containers;
+  std::set<std::string> names;
+  for (const Field& list : {spec["initContainers"], spec["containers"].Required()}) {
+    for (const Field& entry : list.Items()) {
+      // The rest are read all the same, since a running pod holds what they ask for.
+      if (containers.size() == kMaxContainers)
+        list.Error(fmt::format("the pod has over {} containers, which is the limit; split it", kMaxContainers));
+      const std::string& name = containers.emplace_back(ReadContainer(entry, list.name() == "initContainers")).name;
+      if (const Status valid = CheckName(name); !valid && !name.empty()) entry["name"].Error(valid.error().message);
+      if (!names.insert(name).second)
+        entry["name"].Error(fmt::format("two containers are named {}; rename one", Quoted(name)));
+    }
+  }
+  return containers;
+}
+
+// A pod that needs one of these waits, since starting it anyway could put it in the wrong place.
+std::string FindUnhonoured(const Field& pod) {
+  const Field spec = pod["spec"];
+  std::string found;
+  const auto refuse = [&](const Field& field, std::string_view name) {
+    if (!field.filled()) return;
+    found = fmt::format("berth does not honour {}; remove it, or the pod will not start", name);
+    field.Warn(found);
+  };
+  for (const Field& volume : spec["volumes"].Items()) {
+    // Kubernetes keeps pods with the same such disk apart.
+    for (const char* disk : {"awsElasticBlockStore", "gcePersistentDisk", "iscsi", "rbd"})
+      refuse(volume[disk], fmt::format("a volume of type {} without a claim", disk));
+  }
+  refuse(spec["resourceClaims"], "resourceClaims");
+  refuse(spec["workloadRef"], "workloadRef");
+  return found;
+}
+
+// An image that is not told whom to run as chooses by itself, and two images may choose differently.
+std::uint32_t ReadUser(const Value& pod, const std::vector<Container>& containers) {
+  if (const std::string& submitter = AnnotationOf(pod, kUserAnnotation); !submitter.empty())
+    return UserKey(Split(submitter, ':').front());
+  const auto wants_gpus = [](const Container& container) {
+    return container.role == Container::Role::kMain &&
+           std::ranges::any_of(container.requests, IsGpuResource, &Resources::value_type::first);
+  };
+  const auto first = std::ranges::find_if(containers, wants_gpus);
+  for (const Value& container : pod["spec"]["containers"].items()) {
+    if (first != containers.end() && container["name"].text() != first->name) continue;
+    const Value& own = container["securityContext"]["runAsUser"];
+    const std::string& uid = (own.is_null() ? pod["spec"]["securityContext"]["runAsUser"] : own).text();
+    return UserKey(uid.empty() ? "image " + container["image"].text() : uid);
+  }
+  return UserKey("");
+}
+
+void ReadGroup(const Field& metadata, PodSpec& pod) {
+  pod.group = metadata["labels"][kPodGroupLabel].Text(metadata["annotations"][kPodGroupLabel].Text());
+  pod.group_size = metadata["annotations"][kGangSizeAnnotation].value().AsInt();
+  if (pod.group.empty()) return;
+  pod.group_size = metadata["annotations"][kPodGroupSizeAnnotation].Required().Integer(1, kMaxReplicas).value_or(1);
+}
+
+}  // namespace
+
+std::optional<std::int64_t> ReadDeadline(const Field& pod_or_job) {
+  const auto deadline = pod_or_job["spec"]["activeDeadlineSeconds"].Integer(1, kMaxInt32);
+  const auto in_all = pod_or_job["metadata"]["labels"][kTimeLimitLabel].Integer(1, kMaxInt32);
+  if (!in_all) return deadline;
+  const std::int64_t left =
+      *in_all - std::clamp<std::int64_t>(pod_or_job.value()["status"][kSecondsRun].AsInt(), 0, *in_all - 1);
+  return std::min(left, deadline.value_or(left));
+}
+
+Resources RequestsOf(const PodSpec& pod) {
+  Resources requests = SumRequests(pod.containers);
+  for (const auto& [resource, amount] : pod.pod_requests) requests[resource] = amount;
+  AddTo(requests, pod.overhead);
+  return requests;
+}
+
+bool WantsGpus(const PodSpec& pod) {
+  const auto is_gpu = [](const auto& request) { return request.second > 0 && IsGpuResource(request.first); };
+  return !pod.gpu_request.share.whole() || std::ranges::any_of(SumRequests(pod.containers), is_gpu);
+}
+
+bool IsForBerth(const PodSpec& pod) {
+  return WantsGpus(pod) || !pod.profile.empty() || !pod.queue.empty() || !pod.group.empty();
+}
+
+bool AsksForShares(const Value& pod) {
+  const auto asks = [](const Value& container) { return container["resources"]["limits"][kShareResource].AsInt() > 0; };
+  return std::ranges::any_of(pod["spec"]["initContainers"].items(), asks) ||
+         std::ranges::any_of(pod["spec"]["containers"].items(), asks);
+}
+
+void AdmitResizes(const Value& pod, PodSpec& spec) {
+  Findings ignored;
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const Field& status : Field(pod, ignored)["status"][list].Items()) {
+      const auto container = std::ranges::find(spec.containers, status["name"].Text(), &Container::name);
+      if (container == spec.containers.end()) continue;
+      RaiseTo(container->requests, status["allocatedResources"].Amounts());
+      RaiseTo(container->requests, status["resources"]["requests"].Amounts());
+    }
+  }
+}
+
+PodSpec ReadPod(const Field& pod) {
+  constexpr std::int64_t kDefaultGraceSeconds = 30;
+  const Field spec = pod["spec"];
+  const Field labels = pod["metadata"]["labels"];
+  const Field annotations = pod["metadata"]["annotations"];
+  spec.Expect(kPodFields);
+  spec["affinity"].Expect("nodeAffinity podAffinity podAntiAffinity");
+  for (const char* list : {"requests", "limits"}) {
+    for (const Field& amount : spec["resources"][list].Members()) {
+      if (IsGpuResource(amount.name()))
+        amount.Warn("Kubernetes gives GPUs to containers, not to a whole pod; indent resources under a container");
+    }
+  }
+  const std::string restart = spec["restartPolicy"].Choice("Always OnFailure Never");
+
+  PodSpec result{
+      .containers = ReadContainers(spec),
+      .pod_requests = ReadRequests(spec["resources"]),
+      .overhead = spec["overhead"].Amounts(),
+      .rules = {.node_name = spec["nodeName"].Text(),
+                .selector = SelectorOf(spec["nodeSelector"].TextMap()),
+                .tolerations = ReadTolerations(spec["tolerations"])},
+      .constraints = ReadPodConstraints(pod),
+      .claims = ReadClaims(pod),
+      .gpu_request = ReadGpuRequest(annotations),
+      .fabric = ReadTopologyRequest(annotations),
+      .queue = labels[kQueueLabel].Text(),
+      .profile = annotations[kProfileAnnotation].Text(),
+      .profile_namespace = annotations[kProfileNamespaceAnnotation].Text(),
+      .workload_priority_class = labels[kPriorityClassLabel].Text(),
+      .priority_class = spec["priorityClassName"].Text(),
+      .priority = spec["priority"].Integer(-kMaxInt32 - 1, kMaxInt32),
+      .may_preempt = ReadMayPreempt(spec["preemptionPolicy"]),
+      .unhonoured = FindUnhonoured(pod),
+      .restart = restart == "Always"  ? RestartPolicy::kAlways
+                 : restart == "Never" ? RestartPolicy::kNever
+                                      : RestartPolicy::kOnFailure,
+      .grace_seconds = spec["terminationGracePeriodSeconds"].Integer(0, kMaxInt32).value_or(kDefaultGraceSeconds),
+      .deadline_seconds = ReadDeadline(pod),
+  };
+  // A pod-level limit stands in for a request only where no container states one.
+  for (const auto& [resource, amount] : SumRequests(result.containers)) {
+    if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
+  }
+  result.user = ReadUser(pod.value(), result.containers);
+  if (annotations[kGpuFaultsAnnotation])
+    result.suspect = UserKey(OwnerOf(pod.value()).value_or(KeyOf(pod.value())).Title() + "/" + KeyOf(pod.value()).ns);
+  ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
+  annotations[kRdmaAnnotation].CheckChoice("auto host none");
+  if (const Field place = annotations[kCheckpointAnnotation]) {
+    if (const auto valid = ParseCheckpoint(place.Text()); !valid) place.Error(valid.error().message);
+  }
+  ReadGroup(pod["metadata"], result);
+  for (const Field& gate : spec["schedulingGates"].Items()) {
+    // Kueue's own gates stand for the decision that berth makes.
+    const std::string name = gate["name"].Required().Text();
+    if (!name.starts_with("kueue.x-k8s.io/")) result.gates.push_back(name);
+  }
+  return result;
+}
+
+}  // namespace berth::manifest

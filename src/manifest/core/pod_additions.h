@@ -1,0 +1,23 @@
+// Adds to a pod or a template. Variables and mounts go to each of its containers; what a container has already, by that
+// name or at that path, stays as it is.
+#pragma once
+
+#include "document/value.h"
+
+namespace berth::manifest {
+
+void AddVariable(Value& pod, std::string_view name, std::string_view value);
+void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_view annotation);
+
+// `volume` is without its name.
+void AddVolume(Value& pod, const std::string& name, Value volume, const std::string& path,
+               const std::string& sub_path = "");
+Value ClaimVolume(const std::string& claim);
+
+// Adds one of matchExpressions to each term of the required node affinity, so that it holds whichever term matches.
+void RequireOfNodes(Value& pod, const Value& expression);
+
+// Whether some item of the list has this text under `key`.
+bool Lists(const Value& list, std::string_view key, std::string_view text);
+
+}  // namespace berth::manifest

@@ -1,0 +1,97 @@
+// What a pod means to other pods: what it shows them, and what it asks of them.
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/selector.h"
+
+namespace berth::inline model {
+
+// One required term of a pod affinity or anti-affinity: these pods, in one domain of this node label.
+struct PodTerm {
+  std::optional<Selector> selector;  // Without one, it selects no pod.
+  Strings namespaces;                // With neither this nor the next, the pod's own.
+  std::optional<Selector> namespace_selector;
+  std::string topology_key;
+
+  auto operator<=>(const PodTerm&) const = default;
+};
+
+// A topology spread constraint with DoNotSchedule.
+struct Spread {
+  std::optional<Selector> selector;
+  std::string topology_key;
+  std::int64_t max_skew = 1;
+  std::int64_t min_domains = 1;
+  bool honours_affinity = true;  // Whether only the nodes that the pod selects are domains,
+  bool honours_taints = false;   // and only those that it tolerates.
+
+  auto operator<=>(const Spread&) const = default;
+};
+
+struct HostPort {
+  std::int64_t number = 0;
+  std::string protocol;
+  std::string address;  // Empty for all of the node's.
+
+  auto operator<=>(const HostPort&) const = default;
+};
+
+// A volume that counts against a node's limit, or that only one pod may use.
+struct Attachment {
+  std::string volume;
+  std::string driver;  // Empty if no CSI driver serves it.
+  bool exclusive = false;
+
+  auto operator<=>(const Attachment&) const = default;
+};
+
+// Followed by a driver's name: the allocatable resource that says how many of its volumes a node can attach.
+inline constexpr const char* kAttachable = "attachable-volumes-csi-";
+
+struct PodConstraints {
+  std::string ns;
+  Labels labels;  // Those that no term looks at may be left out.
+  std::vector<PodTerm> affinity;
+  std::vector<PodTerm> anti_affinity;
+  std::vector<Spread> spreads;
+  std::vector<HostPort> ports;
+  std::vector<Attachment> volumes;
+
+  auto operator<=>(const PodConstraints&) const = default;
+
+  [[nodiscard]] bool has_terms() const { return seeks() || !anti_affinity.empty(); }
+  // Whether another pod's start can be what lets it start.
+  [[nodiscard]] bool seeks() const { return !affinity.empty() || !spreads.empty(); }
+};
+
+// Compares by value, and is cheap to copy. Most pods have none.
+class SharedPodConstraints {
+ public:
+  SharedPodConstraints() = default;
+  explicit SharedPodConstraints(PodConstraints constraints)
+      : constraints_(std::make_shared<const PodConstraints>(std::move(constraints))) {}
+
+  explicit operator bool() const { return constraints_ != nullptr; }
+  const PodConstraints& operator*() const { return *constraints_; }
+  const PodConstraints* operator->() const { return constraints_.get(); }
+  [[nodiscard]] bool seeks() const { return constraints_ && constraints_->seeks(); }
+
+  bool operator==(const SharedPodConstraints& other) const { return std::is_eq(*this <=> other); }
+  std::strong_ordering operator<=>(const SharedPodConstraints& other) const {
+    return constraints_ == other.constraints_ ? std::strong_ordering::equal : Compare(other);
+  }
+
+ private:
+  [[nodiscard]] std::strong_ordering Compare(const SharedPodConstraints& other) const;
+
+  std::shared_ptr<const PodConstraints> constraints_;
+};
+
+bool Clash(const HostPort& a, const HostPort& b);
+
+}  // namespace berth::inline model

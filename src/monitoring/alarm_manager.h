@@ -1,0 +1,60 @@
+// Runs the alarms: evaluates them each round, stores what must last, and writes their messages.
+#pragma once
+
+#include "alarms/evaluator.h"
+#include "alarms/notifications.h"
+#include "monitoring/notifier.h"
+
+namespace berth::monitoring {
+
+class AlarmManager {
+ public:
+  // Gives a Notice::subject. Of one that is gone, only its cost.
+  using Describe = std::function<Value(const std::string&)>;
+
+  // See OpenRecordsOrForget() for `path`. Without `delivers`, notifications stay in the store.
+  AlarmManager(const std::string& path, Duration period, bool delivers);
+
+  // Takes an Alarm, or null once it is gone.
+  void Observe(const std::string& name, const Value* object);
+  // Requires that every Alarm has been observed, and that every stream has the sample of this moment.
+  void Round(const alarms::Subjects& subjects, const Describe& describe, Time now);
+
+  [[nodiscard]] bool has_work() const { return !alarms_.empty() || !known_.empty() || has_changed_; }
+  // By name: {state, counts, subjects, message, undelivered}.
+  std::map<std::string, Value> Statuses(const Describe& describe);
+  history::AlarmStore& book() { return book_; }
+
+ private:
+  // A standing that lasts.
+  struct Known {
+    alarms::AlarmStatus alarm_status;
+    Value subject;  // As it was last told of.
+  };
+
+  void Take(const alarms::AlarmChange& change, const Describe& describe,
+            std::map<std::string, std::vector<alarms::Notice>>& notices);
+  void Post(const alarms::Alarm& alarm, const std::vector<alarms::Notice>& notices, bool is_refresh, Time now);
+  // Tells new destinations of what is firing.
+  void FollowEdit(const alarms::Alarm& old, alarms::Alarm edited, Time now);
+  void RefreshAlerts(Time now);
+
+  history::AlarmStore book_;
+  Notifier notifier_{book_};
+  Duration period_;
+  bool delivers_;
+  alarms::AlarmEvaluator board_;
+  std::map<std::string, alarms::Alarm> alarms_;
+  std::map<std::string, Value> specs_;
+  std::map<std::string, alarms::Alarm> senders_;  // By id: those, and the earlier ones that may have yet to clear.
+  std::map<history::AlarmStore::Key, Known> known_;
+  std::map<history::AlarmStore::Key, Value> unwritten_;
+  std::vector<history::Notification> unposted_;
+  bool has_changed_ = false;
+  bool failing_ = false;
+  int lenient_rounds_ = 0;
+  Time last_round_;
+  Time next_refresh_;
+};
+
+}  // namespace berth::monitoring

@@ -1,0 +1,52 @@
+#include "monitoring/meter.h"
+
+namespace berth::monitoring {
+
+void Meter::Open(UsageSession& session) {
+  session.interval = book_.LastOf(session.usage_labels.run).value_or(session.interval);
+}
+
+void Meter::Note(const UsageSession& session) {
+  if (session.interval.end > session.interval.start) book_.Put(session.usage_labels, session.interval);
+}
+
+void Meter::Book(UsageSession& session, Time until, Duration covered) {
+  constexpr std::chrono::days kLongestGap(400);
+  const double used = session.used();
+  history::UsageInterval& interval = session.interval;
+  while (interval.end < until) {
+    const Time hour_ends = std::chrono::floor<std::chrono::hours>(interval.start) + std::chrono::hours(1);
+    if (interval.end >= hour_ends) {
+      Note(session);
+      const Time start = std::max(interval.end, until - kLongestGap);
+      interval = {start, start};
+      continue;
+    }
+    const Time end = std::min(until, hour_ends);
+    const double seconds = SecondsIn(end - std::max(interval.end, until - covered));
+    interval.end = end;
+    if (seconds <= 0 || std::isnan(used)) continue;
+    interval.measured += session.usage_labels.gpus * seconds;
+    interval.used += used * seconds;
+    // What is not known may have been all of it.
+    for (const HeldPart& part : session.parts)
+      interval.most_memory =
+          std::fmax(interval.most_memory, std::isnan(part.use.memory) ? part.memory : part.use.memory);
+  }
+}
+
+void Meter::Reprice(UsageSession& session, double price) {
+  double& own = session.usage_labels.price;
+  if (own == price || (std::isnan(own) && std::isnan(price))) return;
+  Note(session);
+  session.interval = {session.interval.end, session.interval.end};
+  own = price;
+}
+
+void Meter::Close(UsageSession& session, Time end, Duration covered) {
+  Book(session, end, covered);
+  Note(session);
+  if (std::max(session.interval.end, session.noted) > end) book_.Cut(session.usage_labels.run, end);
+}
+
+}  // namespace berth::monitoring

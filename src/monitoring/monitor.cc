@@ -1,0 +1,180 @@
+#include "monitoring/monitor.h"
+
+#include "document/figures.h"
+#include "manifest/core/attempts.h"
+
+namespace berth::monitoring {
+namespace {
+
+constexpr std::chrono::minutes kFlushPeriod(1);
+
+std::string PathIn(const std::string& folder, const char* name) { return folder.empty() ? "" : folder + name; }
+
+}  // namespace
+
+Monitor::Monitor(MonitorBackend& backend, const Options& options)
+    : backend_(backend),
+      period_(options.period),
+      meter_(PathIn(options.folder, "/usage.db")),
+      alarms_(PathIn(options.folder, "/alarms.db"), options.period, options.delivers) {}
+
+void Monitor::Observe(const ObjectKey& key, const Value* object, Time now) {
+  if (key.kind == "Pod") return ObservePod(key, object, now);
+  if (key.kind == "Alarm") return alarms_.Observe(key.name, object);
+  idle_.Observe(key, object);
+}
+
+void Monitor::ObservePod(const ObjectKey& key, const Value* pod, Time now) {
+  const auto note = [&](UsageSession& session) {
+    session.has_begun = (*pod)["status"]["phase"].text() == "Running";
+    session.is_running = session.has_begun && !IsLeaving(*pod);
+  };
+  if (const auto known = sessions_.find(key); known != sessions_.end()) {
+    UsageSession& session = *known->second;
+    const bool is_same = pod != nullptr && RunIdOf(*pod) == session.usage_labels.run;
+    if (is_same && !HasFinished(*pod)) return note(session);
+    meter_.Close(session, is_same ? EndOf(*pod, now) : now, period_);
+    streams_.Remove(session);
+    const auto job = jobs_.find(session.usage_labels.job_id);
+    job->second.sessions.erase(std::string(session.usage_labels.run));
+    if (job->second.sessions.empty()) jobs_.erase(job);
+    sessions_.erase(known);
+    if (is_same) return;
+  }
+  // One that ended well before the last commit of an earlier process was booked by that.
+  if (pod == nullptr || (HasFinished(*pod) && EndOf(*pod, now) < meter_.book().last_kept() - 10 * kFlushPeriod)) return;
+  auto found = SessionOf(*pod, backend_.scheduler(), now);
+  if (!found) return;
+  found->usage_labels.user = backend_.UserOf(*pod);
+  meter_.Open(*found);
+  if (HasFinished(*pod)) {
+    if (found->interval.end != EndOf(*pod, now)) meter_.Close(*found, EndOf(*pod, now), {});
+    return;
+  }
+  UsageSession& session = jobs_[found->usage_labels.job_id].sessions[found->usage_labels.run] = *found;
+  note(*(sessions_[key] = &session));
+  streams_.Add(session, NodeNamed(backend_.scheduler().fleet(), session.node));
+}
+
+Time Monitor::next_wake() const {
+  return !jobs_.empty() || had_jobs_ || alarms_.has_work() ? last_round() + period_ : kFarFuture;
+}
+
+void Monitor::Step(Time now, bool always) {
+  const alarms::Tick tick = now.time_since_epoch() / period_;
+  if (tick < last_tick_) {
+    streams_.Forget();
+    timeline_.clear();
+    readings_.clear();
+    last_tick_ = 0;
+    looked_ = flushed_ = {};
+  }
+  if (always ? tick > last_tick_ : now >= next_wake()) Round(tick, now);
+}
+
+void Monitor::Look(Time now) {
+  if (now < looked_ + std::min<Duration>(period_, Seconds(1))) return;
+  looked_ = now;
+  backend_.Sample(jobs_, period_, now, readings_);
+  const engine::Fleet& fleet = backend_.scheduler().fleet();
+  std::erase_if(readings_, [&](const auto& entry) { return fleet.Find(entry.first) == nullptr; });
+  streams_.Match(jobs_, readings_, fleet, OldestAt(now));
+}
+
+void Monitor::Round(alarms::Tick tick, Time now) {
+  last_tick_ = tick;
+  had_jobs_ = !jobs_.empty();
+  looked_ = {};
+  Look(now);
+  const scheduler::Scheduler& scheduler = backend_.scheduler();
+  std::map<std::string_view, double> prices;
+  for (auto& [pod, session] : sessions_) {
+    meter_.Book(*session, now, 2 * period_);
+    const engine::NodeState* state = scheduler.fleet().Find(session->node);
+    if (state == nullptr) continue;
+    const auto [price, is_new] = prices.try_emplace(session->node);
+    if (is_new) price->second = PriceOf(scheduler, *state->node);
+    meter_.Reprice(*session, price->second);
+  }
+  // Ticks are even, so that a time of thirty minutes is never found a millisecond short.
+  idle_.Round(jobs_, period_, last_round());
+  streams_.Record(jobs_, readings_, scheduler.fleet(), OldestAt(now), tick,
+                  [&](const std::string& job) { return idle_.IsWarned(job); });
+  if (now >= flushed_ + kFlushPeriod) Flush(now);
+  if (alarms_.has_work()) {
+    alarms_.Round(
+        streams_.subjects(),
+        [&](const std::string& subject) {
+          if (flushed_ != now) Flush(now);
+          return Describe(subject);
+        },
+        last_round());
+  }
+  timeline_.push_back(TotalsAt(last_round()));
+  while (timeline_.front().time <= last_round() - alarms::Series::kFine * period_) timeline_.pop_front();
+}
+
+void Monitor::Flush(Time now) {
+  flushed_ = now;
+  for (auto& [pod, session] : sessions_) {
+    // The next reading covers the time since the last, so that is stored only for now.
+    UsageSession ahead{.usage_labels = session->usage_labels, .parts = session->parts, .interval = session->interval};
+    meter_.Book(ahead, now, 2 * period_);
+    meter_.Note(ahead);
+    session->noted = ahead.interval.end;
+  }
+  Commit(now);
+}
+
+void Monitor::FlushIfStale(Time now) {
+  if (now >= flushed_ + period_) Flush(now);
+}
+
+UseTotals Monitor::TotalsAt(Time now) const {
+  UseTotals totals{now};
+  for (const auto& [pod, session] : sessions_) {
+    totals.held += session->usage_labels.gpus;
+    if (std::isnan(session->used())) continue;
+    totals.measured += session->usage_labels.gpus;
+    totals.used += session->used();
+  }
+  return totals;
+}
+
+Value Monitor::Describe(const std::string& subject) {
+  if (subject.starts_with(kNodeSubject)) {
+    const std::string node = subject.substr(kNodeSubject.size());
+    const engine::NodeState* state = backend_.scheduler().fleet().Find(node);
+    return Value::Map({{"name", "the free cards of node " + node},
+                       {"nodes", node},
+                       {"simulated", state != nullptr && state->node->simulated}});
+  }
+  const Value cost = Figure(usage().CostOf(subject), 4);
+  const auto job = jobs_.find(subject);
+  if (job == jobs_.end()) return Value::Map({{"cost", cost}});
+  std::set<std::string> nodes;
+  double gpus = 0;
+  for (const auto& [run, session] : job->second.sessions) {
+    nodes.insert(session.node);
+    gpus += session.usage_labels.gpus;
+  }
+  const history::UsageLabels& of = job->second.first().usage_labels;
+  return Value::Map({{"name", of.ns + "/" + of.job},
+                     {"job", of.job},
+                     {"namespace", of.ns},
+                     {"owner", of.user},
+                     {"queue", of.queue},
+                     {"nodes", manifest::ListNodes(nodes)},
+                     {"gpus", Figure(gpus)},
+                     {"cost", cost},
+                     {"simulated", job->second.first().is_simulated}});
+}
+
+std::map<std::string, Value> Monitor::AlarmStatuses(Time now) {
+  return alarms_.Statuses([&](const std::string& subject) {
+    FlushIfStale(now);
+    return Describe(subject);
+  });
+}
+
+}  // namespace berth::monitoring

@@ -1,0 +1,87 @@
+// Watches the use of cards, on one server and on a cluster alike. Each period it takes readings, books them, evaluates
+// the alarms and looks for idle cards. It takes no part in scheduling, which goes on whatever becomes of it.
+#pragma once
+
+#include <deque>
+
+#include "monitoring/alarm_manager.h"
+#include "monitoring/idle_watch.h"
+#include "monitoring/meter.h"
+#include "monitoring/streams.h"
+
+namespace berth::monitoring {
+
+inline constexpr Seconds kUsualSamplePeriod(10);
+
+struct UseTotals {
+  Time time;
+  double held = 0;  // All in GPUs.
+  double measured = 0;
+  double used = 0;
+};
+
+class Monitor {
+ public:
+  struct Options {
+    std::string folder;  // Of its two databases; empty to keep nothing.
+    Duration period = kUsualSamplePeriod;
+    bool delivers = true;  // See AlarmManager.
+  };
+
+  // The site must outlive it.
+  Monitor(MonitorBackend& backend, const Options& options);
+
+  // Takes any object, or null once it is gone. Nodes and settings must come before pods.
+  void Observe(const ObjectKey& key, const Value* object, Time now);
+  // Requires that all objects have been listed. With no cards held and no alarms it rests, unless told to go on
+  // `always`.
+  void Step(Time now, bool always = false);
+  [[nodiscard]] Time next_wake() const;
+  // For someone who asks: takes readings, unless it has just done so.
+  void Look(Time now);
+  // Books and stores all up to now.
+  void Flush(Time now);
+  // The same, unless that was done less than a period ago.
+  void FlushIfStale(Time now);
+  // Stores the runs that have ended.
+  void Commit(Time now) { meter_.book().Commit(now); }
+
+  // See Notice::subject.
+  Value Describe(const std::string& subject);
+  std::map<std::string, Value> AlarmStatuses(Time now);
+
+  [[nodiscard]] bool Holds(const ObjectKey& pod) const { return sessions_.contains(pod); }
+  [[nodiscard]] const HeldJobs& jobs() const { return jobs_; }
+  [[nodiscard]] const Readings& readings() const { return readings_; }
+  [[nodiscard]] bool IsFresh(const NodeReading& reading, Time now) const { return reading.time >= OldestAt(now); }
+  [[nodiscard]] UseTotals TotalsAt(Time now) const;
+  // Of the last 360 rounds.
+  [[nodiscard]] const std::deque<UseTotals>& timeline() const { return timeline_; }
+  [[nodiscard]] const IdleWatch& idle() const { return idle_; }
+  [[nodiscard]] Duration period() const { return period_; }
+  [[nodiscard]] Time last_round() const { return Time(last_tick_ * period_); }
+  history::UsageStore& usage() { return meter_.book(); }
+  history::AlarmStore& notifications() { return alarms_.book(); }
+
+ private:
+  void ObservePod(const ObjectKey& key, const Value* pod, Time now);
+  void Round(alarms::Tick tick, Time now);
+  [[nodiscard]] Time OldestAt(Time now) const { return now - 2 * period_ - Seconds(1); }
+
+  MonitorBackend& backend_;
+  Duration period_;
+  Meter meter_;
+  Streams streams_{backend_};
+  IdleWatch idle_{backend_};
+  AlarmManager alarms_;
+  HeldJobs jobs_;
+  std::map<ObjectKey, UsageSession*> sessions_;  // By pod.
+  Readings readings_;
+  std::deque<UseTotals> timeline_;
+  alarms::Tick last_tick_ = 0;
+  Time looked_;
+  Time flushed_;
+  bool had_jobs_ = false;  // In the last round.
+};
+
+}  // namespace berth::monitoring

@@ -1,0 +1,41 @@
+// Matches readings with those who hold the cards, and keeps the series of each.
+#pragma once
+
+#include "monitoring/backend.h"
+
+namespace berth::monitoring {
+
+class Streams {
+ public:
+  // It must outlive them.
+  explicit Streams(const MonitorBackend& backend) : backend_(backend) {}
+
+  // `node` may be null.
+  void Add(UsageSession& session, const Node* node);
+  void Remove(const UsageSession& session);
+  // Gives each part of each session its latest reading, unless that is from before `oldest`.
+  void Match(HeldJobs& jobs, const Readings& readings, const engine::Fleet& fleet, Time oldest);
+  // Requires Match().
+  void Record(const HeldJobs& jobs, const Readings& readings, const engine::Fleet& fleet, Time oldest,
+              alarms::Tick tick, const std::function<bool(const std::string&)>& is_warned);
+  // For when the clock has been set back.
+  void Forget();
+
+  [[nodiscard]] const alarms::Subjects& subjects() const { return subjects_; }
+
+ private:
+  [[nodiscard]] alarms::Dimensions DimensionsOf(const std::string& node_name, const Node* node,
+                                                const std::string& model, const std::string& uuid, int index) const;
+  void Describe(const UsageSession& session, const HeldPart& part, const Node* node);
+  void RecordFree(const Node& node, const NodeReading* reading, bool is_fresh, const std::set<std::string_view>& held,
+                  alarms::Tick tick);
+
+  const MonitorBackend& backend_;
+  alarms::Subjects subjects_;
+  std::uint64_t version_ = 0;
+};
+
+// A subject is a UsageLabels::job_id, or this and a node's name.
+inline constexpr std::string_view kNodeSubject = "node ";
+
+}  // namespace berth::monitoring

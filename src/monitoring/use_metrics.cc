@@ -1,0 +1,67 @@
+#include "monitoring/use_metrics.h"
+
+#include "monitoring/telemetry.h"
+#include "scheduler/scheduling_info.h"
+
+namespace berth::monitoring {
+namespace {
+
+void WriteCards(const Monitor& monitor, Time now, Exposition& out) {
+  std::map<std::string_view, std::set<std::string>> holders;
+  for (const auto& [id, job] : monitor.jobs()) {
+    for (const auto& [run, session] : job.sessions) {
+      for (const HeldPart& part : session.parts) holders[part.uuid].insert(scheduler::PodId(session.pod));
+    }
+  }
+  for (const auto& [node, reading] : monitor.readings()) {
+    out.Add({"berth_reading_age_seconds", "Time since the node's cards were last read."}, {{"node", node}},
+            SecondsIn(now - reading.time));
+    if (reading.origin == NodeReading::Origin::kDcgmExporter || !monitor.IsFresh(reading, now)) continue;
+    const MetricLabels labels{{"Hostname", node},
+                              {"hostname", node},
+                              {"simulated", reading.origin == NodeReading::Origin::kSimulated ? "true" : ""}};
+    for (const CardReading& card : reading.cards) {
+      const std::set<std::string>& pods = holders[card.uuid];
+      WriteDcgm(card, labels, pods.size() == 1 ? *pods.begin() : "", out);
+    }
+  }
+}
+
+void WritePod(const UsageSession& session, Exposition& out) {
+  const history::UsageLabels& of = session.usage_labels;
+  const MetricLabels labels{{"namespace", of.ns},
+                            {"pod", session.pod.name},
+                            {"workload", of.job},
+                            {"user", of.user},
+                            {"queue", of.queue},
+                            {"node", session.node},
+                            {"simulated", session.is_simulated ? "true" : ""}};
+  double memory = 0;
+  for (const HeldPart& part : session.parts) memory += part.use.memory;
+  out.Add({"berth_pod_gpus_held", "GPUs that the pod holds, with parts as fractions."}, labels, of.gpus);
+  out.Add({"berth_pod_gpus_used", "Of those, what it computes on. Absent if that is not known."}, labels,
+          session.used());
+  out.Add({"berth_pod_gpu_memory_bytes", "Card memory that the pod has in use."}, labels, memory);
+  out.Add({"berth_pod_dollars_per_hour", "What the pod's GPUs cost. Absent if they have no price."}, labels,
+          of.gpus * of.price);
+}
+
+}  // namespace
+
+void WriteUseMetrics(Monitor& monitor, Time now, Exposition& out) {
+  WriteCards(monitor, now, out);
+  for (const auto& [id, job] : monitor.jobs()) {
+    for (const auto& [run, session] : job.sessions) WritePod(session, out);
+  }
+  out.Add({"berth_idle_reclaims_total", "Notebooks stopped and jobs requeued for being idle.", "counter"}, {},
+          static_cast<double>(monitor.idle().reclaimed()));
+  for (const auto& [name, status] : monitor.AlarmStatuses(now)) {
+    for (const auto& [state, count] : status["counts"].AsStringMap())
+      out.Add({"berth_alarm_subjects", "Jobs, nodes or groups with which the alarm is in this state."},
+              {{"alarm", name}, {"state", state}}, static_cast<double>(status["counts"][state].AsInt()));
+    out.Add({"berth_alarm_undelivered_messages", "Messages that wait to be delivered."}, {{"alarm", name}},
+            static_cast<double>(status["undelivered"].AsInt()));
+  }
+}
+
+}  // namespace berth::monitoring

@@ -1,0 +1,188 @@
+#include "monitoring/use_views.h"
+
+#include <algorithm>
+
+#include "document/figures.h"
+#include "model/gpu_model.h"
+
+namespace berth::monitoring {
+namespace {
+
+// Over all its cards, the oldest first, in at most so many points.
+std::vector<double> PlotOf(const HeldJob& job, alarms::Metric metric, alarms::Tick window, size_t points) {
+  std::vector<std::pair<double, int>> sums(points);
+  const auto length = static_cast<size_t>(window > alarms::Series::kFine ? window / alarms::Series::kRun : window);
+  for (const auto& [run, session] : job.sessions) {
+    for (const HeldPart& part : session.parts) {
+      for (size_t age = 0; const float value : part.stream->series.Values(metric, window)) {
+        auto& [sum, count] = sums[points - 1 - std::min(age++ * points / length, points - 1)];
+        sum += std::isnan(value) ? 0 : value;
+        count += std::isnan(value) ? 0 : 1;
+      }
+    }
+  }
+  std::vector<double> means;
+  means.reserve(points);
+  for (const auto& [sum, count] : sums) means.push_back(count > 0 ? sum / count : NAN);
+  return means;
+}
+
+Value Figures(const std::vector<double>& numbers) {
+  Value list = Value::List();
+  for (const double number : numbers) list.Append(Figure(number, 1));
+  return list;
+}
+
+alarms::Tick AgeOf(const HeldJob& job) {
+  alarms::Tick age = 1;
+  for (const auto& [run, session] : job.sessions) age = std::max(age, session.parts.front().stream->series.age());
+  return age;
+}
+
+double WasteOf(const HeldJob* job) {
+  double waste = 0;
+  for (const auto& [run, session] : job->sessions) waste += std::fmax(session.usage_labels.gpus - session.used(), 0);
+  return waste;
+}
+
+Value ViewJob(Monitor& monitor, const HeldJob& job) {
+  constexpr alarms::Tick kPoints = 20;
+  double used = 0;
+  double memory = 0;
+  double memory_held = 0;
+  double watts = 0;
+  double celsius = NAN;
+  for (const auto& [run, session] : job.sessions) {
+    used += session.used();
+    for (const HeldPart& part : session.parts) {
+      memory += part.use.memory;
+      memory_held += part.memory;
+      watts += part.watts * part.gpus;
+      celsius = std::fmax(celsius, part.celsius);
+    }
+  }
+  const std::string& id = job.first().usage_labels.job_id;
+  const alarms::Tick window =
+      std::clamp((AgeOf(job) + kPoints - 1) / kPoints * kPoints, kPoints, alarms::Series::kFine);
+  Value view = monitor.Describe(id);
+  for (const auto& [key, figure] : {std::pair("gpusUsed", used),
+                                    {"memoryBytes", memory},
+                                    {"memoryBytesHeld", memory_held},
+                                    {"watts", watts},
+                                    {"celsius", celsius}})
+    view.At(key) = Figure(figure);
+  view.At("warned") = monitor.idle().IsWarned(id);
+  view.At("plot") = Figures(PlotOf(job, alarms::Metric::kCompute, window, kPoints));
+  return view;
+}
+
+Value ViewUse(Monitor& monitor, const Value& request, const std::string& ns, Time now) {
+  constexpr size_t kMaxJobs = 200;
+  const auto view_of = [](const UseTotals& totals) {
+    return Value::Map({{"time", FormatTime(totals.time)},
+                       {"gpusHeld", Figure(totals.held)},
+                       {"gpusMeasured", Figure(totals.measured)},
+                       {"gpusUsed", Figure(totals.used)}});
+  };
+  Value view = view_of(monitor.TotalsAt(now));
+  for (const char* list : {"timeline", "jobs", "cards"}) view.At(list) = Value::List();
+  for (const UseTotals& totals : monitor.timeline()) view.At("timeline").Append(view_of(totals));
+  std::vector<const HeldJob*> jobs;
+  for (const auto& [id, job] : monitor.jobs()) {
+    if (request["jobs"].IsTrue() && (ns.empty() || job.first().pod.ns == ns)) jobs.push_back(&job);
+  }
+  std::ranges::stable_sort(jobs, std::greater(), WasteOf);
+  view.At("jobCount") = jobs.size();
+  if (!jobs.empty()) monitor.FlushIfStale(now);
+  for (size_t i = 0; i < std::min(jobs.size(), kMaxJobs); ++i) view.At("jobs").Append(ViewJob(monitor, *jobs[i]));
+  for (const auto& [node, reading] : monitor.readings()) {
+    if (!monitor.IsFresh(reading, now) || (!request["cards"].IsTrue() && node != request["node"].text())) continue;
+    for (const CardReading& card : reading.cards) {
+      view.At("cards").Append(Value::Map({{"node", node},
+                                          {"index", card.index},
+                                          {"uuid", card.uuid},
+                                          {"compute", Figure(card.compute, 1)},
+                                          {"memoryBytes", Figure(card.memory)},
+                                          {"watts", Figure(card.watts, 1)},
+                                          {"celsius", Figure(card.celsius, 1)}}));
+    }
+  }
+  return view;
+}
+
+Value ViewJobUse(Monitor& monitor, const std::string& ns, const std::string& title, Time now) {
+  const std::string start = fmt::format("{}/{} ", ns, title);
+  const auto found = monitor.jobs().lower_bound(start);
+  if (found == monitor.jobs().end() || !found->first.starts_with(start)) return Value::Map({{"holds", false}});
+  monitor.FlushIfStale(now);
+  const HeldJob& job = found->second;
+  const alarms::Tick step = AgeOf(job) > alarms::Series::kFine ? alarms::Series::kRun : 1;
+  const alarms::Tick points = std::min(AgeOf(job) / step, step > 1 ? alarms::Series::kCoarse : alarms::Series::kFine);
+  Value view = ViewJob(monitor, job);
+  view.At("holds") = true;
+  view.At("simulated") = job.first().is_simulated;
+  view.At("until") = FormatTime(monitor.last_round());
+  view.At("stepSeconds") = Figure(SecondsIn(step * monitor.period()));
+  const alarms::Tick window = step > 1 ? std::max(points * step, alarms::Series::kFine + step) : points;
+  view.At("compute") = Figures(PlotOf(job, alarms::Metric::kCompute, window, window / step));
+  view.At("memory") = Figures(PlotOf(job, alarms::Metric::kMemoryUsed, window, window / step));
+  return view;
+}
+
+// The least part of its card that has room to spare for its memory, and for the compute of its busiest hour.
+void AddSmallerPart(Value& job) {
+  constexpr double kHeadroom = 1.1;
+  const double memory = kHeadroom * FigureIn(job["mostMemoryBytes"]);
+  const double compute = FigureIn(job["mostCompute"]) / 100;
+  const auto suggest = [&](std::string fits, double part) {
+    job.At("fits") = std::move(fits);
+    job.At("gpus") = Figure(part);
+    job.At("saving") = Figure(FigureIn(job["cost"]) * (1 - part), 4);
+  };
+  if (memory == 0 && compute == 0) return suggest("no GPU", 0);
+  for (const std::string& name : GpuModelNames()) {
+    const GpuModel& model = *FindGpuModel(name);
+    const MigGeometry geometry = Join(Split(model.product, '-'), " ") == Join(Split(job["model"].text(), '-'), " ")
+                                     ? UsualGeometry(model)
+                                     : MigGeometry();
+    for (const MigProfile& profile : geometry.profiles()) {
+      const double part = profile.compute / static_cast<double>(geometry.profiles().back().compute);
+      if (part < 1 && profile.name.find('+') == std::string::npos && compute <= part &&
+          memory <= static_cast<double>(profile.memory.value))
+        return suggest("--mig " + profile.name, part);
+    }
+  }
+  for (const double part : {0.125, 0.25, 0.5}) {
+    if (compute <= part && memory <= part * FigureIn(job["cardMemoryBytes"]))
+      return suggest(fmt::format("--gpu-fraction {}", part), part);
+  }
+}
+
+Result<Value> ViewUsage(Monitor& monitor, const Value& request, const std::string& ns, const std::string& user,
+                        Time now) {
+  constexpr std::chrono::days kLongest(3650);
+  monitor.Flush(now);
+  const Duration since = std::clamp<Duration>(Duration(request["sinceMs"].AsInt()), Duration(0), kLongest);
+  Value usage = BERTH_TRY(monitor.usage().Answer({request["by"].text(), now - since, now, ns, user}));
+  Value small = usage["small"];
+  usage.Erase("small");
+  usage.At("smaller") = Value::List();
+  for (Value& job : small.items()) {
+    AddSmallerPart(job);
+    if (!job["fits"].is_null()) usage.At("smaller").Append(std::move(job));
+  }
+  usage.At("namespace") = ns;
+  usage.At("user") = user;
+  return usage;
+}
+
+}  // namespace
+
+Result<Value> AnswerOnUse(Monitor& monitor, const Value& request, const std::string& ns, const std::string& user,
+                          Time now) {
+  const std::string& op = request["op"].text();
+  if (op == "usage") return ViewUsage(monitor, request, ns, user, now);
+  return op == "use" ? ViewUse(monitor, request, ns, now) : ViewJobUse(monitor, ns, request["job"].text(), now);
+}
+
+}  // namespace berth::monitoring

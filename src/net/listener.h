@@ -1,0 +1,56 @@
+// Accepts connections, and serves each on a thread of its own. So a handler may wait: for the server, a cluster or a
+// notebook.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "net/byte_stream.h"
+
+namespace berth::net {
+
+class Listener {
+ public:
+  static constexpr size_t kMaxConnections = 1024;
+
+  // It sets `trusted` once the peer has shown who it is. At the limit, the oldest connection that has not makes way.
+  using Handler = std::function<void(std::unique_ptr<ByteStream>, std::atomic<bool>& trusted)>;
+
+  // `address` is HOST:PORT, with an empty host for all. Both files are empty for no TLS; they are read again as they
+  // change.
+  static Result<std::unique_ptr<Listener>> Open(const std::string& address, std::string certificate_file,
+                                                std::string key_file);
+  // Closes all connections, and waits for their handlers.
+  ~Listener();
+
+  void Start(Handler handler);
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  struct Connection {
+    Fd socket;  // A copy, by which it can be shut down at any time.
+    std::atomic<bool> trusted = false;
+  };
+
+  Status Bind(const std::string& host, int port);
+  void Accept();
+  void Admit(Fd socket);
+
+  std::vector<Fd> sockets_;
+  int port_ = 0;
+  std::string certificate_file_;
+  std::string key_file_;
+  std::shared_ptr<TlsIdentity> identity_;
+  Duration identity_read_at_{};
+  Handler handler_;
+  Fd stop_;
+  std::thread acceptor_;
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  std::list<Connection> connections_;
+};
+
+}  // namespace berth::net

@@ -1,0 +1,27 @@
+#include "net/metrics_port.h"
+
+namespace berth::net {
+
+Result<std::unique_ptr<WebServer>> ServeScrapers(EventLoop& loop, const std::string& address,
+                                                 std::map<std::string, std::function<WebResponse()>> routes) {
+  if (address.empty()) return nullptr;
+  // Anyone in the cluster can ask, so an answer is kept for four times as long as it took.
+  using Kept = std::map<std::string, std::pair<WebResponse, Duration>>;
+  return WebServer::Listen(
+      loop, address,
+      [routes = std::move(routes), kept = Kept()](const WebRequest& request,
+                                                  const WebServer::Respond& respond) mutable {
+        const auto route = routes.find(request.path());
+        if (request.method != "GET" || route == routes.end())
+          return respond({404, R"({"error":"there is no such route"})"});
+        auto& [answer, until] = kept[route->first];
+        if (const Duration began = Uptime(); began >= until) {
+          answer = route->second();
+          until = Uptime() + 4 * (Uptime() - began);
+        }
+        respond(answer);
+      },
+      true);
+}
+
+}  // namespace berth::net

@@ -1,0 +1,32 @@
+// Protocol buffers by field number, without a schema. protozero stays behind this header.
+#pragma once
+
+#include <map>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth::net {
+
+// A message's strings and messages by their field numbers, and its numbers likewise.
+struct ProtoFields {
+  std::map<int, Strings> texts;
+  std::map<int, std::int64_t> numbers;
+
+  [[nodiscard]] bool Has(int field) const { return texts.contains(field); }
+  [[nodiscard]] std::string First(int field) const {
+    return Has(field) && !texts.at(field).empty() ? texts.at(field).front() : "";
+  }
+  [[nodiscard]] Strings All(int field) const { return Has(field) ? texts.at(field) : Strings{}; }
+  [[nodiscard]] std::int64_t Number(int field) const { return numbers.contains(field) ? numbers.at(field) : 0; }
+};
+
+Result<ProtoFields> DecodeProto(const std::string& message);
+std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,
+                        const std::vector<std::pair<int, std::int64_t>>& numbers = {});
+
+// One message as gRPC sends it, uncompressed.
+std::string GrpcFrame(std::string_view message);
+Result<std::string> OpenGrpcFrame(const std::string& frame);
+
+}  // namespace berth::net

@@ -1,0 +1,12 @@
+// The part of CEL that Kubeflow's compiler writes: comparisons, !, && and ||, int(), double() and string(), literals,
+// and inputs.parameter_values['name'].
+#pragma once
+
+#include "pipelines/compiled/ports.h"
+
+namespace berth::pipelines {
+
+// Nothing if it depends on a value that is not known yet.
+Result<std::optional<bool>> EvaluateCondition(std::string_view condition, const Data& parameters);
+
+}  // namespace berth::pipelines

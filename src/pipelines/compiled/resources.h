@@ -1,0 +1,12 @@
+// What a step asks for: CPU, memory and accelerators, in the old fields and the new.
+#pragma once
+
+#include "pipelines/compiled/placeholders.h"
+
+namespace berth::pipelines {
+
+// Takes a container's `resources`, and a pod that has that one container. A card model is added to each term of the
+// pod's node affinity, so that must be there already.
+void AddResources(const Field& resources, const Filler& filler, Value& pod);
+
+}  // namespace berth::pipelines

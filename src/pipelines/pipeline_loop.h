@@ -1,0 +1,62 @@
+// Takes each PipelineRun to its end, on one server and on a cluster alike: makes its steps as they come due, and keeps
+// its status. All that it knows is derived from the runs and the steps, so it can be killed anywhere.
+#pragma once
+
+#include "pipelines/compiled/dag_state.h"
+#include "pipelines/step_loop.h"
+
+namespace berth::pipelines {
+
+class PipelineLoop {
+ public:
+  // The desk must outlive it. While a run goes on, its counts are written once in a `status_period` at most.
+  PipelineLoop(PipelineBackend& backend, Duration status_period)
+      : backend_(backend), steps_(backend), status_period_(status_period) {}
+
+  // Takes any object, or null once it is gone.
+  void Observe(const ObjectKey& key, const Value* object);
+  // For when PipelineBackend::WhyHeld() may have changed.
+  void NoteSettings();
+  // Requires that runs, steps, Jobs and pods have been listed.
+  void Reconcile(Time now);
+  [[nodiscard]] Time next_wake() const { return std::min(work_queue_.next(), steps_.next_wake()); }
+
+ private:
+  struct OpenStep {
+    DueStep due;
+    bool is_writing = false;
+  };
+  // One go at a run. A retry begins another.
+  struct Going {
+    std::int64_t retries = 0;
+    std::unique_ptr<DagState> dag;
+    std::map<std::string, OpenStep> open;  // By name.
+    std::set<std::string> changed;
+    std::vector<std::pair<std::string, BackendError>> refused;
+    std::string fault;
+    Time again_at{};
+    std::int64_t succeeded = 0;
+    std::int64_t cached = 0;
+    std::int64_t failed = 0;
+  };
+  struct Record {
+    Value run;
+    std::shared_ptr<Going> going;
+    bool is_writing = false;
+    Time quiet_until{};
+  };
+
+  void Step(const ObjectKey& key, Record& record);
+  void Advance(const Record& record, const std::string& name);
+  [[nodiscard]] Value MakeStep(const Record& record, const std::string& name, const Value* old) const;
+  void Report(const ObjectKey& key, Record& record, Value status);
+
+  PipelineBackend& backend_;
+  StepLoop steps_;
+  Duration status_period_;
+  std::map<ObjectKey, Record> runs_;  // Those that are not over.
+  WorkQueue work_queue_;
+  Time now_;
+};
+
+}  // namespace berth::pipelines

@@ -1,0 +1,141 @@
+#include "runtime/device_cgroup.h"
+
+#include <fcntl.h>
+#include <linux/bpf.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/file.h"
+#include "devices/nvidia/device_files.h"
+#include "devices/nvidia/machine.h"
+
+namespace berth::runtime {
+namespace {
+
+struct Hierarchy {
+  std::string own_folder;
+  int version = 0;
+};
+
+// This process's cgroup in the version 1 device hierarchy, or in the version 2 one.
+std::optional<std::string> OwnCgroup(int version) {
+  for (const std::string& line : Split(ReadFile("/proc/self/cgroup").value_or(""), '\n')) {
+    const Strings parts = Split(line, ':');
+    if (parts.size() < 3 || !(version == 1 ? Contains(Split(parts[1], ','), "devices") : parts[0] == "0")) continue;
+    return line.substr(parts[0].size() + parts[1].size() + 2);
+  }
+  return std::nullopt;
+}
+
+Result<Hierarchy> FindHierarchy() {
+  const Strings mounts = Split(ReadFile("/proc/self/mountinfo").value_or(""), '\n');
+  for (const int version : {1, 2}) {
+    const auto own = OwnCgroup(version);
+    for (const std::string& mount : mounts) {
+      // "ID PARENT DEVICE ROOT FOLDER ... - TYPE SOURCE OPTIONS"
+      const Strings words = Words(mount);
+      if (!own || words.size() < 10 || !own->starts_with(words[3])) continue;
+      const std::string& type = words[words.size() - 3];
+      const bool matches =
+          version == 1 ? type == "cgroup" && Contains(Split(words.back(), ','), "devices") : type == "cgroup2";
+      if (matches) return Hierarchy{words[4] + "/" + own->substr(words[3].size()), version};
+    }
+  }
+  return Fail("no device cgroup is mounted");
+}
+
+std::string FolderOf(const Hierarchy& hierarchy, const std::string& id) {
+  return hierarchy.own_folder + "/berth-" + id;
+}
+
+Status DenyByList(const std::string& folder, const std::vector<dev_t>& devices) {
+  for (const dev_t device : devices) {
+    BERTH_TRY(WriteFile(folder + "/devices.deny", fmt::format("c {}:{} rw", major(device), minor(device))));
+  }
+  return {};
+}
+
+// Returns 0 for the devices, and 1 for every other.
+std::vector<bpf_insn> DenyingProgram(const std::vector<dev_t>& devices) {
+  constexpr std::uint8_t kLoad = BPF_LDX | BPF_MEM | BPF_W;
+  constexpr std::uint8_t kSkipUnless = BPF_JMP | BPF_JNE | BPF_K;
+  constexpr std::uint8_t kSet = BPF_ALU64 | BPF_MOV | BPF_K;
+  constexpr std::uint8_t kExit = BPF_JMP | BPF_EXIT;
+  std::vector<bpf_insn> program{{kLoad, BPF_REG_2, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, access_type), 0},
+                                {BPF_ALU64 | BPF_AND | BPF_K, BPF_REG_2, 0, 0, 0xffff},
+                                {kLoad, BPF_REG_3, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, major), 0},
+                                {kLoad, BPF_REG_4, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, minor), 0}};
+  for (const dev_t device : devices) {
+    program.insert(program.end(), {{kSkipUnless, BPF_REG_2, 0, 4, BPF_DEVCG_DEV_CHAR},
+                                   {kSkipUnless, BPF_REG_3, 0, 3, static_cast<int>(major(device))},
+                                   {kSkipUnless, BPF_REG_4, 0, 2, static_cast<int>(minor(device))},
+                                   {kSet, BPF_REG_0, 0, 0, 0},
+                                   {kExit, 0, 0, 0, 0}});
+  }
+  program.insert(program.end(), {{kSet, BPF_REG_0, 0, 0, 1}, {kExit, 0, 0, 0, 0}});
+  return program;
+}
+
+Status DenyByProgram(const std::string& folder, const std::vector<dev_t>& devices) {
+  const std::vector<bpf_insn> instructions = DenyingProgram(devices);
+  bpf_attr request;
+  std::memset(&request, 0, sizeof request);
+  request.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
+  request.insns = reinterpret_cast<std::uintptr_t>(instructions.data());
+  request.insn_cnt = instructions.size();
+  request.license = reinterpret_cast<std::uintptr_t>("");
+  const Fd program(static_cast<int>(syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof request)));
+  if (!program) return FailErrno("cannot load the device filter");
+
+  const Fd cgroup = BERTH_TRY(OpenFile(folder, O_RDONLY | O_DIRECTORY));
+  std::memset(&request, 0, sizeof request);
+  request.target_fd = cgroup.get();
+  request.attach_bpf_fd = program.get();
+  request.attach_type = BPF_CGROUP_DEVICE;
+  request.attach_flags = BPF_F_ALLOW_MULTI;
+  if (syscall(SYS_bpf, BPF_PROG_ATTACH, &request, sizeof request) != 0)
+    return FailErrno("cannot attach the device filter");
+  return {};
+}
+
+}  // namespace
+
+Result<DeviceCgroup> DeviceCgroup::Create(const std::string& id, const std::vector<dev_t>& hidden) {
+  const Hierarchy hierarchy = BERTH_TRY(FindHierarchy());
+  const std::string folder = FolderOf(hierarchy, id);
+  if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST) return FailErrno("cannot make the cgroup {}", folder);
+  const Status denied = hierarchy.version == 1 ? DenyByList(folder, hidden) : DenyByProgram(folder, hidden);
+  if (denied) return DeviceCgroup(folder);
+  rmdir(folder.c_str());
+  return tl::unexpected(denied.error());
+}
+
+void DeviceCgroup::Remove(const std::string& id) {
+  constexpr int kMaxRounds = 100;
+  const auto hierarchy = FindHierarchy();
+  if (!hierarchy) return;
+  const std::string folder = FolderOf(*hierarchy, id);
+  for (int round = 0; round < kMaxRounds && rmdir(folder.c_str()) != 0 && errno == EBUSY; ++round) {
+    for (const std::string& member : Words(ReadFile(folder + "/cgroup.procs").value_or(""))) {
+      if (const auto pid = ParseInt(member); pid && *pid > 0) kill(static_cast<pid_t>(*pid), SIGKILL);
+    }
+    usleep(2000);
+  }
+}
+
+Result<std::string> DeviceCgroup::Probe(const Node& node) {
+  if (!devices::HasDeviceFiles(node)) return Fail("the cards have no device files of their own, as under WSL2");
+  if (geteuid() != 0) return Fail("the server is not root");
+  const std::string id = fmt::format("probe-{}", getpid());
+  BERTH_TRY(Create(id, {devices::DeviceOfCard(0)}));
+  Remove(id);
+  return fmt::format("cgroup v{}", BERTH_TRY(FindHierarchy()).version);
+}
+
+Status DeviceCgroup::Enter() const { return WriteFile(folder_ + "/cgroup.procs", "0"); }
+
+}  // namespace berth::runtime

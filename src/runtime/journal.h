@@ -1,0 +1,62 @@
+// What a supervisor has to tell the server, in a file that outlives both. It is only ever appended to, a line a fact:
+//
+//   pid PID                       the supervisor has started, and nothing ran before this line
+//   exit CONTAINER CODE
+//   pause CONTAINER               it will be restarted
+//   restart CONTAINER
+//   end CODE MILLISECONDS REASON  no process of the pod is left
+//
+// The file is locked from before the supervisor starts until it has gone.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+
+namespace berth::runtime {
+
+struct Journal {
+  struct ContainerState {
+    std::optional<int> exit_code;  // Empty while it runs.
+    int restarts = 0;
+    bool pausing = false;
+  };
+  struct End {
+    int exit_code = 0;
+    Time time;
+    // Completed, Error, Stopped, DeadlineExceeded, TooManyProcesses; or, from the server, Lost or StartError.
+    std::string reason;
+    std::string message;
+  };
+
+  pid_t pid = 0;
+  std::map<size_t, ContainerState> containers;
+  std::optional<End> end;
+};
+
+// Ignores a last line that was cut short.
+Journal ParseJournal(std::string_view text);
+
+class JournalWriter {
+ public:
+  explicit JournalWriter(int fd) : fd_(fd) {}
+
+  [[nodiscard]] Status Begin(pid_t pid) const { return Write(fmt::format("pid {}", pid)); }
+  void Exit(size_t container, int code) const { static_cast<void>(Write(fmt::format("exit {} {}", container, code))); }
+  void Pause(size_t container) const { static_cast<void>(Write(fmt::format("pause {}", container))); }
+  void Restart(size_t container) const { static_cast<void>(Write(fmt::format("restart {}", container))); }
+  void End(int code, Time time, std::string_view reason) const {
+    static_cast<void>(Write(fmt::format("end {} {} {}", code, time.time_since_epoch().count(), reason)));
+  }
+
+ private:
+  [[nodiscard]] Status Write(const std::string& line) const;
+
+  int fd_;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,162 @@
+#include "runtime/process_runner.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/child.h"
+#include "runtime/supervisor.h"
+
+namespace berth::runtime {
+namespace {
+
+constexpr const char* kLog = ".log";
+constexpr const char* kJournal = ".journal";
+
+// For a pod whose supervisor was killed: its processes must not keep the cards.
+void KillStrays(const std::string& uid) {
+  constexpr int kMaxRounds = 10;
+  const std::string mark = fmt::format("{}={}", kPodUidVariable, uid);
+  DeviceCgroup::Remove(uid);
+  for (int round = 0, found = 1; found > 0 && round < kMaxRounds; ++round) {
+    found = 0;
+    for (const pid_t pid : AllProcesses()) {
+      const bool marked = Contains(Split(ReadFile(fmt::format("/proc/{}/environ", pid)).value_or(""), '\0'), mark);
+      if (marked && pid != getpid() && kill(pid, SIGKILL) == 0) ++found;
+    }
+  }
+}
+
+}  // namespace
+
+ProcessRunner::ProcessRunner(std::string folder)
+    : folder_(std::move(folder)), boot_id_(BootId()), events_(epoll_create1(EPOLL_CLOEXEC)) {}
+
+bool ProcessRunner::Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
+  if (watched_.contains(uid)) return true;
+  const size_t ended = ended_.size();
+  // The second try is for a helper that has died, before or after it started the supervisor.
+  const Status attached = Attach(uid, make_launch).or_else([&](const Error&) { return Attach(uid, make_launch); });
+  if (attached) return watched_.contains(uid) || ended_.size() > ended;
+  ended_.emplace_back(uid,
+                      Journal{.end = {{kBerthFailed, SystemClock().Now(), "StartError", attached.error().message}}});
+  return true;
+}
+
+Status ProcessRunner::Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
+  const Fd journal = BERTH_TRY(OpenFile(PathOf(uid, kJournal), O_RDWR | O_CREAT | O_APPEND));
+  const auto supervised = [&] { return flock(journal.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; };
+  for (; supervised(); usleep(1000)) {
+    const pid_t pid = ReadJournal(uid).pid;
+    if (pid == 0) continue;
+    Fd handle = OpenProcess(pid);
+    if (!handle && errno != ESRCH) return FailErrno("cannot watch its supervisor");
+    // The lock is tested again once the handle is open, since a pid means the supervisor only while that lives.
+    if (!handle || !supervised()) continue;
+    Watch(uid, {{pid, std::move(handle)}, uid});
+    return {};
+  }
+  if (ReadJournal(uid).pid > 0) {
+    Conclude(uid);
+    return {};
+  }
+  if (!make_launch) return {};
+  const Launch launch = BERTH_TRY(make_launch());
+  const Fd log = BERTH_TRY(OpenFile(PathOf(uid, kLog), O_WRONLY | O_CREAT));
+  Watch(uid, {BERTH_TRY(spawner_.Spawn(launch, journal.get(), {log.get()})), uid});
+  return {};
+}
+
+void ProcessRunner::Watch(const std::string& id, Watched watched) {
+  epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = watched.process.pid}};
+  epoll_ctl(events_.get(), EPOLL_CTL_ADD, watched.process.handle.get(), &event);
+  ids_by_pid_[watched.process.pid] = id;
+  watched_[id] = std::move(watched);
+}
+
+void ProcessRunner::Stop(const std::string& uid, StopManner manner) {
+  const auto found = watched_.find(uid);
+  if (found == watched_.end()) return;
+  const int signal = manner == StopManner::kKill ? kKillSignal : manner == StopManner::kInterrupt ? SIGINT : SIGTERM;
+  syscall(SYS_pidfd_send_signal, found->second.process.handle.get(), signal, nullptr, 0);
+}
+
+std::vector<std::pair<std::string, Journal>> ProcessRunner::TakeEnded() {
+  std::array<epoll_event, 256> events;
+  const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
+  for (int i = 0; i < count; ++i) {
+    const auto id = ids_by_pid_.extract(events[i].data.fd);
+    if (id.empty()) continue;
+    const Fd journal = std::move(watched_.extract(id.mapped()).mapped().exec_journal);
+    if (!journal) {
+      Conclude(id.mapped());
+      continue;
+    }
+    lseek(journal.get(), 0, SEEK_SET);
+    const auto end = ParseJournal(ReadAll(journal.get(), "the journal", kMebibyte).value_or("")).end;
+    exec_results_[id.mapped()] = end ? end->exit_code : 128 + SIGKILL;
+  }
+  return std::exchange(ended_, {});
+}
+
+void ProcessRunner::Conclude(const std::string& uid) {
+  Journal journal = ReadJournal(uid);
+  if (!journal.end) {
+    KillStrays(uid);
+    journal.end = {128 + SIGKILL, SystemClock().Now(), "Lost", "its supervisor was killed, or the machine restarted"};
+  }
+  // The ids of a pod's `exec` commands start with its uid.
+  for (auto exec = watched_.upper_bound(uid); exec != watched_.end() && exec->second.pod == uid; ++exec)
+    Stop(exec->first, StopManner::kKill);
+  ended_.emplace_back(uid, std::move(journal));
+}
+
+void ProcessRunner::Discard(const std::string& uid) {
+  for (const char* suffix : {kLog, kJournal}) unlink(PathOf(uid, suffix).c_str());
+}
+
+void ProcessRunner::KeepOnly(const std::set<std::string>& uids) {
+  for (const std::string& name : ListFolder(folder_).value_or(Strings{})) {
+    const std::string uid = name.substr(0, name.find('.'));
+    if (!uids.contains(uid)) Discard(uid);
+  }
+}
+
+Journal ProcessRunner::ReadJournal(const std::string& uid) const {
+  return ParseJournal(ReadFile(PathOf(uid, kJournal)).value_or(""));
+}
+
+Result<Fd> ProcessRunner::OpenLog(const std::string& uid) const {
+  return OpenFile(PathOf(uid, kLog), O_RDONLY | O_CREAT);
+}
+
+std::string ProcessRunner::PodOf(pid_t pid) const {
+  constexpr int kDeepest = 1000;
+  std::optional<pid_t> at = pid;
+  for (int depth = 0; at && *at > 1 && depth < kDeepest; ++depth, at = ParentOf(*at)) {
+    if (const auto id = ids_by_pid_.find(*at); id != ids_by_pid_.end()) return watched_.at(id->second).pod;
+  }
+  return "";
+}
+
+Terminals ProcessRunner::LookAtTerminals() {
+  return terminals_.Look([this](pid_t pid) { return PodOf(pid); });
+}
+
+Status ProcessRunner::Exec(const std::string& pod_uid, const Launch& launch, const std::vector<Fd>& streams) {
+  if (!watched_.contains(pod_uid)) return Fail("the pod is not running");
+  if (streams.size() != 3) return Fail("the request lacks the standard streams");
+  Fd journal(memfd_create("journal", MFD_CLOEXEC));
+  const auto spawn = [&] {
+    return spawner_.Spawn(launch, journal.get(), {streams[0].get(), streams[1].get(), streams[2].get()});
+  };
+  // A helper that has died took its `exec` commands with it, so a second try cannot leave two.
+  Spawned process = BERTH_TRY(spawn().or_else([&](const Error&) { return spawn(); }));
+  Watch(launch.id, {std::move(process), pod_uid, std::move(journal)});
+  return {};
+}
+
+}  // namespace berth::runtime

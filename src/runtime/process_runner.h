@@ -1,0 +1,68 @@
+// Runs pods as real processes, each under a supervisor. Its folder has UID.log and UID.journal for each pod.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "runtime/runner.h"
+#include "runtime/spawner.h"
+#include "runtime/terminals.h"
+
+namespace berth::runtime {
+
+class ProcessRunner final : public Runner {
+ public:
+  // Requires that the folder exists.
+  explicit ProcessRunner(std::string folder);
+
+  bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override;
+  void Stop(const std::string& uid, StopManner manner) override;
+  std::vector<std::pair<std::string, Journal>> TakeEnded() override;
+  void Discard(const std::string& uid) override;
+  Terminals LookAtTerminals() override;
+  [[nodiscard]] const std::string& boot_id() const override { return boot_id_; }
+
+  // Readable when a supervisor has ended.
+  [[nodiscard]] int fd() const { return events_.get(); }
+
+  // Discards the files of every other pod, which a crash can leave behind.
+  void KeepOnly(const std::set<std::string>& uids);
+  [[nodiscard]] Journal ReadJournal(const std::string& uid) const;
+  // For reading. A pod that has not written yet has an empty one.
+  [[nodiscard]] Result<Fd> OpenLog(const std::string& uid) const;
+  // The uid of the pod that a process belongs to, or "".
+  [[nodiscard]] std::string PodOf(pid_t pid) const;
+
+  // Runs a command beside a running pod, on the caller's standard streams. It is killed when the pod ends. Stop()
+  // takes launch.id, which must start with the pod's uid.
+  Status Exec(const std::string& pod_uid, const Launch& launch, const std::vector<Fd>& streams);
+  // The exit codes of such commands, by id.
+  std::map<std::string, int> TakeExecResults() { return std::exchange(exec_results_, {}); }
+
+ private:
+  struct Watched {
+    Spawned process;
+    std::string pod;
+    Fd exec_journal;  // In memory. Only for an `exec` command.
+  };
+
+  [[nodiscard]] std::string PathOf(const std::string& uid, const char* suffix) const {
+    return folder_ + "/" + uid + suffix;
+  }
+  Status Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch);
+  void Watch(const std::string& id, Watched watched);
+  void Conclude(const std::string& uid);
+
+  std::string folder_;
+  std::string boot_id_;
+  Spawner spawner_;
+  TerminalWatch terminals_;
+  Fd events_;
+  std::map<std::string, Watched> watched_;
+  std::map<pid_t, std::string> ids_by_pid_;
+  std::vector<std::pair<std::string, Journal>> ended_;
+  std::map<std::string, int> exec_results_;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,41 @@
+// What the control loops need of the machine that runs their pods. Tests replace it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/activity.h"
+#include "runtime/journal.h"
+#include "runtime/launch.h"
+
+namespace berth::runtime {
+
+enum class StopManner : std::uint8_t {
+  kInterrupt,  // SIGINT; then as kTerminate, once the containers have exited or half of the grace period is over.
+  kTerminate,  // SIGTERM to every process, and SIGKILL after the grace period.
+  kKill,
+};
+
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // Makes sure that the pod is run once. If it was started before, even by an earlier server, it is only watched.
+  // Whatever happens, it comes out of TakeEnded() in the end. Without `make_launch`, a pod that has not started is
+  // left alone, and only then is the result false.
+  virtual bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) = 0;
+  virtual void Stop(const std::string& uid, StopManner manner) = 0;
+  // Each journal has its end.
+  virtual std::vector<std::pair<std::string, Journal>> TakeEnded() = 0;
+  // Removes the log and the journal of a pod that is not running.
+  virtual void Discard(const std::string& uid) = 0;
+
+  // By uid.
+  virtual Terminals LookAtTerminals() = 0;
+  // Changes when the machine starts anew.
+  [[nodiscard]] virtual const std::string& boot_id() const = 0;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,301 @@
+#include "runtime/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "devices/nvidia/mps_clients.h"
+#include "runtime/child.h"
+#include "runtime/fork_guard.h"
+#include "runtime/journal.h"
+#include "runtime/linger.h"
+#include "runtime/pod_log.h"
+
+namespace berth::runtime {
+namespace {
+
+using Role = manifest::Container::Role;
+
+constexpr Seconds kCountPeriod(1);
+
+// Steady, so that setting the system's time ends no job early.
+Time Now() { return Time(std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch())); }
+
+struct Pipe {
+  Fd reader;
+  Fd writer;
+};
+
+struct Task {
+  pid_t pid = 0;  // Zero while it does not run.
+  Time started;
+  Time restart_at = kFarFuture;
+  int failures = 0;
+  std::optional<int> exit_code;
+  std::array<Pipe, 2> output;
+};
+
+class Supervisor {
+ public:
+  Supervisor(Launch launch, int journal, int log)
+      : launch_(std::move(launch)), tasks_(launch_.programs.size()), journal_(journal), log_(log) {}
+
+  int Run() {
+    if (!journal_.Begin(getpid())) return kBerthFailed;
+    if (launch_.deadline.count() > 0) deadline_ = Now() + launch_.deadline;
+    if (const Status ready = Prepare(); ready) {
+      StartNext();
+    } else {
+      Complain(0, ready.error());
+      End("Error", kBerthFailed, {});
+    }
+    while (Reap() || !ending()) {
+      WaitForEvents();
+      ActOnTime();
+    }
+    CleanUp();
+    journal_.End(exit_code_.value_or(FirstFailure()), SystemClock().Now(), reason_);
+    return exit_code_.value_or(FirstFailure());
+  }
+
+ private:
+  [[nodiscard]] bool logged() const { return launch_.streams == Launch::Streams::kLog; }
+  [[nodiscard]] bool ending() const { return !reason_.empty(); }
+  [[nodiscard]] Role RoleOf(size_t task) const { return launch_.programs[task].role; }
+
+  Status Prepare() {
+    if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
+      Complain(0, {"logging out may end this job, since " + lingers.error().message});
+    if (!launch_.hidden_devices.empty()) fence_ = BERTH_TRY(DeviceCgroup::Create(launch_.id, launch_.hidden_devices));
+    for (size_t i = 0; logged() && i < 2 * tasks_.size(); ++i) {
+      std::array<int, 2> ends{};
+      if (pipe2(ends.data(), O_CLOEXEC) != 0) return FailErrno("cannot make a pipe");
+      fcntl(ends[0], F_SETFL, O_NONBLOCK);
+      tasks_[i / 2].output[i % 2] = {Fd(ends[0]), Fd(ends[1])};
+    }
+    return {};
+  }
+
+  void Complain(size_t task, const Error& error) {
+    const std::string line = "berth: " + error.message + "\n";
+    logged() ? log_.Append({STDERR_FILENO, static_cast<int>(task), line})
+             : static_cast<void>(WriteAll(STDERR_FILENO, line));
+  }
+
+  // Starts containers up to the next init container, which must succeed before the rest start.
+  void StartNext() {
+    while (next_ < tasks_.size() && !ending()) {
+      const size_t task = next_++;
+      Start(task);
+      if (RoleOf(task) == Role::kInit) return;
+    }
+  }
+
+  void Start(size_t index) {
+    Task& task = tasks_[index];
+    std::array streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    if (logged()) streams = {STDIN_FILENO, task.output[0].writer.get(), task.output[1].writer.get()};
+    const auto pid = StartChild(launch_, launch_.programs[index], fence_ ? &*fence_ : nullptr, streams);
+    task.pid = pid.value_or(0);
+    task.started = Now();
+    task.restart_at = kFarFuture;
+    task.exit_code.reset();
+    if (pid) return;
+    Complain(index, pid.error());
+    End("Error", kBerthFailed, launch_.grace);
+  }
+
+  // Says whether any descendant is left. Orphans come to this process, since it is a subreaper.
+  bool Reap() {
+    while (true) {
+      int status = 0;
+      const pid_t pid = waitpid(-1, &status, WNOHANG);
+      if (pid <= 0) return pid == 0;
+      const auto task = std::ranges::find(tasks_, pid, &Task::pid);
+      if (task != tasks_.end()) OnExit(task - tasks_.begin(), ExitCodeOf(status));
+    }
+  }
+
+  void OnExit(size_t index, int code) {
+    constexpr Duration kHealthyRun = std::chrono::minutes(10);
+    Task& task = tasks_[index];
+    // As in a container, what it leaves behind goes with it. While the pod is stopping, all have the grace period.
+    if (!ending()) KillGroup(task.pid);
+    task.pid = 0;
+    task.exit_code = code;
+    journal_.Exit(index, code);
+    // A shell's background processes ignore SIGINT.
+    if (terminate_at_ != kFarFuture && !IsAlive(Role::kMain)) terminate_at_ = Now();
+    if (ending()) return;
+
+    const Role role = RoleOf(index);
+    const bool always =
+        role == Role::kSidecar || (role == Role::kMain && launch_.restart == manifest::RestartPolicy::kAlways);
+    if (always || (code != 0 && launch_.restart != manifest::RestartPolicy::kNever)) {
+      task.failures = Now() - task.started > kHealthyRun ? 1 : task.failures + 1;
+      task.restart_at = Now() + Backoff(task.failures);
+      journal_.Pause(index);
+    } else if (role == Role::kInit && code == 0) {
+      StartNext();
+    } else if (role == Role::kInit || !IsAlive(Role::kMain)) {
+      const int failure = FirstFailure();
+      End(failure == 0 ? "Completed" : "Error", failure, IsAlive(Role::kSidecar) ? launch_.grace : Seconds(0));
+    }
+  }
+
+  [[nodiscard]] bool IsAlive(Role role) const {
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (RoleOf(i) == role && (tasks_[i].pid != 0 || tasks_[i].restart_at != kFarFuture)) return true;
+    }
+    return false;
+  }
+
+  // A container that never ran counts as stopped.
+  [[nodiscard]] int FirstFailure() const {
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      const int code = tasks_[i].exit_code.value_or(128 + SIGTERM);
+      if (RoleOf(i) != Role::kSidecar && code != 0) return code;
+    }
+    return 0;
+  }
+
+  void End(const char* reason, std::optional<int> exit_code, Seconds grace, int signal = SIGTERM) {
+    if (signal == SIGINT) grace = std::min(grace, Seconds(10));  // Someone who presses Ctrl-C is waiting.
+    kill_at_ = std::min(kill_at_, Now() + grace);
+    if (ending()) return;
+    reason_ = reason;
+    exit_code_ = exit_code;
+    deadline_ = kFarFuture;
+    for (Task& task : tasks_) task.restart_at = kFarFuture;
+    if (grace.count() > 0) SignalAll({signal, SIGCONT});
+    if (signal == SIGINT) terminate_at_ = Now() + Duration(grace) / 2;
+  }
+
+  void EndMpsWork(const std::function<bool(pid_t)>& is_chosen) const {
+    if (launch_.mps_pipes.empty()) return;
+    devices::TerminateMpsClients(
+        [&](const std::string& command) { return Capture(devices::MpsCommand(launch_.mps_pipes, command)); },
+        is_chosen);
+  }
+
+  void KillGroup(pid_t leader) const {
+    if (kill(-leader, 0) == 0) EndMpsWork([&](pid_t client) { return getpgid(client) == leader; });
+    kill(-leader, SIGKILL);
+  }
+
+  // A client of MPS that handles the signal keeps the card, so that it can save its work and leave in good order.
+  void SignalAll(std::initializer_list<int> signals) const {
+    EndMpsWork([&](pid_t client) {
+      return !CatchesSignal(client, *signals.begin()) && std::ranges::count(DescendantsOf(getpid()), client) > 0;
+    });
+    for (const pid_t pid : DescendantsOf(getpid())) {
+      for (const int signal : signals) kill(pid, signal);
+    }
+  }
+
+  void WaitForEvents() {
+    Time wake = std::min({deadline_, terminate_at_, kill_at_, count_at_});
+    std::vector<pollfd> watched{{signals_.get(), POLLIN}};
+    for (const Task& task : tasks_) {
+      wake = std::min(wake, task.restart_at);
+      for (const Pipe& pipe : task.output) watched.push_back({pipe.reader.get(), POLLIN});
+    }
+    poll(watched.data(), watched.size(), PollTimeout(Now(), wake));
+    CopyOutput();
+    for (int signal = TakeSignal(signals_); signal != 0; signal = TakeSignal(signals_)) {
+      if (signal != SIGCHLD) End("Stopped", std::nullopt, signal == kKillSignal ? Seconds(0) : launch_.grace, signal);
+    }
+  }
+
+  void ActOnTime() {
+    constexpr Duration kKillAgain(20);  // For those that forked while the list was made.
+    if (Now() >= deadline_) End("DeadlineExceeded", std::nullopt, launch_.grace);
+    if (Now() >= count_at_) CountProcesses();
+    if (Now() >= terminate_at_) {
+      SignalAll({SIGTERM});
+      terminate_at_ = kFarFuture;
+    }
+    if (Now() >= kill_at_) {
+      if (is_swarming_) SignalAll({SIGSTOP});  // Or it fills each place that is freed.
+      SignalAll({SIGKILL});
+      kill_at_ = Now() + kKillAgain;
+    }
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (Now() < tasks_[i].restart_at) continue;
+      journal_.Restart(i);
+      Start(i);
+    }
+  }
+
+  void CountProcesses() {
+    is_swarming_ = forks_.IsOverLimit();
+    count_at_ = is_swarming_ ? kFarFuture : Now() + kCountPeriod;
+    if (!is_swarming_) return;
+    for (const Task& task : tasks_) {
+      if (task.pid != 0) KillGroup(task.pid);  // No fork slips past a signal to a group.
+    }
+    Complain(0, {fmt::format("the pod is killed, since it has over {} processes", launch_.max_processes)});
+    End("TooManyProcesses", 128 + SIGKILL, {});
+  }
+
+  // Says whether there was any.
+  bool CopyOutput() {
+    std::array<char, kLogBlockBytes> buffer;
+    bool any = false;
+    for (int i = 0; logged() && i < 2 * std::ssize(tasks_); ++i) {
+      const ssize_t size = read(tasks_[i / 2].output[i % 2].reader.get(), buffer.data(), buffer.size());
+      if (size > 0) log_.Append({1 + i % 2, i / 2, {buffer.data(), static_cast<size_t>(size)}});
+      any |= size > 0;
+    }
+    return any;
+  }
+
+  // Says whether it succeeded.
+  bool RunQuietly(const Program& program) {
+    const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+    const auto pid = StartChild(launch_, program, nullptr, {nowhere.get(), nowhere.get(), nowhere.get()});
+    int status = 0;
+    return pid && waitpid(*pid, &status, 0) == *pid && status == 0;
+  }
+
+  void CleanUp() {
+    constexpr int kMaxReads = 1024;  // A process outside the pod could have been handed a pipe.
+    for (int reads = 0; reads < kMaxReads && CopyOutput();) ++reads;
+    for (Program program : launch_.programs) {
+      if (program.cleanup.empty() || reason_ == "Completed") continue;
+      program.argv = program.cleanup;
+      // podman 5 fails once if the container's monitor was killed with it.
+      if (!RunQuietly(program)) RunQuietly(program);
+    }
+    if (fence_) DeviceCgroup::Remove(launch_.id);
+  }
+
+  const Launch launch_;
+  std::vector<Task> tasks_;
+  size_t next_ = 0;
+  JournalWriter journal_;
+  LogWriter log_;
+  std::optional<DeviceCgroup> fence_;
+  Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal});
+  Time deadline_ = kFarFuture;
+  Time terminate_at_ = kFarFuture;
+  Time kill_at_ = kFarFuture;
+  Time count_at_ = launch_.max_processes > 0 ? Now() + kCountPeriod : kFarFuture;
+  ForkGuard forks_{launch_.max_processes};
+  bool is_swarming_ = false;
+  std::string reason_;
+  std::optional<int> exit_code_;
+};
+
+}  // namespace
+
+int RunSupervisor(Launch launch, int journal, int log) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  return Supervisor(std::move(launch), journal, log).Run();
+}
+
+}  // namespace berth::runtime

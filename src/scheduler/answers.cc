@@ -1,0 +1,162 @@
+#include "scheduler/answers.h"
+
+#include <algorithm>
+
+#include "manifest/core/nodes.h"
+#include "manifest/nvidia/gpu_node.h"
+#include "model/feature_discovery.h"
+#include "notebooks/request.h"
+#include "scheduler/usage.h"
+
+namespace berth::scheduler {
+namespace {
+
+// Of a dynamic card, only the instances that are held.
+Value DescribeSlices(const engine::NodeState& state, size_t index) {
+  const Card& card = state.node->cards[index];
+  Value slices = Value::List();
+  for (size_t i = 0; i < card.parts.size(); ++i) {
+    const CardPart& part = card.parts[i];
+    const int held = state.sharing[index].holders[i];
+    if (held == 0 && card.mig == MigMode::kDynamic) continue;
+    slices.Append(Value::Map({{"profile", part.portion.profile},
+                              {"start", part.portion.start},
+                              {"memoryBytes", part.memory.value},
+                              {"slots", part.portion.replicas},
+                              {"held", held}}));
+  }
+  return slices;
+}
+
+// A row for each card, as `nvidia-smi topo -m` has them.
+Value DescribeGpuTopology(const GpuTopology& gpu_topology) {
+  Value rows = Value::List();
+  for (int a = 0; a < gpu_topology.cards(); ++a) {
+    Strings row;
+    for (int b = 0; b < gpu_topology.cards(); ++b) row.push_back(a == b ? "X" : LinkName(gpu_topology.Between(a, b)));
+    rows.Append(Join(row, " "));
+  }
+  return rows;
+}
+
+// From the widest.
+Strings LevelsOf(const Policy& policy) {
+  Strings levels = CloudLevels();
+  for (const auto& [name, topology] : policy.topologies) {
+    for (const std::string& level : topology.levels) {
+      if (!Contains(levels, level) && level != kHostnameLabel) levels.push_back(level);
+    }
+  }
+  return levels;
+}
+
+Value DescribeFabric(const Node& node, const Strings& levels) {
+  Value domains = Value::List();
+  for (const std::string& level : levels) {
+    if (const auto label = node.labels.find(level); label != node.labels.end() && NamesDomain(label->second))
+      domains.Append(Value::Map({{"level", level}, {"name", label->second}}));
+  }
+  return domains;
+}
+
+Value DescribeCard(const engine::NodeState& state, size_t index, const Value& holders,
+                   const std::string& reserved_for) {
+  const Card& card = state.node->cards[index];
+  return Value::Map({{"index", index},
+                     {"uuid", card.uuid},
+                     {"product", card.product},
+                     {"numaNode", card.numa_node},
+                     {"memoryBytes", card.memory.value},
+                     {"bookedBytes", Saturate(state.cards[index].booked_bytes)},
+                     {"fault", card.fault},
+                     {"withheld", card.withheld.empty() && (state.changing & CardBit(static_cast<int>(index))) != 0
+                                      ? "its set-up changes once it is idle"
+                                      : card.withheld},
+                     {"instanceFault", card.instance_fault},
+                     {"desktop", card.desktop},
+                     {"desktopBytes", card.desktop_memory.value},
+                     {"sharing", DescribeSharing(card)},
+                     {"slices", DescribeSlices(state, index)},
+                     {"holderCount", state.cards[index].holders},
+                     {"holders", Value::List(holders.items())},
+                     {"reservedFor", reserved_for},
+                     {"outsideProcesses", manifest::WriteOutsideProcesses(card)}});
+}
+
+}  // namespace
+
+Value DescribeAdvice(const engine::Advice& advice) {
+  Value reply = Value::Map({{"remedies", Value::List()}, {"reserved", advice.reserved}, {"likelyStart", Value()}});
+  for (const auto& [setting, value] : advice.remedies)
+    reply.At("remedies").Append(Value::Map({{"setting", setting}, {"value", value}}));
+  if (const auto& estimate = advice.estimate) {
+    reply.At("likelyStart") = Value::Map({{"time", estimate->start ? Value(FormatTime(*estimate->start)) : Value()},
+                                          {"after", estimate->start ? estimate->after : ""},
+                                          {"likeRuns", estimate->start ? estimate->samples : 0},
+                                          {"jobsAhead", estimate->ahead},
+                                          {"awaitsNodes", estimate->awaits_nodes},
+                                          {"jobsOfUnknownLength", estimate->unknown},
+                                          {"firstOfUnknownLength", estimate->first_unknown},
+                                          {"tooFar", estimate->too_far}});
+  }
+  return reply;
+}
+
+Value DescribeVacancies(Scheduler& scheduler, const std::string& ns, const Strings& profiles) {
+  constexpr size_t kMaxProfiles = 200;
+  Value vacancies = Value::Map();
+  for (size_t i = 0; i < std::min(profiles.size(), kMaxProfiles); ++i) {
+    const Strings names = Split(profiles[i], '/');
+    if (names.size() != 2) continue;
+    const auto [room, wait] =
+        scheduler.FindVacancy(notebooks::PodOfProfile({"HardwareProfile", names[0], names[1]}, ns));
+    // That message could name the queues of a namespace that is not the reader's.
+    const bool is_private = wait && wait->reason == Reason::kInvalid;
+    vacancies.At(profiles[i]) =
+        Value::Map({{"room", room},
+                    {"reason", wait ? ReasonName(wait->reason) : ""},
+                    {"message", is_private ? "the profile, or its queue in this namespace, is missing or broken"
+                                : wait     ? wait->message
+                                           : ""}});
+  }
+  return Value::Map({{"vacancies", vacancies}});
+}
+
+Value DescribeUse(const engine::Engine& engine, std::map<std::string, Value> holders,
+                  std::map<std::string, std::string> reserved_for) {
+  const Usage usage(engine);
+  const Strings levels = LevelsOf(engine.policy());
+  std::int64_t waiting = 0;
+  for (const auto& [queue, count] : engine.CountWaiting()) waiting += count;
+  Value reply = Value::Map({{"simulated", false},
+                            {"cardsHidden", true},
+                            {"runningPods", engine.running_pods()},
+                            {"waitingWorkloads", waiting},
+                            {"nodes", Value::List()},
+                            {"queues", Value::List()}});
+  for (const engine::NodeState* present : engine.fleet().nodes()) {
+    const engine::NodeState& state = *present;
+    const auto product = state.node->labels.find(kProductLabel);
+    Value node = Value::Map({{"name", state.node->name},
+                             {"allocatable", manifest::WriteQuantities(state.node->allocatable)},
+                             {"allocated", usage.OfNode(state.node->name)},
+                             {"leaving", !state.node->departure.empty()},
+                             {"taints", Value::List(manifest::WriteNode(*state.node)["spec"]["taints"].items())},
+                             {"configError", state.node->refusal},
+                             {"product", product == state.node->labels.end() ? "" : product->second},
+                             {"fabric", DescribeFabric(*state.node, levels)},
+                             {"rdmaAdapters", state.node->adapters.size()},
+                             {"links", DescribeGpuTopology(state.node->gpu_topology)},
+                             {"gpus", Value::List()}});
+    for (size_t i = 0; i < state.cards.size(); ++i)
+      node.At("gpus").Append(
+          DescribeCard(state, i, holders[state.node->cards[i].uuid], reserved_for[state.node->cards[i].uuid]));
+    reply.At("nodes").Append(std::move(node));
+  }
+  for (const auto& [name, queue] : engine.policy().cluster_queues) {
+    reply.At("queues").Append(Value::Map({{"name", name}, {"status", usage.OfQueue(name)}}));
+  }
+  return reply;
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,20 @@
+// A running pod as the engine is to count it, where others than berth can start and change pods.
+#pragma once
+
+#include "document/value.h"
+#include "manifest/core/pod.h"
+#include "scheduler/node_registry.h"
+
+namespace berth::scheduler {
+
+// Brings an allocation that was read from a pod on Kubernetes up to date with its resizes. Drops one that was made
+// while Kueue kept the quota, and so lacks its charges.
+void ReviseAllocation(const manifest::PodSpec& spec, std::optional<Allocation>& allocation);
+
+// The cards that the pod holds, as far as its allocation or its node's agent says.
+std::vector<HeldCard> StatedCards(const Value& pod, const NodeRegistry& nodes);
+
+// Out of its Job and its group, so that they do not share its standing.
+Value Alone(Value pod);
+
+}  // namespace berth::scheduler

@@ -1,0 +1,225 @@
+#include "scheduler/scheduler.h"
+
+#include "api/allocation.h"
+#include "scheduler/found_pods.h"
+
+namespace berth::scheduler {
+
+Scheduler::Scheduler(Options options)
+    : origin_(options.origin),
+      gpus_need_a_queue_(options.gpus_need_a_queue && !options.ignores_queues),
+      catalog_(options.ignores_queues),
+      storage_(origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes),
+      nodes_({origin_ != Origin::kServer, origin_ >= Origin::kSnapshot, origin_ != Origin::kServer && options.values}),
+      builder_(catalog_, storage_, std::move(options.why_not_runnable), origin_ == Origin::kKubernetes),
+      engine_(options.settings),
+      inventory_([origin = origin_, why = std::move(options.why_no_groups)](const std::string& cloud) -> std::string {
+        if (origin == Origin::kKubernetes && cloud == "simulated")
+          return "simulated nodes cannot join a cluster; use `berth serve --simulate`";
+        return origin == Origin::kServer && cloud != "simulated" ? "one server buys no real machines" : why;
+      }) {
+  if (options.values) SetValues(*options.values);
+}
+
+void Scheduler::SetValues(const Source& values) {
+  inventory_.ForgetTemplates();
+  Refresh(nodes_.SetValues(values));
+}
+
+Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
+  if (key.kind == "NodeGroup") return Refresh(inventory_.SetGroup(key.name, object));
+  if (key.kind == "GpuMachine" && (origin_ == Origin::kFiles || origin_ == Origin::kSnapshot))
+    return Refresh(object != nullptr ? inventory_.SetMachine(manifest::ReadGpuMachine(*object))
+                                     : inventory_.EraseMachine(key.name));
+  if (key.kind == "SimulatedNode" || (key.kind == "Node" && origin_ != Origin::kServer))
+    inventory_.SetNode(key.name, object);
+  if (key.kind == "Namespace" && key.name == "kube-system" && object != nullptr) inventory_.owner = UidOf(*object);
+  if (key.kind == "ConfigMap") inventory_.ForgetTemplates();
+  if (key.kind == "CSINode" || key.kind == "ConfigMap") return Refresh(nodes_.Set(key, object));
+  if (manifest::IsStorageKind(key.kind)) {
+    storage_.Set(key, object);
+    builder_.TouchClaimants();
+  }
+  const Kind* kind = FindKind(key.kind);
+  if (kind == nullptr) return {};
+  if (kind->role == Kind::Role::kNode) return Refresh(nodes_.Set(key, object));
+  if (kind->role == Kind::Role::kSetting) {
+    catalog_.Set(key, object);
+    policy_changed_ = true;
+  } else if (key.kind == "Pod") {
+    ObservePod(key, object);
+  }
+  return {};
+}
+
+Strings Scheduler::Refresh(const Strings& nodes) {
+  Strings gone;
+  for (const std::string& name : nodes) {
+    for (PodOnCards& foreign_pod : nodes_.ForeignPodsOf(name)) {
+      const auto pod = unchosen_.find(foreign_pod.pod);
+      const Allocation* held =
+          pod != unchosen_.end() && pod->second == foreign_pod.uid ? engine_.AllocationOf(foreign_pod.pod) : nullptr;
+      if (held != nullptr && held->node == name) engine_.SetCards(foreign_pod.pod, std::move(foreign_pod.cards));
+    }
+    const engine::NodeState* known = engine_.fleet().Find(name);
+    if (auto node = nodes_.Find(name, known)) {
+      inventory_.Mark(*node);
+      if (known != nullptr && *known->node == *node) continue;
+      engine_.SetNode(std::move(*node));
+      builder_.TouchClaimants();
+    } else if (known != nullptr) {
+      engine_.RemoveNode(name);
+      gone.push_back(name);
+    }
+  }
+  return gone;
+}
+
+void Scheduler::ObservePod(const ObjectKey& key, const Value* pod) {
+  const std::string id = PodId(key);
+  unchosen_.erase(id);
+  drainable_pods_.erase(id);
+  if (pod == nullptr) {
+    engine_.Release(id);
+    builder_.Remove(id);
+  } else if (HasFinished(*pod)) {
+    engine_.Release(id,
+                    EndedOnItsOwn(*pod) ? engine::Engine::Ending::kEndedOnItsOwn : engine::Engine::Ending::kCutShort,
+                    ParseTime((*pod)["status"]["endTime"].text()).value_or(kFarFuture));
+    (*pod)["status"]["phase"].text() == "Succeeded" ? builder_.SetSucceeded(*pod) : builder_.Remove(id);
+  } else if (origin_ == Origin::kServer ? HasAllocation(*pod) : !(*pod)["spec"]["nodeName"].text().empty()) {
+    // Files may change queues or nodes under a running pod, to see what would follow. So there its charges are worked
+    // out anew from its spec, and only its cards are taken from the annotation.
+    if (origin_ != Origin::kServer && !manifest::KeepsNode(*pod)) drainable_pods_.insert(id);
+    Adopt(*pod, origin_ == Origin::kServer || origin_ == Origin::kKubernetes ? ReadAllocation(*pod) : std::nullopt);
+  } else {
+    engine_.Release(id);  // If it is back from an eviction.
+    builder_.SetWaiting(*pod, now_);
+  }
+}
+
+void Scheduler::Hold(const Value& pod, Wait wait) {
+  engine_.Release(PodId(KeyOf(pod)));
+  builder_.SetWaiting(pod, now_, std::move(wait));
+}
+
+void Scheduler::Adopt(const Value& pod, std::optional<Allocation> allocation) {
+  FlushPolicy();
+  Findings ignored;
+  manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  const bool on_kubernetes = origin_ == Origin::kKubernetes;
+  const bool in_a_cluster = on_kubernetes || origin_ == Origin::kSnapshot;
+  FoundPod found{.id = PodId(KeyOf(pod)), .leaving = IsLeaving(pod), .allocation = std::move(allocation)};
+  if (in_a_cluster) manifest::AdmitResizes(pod, spec);
+  // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
+  found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);
+  if (found.outside_queues && (!EvictionGroupOf(pod).empty() || NameWorkloadOf(pod).id != found.id))
+    return Adopt(Alone(pod), std::nullopt);
+  if (found.outside_queues) spec.priority = kMaxInt32;
+  if (on_kubernetes) ReviseAllocation(spec, found.allocation);
+  if (origin_ != Origin::kServer && manifest::WantsGpus(spec) &&
+      (!found.allocation || found.allocation->cards.empty())) {
+    (found.allocation ? found.allocation->cards : found.held) = StatedCards(pod, nodes_);
+    unchosen_[found.id] = UidOf(pod);
+  }
+  const Allocation* known = engine_.AllocationOf(found.id);
+  if (!found.allocation || known == nullptr || *known != *found.allocation) {
+    found.of = WorkloadOfPod(pod, spec, catalog_, now_);
+    if (on_kubernetes) found.of.eviction_group = EvictionGroupOf(pod);
+    found.of.foreign = found.outside_queues || catalog_.ignores_queues() ||
+                       (on_kubernetes && pod["spec"]["schedulerName"].text() != kBerth);
+    found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
+    found.started = ParseTime(pod["status"]["startTime"].text()).value_or(found.of.since);
+    found.node = pod["spec"]["nodeName"].text();
+    found.cards = ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{});
+  }
+  engine_.Adopt(std::move(found));
+  builder_.SetPlaced(pod, std::move(spec));
+}
+
+void Scheduler::AssumeVolume(const std::string& ns, const manifest::VolumeChoice& choice, const std::string& node) {
+  storage_.Assume(ns, choice, node);
+  builder_.TouchClaimants();
+}
+
+void Scheduler::ForgetRefusedVolumes() {
+  if (storage_.ForgetRefusals()) builder_.TouchClaimants();
+}
+
+std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole>& roles) {
+  FlushPolicy();
+  FlushSupply();
+  std::optional<Workload> gang;
+  for (const auto& [pod, count] : roles) {
+    if (count == 0) continue;
+    Findings ignored;
+    const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+    if (std::string why = catalog_.Resolve(spec, KeyOf(pod).ns).invalid; !why.empty())
+      return Wait{Reason::kInvalid, why};
+    Workload alone = WorkloadOfPod(pod, spec, catalog_, now_);
+    alone.pod_sets.front().pods.resize(count);
+    gang ? gang->pod_sets.push_back(std::move(alone.pod_sets.front())) : static_cast<void>(gang = std::move(alone));
+  }
+  return gang ? engine_.WhyHopeless(std::move(*gang)) : std::nullopt;
+}
+
+engine::Availability Scheduler::FindVacancy(const Value& pod) {
+  Findings ignored;
+  const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  if (std::string why = catalog_.Resolve(spec, KeyOf(pod).ns).invalid; !why.empty())
+    return {.wait = Wait{Reason::kInvalid, why}};
+  return mutable_engine().FindVacancy(WorkloadOfPod(pod, spec, catalog_, now_));
+}
+
+void Scheduler::FlushPolicy() {
+  if (!std::exchange(policy_changed_, false)) return;
+  Policy policy = catalog_.policy();
+  policy.gpus_need_a_queue = gpus_need_a_queue_;
+  engine_.SetPolicy(std::move(policy));
+  builder_.TouchAll();
+}
+
+void Scheduler::FlushSupply() {
+  auto supply = inventory_.TakeSupply([this](Node& node) { nodes_.BuildTemplateNode(node); });
+  if (supply && *supply != supply_) engine_.SetSupply(supply_ = std::move(*supply));
+}
+
+const engine::Engine& Scheduler::engine() { return mutable_engine(); }
+
+engine::Engine& Scheduler::mutable_engine() {
+  FlushPolicy();
+  FlushSupply();
+  builder_.Flush(engine_);
+  return engine_;
+}
+
+engine::Plan Scheduler::Decide(engine::Engine::Waits waits) {
+  engine();
+  engine::Plan plan = engine_.Decide(waits);
+  if (!plan.purchases.empty()) supply_ = {};  // The engine's now has those too.
+  for (const auto& [pod, allocation] : plan.starts) builder_.MarkPlaced(pod);
+  return plan;
+}
+
+std::string Scheduler::QueueOf(const ObjectKey& pod) {
+  if (const Allocation* held = engine().AllocationOf(PodId(pod))) return held->queue;
+  const std::string* workload = builder_.WorkloadOf(PodId(pod));
+  const ClusterQueue* queue = workload != nullptr ? engine_.QueueOf(*workload) : nullptr;
+  return queue != nullptr ? queue->name : "";
+}
+
+const std::string* Scheduler::WaitingWorkloadOf(const ObjectKey& pod) {
+  return engine().AllocationOf(PodId(pod)) != nullptr ? nullptr : builder_.WorkloadOf(PodId(pod));
+}
+
+std::optional<Wait> Scheduler::Explain(const ObjectKey& pod) {
+  const std::string* workload = WaitingWorkloadOf(pod);
+  return workload == nullptr ? std::nullopt : engine_.Explain(*workload);
+}
+
+std::optional<engine::Advice> Scheduler::Advise(const ObjectKey& pod) {
+  const std::string* workload = WaitingWorkloadOf(pod);
+  return workload == nullptr ? std::nullopt : engine_.Advise(*workload);
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,108 @@
+// Keeps an engine in step with objects. A live server and `plan` both feed it, so they decide alike.
+#pragma once
+
+#include <optional>
+
+#include "engine/engine.h"
+#include "manifest/catalog.h"
+#include "scheduler/inventory.h"
+#include "scheduler/node_registry.h"
+#include "scheduler/workload_builder.h"
+#include "workloads/sets.h"
+
+namespace berth::scheduler {
+
+class Scheduler {
+ public:
+  enum class Origin : std::uint8_t {
+    kServer,      // Only berth's own allocation makes a pod run; spec.nodeName just restricts it to that node.
+    kFiles,       // A plain Node is a node, and a pod with spec.nodeName is running.
+    kSnapshot,    // The same, and what is not among the objects does not exist.
+    kKubernetes,  // The same, live: allocations are trusted, and the pods of a Job are evicted together.
+  };
+
+  struct Options {
+    Origin origin = Origin::kServer;
+    bool gpus_need_a_queue = false;
+    bool ignores_queues = false;  // See Catalog.
+    RunnableCheck why_not_runnable;
+    Settings settings;
+    std::optional<Source> values;  // The GPU Operator's.
+    std::string why_no_groups;     // Empty if it may buy nodes.
+  };
+
+  explicit Scheduler(Options options);
+
+  // All that follows happens at this time.
+  void SetTime(Time now) { engine_.SetTime(now_ = now); }
+  void Recall(const PastPod& pod) { engine_.Recall(pod); }
+
+  // Takes the object, or null once it is gone. Except on a server, nodes and settings must come before running pods.
+  // Returns the nodes that no longer exist.
+  Strings Observe(const ObjectKey& key, const Value* object);
+  void SetValues(const Source& values);
+  // Whether the node's agent has stopped answering.
+  void SetSilent(const std::string& node, bool silent) { Refresh(nodes_.SetSilent(node, silent)); }
+  // As Observe(), for a pod that waits and must not start.
+  void Hold(const Value& pod, Wait wait);
+
+  engine::Plan Decide(engine::Engine::Waits waits = engine::Engine::Waits::kLeaveOut);
+  [[nodiscard]] Time next_wake() const { return engine_.next_wake(); }
+
+  std::optional<Wait> Explain(const ObjectKey& pod);
+  std::optional<engine::Advice> Advise(const ObjectKey& pod);
+  // The ClusterQueue that the pod is charged to or waits in, or "".
+  std::string QueueOf(const ObjectKey& pod);
+
+  // Up to date with all that was observed.
+  const engine::Engine& engine();
+  // For what does not follow from objects. Pods, nodes and the policy are this class's to set.
+  engine::Engine& mutable_engine();
+  // Null unless the pod waits.
+  const std::string* WaitingWorkloadOf(const ObjectKey& pod);
+  // For a pod or a gang that does not exist yet. See Engine::WhyHopeless().
+  std::optional<Wait> WhyHopeless(const std::vector<workloads::GangRole>& roles);
+  engine::Availability FindVacancy(const Value& pod);
+
+  [[nodiscard]] bool is_one_server() const { return origin_ == Origin::kServer; }
+  [[nodiscard]] const manifest::Storage& storage() const { return storage_; }
+  [[nodiscard]] const engine::Fleet& fleet() const { return engine_.fleet(); }
+  // See Storage::Assume().
+  void AssumeVolume(const std::string& ns, const manifest::VolumeChoice& choice, const std::string& node);
+  void ForgetRefusedVolumes();
+
+  [[nodiscard]] const manifest::Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const NodeRegistry& nodes() const { return nodes_; }
+
+  // Live, its machines are MachineLoop's to set, which then passes the nodes that it is given to RefreshNodes().
+  Inventory& inventory() { return inventory_; }
+  [[nodiscard]] const Inventory& inventory() const { return inventory_; }
+  void RefreshNodes(const Strings& nodes) { Refresh(nodes); }
+  // A pod that the node must stay for, or "".
+  [[nodiscard]] std::string FindBlockingPod(const std::string& node) const {
+    return engine_.FindBlockingPod(node, drainable_pods_);
+  }
+
+ private:
+  void ObservePod(const ObjectKey& key, const Value* pod);
+  Strings Refresh(const Strings& nodes);
+  void Adopt(const Value& pod, std::optional<Allocation> allocation);
+  void FlushPolicy();
+  void FlushSupply();
+
+  Origin origin_;
+  bool gpus_need_a_queue_;
+  manifest::Catalog catalog_;
+  manifest::Storage storage_;
+  NodeRegistry nodes_;
+  WorkloadBuilder builder_;
+  engine::Engine engine_;
+  Inventory inventory_;
+  Supply supply_;                                // As the engine was last given it.
+  std::set<std::string> drainable_pods_;         // The running pods that keep no node.
+  std::map<std::string, std::string> unchosen_;  // The uids of the running GPU pods whose cards berth did not choose.
+  Time now_;
+  bool policy_changed_ = true;
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,46 @@
+// What a pod says of the workload that it belongs to, beside what it asks for.
+#pragma once
+
+#include <string>
+
+#include "manifest/catalog.h"
+
+namespace berth::scheduler {
+
+// "namespace/name": what the engine calls a pod.
+inline std::string PodId(const ObjectKey& key) { return key.ns + "/" + key.name; }
+ObjectKey PodKey(const std::string& id);
+
+// Of its Kueue pod group, or "".
+const std::string& GroupNameOf(const Value& pod);
+
+struct WorkloadName {
+  std::string id;
+  std::string title;
+};
+WorkloadName NameWorkloadOf(const Value& pod);
+// What all pods of its owner have as Workload::eviction_group; "" unless its owner can be suspended, and it is in no
+// pod group.
+std::string EvictionGroupOf(const Value& pod);
+
+struct SchedulingInfo {
+  std::int64_t arrival = 0;
+  Time since;
+  Duration limit{};
+  // The same for pods of one user with one image and as many GPUs, whose commands begin alike, numbers aside.
+  std::string similarity_key;
+  bool is_service = false;
+  bool nominated = false;
+  bool suspended = false;
+};
+// A pod that does not say when it was created began to wait `now`.
+SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec, Time now);
+
+// Whether a pod that has ended says how long its similar workloads will run: it succeeded, or reached its time limit.
+bool EndedOnItsOwn(const Value& pod);
+
+// The workload as if this pod were all of it, with one pod set.
+Workload WorkloadOfPod(const Value& pod, const manifest::Catalog& catalog, Time now);
+Workload WorkloadOfPod(const Value& pod, const manifest::PodSpec& spec, const manifest::Catalog& catalog, Time now);
+
+}  // namespace berth::scheduler

@@ -1,0 +1,232 @@
+#include "scheduler/workload_builder.h"
+
+#include <algorithm>
+
+#include "workloads/sets.h"
+
+namespace berth::scheduler {
+namespace {
+
+void Merge(Workload& gang, const SchedulingInfo& member) {
+  gang.arrival = std::min(gang.arrival, member.arrival);
+  gang.since = std::max(gang.since, member.since);
+  gang.limit = std::min(gang.limit, member.limit) == Duration(0) ? Duration(0) : std::max(gang.limit, member.limit);
+  gang.nominated |= member.nominated;
+  gang.suspended |= member.suspended;
+}
+
+std::vector<const Node*> NodesOf(const engine::Fleet& fleet) {
+  std::vector<const Node*> nodes;
+  for (const engine::NodeState* state : fleet.nodes()) nodes.push_back(state->node.get());
+  return nodes;
+}
+
+// Keeps the wait whose reason applies first.
+void Block(Workload& workload, Reason reason, std::string message) {
+  if (!workload.blocked || reason < workload.blocked->reason) workload.blocked = Wait{reason, std::move(message)};
+}
+
+}  // namespace
+
+WorkloadBuilder::Group& WorkloadBuilder::Join(const Value& pod) {
+  const ObjectKey key = KeyOf(pod);
+  Remove(PodId(key));
+  WorkloadName identity = NameWorkloadOf(pod);
+  group_of_[PodId(key)] = identity.id;
+  touched_.insert(identity.id);
+  const std::string eviction_group = jobs_stop_whole_ ? EvictionGroupOf(pod) : "";
+  return groups_.try_emplace(identity.id, key.ns, std::move(identity.title), eviction_group).first->second;
+}
+
+WorkloadBuilder::Placed WorkloadBuilder::Describe(const Value& pod, manifest::PodSpec spec) {
+  constexpr std::uint64_t kSpecsKept = 4096;
+  constraints_changed_ |= constraints_cache_.Note(spec.constraints);
+  std::weak_ptr<const manifest::PodSpec>& last =
+      specs_[StableHash(OwnerOf(pod).value_or(ObjectKey{}).name) % kSpecsKept];
+  std::shared_ptr<const manifest::PodSpec> shared = last.lock();
+  if (!shared || *shared != spec) last = shared = std::make_shared<const manifest::PodSpec>(std::move(spec));
+  return {std::move(shared), PackLabels(pod), IsLeaving(pod), false, workloads::RankOf(pod)};
+}
+
+void WorkloadBuilder::SetWaiting(const Value& pod, Time now, std::optional<Wait> held) {
+  Findings findings;
+  Placed described = Describe(pod, manifest::ReadPod(Field(pod, findings)));
+  const manifest::PodSpec& spec = *described.spec;
+  std::string fault = findings.first_error();
+  if (fault.empty() && why_not_runnable_) fault = why_not_runnable_(spec);
+  if (!fault.empty()) held = Wait{Reason::kInvalid, std::move(fault)};
+  Join(pod).waiting[PodId(KeyOf(pod))] = {std::move(described), std::move(held), SchedulingInfoOf(pod, spec, now)};
+  if (!spec.claims.empty()) claimants_.insert(NameWorkloadOf(pod).id);
+}
+
+void WorkloadBuilder::SetPlaced(const Value& pod, manifest::PodSpec spec) {
+  // What a pod runs no longer matters, and is most of its size.
+  for (manifest::Container& container : spec.containers)
+    container = {.role = container.role, .requests = container.requests};
+  Placed described = Describe(pod, std::move(spec));
+  Join(pod).placed[PodId(KeyOf(pod))] = std::move(described);
+}
+
+void WorkloadBuilder::SetSucceeded(const Value& pod) {
+  // A Job says how many pods it still wants.
+  GroupNameOf(pod).empty() && AnnotationOf(pod, kRoleAnnotation).empty()
+      ? Remove(PodId(KeyOf(pod)))
+      : static_cast<void>(Join(pod).succeeded.insert(PodId(KeyOf(pod))));
+}
+
+void WorkloadBuilder::MarkPlaced(const std::string& pod) {
+  Group& group = groups_.at(group_of_.at(pod));
+  group.placed[pod] = std::move(group.waiting.extract(pod).mapped().pod);
+}
+
+void WorkloadBuilder::Remove(const std::string& pod) {
+  const auto entry = group_of_.extract(pod);
+  if (entry.empty()) return;
+  Group& group = groups_.at(entry.mapped());
+  group.waiting.erase(pod);
+  group.placed.erase(pod);
+
+  group.succeeded.erase(pod);
+  touched_.insert(entry.mapped());
+}
+
+void WorkloadBuilder::TouchAll() {
+  for (const auto& [id, group] : groups_) touched_.insert(id);
+}
+
+void WorkloadBuilder::TouchClaimants() { touched_.insert(claimants_.begin(), claimants_.end()); }
+
+const std::string* WorkloadBuilder::WorkloadOf(const std::string& pod) const {
+  const auto found = group_of_.find(pod);
+  return found == group_of_.end() ? nullptr : &found->second;
+}
+
+void WorkloadBuilder::Flush(engine::Engine& engine) {
+  if (std::exchange(constraints_changed_, false)) {
+    TouchAll();
+    for (auto& [id, group] : groups_) {
+      for (auto& [pod, placed] : group.placed) placed.told = false;
+    }
+  }
+  for (const std::string& id : std::exchange(touched_, {})) {
+    Group& group = groups_.at(id);
+    TellOfPlaced(id, group, engine);
+    if (!group.waiting.empty()) {
+      engine.Submit(Assemble(id, group, engine));
+      continue;
+    }
+    engine.Withdraw(id);
+    claimants_.erase(id);
+    if (group.placed.empty() && group.succeeded.empty()) groups_.erase(id);
+  }
+}
+
+void WorkloadBuilder::TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const {
+  manifest::ResolvedPod highest{.priority = -kSaturated, .pod_priority = -kSaturated};
+  const manifest::PodSpec* previous = nullptr;
+  bool valid = true;  // A class that was deleted takes nothing from those that run with it.
+  for (auto& [pod, placed] : group.placed) {
+    const manifest::PodSpec& spec = *placed.spec;
+    if (!std::exchange(placed.told, true)) {
+      engine.SetConstraints(pod, constraints_cache_.Of(spec.constraints, group.ns, placed.labels,
+                                                       storage_.AttachmentsOf(group.ns, spec.claims)));
+    }
+    if (placed.leaving || std::exchange(previous, &spec) == &spec) continue;
+    const manifest::ResolvedPod resolved = catalog_.Resolve(spec, group.ns);
+    valid &= resolved.invalid.empty();
+    highest.priority = std::max(highest.priority, resolved.priority);
+    highest.pod_priority = std::max(highest.pod_priority, resolved.pod_priority);
+  }
+  if (valid && previous != nullptr)
+    engine.SetPriorities(group.eviction_group.empty() ? id : group.eviction_group, highest.priority,
+                         highest.pod_priority);
+}
+
+GangPeers WorkloadBuilder::PeersIn(const Group& group, const engine::Engine& engine) {
+  GangPeers peers;
+  if (group.placed.empty()) return peers;
+  const auto add = [&](const Placed& pod, const std::string& node) {
+    if (pod.spec->fabric || WantsGpus(*pod.spec)) peers.Add(pod.spec->fabric, pod.rank, node);
+  };
+  for (const auto& [id, member] : group.waiting) add(member.pod, "");
+  for (const auto& [id, pod] : group.placed) {
+    if (const Allocation* held = engine.AllocationOf(id); held != nullptr && !pod.leaving) add(pod, held->node);
+  }
+  return peers;
+}
+
+Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const {
+  const manifest::PodSpec& first = *group.waiting.begin()->second.pod.spec;
+  const SchedulingInfo& info = group.waiting.begin()->second.info;
+  Workload workload{.id = id,
+                    .title = group.title,
+                    .eviction_group = group.eviction_group,
+                    .ns = group.ns,
+                    .priority = -kSaturated,
+                    .pod_priority = -kSaturated,
+                    .arrival = kSaturated,
+                    .limit = info.limit,
+                    .similarity_key = info.similarity_key,
+                    .is_service = info.is_service,
+                    .foreign = catalog_.ignores_queues()};
+  const manifest::PodSpec* resolved_spec = nullptr;
+  manifest::ResolvedPod resolved;
+  manifest::VolumeNeeds volumes;
+  GangPeers peers = PeersIn(group, engine);
+  std::map<Demand, std::vector<std::tuple<std::int64_t, size_t, std::string>>> sets;  // Ranks, and names by length.
+  for (const auto& [pod, member] : group.waiting) {
+    const manifest::PodSpec& spec = *member.pod.spec;
+    if (resolved_spec != &spec) {
+      resolved = catalog_.Resolve(spec, group.ns);
+      volumes = storage_.Resolve(group.ns, spec.claims, [&] { return NodesOf(engine.fleet()); });
+      resolved.demand.rules.volumes = volumes.rules;
+    }
+    if (resolved_spec == nullptr) workload.queue = resolved.queue;
+    resolved_spec = &spec;
+    resolved.demand.constraints =
+        constraints_cache_.Of(spec.constraints, group.ns, member.pod.labels, volumes.attachments);
+    if (spec.fabric || resolved.demand.cards > 0) resolved.demand.fabric = peers.Narrow(spec.fabric, member.pod.rank);
+    sets[resolved.demand].emplace_back(member.pod.rank, pod.size(), pod);
+    workload.priority = std::max(workload.priority, resolved.priority);
+    workload.pod_priority = std::max(workload.pod_priority, resolved.pod_priority);
+    workload.may_preempt &= resolved.may_preempt;
+    Merge(workload, member.info);
+
+    if (member.held) Block(workload, member.held->reason, member.held->message);
+    if (!resolved.invalid.empty()) Block(workload, Reason::kInvalid, resolved.invalid);
+    if (volumes.blocked) Block(workload, volumes.blocked->reason, volumes.blocked->message);
+    if (resolved.queue != workload.queue || spec.group_size != first.group_size) {
+      Block(workload, Reason::kInvalid,
+            fmt::format("the pods of {} differ in their queue or their total count; make them agree", group.title));
+    }
+    if (!spec.gates.empty()) {
+      Block(workload, Reason::kHeld,
+            fmt::format("it has the scheduling gate {}; remove that to let it start", Quoted(spec.gates.front())));
+    }
+  }
+  CheckComplete(group, workload);
+  for (auto& [demand, pods] : sets) {
+    std::ranges::sort(pods);
+    Strings& in_order = workload.pod_sets.emplace_back(demand).pods;
+    for (auto& pod : pods) in_order.push_back(std::move(std::get<std::string>(pod)));
+  }
+  return workload;
+}
+
+void WorkloadBuilder::CheckComplete(const Group& group, Workload& workload) {
+  const std::int64_t size = group.waiting.begin()->second.pod.spec->group_size;
+  const std::int64_t leaving = std::ranges::count_if(group.placed, [](const auto& pod) { return pod.second.leaving; });
+  const std::int64_t staying = std::ssize(group.placed) - leaving;
+  if (leaving > 0 && staying == 0)
+    Block(workload, Reason::kGangIncomplete,
+          fmt::format("{} of {} must first stop", Count(leaving, "pod"), group.title));
+  // Whole rounds that succeeded under the same name are over, and do not count.
+  const std::int64_t succeeded = std::ssize(group.succeeded) % std::max<std::int64_t>(size, 1);
+  if (const auto present = std::ssize(group.waiting) + staying + succeeded; present < size) {
+    Block(workload, Reason::kGangIncomplete,
+          fmt::format("{} has {} of its {} pods; create the rest", group.title, present, size));
+  }
+  workload.nominated |= staying > 0 && size > 0;  // The part that runs is idle without the rest.
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,96 @@
+// Gathers pods into the workloads that the engine decides on: a gang is one, and every other pod is its own.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "engine/engine.h"
+#include "manifest/catalog.h"
+#include "manifest/core/storage.h"
+#include "scheduler/gang_peers.h"
+#include "scheduler/pod_constraints_cache.h"
+#include "scheduler/scheduling_info.h"
+
+namespace berth::scheduler {
+
+// Why a pod cannot run in this kind of cluster; "" if it can.
+using RunnableCheck = std::function<std::string(const manifest::PodSpec&)>;
+
+class WorkloadBuilder {
+ public:
+  // Both must outlive it. With `jobs_stop_whole`, the pods of a Job are evicted together even if they are no gang.
+  WorkloadBuilder(const manifest::Catalog& catalog, const manifest::Storage& storage, RunnableCheck why_not_runnable,
+                  bool jobs_stop_whole)
+      : catalog_(catalog),
+        storage_(storage),
+        why_not_runnable_(std::move(why_not_runnable)),
+        jobs_stop_whole_(jobs_stop_whole) {}
+
+  // A pod that does not say when it was created began to wait `now`. `held` keeps it from starting.
+  void SetWaiting(const Value& pod, Time now, std::optional<Wait> held = std::nullopt);
+  // A pod that runs or has succeeded still counts towards its gang being complete. One that is leaving does not, and
+  // the rest of its gang waits until it has gone.
+  void SetPlaced(const Value& pod, manifest::PodSpec spec);
+  void SetSucceeded(const Value& pod);
+  void MarkPlaced(const std::string& pod);
+  void Remove(const std::string& pod);
+  // For when a profile or a class has changed.
+  void TouchAll();
+  // For when a claim, a volume or a node has.
+  void TouchClaimants();
+
+  // Tells the engine of the workloads that changed since the last call.
+  void Flush(engine::Engine& engine);
+
+  // Null unless the pod is known.
+  [[nodiscard]] const std::string* WorkloadOf(const std::string& pod) const;
+
+ private:
+  struct Placed {
+    std::shared_ptr<const manifest::PodSpec> spec;
+    std::string labels;  // Packed.
+    bool leaving = false;
+    bool told = false;  // Whether the engine has its set of constraints.
+    std::int64_t rank = 0;
+  };
+
+  struct Member {
+    Placed pod;
+    std::optional<Wait> held;
+    SchedulingInfo info;
+  };
+
+  struct Group {
+    std::string ns;
+    std::string title;
+    std::string eviction_group;
+    std::map<std::string, Member> waiting;
+    std::map<std::string, Placed> placed;
+    std::set<std::string> succeeded;
+  };
+
+  Group& Join(const Value& pod);
+  Placed Describe(const Value& pod, manifest::PodSpec spec);
+  [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const;
+  static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
+  static void CheckComplete(const Group& group, Workload& workload);
+  void TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const;
+
+  const manifest::Catalog& catalog_;
+  const manifest::Storage& storage_;
+  RunnableCheck why_not_runnable_;
+  bool jobs_stop_whole_;
+  PodConstraintsCache constraints_cache_;
+  bool constraints_changed_ = false;
+  std::set<std::string> claimants_;  // Groups in which a pod with a claim waits.
+  std::map<std::string, Group> groups_;
+  std::map<std::string, std::string> group_of_;
+  std::set<std::string> touched_;
+  std::map<std::uint64_t, std::weak_ptr<const manifest::PodSpec>>
+      specs_;  // By owner: its pods are mostly alike, and share one.
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,39 @@
+// Nodes and jobs as CSV: in the forms of Alibaba's openb and Microsoft's Philly traces, and of `berth export history`.
+// Columns may come in any order. docs/simulate.md lists them.
+#pragma once
+
+#include <vector>
+
+#include "api/findings.h"
+#include "document/source.h"
+#include "model/node.h"
+#include "model/workload.h"
+
+namespace berth::simulation {
+
+// The openb trace gives no card memory. Its jobs ask for fractions, which any size of card serves alike.
+inline constexpr Bytes kUnstatedCardMemory = Mebibytes(kMilli);
+
+std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings);
+
+struct TraceJob {
+  Workload about;  // Without pod sets. Its id is its name, and `since` is when it arrives.
+  std::string team;
+  Demand demand;  // Of each pod.
+  std::int64_t pods = 1;
+  Duration duration{};
+};
+
+struct Trace {
+  std::vector<TraceJob> jobs;  // In file order.
+  bool names_queues = false;   // Otherwise a job's queue goes by its team.
+  bool gives_totals = false;   // A job with more GPUs than any node has is to be split into a gang.
+};
+
+enum class Times : std::uint8_t { kIgnored, kRequired };
+Trace ReadTrace(const Source& source, Times times, Findings& findings);
+
+// Times count from the first job's arrival.
+std::string WriteTrace(const std::vector<TraceJob>& jobs);
+
+}  // namespace berth::simulation

@@ -1,0 +1,37 @@
+// How this server runs pods.
+#pragma once
+
+#include <string>
+
+#include "api/field.h"
+#include "manifest/core/pod.h"
+#include "notebooks/lifecycle.h"
+
+namespace berth::standalone {
+
+struct Host {
+  Strings podman;               // The command that runs images. Without one, commands run on the host.
+  bool hides_cards = false;     // Whether device fences work here.
+  std::string simulated_tools;  // The folder of the simulated nvidia-smi; empty on real cards.
+  std::string checkpoints;      // The root of CheckpointFolders.
+  std::string state_folder;     // The root of NotebookFolders.
+  std::string notebook_form;    // The path of a spawner_ui_config.yaml, or "".
+  Duration notebook_deadline = notebooks::kUsualNotebookDeadline;
+  std::int64_t max_processes = 0;  // See Launch.
+  bool lingers = false;            // Likewise.
+};
+
+inline bool RunsInImage(const Host& host, const manifest::Container& container) {
+  return !host.podman.empty() && !container.image.empty();
+}
+
+// Whether any container of the pod does.
+bool UsesImage(const Host& host, const Value& pod);
+
+// "" if the pod can run here.
+std::string WhyNotRunnable(const Host& host, const manifest::PodSpec& pod);
+
+// Warns of all that a workload asks for and would get on Kubernetes, but not here.
+void CheckForHost(const Host& host, const Field& workload);
+
+}  // namespace berth::standalone

@@ -1,0 +1,115 @@
+// All control loops of one server, over one store.
+//
+// What the loops know is derived from the store and from nothing else. Reconcile() brings them to rest in a single
+// transaction, and touches processes only after it is committed. So a crash at any point, or a failed commit, is
+// mended in the same way: by reading the store again.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "autoscaler/machine_loop.h"
+#include "autoscaler/simulated_work_queue.h"
+#include "history/history.h"
+#include "scheduler/scheduler.h"
+#include "scheduler/scheduler_metrics.h"
+#include "standalone/checkpoints.h"
+#include "standalone/device_loop.h"
+#include "standalone/gpu_fault_loop.h"
+#include "standalone/host.h"
+#include "standalone/launch_plan.h"
+#include "standalone/local_monitor.h"
+#include "standalone/local_pipelines.h"
+#include "standalone/notebook_loop.h"
+#include "standalone/owner_loop.h"
+#include "standalone/pod_loop.h"
+#include "standalone/pruner.h"
+
+namespace berth::standalone {
+
+class LocalCluster {
+ public:
+  struct Options {
+    Host host;
+    Retention retention;
+    bool gpus_need_a_queue = false;
+    DeviceLoop::Options cards;  // Without a keeper, the nodes are the stored SimulatedNodes.
+    Settings settings;
+    history::History* history = nullptr;  // If there is one, it must outlive the cluster.
+    monitoring::Monitor::Options monitor;
+  };
+
+  // All three must outlive the cluster.
+  LocalCluster(store::Store& store, runtime::Runner& runner, const Clock& clock, Options options);
+
+  // Reacts to writes, to ended pods and to the time. If it fails, all writes since the last call are undone.
+  Status Reconcile();
+  // When to call Reconcile() again if nothing else happens.
+  [[nodiscard]] Time next_wake() const;
+  // The objects that changed since the last call, and the owners of the pods among them.
+  std::set<ObjectKey> TakeTouched() { return std::exchange(touched_, {}); }
+
+  // Records what is on the real cards now. The next Reconcile() acts on it.
+  void InspectMachine();
+  // The pod that has this run id (see RunIdOf()), as the engine calls it; or "".
+  [[nodiscard]] std::string PodOfRun(const std::string& run_id) const;
+  // What a pod, or the owner of one, is being warned of; or null.
+  [[nodiscard]] const std::string* WarningOf(const ObjectKey& key) const;
+  // Requires a pod with an allocation, which must outlive the result.
+  [[nodiscard]] Result<PodOnNode> Locate(const Value& pod) const;
+
+  [[nodiscard]] bool simulated() const { return options_.cards.device_manager == nullptr; }
+  [[nodiscard]] history::History* history() const { return options_.history; }
+  [[nodiscard]] monitoring::Monitor& monitor() { return monitor_.monitor(); }
+  // In Prometheus' format.
+  std::string Metrics();
+  [[nodiscard]] const Host& host() const { return options_.host; }
+  [[nodiscard]] scheduler::Scheduler& scheduler() const { return loops_->scheduler; }
+  [[nodiscard]] const OwnerLoop& owners() const { return loops_->owners; }
+  [[nodiscard]] const PodLoop& pods() const { return loops_->pods; }
+  [[nodiscard]] const DeviceLoop& cards() const { return loops_->cards; }
+  [[nodiscard]] const CheckpointFolders& checkpoints() const { return loops_->checkpoints; }
+  [[nodiscard]] const LocalPipelines& pipelines() const { return loops_->pipelines; }
+  [[nodiscard]] const NotebookFolders& notebook_folders() const { return loops_->notebooks.folders(); }
+
+ private:
+  struct Loops {
+    explicit Loops(LocalCluster& cluster);
+    scheduler::Scheduler scheduler;
+    DeviceLoop cards;
+    OwnerLoop owners;
+    NotebookLoop notebooks;
+    LocalPipelines pipelines;
+    PodLoop pods;
+    GpuFaultLoop suspects;
+    Pruner pruner;
+    CheckpointFolders checkpoints;
+    autoscaler::SimulatedWorkQueue work_queue;
+    autoscaler::MachineLoop machines;
+  };
+
+  void Write(const ObjectKey& key, const Value* object);
+  void Load();
+  bool DispatchChanges();
+  Strings Dispatch(const store::Change& change);
+  void DeletePodsOn(const Strings& nodes);
+  void Schedule();
+  void RecordEnds();
+
+  store::Store& store_;
+  runtime::Runner& runner_;
+  const Clock& clock_;
+  Options options_;
+  std::unique_ptr<Loops> loops_;
+  LocalMonitor monitor_{store_, runner_, [this]() -> scheduler::Scheduler& { return scheduler(); },
+                        options_.cards.device_manager, options_.monitor};
+  std::vector<store::Change> uncommitted_;  // For the monitor.
+  scheduler::SchedulerMetrics metrics_;
+  std::set<ObjectKey> touched_;
+  std::map<ObjectKey, ObjectKey> owner_of_terminating_;
+  std::map<ObjectKey, std::string> warnings_;  // Those that watchers know of.
+  Time wake_;                                  // For a reason of this class's own.
+  Time retry_at_{};                            // After a failed commit.
+};
+
+}  // namespace berth::standalone

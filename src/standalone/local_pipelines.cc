@@ -1,0 +1,188 @@
+#include "standalone/local_pipelines.h"
+
+#include "api/submitter.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "document/json.h"
+#include "manifest/core/pod_additions.h"
+#include "pipelines/output_files.h"
+#include "standalone/own_folders.h"
+#include "standalone/pod_edits.h"
+
+namespace berth::standalone {
+namespace {
+
+std::string ParentFolderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
+std::string LastOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string RootIn(const std::string& state_folder) { return state_folder + "/artifacts"; }
+std::string RootOf(const Value& step) {
+  return ParentFolderOf(ParentFolderOf(ParentFolderOf(step["spec"]["folder"].text())));
+}
+
+void ReplaceRoot(Value& value, const std::string& from, const std::string& to) {
+  if (value.text().starts_with(from + "/")) value = to + value.text().substr(from.size());
+  for (Value& item : value.items()) ReplaceRoot(item, from, to);
+}
+
+}  // namespace
+
+void FollowMovedArtifacts(store::Store& store, const std::string& state_folder) {
+  const std::string root = RootIn(state_folder);
+  std::vector<Value> moved;
+  store.ForEach(kStepKind, "", [&](Value step) {
+    if (HasFinished(step) && !RootOf(step).empty() && RootOf(step) != root) moved.push_back(std::move(step));
+  });
+  for (Value& step : moved) {
+    const std::string old_root = RootOf(step);
+    ReplaceRoot(step.At("spec").At("folder"), old_root, root);
+    ReplaceRoot(step.At("status"), old_root, root);
+    step.At("status").At("resultVersion") = pipelines::VersionOfResult(step);
+    store.Put(std::move(step));
+  }
+}
+
+std::string LocalPipelines::root() const { return RootIn(host_.state_folder); }
+
+void LocalPipelines::Observe(const store::Change& change) {
+  loop_.Observe(change.key, change.object.get());
+  if (!IsPipelineKind(change.key.kind)) return;
+  const auto old = known_.extract(change.key);
+  if (const Value* object = change.object.get()) {
+    const std::string folder = change.key.kind == kRunKind ? pipelines::FolderNameOfRun(*object)
+                                                           : LastOf(ParentFolderOf((*object)["spec"]["folder"].text()));
+    known_[change.key] = {UidOf(*object), folder};
+    ++users_[folder];
+  }
+  if (!old) return;
+  const auto& [uid, folder] = old.mapped();
+  if (!change.object || UidOf(*change.object) != uid) deleted_.push_back(uid);
+  if (--users_[folder] == 0) has_unused_ = users_.erase(folder) > 0;
+}
+
+void LocalPipelines::Reconcile(Time now) {
+  for (const std::string& uid : std::exchange(deleted_, {})) {
+    for (const Value& child : store_.OwnedBy(uid)) store_.Remove(KeyOf(child));
+    if (store_.Get(CallerContextKey(uid))) store_.Remove(CallerContextKey(uid));
+  }
+  loop_.Reconcile(now);
+}
+
+void LocalPipelines::Save(Value object, Then<void> then) {
+  const ObjectKey key = KeyOf(object);
+  // What the loop has seen may have been changed, or removed, in this very round.
+  const Value& version = object["metadata"]["resourceVersion"];
+  if (const auto old = store_.Get(key); old ? (*old)["metadata"]["resourceVersion"] != version : !version.is_null())
+    return then(tl::unexpected(pipelines::BackendError{version.is_null() ? key.Title() + " exists" : ""}));
+  if (version.is_null() && !store_.Get(OwnerOf(object).value_or(key)))
+    return then(tl::unexpected(pipelines::BackendError{}));
+  store_.Put(std::move(object));
+  then({});
+}
+
+void LocalPipelines::SaveStatus(const Value& run, const Value& status, Then<void> then) {
+  Value changed = run;
+  changed.At("status") = status;
+  // A failed run keeps it for a retry.
+  if (HasSucceeded(changed) && store_.Get(CallerContextKey(UidOf(run)))) store_.Remove(CallerContextKey(UidOf(run)));
+  Save(std::move(changed), std::move(then));
+}
+
+void LocalPipelines::Collect(const Value& step, const std::string& /*pod*/, const std::string& /*note*/,
+                             Then<StringMap> then) {
+  then(pipelines::ReadOutputFiles(OutputsFolderOf(step["spec"]["folder"].text()),
+                                  pipelines::OutputFilesOf(step["spec"]), SubmittingUserOf(step).uid)
+           .map_error([](const Error& error) { return pipelines::BackendError{error.message, true}; }));
+}
+
+std::string LocalPipelines::FolderOf(const Value& run) const {
+  return fmt::format("{}/{}/{}", root(), SubmittingUserOf(run).uid, pipelines::FolderNameOfRun(run));
+}
+
+// Steps see their caller's folder, and variables in place of Secrets, so with others the same command may do other
+// work.
+std::string LocalPipelines::CacheScopeOf(const Value& run) const {
+  std::optional<Value> caller;
+  Value scope = Value::List({SubmittingUserOf(run).uid, KeyOf(run).ns, run["spec"]["workingDir"]});
+  for (const Value& platform : run["spec"]["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items()) {
+    for (const char* kind : {"secretAsEnv", "configMapAsEnv"}) {
+      for (const Value& source : platform[kind].items()) {
+        if (!caller) caller = store_.Get(CallerContextKey(UidOf(run))).value_or(Value());
+        for (const Value& pair : source["keyToEnv"].items())
+          scope.Append((*caller)["environment"][pair["envVar"].text()]);
+      }
+    }
+  }
+  return ToJson(scope);
+}
+
+bool LocalPipelines::HasArtifactsOf(const Value& step) const {
+  for (const Value& list : step["status"]["outputs"]["artifacts"].items()) {
+    for (const Value& artifact : list.items()) {
+      const std::string& uri = artifact["uri"].text();
+      const bool is_only_metadata = artifact["type"]["schemaTitle"].text().ends_with("Metrics");
+      if (uri.starts_with('/') && !is_only_metadata && !PathExists(uri)) return false;
+    }
+  }
+  return true;
+}
+
+void LocalPipelines::FitStep(Value& step, const Value& run) const {
+  const std::string all = ParentFolderOf(FolderOf(run));
+  // There are no Secrets here, so the caller's variable of that name is to count.
+  Value& container = step.At("spec").At("template").At("spec").At("containers").items().front();
+  if (container["env"].is_list())
+    std::erase_if(container.At("env").items(), [](const Value& variable) {
+      return variable["valueFrom"].is_map() && variable["valueFrom"]["fieldRef"].is_null();
+    });
+  if (!host_.podman.empty())
+    manifest::AddVolume(step.At("spec").At("template"), "berth-artifacts",
+                        Value::Map({{"hostPath", Value::Map({{"path", all}})}}), all);
+}
+
+void LocalPipelines::FitJob(Value& job) const { Annotate(job, kArrivalAnnotation, std::to_string(store_.revision())); }
+
+// By its owners, which unlike its labels no user can state.
+Value LocalPipelines::StepOf(const Value& pod) const {
+  if (LabelOf(pod, kStepLabel).empty()) return {};
+  const Value job = store_.Get(OwnerOf(pod).value_or(ObjectKey{})).value_or(Value());
+  const ObjectKey key = OwnerOf(job).value_or(ObjectKey{});
+  return key.kind == kStepKind && UidOf(job) == OwnerUidOf(pod) ? store_.Get(key).value_or(Value()) : Value();
+}
+
+std::string LocalPipelines::RunOf(const Value& pod) const { return OwnerUidOf(StepOf(pod)); }
+
+Status LocalPipelines::Prepare(const Value& pod) const {
+  const Value step = StepOf(pod);
+  if (step.is_null()) return {};
+  const std::string& folder = step["spec"]["folder"].text();
+  if (!folder.starts_with(root() + "/"))
+    return Fail("the state folder has moved since this step was made; use `berth pipeline retry`");
+  const std::string outputs = OutputsFolderOf(folder);
+  if (IsFolder(outputs)) BERTH_TRY(DiscardFolder(host_.state_folder, outputs));
+  for (const std::string& path : {ParentFolderOf(folder) + "/" + pipelines::kSharedFolder, folder, outputs})
+    BERTH_TRY(MakeOwnFolder(host_.state_folder, path, SubmittingUserOf(step)));
+  return {};
+}
+
+void LocalPipelines::Sweep() {
+  if (!std::exchange(has_unused_, false) || host_.state_folder.empty()) return;
+  RemoveUnused();
+}
+
+void LocalPipelines::SweepStrays() const {
+  EmptyTrashOf(root());
+  RemoveUnused();
+}
+
+void LocalPipelines::RemoveUnused() const {
+  for (const std::string& user : ListFolder(root()).value_or(Strings{})) {
+    const std::string all = fmt::format("{}/{}", root(), user);
+    for (const std::string& name : ParseInt(user) ? ListFolder(all).value_or(Strings{}) : Strings{}) {
+      const Status gone =
+          users_.contains(name) ? Status() : DiscardFolder(host_.state_folder, fmt::format("{}/{}", all, name));
+      if (!gone) LogWarning(gone.error().message);
+    }
+  }
+}
+
+}  // namespace berth::standalone

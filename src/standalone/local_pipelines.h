@@ -1,0 +1,61 @@
+// Runs the pipelines of one server, and collects what deleted runs and steps leave behind.
+//
+//   artifacts/UID/RUN/STEP           a step's artifacts; RUN goes once neither its run nor a cached step needs it
+//   artifacts/UID/RUN/STEP.outputs   the files of its output parameters
+#pragma once
+
+#include "pipelines/pipeline_loop.h"
+#include "standalone/host.h"
+#include "store/store.h"
+
+namespace berth::standalone {
+
+// Steps state their artifacts' whole paths. Mends those of ended steps, if the state folder was moved or restored
+// elsewhere.
+void FollowMovedArtifacts(store::Store& store, const std::string& state_folder);
+
+class LocalPipelines final : private pipelines::PipelineBackend {
+ public:
+  // Both must outlive it.
+  LocalPipelines(store::Store& store, const Host& host) : store_(store), host_(host), loop_(*this, Duration(250)) {}
+
+  void Observe(const store::Change& change);
+  // Requires that every change so far was observed.
+  void Reconcile(Time now);
+  [[nodiscard]] Time next_wake() const { return loop_.next_wake(); }
+  // Makes the folders that a pod needs, if it is a step's.
+  Status Prepare(const Value& pod) const;
+  // The uid of the run that a pod is part of, or "".
+  [[nodiscard]] std::string RunOf(const Value& pod) const;
+  // Both remove folders, so call them only when all writes are committed. The second finds what a crash has left.
+  void Sweep();
+  void SweepStrays() const;
+
+ private:
+  void Save(Value object, Then<void> then) override;
+  void SaveStatus(const Value& run, const Value& status, Then<void> then) override;
+  void Collect(const Value& step, const std::string& pod, const std::string& note, Then<StringMap> then) override;
+  [[nodiscard]] std::string WhyHeld(const Value& /*run*/) const override { return ""; }
+  [[nodiscard]] std::string FolderOf(const Value& run) const override;
+  [[nodiscard]] std::string OutputsFolderOf(const std::string& step_folder) const override {
+    return step_folder + ".outputs";
+  }
+  [[nodiscard]] std::string CacheScopeOf(const Value& run) const override;
+  [[nodiscard]] bool HasArtifactsOf(const Value& step) const override;
+  void FitStep(Value& step, const Value& run) const override;
+  void FitJob(Value& job) const override;
+
+  void RemoveUnused() const;
+  [[nodiscard]] Value StepOf(const Value& pod) const;
+  [[nodiscard]] std::string root() const;
+
+  store::Store& store_;
+  const Host& host_;
+  pipelines::PipelineLoop loop_;
+  std::map<ObjectKey, std::pair<std::string, std::string>> known_;  // Runs and steps: the uid, and the name of the RUN.
+  std::map<std::string, std::int64_t> users_;                       // Of each RUN.
+  Strings deleted_;
+  bool has_unused_ = false;
+};
+
+}  // namespace berth::standalone

@@ -1,0 +1,43 @@
+// The folders of notebooks on one server. Only its owner can enter one, and only the server can rename it.
+//
+//   workspaces/UID/NAMESPACE/CLAIM   stands for a claim, and outlives its notebook
+//   notebooks/HASH                   holds the socket of a notebook's server
+//   .trash, in both                  what is being removed
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "document/value.h"
+
+namespace berth::standalone {
+
+class NotebookFolders {
+ public:
+  explicit NotebookFolders(std::string state_folder) : root_(std::move(state_folder)) {}
+
+  // Those that a notebook mounts, and its workspace even if it names none.
+  static std::set<std::string> ClaimsOf(const Value& notebook);
+  static std::string WorkspaceNameOf(const Value& notebook);
+  [[nodiscard]] std::string PathOfClaim(const Value& notebook, const std::string& claim) const;
+  [[nodiscard]] std::string SocketOf(const Value& notebook) const;
+
+  Status Make(const Value& notebook) const;
+  // It does not block. Fails unless the socket is the owner's own, and answers.
+  [[nodiscard]] Result<Fd> Connect(const Value& notebook) const;
+  // "" unless the disk has too little room for a workspace.
+  [[nodiscard]] std::string WhyCramped() const;
+
+  // These remove folders, so call them only when all writes are committed. The first says whether there was one.
+  [[nodiscard]] Result<bool> RemoveClaim(uid_t user, const std::string& ns, const std::string& claim) const;
+  // Removes the sockets of all but these notebooks, given by uid.
+  void KeepOnly(const std::set<std::string>& notebooks) const;
+  void EmptyTrash() const;
+
+ private:
+  std::string root_;
+};
+
+}  // namespace berth::standalone

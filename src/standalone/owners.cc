@@ -1,0 +1,200 @@
+#include "standalone/owners.h"
+
+#include <algorithm>
+
+#include "manifest/core/attempts.h"
+#include "model/node.h"
+#include "standalone/pod_edits.h"
+
+namespace berth::standalone {
+namespace {
+
+// As on Kubernetes, a Job that has failed is first only marked, and is Failed once its pods have ended.
+constexpr const char* kFailing = "FailureTarget";
+
+workloads::OwnerSpec SpecOf(const Value& owner) {
+  Findings ignored;
+  return workloads::ReadOwner(Field(owner, ignored));
+}
+
+std::int64_t CountRunning(const OwnedPods& owned_pods) {
+  return std::ranges::count_if(owned_pods.pods,
+                               [](const auto& entry) { return entry.second.running && !entry.second.leaving; });
+}
+
+// Counts failures, and returns the time before which no new pod is made. The pause grows with the failures since
+// the last success or quiet spell. The rest of a gang holds cards meanwhile, so there it is skipped: the new pod
+// then competes for the failed one's place in the same instant, with its Job's turn.
+Time NoteFailures(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status, Time now) {
+  constexpr std::chrono::minutes kQuietSpell(15);
+  if (owned_pods.uncounted.succeeded > 0) status.Erase("backoff");
+  if (owned_pods.uncounted.failed > 0) {
+    const bool recent = now - ParseTime(status["backoff"]["until"].text()).value_or(now) < kQuietSpell;
+    const std::int64_t in_a_row = (recent ? status["backoff"]["failures"].AsInt() : 0) + 1;
+    const Time until =
+        spec.gang && CountRunning(owned_pods) > 0 ? now : std::chrono::round<Seconds>(now + Backoff(in_a_row));
+    status.At("failed") = status["failed"].AsInt() + owned_pods.uncounted.failed;
+    status.At("backoff") = Value::Map(
+        {{"failures", in_a_row}, {"until", FormatTime(until)}, {"cause", owned_pods.uncounted.last_failure}});
+  }
+  return ParseTime(status["backoff"]["until"].text()).value_or(now);
+}
+
+void NoteSuccesses(const OwnedPods& owned_pods, Value& job) {
+  if (owned_pods.uncounted.succeeded == 0) return;
+  workloads::Progress progress = workloads::RecordedProgress(job);
+  progress.taken_indexes.insert(owned_pods.uncounted.completed_indexes.begin(),
+                                owned_pods.uncounted.completed_indexes.end());
+  job.At("status").At("succeeded") = progress.succeeded + owned_pods.uncounted.succeeded;
+  if (progress.taken_indexes.empty()) return;
+  job.At("status").At("completedIndexes") =
+      FormatNumberList({progress.taken_indexes.begin(), progress.taken_indexes.end()});
+}
+
+void NoteStart(const OwnedPods& owned_pods, Value& status, Time now) {
+  std::set<std::string> nodes;
+  for (const auto& [name, pod] : owned_pods.pods) {
+    if (pod.running) nodes.insert(pod.node);
+  }
+  status.At("startTime") = FormatTime(now);
+  status.At("nodes") = manifest::ListNodes(nodes);
+}
+
+// A gang counts once, when the last of its pods has stopped. As under Kueue, a Job's clock stops while none runs.
+void NoteEvictions(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status, Time now) {
+  if (owned_pods.uncounted.evicted == 0) return;
+  const bool stopped = std::ranges::none_of(owned_pods.pods, [](const auto& entry) { return entry.second.running; });
+  if (stopped || !spec.gang)
+    status.At(kEvictions) = status[kEvictions].AsInt() + (spec.gang ? 1 : owned_pods.uncounted.evicted);
+  status.At("lastEviction") = owned_pods.uncounted.last_eviction;
+  const auto start = ParseTime(status["startTime"].text());
+  if (!stopped || !start) return;
+  manifest::RecordAttempt(status.At("attempts"), {status[kEvictions].AsInt(), start, status["nodes"].text()}, now,
+                          owned_pods.uncounted.last_eviction);
+  status.At(kSecondsRun) = status[kSecondsRun].AsInt() + std::chrono::floor<Seconds>(now - *start).count();
+  status.Erase("startTime");
+}
+
+// A gang whose failed member finds no place again would hold cards for nothing, maybe those that another such gang
+// needs. Returns when to look again.
+Time ReleaseIfSplit(store::Store& store, const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status,
+                    Time now) {
+  constexpr Seconds kPatience(30);
+  const auto waits = [](const auto& entry) { return !entry.second.running; };
+  const std::int64_t running = CountRunning(owned_pods);
+  if (!spec.gang || running == 0 || std::ranges::none_of(owned_pods.pods, waits)) {
+    status.Erase("splitSince");
+    return kFarFuture;
+  }
+  if (status["splitSince"].is_null()) status.At("splitSince") = FormatTime(now);
+  const Time due = ParseTime(status["splitSince"].text()).value_or(now) + kPatience;
+  if (now < due) return due;
+  const std::string why = fmt::format("only {} of its gang's {} had a node after {}", running,
+                                      Count(std::ssize(owned_pods.pods), "pod"), FormatDuration(kPatience));
+  for (const auto& [name, state] : owned_pods.pods) {
+    auto pod = state.running && !state.leaving ? store.Get({"Pod", owned_pods.owner.ns, name}) : std::nullopt;
+    if (pod) EvictPod(store, std::move(*pod), "GangIncomplete", why);
+  }
+  return kFarFuture;
+}
+
+Time DeadlineOf(const Value& job, const workloads::OwnerSpec& spec) {
+  const auto start = ParseTime(job["status"]["startTime"].text());
+  // The start is stored rounded down, and a job is never cut short.
+  return start && spec.deadline_seconds ? *start + Seconds(*spec.deadline_seconds + 1) : kFarFuture;
+}
+
+void Finish(store::Store& store, Value& job, Time now) {
+  job.At("status").At("endTime") = FormatTime(now);
+  job.At("status").Erase("backoff");
+  if (store.Get(CallerContextKey(UidOf(job)))) store.Remove(CallerContextKey(UidOf(job)));
+}
+
+void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, const Value& cause, Time now) {
+  for (const auto& [name, state] : owned_pods.pods) {
+    auto pod = store.Get({"Pod", owned_pods.owner.ns, name});
+    if (pod) StopPod(store, std::move(*pod), cause["reason"].text(), cause["message"].text());
+  }
+  if (!owned_pods.pods.empty()) return;
+  SetCondition(job, "Failed", true, cause["reason"].text(), cause["message"].text());
+  Finish(store, job, now);
+}
+
+}  // namespace
+
+bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workloads::OwnerSpec& spec) {
+  if (!spec.suspended) return false;
+  Findings ignored;
+  const std::string ns = KeyOf(job).ns;
+  const Value pod = workloads::PodTemplate(job, spec);
+  return catalog.Resolve(manifest::ReadPod(Field(pod, ignored)), ns).queue.empty() &&
+         catalog.policy().FindLocalQueue(ns, "default") == nullptr;
+}
+
+Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now) {
+  if (HasFinished(job)) return kFarFuture;
+  // The spec is read again after this, since the time that it has run counts against its limit.
+  if (owned_pods.uncounted.evicted > 0) NoteEvictions(owned_pods, SpecOf(job), job.At("status"), now);
+  const workloads::OwnerSpec spec = SpecOf(job);
+  const std::int64_t running = CountRunning(owned_pods);
+  job.At("status").At("active") = std::ssize(owned_pods.pods);
+  job.At("status").At("ready") = running;
+  NoteSuccesses(owned_pods, job);
+  const Time retry = NoteFailures(owned_pods, spec, job.At("status"), now);
+  if (running > 0 && job["status"]["startTime"].is_null()) NoteStart(owned_pods, job.At("status"), now);
+
+  const workloads::Progress progress = workloads::RecordedProgress(job);
+  const std::int64_t failed = job["status"]["failed"].AsInt();
+  if (FindCondition(job, kFailing) == nullptr) {
+    if (progress.succeeded >= spec.completions.value_or(1) && owned_pods.pods.empty()) {
+      SetCondition(job, "Complete", true);
+      job.At("status").At("completionTime") = FormatTime(now);
+      Finish(store, job, now);
+      return kFarFuture;
+    }
+    // A pod with the same limit as its Job reaches it first.
+    if (now + Seconds(owned_pods.uncounted.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
+      SetCondition(job, kFailing, true, "DeadlineExceeded",
+                   "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
+    } else if (failed > spec.backoff_limit) {
+      SetCondition(job, kFailing, true, "BackoffLimitExceeded",
+                   job["status"]["backoff"]["cause"].text() +
+                       (spec.backoff_limit > 0
+                            ? fmt::format("; that is {} failures, and backoffLimit is {}", failed, spec.backoff_limit)
+                            : ""));
+    }
+  }
+  if (const Value* cause = FindCondition(job, kFailing)) {
+    WindDown(store, owned_pods, job, Value(*cause), now);
+    return kFarFuture;
+  }
+
+  const bool suspended = IsSuspended(catalog, job, spec);
+  if (suspended) job.At("status").Erase("startTime");
+  ReplicaManager replicas(store, owned_pods, job, spec, now);
+  replicas.DeleteOutdated(suspended);
+  replicas.DeleteBeyond(spec.parallelism, "ScaledDown");
+  if (retry <= now) replicas.CreateMissing(progress, progress.succeeded + failed);
+  const Time release = ReleaseIfSplit(store, owned_pods, spec, job.At("status"), now);
+  return std::min({retry > now ? retry : kFarFuture, DeadlineOf(job, spec), release});
+}
+
+Time StepDeployment(store::Store& store, const OwnedPods& owned_pods, Value& deployment, Time now) {
+  const workloads::OwnerSpec spec = SpecOf(deployment);
+  const std::int64_t running = CountRunning(owned_pods);
+  Value& status = deployment.At("status");
+  status.At("replicas") = std::ssize(owned_pods.pods);
+  status.At("readyReplicas") = running;
+  status.At("availableReplicas") = running;
+  NoteEvictions(owned_pods, spec, status, now);
+  const Time retry = NoteFailures(owned_pods, spec, status, now);
+  SetCondition(deployment, "Available", running >= spec.parallelism);
+
+  ReplicaManager replicas(store, owned_pods, deployment, spec, now);
+  replicas.DeleteOutdated(true);
+  replicas.DeleteBeyond(spec.parallelism, "ScaledDown");
+  if (retry <= now) replicas.CreateMissing({}, 0);
+  return retry > now ? retry : kFarFuture;
+}
+
+}  // namespace berth::standalone

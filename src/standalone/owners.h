@@ -1,0 +1,16 @@
+// One step of a Job or a Deployment. Each updates the owner's status in place, writes its pods to the store, and
+// returns when it must be looked at again even if nothing changes.
+#pragma once
+
+#include "manifest/catalog.h"
+#include "standalone/owned_pods.h"
+
+namespace berth::standalone {
+
+Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now);
+Time StepDeployment(store::Store& store, const OwnedPods& owned_pods, Value& deployment, Time now);
+
+// A Job that a queue takes runs whatever `suspend` says, as under Kueue.
+bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workloads::OwnerSpec& spec);
+
+}  // namespace berth::standalone

@@ -1,0 +1,328 @@
+#include <algorithm>
+#include <set>
+
+#include "api/pipeline_kinds.h"
+#include "base/channel.h"
+#include "checks/checks.h"
+#include "document/json.h"
+#include "manifest/core/nodes.h"
+#include "pipelines/compiled/checks.h"
+#include "standalone/owners.h"
+#include "standalone/pod_edits.h"
+#include "standalone/server/access.h"
+#include "workloads/notebook.h"
+#include "workloads/torchrun_job.h"
+
+namespace berth::standalone {
+namespace {
+
+constexpr size_t kMaxObjectBytes = 2 * kMebibyte;
+constexpr std::int64_t kMaxLivePods = 100'000;
+
+struct Pending {
+  Value object;
+  std::string outcome;  // created, configured or unchanged.
+};
+
+// Only what a user may state. An export can thus be applied again, and nobody can forge an allocation or an owner.
+Value StatedPart(const Value& written) {
+  Value object = written;
+  object.Erase("status");
+  object.At("metadata") = Value::Map();
+  for (const char* key : {"name", "namespace", "labels", "annotations"}) {
+    if (!written["metadata"][key].is_null()) object.At("metadata").At(key) = written["metadata"][key];
+  }
+  for (const char* reserved : ReservedAnnotations()) RemoveAnnotation(object, reserved);
+  for (const char* key : {"labels", "annotations"}) {
+    if (object["metadata"][key].items().empty()) object.At("metadata").Erase(key);
+  }
+  return object;
+}
+
+// What cannot change once the object exists.
+Value FixedPart(const Value& object) {
+  Value spec = object["spec"];
+  const std::string& kind = object["kind"].text();
+  if (kind == "Pod") {
+    for (const char* key : {"nodeName", "schedulingGates"}) spec.Erase(key);
+    return spec;
+  }
+  if (kind == kRunKind) {
+    spec.Erase("retries");
+    return spec;
+  }
+  return kind == "Job" ? Value::List({spec["template"], spec["completions"], spec["completionMode"]}) : Value();
+}
+
+class Applier {
+ public:
+  Applier(const Call& call, Findings& findings) : call_(call), findings_(findings) {}
+
+  // Checks everything, and writes nothing.
+  void Prepare(const Loaded& loaded) {
+    checks::CheckContext context{.catalog = call_.cluster.scheduler().catalog(),
+                                 .gpu_files = call_.cluster.scheduler().nodes().gpu_files(),
+                                 .one_server = true};
+    if (std::ranges::any_of(loaded.manifests, MayDependOnNodes)) {
+      for (const engine::NodeState* state : call_.cluster.scheduler().engine().fleet().nodes())
+        context.nodes.push_back(*state->node);
+    }
+    if (!checks::CheckManifests(loaded.manifests, std::move(context), findings_)) return;
+    pipelines::CheckAppliedPipelines(loaded, findings_);
+    alarms::CheckAlarms(loaded, findings_);
+    for (const Manifest& manifest : loaded.manifests) {
+      if (KeyOf(manifest.object).kind != "SimulatedNode") continue;
+      findings_.SetFile(manifest.file);
+      CheckSimulatedNode(Field(manifest.object, findings_));
+    }
+    for (const Manifest& manifest : loaded.manifests) {
+      findings_.SetFile(manifest.file);
+      PrepareOne(manifest.object);
+    }
+  }
+
+  // Returns an entry for each object.
+  Value Write() {
+    Value entries = Value::List();
+    for (auto& [object, outcome] : pending_) {
+      const ObjectKey key = KeyOf(object);
+      if (outcome == "created" && IsWorkload(key))
+        Annotate(object, kArrivalAnnotation, std::to_string(call_.store.revision()));
+      const std::string uid = outcome == "unchanged" ? UidOf(object) : call_.store.Put(std::move(object));
+      entries.Append(Value::Map(
+          {{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}, {"outcome", outcome}}));
+    }
+    return entries;
+  }
+
+ private:
+  static bool MayDependOnNodes(const Manifest& manifest) {
+    const Value& object = manifest.object;
+    const std::string spec = ToJson(object["spec"]);
+    const bool names_some =
+        spec.find("nvidia.com/mig-") != std::string::npos || spec.find("/podset-") != std::string::npos;
+    return Contains({"ResourceFlavor", "ConfigMap", "Node"}, object["kind"].text()) || names_some ||
+           !AnnotationOf(object, kGpuLinkAnnotation).empty() ||
+           !AnnotationOf(object["spec"]["template"], kGpuLinkAnnotation).empty();
+  }
+
+  void CheckSimulatedNode(const Field& object) {
+    if (!call_.cluster.simulated()) {
+      return object["kind"].Error(
+          "this server runs the machine's real GPUs; apply SimulatedNodes to `berth serve --simulate`");
+    }
+    for (const Node& node : manifest::ReadNodes(object)) {
+      new_nodes_.insert(node.name);
+      const ObjectKey* source = call_.cluster.scheduler().nodes().SourceOf(node.name);
+      if (source == nullptr || *source == KeyOf(object.value())) continue;
+      return object["metadata"]["name"].Error(
+          fmt::format("node {} exists already, from {}; choose another name", Quoted(node.name), source->Title()));
+    }
+  }
+
+  void CheckTaints(const Field& taints) const {
+    if (call_.cluster.scheduler().engine().running_pods() == 0) return;
+    for (const Field& taint : taints.Items()) {
+      if (taint["effect"].Text() != "NoExecute" || taint["key"].Text().starts_with("node.kubernetes.io/")) continue;
+      taint["effect"].Warn(
+          "NoExecute keeps new pods off the node, but berth ends none that run there; delete those yourself");
+    }
+  }
+
+  void CheckWorkload(const Field& object, const ObjectKey& key) const {
+    if (key.kind == kRunKind && object["spec"]["volume"])
+      object["spec"]["volume"].Error("a volume is for a cluster; one server keeps artifacts in its state folder");
+    CheckForHost(call_.cluster.host(), object);
+    const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
+    if (priority.value().AsInt() > 0 && !call_.caller.is_admin)
+      priority.Error("only root may set a priority above 0 by number; name a priority class");
+    const Field named = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priorityClassName"];
+    if (named.value().text().starts_with("system-") && !call_.caller.is_admin)
+      named.Error("only root may use a system- priority class; name another");
+  }
+
+  static std::int64_t PodsOf(const Value& workload) {
+    if (workload.is_null() || HasFinished(workload)) return 0;
+    Findings ignored;
+    const bool is_owner = Contains({"Job", "Deployment"}, workload["kind"].text());
+    return is_owner ? workloads::WantedPods(workloads::ReadOwner(Field(workload, ignored)), 0) : 1;
+  }
+
+  void CheckRoom(const Field& workload, const Value& existing) {
+    const std::int64_t more = HasFinished(existing) ? 0 : PodsOf(workload.value()) - PodsOf(existing);
+    const std::int64_t live = call_.cluster.pods().live_pods();
+    new_pods_ += more;
+    if (more <= 0 || live + new_pods_ <= kMaxLivePods || findings_.has_error()) return;
+    workload.Error(fmt::format(
+        "this adds {} to {} that wait or run, and a server's limit is {}; lower its parallelism, or delete some",
+        Count(new_pods_, "pod"), live, kMaxLivePods));
+  }
+
+  std::string GenerateName(const ObjectKey& key, const std::string& prefix) {
+    for (std::int64_t attempt = 0;; ++attempt) {
+      const std::uint64_t bits = StableHash(fmt::format("{} {} {} {}", call_.now.time_since_epoch().count(),
+                                                        call_.store.revision(), pending_.size(), attempt));
+      std::string name = prefix.substr(0, 248) + NameSuffix(bits, 5);
+      if (!call_.store.Get({key.kind, key.ns, name}) && generated_.insert(name).second) return name;
+    }
+  }
+
+  void PrepareOne(const Value& written) {
+    const Field field(written, findings_);
+    const Field name = field["metadata"]["name"];
+    if (const auto owner = OwnerOf(written); owner && written["kind"].text() == "Pod") {
+      return name.Warn(
+          fmt::format("this pod is skipped, since it belongs to {}, which makes its own; remove its "
+                      "ownerReferences to run it alone",
+                      owner->Title()));
+    }
+    if (Contains({"GpuMachine", kStepKind}, written["kind"].text()))
+      return name.Warn(fmt::format("this is skipped, since berth writes {}s itself", written["kind"].text()));
+    if (const auto owner = OwnerOf(written); owner && owner->kind == kStepKind)
+      return name.Warn("this is skipped, since it belongs to a pipeline, which makes its own");
+    if (written["kind"].text() == "NodeGroup" && !call_.cluster.simulated())
+      return field["kind"].Error(
+          "this server runs one machine; apply NodeGroups to a cluster, or to `berth serve --simulate`");
+    if (FindKind(written["kind"].text())->needs_kubernetes) {
+      return field["kind"].Error(
+          fmt::format("a {} needs Kubernetes; here, use a Deployment, an Indexed Job or `berth run --nodes`",
+                      written["kind"].text()));
+    }
+    Value object = StatedPart(written);
+    if (!name.filled())
+      object.At("metadata").At("name") = GenerateName(KeyOf(object), written["metadata"]["generateName"].text());
+    const ObjectKey key = KeyOf(object);
+    const auto existing = call_.store.Get(key);
+    if (const Status allowed = CheckMayChange(call_.caller, key, existing ? &*existing : nullptr); !allowed)
+      return name.Error(allowed.error().message);
+    if (ToJson(object).size() > kMaxObjectBytes)
+      return field.Error("the object is over the limit of 2 MiB; keep large data in files");
+    if (key.kind == "Node" && call_.cluster.scheduler().nodes().SourceOf(key.name) == nullptr &&
+        !new_nodes_.contains(key.name)) {
+      return name.Error(fmt::format(
+          "this server has no node {}; a Node here only adds labels and taints to one that `berth get nodes` lists",
+          Quoted(key.name)));
+    }
+    if (IsWorkload(key)) CheckWorkload(field, key);
+    if (IsWorkload(key)) CheckRoom(field, existing.value_or(Value()));
+    if (key.kind.ends_with("Node")) CheckTaints(field["spec"]["taints"]);
+    if (existing) return PrepareUpdate(field, std::move(object), *existing);
+    if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(call_.caller.user));
+    if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
+    pending_.push_back({std::move(object), "created"});
+  }
+
+  void PrepareUpdate(const Field& field, Value object, const Value& existing) {
+    const std::string title = KeyOf(existing).Title();
+    if (IsBeingDeleted(existing))
+      return field["metadata"]["name"].Error(title + " is still being deleted; try again when it has gone");
+    if (FixedPart(object) != FixedPart(existing)) {
+      return field["spec"].Error(fmt::format(
+          "{0} exists, and what it runs cannot change; use another name, or `berth delete {0}` first", title));
+    }
+    for (const char* key : {"uid", "creationTimestamp", "resourceVersion", "ownerReferences"}) {
+      if (!existing["metadata"][key].is_null()) object.At("metadata").At(key) = existing["metadata"][key];
+    }
+    for (const char* reserved : ReservedAnnotations()) {
+      if (!AnnotationOf(existing, reserved).empty()) Annotate(object, reserved, AnnotationOf(existing, reserved));
+    }
+    // As with kubectl, a notebook that was stopped by other means than its file stays so.
+    if (workloads::IsStopped(existing) && !AnnotationOf(existing, kStopCauseAnnotation).empty())
+      Annotate(object, workloads::kStoppedAnnotation, AnnotationOf(existing, workloads::kStoppedAnnotation));
+    // As with kubectl, a label that came from `label` stays unless the file states it.
+    for (const std::string& key : Words(AnnotationOf(existing, kSetLabelsAnnotation))) {
+      if (object["metadata"]["labels"][key].is_null())
+        object.At("metadata").At("labels").At(key) = LabelOf(existing, key);
+    }
+    const bool suspends = object["spec"]["suspend"].IsTrue() && !existing["spec"]["suspend"].IsTrue();
+    if (suspends && !IsSuspended(call_.cluster.scheduler().catalog(), object, {.suspended = true})) {
+      field["spec"]["suspend"].Warn(
+          "a Job that a queue takes runs despite this, as under Kueue; set parallelism to 0 to pause it");
+    }
+    if (!existing["status"].is_null()) object.At("status") = existing["status"];
+    if (!AnnotationOf(existing, kAllocationAnnotation).empty()) object.At("spec") = existing["spec"];
+    const bool same = object == existing;
+    pending_.push_back({std::move(object), same ? "unchanged" : "configured"});
+  }
+
+  const Call& call_;
+  Findings& findings_;
+  std::vector<Pending> pending_;
+  std::set<std::string> generated_;
+  std::set<std::string> new_nodes_;
+  std::int64_t new_pods_ = 0;
+};
+
+}  // namespace
+
+Result<Value> CreateObject(const Call& call, Value object) {
+  Findings findings;
+  const Loaded loaded = checks::LoadDocument(std::move(object), call.request["namespace"].text(), findings);
+  if (const auto taken = loaded.manifests.empty() ? std::nullopt : call.store.Get(KeyOf(loaded.manifests[0].object))) {
+    const std::string title = KeyOf(*taken).Title();
+    if (!MaySee(call.caller, *taken))
+      return Fail("{} has a {}; use another name, or a namespace of your own with -n", SubmitterOf(*taken), title);
+    return Fail("{0} exists; use another name, or `berth delete {0}` first", title);
+  }
+  Applier applier(call, findings);
+  applier.Prepare(loaded);
+  if (findings.has_error() || loaded.manifests.size() != 1) return Fail("{}", findings.first_error());
+  const Value entries = applier.Write();
+  if (entries.items().empty()) return Fail("it belongs to a pipeline, which makes its own; remove its ownerReferences");
+  return entries.items().front();
+}
+
+void KeepCallerContext(const Call& call, const std::string& uid) {
+  const ObjectKey key = CallerContextKey(uid);
+  Value context = Value::Map({{"kind", key.kind}, {"metadata", Value::Map({{"name", key.name}})}});
+  for (const char* part : {"folder", "environment", "umask"}) context.At(part) = call.request[part];
+  call.store.Put(std::move(context));
+}
+
+Result<Value> Apply(const Call& call) {
+  std::vector<Source> sources;
+  for (const Value& file : call.request["files"].items()) sources.push_back({file["name"].text(), file["text"].text()});
+  Findings findings;
+  const Loaded loaded = checks::Load(sources, call.request["namespace"].text(), findings);
+  Applier applier(call, findings);
+  applier.Prepare(loaded);
+  return Value::Map({{"stored", !findings.has_error()},
+                     {"findings", Value::Of(findings.Lines())},
+                     {"skipped", checks::DescribeSkipped(loaded)},
+                     {"objects", findings.has_error() ? Value::List() : applier.Write()}});
+}
+
+Result<Value> SubmitNotebook(const Call& call) {
+  const Value& notebook = call.request["notebook"];
+  if (notebook["kind"].text() != "Notebook") return Fail("this is no Notebook");
+  const auto hopeless = call.cluster.scheduler().WhyHopeless({{workloads::SamplePodOf(notebook), 1}});
+  if (hopeless && hopeless->reason == Reason::kInvalid) return Fail("{}", hopeless->message);
+  Value reply = BERTH_TRY(CreateObject(call, notebook));
+  Strings warnings{call.cluster.notebook_folders().WhyCramped(),
+                   hopeless ? "it cannot start as things are: " + hopeless->message : ""};
+  std::erase(warnings, "");
+  reply.At("warnings") = Value::Of(warnings);
+  return reply;
+}
+
+Result<Value> Submit(const Call& call) {
+  Value job = call.request["job"];
+  if (job["kind"].text() != "Job") return Fail("only a Job can be submitted");
+  // All nodes of one server are this machine.
+  if (workloads::CountRanks(job) > 0) workloads::SetRendezvous(job, "127.0.0.1", BERTH_TRY(FindFreePort()));
+  // --priority takes a class of either kind.
+  if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty()) {
+    const manifest::Catalog& catalog = call.cluster.scheduler().catalog();
+    if (!catalog.FindPriority("WorkloadPriorityClass", name) && catalog.FindPriority("PriorityClass", name)) {
+      job.At("metadata").At("labels").Erase(kPriorityClassLabel);
+      job.At("spec").At("template").At("spec").At("priorityClassName") = name;
+    }
+  }
+  Value reply = BERTH_TRY(CreateObject(call, std::move(job)));
+  KeepCallerContext(call, reply["uid"].text());
+  reply.At("runsImages") = !call.cluster.host().podman.empty();
+  reply.At("advisory") = !call.cluster.simulated() && !call.cluster.host().hides_cards;
+  return reply;
+}
+
+}  // namespace berth::standalone

@@ -1,0 +1,65 @@
+#include "api/pipeline_kinds.h"
+#include "pipelines/compiled/pipeline.h"
+#include "standalone/server/access.h"
+
+namespace berth::standalone {
+namespace {
+
+// What a cluster would give the steps, and this server does not.
+Result<Strings> CheckForThisServer(const Host& host, const Value& spec) {
+  Strings warnings;
+  const Value& executors = spec["pipeline"]["deploymentSpec"]["executors"];
+  for (const std::string& name : host.podman.empty() ? pipelines::NamesIn(executors) : Strings{}) {
+    if (executors[name]["container"]["command"].items().empty()) {
+      return Fail(
+          "executor {} has no command, and this server runs no images; give it one, or start the server with --podman",
+          Quoted(name));
+    }
+  }
+  if (host.podman.empty())
+    warnings.emplace_back("steps run on the host, not in their images; start the server with --podman to use images");
+  std::set<std::string> lacking;
+  for (const Value& platform : spec["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items()) {
+    for (const std::string& part : pipelines::NamesIn(platform)) {
+      if (part.starts_with("secret") || part.starts_with("configMap") || part.ends_with("Volume") ||
+          part.find("Mount") != std::string::npos || part == "securityContext")
+        lacking.insert(part);
+    }
+  }
+  if (!lacking.empty()) {
+    warnings.push_back(
+        fmt::format("one server does not honour {}; steps have your user, your files and your environment instead",
+                    Join({lacking.begin(), lacking.end()}, ", ")));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Result<Value> SubmitPipeline(const Call& call) {
+  Value run = call.request["run"];
+  if (run["kind"].text() != kRunKind) return Fail("this is no PipelineRun");
+  const Strings warnings = BERTH_TRY(CheckForThisServer(call.cluster.host(), run["spec"]));
+  run.At("spec").At("workingDir") = call.request["folder"].text();
+  Value reply = BERTH_TRY(CreateObject(call, std::move(run)));
+  KeepCallerContext(call, reply["uid"].text());
+  reply.At("warnings") = Value::Of(warnings);
+  return reply;
+}
+
+Result<Value> RetryPipeline(const Call& call) {
+  Value run = BERTH_TRY(Fetch(call, {kRunKind, call.request["namespace"].text(), call.request["name"].text()}));
+  BERTH_TRY(CheckMayRetry(run));
+  run.At("spec").At("retries") = RetriesOf(run) + 1;
+  // The steps stay in the folder where the run began, and get the environment in which its fault was mended.
+  if (!call.request["environment"].is_null() && SubmitterUid(run) == call.caller.user.uid &&
+      !run["spec"]["workingDir"].is_null()) {
+    Value request = call.request;
+    request.At("folder") = run["spec"]["workingDir"];
+    KeepCallerContext({call.store, call.cluster, call.runner, call.now, call.caller, request}, UidOf(run));
+  }
+  call.store.Put(std::move(run));
+  return Value::Map();
+}
+
+}  // namespace berth::standalone

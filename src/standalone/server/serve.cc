@@ -1,0 +1,172 @@
+#include "standalone/server/serve.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "devices/device_manager.h"
+#include "devices/simulated/simulated_cards.h"
+#include "manifest/nvidia/operator_values.h"
+#include "runtime/device_cgroup.h"
+#include "runtime/linger.h"
+#include "standalone/server/own_clock.h"
+#include "standalone/server/readiness.h"
+#include "standalone/server/socket_server.h"
+#include "standalone/server/state_folder.h"
+#include "store/sqlite_store.h"
+
+namespace berth::standalone {
+namespace {
+
+// Each running pod and each client takes a descriptor.
+void RaiseFileLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Status CheckValues(const Source& values) {
+  Findings findings;
+  manifest::GpuFiles files;
+  files.SetValues(values, findings);
+  const GpuConfig config = manifest::CheckGpuFiles(files, {}, findings);
+  if (!config.fault.empty()) return Fail("{}", config.fault);
+  for (const std::string& line : findings.Lines()) LogWarning(line);
+  return {};
+}
+
+// The last good values are kept in `copy`, and a server starts from those if the file has a mistake.
+Result<DeviceLoop::ValuesFile> FollowValuesFile(const std::string& path, const std::string& copy) {
+  DeviceLoop::ValuesFile file{.read = [path]() -> Result<Source> {
+    std::string text = BERTH_TRY(ReadFile(path));
+    return Source{path, std::move(text)};
+  }};
+  file.keep = [copy](const Source& values) {
+    if (const Status kept = ReplaceFile(copy, values.text, 0600); !kept) LogWarning(kept.error().message);
+  };
+  file.last_good = [path, copy] { return Source{path, ReadFile(copy).value_or("")}; };
+  const Source values = BERTH_TRY(file.read());
+  const Status good = CheckValues(values);
+  if (good) BERTH_TRY(ReplaceFile(copy, values.text, 0600));
+  if (!good && !ReadFile(copy)) return tl::unexpected(good.error());
+  return file;
+}
+
+// Says what the machine has, and returns whether jobs can be kept from each other's cards.
+bool IntroduceMachine(const devices::DeviceManager& machine) {
+  const Node& node = machine.node();
+  if (node.cards.empty()) {
+    LogWarning(
+        fmt::format("no GPUs: {}. Only jobs without GPUs can run; `berth serve --simulate` runs a simulated fleet",
+                    machine.why_no_cards()));
+    return false;
+  }
+  for (size_t i = 0; i < node.cards.size(); ++i) {
+    const Card& card = node.cards[i];
+    LogInfo(fmt::format("GPU {}: {}, {} MiB, {}{}", i, card.product, card.memory.value >> 20, card.uuid,
+                        card.fault.empty() ? "" : "; unusable: " + card.fault));
+  }
+  const auto fence = runtime::DeviceCgroup::Probe(node);
+  if (fence) {
+    LogInfo(fmt::format("each job can open only its own cards ({})", *fence));
+  } else {
+    LogWarning(
+        fmt::format("the choice of cards is advisory, since {}: CUDA uses the cards in CUDA_VISIBLE_DEVICES, but "
+                    "nvidia-smi lists every card and a job can open any",
+                    fence.error().message));
+  }
+  return fence.has_value();
+}
+
+// Clients are to find the cards as they are, however slowly the driver lists their MIG instances.
+void AwaitCards(const devices::DeviceManager& device_manager, LocalCluster& cluster) {
+  for (cluster.InspectMachine(); !device_manager.knows_instances(); cluster.InspectMachine()) usleep(100'000);
+}
+
+// A reset that is under way ends first, so that its result is stored.
+void LeaveCards(devices::DeviceManager& device_manager, LocalCluster& cluster, store::Store& store) {
+  if (device_manager.FinishReset()) {
+    cluster.InspectMachine();
+    if (const Status stored = store.Commit(); !stored) LogWarning(stored.error().message);
+  }
+  device_manager.Rest(cluster.cards().GpuHolders());
+}
+
+}  // namespace
+
+Status Serve(const ServeOptions& options) {
+  const Readiness readiness;
+  const Fd stop = WatchSignals({SIGINT, SIGTERM});
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  RaiseFileLimit();
+
+  const StateFolder state = BERTH_TRY(ClaimStateFolder(options.state_folder));
+  const OwnClock clock;
+  BERTH_TRY(CheckStoreIsThere(state.path));
+  const std::unique_ptr<store::Store> store = BERTH_TRY(store::OpenSqliteStore(state.path + kStoreFile, clock));
+  auto history = history::History::Open(state.path + "/history.db");
+  if (!history) LogWarning("no history of jobs is kept: " + history.error().message);
+  runtime::ProcessRunner runner(state.path + "/pods");
+
+  LocalCluster::Options settings{.host = {.podman = options.podman,
+                                          .checkpoints = state.path + "/checkpoints",
+                                          .state_folder = state.path,
+                                          .notebook_form = options.notebook_form,
+                                          .notebook_deadline = options.notebook_deadline,
+                                          .max_processes = options.max_processes,
+                                          .lingers = options.lingers},
+                                 .retention = options.retention,
+                                 .gpus_need_a_queue = options.gpus_need_a_queue,
+                                 .settings = options.settings,
+                                 .history = history ? &*history : nullptr,
+                                 .monitor = {state.path, options.sample_period}};
+  if (const std::string last_good = state.path + "/values.yaml.good"; !options.values_file.empty()) {
+    settings.cards.values = BERTH_TRY(FollowValuesFile(options.values_file, last_good));
+  } else if (PathExists(last_good)) {
+    LogWarning(
+        fmt::format("the Helm values of an earlier start do not apply now; pass --values, or remove {}", last_good));
+  }
+  std::optional<devices::DeviceManager> device_manager;
+  std::optional<LocalCluster> cluster;
+  if (options.simulate) {
+    settings.host.simulated_tools = state.path + kSimulatedToolsFolder;
+    BERTH_TRY(devices::InstallSimulatedTools(settings.host.simulated_tools));
+    LogInfo("the GPUs are simulated: the nodes are the SimulatedNodes that you apply, and jobs are real processes");
+  } else {
+    settings.cards.device_manager = &device_manager.emplace(
+        devices::DeviceManagerOptions{.mps_root = state.path + "/mps",
+                                      .overuse_grace = options.overuse_grace,
+                                      .health_check = options.health_check,
+                                      .holder_of = [&](pid_t pid) { return cluster->PodOfRun(runner.PodOf(pid)); }});
+    settings.host.hides_cards = IntroduceMachine(*device_manager);
+  }
+  if (geteuid() == 0 && !options.lingers && runtime::HasLogind())
+    LogWarning("a user who logs out loses their jobs' containers and shared memory to systemd; --linger prevents that");
+  FollowMovedArtifacts(*store, state.path);
+  cluster.emplace(*store, runner, clock, std::move(settings));
+  BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
+  runner.KeepOnly(cluster->pods().run_ids());
+  cluster->checkpoints().SweepStrays();
+  cluster->pipelines().SweepStrays();
+  cluster->notebook_folders().EmptyTrash();
+  if (device_manager) AwaitCards(*device_manager, *cluster);
+  if (const Status settled = cluster->Reconcile(); !settled) LogWarning(settled.error().message);
+
+  Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
+  SignIn sign_in = BERTH_TRY(options.open_dashboard(state.path));
+  LogInfo(fmt::format("serving {} at {}/{}", geteuid() == 0 ? "every user" : AccountOf(geteuid()).name, state.path,
+                      kSocketName));
+  if (const Status told = readiness.Announce(); !told) LogWarning(told.error().message);
+  SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
+  unlink((state.path + "/" + kSocketName).c_str());
+  cluster->monitor().Flush(clock.Now());
+  if (device_manager) LeaveCards(*device_manager, *cluster, *store);
+  LogInfo(fmt::format("stopped, leaving {} running", Count(cluster->scheduler().engine().running_pods(), "pod")));
+  return {};
+}
+
+}  // namespace berth::standalone

@@ -1,0 +1,40 @@
+// `berth serve`: puts a server together, and runs it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/process.h"
+#include "model/settings.h"
+#include "notebooks/lifecycle.h"
+#include "standalone/pruner.h"
+
+namespace berth::standalone {
+
+// Gives a user a link to the dashboard, a token for it, or a link to `notebook` if that is not null. It must not wait
+// for the server.
+using SignIn = std::function<Result<Value>(User user, const Value& notebook, bool wants_token)>;
+
+struct ServeOptions {
+  std::string state_folder;
+  bool simulate = false;
+  bool gpus_need_a_queue = false;
+  bool lingers = false;
+  Strings podman;
+  std::string values_file;
+  Duration overuse_grace = Seconds(30);
+  std::string health_check;
+  Duration sample_period = Seconds(10);
+  Retention retention;
+  Settings settings;
+  std::string notebook_form;
+  Duration notebook_deadline = notebooks::kUsualNotebookDeadline;
+  std::int64_t max_processes = 4096;
+  // Called with the state folder, once its socket listens.
+  std::function<Result<SignIn>(const std::string&)> open_dashboard;
+};
+
+// Returns at SIGINT or SIGTERM. Jobs run on.
+Status Serve(const ServeOptions& options);
+
+}  // namespace berth::standalone

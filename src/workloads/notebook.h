@@ -1,0 +1,61 @@
+// Kubeflow's Notebook, and the pod that berth runs for it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "api/field.h"
+#include "api/object.h"
+
+namespace berth::workloads {
+
+// Kubeflow's.
+inline constexpr const char* kStoppedAnnotation = "kubeflow-resource-stopped";
+inline constexpr const char* kCreatorAnnotation = "notebooks.kubeflow.org/creator";
+inline constexpr const char* kServerTypeAnnotation = "notebooks.kubeflow.org/server-type";
+inline constexpr const char* kNotebookLabel = "notebook-name";
+inline constexpr const char* kNotebookHome = "/home/jovyan";
+
+// Where the notebook's server must listen, on one server.
+inline constexpr const char* kNotebookSocketVariable = "BERTH_NOTEBOOK_SOCKET";
+
+// What GPU libraries take, with room to work.
+inline constexpr Bytes kAmpleWorkspace = Mebibytes(std::int64_t{30} << 10);
+
+enum class NotebookType : std::uint8_t { kJupyter, kVscode, kRstudio };
+// By its annotation, or else by the name of its image.
+NotebookType TypeOf(const Value& notebook);
+std::string_view NameOf(NotebookType type);
+
+inline bool IsStopped(const Value& notebook) {
+  return !notebook["metadata"]["annotations"][kStoppedAnnotation].is_null();
+}
+
+// The first container, which is the notebook's server. Null if there is none.
+const Value& ServerOf(const Value& notebook);
+int PortOf(const Value& notebook);
+// The path at which a browser begins.
+std::string EntrancePathOf(const Value& notebook);
+// The claim that is mounted at the server's working folder, or "".
+std::string WorkspaceClaimOf(const Value& notebook);
+inline std::string UsualWorkspaceOf(const std::string& notebook) { return notebook + "-workspace"; }
+// On Kubernetes, the Secret whose "token" the server demands.
+inline std::string SecretNameOf(const Value& notebook) { return "berth-notebook-" + UidOf(notebook); }
+
+// "" if it is large enough.
+std::string WhyTooSmall(Bytes workspace);
+
+// All but its template, which is for ReadPod(PodTemplate()).
+void CheckNotebook(const Field& notebook);
+// Gives the pod the notebook's labels and annotations, as Kubeflow does.
+void PassOnToPod(const Value& notebook, Value& pod);
+// Changes when its pod must be made anew.
+std::string TemplateHashOf(const Value& notebook);
+
+// With Kubeflow's defaults, and with a command that starts the server behind berth's proxy, unless it has its own.
+// Requires a notebook with a container.
+Value NotebookPod(const Value& notebook);
+// Sets a variable of the pod's first container, in place of any of that name.
+void SetServerVariable(Value& pod, Value variable);
+
+}  // namespace berth::workloads

@@ -1,0 +1,203 @@
+#include "workloads/owner.h"
+
+#include <algorithm>
+
+#include "api/object.h"
+#include "manifest/core/metadata.h"
+#include "manifest/core/pod.h"
+#include "manifest/core/selectors.h"
+#include "model/node.h"
+#include "workloads/notebook.h"
+#include "workloads/sets.h"
+
+namespace berth::workloads {
+namespace {
+
+bool AsksForTopology(const Value& object) {
+  return std::ranges::any_of(object["metadata"]["annotations"].keys(), [](const Value::Key& key) {
+    return key.name.starts_with("kueue.x-k8s.io/podset-") && key.name.find("-topology") != std::string::npos;
+  });
+}
+
+OwnerSpec ReadDeployment(const Field& deployment) {
+  const Field spec = deployment["spec"];
+  const std::string kind = deployment["kind"].Text();
+  spec.Expect(
+      kind == "Deployment"
+          ? "replicas selector template strategy minReadySeconds revisionHistoryLimit paused progressDeadlineSeconds"
+          : "replicas selector template volumeClaimTemplates serviceName podManagementPolicy updateStrategy "
+            "revisionHistoryLimit minReadySeconds persistentVolumeClaimRetentionPolicy ordinals");
+  if (!Matches(manifest::ReadLabelSelector(spec["selector"]), spec["template"]["metadata"]["labels"].TextMap())) {
+    spec["selector"].Error("the selector does not match the template's labels; make them agree");
+  }
+  const Field restart = spec["template"]["spec"]["restartPolicy"];
+  if (restart.Text("Always") != "Always")
+    restart.Error(fmt::format("a {}'s pods restart Always; remove this, or use a Job", kind));
+  return {.parallelism = spec["replicas"].Integer(0, manifest::kMaxReplicas).value_or(1)};
+}
+
+}  // namespace
+
+OwnerSpec ReadJobSpec(const Field& job) {
+  constexpr std::int64_t kDefaultBackoffLimit = 6;
+  const Field spec = job["spec"];
+  spec.Expect(
+      "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit backoffLimitPerIndex "
+      "maxFailedIndexes selector manualSelector template ttlSecondsAfterFinished completionMode suspend "
+      "podReplacementPolicy managedBy");
+  OwnerSpec result{
+      .parallelism = spec["parallelism"].Integer(0, manifest::kMaxReplicas).value_or(1),
+      .indexed = spec["completionMode"].Choice("NonIndexed Indexed") == "Indexed",
+      .backoff_limit = spec["backoffLimit"].Integer(0, kMaxInt32).value_or(kDefaultBackoffLimit),
+      .deadline_seconds = manifest::ReadDeadline(job),
+      .suspended = spec["suspend"].Flag(),
+  };
+  static_cast<void>(spec["ttlSecondsAfterFinished"].Integer(0, kMaxInt32));
+  result.completions = spec["completions"].Integer(0, result.indexed ? manifest::kMaxReplicas : kMaxInt32);
+  if (!spec["completions"] && !spec["parallelism"]) result.completions = 1;
+  if (result.indexed && !result.completions) {
+    if (!spec["completions"])
+      spec["completionMode"].Error("an Indexed Job needs completions; add the number of indexes");
+    result.completions = 1;
+  }
+  result.gang =
+      (result.indexed && result.parallelism >= result.completions) || AsksForTopology(spec["template"].value());
+  job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"].WarnUnhonoured(
+      "a gang starts whole, and other pods one by one");
+
+  const Field restart = spec["template"]["spec"]["restartPolicy"];
+  if (restart.Text() == "Always") restart.Error("a Job's pods cannot restart Always; use Never or OnFailure");
+  return result;
+}
+
+OwnerSpec ReadOwner(const Field& owner) {
+  const std::string kind = owner["kind"].Text();
+  if (kind == "Notebook") CheckNotebook(owner);
+  OwnerSpec spec = kind == "Job"        ? ReadJobSpec(owner)
+                   : kind == "Notebook" ? OwnerSpec{.parallelism = IsStopped(owner.value()) ? 0 : 1}
+                                        : ReadDeployment(owner);
+  const Field pod = owner["spec"]["template"].Required();
+  pod.Expect("metadata spec");
+  manifest::CheckMetadata(pod["metadata"]);
+  spec.gang = owner["metadata"]["annotations"][kGangAnnotation].Flag(
+      pod["metadata"]["annotations"][kGangAnnotation].Flag(spec.gang));
+  return spec;
+}
+
+void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
+  for (const char* key : kInheritedLabels) {
+    const Value& label = owner["metadata"]["labels"][key];
+    if (!label.is_null()) pod.At("metadata").At("labels").At(key) = label;
+  }
+  const auto pass_on = [&](const char* key) {
+    const Value& annotation = owner["metadata"]["annotations"][key];
+    if (!annotation.is_null() && AnnotationOf(pod, key).empty())
+      pod.At("metadata").At("annotations").At(key) = annotation;
+  };
+  std::ranges::for_each(kInheritedAnnotations, pass_on);
+  pass_on(kArrivalAnnotation);
+  pass_on(kUserAnnotation);
+  for (const auto& [key, set] :
+       {std::pair(kGangAnnotation, spec.gang), std::pair(kSuspendedAnnotation, spec.suspended)}) {
+    RemoveAnnotation(pod, key);
+    if (set) Annotate(pod, key, "true");
+  }
+  RemoveAnnotation(pod, kSinceAnnotation);
+  if (const std::string& created = owner["metadata"]["creationTimestamp"].text(); spec.gang && !created.empty())
+    Annotate(pod, kSinceAnnotation, created);
+  RemoveAnnotation(pod, kTimeLimitAnnotation);
+  if (spec.deadline_seconds) Annotate(pod, kTimeLimitAnnotation, std::to_string(*spec.deadline_seconds));
+}
+
+Value PodFrom(const Value& source, const Value& owner) {
+  const ObjectKey key = KeyOf(owner);
+  Value pod = Value::Map({{"apiVersion", "v1"},
+                          {"kind", "Pod"},
+                          {"metadata", Value::Map({{"name", ""}, {"namespace", key.ns}})},
+                          {"spec", source["spec"]}});
+  pod.set_position(source.is_null() ? owner.position() : source.position());
+  for (const char* part : {"labels", "annotations"}) {
+    if (source["metadata"][part].is_map()) pod.At("metadata").At(part) = source["metadata"][part];
+  }
+  for (const char* reserved : ReservedAnnotations()) RemoveAnnotation(pod, reserved);
+  pod.At("metadata")
+      .At("ownerReferences")
+      .Append(Value::Map({{"apiVersion", owner["apiVersion"]},
+                          {"kind", key.kind},
+                          {"name", key.name},
+                          {"uid", UidOf(owner)},
+                          {"controller", true}}));
+  return pod;
+}
+
+Value PodTemplate(const Value& owner, const OwnerSpec& spec) {
+  const Value& source = owner["spec"]["template"];
+  const ObjectKey key = KeyOf(owner);
+  Value pod = PodFrom(source, owner);
+  if (key.kind == "Job") {
+    // Each failure makes a new pod, which counts against backoffLimit as a restart in place would.
+    if (source["spec"].is_map()) pod.At("spec").At("restartPolicy") = "Never";
+    for (const char* label : {"job-name", "batch.kubernetes.io/job-name"})
+      pod.At("metadata").At("labels").At(label) = key.name;
+  }
+  if (key.kind == "Notebook") PassOnToPod(owner, pod);
+  Inherit(pod, owner, spec);
+  return pod;
+}
+
+Progress RecordedProgress(const Value& owner) {
+  const auto completed = ParseNumberList(owner["status"]["completedIndexes"].text()).value_or(std::vector<int>{});
+  return {0,
+          std::clamp<std::int64_t>(owner["status"]["succeeded"].AsInt(), 0, kMaxInt32),
+          {completed.begin(), completed.end()}};
+}
+
+std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded) {
+  if (spec.completions) return std::clamp<std::int64_t>(*spec.completions - succeeded, 0, spec.parallelism);
+  return succeeded > 0 ? 0 : spec.parallelism;  // A work queue: the first success means that it has run dry.
+}
+
+PodMaker::PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number)
+    : spec_(spec),
+      progress_(std::move(progress)),
+      owner_name_(KeyOf(owner).name),
+      template_(PodTemplate(owner, spec)),
+      number_(spec.indexed ? -1 : first_number - 1) {}
+
+std::optional<std::string> PodMaker::NextName() {
+  if (progress_.active >= WantedPods(spec_, progress_.succeeded)) return std::nullopt;
+  ++progress_.active;
+  do {
+    ++number_;
+  } while (spec_.indexed && progress_.taken_indexes.contains(static_cast<int>(number_)));
+  if (spec_.indexed && number_ >= spec_.completions) return std::nullopt;
+  return NameFor(number_);
+}
+
+Value PodMaker::Make(const std::string& name) const {
+  Value pod = template_;
+  pod.At("metadata").At("name") = name;
+  if (spec_.indexed) {
+    Annotate(pod, kIndexAnnotation, std::to_string(number_));
+    pod.At("metadata").At("labels").At(kIndexAnnotation) = std::to_string(number_);
+  }
+  return pod;
+}
+
+std::optional<ObjectKey> TopOwnerOf(const Value& pod) {
+  if (auto set = SetOf(pod)) return set;
+  auto owner = OwnerOf(pod);
+  if (owner && owner->kind == "StatefulSet" && owner->name == LabelOf(pod, kNotebookLabel))
+    return ObjectKey{"Notebook", owner->ns, owner->name};
+  const std::string suffix = "-" + LabelOf(pod, "pod-template-hash");
+  if (!owner || owner->kind != "ReplicaSet" || !owner->name.ends_with(suffix)) return owner;
+  return ObjectKey{"Deployment", owner->ns, owner->name.substr(0, owner->name.size() - suffix.size())};
+}
+
+std::optional<int> IndexOf(const Value& pod) {
+  const auto index = ParseInt(AnnotationOf(pod, kIndexAnnotation));
+  return index && *index >= 0 && *index < manifest::kMaxReplicas ? std::optional(static_cast<int>(*index))
+                                                                 : std::nullopt;
+}
+
+}  // namespace berth::workloads

@@ -1,0 +1,89 @@
+// Jobs, Deployments, StatefulSets and Notebooks, and the pods that they stand for.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/field.h"
+#include "api/object.h"
+
+namespace berth::workloads {
+
+struct OwnerSpec {
+  std::int64_t parallelism = 1;  // A Deployment's replicas.
+  std::optional<std::int64_t> completions;
+  bool indexed = false;
+  std::int64_t backoff_limit = 0;
+  std::optional<std::int64_t> deadline_seconds;
+  bool suspended = false;
+  bool gang = false;
+};
+
+// Takes one of the four, and leaves its template to ReadPod(PodTemplate()).
+OwnerSpec ReadOwner(const Field& owner);
+// Takes the template of a Job.
+OwnerSpec ReadJobSpec(const Field& job);
+
+// The pod that the owner makes, without a name.
+Value PodTemplate(const Value& owner, const OwnerSpec& spec);
+// The same from any template, with nothing inherited.
+Value PodFrom(const Value& source, const Value& owner);
+// What an owner passes on to its pods.
+inline constexpr std::array kInheritedLabels{kQueueLabel, kPriorityClassLabel};
+inline constexpr std::array kInheritedAnnotations{
+    kProfileAnnotation, kProfileNamespaceAnnotation, kGpuMemoryAnnotation, kGpuFractionAnnotation,
+    kGpuLinkAnnotation, kIsolationAnnotation,        kRdmaAnnotation,      kCheckpointAnnotation};
+// Gives a pod the owner's queue, priority, profile and card annotations, and its gang, suspension and time limit.
+// A gang's pods have waited since it was created, however often it was evicted.
+void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
+
+struct Progress {
+  std::int64_t active = 0;
+  std::int64_t succeeded = 0;
+  std::set<int> taken_indexes;  // Active or completed.
+};
+
+// What a Job's status records; nothing is active yet.
+Progress RecordedProgress(const Value& owner);
+// How many pods should be active.
+std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded);
+
+// Makes the pods that the owner lacks, each named OWNER-N. Its caller says which names are taken.
+class PodMaker {
+ public:
+  PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number);
+
+  // Nothing once the owner has enough.
+  template <class IsTaken>
+  std::optional<Value> Next(IsTaken is_taken) {
+    const auto stem = NextName();
+    if (!stem) return std::nullopt;
+    std::string name = *stem;
+    for (int attempt = 1; is_taken(name); ++attempt)
+      name = spec_.indexed ? *stem + "-" + std::to_string(attempt) : NameFor(++number_);
+    return Make(name);
+  }
+
+ private:
+  std::optional<std::string> NextName();
+  [[nodiscard]] std::string NameFor(std::int64_t number) const { return owner_name_ + "-" + std::to_string(number); }
+  [[nodiscard]] Value Make(const std::string& name) const;
+
+  OwnerSpec spec_;
+  Progress progress_;
+  std::string owner_name_;
+  Value template_;
+  std::int64_t number_;  // Of the last pod made.
+};
+
+// The completion index of a pod of an Indexed Job.
+std::optional<int> IndexOf(const Value& pod);
+
+// The object that controls the pod. For a ReplicaSet's pod that is its Deployment, and for a StatefulSet's perhaps its
+// Notebook, as far as the names tell; and for a pod of a set, the set.
+std::optional<ObjectKey> TopOwnerOf(const Value& pod);
+
+}  // namespace berth::workloads
