@@ -325,8 +325,15 @@ components:
       properties:
         gpus: {type: array, items: {$ref: "#/components/schemas/Card"}, description: Empty where berth only counts them.}
         links: {$ref: "#/components/schemas/Texts", description: "A row a card, in the words of `nvidia-smi topo -m`."}
-        domains: {type: array, items: {type: object, properties: {level: {type: string}, name: {type: string}}}}
-        taints: {type: array, items: {type: object}}
+        domains:
+          type: array
+          items: {type: object, required: [level, name], properties: {level: {type: string}, name: {type: string}}}
+        taints:
+          type: array
+          items:
+            type: object
+            required: [key, effect]
+            properties: {key: {type: string}, value: {type: string}, effect: {type: string}}
         rdmaAdapters: {type: integer}
         configError: {type: string}
         countedHolders: {type: array, items: {$ref: "#/components/schemas/Holder"}}
@@ -339,7 +346,8 @@ components:
       properties: {used: {type: number}, total: {type: number}}
     Card:
       type: object
-      required: [index, uuid, memoryBytes, bookedBytes, holderCount, holders, slices]
+      required: [index, uuid, numaNode, memoryBytes, bookedBytes, fault, withheld, sharing, reservedFor, holderCount,
+                 holders, slices, outsideProcesses]
       properties:
         index: {type: integer}
         uuid: {type: string}
@@ -360,6 +368,7 @@ components:
           type: array
           items:
             type: object
+            required: [profile, start, memoryBytes, slots, held]
             properties:
               profile: {type: string}
               start: {type: integer}
@@ -368,10 +377,13 @@ components:
               held: {type: integer}
         outsideProcesses:
           type: array
-          items: {type: object, properties: {pid: {type: integer}, command: {type: string}, user: {type: string}}}
+          items:
+            type: object
+            required: [pid, command, user]
+            properties: {pid: {type: integer}, command: {type: string}, user: {type: string}}
     Holder:
       type: object
-      required: [namespace, pod, owner]
+      required: [namespace, pod, owner, stopping]
       properties:
         namespace: {type: string}
         pod: {type: string}
@@ -404,7 +416,8 @@ components:
               nominal: {type: number}
     Workload:
       type: object
-      required: [kind, namespace, name, user, state, reason, message, queue, gpus, evictions, created]
+      required: [kind, namespace, name, user, state, reason, message, queue, gpus, evictions, created, waitingSince,
+                 started, ended]
       properties:
         kind: {type: string}
         namespace: {type: string}
@@ -423,9 +436,11 @@ components:
         interruption:
           type: object
           description: The last eviction, or a notebook's last crash.
+          required: [time, message]
           properties: {time: {type: string}, message: {type: string}}
         notebook:
           type: object
+          required: [type, image, hardwareProfile, workspace]
           properties:
             type: {enum: [jupyter, vscode, rstudio]}
             image: {type: string}
@@ -436,6 +451,7 @@ components:
         pipeline:
           type: object
           description: Of a run. The counts are of its steps so far, and the cached ones are among those that succeeded.
+          required: [name, succeeded, cached, failed, open]
           properties:
             name: {type: string}
             succeeded: {type: integer}
@@ -446,7 +462,9 @@ components:
       type: object
       required: [parameters, tasks]
       properties:
-        parameters: {type: array, items: {type: object, properties: {name: {type: string}, value: {type: string}}}}
+        parameters:
+          type: array
+          items: {type: object, required: [name, value], properties: {name: {type: string}, value: {type: string}}}
         tasks:
           type: array
           description: The containers, out of their DAGs. Each comes after those that it needs.
@@ -494,6 +512,7 @@ components:
           description: The last 50.
           items:
             type: object
+            required: [name, state, node, cards, started]
             properties:
               name: {type: string}
               state: {type: string}
@@ -505,6 +524,7 @@ components:
           description: The earlier ones.
           items:
             type: object
+            required: [number, started, ended, nodes, message]
             properties:
               number: {type: integer}
               started: {type: string}
@@ -515,6 +535,7 @@ components:
           type: array
           items:
             type: object
+            required: [time, reason, message, warning]
             properties: {time: {type: string}, reason: {type: string}, message: {type: string}, warning: {type: boolean}}
     Choice:
       type: object
@@ -522,12 +543,18 @@ components:
       properties:
         value: {type: string, description: The default.}
         fixed: {type: boolean}
-        options: {type: array, items: {type: object, properties: {key: {type: string}, title: {type: string}}}}
+        options:
+          type: array
+          items: {type: object, required: [key, title], properties: {key: {type: string}, title: {type: string}}}
     Form:
       type: object
-      required: [images, profiles, queues, claims]
+      required: [images, allowsOtherImages, runsImages, cpu, memory, gpus, gpuVendor, affinity, tolerations,
+                 workspaceSize, ampleWorkspaceBytes, volumesFixed, queues, claims, profiles]
       properties:
-        images: {type: object, description: By type., additionalProperties: {$ref: "#/components/schemas/Choice"}}
+        images:
+          type: object
+          required: [jupyter, vscode]
+          properties: {jupyter: {$ref: "#/components/schemas/Choice"}, vscode: {$ref: "#/components/schemas/Choice"}}
         allowsOtherImages: {type: boolean}
         runsImages: {type: boolean, description: False on one server without podman.}
         cpu: {$ref: "#/components/schemas/Choice"}
@@ -544,7 +571,7 @@ components:
         profiles: {type: array, items: {$ref: "#/components/schemas/Profile"}}
     Profile:
       type: object
-      required: [name, title, enabled, gives, limits, vacancy]
+      required: [name, title, description, enabled, gives, limits, vacancy]
       properties:
         name: {type: string, description: As NAMESPACE/NAME.}
         title: {type: string}
@@ -556,10 +583,12 @@ components:
           description: For gpus, cpu and memory.
           additionalProperties:
             type: object
+            required: [usual, least, most]
             properties: {usual: {type: string}, least: {type: string}, most: {type: string}}
         vacancy:
           type: [object, "null"]
           description: Null if the controller does not answer.
+          required: [room, reason, message]
           properties:
             room: {type: integer, description: "How many such notebooks would start now, up to 100."}
             reason: {type: string, description: Why one would wait.}
@@ -595,6 +624,7 @@ components:
     Subject:
       type: object
       description: A job; or, with only some of these, the free cards of a node or a group of cards.
+      required: [name]
       properties:
         name: {type: string}
         job: {type: string, description: As KIND/NAME.}
@@ -607,7 +637,9 @@ components:
         simulated: {type: boolean}
     JobUse:
       allOf: [{$ref: "#/components/schemas/Subject"}]
+      required: [gpus, gpusUsed, memoryBytes, memoryBytesHeld, watts, celsius, warned, plot]
       properties:
+        gpus: {type: number}
         gpusUsed: {$ref: "#/components/schemas/Figure"}
         memoryBytes: {$ref: "#/components/schemas/Figure"}
         memoryBytesHeld: {$ref: "#/components/schemas/Figure"}
@@ -616,15 +648,17 @@ components:
         warned: {type: boolean, description: Its cards are about to be taken back.}
         plot: {$ref: "#/components/schemas/Percents", description: Compute over up to 360 samples.}
     JobHistory:
-      allOf: [{$ref: "#/components/schemas/JobUse"}]
-      required: [holds]
-      properties:
-        holds: {type: boolean, description: "If it holds no card, this is all."}
-        simulated: {type: boolean}
-        until: {type: string}
-        stepSeconds: {type: number}
-        compute: {$ref: "#/components/schemas/Percents"}
-        memory: {$ref: "#/components/schemas/Percents"}
+      oneOf:
+        - {type: object, description: It holds no card., required: [holds], properties: {holds: {const: false}}}
+        - allOf: [{$ref: "#/components/schemas/JobUse"}]
+          required: [holds, simulated, until, stepSeconds, compute, memory]
+          properties:
+            holds: {const: true}
+            simulated: {type: boolean}
+            until: {type: string}
+            stepSeconds: {type: number}
+            compute: {$ref: "#/components/schemas/Percents"}
+            memory: {$ref: "#/components/schemas/Percents"}
     Moment:
       type: object
       required: [time, gpusHeld, gpusMeasured, gpusUsed]
@@ -644,6 +678,7 @@ components:
           type: array
           items:
             type: object
+            required: [node, index, uuid, compute, memoryBytes, watts, celsius]
             properties:
               node: {type: string}
               index: {type: integer}
@@ -675,8 +710,14 @@ components:
         rows:
           type: array
           description: Those of jobs also have namespace, user and queue.
-          items: {allOf: [{$ref: "#/components/schemas/Sums"}], required: [name]}
-        timeline: {type: array, items: {allOf: [{$ref: "#/components/schemas/Sums"}], required: [time]}}
+          items:
+            allOf: [{$ref: "#/components/schemas/Sums"}]
+            required: [name]
+            properties: {name: {type: string}, namespace: {type: string}, user: {type: string}, queue: {type: string}}
+        timeline:
+          type: array
+          items: {allOf: [{$ref: "#/components/schemas/Sums"}], required: [time], properties: {time: {type: string}}}
+        simulated: {type: boolean}
         smaller:
           type: array
           description: Up to 100 jobs that had one whole card, and would have fitted a part.
@@ -684,6 +725,11 @@ components:
             type: object
             required: [name, namespace, user, model, mostMemoryBytes, mostCompute, fits, gpus, saving]
             properties:
+              name: {type: string}
+              namespace: {type: string}
+              user: {type: string}
+              model: {type: string}
+              mostMemoryBytes: {type: number}
               mostCompute: {type: number, description: "Percent, in its busiest hour."}
               fits: {type: string, description: "An option of `berth run`, or the words no GPU."}
               gpus: {type: number, description: The part of a card that this is.}
@@ -698,5 +744,13 @@ components:
             type: object
             required: [name, query, state, message, subjects]
             properties:
+              name: {type: string}
+              query: {type: string}
+              message: {type: string}
               state: {enum: [OK, NoData, Pending, Firing, Disabled, Invalid]}
-              subjects: {type: array, items: {allOf: [{$ref: "#/components/schemas/Subject"}], required: [state, since]}}
+              subjects:
+                type: array
+                items:
+                  allOf: [{$ref: "#/components/schemas/Subject"}]
+                  required: [state, since]
+                  properties: {state: {type: string}, since: {type: string}}

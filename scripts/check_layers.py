@@ -8,7 +8,17 @@ from pathlib import Path
 
 # Their names are used everywhere, so their namespaces are inline.
 VOCABULARY = {"base", "document", "model", "api"}
-PURE = ("model/", "engine/", "manifest/", "workloads/", "checks/", "pipelines/compiled/", "alarms/", "report/")
+PURE = (
+    "model/",
+    "engine/",
+    "manifest/",
+    "workloads/",
+    "scheme/",
+    "checks/",
+    "pipelines/compiled/",
+    "alarms/",
+    "report/",
+)
 IMPURE = re.compile(r"#include <(unistd\.h|fstream|iostream|filesystem|thread|random|unordered_\w+|sys/.*)>")
 
 

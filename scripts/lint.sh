@@ -21,6 +21,7 @@ ruff check --quiet
 ruff format --quiet --check
 /usr/bin/python3 -m mypy --strict --no-error-summary scripts bench examples/training
 web biome check --error-on-warnings
+(cd web && npm run --silent types >/dev/null)
 web tsc
 helm lint --quiet --strict --kube-version 1.34.0 --set agent.enabled=true deploy/helm/berth
 /usr/bin/python3 scripts/check_layers.py src

@@ -19,35 +19,36 @@ berth_folder(model USES base)
 berth_folder(engine USES model)
 berth_folder(api USES base document model)
 berth_folder(manifest USES base document model api)
-berth_folder(workloads USES document model api manifest)
+berth_folder(workloads USES base document model api manifest)
+berth_folder(scheme USES base workloads)
 berth_folder(notebooks USES base document api manifest workloads)
 berth_folder(nettest USES base document model)
 berth_folder(alarms USES base document api)
-berth_folder(kube USES base document net model api)
+berth_folder(kube USES base document net model api workloads)
 berth_folder(store USES base document api LINKS ${SQLITE_LIBRARY})
 berth_folder(history USES base document model store)
 berth_folder(devices USES base document net model manifest)
 berth_folder(runtime USES base document model manifest devices)
 berth_folder(cloud USES base document net api manifest kube LINKS OpenSSL::Crypto)
-berth_folder(scheduler USES base document model engine api manifest workloads notebooks history)
+berth_folder(scheduler USES base document model engine api manifest workloads scheme notebooks history)
 berth_folder(autoscaler USES document manifest kube cloud scheduler)
 berth_folder(pipelines USES base document model api manifest workloads)
-berth_folder(checks USES document model api manifest workloads notebooks)
+berth_folder(checks USES document model api manifest workloads scheme notebooks)
 berth_folder(monitoring USES base document net model api manifest workloads alarms history scheduler)
-berth_folder(simulation USES base document model engine api manifest workloads history scheduler autoscaler checks)
-berth_folder(report USES base document model api manifest workloads nettest alarms)
-berth_folder(standalone USES base document net model engine api manifest workloads notebooks store history devices
+berth_folder(simulation USES base document model engine api manifest workloads scheme history scheduler autoscaler checks)
+berth_folder(report USES base document model api manifest workloads scheme nettest alarms)
+berth_folder(standalone USES base document net model engine api manifest workloads scheme notebooks store history devices
              runtime scheduler autoscaler pipelines checks monitoring simulation)
 berth_folder(agent USES base document net model engine api manifest kube devices runtime scheduler monitoring)
-berth_folder(controller USES base document net model api manifest workloads notebooks kube cloud scheduler autoscaler
+berth_folder(controller USES base document net model api manifest workloads scheme notebooks kube cloud scheduler autoscaler
              pipelines checks monitoring)
-berth_folder(client USES base document model api manifest workloads notebooks alarms kube pipelines checks)
-berth_folder(dashboard USES base document net model api manifest workloads kube runtime cloud pipelines report client)
-berth_folder(cli USES base document net model api manifest workloads notebooks nettest alarms kube store devices runtime
+berth_folder(client USES base document model api manifest workloads scheme notebooks alarms kube pipelines checks)
+berth_folder(dashboard USES base document net model api manifest workloads scheme kube runtime cloud pipelines report client)
+berth_folder(cli USES base document net model api manifest workloads scheme notebooks nettest alarms kube store devices runtime
              pipelines checks simulation report standalone agent controller client dashboard LINKS CLI11::CLI11)
 # These hold a whole library, or change with every page of the dashboard.
 set_source_files_properties(base/fmt_library.cc base/log.cc base/old_glibc.cc cli/command.cc dashboard/assets.cc
-                            net/web_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(berth cli/main.cc)
 target_link_libraries(berth PRIVATE berth_cli)
@@ -66,6 +67,12 @@ foreach(path devices/simulated/nvidia-smi.sh devices/simulated/nvidia-cuda-mps-c
   cmake_path(GET path FILENAME name)
   file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"script(@script@)script\"\n" @ONLY)
 endforeach()
+
+# See workloads/integration.h.
+file(GLOB kinds CONFIGURE_DEPENDS workloads/kinds/*.cc)
+list(TRANSFORM kinds REPLACE ".*/(.*)\\.cc" "BERTH_KIND(\\1)")
+list(JOIN kinds "\n" kinds)
+file(CONFIGURE OUTPUT generated/workload_kinds.inc CONTENT "@kinds@\n" @ONLY)
 
 # The dashboard's pages, bundled.
 set(web ${PROJECT_SOURCE_DIR}/web)

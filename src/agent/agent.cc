@@ -233,7 +233,11 @@ class Agent {
       recovered_ = false;  // It has given out cards meanwhile.
       return;
     }
-    rival_.empty() ? SyncCards() : plugins_.clear();
+    if (rival_.empty()) {
+      SyncCards();
+    } else {
+      plugins_.clear();
+    }
     next_look_ = Uptime() + (device_manager_->is_working() ? kLookSoon : kLookEvery);
     if (was_followed_ && !is_followed()) ledger_.ForgetServed();
     changed_ = false;

@@ -22,7 +22,11 @@ void Publisher::Write(kube::ApiCall call, std::function<void(const Value&)> then
     const auto object = reply.Parsed();
     if (std::exchange(last_error_, reply.error) != reply.error && !reply.ok())
       LogWarning("cannot report: " + reply.error);
-    object ? then(*object) : static_cast<void>(next_write_ = Uptime() + Seconds(1));
+    if (object) {
+      then(*object);
+    } else {
+      next_write_ = Uptime() + Seconds(1);
+    }
   });
 }
 

@@ -23,7 +23,7 @@ std::uint8_t TermsPassed(const Query& query, const Dimensions& dimensions) {
   std::uint8_t terms = 0;
   for (size_t i = 0; i < query.terms.size(); ++i) {
     if (std::ranges::all_of(query.terms[i].filters,
-                            [&](const QueryFilter& filter) { return filter.SessionStore(dimensions); }))
+                            [&](const QueryFilter& filter) { return filter.Passes(dimensions); }))
       terms |= 1U << i;
   }
   return terms;

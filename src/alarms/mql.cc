@@ -212,7 +212,7 @@ std::string FormatTerm(const QueryTerm& term, const std::string& grouping) {
 
 }  // namespace
 
-bool QueryFilter::SessionStore(const Dimensions& dimensions) const {
+bool QueryFilter::Passes(const Dimensions& dimensions) const {
   const bool is_pattern = sign.ends_with('~');
   const Strings patterns = is_pattern ? Split(value, '|') : Strings{};
   bool has_it = false;

@@ -45,7 +45,7 @@ struct QueryFilter {
   std::string sign;  // =, !=, =~ or !~
   std::string value;
 
-  [[nodiscard]] bool SessionStore(const Dimensions& dimensions) const;
+  [[nodiscard]] bool Passes(const Dimensions& dimensions) const;
 };
 
 struct QueryTerm {

@@ -1,4 +1,4 @@
-// Objects in Kubernetes' shape: their kinds, their keys, and the labels and annotations that berth reads.
+// Objects in Kubernetes' shape: their keys, and the labels and annotations that berth reads.
 #pragma once
 
 #include <optional>
@@ -53,7 +53,9 @@ inline constexpr const char* kPreemptedAnnotation = "berth.dev/preempted";
 inline constexpr const char* kEvictionsAnnotation = "berth.dev/evictions";
 inline constexpr const char* kLastEvictionAnnotation = "berth.dev/last-eviction";
 inline constexpr const char* kDeadlineAnnotation = "berth.dev/deadline-seconds";
-inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";     // See manifest/core/attempts.h.
+inline constexpr const char* kRequeuedAnnotation =
+    "berth.dev/requeued-at";                                              // When it last lost its place in the queue.
+inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";  // See manifest/core/attempts.h.
 inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // See api/gpu_faults.h.
 // On a stopped Notebook: why, as "Reason: message"; and the uid of a pod whose end was the cause.
 inline constexpr const char* kStopCauseAnnotation = "berth.dev/stopped";
@@ -78,22 +80,6 @@ inline constexpr const char* kUnschedulable = "Unschedulable";
 inline constexpr const char* kEvictions = "evictions";
 inline constexpr const char* kSecondsRun = "accumulatedPastExecutionTimeSeconds";
 
-struct Kind {
-  enum class Role : std::uint8_t { kWorkload, kNode, kSetting, kGpuConfig, kScaling, kAlarm };
-
-  std::string_view name;
-  std::string_view api_versions;  // Separated by blanks.
-  std::string_view aliases;       // The plural first.
-  bool namespaced;
-  Role role;
-  bool needs_kubernetes = false;  // One server does not run it.
-};
-
-std::span<const Kind> Kinds();
-const Kind* FindKind(std::string_view name);
-// As people write a kind on the command line: "jobs", "cq", "ClusterQueue".
-Result<const Kind*> ParseKind(std::string_view word);
-
 struct ObjectKey {
   std::string kind;
   std::string ns;  // Empty for a kind without namespaces.
@@ -115,6 +101,9 @@ inline const std::string& LabelOf(const Value& object, std::string_view key) {
 }
 inline const std::string& AnnotationOf(const Value& object, std::string_view key) {
   return object["metadata"]["annotations"][key].text();
+}
+inline void SetLabel(Value& object, std::string_view key, std::string value) {
+  object.At("metadata").At("labels").At(key) = std::move(value);
 }
 inline void Annotate(Value& object, std::string_view key, std::string value) {
   object.At("metadata").At("annotations").At(key) = std::move(value);

@@ -15,4 +15,13 @@ std::string DefaultStateFolder(bool simulated) {
   return simulated ? folder + "-simulated" : folder;
 }
 
+Value WriteError(const Error& error) {
+  return Value::Map({{"error", error.message}, {"code", static_cast<int>(error.code)}});
+}
+
+std::optional<Error> ReadError(const Value& reply) {
+  if (reply["error"].is_null()) return std::nullopt;
+  return Error{reply["error"].text(), static_cast<ErrorCode>(reply["code"].AsInt())};
+}
+
 }  // namespace berth::inline api

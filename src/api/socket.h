@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "document/value.h"
 
 namespace berth::inline api {
 
@@ -16,5 +17,9 @@ inline constexpr size_t kMaxRequestBytes = 96 * kMebibyte;
 
 // A simulation has a folder of its own, so that its queues never govern real cards.
 std::string DefaultStateFolder(bool simulated);
+
+// The reply to a request that is refused, and the error in such a reply.
+Value WriteError(const Error& error);
+std::optional<Error> ReadError(const Value& reply);
 
 }  // namespace berth::inline api

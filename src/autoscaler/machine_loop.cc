@@ -16,9 +16,8 @@ constexpr int kLongestBackoff = 360;
 constexpr int kNodeMayReturn = 24;
 
 bool OffersGpus(const Node& node) {
-  return std::ranges::any_of(node.allocatable, [](const auto& entry) {
-    return entry.second > 0 && (entry.first.ends_with("/gpu") || IsPartResource(entry.first));
-  });
+  return std::ranges::any_of(node.allocatable,
+                             [](const auto& entry) { return entry.second > 0 && IsGpuResource(entry.first); });
 }
 
 bool HasJoined(const Node& node, const Node& expected) {
@@ -78,9 +77,13 @@ void MachineLoop::FollowCredentials(const std::string& name) {
     return;
   manifest::NodeGroup merged = own;
   Value& settings = merged.spec.At("provider").At(own.cloud);
-  for (const std::string& key : ways)
-    current.provider()[key].is_null() ? settings.Erase(key)
-                                      : static_cast<void>(settings.At(key) = current.provider()[key]);
+  for (const std::string& key : ways) {
+    if (current.provider()[key].is_null()) {
+      settings.Erase(key);
+    } else {
+      settings.At(key) = current.provider()[key];
+    }
+  }
   tracked.worker.clear();
   Edit(name, [&](manifest::GpuMachine& machine) {
     machine.group = std::make_shared<const manifest::NodeGroup>(std::move(merged));
@@ -150,9 +153,7 @@ MachineLoop::NodeSummary MachineLoop::SummarizeNodes(const manifest::GpuMachine&
     if (state == nullptr) continue;
     const bool is_first = name == summary.nodes.front();
     summary.ready |= HasJoined(*state->node, machine.group->node);
-    summary.has_work |=
-        std::ranges::any_of(state->cards, &engine::CardState::holders) ||
-        (state->cards.empty() && state->Free(engine::kGpuId) < AmountOf(state->node->allocatable, kGpu));
+    summary.has_work |= scheduler_.fleet().HasGpusInUse(*state);
     summary.lost = (is_first || summary.lost) && state->node->lost;
     summary.departing = (is_first || summary.departing) && !state->node->departure.empty();
   }

@@ -56,4 +56,7 @@ bool IsFolder(const std::string& path);
 // The names in a folder, sorted.
 Result<Strings> ListFolder(const std::string& path);
 
+// Lets this process have up to 65,536 descriptors, as far as its hard limit allows.
+void RaiseFileLimit();
+
 }  // namespace berth::inline base

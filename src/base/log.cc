@@ -20,7 +20,11 @@ spdlog::logger& Logger() {
 
 void Write(spdlog::level::level_enum level, std::string_view message) {
   VirtualWorld* world = VirtualWorld::current();
-  world != nullptr ? world->Log(message) : Logger().log(level, message);
+  if (world != nullptr) {
+    world->Log(message);
+  } else {
+    Logger().log(level, message);
+  }
 }
 
 }  // namespace

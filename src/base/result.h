@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <tl/expected.hpp>
@@ -12,10 +13,20 @@
 
 namespace berth::inline base {
 
-// A sentence for a person: the cause, then "; " and the mend where there is one.
+// What a program may go by. An exit status or an HTTP status follows from it.
+enum class ErrorCode : std::uint8_t {
+  kInvalid,    // Bad input, and all that has no other code.
+  kWrongCall,  // The command line or the request is malformed, whatever it refers to.
+  kUnauthenticated,
+  kForbidden,
+  kNotFound,
+  kConflict,     // The name is taken, or the object is not in a state for this.
+  kUnavailable,  // The server or the cluster has failed. Trying again may help.
+};
+
 struct Error {
-  std::string message;
-  bool wrong_call = false;  // The command line is at fault, not the input or the machine.
+  std::string message;  // For a person: the cause, then "; " and the mend where there is one.
+  ErrorCode code = ErrorCode::kInvalid;
 };
 
 template <class T>
@@ -25,6 +36,11 @@ using Status = Result<void>;
 template <class... Args>
 tl::unexpected<Error> Fail(fmt::format_string<Args...> format, Args&&... args) {
   return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+template <class... Args>
+tl::unexpected<Error> Fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...), code});
 }
 
 // As Fail(), followed by the text of errno.

@@ -12,6 +12,7 @@
 #include "manifest/kueue/topology_request.h"
 #include "manifest/node_groups/node_group.h"
 #include "model/feature_discovery.h"
+#include "scheme/kinds.h"
 #include "workloads/owner.h"
 
 namespace berth::checks {
@@ -34,14 +35,14 @@ class Checker {
   void Learn(const Manifest& manifest) {
     findings_.SetFile(manifest.file);
     const ObjectKey key = KeyOf(manifest.object);
-    const Kind::Role role = FindKind(key.kind)->role;
-    if (role == Kind::Role::kSetting) catalog_.Set(key, &manifest.object);
-    if (role == Kind::Role::kGpuConfig) {
+    const scheme::Kind::Role role = scheme::FindKind(key.kind)->role;
+    if (role == scheme::Kind::Role::kSetting) catalog_.Set(key, &manifest.object);
+    if (role == scheme::Kind::Role::kGpuConfig) {
       gpu_files_.SetConfigMap(key, &manifest.object, manifest.file);
       config_map_ = &manifest;
     }
     if (key.kind == "NodeGroup" && within_limits_) LearnGroup(manifest);
-    if (role != Kind::Role::kNode || !within_limits_) return;
+    if (role != scheme::Kind::Role::kNode || !within_limits_) return;
     const Field object(manifest.object, findings_);
     const Value& spec = manifest.object["spec"];
     const std::int64_t replicas = std::clamp<std::int64_t>(spec["replicas"].AsInt(1), 0, manifest::kMaxNodes);
@@ -84,7 +85,11 @@ class Checker {
       if (node.cards.empty()) {
         CheckPlainNodeSetup(node, config_, gpu_files_.values.has_value(), labels);
       } else {
-        is_set_up ? Advertise(node) : CheckNodeSetup(node, config_, gpu_files_.values.has_value(), labels);
+        if (is_set_up) {
+          Advertise(node);
+        } else {
+          CheckNodeSetup(node, config_, gpu_files_.values.has_value(), labels);
+        }
       }
     }
   }
@@ -106,7 +111,7 @@ class Checker {
     if (key.kind == "Topology") manifest::ReadTopology(object);
     if (IsPipelineKind(key.kind)) return;  // See pipelines/compiled/checks.h.
     if (workloads::IsSetKind(key.kind)) return CheckSet(object);
-    if (key.kind != "Pod" && FindKind(key.kind)->role == Kind::Role::kWorkload) CheckOwner(object);
+    if (key.kind != "Pod" && scheme::FindKind(key.kind)->role == scheme::Kind::Role::kWorkload) CheckOwner(object);
   }
 
   [[nodiscard]] bool within_limits() const { return within_limits_; }
@@ -217,7 +222,11 @@ class Checker {
     Strings others = KeysOf(policy.cohorts);
     std::int64_t members = 0;
     const auto count = [&](const Membership& of) {
-      of.parent == parent ? static_cast<void>(++members) : others.push_back(of.parent);
+      if (of.parent == parent) {
+        ++members;
+      } else {
+        others.push_back(of.parent);
+      }
     };
     for (const auto& [key, queue] : policy.cluster_queues) count(queue.membership);
     for (const auto& [key, cohort] : policy.cohorts) count(cohort.membership);
@@ -232,8 +241,8 @@ class Checker {
     CheckFlavorNames(object, "nobody can use this quota, since ");
     const Field parent = object["spec"][object["spec"]["parent"] ? "parent" : "parentName"];
     CheckParentName(parent);
-    const std::string why = policy.WhyBroken(name);
-    if (!why.empty() && why.find(" is broken: ") == std::string::npos) parent.Error(why);
+    const std::string why = policy.WhyBroken(name, false);
+    if (!why.empty()) parent.Error(why);
   }
 
   void CheckClusterQueue(const Field& object) const {
@@ -285,6 +294,8 @@ class Checker {
     if (!pod.priority_class.empty() && !pod.priority) {
       warn_unless(object["spec"]["priorityClassName"], catalog_.FindPriority("PriorityClass", pod.priority_class));
     }
+    if (const std::string why = manifest::WhyGpusCannotBeGiven(catalog_.Resolve(pod, ns).demand); !why.empty())
+      annotations.Warn(why);
     CheckOffered(object, nodes_, gpu_files_.values ? &config_ : nullptr);
     const auto has_cards = [](const Node& node) { return !node.cards.empty(); };
     if (pod.gpu_request.link == Link::kNvLink && std::ranges::any_of(nodes_, has_cards) &&

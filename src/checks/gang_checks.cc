@@ -55,12 +55,12 @@ void CheckGang(const std::vector<workloads::GangRole>& roles, const std::vector<
     with_gpus.push_back(pod);
     gpu_pods += count;
   }
-  for (const auto& [topology_request, party] : pod_set_groups) {
-    const Field annotations = Field(*party.second, findings)["metadata"]["annotations"];
+  for (const auto& [topology_request, group] : pod_set_groups) {
+    const Field annotations = Field(*group.second, findings)["metadata"]["annotations"];
     CheckLevels(annotations, topology_request, nodes, policy);
-    if (!topology_request.slices.empty() && party.first % topology_request.slices.front().size != 0) {
+    if (!topology_request.slices.empty() && group.first % topology_request.slices.front().size != 0) {
       annotations.Error(fmt::format("{} do not make whole slices of {}; choose a size that divides them",
-                                    Count(party.first, "pod"), topology_request.slices.front().size));
+                                    Count(group.first, "pod"), topology_request.slices.front().size));
     }
   }
   if (gpu_pods < 2 || on_one_server || (!nodes.empty() && std::ranges::none_of(nodes, workloads::HasRdma))) return;

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "api/field.h"
+#include "api/pipeline_kinds.h"
 #include "document/encoding.h"
 #include "document/limits.h"
 #include "document/yaml.h"
 #include "manifest/core/metadata.h"
 #include "manifest/nvidia/operator_values.h"
 #include "notebooks/form.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 
 namespace berth::checks {
@@ -20,11 +22,11 @@ std::string GroupOf(const std::string& api_version) {
 }
 
 // The kind, if berth reads it. Others' kinds can share a name with ours, as Volcano's Job does.
-const Kind* Identify(const Field& object) {
+const scheme::Kind* Identify(const Field& object) {
   const std::string name = object["kind"].Text();
   const std::string version = object["apiVersion"].Text();
   Strings affinity_filter;
-  for (const Kind& kind : Kinds()) {
+  for (const scheme::Kind& kind : scheme::Kinds()) {
     const Strings versions = Words(kind.api_versions);
     if (kind.name == name && Contains(versions, version)) return &kind;
     const bool same_group = std::ranges::count(versions, GroupOf(version), GroupOf) > 0;
@@ -71,6 +73,36 @@ size_t CountValues(const Value& value) {
   return count;
 }
 
+bool IsCompiledPipeline(const Value& document) {
+  return !document["pipelineSpec"].is_null() || document["root"].is_map() || document["pipelineInfo"].is_map() ||
+         document["deploymentSpec"].is_map();
+}
+
+bool IsPlatformSection(const Value& document) {
+  return !document["platforms"].is_null() && document.keys().size() == 1;
+}
+
+// Each document is read as its own tools read it. mig-parted allows a repeated key, and Kubeflow's compiler writes with
+// PyYAML.
+Parsed<std::vector<Value>> ParseInItsDialect(std::string_view text, Findings& findings) {
+  const auto is_mig_parted = [](const Value& document) { return !document["mig-configs"].is_null(); };
+  const auto is_from_python = [](const Value& document) {
+    return document["kind"].is_null() ? IsCompiledPipeline(document) || IsPlatformSection(document)
+                                      : document["kind"].text() == kRunKind;
+  };
+  std::vector<SyntaxError> repeats;
+  auto documents = ParseYaml(text, &repeats);
+  if (!documents) return documents;
+  if (!repeats.empty() && std::ranges::none_of(*documents, is_mig_parted)) return ParseYaml(text);
+  for (const SyntaxError& repeat : repeats) findings.Add(Level::kWarning, repeat.position, repeat.message);
+  if (std::ranges::none_of(*documents, is_from_python)) return documents;
+  auto as_python = ParsePythonYaml(text);
+  for (size_t i = 0; as_python && i < std::min(documents->size(), as_python->size()); ++i) {
+    if (!is_from_python((*documents)[i])) (*as_python)[i] = std::move((*documents)[i]);
+  }
+  return as_python;
+}
+
 class Loader {
  public:
   Loader(const std::string& default_namespace, Findings& findings)
@@ -80,12 +112,7 @@ class Loader {
     if (values_ > kMaxValues) return;
     file_ = source.name;
     findings_.SetFile(file_);
-    const bool is_mig_parted =
-        source.text.starts_with("mig-configs:") || source.text.find("\nmig-configs:") != std::string::npos;
-    const bool has_pipeline = ToUtf8(source.text).find(" executorLabel: ") != std::string::npos;
-    auto documents = is_mig_parted  ? manifest::ParseLeniently(source.text, findings_)
-                     : has_pipeline ? ParsePythonYaml(source.text)
-                                    : ParseYaml(source.text);
+    auto documents = ParseInItsDialect(source.text, findings_);
     for (size_t i = 0; documents && i < documents->size(); ++i) values_ += CountValues((*documents)[i]);
     if (values_ > kMaxValues)
       documents = tl::unexpected(SyntaxError{
@@ -147,8 +174,8 @@ class Loader {
                               : fmt::format("{} is missing; add it", missing));
     }
     const std::int64_t errors = findings_.errors_reported();
-    const Kind* kind = Identify(object);
-    if (kind != nullptr && (kind->role != Kind::Role::kGpuConfig || manifest::IsGpuConfigMap(document))) {
+    const scheme::Kind* kind = Identify(object);
+    if (kind != nullptr && (kind->role != scheme::Kind::Role::kGpuConfig || manifest::IsGpuConfigMap(document))) {
       Keep(*kind, std::move(document));
     } else if (findings_.errors_reported() == errors) {
       loaded_.skipped.push_back({file_, std::move(document)});
@@ -159,7 +186,7 @@ class Loader {
   // The compiler writes the platforms as a second document; its JSON has both in one.
   bool AddPartOfPipeline(Value& document) {
     std::vector<Manifest>& pipelines = loaded_.pipelines;
-    if (!document["platforms"].is_null() && document.keys().size() == 1) {
+    if (IsPlatformSection(document)) {
       const bool follows =
           !pipelines.empty() && pipelines.back().file == file_ && pipelines.back().object["platforms"].is_null();
       if (follows) pipelines.back().object.At("platforms") = document["platforms"];
@@ -168,9 +195,7 @@ class Loader {
       return true;
     }
     const bool is_wrapped = !document["pipelineSpec"].is_null();
-    if (!is_wrapped &&
-        !(document["root"].is_map() || document["pipelineInfo"].is_map() || document["deploymentSpec"].is_map()))
-      return false;
+    if (!IsCompiledPipeline(document)) return false;
     Value& spec = pipelines.emplace_back(Manifest{file_, Value::Map()}).object;
     spec.set_position(document.position());
     if (const Value& platforms = document["platformSpec"]["platforms"]; is_wrapped && !platforms.is_null())
@@ -197,15 +222,15 @@ class Loader {
     }
   }
 
-  void Keep(const Kind& kind, Value document) {
+  void Keep(const scheme::Kind& kind, Value document) {
     // As in the Operator's own source.
     if (document["metadata"]["namespace"].text() == "FILLED BY THE OPERATOR")
       document.At("metadata").Erase("namespace");
     const Field object(document, findings_);
     object.Expect(kind.name.ends_with("PriorityClass")
                       ? "apiVersion kind metadata value globalDefault description preemptionPolicy"
-                  : kind.role == Kind::Role::kGpuConfig ? "apiVersion kind metadata data binaryData immutable"
-                                                        : "apiVersion kind metadata spec status");
+                  : kind.role == scheme::Kind::Role::kGpuConfig ? "apiVersion kind metadata data binaryData immutable"
+                                                                : "apiVersion kind metadata spec status");
     manifest::CheckMetadata(object["metadata"]);
     if (!CheckIdentity(object["metadata"])) return;
     if (!kind.namespaced) {

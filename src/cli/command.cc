@@ -109,13 +109,16 @@ int RunCommand(const Command& command, const Strings& words) {
   });
   if (status) return *status;
   const Error& error = status.error();
-  Tell(error.wrong_call ? fmt::format("{}\nUsage: berth {} {}", error.message, command.name, command.usage)
-                        : error.message);
+  Tell(error.code == ErrorCode::kWrongCall
+           ? fmt::format("{}\nUsage: berth {} {}", error.message, command.name, command.usage)
+           : error.message);
   if (command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand) return runtime::kBerthFailed;
-  return error.wrong_call ? kWrongCall : kRefused;
+  return error.code == ErrorCode::kWrongCall ? kWrongCall : kRefused;
 }
 
-tl::unexpected<Error> WrongCall(std::string_view message) { return tl::unexpected(Error{std::string(message), true}); }
+tl::unexpected<Error> WrongCall(std::string_view message) {
+  return tl::unexpected(Error{std::string(message), ErrorCode::kWrongCall});
+}
 
 void Print(std::string_view text) {
   if (const Status written = WriteAll(STDOUT_FILENO, text); !written) {

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "client/notebooks.h"
 #include "report/chart.h"
 
@@ -45,16 +45,16 @@ void ShowLink(const Arguments& arguments, const std::string& link) {
   posix_spawn(nullptr, opener->c_str(), nullptr, &attributes, PointersTo(words).data(), environ);
 }
 
-Status ServeOwnDashboard(const Arguments& arguments, client::RemoteCluster& cluster,
-                         const std::function<Result<std::string>(dashboard::Dashboard&, dashboard::Backend&,
+Status ServeOwnDashboard(const Arguments& arguments, client::KubeBackend& cluster,
+                         const std::function<Result<std::string>(dashboard::Dashboard&, dashboard::Connector&,
                                                                  const dashboard::Visitor&)>& link) {
-  const dashboard::Visitor visitor{.name = BERTH_TRY(client::FetchUserName(cluster))};
+  const dashboard::Visitor visitor{.name = BERTH_TRY(cluster.FetchUserName())};
   const Fd stop = WatchSignals({SIGINT, SIGTERM});
-  auto owned = dashboard::ClusterBackend(cluster.api().session().config(), false);
-  dashboard::Backend& backend = *owned;
+  auto owned = dashboard::ClusterConnector(cluster.api().session().config(), false);
+  dashboard::Connector& connector = *owned;
   const auto dashboard =
       BERTH_TRY(dashboard::Dashboard::Open(BERTH_TRY(DashboardOptionsOf(arguments)), std::move(owned)));
-  ShowLink(arguments, BERTH_TRY(link(*dashboard, backend, visitor)));
+  ShowLink(arguments, BERTH_TRY(link(*dashboard, connector, visitor)));
   Tell(fmt::format("serving this as {}, until Ctrl-C", visitor.name));
   AwaitSignal(stop);
   return {};

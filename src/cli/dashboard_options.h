@@ -23,8 +23,8 @@ Result<dashboard::DashboardOptions> DashboardOptionsOf(const Arguments& argument
 void ShowLink(const Arguments& arguments, const std::string& link);
 
 // Serves the kubeconfig's cluster to its own user until Ctrl-C. `link` gives what to show first.
-Status ServeOwnDashboard(const Arguments& arguments, client::RemoteCluster& cluster,
-                         const std::function<Result<std::string>(dashboard::Dashboard&, dashboard::Backend&,
+Status ServeOwnDashboard(const Arguments& arguments, client::KubeBackend& cluster,
+                         const std::function<Result<std::string>(dashboard::Dashboard&, dashboard::Connector&,
                                                                  const dashboard::Visitor&)>& link);
 // `signals` is from WatchSignals().
 void AwaitSignal(const Fd& signals);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 namespace berth::client {
-class RemoteCluster;
+class KubeBackend;
 }
 
 namespace berth::cli {
@@ -27,6 +27,6 @@ Observations ExamineMachine(const std::string& state_folder, bool simulates);
 Observations TryGpus();
 // Whether podman can give these cards to a container.
 Observation ExamineCdi(const Strings& devices);
-Observations ExamineCluster(client::RemoteCluster& cluster);
+Observations ExamineCluster(client::KubeBackend& cluster);
 
 }  // namespace berth::cli

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/doctor.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 
 namespace berth::cli {
 namespace {
@@ -62,7 +62,7 @@ Observation OfNamespaces(const std::vector<Value>& namespaces) {
   return {"", kNote, "none is opted in; label yours berth.dev/managed=true, unless the chart has allNamespaces"};
 }
 
-void AddBerth(client::RemoteCluster& cluster, Observations& seen) {
+void AddBerth(client::KubeBackend& cluster, Observations& seen) {
   const kube::ApiReply chart =
       cluster.api().Exchange({.path = kube::PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
   if (chart.status == 404) {
@@ -74,7 +74,7 @@ void AddBerth(client::RemoteCluster& cluster, Observations& seen) {
   const auto controller = cluster.AskController("top");
   seen.push_back(
       {"controller", controller ? kOk : kProblem, controller ? "it answers" : controller.error().message + look});
-  const auto monitor = cluster.Call(Value::Map({{"op", "use"}, {"namespace", ""}}));
+  const auto monitor = cluster.Call(UseRequest{});
   seen.push_back({"monitor", monitor ? kOk : kNote, monitor ? "it answers" : monitor.error().message + look});
   seen.push_back(OfAll(cluster.api(), "namespaces", "Namespace", OfNamespaces));
   seen.push_back(OfAll(cluster.api(), "agents", "GpuNode", OfAgents));
@@ -82,7 +82,7 @@ void AddBerth(client::RemoteCluster& cluster, Observations& seen) {
 
 }  // namespace
 
-Observations ExamineCluster(client::RemoteCluster& cluster) {
+Observations ExamineCluster(client::KubeBackend& cluster) {
   const auto version = cluster.api().Call({.path = "/version", .timeout = Seconds(10)});
   Observations seen{OfVersion(version)};
   if (!version) return seen;

@@ -88,8 +88,11 @@ Result<Outcome> Search(FabricTrials& trials, std::vector<nettest::Bisection> sea
     std::vector<report::JudgedRun> results = BERTH_TRY(trials.Run(sets, baseline));
     for (size_t i = 0; i < results.size(); ++i) {
       const nettest::Verdict& verdict = results[i].verdict;
-      verdict.kind == nettest::Verdict::Kind::kUnjudged ? static_cast<void>(unjudged.insert(askers[i]))
-                                                        : askers[i]->Record(sets[i], !verdict.is_bad());
+      if (verdict.kind == nettest::Verdict::Kind::kUnjudged) {
+        unjudged.insert(askers[i]);
+      } else {
+        askers[i]->Record(sets[i], !verdict.is_bad());
+      }
       results[i].source = std::to_string(outcome.rounds);
       outcome.runs.push_back(std::move(results[i]));
     }
@@ -104,23 +107,20 @@ Result<Outcome> Search(FabricTrials& trials, std::vector<nettest::Bisection> sea
 }
 
 Status Quarantine(client::Client& client, const Nodes& nodes, const Outcome& outcome) {
-  const auto label = [&](const std::string& name, const char* part, const Value& change) {
-    return client.Call(Value::Map({{"op", "label"},
-                                   {"overwrite", true},
-                                   {"targets", Value::List({TargetOf({"Node", "", name})})},
-                                   {part, change}}));
+  const auto label = [&](const std::string& name, StringMap set, Strings remove) {
+    return client.Call(LabelRequest{{Selection::Of({"Node", "", name})}, std::move(set), std::move(remove), true});
   };
   for (const std::string& name : outcome.alone)
     Tell(fmt::format("{} was tested alone, which says nothing of the network, so its label stays; name a good node too",
                      name));
   for (const std::string& name : outcome.slow) {
     if (Contains(outcome.alone, name)) continue;
-    BERTH_TRY(label(name, "set", Value::Map({{kFabricLabel, kSlow}})));
+    BERTH_TRY(label(name, {{kFabricLabel, kSlow}}, {}));
     Tell(fmt::format("gangs now keep off {0}; `berth label node/{0} {1}-` ends that", name, kFabricLabel));
   }
   for (const std::string& name : outcome.good) {
     if (!nodes.at(name).labels.contains(kFabricLabel) || Contains(outcome.alone, name)) continue;
-    BERTH_TRY(label(name, "remove", Value::List({kFabricLabel})));
+    BERTH_TRY(label(name, {}, {kFabricLabel}));
     Tell(fmt::format("gangs may use {} again", name));
   }
   return {};

@@ -75,11 +75,10 @@ Result<Value> FabricTrials::Submit(const Strings& set) {
   arguments.options["gpus"] = {std::to_string(GpusOf(set))};
   arguments.options["grace"] = {"5s"};
   arguments.options.try_emplace("time", Strings{"10m"});
-  Value request = BERTH_TRY(SubmitRequest(arguments));
-  Confine(request.At("job").At("spec").At("template"), set);
+  SubmitJobRequest request = BERTH_TRY(RequestFromFlags(arguments));
+  Confine(request.job.At("spec").At("template"), set);
   if (needs_key)
-    request.At("secret").At("BERTH_SSH_KEY") =
-        BERTH_TRY(controller::MakeCertificate(nullptr, {}, SystemClock().Now(), {})).key;
+    request.secret["BERTH_SSH_KEY"] = BERTH_TRY(controller::MakeCertificate(nullptr, {}, SystemClock().Now(), {})).key;
   Value entry = BERTH_TRY(SubmitJob(client_, arguments, std::move(request)));
   for (const std::string& warning : entry["warnings"].AsStrings()) TellOnce(warning);
   return entry;

@@ -2,7 +2,7 @@
 
 #include "cli/cluster_logs.h"
 #include "cli/server_logs.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "workloads/torchrun_job.h"
 
 namespace berth::cli {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "document/json.h"
 #include "document/limits.h"
 #include "document/yaml.h"

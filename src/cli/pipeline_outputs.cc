@@ -4,7 +4,7 @@
 #include "base/event_loop.h"
 #include "cli/artifact_stream.h"
 #include "cli/options.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "client/pipelines.h"
 #include "dashboard/port_forward.h"
 #include "document/json.h"
@@ -168,7 +168,11 @@ Status ShowOutputs(const Arguments& arguments, client::Client& client, const Obj
   }
   if (!IsOver(seen.object)) Tell(run.Title() + " is still running");
   if (PrintStructured(arguments, Value::Map({{"outputs", Value::List(outputs)}}))) return {};
-  outputs.empty() ? Tell("no step has given any outputs") : Print(FormatOutputs(outputs));
+  if (outputs.empty()) {
+    Tell("no step has given any outputs");
+  } else {
+    Print(FormatOutputs(outputs));
+  }
   return {};
 }
 

@@ -18,7 +18,11 @@ void ProgressMeter::Show(std::int64_t done) {
   if (now < next_) return;
   const std::string line = fmt::format("{}: {} of {} ({}%)", title_, done, Count(total_, "job"), 100 * done / total_);
   on_screen_ = isatty(STDERR_FILENO) != 0;
-  on_screen_ ? static_cast<void>(WriteAll(STDERR_FILENO, std::string(kClearLine) + line)) : Tell(line);
+  if (on_screen_) {
+    WriteAll(STDERR_FILENO, std::string(kClearLine) + line);
+  } else {
+    Tell(line);
+  }
   next_ = now + (on_screen_ ? Duration(100) : Seconds(5));
 }
 

@@ -26,8 +26,7 @@ Status ServerLogs::Open(const Value& pod) {
 Status ServerLogs::OpenRun(const Value& pod, std::int64_t run) {
   const ObjectKey key = KeyOf(pod);
   client::Client client = BERTH_TRY(client::Client::Connect(address_));
-  Log log{runtime::LogReader(BERTH_TRY(
-      client.CallForFile(Value::Map({{"op", "log"}, {"namespace", key.ns}, {"name", key.name}, {"run", run}}))))};
+  Log log{runtime::LogReader(BERTH_TRY(client.CallForFile(LogRequest{key.ns, key.name, run})))};
   log.prefix = style_.PrefixOf(pod);
   if (!style_.container.empty()) {
     Findings ignored;

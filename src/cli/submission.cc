@@ -13,7 +13,7 @@
 
 namespace berth::cli {
 
-Result<Value> CallerContext() {
+Result<CallerContext> CurrentCallerContext() {
   std::array<char, PATH_MAX> folder{};
   if (getcwd(folder.data(), folder.size()) == nullptr) return FailErrno("cannot tell the current folder");
   StringMap environment;
@@ -24,36 +24,34 @@ Result<Value> CallerContext() {
   }
   const mode_t mask = umask(0);
   umask(mask);
-  return Value::Map({{"folder", folder.data()}, {"environment", Value::Of(environment)}, {"umask", mask}});
+  return CallerContext{folder.data(), std::move(environment), mask};
 }
 
-Result<Value> SubmitRequest(const Arguments& arguments) {
-  Value request = BERTH_TRY(CallerContext());
-  request.At("op") = "submit";
-  request.At("namespace") = BERTH_TRY(NamespaceOf(arguments));
-  Value job = BERTH_TRY(JobFromFlags(arguments, request["folder"].text()));
-  request.At("job") = std::move(job);
+Result<SubmitJobRequest> RequestFromFlags(const Arguments& arguments) {
+  SubmitJobRequest request{.ns = BERTH_TRY(NamespaceOf(arguments))};
+  request.caller = BERTH_TRY(CurrentCallerContext());
+  request.job = BERTH_TRY(JobFromFlags(arguments, request.caller.folder));
   return request;
 }
 
 Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint) {
   client::Client client = BERTH_TRY(client::Client::Connect(address));
-  Value target = TargetOf(job);
-  target.At("ignoreMissing") = true;
-  BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"interrupt", by_sigint}, {"targets", Value::List({target})}})));
+  Selection target = Selection::Of(job);
+  target.ignore_missing = true;
+  BERTH_TRY(client.Call(DeleteRequest{.targets = {target}, .interrupt = by_sigint}));
   return {};
 }
 
-Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Value request) {
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request) {
   if (!client.address().cluster) {
     for (const char* flag : {"volume", "secret"}) {
       if (arguments.Has(flag))
         return Fail("--{} is for a cluster; on one server a job has your files and your environment", flag);
     }
     if (std::string folder = arguments.Get("checkpoint"); !folder.empty() && folder.find("://") == std::string::npos) {
-      if (!folder.starts_with('/')) folder.insert(0, request["folder"].text() + "/");
+      if (!folder.starts_with('/')) folder.insert(0, request.caller.folder + "/");
       BERTH_TRY(MakeFolder(folder, 0777));
-      Annotate(request.At("job"), kCheckpointAnnotation, folder);
+      Annotate(request.job, kCheckpointAnnotation, folder);
     }
   } else if (const auto place = manifest::ParseCheckpoint(arguments.Get("checkpoint"));
              !place && arguments.Has("checkpoint")) {
@@ -62,8 +60,7 @@ Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Valu
   Value submitted = BERTH_TRY(client.Call(request));
   Strings warnings = submitted["warnings"].AsStrings();
   for (std::string& warning : warnings) {
-    warning.erase(0, warning.starts_with("berth: ") ? warning.find(' ') + 1 : 0);
-    if (!warning.starts_with("for RDMA")) warning.insert(0, "warning: ");
+    if (!warning.starts_with(kNotePrefix)) warning.insert(0, "warning: ");
   }
   if (arguments.Has("image") && !submitted["runsImages"].IsTrue())
     warnings.emplace_back(

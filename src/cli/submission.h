@@ -7,13 +7,11 @@
 
 namespace berth::cli {
 
-// The folder, environment and umask of this process, as a request has them.
-Result<Value> CallerContext();
-// With the Job under "job".
-Result<Value> SubmitRequest(const Arguments& arguments);
+Result<CallerContext> CurrentCallerContext();
+Result<SubmitJobRequest> RequestFromFlags(const Arguments& arguments);
 
 // Returns the Job's entry, with "warnings" that are ready to be told.
-Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Value request);
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request);
 
 Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint = false);
 

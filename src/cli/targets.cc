@@ -4,19 +4,20 @@
 #include "client/pipelines.h"
 #include "client/watch.h"
 #include "model/selector.h"
+#include "scheme/kinds.h"
 
 namespace berth::cli {
 namespace {
 
 Result<std::string> KindNamed(std::string_view word) {
-  const auto kind = ParseKind(word);
+  const auto kind = scheme::ParseKind(word);
   if (!kind) return WrongCall(kind.error().message);
   return std::string((*kind)->name);
 }
 
 }  // namespace
 
-Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
+Result<std::vector<Selection>> TargetsInFiles(const Arguments& arguments) {
   if (arguments.Has("selector")) return WrongCall("-l does not go with -f");
   Findings findings;
   const Loaded loaded = checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings);
@@ -24,25 +25,19 @@ Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments) {
     PrintFindings(findings.Lines());
     return Fail("nothing was done, since the files have errors");
   }
-  std::vector<Value> targets;
+  std::vector<Selection> targets;
   for (const Manifest& manifest : loaded.manifests) {
     const ObjectKey key = KeyOf(manifest.object);
     if (key.name.empty())
       return Fail("{} has a {} with only generateName; give its name instead", manifest.file, key.kind);
-    targets.push_back(TargetOf(key));
+    targets.push_back(Selection::Of(key));
   }
   if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
   if (targets.empty()) return Fail("the files hold no objects that berth uses");
   return targets;
 }
 
-Value TargetOf(const ObjectKey& key) {
-  Value target = Value::Map({{"kind", key.kind}, {"namespace", key.ns}});
-  if (!key.name.empty()) target.At("names").Append(key.name);
-  return target;
-}
-
-Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const Strings& words) {
+Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const Strings& words) {
   if (words.empty()) return WrongCall("say which objects, as in `jobs` or `job/train`");
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
   const bool slashed = words.front().find('/') != std::string::npos;
@@ -52,41 +47,37 @@ Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const String
       (arguments.Has("selector") || arguments.Has("all") || arguments.Has("all-namespaces"))) {
     return WrongCall("names do not go with -l, -A or --all");
   }
-  std::vector<Value> targets;
+  std::vector<Selection> targets;
   if (!slashed && words.size() == 1) {
     for (const std::string& word :
          Split(words.front() == "all" ? "runs,notebooks,deployments,jobs,pods" : words.front(), ',')) {
-      targets.push_back(TargetOf({BERTH_TRY(KindNamed(word)), arguments.Has("all-namespaces") ? "" : ns, ""}));
-      targets.back().At("selector") = arguments.Get("selector");
+      targets.push_back({BERTH_TRY(KindNamed(word)), arguments.Has("all-namespaces") ? "" : ns});
+      targets.back().selector = arguments.Get("selector");
       // As with kubectl, a cluster's `all` has no custom kinds, which may be Kubeflow's.
-      if (words.front() == "all" && (word == "notebooks" || word == "runs")) targets.back().At("serverOnly") = true;
+      if (words.front() == "all" && (word == "notebooks" || word == "runs")) targets.back().server_only = true;
     }
     return targets;
   }
   for (size_t i = slashed ? 0 : 1; i < words.size(); ++i) {
     const Strings parts = slashed ? Split(words[i], '/') : Strings{words.front(), words[i]};
     if (parts.size() != 2 || parts[1].empty()) return WrongCall(fmt::format("{} is not KIND/NAME", Quoted(words[i])));
-    targets.push_back(TargetOf({BERTH_TRY(KindNamed(parts[0])), ns, parts[1]}));
+    targets.push_back(Selection::Of({BERTH_TRY(KindNamed(parts[0])), ns, parts[1]}));
   }
   return targets;
 }
 
-Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words) {
+Result<std::vector<Selection>> ParseExactTargets(const Arguments& arguments, const Strings& words) {
   if (arguments.Has("filename")) return TargetsInFiles(arguments);
-  std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, words));
-  if (targets.front()["names"].is_null() && !arguments.Has("all") && Trim(arguments.Get("selector")).empty()) {
+  std::vector<Selection> targets = BERTH_TRY(ParseTargets(arguments, words));
+  if (targets.front().names.empty() && !arguments.Has("all") && Trim(arguments.Get("selector")).empty()) {
     return WrongCall("give names, a selector with -l, or --all");
   }
   return targets;
 }
 
-Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Value>& targets) {
+Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Selection>& targets) {
   std::vector<Value> objects;
-  for (Value target : targets) {
-    target.At("op") = "get";
-    Value reply = BERTH_TRY(client.Call(target));
-    for (Value& object : reply.At("items").items()) objects.push_back(std::move(object));
-  }
+  for (const Selection& target : targets) std::ranges::move(BERTH_TRY(client.Get(target)), std::back_inserter(objects));
   return objects;
 }
 
@@ -96,13 +87,13 @@ Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments) 
   if (words.size() == 1 && !words.front().empty() && words.front().find('/') == std::string::npos) {
     const std::string ns = BERTH_TRY(NamespaceOf(arguments));
     for (const char* kind : {"Pod", "Deployment", "Notebook", kRunKind, kStepKind}) {
-      if (const auto found = FetchTargets(client, {TargetOf({kind, ns, words.front()})})) return found->front();
+      if (auto found = client.GetOne({kind, ns, words.front()})) return found;
     }
-    return BERTH_TRY(FetchTargets(client, {TargetOf({"Job", ns, words.front()})})).front();
+    return client.GetOne({"Job", ns, words.front()});
   }
-  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, words));
-  if (targets.size() != 1 || targets.front()["names"].is_null() ||
-      FindKind(targets.front()["kind"].text())->role != Kind::Role::kWorkload) {
+  const std::vector<Selection> targets = BERTH_TRY(ParseTargets(arguments, words));
+  if (targets.size() != 1 || targets.front().names.empty() ||
+      scheme::FindKind(targets.front().kind)->role != scheme::Kind::Role::kWorkload) {
     return WrongCall("name one job, deployment, notebook, run, step or pod");
   }
   return BERTH_TRY(FetchTargets(client, targets)).front();
@@ -115,7 +106,5 @@ Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& 
              client::Watch(client.address(), KeyOf(workload), UidOf(workload), client::Watch::Pods::kInclude).Next())
       .pods;
 }
-
-ObjectKey KeyIn(const Value& entry) { return {entry["kind"].text(), entry["namespace"].text(), entry["name"].text()}; }
 
 }  // namespace berth::cli

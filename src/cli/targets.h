@@ -7,22 +7,17 @@
 
 namespace berth::cli {
 
-// A target is a selection as the server takes it: kind, namespace, and names or a selector.
-Value TargetOf(const ObjectKey& key);
-Result<std::vector<Value>> ParseTargets(const Arguments& arguments, const Strings& words);
+Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const Strings& words);
 // The objects that the files of -f name.
-Result<std::vector<Value>> TargetsInFiles(const Arguments& arguments);
+Result<std::vector<Selection>> TargetsInFiles(const Arguments& arguments);
 // For commands that act: a kind alone is not enough without --all or -l. Also takes -f.
-Result<std::vector<Value>> ParseExactTargets(const Arguments& arguments, const Strings& words);
+Result<std::vector<Selection>> ParseExactTargets(const Arguments& arguments, const Strings& words);
 
-Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Value>& targets);
+Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Selection>& targets);
 
 // The one workload that the words name. A bare name is tried as each kind in turn.
 Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments);
 // The pod itself, an owner's pods, or a run's steps.
 Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload);
-
-// The key in an entry of a reply to a change.
-ObjectKey KeyIn(const Value& entry);
 
 }  // namespace berth::cli

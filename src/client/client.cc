@@ -6,13 +6,13 @@
 #include <array>
 
 #include "api/socket.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "document/json.h"
 
 namespace berth::client {
 
 Result<Value> Reply::Accepted() && {
-  if (!body["error"].is_null()) return Fail("{}", body["error"].text());
+  if (auto error = ReadError(body)) return tl::unexpected(std::move(*error));
   return std::move(body);
 }
 
@@ -23,8 +23,8 @@ Result<Client> Client::Connect(const Address& address) {
   if (!socket && errno == EACCES)
     return Fail("{}; a server that is not root serves only its own user", socket.error().message);
   if (!socket) {
-    return Fail("no server is running in {0}; start one with `berth serve{1} --state {0}`", state_folder,
-                IsFolder(state_folder + kSimulatedToolsFolder) ? " --simulate" : "");
+    return Fail(ErrorCode::kUnavailable, "no server is running in {0}; start one with `berth serve{1} --state {0}`",
+                state_folder, IsFolder(state_folder + kSimulatedToolsFolder) ? " --simulate" : "");
   }
   Channel channel(std::move(*socket), SIZE_MAX);
   // A request can hold the caller's environment, which no other user may be handed.
@@ -37,7 +37,7 @@ Result<Client> Client::Connect(const Address& address) {
 }
 
 Result<Address> AddressOfCluster(const std::string& kubeconfig, const std::string& context) {
-  return Address{.cluster = std::make_shared<RemoteCluster>(
+  return Address{.cluster = std::make_shared<KubeBackend>(
                      BERTH_TRY(kube::Session::Open(BERTH_TRY(kube::LoadKubeConfig(kubeconfig, context)))))};
 }
 
@@ -50,17 +50,15 @@ Result<Address> FindAddress(const std::string& state_folder) {
   }
   if (kube::HasKubeConfig()) return AddressOfCluster("", "");
   return Fail(
+      ErrorCode::kUnavailable,
       "no server is running; start one with `berth serve`, name its folder with --state or BERTH_STATE, or name a "
       "cluster with --kubeconfig");
 }
 
-Status Client::Send(const Value& request, std::vector<Fd> files) {
-  Message message{ToJson(request), std::move(files)};
-  if (!address_.visitor.empty()) {
-    Value signed_request = request;
-    signed_request.At("as") = address_.visitor;
-    message.payload = ToJson(signed_request);
-  }
+Status Client::Send(const SocketRequest& request, std::vector<Fd> files) {
+  Value json = WriteRequest(request);
+  if (!address_.visitor.empty()) json.At("as") = address_.visitor;
+  Message message{ToJson(json), std::move(files)};
   if (message.payload.size() > kMaxRequestBytes) {
     return Fail("the request is over the limit of {} MiB; send it in parts", kMaxRequestBytes / kMebibyte);
   }
@@ -79,24 +77,33 @@ Result<std::optional<Reply>> Client::Receive(int timeout_ms, int other_fd) {
     poll(watched.data(), watched.size(), timeout_ms);
     if (watched[0].revents == 0) return std::nullopt;
     auto received = channel_->Receive();
-    if (!received) return Fail("the server went away before it answered");
+    if (!received) return Fail(ErrorCode::kUnavailable, "the server went away before it answered");
     if (std::optional<Message>& message = *received)
       return Reply{BERTH_TRY(ParseJson(message->payload)), std::move(message->fds)};
   }
 }
 
-Result<Reply> Client::Exchange(const Value& request) {
+Result<Reply> Client::Exchange(const SocketRequest& request) {
   BERTH_TRY(Send(request));
   while (true) {
     if (auto reply = BERTH_TRY(Receive(-1))) return std::move(*reply);
   }
 }
 
-Result<Value> Client::Call(const Value& request) {
-  return address_.cluster ? address_.cluster->Call(request) : BERTH_TRY(Exchange(request)).Accepted();
+Result<Value> Client::CallServer(const SocketRequest& request) { return BERTH_TRY(Exchange(request)).Accepted(); }
+
+Result<Value> Client::Call(const Request& request) {
+  return address_.cluster ? address_.cluster->Call(request) : CallServer(request);
 }
 
-Result<Fd> Client::CallForFile(const Value& request) {
+Result<std::vector<Value>> Client::Get(Selection selection) {
+  Value reply = BERTH_TRY(Call(GetRequest{std::move(selection)}));
+  return std::move(reply.At("items").items());
+}
+
+Result<Value> Client::GetOne(const ObjectKey& key) { return BERTH_TRY(Get(Selection::Of(key))).front(); }
+
+Result<Fd> Client::CallForFile(const SocketRequest& request) {
   Reply reply = BERTH_TRY(Exchange(request));
   std::vector<Fd> files = std::move(reply.files);
   BERTH_TRY(std::move(reply).Accepted());

@@ -1,4 +1,4 @@
-// A connection to a server on this machine, or to a cluster that stands in for one.
+// A connection to a back end: to `berth serve` over its socket, or to a Kubernetes cluster.
 #pragma once
 
 #include <memory>
@@ -6,18 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "api/requests.h"
 #include "base/channel.h"
-#include "base/clock.h"
-#include "document/value.h"
 
 namespace berth::client {
 
-class RemoteCluster;
+class KubeBackend;
 
 struct Address {
   std::string state_folder;
-  std::shared_ptr<RemoteCluster> cluster;  // In its place.
-  std::string visitor;                     // "UID:GID" of the user for whom the server's own user asks, or "".
+  std::shared_ptr<KubeBackend> cluster;  // Set in place of `state_folder`.
+  std::string visitor;                   // "UID:GID" of the user for whom the server's own user asks, or "".
 };
 
 Result<Address> AddressOfCluster(const std::string& kubeconfig, const std::string& context);
@@ -40,12 +39,15 @@ class Client {
   [[nodiscard]] const Address& address() const { return address_; }
 
   // Sends the request and waits for the reply.
-  Result<Value> Call(const Value& request);
+  Result<Value> Call(const Request& request);
+  // Objects with their live status.
+  Result<std::vector<Value>> Get(Selection selection);
+  Result<Value> GetOne(const ObjectKey& key);
 
-  // These need a server on this machine.
-  Result<Fd> CallForFile(const Value& request);
-
-  Status Send(const Value& request, std::vector<Fd> files = {});
+  // The rest need a server on this machine.
+  Result<Value> CallServer(const SocketRequest& request);
+  Result<Fd> CallForFile(const SocketRequest& request);
+  Status Send(const SocketRequest& request, std::vector<Fd> files = {});
   // Nothing if `timeout_ms` passes (-1 for never) or `other_fd` becomes readable first. Fails if the server has gone.
   Result<std::optional<Reply>> Receive(int timeout_ms, int other_fd = -1);
   [[nodiscard]] int fd() const { return channel_->fd(); }
@@ -53,7 +55,7 @@ class Client {
  private:
   Client(Address address, std::optional<Channel> channel)
       : address_(std::move(address)), channel_(std::move(channel)) {}
-  Result<Reply> Exchange(const Value& request);
+  Result<Reply> Exchange(const SocketRequest& request);
 
   Address address_;
   std::optional<Channel> channel_;

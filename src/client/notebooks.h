@@ -15,14 +15,7 @@ Result<NotebookOffer> FetchOffer(Client& client, const std::string& ns);
 
 // Returns its warnings. `path` is where a server without images looks for the notebook's programs; "" for as usual.
 Result<Strings> CreateNotebook(Client& client, const std::string& ns, const Value& order, const std::string& path = "");
-// One that could not start takes the new `path`.
-Status SetNotebookStopped(Client& client, const ObjectKey& key, bool stopped, const std::string& path = "");
 // Returns a sentence on what became of the workspace, or "". With `workspace`, the notebook may be gone already.
 Result<std::string> DeleteNotebook(Client& client, const ObjectKey& key, bool workspace);
-
-// One object, with its status.
-Result<Value> FetchObject(Client& client, const ObjectKey& key);
-// As the cluster knows the caller.
-Result<std::string> FetchUserName(RemoteCluster& cluster);
 
 }  // namespace berth::client

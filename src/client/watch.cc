@@ -4,23 +4,21 @@
 
 #include <cassert>
 
-#include "client/cluster/remote_cluster.h"
+#include "api/socket.h"
+#include "client/cluster/kube_backend.h"
 #include "document/json.h"
 
 namespace berth::client {
 
 Watch::Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods)
-    : address_(std::move(address)),
-      request_(Value::Map({{"op", "watch"}, {"pods", pods == Pods::kInclude}, {"patienceMs", 2000}})) {
+    : address_(std::move(address)), request_{.pods = pods == Pods::kInclude, .patience = Seconds(2)} {
   MoveTo(key, uid);
 }
 
 void Watch::MoveTo(const ObjectKey& key, const std::string& uid) {
   assert(!asked_);
-  request_.At("kind") = key.kind;
-  request_.At("namespace") = key.ns;
-  request_.At("name") = key.name;
-  request_.At("uid") = uid;
+  request_.key = key;
+  request_.uid = uid;
   next_look_ = {};
 }
 
@@ -29,7 +27,7 @@ Result<std::optional<Reply>> Watch::Look(Duration timeout, int other_fd) {
   pollfd other{.fd = other_fd, .events = POLLIN};
   if (poll(&other, 1, static_cast<int>(std::min(timeout, left).count())) > 0 || left > timeout) return std::nullopt;
   auto seen = address_.cluster->Look(request_);
-  if (!seen) return Reply{Value::Map({{"error", seen.error().message}})};
+  if (!seen) return Reply{WriteError(seen.error())};
   const std::string text = ToJson(seen->value_or(Value()));
   between_looks_ =
       std::exchange(last_look_, text) == text ? std::min<Duration>(between_looks_ * 5 / 4, Seconds(2)) : Duration(200);
@@ -60,7 +58,7 @@ Result<std::optional<WatchEvent>> Watch::Next(Duration timeout, int other_fd) {
   if (!reply) return std::nullopt;
   asked_ = server_is_away_ = false;
   Value body = BERTH_TRY(std::move(*reply).Accepted());
-  if (request_["uid"].text().empty()) request_.At("uid") = UidOf(body["object"]);
+  if (request_.uid.empty()) request_.uid = UidOf(body["object"]);
   return WatchEvent{std::move(body.At("object")), std::move(body.At("pods").items())};
 }
 

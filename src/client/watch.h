@@ -34,7 +34,7 @@ class Watch {
   Result<std::optional<Reply>> Look(Duration timeout, int other_fd);
 
   Address address_;
-  Value request_;
+  WatchRequest request_;
   std::optional<Client> client_;
   bool asked_ = false;
   bool server_is_away_ = false;

@@ -10,28 +10,51 @@ namespace {
 using enum CloudInstance::State;
 using Texts = std::vector<std::pair<int, std::string>>;
 
-// The numbers of fields are those of Nebius's API; the comments name them.
 net::ProtoFields Open(const std::string& message) { return net::DecodeProto(message).value_or(net::ProtoFields{}); }
 
-void AddMap(Texts& message, int field, const StringMap& map) {
-  for (const auto& [key, value] : map) message.emplace_back(field, net::EncodeProto({{1, key}, {2, value}}));
+std::string EncodeMap(int field, const StringMap& map) {
+  std::string entries;
+  for (const auto& [key, value] : map) entries += net::EncodeMapEntry(field, key, value);
+  return entries;
 }
 
-std::string Metadata(const std::string& parent, const std::string& name, const StringMap& labels) {
-  Texts metadata{{2, parent}, {3, name}};
-  AddMap(metadata, 7, labels);
-  return net::EncodeProto(metadata);
+std::string ById(const std::string& id) { return net::EncodeProto({{nebius::ById::kId, id}}); }
+
+std::string ByName(const std::string& parent, const std::string& name) {
+  using enum nebius::GetByNameRequest::Field;
+  return net::EncodeProto({{kParentId, parent}, {kName, name}});
+}
+
+std::string CreateRequest(const std::string& parent, const std::string& name, const StringMap& labels,
+                          const std::string& spec) {
+  using enum nebius::Metadata::Field;
+  const std::string metadata = net::EncodeProto({{kParentId, parent}, {kName, name}}) + EncodeMap(kLabels, labels);
+  return net::EncodeProto({{nebius::Resource::kMetadata, metadata}, {nebius::Resource::kSpec, spec}});
+}
+
+std::string EncodeTaint(const Taint& taint) {
+  using enum nebius::NodeTaint::Field;
+  const int effect = taint.effect == "NoExecute"    ? nebius::kEffectNoExecute
+                     : taint.effect == "NoSchedule" ? nebius::kEffectNoSchedule
+                                                    : nebius::kEffectPreferNoSchedule;
+  return net::EncodeProto({{kKey, taint.key}, {kValue, taint.value}}, {{kEffect, effect}});
 }
 
 // A node group or a GPU cluster.
 struct Resource {
-  explicit Resource(const net::ProtoFields& fields)
-      : id(Open(fields.First(1)).First(1)), status(Open(fields.First(3))) {
-    for (const std::string& entry : Open(fields.First(1)).All(7)) labels[Open(entry).First(1)] = Open(entry).First(2);
+  explicit Resource(const net::ProtoFields& fields) : status(Open(fields.First(nebius::Resource::kStatus))) {
+    const net::ProtoFields metadata = Open(fields.First(nebius::Resource::kMetadata));
+    id = metadata.First(nebius::Metadata::kId);
+    for (const std::string& entry : metadata.All(nebius::Metadata::kLabels))
+      labels[Open(entry).First(net::MapEntry::kKey)] = Open(entry).First(net::MapEntry::kValue);
   }
 
-  [[nodiscard]] bool is_running() const { return status.Number(1) == 2; }
-  [[nodiscard]] bool is_deleting() const { return status.Number(1) == 3; }
+  [[nodiscard]] bool is_running() const {
+    return status.Number(nebius::NodeGroupStatus::kState) == nebius::kStateRunning;
+  }
+  [[nodiscard]] bool is_deleting() const {
+    return status.Number(nebius::NodeGroupStatus::kState) == nebius::kStateDeleting;
+  }
 
   std::string id;
   net::ProtoFields status;
@@ -40,7 +63,7 @@ struct Resource {
 
 // It has finished once it has a status, which is empty after a success.
 std::optional<CloudFault> FaultOfOperation(const net::ProtoFields& operation) {
-  auto fault = FaultOfStatus(operation.First(10));
+  auto fault = FaultOfStatus(operation.First(nebius::Operation::kStatus));
   if (fault && fault->kind == CloudFault::Kind::kTransient)
     fault->kind = fault->code == kGrpcResourceExhausted ? CloudFault::Kind::kOutOfStock : CloudFault::Kind::kDenied;
   return fault;
@@ -54,16 +77,19 @@ class Nebius final : public Provider {
     CloudInstance seen{.id = machine.id, .operation = machine.operation};
     const auto operation = BERTH_TRY(FindOperation(machine));
     if (const auto fault = operation ? FaultOfOperation(*operation) : std::nullopt) return tl::unexpected(*fault);
-    if (!operation || operation->Has(10)) seen.operation.clear();
+    if (!operation || operation->Has(nebius::Operation::kStatus)) seen.operation.clear();
     const std::optional<Resource> group = BERTH_TRY(FindGroup(machine));
     if (!group && machine.id.empty()) return Create(machine);
     if (group) seen.id = group->id;
     if (machine.id.empty()) return seen;
     if (group ? group->is_deleting() : seen.operation.empty()) seen.state = kGone;
     if (!group || seen.state == kGone) return seen;
-    if (group->is_running() && group->status.Number(6) > 0) seen.state = kRunning;  // ready_node_count
-    for (const std::string& event : seen.state == kRunning ? Strings{} : group->status.All(61)) {
-      const auto fault = FaultOfStatus(Open(Open(event).First(2)).First(10));  // last_occurrence.error
+    if (group->is_running() && group->status.Number(nebius::NodeGroupStatus::kReadyNodeCount) > 0)
+      seen.state = kRunning;
+    for (const std::string& event :
+         seen.state == kRunning ? Strings{} : group->status.All(nebius::NodeGroupStatus::kEvents)) {
+      const auto fault =
+          FaultOfStatus(Open(Open(event).First(nebius::RecurrentEvent::kLastOccurrence)).First(nebius::Event::kError));
       if (fault && fault->kind != CloudFault::Kind::kTransient) return tl::unexpected(*fault);
     }
     return seen;
@@ -71,30 +97,30 @@ class Nebius final : public Provider {
 
   CloudResult<Removal> Remove(const manifest::GpuMachine& machine) override {
     const auto operation = BERTH_TRY(FindOperation(machine));
-    const bool was_pending = operation && !operation->Has(10);
+    const bool was_pending = operation && !operation->Has(nebius::Operation::kStatus);
     const std::optional<Resource> group = BERTH_TRY(FindGroup(machine));
     if (!group) return machine.id.empty() ? kUnseen : was_pending ? kChanging : kGone;
     // With no key, so that one that has failed is tried anew.
-    if (!group->is_deleting())
-      BERTH_TRY(api_.Call("mk8s", "mk8s.v1.NodeGroupService/Delete", net::EncodeProto({{1, group->id}})));
+    if (!group->is_deleting()) BERTH_TRY(api_.Call("mk8s", "mk8s.v1.NodeGroupService/Delete", ById(group->id)));
     return kChanging;
   }
 
   CloudResult<std::vector<CloudInstance>> Survey() override {
-    constexpr int kPageSize = 100;
+    using enum nebius::ListRequest::Field;
+    constexpr int kGroupsPerPage = 100;
     std::vector<CloudInstance> own;
     std::set<std::string> pages;
     for (std::string page; pages.insert(page).second;) {
-      const net::ProtoFields reply =
-          BERTH_TRY(api_.Call("mk8s", "mk8s.v1.NodeGroupService/List",
-                              net::EncodeProto({{1, Setting("clusterId")}, {3, page}}, {{2, kPageSize}})));
-      for (const std::string& item : reply.All(1)) {
+      const net::ProtoFields reply = BERTH_TRY(api_.Call(
+          "mk8s", "mk8s.v1.NodeGroupService/List",
+          net::EncodeProto({{kParentId, Setting("clusterId")}, {kPageToken, page}}, {{kPageSize, kGroupsPerPage}})));
+      for (const std::string& item : reply.All(nebius::ListResponse::kItems)) {
         const Resource group(Open(item));
         if (!IsOwn(group)) continue;
         own.push_back(TaggedInstance(group.id, group.labels));
         own.back().state = group.is_deleting() ? kGone : kRunning;
       }
-      page = reply.First(2);
+      page = reply.First(nebius::ListResponse::kNextPageToken);
     }
     return own;
   }
@@ -117,58 +143,62 @@ class Nebius final : public Provider {
 
   CloudResult<std::optional<net::ProtoFields>> FindOperation(const manifest::GpuMachine& machine) {
     if (machine.operation.empty()) return std::nullopt;
-    auto operation = api_.Call("mk8s", "common.v1.OperationService/Get", net::EncodeProto({{1, machine.operation}}));
+    auto operation = api_.Call("mk8s", "common.v1.OperationService/Get", ById(machine.operation));
     if (!operation && operation.error().code != kGrpcNotFound) return Transient(operation.error().message);
     return operation ? std::optional(std::move(*operation)) : std::nullopt;
   }
 
   CloudResult<std::optional<Resource>> FindGroup(const manifest::GpuMachine& machine) {
-    if (!machine.id.empty()) return Find("mk8s", "mk8s.v1.NodeGroupService/Get", net::EncodeProto({{1, machine.id}}));
-    return Find("mk8s", "mk8s.v1.NodeGroupService/GetByName",
-                net::EncodeProto({{1, Setting("clusterId")}, {2, machine.name}}));
+    if (!machine.id.empty()) return Find("mk8s", "mk8s.v1.NodeGroupService/Get", ById(machine.id));
+    return Find("mk8s", "mk8s.v1.NodeGroupService/GetByName", ByName(Setting("clusterId"), machine.name));
   }
 
   // Empty while it is being made.
   CloudResult<std::string> FindOrCreateGpuCluster(const manifest::GpuMachine& machine) {
     const std::string name =
         fmt::format("berth-{}-{}", machine.group->name, TokenOf(account_, machine.domain, "").substr(0, 8));
-    const std::string by_name = net::EncodeProto({{1, Setting("projectId")}, {2, name}});
+    const std::string by_name = ByName(Setting("projectId"), name);
     if (const auto found = BERTH_TRY(Find("compute", "compute.v1.GpuClusterService/GetByName", by_name)))
       return found->id;
     StringMap labels = TagsOf(account_, machine);
     labels.erase(kMachineTag);
-    const std::string request = net::EncodeProto(
-        {{1, Metadata(Setting("projectId"), name, labels)}, {2, net::EncodeProto({{1, machine.domain}})}});
+    const std::string request =
+        CreateRequest(Setting("projectId"), name, labels,
+                      net::EncodeProto({{nebius::GpuClusterSpec::kInfinibandFabric, machine.domain}}));
     const auto operation =
         api_.Call("compute", "compute.v1.GpuClusterService/Create", request, TokenOf(account_, machine.batch, name));
     if (!operation && operation.error().code != kGrpcAlreadyExists) return tl::unexpected(operation.error());
     if (const auto fault = operation ? FaultOfOperation(*operation) : std::nullopt) return tl::unexpected(*fault);
-    return operation && operation->Has(10) ? operation->First(7) : "";  // resource_id
+    return operation && operation->Has(nebius::Operation::kStatus) ? operation->First(nebius::Operation::kResourceId)
+                                                                   : "";
   }
 
   [[nodiscard]] std::string NodeTemplate(const manifest::GpuMachine& machine, const std::string& gpu_cluster,
                                          const std::string& cloud_init) const {
-    Texts metadata;
-    AddMap(metadata, 1, {{kMachineLabel, machine.name}, {kGroupLabel, machine.group->name}});
-    Texts node{{1, net::EncodeProto(metadata)},
-               {3, net::EncodeProto({{1, Setting("platform")}, {2, Setting("preset")}})}};
+    using enum nebius::NodeTemplate::Field;
+    Texts node{{kMetadata, EncodeMap(nebius::NodeMetadata::kLabels,
+                                     {{kMachineLabel, machine.name}, {kGroupLabel, machine.group->name}})},
+               {kResources, net::EncodeProto({{nebius::ResourcesSpec::kPlatform, Setting("platform")},
+                                              {nebius::ResourcesSpec::kPreset, Setting("preset")}})}};
     // Nebius takes no taint without a value. berth adds those to the node itself.
-    for (const auto& [key, value, effect] : machine.group->node.taints) {
-      if (!value.empty())
-        node.emplace_back(2, net::EncodeProto({{1, key}, {2, value}}, {{3, effect == "NoExecute"    ? 1
-                                                                           : effect == "NoSchedule" ? 2
-                                                                                                    : 3}}));
+    for (const Taint& taint : machine.group->node.taints) {
+      if (!taint.value.empty()) node.emplace_back(kTaints, EncodeTaint(taint));
     }
-    if (!gpu_cluster.empty()) node.emplace_back(4, net::EncodeProto({{1, gpu_cluster}}));
+    if (!gpu_cluster.empty())
+      node.emplace_back(kGpuCluster, net::EncodeProto({{nebius::NodeGpuCluster::kId, gpu_cluster}}));
     if (!Setting("subnetId").empty())
-      node.emplace_back(5, net::EncodeProto({{3, Setting("subnetId")}}));  // network_interfaces
-    if (!cloud_init.empty()) node.emplace_back(6, cloud_init);
-    if (const std::int64_t size = settings_["bootDiskSizeGiB"].AsInt(); size > 0)
-      node.emplace_back(9, net::EncodeProto({}, {{4, size}, {6, 1}}));  // A network SSD.
-    if (!Setting("serviceAccountId").empty()) node.emplace_back(10, Setting("serviceAccountId"));
+      node.emplace_back(kNetworkInterfaces,
+                        net::EncodeProto({{nebius::NetworkInterface::kSubnetId, Setting("subnetId")}}));
+    if (!cloud_init.empty()) node.emplace_back(kCloudInitUserData, cloud_init);
+    if (const std::int64_t size = settings_["bootDiskSizeGiB"].AsInt(); size > 0) {
+      node.emplace_back(kBootDisk, net::EncodeProto({}, {{nebius::DiskSpec::kSizeGibibytes, size},
+                                                         {nebius::DiskSpec::kType, nebius::kDiskNetworkSsd}}));
+    }
+    if (!Setting("serviceAccountId").empty()) node.emplace_back(kServiceAccountId, Setting("serviceAccountId"));
     if (!Setting("driversPreset").empty())
-      node.emplace_back(13, net::EncodeProto({{1, Setting("driversPreset")}}));  // gpu_settings
-    if (machine.group->preemptible) node.emplace_back(15, "");
+      node.emplace_back(kGpuSettings,
+                        net::EncodeProto({{nebius::GpuSettings::kDriversPreset, Setting("driversPreset")}}));
+    if (machine.group->preemptible) node.emplace_back(kPreemptible, "");
     return net::EncodeProto(node);
   }
 
@@ -177,12 +207,14 @@ class Nebius final : public Provider {
     if (machine.group->has_rdma && gpu_cluster.empty()) return CloudInstance{};
     const std::string cloud_init = BERTH_TRY(CloudInitOf(machine, outside_));
     const std::string spec =
-        net::EncodeProto({{3, NodeTemplate(machine, gpu_cluster, cloud_init)}}, {{2, 1}});  // fixed_node_count
-    const std::string request =
-        net::EncodeProto({{1, Metadata(Setting("clusterId"), machine.name, TagsOf(account_, machine))}, {2, spec}});
+        net::EncodeProto({{nebius::NodeGroupSpec::kTemplate, NodeTemplate(machine, gpu_cluster, cloud_init)}},
+                         {{nebius::NodeGroupSpec::kFixedNodeCount, 1}});
+    const std::string request = CreateRequest(Setting("clusterId"), machine.name, TagsOf(account_, machine), spec);
     auto operation =
         api_.Call("mk8s", "mk8s.v1.NodeGroupService/Create", request, TokenOf(account_, machine.name, "create"));
-    if (operation) return CloudInstance{.id = operation->First(7), .operation = operation->First(1)};
+    if (operation)
+      return CloudInstance{.id = operation->First(nebius::Operation::kResourceId),
+                           .operation = operation->First(nebius::Operation::kId)};
     CloudFault& fault = operation.error();
     if (fault.code == kGrpcAlreadyExists) return CloudInstance{};
     fault.made_nothing = fault.kind == CloudFault::Kind::kOutOfStock;

@@ -13,29 +13,30 @@ using enum CloudFault::Kind;
 
 constexpr int kUnauthenticated = 16;
 
-bool SessionStore(std::int64_t code) {
-  constexpr std::array kPassing{1, 2, 4, kGrpcResourceExhausted, 10, 13, 14};
-  return std::ranges::count(kPassing, code) > 0;
+bool IsTransientCode(std::int64_t code) {
+  constexpr std::array kTransientCodes{1, 2, 4, kGrpcResourceExhausted, 10, 13, 14};
+  return std::ranges::count(kTransientCodes, code) > 0;
 }
 
 }  // namespace
 
 std::optional<CloudFault> FaultOfStatus(const std::string& status) {
   constexpr size_t kLongest = 300;
-  constexpr int kRetryType = 30;
-  constexpr int kQuotaFailure = 141;
-  constexpr int kNotEnoughResources = 142;
+  using enum nebius::ServiceError::Field;
+  using enum nebius::RpcStatus::Field;
   const auto fields = net::DecodeProto(status);
   if (!fields) return CloudFault(kTransient, "Nebius's reply is broken");
-  const auto code = static_cast<int>(fields->Number(1));
+  const auto code = static_cast<int>(fields->Number(kCode));
   if (code == 0) return std::nullopt;
-  CloudFault fault(SessionStore(code) ? kTransient : kDenied,
-                   fmt::format("Nebius answers with code {}: {}", code, fields->First(2).substr(0, kLongest)), code);
-  for (const std::string& detail : fields->All(3)) {
+  CloudFault fault(IsTransientCode(code) ? kTransient : kDenied,
+                   fmt::format("Nebius answers with code {}: {}", code, fields->First(kMessage).substr(0, kLongest)),
+                   code);
+  for (const std::string& detail : fields->All(kDetails)) {
     const net::ProtoFields any = net::DecodeProto(detail).value_or(net::ProtoFields{});
-    if (!any.First(1).ends_with("nebius.common.v1.ServiceError")) continue;
-    const net::ProtoFields error = net::DecodeProto(any.First(2)).value_or(net::ProtoFields{});
-    if (const std::int64_t retry = error.Number(kRetryType); retry != 0) fault.kind = retry == 3 ? kDenied : kTransient;
+    if (!any.First(nebius::Any::kTypeUrl).ends_with("nebius.common.v1.ServiceError")) continue;
+    const net::ProtoFields error = net::DecodeProto(any.First(nebius::Any::kValue)).value_or(net::ProtoFields{});
+    if (const std::int64_t retry = error.Number(kRetryType); retry != 0)
+      fault.kind = retry == nebius::kRetryNothing ? kDenied : kTransient;
     if (error.Has(kQuotaFailure)) fault.kind = kDenied;
     if (error.Has(kNotEnoughResources)) fault.kind = kOutOfStock;
   }
@@ -65,9 +66,11 @@ CloudResult<net::ProtoFields> NebiusApi::Send(const char* endpoint, std::string_
                                                                 : response.error));
   if (*code != 0) {
     const auto detailed = FaultOfStatus(FromBase64(response.headers["grpc-status-details-bin"]).value_or(""));
-    return tl::unexpected(detailed ? *detailed
-                                   : *FaultOfStatus(net::EncodeProto(
-                                         {{2, net::UnescapeUrl(response.headers["grpc-message"])}}, {{1, *code}})));
+    return tl::unexpected(detailed
+                              ? *detailed
+                              : *FaultOfStatus(net::EncodeProto(
+                                    {{nebius::RpcStatus::kMessage, net::UnescapeUrl(response.headers["grpc-message"])}},
+                                    {{nebius::RpcStatus::kCode, *code}})));
   }
   auto fields = net::OpenGrpcFrame(response.body).and_then(net::DecodeProto);
   if (!fields) return Transient("Nebius's reply is broken");
@@ -89,15 +92,18 @@ CloudResult<void> NebiusApi::SignIn() {
                   {"exp", std::chrono::floor<Seconds>(now + std::chrono::minutes(5)).time_since_epoch().count()}});
   const SigningKey key = BERTH_TRY(SigningKey::Read(account["private-key"].text()));
   const std::string jwt = BERTH_TRY(MakeJwt(key, account["kid"].text(), claims));
+  using enum nebius::ExchangeTokenRequest::Field;
   const std::string urn = "urn:ietf:params:oauth:";
-  const net::ProtoFields reply = BERTH_TRY(Send("iam", "iam.v1.TokenExchangeService/Exchange",
-                                                net::EncodeProto({{1, urn + "grant-type:token-exchange"},
-                                                                  {2, urn + "token-type:access_token"},
-                                                                  {3, jwt},
-                                                                  {4, urn + "token-type:jwt"}}),
-                                                {}));
-  token_ = reply.First(1);
-  fresh_until_ = now + Seconds(std::clamp<std::int64_t>(reply.Number(4), 0, kMaxInt32) / 2);
+  const net::ProtoFields reply =
+      BERTH_TRY(Send("iam", "iam.v1.TokenExchangeService/Exchange",
+                     net::EncodeProto({{kGrantType, urn + "grant-type:token-exchange"},
+                                       {kRequestedTokenType, urn + "token-type:access_token"},
+                                       {kSubjectToken, jwt},
+                                       {kSubjectTokenType, urn + "token-type:jwt"}}),
+                     {}));
+  token_ = reply.First(nebius::CreateTokenResponse::kAccessToken);
+  fresh_until_ =
+      now + Seconds(std::clamp<std::int64_t>(reply.Number(nebius::CreateTokenResponse::kExpiresIn), 0, kMaxInt32) / 2);
   return {};
 }
 

@@ -1,6 +1,7 @@
 // gRPC calls to Nebius as a service account, with their errors sorted into kinds.
 #pragma once
 
+#include "cloud/nebius_fields.h"
 #include "cloud/provider.h"
 #include "net/protobuf.h"
 

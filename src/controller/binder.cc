@@ -139,8 +139,13 @@ void Binder::FollowUp() {
   std::erase_if(bind_groups_, [&](const std::shared_ptr<BindGroup>& bind_group) {
     const Result<bool> ready = IsReady(*bind_group);
     if (ready == false) return false;
-    for (Task& task : bind_group->tasks)
-      ready ? Bind(std::move(task)) : SendBack(task, Reason::kHeld, ready.error().message);
+    for (Task& task : bind_group->tasks) {
+      if (ready) {
+        Bind(std::move(task));
+      } else {
+        SendBack(task, Reason::kHeld, ready.error().message);
+      }
+    }
     return true;
   });
 }

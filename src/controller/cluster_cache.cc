@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "scheme/kinds.h"
+
 namespace berth::controller {
 
 ClusterCache::ClusterCache(kube::Session& session, const std::string& ns, scheduler::Scheduler::Options options,
                            Listener listener)
     : session_(session), listener_(std::move(listener)), scheduler_(std::move(options)) {
   for (const kube::ApiResource& resource : kube::ApiResources()) {
-    const Kind* kind = FindKind(resource.kind);
-    if (kind == nullptr || (kind->role != Kind::Role::kSetting && resource.kind != "NodeGroup")) continue;
+    const scheme::Kind* kind = scheme::FindKind(resource.kind);
+    if (kind == nullptr || (kind->role != scheme::Kind::Role::kSetting && resource.kind != "NodeGroup")) continue;
     reflectors_.emplace_back(
         session, resource, kube::ListScope{},
         [this, &resource](const ObjectKey& key, const Value* object) { ObserveSetting(resource, key, object); });

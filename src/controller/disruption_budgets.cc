@@ -29,7 +29,11 @@ void DisruptionBudgets::NotePod(const std::string& id) {
 }
 
 void DisruptionBudgets::Shield(const std::string& id, bool shielded) {
-  shielded ? static_cast<void>(shielded_.insert(id)) : static_cast<void>(shielded_.erase(id));
+  if (shielded) {
+    shielded_.insert(id);
+  } else {
+    shielded_.erase(id);
+  }
   due_pods_.insert(id);
 }
 

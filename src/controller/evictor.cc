@@ -46,7 +46,7 @@ void Evictor::Evict(const engine::Eviction& eviction) {
           ? RecordGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
           : "";
   if (!blame.empty()) return FailPod(eviction.pod, record->uid, fmt::format("{}; {}", blame, eviction.message));
-  Stop(eviction.pod, fmt::format("{} ({})", eviction.message, eviction.reason), false);
+  Stop(eviction.pod, {eviction.reason, eviction.message}, false);
 }
 
 // Deleted, it could exit with 0 and pass for a success. A phase that is set for it, its kubelet sets back. But past its
@@ -67,17 +67,17 @@ void Evictor::FailPod(const std::string& id, const std::string& uid, const std::
                   });
 }
 
-void Evictor::Stop(const std::string& id, const std::string& why, bool rests) {
+void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, bool rests) {
   const PodRecord* record = parts_.pod_cache.Find(id);
   if (record == nullptr || record->stage == PodRecord::Stage::kWaiting || parts_.binder.Cancel(id)) return;
   const ObjectKey key = scheduler::PodKey(id);
   const std::string uid = record->uid;
   parts_.pod_cache.NoteEviction(id, true);
-  LogInfo(fmt::format("evicting pod {}: {}", id, why));
-  const char* interruption = manifest::InterruptionReasonIn(why);
-  parts_.events.Post(key, uid, interruption != nullptr ? Events::kWarning : Events::kNormal,
-                     interruption != nullptr ? interruption : kPreempted, why);
-  parts_.jobs.Suspend(record->owner_uid, key.ns, why, rests) ? AwaitSuspension(id, uid) : EvictPod(id, uid);
+  LogInfo(fmt::format("evicting pod {}: {}", id, cause.Describe()));
+  parts_.events.Post(key, uid, cause.is_interruption() ? Events::kWarning : Events::kNormal, EventReasonOf(cause),
+                     cause.Describe());
+  if (parts_.jobs.Suspend(record->owner_uid, key.ns, cause, rests)) return AwaitSuspension(id, uid);
+  EvictPod(id, uid);
 }
 
 void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
@@ -87,7 +87,11 @@ void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
       return;
     if (!parts_.jobs.IsSuspended(record->owner_uid)) return Withdraw(id, uid, "its Job did not stay suspended");
     // A pod that its Job has stopped without was never one of its own.
-    parts_.jobs.HasStopped(record->owner_uid) ? EvictPod(id, uid) : AwaitSuspension(id, uid);
+    if (parts_.jobs.HasStopped(record->owner_uid)) {
+      EvictPod(id, uid);
+    } else {
+      AwaitSuspension(id, uid);
+    }
   });
 }
 
@@ -127,9 +131,11 @@ void Evictor::WatchOveruse(const Agents& agents) {
       if (is_due) parts_.events.Post(scheduler::PodKey(id), uid, Events::kWarning, kGpuMemoryExceeded, message);
       if (!is_due || !evict) continue;
       // To such a Job, an eviction would be no failure.
-      parts_.jobs.IsJudged(record->owner_uid)
-          ? parts_.api.Send(kube::Deleting(scheduler::PodKey(id), uid), [](const kube::ApiReply& /*reply*/) {})
-          : EvictPod(id, uid);
+      if (parts_.jobs.IsJudged(record->owner_uid)) {
+        parts_.api.Send(kube::Deleting(scheduler::PodKey(id), uid), [](const kube::ApiReply& /*reply*/) {});
+      } else {
+        EvictPod(id, uid);
+      }
     }
   }
   overuses_ = std::move(overuses);
@@ -137,6 +143,8 @@ void Evictor::WatchOveruse(const Agents& agents) {
 
 bool Evictor::IsSplit(const GangRecord& gang) const {
   if (gang.staying.empty() || std::ssize(gang.staying) >= gang.size) return false;
+  const OwnerInfo* owner = owners_.Top(parts_.pod_cache.Find(*gang.staying.begin())->owner_uid);
+  if (owner != nullptr && !workloads::RestartsWhole(owner->key.kind)) return false;
   if (gang.lost_one || gang.unbound.empty()) return gang.lost_one;
   // A pod without an owner is lost by an eviction. So its group is left alone if those that wait came later.
   const PodRecord& bound = *parts_.pod_cache.Find(*gang.staying.begin());
@@ -147,19 +155,18 @@ bool Evictor::IsSplit(const GangRecord& gang) const {
 
 void Evictor::WatchGangs() {
   std::map<std::string, Split> splits;
-  std::vector<std::pair<std::string, std::string>> overdue;
+  std::vector<std::pair<std::string, manifest::Disruption>> overdue;
   for (const auto& [name, gang] : parts_.pod_cache.gangs()) {
     if (!IsSplit(gang)) continue;
     Split& split = splits[name] = splits_[name];
     if (gang.staying.size() > split.bound) split = {Uptime(), gang.staying.size()};
     if (Uptime() < split.since + gang_timeout_) continue;
-    const std::string why = fmt::format("only {} of its gang's {} had a node after {} (GangIncomplete)",
-                                        gang.staying.size(), Count(gang.size, "pod"), FormatDuration(gang_timeout_));
-    for (const std::string& id : gang.staying) overdue.emplace_back(id, why);
+    const manifest::Disruption cause = workloads::SplitGang(std::ssize(gang.staying), gang.size, gang_timeout_);
+    for (const std::string& id : gang.staying) overdue.emplace_back(id, cause);
     splits.erase(name);
   }
   splits_ = std::move(splits);
-  for (const auto& [id, why] : overdue) Stop(id, why, true);
+  for (const auto& [id, cause] : overdue) Stop(id, cause, true);
 }
 
 }  // namespace berth::controller

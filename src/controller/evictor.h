@@ -30,7 +30,7 @@ class Evictor {
   // that counts against the owner, or "" for a free retry. See api/gpu_faults.h.
   std::string RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
   // With `rests`, its Job is resumed later each time.
-  void Stop(const std::string& id, const std::string& why, bool rests);
+  void Stop(const std::string& id, const manifest::Disruption& cause, bool rests);
   void WatchGangs();
   // Warns, and later evicts, the pods that agents find using more than their share. A Job counts that as a failure.
   void WatchOveruse(const Agents& agents);

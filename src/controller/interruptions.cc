@@ -14,32 +14,33 @@ constexpr Seconds kFaultDelay(3);
 constexpr Duration kCacheDelay(300);
 
 // A node that is back from a power cut before it was missed, or whose device plugin was not there.
-std::string DescribeNodeRestart(const Value& pod) {
+std::optional<manifest::Disruption> FindNodeRestart(const Value& pod) {
   const auto vanished = [](const Value& container) {
     const Value& end = container["state"]["terminated"];
     return end["reason"].text() == "Unknown" && end["exitCode"].AsInt() == 255;
   };
   const std::string& node = pod["spec"]["nodeName"].text();
   if (pod["status"]["reason"].text() == "UnexpectedAdmissionError")
-    return fmt::format("node {} could not give pod {} its devices ({})", node, KeyOf(pod).name, kNodeLost);
-  return std::ranges::any_of(pod["status"]["containerStatuses"].items(), vanished)
-             ? fmt::format("node {} has restarted ({})", node, kNodeLost)
-             : "";
+    return {{kNodeLost, fmt::format("node {} could not give pod {} its devices", node, KeyOf(pod).name)}};
+  if (std::ranges::none_of(pod["status"]["containerStatuses"].items(), vanished)) return std::nullopt;
+  return {{kNodeLost, fmt::format("node {} has restarted", node)}};
 }
 
-std::string DescribeDisruption(const Value& pod, const Value& condition) {
+// Takes the pod's DisruptionTarget condition.
+manifest::Disruption ReadDisruption(const Value& pod, const Value& condition) {
   const std::string& reason = condition["reason"].text();
+  const std::string& node = pod["spec"]["nodeName"].text();
   if (pod["status"]["reason"].text() == "Evicted")
-    return fmt::format("node {} evicted pod {}: {} ({})", pod["spec"]["nodeName"].text(), KeyOf(pod).name,
-                       Trim(pod["status"]["message"].text()), kNodeDrain);
+    return {kNodeDrain,
+            fmt::format("node {} evicted pod {}: {}", node, KeyOf(pod).name, Trim(pod["status"]["message"].text()))};
   const bool is_lost = reason == "DeletionByTaintManager" || reason == "DeletionByPodGC";
   const char* what = reason == "EvictionByEvictionAPI"  ? "was evicted from"
                      : reason == "TerminationByKubelet" ? "was ended by the kubelet of"
                                                         : "was removed from";
-  return fmt::format("pod {} {} node {} ({})", KeyOf(pod).name, what, pod["spec"]["nodeName"].text(),
-                     is_lost                             ? kNodeLost
-                     : reason == "PreemptionByScheduler" ? kPreempted
-                                                         : kNodeDrain);
+  return {is_lost                             ? kNodeLost
+          : reason == "PreemptionByScheduler" ? kPreempted
+                                              : kNodeDrain,
+          fmt::format("pod {} {} node {}", KeyOf(pod).name, what, node)};
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
       .owner = Owners::IdOfOwnerOf(*pod),
       .node = (*pod)["spec"]["nodeName"].text(),
       .attempt = static_cast<int>((*pod)["metadata"]["annotations"][kAttemptAnnotation].AsInt()),
-      .why = disruption != nullptr ? DescribeDisruption(*pod, *disruption) : DescribeNodeRestart(*pod),
+      .cause = disruption != nullptr ? ReadDisruption(*pod, *disruption) : FindNodeRestart(*pod),
       .may_recur = Contains({"Evicted", "UnexpectedAdmissionError"}, (*pod)["status"]["reason"].text()),
       .may_count = !(*pod)["metadata"]["finalizers"].items().empty()};
   if (disrupted.owner.empty()) return;
@@ -74,24 +75,21 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
   disrupted_pods_.push_back(std::move(disrupted));
 }
 
-std::string Interruptions::ClassifyFailure(const DisruptedPod& disrupted) {
+std::optional<manifest::Disruption> Interruptions::ClassifyFailure(const DisruptedPod& disrupted) {
   const engine::NodeState* state = parts_.scheduler.fleet().Find(disrupted.node);
-  if (!disrupted.why.empty() || state == nullptr) return disrupted.why;
+  if (disrupted.cause || state == nullptr) return disrupted.cause;
   const Node& node = *state->node;
   for (const HeldCard& held : disrupted.cards) {
     const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
     if (card == node.cards.end() || card->FaultIn(held.portion).empty()) continue;
-    if (!evictor_
-             .RecordGpuFault(disrupted.owner, NameFailure(*card, held.portion), disrupted.since,
-                             std::ssize(disrupted.cards))
-             .empty())
-      return "";
-    return fmt::format("GPU {} of {} has failed: {} ({})", card - node.cards.begin(), node.name,
-                       card->FaultIn(held.portion), kGpuFault);
+    const std::string blame = evictor_.RecordGpuFault(disrupted.owner, NameFailure(*card, held.portion),
+                                                      disrupted.since, std::ssize(disrupted.cards));
+    if (!blame.empty()) return std::nullopt;
+    return {{kGpuFault, fmt::format("GPU {} of {} has failed: {}", card - node.cards.begin(), node.name,
+                                    card->FaultIn(held.portion))}};
   }
-  return node.departure.empty()
-             ? ""
-             : fmt::format("node {} {} ({})", node.name, node.departure, node.lost ? kNodeLost : kNodeDrain);
+  if (node.departure.empty()) return std::nullopt;
+  return {{node.lost ? kNodeLost : kNodeDrain, fmt::format("node {} {}", node.name, node.departure)}};
 }
 
 // A program that saves and exits with 0 has not completed. Kubernetes does the same to the pods that it suspends.
@@ -103,9 +101,9 @@ void Interruptions::Uncount(const DisruptedPod& disrupted) const {
                   [](const kube::ApiReply& /*reply*/) {});
 }
 
-void Interruptions::Interrupt(const DisruptedPod& disrupted, const std::string& why) {
+void Interruptions::Interrupt(const DisruptedPod& disrupted, const manifest::Disruption& cause) {
   const OwnerInfo* owner = owners_.Top(disrupted.owner);
-  if (owner == nullptr || owner->attempt != disrupted.attempt) return;
+  if (owner == nullptr || owner->attempt != disrupted.attempt || !workloads::RestartsWhole(owner->key.kind)) return;
   const PodRecord* record = parts_.pod_cache.Find(disrupted.id);
   if (record != nullptr && record->uid != disrupted.uid) record = nullptr;
   const auto& gangs = parts_.pod_cache.gangs();
@@ -113,19 +111,19 @@ void Interruptions::Interrupt(const DisruptedPod& disrupted, const std::string& 
   const bool needs_it = gang != gangs.end() && std::ssize(gang->second.staying) < gang->second.size;
   if (!needs_it && !owner->spec.gang && !parts_.jobs.IsJudged(disrupted.owner)) return;
   if (disrupted.may_count) Uncount(disrupted);
-  parts_.jobs.Suspend(disrupted.owner, owner->key.ns, why, disrupted.may_recur, disrupted.node);
+  parts_.jobs.Suspend(disrupted.owner, owner->key.ns, cause, disrupted.may_recur, disrupted.node);
   const std::set<std::string> rest = needs_it ? gang->second.staying : std::set<std::string>{};
-  for (const std::string& id : rest) evictor_.Stop(id, why, false);
+  for (const std::string& id : rest) evictor_.Stop(id, cause, false);
 }
 
 void Interruptions::Step() {
   const bool acts = !parts_.scheduler.catalog().ignores_queues();
   std::erase_if(disrupted_pods_, [&](const DisruptedPod& disrupted) {
     if (Uptime() < disrupted.rests_until) return false;
-    const std::string why = acts ? ClassifyFailure(disrupted) : "";
-    if (why.empty() && disrupted.may_count) parts_.jobs.NoteFailure(disrupted.owner, disrupted.attempt, disrupted.node);
-    if (why.empty() && Uptime() < disrupted.diagnosis_due) return false;
-    if (!why.empty()) Interrupt(disrupted, why);
+    const auto cause = acts ? ClassifyFailure(disrupted) : std::nullopt;
+    if (!cause && disrupted.may_count) parts_.jobs.NoteFailure(disrupted.owner, disrupted.attempt, disrupted.node);
+    if (!cause && Uptime() < disrupted.diagnosis_due) return false;
+    if (cause) Interrupt(disrupted, *cause);
     parts_.jobs.NotePendingDiagnosis(disrupted.owner, false);
     return true;
   });
@@ -150,7 +148,9 @@ void Interruptions::ClearDeadNodes() {
       continue;
     // The engine evicts no pod that is leaving already, as it is while a failure is being judged.
     if (record.terminating && record.stage == PodRecord::Stage::kBound && parts_.jobs.IsJudged(record.owner_uid))
-      parts_.jobs.Suspend(record.owner_uid, scheduler::PodKey(id).ns, ClassifyFailure({.node = record.node}), false);
+      parts_.jobs.Suspend(record.owner_uid, scheduler::PodKey(id).ns,
+                          {kNodeLost, fmt::format("node {} {}", record.node, fleet.Find(record.node)->node->departure)},
+                          false);
     if (Uptime() >= since->second + dead_node_timeout_ && forced_at_.emplace(record.uid, Uptime()).second)
       DeleteByForce(id, record);
   }

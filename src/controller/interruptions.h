@@ -26,17 +26,17 @@ class Interruptions {
     std::vector<HeldCard> cards;
     Time since;  // When it was bound.
     int attempt = 0;
-    std::string why;         // Empty for a pod that has just failed.
-    bool may_recur = false;  // It may be the job's own doing, so it rests before its next attempt.
-    bool may_count = false;  // Its Job has yet to count it.
+    std::optional<manifest::Disruption> cause;  // Nothing for a pod that has just failed.
+    bool may_recur = false;                     // It may be the job's own doing, so it rests before its next attempt.
+    bool may_count = false;                     // Its Job has yet to count it.
     Duration diagnosis_due{};
     Duration rests_until{};
   };
 
-  // Why the pod was interrupted; "" for a failure of its own. A fault of its card is recorded against its owner.
-  std::string ClassifyFailure(const DisruptedPod& disrupted);
+  // Why the pod was interrupted; nothing for a failure of its own. A fault of its card is recorded against its owner.
+  std::optional<manifest::Disruption> ClassifyFailure(const DisruptedPod& disrupted);
   void Uncount(const DisruptedPod& disrupted) const;
-  void Interrupt(const DisruptedPod& disrupted, const std::string& why);
+  void Interrupt(const DisruptedPod& disrupted, const manifest::Disruption& cause);
   void ClearDeadNodes();
   void DeleteByForce(const std::string& id, const PodRecord& record);
 

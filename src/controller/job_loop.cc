@@ -8,12 +8,6 @@
 
 namespace berth::controller {
 
-bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns) {
-  const manifest::ResolvedPod resolved = catalog.Resolve(pod, ns);
-  const bool wants_gpus = manifest::WantsGpus(pod) || resolved.demand.cards > 0;
-  return !resolved.queue.empty() || (wants_gpus && catalog.policy().FindLocalQueue(ns, "default") != nullptr);
-}
-
 void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   const bool over = object == nullptr || HasFinished(*object) || IsBeingDeleted(*object);
   if (const auto uid = uids_.extract(key); uid && (over || jobs_.at(uid.mapped()).uid != UidOf(*object)))
@@ -26,7 +20,7 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.path = kube::PathOf(*object);
   job.version = (*object)["metadata"]["resourceVersion"].text();
   job.suspended = workloads::SuspendFlagOf(*object).IsTrue();
-  job.stopped = FindCondition(*object, "Suspended") != nullptr;
+  job.stopped = workloads::ReportsSuspended(*object);
   job.preempted = !AnnotationOf(*object, kPreemptedAnnotation).empty();
   job.failing = AnnotationOf(*object, kPreemptedAnnotation) == workloads::kFailed;
   job.ignored_failures =
@@ -35,7 +29,7 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.has_uncounted_failure &= !job.suspended;
   job.attempts = AnnotationOf(*object, kAttemptsAnnotation);
   job.externally_managed = workloads::IsExternallyManaged(*object);
-  job.held = AnnotationOf(*object, workloads::kHoldAnnotation) == "true";
+  job.held = workloads::IsHeld(*object);
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
   job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
   job.limit = ParseInt(AnnotationOf(*object, kDeadlineAnnotation));
@@ -64,7 +58,8 @@ void JobLoop::NoteSettings() {
 }
 
 void JobLoop::NotePendingDiagnosis(const std::string& uid, bool begins) {
-  begins ? static_cast<void>(pending_diagnoses_.insert(uid)) : static_cast<void>(pending_diagnoses_.extract(uid));
+  if (begins) pending_diagnoses_.insert(uid);
+  if (!begins) pending_diagnoses_.extract(uid);
   NotePodOf(uid);
 }
 
@@ -106,7 +101,8 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
   if (job.suspended) {
     // Resumed too soon, it would find its old pods ending, and count them as failed.
     const bool has_stopped = pods.empty() && (job.stopped || (!job.started && !job.preempted));
-    if (job.held || !has_stopped || !(job.preempted || (served && IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
+    if (job.held || !has_stopped ||
+        !(job.preempted || (served && workloads::IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
       return;
     workloads::SuspensionIn(patch, job.key.kind).At("suspend") = false;
     if (job.ignored_failures)
@@ -159,7 +155,7 @@ std::string JobLoop::RecordOfAttempts(const std::string& uid, const std::string&
   return ToJson(attempts);
 }
 
-bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const std::string& why, bool rests,
+bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool rests,
                       const std::string& node) {
   const auto found = jobs_.find(uid);
   if (found == jobs_.end() || found->second.externally_managed || found->second.key.ns != ns) return false;
@@ -169,21 +165,23 @@ bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const std::
   job.written_at = job.version;  // What it knows of the Job is out of date from here.
   Value patch = Value::Map({{"metadata", Value::Map({{"uid", job.uid}})}});
   workloads::SuspensionIn(patch, job.key.kind).At("suspend") = true;
-  Annotate(patch, kAttemptsAnnotation, RecordOfAttempts(uid, why, node));
+  Annotate(patch, kAttemptsAnnotation, RecordOfAttempts(uid, cause.Describe(), node));
   Annotate(patch, kPreemptedAnnotation, "true");
   Annotate(patch, kEvictionsAnnotation, std::to_string(job.evictions + 1));
-  Annotate(patch, kLastEvictionAnnotation, why);
+  Annotate(patch, kLastEvictionAnnotation, cause.Describe());
+  if (cause.loses_its_place()) Annotate(patch, kRequeuedAnnotation, FormatTime(SystemClock().Now()));
   if (rests) {
     const Duration rest = Backoff(job.evictions + 1);
     job.not_before = Uptime() + rest;
     api_.After(rest, [this, uid] { NotePodOf(uid); });
   }
-  SendSuspension(uid, patch, why, 1);
+  SendSuspension(uid, patch, cause, 1);
   return true;
 }
 
 // It insists, since a failure whose cause is not on record would be judged as the job's own.
-void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const std::string& why, int attempt) {
+void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const manifest::Disruption& cause,
+                             int attempt) {
   constexpr int kMaxAttempts = 8;
   const auto found = jobs_.find(uid);
   if (found == jobs_.end() || !found->second.suspending) return;
@@ -192,13 +190,13 @@ void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const s
     if (!reply.ok() && attempt == 1)
       LogWarning(fmt::format("cannot suspend {} in {}: {}", key.Title(), key.ns, reply.error));
     if (!reply.ok() && attempt < kMaxAttempts)
-      return api_.After(kube::Pause(attempt, Seconds(2)), [=, this] { SendSuspension(uid, patch, why, attempt + 1); });
+      return api_.After(kube::Pause(attempt, Seconds(2)),
+                        [=, this] { SendSuspension(uid, patch, cause, attempt + 1); });
     if (jobs_.contains(uid)) jobs_.at(uid).suspending = false;
     NotePodOf(uid);
-    const char* interruption = manifest::InterruptionReasonIn(why);
     if (reply.ok())
-      return events_.Post(key, real_uid, Events::kNormal, interruption != nullptr ? interruption : kPreempted,
-                          why + "; it returns to its queue");
+      return events_.Post(key, real_uid, Events::kNormal, EventReasonOf(cause),
+                          cause.Describe() + "; it returns to its queue");
     if (jobs_.contains(uid)) jobs_.at(uid).written_at.clear();
   });
 }

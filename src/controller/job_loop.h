@@ -14,11 +14,13 @@
 
 #include "controller/events.h"
 #include "controller/pod_cache.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::controller {
 
-// Takes the pod of a Job's template.
-bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);
+inline const char* EventReasonOf(const manifest::Disruption& cause) {
+  return cause.is_interruption() ? cause.reason.c_str() : kPreempted;
+}
 
 class JobLoop {
  public:
@@ -41,7 +43,7 @@ class JobLoop {
 
   // False unless this is a Job that berth may suspend. With `rests`, it is resumed later each time. `node` is one that
   // it ran on, in case that pod has gone.
-  bool Suspend(const std::string& uid, const std::string& ns, const std::string& why, bool rests,
+  bool Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool rests,
                const std::string& node = "");
   [[nodiscard]] bool IsJudged(const std::string& uid) const {
     return jobs_.contains(uid) && jobs_.at(uid).ignored_failures.has_value();
@@ -84,7 +86,7 @@ class JobLoop {
   [[nodiscard]] std::string RecordOfAttempts(const std::string& uid, const std::string& why,
                                              const std::string& node) const;
   void Write(const std::string& uid, Record& job, Value patch);
-  void SendSuspension(const std::string& uid, const Value& patch, const std::string& why, int attempt);
+  void SendSuspension(const std::string& uid, const Value& patch, const manifest::Disruption& cause, int attempt);
 
   kube::Api& api_;
   const manifest::Catalog& catalog_;

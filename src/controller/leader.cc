@@ -30,9 +30,10 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
                      options_.dead_node_timeout) {
   for (kube::Api* api : {&urgent_, &background_, &for_queues_, &for_pipelines_}) api->LimitWrites(options_.time_left);
   for (const std::string_view kind : {"Job", "Deployment", "ReplicaSet", "StatefulSet"})
-    Follow(kind, kind != "Job", [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
-  for (const char* kind : workloads::kSetKinds)
-    Follow(kind, false, [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
+    Follow(kind, kind == "ReplicaSet",
+           [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
+  for (const workloads::Integration* integration : workloads::Integrations())
+    Follow(integration->kind, false, [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
   for (const char* kind : {"PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"})
     Follow(kind, false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
   Follow("GpuMachine", false, [this](const ObjectKey& key, const Value* object) { node_groups_.Observe(key, object); });
@@ -85,7 +86,7 @@ void Leader::TakePodChanges() {
 void Leader::RequeueIdlePods() {
   for (const auto& [id, why] : std::exchange(idle_pods_, {})) {
     if (const PodRecord* pod = pod_cache_.Find(id); pod != nullptr && pod->stays())
-      evictor_.Stop(id, fmt::format("{} ({})", why, manifest::kIdle), true);
+      evictor_.Stop(id, {manifest::kIdle, why}, true);
   }
 }
 

@@ -11,7 +11,11 @@ NodeGroupController::NodeGroupController(kube::Api& api, scheduler::Scheduler& s
       enabled_(options.enabled),
       work_queue_(api.session(), options.ns),
       loop_(scheduler, work_queue_, {.poll = options.poll, .log = [](bool is_trouble, const std::string& text) {
-                                       is_trouble ? LogWarning(text) : LogInfo(text);
+                                       if (is_trouble) {
+                                         LogWarning(text);
+                                       } else {
+                                         LogInfo(text);
+                                       }
                                      }}) {}
 
 bool NodeGroupController::Step(Duration time_left) {

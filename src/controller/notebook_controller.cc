@@ -152,6 +152,7 @@ void NotebookController::WriteStatus(const ObjectKey& key, const Value& notebook
 void NotebookController::MakePod(const ObjectKey& key, const Value& notebook) {
   const auto conclude = [](Record& record, const kube::ApiReply& reply) {
     record.fault = reply.error;
+    // Pod Security and a full ResourceQuota both answer 403, and differ only in the API server's words.
     record.fault_may_pass =
         !reply.ok() && reply.status != 400 && reply.status != 422 && reply.error.find("violates") == std::string::npos;
     record.failures = reply.ok() ? 0 : record.failures + 1;

@@ -31,12 +31,13 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
   };
   for (const char* key : workloads::kInheritedLabels) keep("labels", key);
   for (const char* key : workloads::kInheritedAnnotations) keep("annotations", key);
-  if (info.key.kind != "Job" && !workloads::IsSetKind(info.key.kind)) return info;
+  if (info.key.kind == "ReplicaSet") return info;
   info.attempt = static_cast<int>(workloads::CountEvictions(object) + 1);
+  info.requeued_at = ParseTime(AnnotationOf(object, kRequeuedAnnotation));
   for (const char* key : {"name", "namespace", "uid", "creationTimestamp"})
     info.object.At("metadata").At(key) = object["metadata"][key];
   info.object.At("kind") = info.key.kind;
-  if (info.key.kind != "Job") {
+  if (workloads::IsSetKind(info.key.kind)) {
     info.set = ReadOwnPart(object);
     info.spec.suspended = info.set->suspended;
     return info;
@@ -46,7 +47,7 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
   Findings ignored;
   workloads::OwnerSpec& spec = info.spec = workloads::ReadOwner(Field(object, ignored));
   const Value& status = object["status"];
-  if (const auto limit = ParseInt(AnnotationOf(object, kDeadlineAnnotation))) {
+  if (const auto limit = ParseInt(AnnotationOf(object, kDeadlineAnnotation)); limit && info.key.kind == "Job") {
     // Users can write the annotation too, so it counts only as far as the real deadline bears it out.
     const Time now = SystemClock().Now();
     const std::int64_t age = (now - ParseTime(status["startTime"].text()).value_or(now)) / Seconds(1);
@@ -61,7 +62,7 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
 
 auto FieldsThatAffectPods(const OwnerInfo& of) {
   return std::tie(of.parent_uid, of.object, of.spec.gang, of.spec.suspended, of.spec.deadline_seconds, of.gang_size,
-                  of.attempt, of.failing, of.generation);
+                  of.attempt, of.arrival, of.failing, of.generation);
 }
 
 }  // namespace
@@ -79,10 +80,12 @@ std::string Owners::IdOfOwnerOf(const Value& pod) {
   return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), is_followed) ? OwnerUidOf(pod) : "";
 }
 
-std::int64_t Owners::NoteArrival(const Value& object) {
+std::int64_t Owners::NoteArrival(const Value& object, std::optional<Time> requeued_at) {
   constexpr std::int64_t kPerSecond = 1 << 28;
   const Time created = ParseTime(object["metadata"]["creationTimestamp"].text()).value_or(Time());
-  return std::chrono::floor<Seconds>(created).time_since_epoch().count() * kPerSecond + ++arrivals_ % kPerSecond;
+  // Users can write the annotation too, so it can only make a workload later.
+  const Time since = std::clamp(requeued_at.value_or(created), created, std::max(created, SystemClock().Now()));
+  return std::chrono::floor<Seconds>(since).time_since_epoch().count() * kPerSecond + ++arrivals_ % kPerSecond;
 }
 
 Strings Owners::Set(const ObjectKey& key, const Value* object) {
@@ -99,8 +102,9 @@ Strings Owners::Set(const ObjectKey& key, const Value* object) {
 
   const std::string& id = uids_[key] = IdOfOwner(*object);
   OwnerInfo& info = owners_[id] = ReadOwnerInfo(*object);
-  info.arrival = old ? old.mapped().arrival : NoteArrival(*object);
-  if (key.kind == "StatefulSet" || key.kind == "LeaderWorkerSet")
+  const bool keeps_its_place = old && old.mapped().requeued_at == info.requeued_at;
+  info.arrival = keeps_its_place ? old.mapped().arrival : NoteArrival(*object, info.requeued_at);
+  if (key.kind == "StatefulSet" || (info.set && info.set->integration->changes_pods_in_place))
     info.generation = (*object)["metadata"]["generation"].AsInt();
   if (!old) info.gpu_faults = GpuFaultRecord(AnnotationOf(*object, kGpuFaultsAnnotation));
   if (old && old.mapped().generation == info.generation) info.gpu_faults = old.mapped().gpu_faults;

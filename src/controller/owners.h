@@ -22,6 +22,7 @@ struct OwnerInfo {
   workloads::OwnerSpec spec;
   std::int64_t gang_size = 0;
   std::int64_t arrival = 0;
+  std::optional<Time> requeued_at;  // See kRequeuedAnnotation.
   std::shared_ptr<const workloads::SetSpec> set;
   int attempt = 1;
   bool failing = false;         // See CountUnjudgedFailures().
@@ -53,7 +54,7 @@ class Owners {
   }
 
   // Timestamps count seconds. Within one, objects arrive in the order in which they are first seen.
-  std::int64_t NoteArrival(const Value& object);
+  std::int64_t NoteArrival(const Value& object, std::optional<Time> requeued_at = std::nullopt);
 
  private:
   std::map<ObjectKey, std::string> uids_;

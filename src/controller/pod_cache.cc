@@ -53,7 +53,11 @@ const std::set<std::string>& PodCache::PodsOf(const std::string& owner_uid) cons
 
 void PodCache::Index(const std::string& id, const PodRecord& record, bool present) {
   const auto set = [&](std::set<std::string>& ids, bool member) {
-    present&& member ? static_cast<void>(ids.insert(id)) : static_cast<void>(ids.erase(id));
+    if (present && member) {
+      ids.insert(id);
+    } else {
+      ids.erase(id);
+    }
   };
   changes_.emplace_back(id, record.owner_uid);
   if (!record.owner_uid.empty()) {
@@ -118,7 +122,11 @@ void PodCache::Observe(const ObjectKey& key, Value* pod) {
     scheduler_.mutable_engine().CancelEviction(id);
   if (!ours) RemoveAnnotation(*pod, kAllocationAnnotation);
   const std::uint64_t digest = DigestOf(*pod, record);
-  std::exchange(record.digest, digest) != digest ? Feed(id, record, *pod) : Index(id, record, true);
+  if (std::exchange(record.digest, digest) != digest) {
+    Feed(id, record, *pod);
+  } else {
+    Index(id, record, true);
+  }
 }
 
 void PodCache::KeepUnbound(const std::string& id, const Value& pod) {
@@ -152,8 +160,11 @@ std::optional<Wait> PodCache::Complete(Value& pod, const PodRecord& record) cons
   if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
   Annotate(pod, kArrivalAnnotation, std::to_string(owner != nullptr ? owner->arrival : record.arrival));
   if (owner != nullptr) {
-    owner->set ? workloads::JoinSet(pod, owner->object, *owner->set)
-               : workloads::Inherit(pod, owner->object, owner->spec);
+    if (owner->set) {
+      workloads::JoinSet(pod, owner->object, *owner->set);
+    } else {
+      workloads::Inherit(pod, owner->object, owner->spec);
+    }
     pod.At("metadata").At("ownerReferences") =
         Value::List({Value::Map({{"kind", owner->key.kind}, {"name", owner->key.name}, {"uid", owner->uid}})});
     Annotate(pod, kAttemptAnnotation, std::to_string(owner->attempt));

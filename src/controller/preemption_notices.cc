@@ -41,8 +41,13 @@ void PreemptionNoticeHandler::Take(const net::WebRequest& request, const net::We
       password_ = Trim(FromBase64(reply.Parsed().value_or(Value())["data"]["password"].text()).value_or(""));
       read_again_at_ = Uptime() + kPasswordLasts;
     }
-    for (const auto& [asked, answer] : std::exchange(waiting_, {}))
-      is_known ? Admit(asked, answer) : answer(Saying(503, "berth cannot reach its cluster"));
+    for (const auto& [asked, answer] : std::exchange(waiting_, {})) {
+      if (is_known) {
+        Admit(asked, answer);
+      } else {
+        answer(Saying(503, "berth cannot reach its cluster"));
+      }
+    }
   });
 }
 

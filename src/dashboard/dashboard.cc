@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/event_loop.h"
 #include "cloud/signing.h"
@@ -50,18 +49,17 @@ net::Page WithTag(const net::HttpHead& request, net::Page page) {
 
 }  // namespace
 
-Dashboard::Dashboard(DashboardOptions options, std::unique_ptr<Backend> backend, Hosts hosts)
-    : options_(std::move(options)), backend_(std::move(backend)), hosts_(std::move(hosts)) {}
+Dashboard::Dashboard(DashboardOptions options, std::unique_ptr<Connector> connector, Hosts hosts)
+    : options_(std::move(options)), connector_(std::move(connector)), hosts_(std::move(hosts)) {}
 
-Result<std::unique_ptr<Dashboard>> Dashboard::Open(DashboardOptions options, std::unique_ptr<Backend> backend) {
-  std::signal(SIGPIPE, SIG_IGN);
+Result<std::unique_ptr<Dashboard>> Dashboard::Open(DashboardOptions options, std::unique_ptr<Connector> connector) {
   if (!options.user_header.empty()) BERTH_TRY(ReadProxySecret(options.proxy_secret_file));
   auto listener = BERTH_TRY(Listen(options));
   const bool has_tls = !options.certificate_file.empty();
   if (options.url.empty()) options.url = fmt::format("{}://localhost:{}", has_tls ? "https" : "http", listener->port());
   Hosts hosts = BERTH_TRY(Hosts::Make(options.url, options.notebook_domain, options.host_key));
   if (has_tls && !hosts.is_secure()) return Fail("with a certificate, the address begins with https://");
-  std::unique_ptr<Dashboard> dashboard(new Dashboard(std::move(options), std::move(backend), std::move(hosts)));
+  std::unique_ptr<Dashboard> dashboard(new Dashboard(std::move(options), std::move(connector), std::move(hosts)));
   listener->Start([self = dashboard.get()](std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted) {
     self->Serve(std::move(stream), trusted);
   });
@@ -80,16 +78,16 @@ std::string Dashboard::MakeToken(const Visitor& visitor) {
 void Dashboard::Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted) {
   net::HttpConnection browser(std::move(stream));
   const Strings private_headers{kProxySecretHeader, "X-Forwarded-Access-Token", "X-Auth-Request-Access-Token"};
-  NotebookProxy gateway(browser, hosts_, sessions_, *backend_, private_headers);
+  NotebookProxy proxy(browser, hosts_, sessions_, *connector_, private_headers);
   for (Duration patience = kFirstRequestPatience;; patience = kIdlePatience) {
     const auto request = browser.ReadRequest(patience);
-    if (!request && request.error().message.starts_with("this is not HTTP"))
+    if (!request && request.error().code == ErrorCode::kWrongCall)
       browser.Answer({}, ErrorPage(400, request.error().message));
     if (!request) return;
     const std::string label = request->target.starts_with('/') ? hosts_.NotebookLabelOf(*request) : "";
     const auto vouched = label.empty() ? std::nullopt : AskProxy(*request).value_or(std::nullopt);
     if (!(label.empty() ? browser.Answer(*request, AnswerDashboard(browser, *request, trusted))
-                        : gateway.Serve(*request, label, vouched ? &*vouched : nullptr, trusted)))
+                        : proxy.Serve(*request, label, vouched ? &*vouched : nullptr, trusted)))
       return;
   }
 }
@@ -101,7 +99,7 @@ net::Page Dashboard::AnswerDashboard(net::HttpConnection& browser, const net::Ht
   if (path == "/healthz") return JsonPage(Value::Map());
   if (!hosts_.IsDashboard(request)) return ErrorPage(421, "this is not the dashboard's host name; see its --url");
   if (auto asset = request.method == "GET" || request.method == "HEAD" ? FindAsset(path) : std::nullopt) return *asset;
-  if (path == "/metrics" && request.method == "GET" && !backend_->is_cluster()) return Metrics(request);
+  if (path == "/metrics" && request.method == "GET" && !connector_->is_cluster()) return Metrics(request);
   if (!path.starts_with(kApi)) return ErrorPage(404, "there is no such page");
   if (!hosts_.IsFromOwnOrigin(request)) return ErrorPage(403, "a page of another origin cannot use the dashboard");
   if (path == "/api/v1/sign-in" && request.method == "GET")
@@ -131,8 +129,8 @@ net::Page Dashboard::Metrics(const net::HttpHead& request) {
   if (!hosts_.IsFromOwnOrigin(request) || (!options_.open_metrics && !Recognize(request).value_or(std::nullopt)))
     return ErrorPage(401, "sign in first, or start the server with --open-metrics");
   const auto reply =
-      backend_->Connect({.account = FormatUser({geteuid(), getegid()})}).and_then([](client::Client client) {
-        return client.Call(Value::Map({{"op", "metrics"}}));
+      connector_->Connect({.account = FormatUser({geteuid(), getegid()})}).and_then([](client::Client client) {
+        return client.Call(MetricsRequest{});
       });
   return reply ? net::Page{200, kExpositionType, (*reply)["text"].text()} : ErrorPage(503, reply.error().message);
 }
@@ -143,7 +141,7 @@ net::Page Dashboard::SignIn(const Value& body) {
     if (!ticket) return ErrorPage(401, "this link has been used, or has run out");
     return JsonPage(Value::Map({{"token", MakeToken(ticket->visitor)}}));
   }
-  const auto visitor = backend_->Identify(std::string(Trim(body["token"].text())));
+  const auto visitor = connector_->Identify(std::string(Trim(body["token"].text())));
   if (!visitor) return ErrorPage(503, visitor.error().message);
   return *visitor ? JsonPage(Value::Map({{"token", MakeToken(**visitor)}}))
                   : ErrorPage(401, "the cluster does not know this token");
@@ -168,7 +166,7 @@ Result<std::optional<Visit>> Dashboard::Recognize(const net::HttpHead& request) 
   const Strings words = Words(request.Get("authorization"));
   if (words.size() != 2 || Lower(words[0]) != "bearer") return std::nullopt;
   if (!words[1].starts_with(SessionStore::kPrefix)) {
-    const auto visitor = BERTH_TRY(backend_->Identify(words[1]));
+    const auto visitor = BERTH_TRY(connector_->Identify(words[1]));
     return visitor ? std::optional(Visit{*visitor}) : std::nullopt;
   }
   const auto session = sessions_.Show(Credential::Kind::kSession, words[1]);

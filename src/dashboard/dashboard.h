@@ -31,10 +31,10 @@ struct DashboardOptions {
 
 class Dashboard {
  public:
-  static Result<std::unique_ptr<Dashboard>> Open(DashboardOptions options, std::unique_ptr<Backend> backend);
+  static Result<std::unique_ptr<Dashboard>> Open(DashboardOptions options, std::unique_ptr<Connector> connector);
 
   [[nodiscard]] std::string url() const { return hosts_.DashboardUrl(); }
-  // These three give secrets, and do not wait for the backend. The last is of use only to the notebook's owner.
+  // These three give secrets, and do not wait for the connector. The last is of use only to the notebook's owner.
   std::string LinkToDashboard(const Visitor& visitor);
   std::string MakeToken(const Visitor& visitor);
   std::string LinkToNotebook(const Visitor& visitor, const Value& notebook) {
@@ -42,7 +42,7 @@ class Dashboard {
   }
 
  private:
-  Dashboard(DashboardOptions options, std::unique_ptr<Backend> backend, Hosts hosts);
+  Dashboard(DashboardOptions options, std::unique_ptr<Connector> connector, Hosts hosts);
 
   void Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted);
   net::Page AnswerDashboard(net::HttpConnection& browser, const net::HttpHead& request, std::atomic<bool>& trusted);
@@ -52,11 +52,11 @@ class Dashboard {
   Result<std::optional<Visit>> Recognize(const net::HttpHead& request);
 
   DashboardOptions options_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Connector> connector_;
   Hosts hosts_;
   SessionStore sessions_;
   net::RateLimit requests_{100, 2000};  // Of each person, to the API.
-  Rest rest_{hosts_, sessions_, *backend_};
+  Rest rest_{hosts_, sessions_, *connector_};
   std::unique_ptr<net::Listener> listener_;  // The last, so that its threads end first.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_vendor.h"
 #include "model/quantity.h"
 
 namespace berth::dashboard {
@@ -113,7 +114,7 @@ Value ViewNodes(const Value& top) {
 Result<Value> ViewNode(const Value& top, const std::string& name) {
   const std::vector<Value>& nodes = top["nodes"].items();
   const auto node = std::ranges::find(nodes, name, [](const Value& each) { return each["name"].text(); });
-  if (node == nodes.end()) return Fail("there is no node {}", Quoted(name));
+  if (node == nodes.end()) return Fail(ErrorCode::kNotFound, "there is no node {}", Quoted(name));
   const std::vector<Value> counted = CountedHolders(top)[name];
   Value view = Outline(*node, counted);
   for (const char* part : {"gpus", "links", "taints", "rdmaAdapters", "configError"}) view.At(part) = (*node)[part];

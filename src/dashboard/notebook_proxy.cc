@@ -64,10 +64,10 @@ net::Page NotebookProxy::Enter(const net::HttpHead& request, const std::string& 
 }
 
 net::Page NotebookProxy::Explain(const net::HttpHead& request, const Credential& credential, Error error) {
-  const auto notebook = backend_.Connect(credential.visitor).and_then([&](client::Client client) {
-    return client::FetchObject(client, credential.notebook);
+  const auto notebook = connector_.Connect(credential.visitor).and_then([&](client::Client client) {
+    return client.GetOne(credential.notebook);
   });
-  if (const Status opens = notebook ? CheckOpens(backend_, credential.visitor, *notebook) : Status(); !opens)
+  if (const Status opens = notebook ? CheckOpens(connector_, credential.visitor, *notebook) : Status(); !opens)
     error = opens.error();
   return Notice(request, 503, error.message + ".", "5", &credential);
 }
@@ -99,7 +99,7 @@ bool NotebookProxy::Serve(const net::HttpHead& request, const std::string& label
 Status NotebookProxy::Connect(const std::string& cookie, const Credential& credential) {
   if (notebook_ && cookie == cookie_ && Uptime() < allowed_until_ && notebook_->IsAtRest()) return {};
   notebook_.reset();
-  Upstream upstream = BERTH_TRY(backend_.Reach(credential.visitor, credential.notebook, credential.uid));
+  Upstream upstream = BERTH_TRY(connector_.Reach(credential.visitor, credential.notebook, credential.uid));
   notebook_.emplace(std::move(upstream.stream), browser_.stream().fd());
   cookie_ = cookie;
   secret_ = std::move(upstream.secret);
@@ -131,7 +131,7 @@ bool NotebookProxy::IsStillAllowed(const Credential& credential) {
   if (Uptime() < allowed_until_) return true;
   allowed_until_ = Uptime() + kAllowanceLasts;
   allowance_ = std::async(std::launch::async, [this, credential] {
-    const auto again = backend_.Reach(credential.visitor, credential.notebook, credential.uid);
+    const auto again = connector_.Reach(credential.visitor, credential.notebook, credential.uid);
     const int status = again ? 200 : StatusFor(again.error());
     return status != 401 && status != 403 && status != 404;
   });

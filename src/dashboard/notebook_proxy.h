@@ -5,7 +5,7 @@
 #include <atomic>
 #include <future>
 
-#include "dashboard/backend.h"
+#include "dashboard/connector.h"
 #include "dashboard/hosts.h"
 
 namespace berth::dashboard {
@@ -16,9 +16,13 @@ inline constexpr const char* kTicketPath = "/.berth/enter";
 class NotebookProxy {
  public:
   // All must outlive it. `private_headers` are not passed on.
-  NotebookProxy(net::HttpConnection& browser, const Hosts& hosts, SessionStore& sessions, Backend& backend,
+  NotebookProxy(net::HttpConnection& browser, const Hosts& hosts, SessionStore& sessions, Connector& connector,
                 const Strings& private_headers)
-      : browser_(browser), hosts_(hosts), sessions_(sessions), backend_(backend), private_headers_(private_headers) {}
+      : browser_(browser),
+        hosts_(hosts),
+        sessions_(sessions),
+        connector_(connector),
+        private_headers_(private_headers) {}
 
   // Says whether another request may follow. `vouched` is whom an authenticating proxy names now, or null.
   bool Serve(const net::HttpHead& request, const std::string& label, const Visitor* vouched,
@@ -38,7 +42,7 @@ class NotebookProxy {
   net::HttpConnection& browser_;
   const Hosts& hosts_;
   SessionStore& sessions_;
-  Backend& backend_;
+  Connector& connector_;
   const Strings& private_headers_;
   std::optional<net::HttpConnection> notebook_;
   std::string cookie_;  // For which that was opened. A proxy in front sends many people's requests on one connection.

@@ -1,31 +1,25 @@
 #include "dashboard/responses.h"
 
-#include <array>
-
 #include "document/encoding.h"
 #include "document/json.h"
 
 namespace berth::dashboard {
 
 int StatusFor(const Error& error) {
-  static constexpr auto kMarks = std::to_array<std::pair<std::string_view, int>>({
-      {"does not accept the credentials", 401},
-      {" is forbidden: ", 403},
-      {" belongs to ", 403},
-      {"only root ", 403},
-      {"cannot reach ", 503},
-      {"cannot ask ", 503},
-      {"the server went away", 503},
-      {"no server is running", 503},
-      {"nothing was stored", 503},
-      {" not found", 404},
-      {"there is no ", 404},
-      {" exists; ", 409},
-      {"; use another name", 409},
-      {" does not answer", 409},
-  });
-  for (const auto& [mark, status] : kMarks) {
-    if (error.message.find(mark) != std::string::npos) return status;
+  switch (error.code) {
+    case ErrorCode::kUnauthenticated:
+      return 401;
+    case ErrorCode::kForbidden:
+      return 403;
+    case ErrorCode::kNotFound:
+      return 404;
+    case ErrorCode::kConflict:
+      return 409;
+    case ErrorCode::kUnavailable:
+      return 503;
+    case ErrorCode::kInvalid:
+    case ErrorCode::kWrongCall:
+      break;
   }
   return 400;
 }

@@ -1,6 +1,6 @@
 #include "dashboard/rest.h"
 
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "client/notebooks.h"
 #include "client/pipelines.h"
 #include "dashboard/fleet_views.h"
@@ -10,6 +10,7 @@
 #include "dashboard/use_views.h"
 #include "dashboard/workload_views.h"
 #include "manifest/core/metadata.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 
 namespace berth::dashboard {
@@ -41,24 +42,23 @@ bool Fits(std::string_view pattern, const Strings& path, ObjectKey& key) {
     if (parts[i] == "{name}") key.name = path[i];
     if (parts[i].starts_with('{') && path[i].empty()) return false;
     if (!Contains({"{kind}", "notebooks", "pods", "pipelineruns"}, parts[i])) continue;
-    const Kind* kind = ParseKind(path[i]).value_or(nullptr);
-    if (kind == nullptr || kind->role != Kind::Role::kWorkload) return false;
+    const scheme::Kind* kind = scheme::ParseKind(path[i]).value_or(nullptr);
+    if (kind == nullptr || kind->role != scheme::Kind::Role::kWorkload) return false;
     key.kind = kind->name;
   }
   return true;
 }
 
 Result<Value> DescribeSession(const Visitor& visitor, client::Client& client) {
-  client::RemoteCluster* cluster = client.address().cluster.get();
-  const auto listed = client.Call(Value::Map({{"op", "get"}, {"kind", "Namespace"}}));
+  client::KubeBackend* cluster = client.address().cluster.get();
+  const auto listed = client.Get({"Namespace"});
   Value session = Value::Map({{"user", visitor.name},
                               {"cluster", cluster != nullptr},
                               {"namespace", cluster != nullptr ? cluster->api().session().config().ns : "default"},
                               {"listsAll", listed.has_value()},
                               {"namespaces", Value::List()}});
-  if (!listed && StatusFor(listed.error()) != 403) return tl::unexpected(listed.error());
-  for (const Value& ns : listed ? (*listed)["items"].items() : std::vector<Value>{})
-    session.At("namespaces").Append(KeyOf(ns).name);
+  if (!listed && listed.error().code != ErrorCode::kForbidden) return tl::unexpected(listed.error());
+  for (const Value& ns : listed.value_or(std::vector<Value>{})) session.At("namespaces").Append(KeyOf(ns).name);
   if (const Strings parts = Split(visitor.name, ':'); parts.size() == 4 && parts[1] == "serviceaccount")
     session.At("namespace") = parts[2];
   return session;
@@ -67,14 +67,12 @@ Result<Value> DescribeSession(const Visitor& visitor, client::Client& client) {
 Result<Value> Remove(client::Client& client, const ObjectKey& key, bool workspace) {
   if (key.kind == "Notebook")
     return Value::Map({{"message", BERTH_TRY(client::DeleteNotebook(client, key, workspace))}});
-  const Value target = Value::Map({{"kind", key.kind}, {"namespace", key.ns}, {"names", Value::List({key.name})}});
-  BERTH_TRY(client.Call(Value::Map({{"op", "delete"}, {"targets", Value::List({target})}})));
+  BERTH_TRY(client.Call(DeleteRequest{{Selection::Of(key)}}));
   return Value::Map({{"message", ""}});
 }
 
 Result<Value> Switch(client::Client& client, const ObjectKey& key, bool stopped) {
-  BERTH_TRY(client::SetNotebookStopped(client, key, stopped));
-  return Value::Map();
+  return client.Call(SwitchNotebookRequest{key.ns, key.name, stopped});
 }
 
 }  // namespace
@@ -100,7 +98,7 @@ const std::vector<Rest::Route>& Rest::Routes() {
       {"GET", "pipelineruns", [](Call& c) { return ViewWorkloads(c.client, Listing::kRuns, c.key.ns); }},
       {"GET", "namespaces/{namespace}/pipelineruns/{name}/graph", [](Call& c) { return ViewGraph(c.client, c.key); }},
       {"POST", "namespaces/{namespace}/pipelineruns/{name}/retry",
-       [](Call& c) { return client::RetryRun(c.client, c.key).map([] { return Value::Map(); }); }},
+       [](Call& c) { return c.client.Call(RetryPipelineRequest{c.key.ns, c.key.name}); }},
       {"GET", "namespaces/{namespace}/form", [](Call& c) { return ViewForm(c.client, c.key.ns); }},
       {"POST", "namespaces/{namespace}/notebooks",
        [](Call& c) -> Answer {
@@ -129,7 +127,7 @@ net::Page Rest::Answer(const Visit& visit, const net::HttpHead& request, const S
     const auto answer = [&]() -> Result<Value> {
       if (!key.ns.empty()) BERTH_TRY(manifest::CheckNamespace(key.ns));
       if (!key.name.empty()) BERTH_TRY(manifest::CheckName(key.name));
-      Call call{*this, visit, request, body, BERTH_TRY(backend_.Connect(visit.visitor)), key};
+      Call call{*this, visit, request, body, BERTH_TRY(connector_.Connect(visit.visitor)), key};
       return route.answer(call);
     }();
     return answer ? JsonPage(*answer) : ErrorPage(StatusFor(answer.error()), answer.error().message);
@@ -143,22 +141,21 @@ Result<std::shared_ptr<const Value>> Rest::Top(Call& call) {
   constexpr Duration kLeastLife(500);
   const Visitor& visitor = call.visit.visitor;
   const std::string key =
-      backend_.is_cluster() ? Join({call.key.ns, visitor.name, visitor.token, Join(visitor.groups, ",")}, "\n") : "";
+      connector_.is_cluster() ? Join({call.key.ns, visitor.name, visitor.token, Join(visitor.groups, ",")}, "\n") : "";
   std::unique_lock lock(tops_mutex_);
   std::erase_if(tops_, [now = Uptime()](const auto& entry) { return entry.second.second <= now; });
   if (tops_.contains(key)) return tops_.at(key).first;
-  if (backend_.is_cluster()) lock.unlock();  // Its controller has a limit of its own.
+  if (connector_.is_cluster()) lock.unlock();  // Its controller has a limit of its own.
   const Duration began = Uptime();
-  auto top = std::make_shared<const Value>(
-      BERTH_TRY(call.client.Call(Value::Map({{"op", "top"}, {"namespace", call.key.ns}}))));
+  auto top = std::make_shared<const Value>(BERTH_TRY(call.client.Call(TopRequest{call.key.ns})));
   if (!lock.owns_lock()) lock.lock();
   tops_[key] = {top, Uptime() + std::max(kLeastLife, 4 * (Uptime() - began))};
   return top;
 }
 
 Result<Value> Rest::Open(Call& call) {
-  const Value notebook = BERTH_TRY(client::FetchObject(call.client, call.key));
-  BERTH_TRY(CheckOpens(backend_, call.visit.visitor, notebook));
+  const Value notebook = BERTH_TRY(call.client.GetOne(call.key));
+  BERTH_TRY(CheckOpens(connector_, call.visit.visitor, notebook));
   return Value::Map({{"url", IssueLink(call.visit, notebook, &call.request)}});
 }
 

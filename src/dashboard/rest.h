@@ -1,7 +1,7 @@
 // The routes of docs/openapi.yaml, for a visitor who has signed in. Any thread may call.
 #pragma once
 
-#include "dashboard/backend.h"
+#include "dashboard/connector.h"
 #include "dashboard/hosts.h"
 
 namespace berth::dashboard {
@@ -14,8 +14,8 @@ struct Visit {
 class Rest {
  public:
   // All must outlive it.
-  Rest(const Hosts& hosts, SessionStore& sessions, Backend& backend)
-      : hosts_(hosts), sessions_(sessions), backend_(backend) {}
+  Rest(const Hosts& hosts, SessionStore& sessions, Connector& connector)
+      : hosts_(hosts), sessions_(sessions), connector_(connector) {}
 
   // `path` is in parts, from after /api/v1/.
   net::Page Answer(const Visit& visit, const net::HttpHead& request, const Strings& path, const Value& body);
@@ -33,7 +33,7 @@ class Rest {
 
   const Hosts& hosts_;
   SessionStore& sessions_;
-  Backend& backend_;
+  Connector& connector_;
   std::mutex tops_mutex_;
   std::map<std::string, std::pair<std::shared_ptr<const Value>, Duration>> tops_;  // Each with the end of its life.
 };

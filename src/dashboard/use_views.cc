@@ -1,35 +1,28 @@
 #include "dashboard/use_views.h"
 
-#include "client/notebooks.h"
-
 namespace berth::dashboard {
 
 Result<Value> ViewUse(client::Client& client, const StringMap& query) {
   const Value asked = Value::Of(query);
-  return client.Call(Value::Map({{"op", "use"},
-                                 {"namespace", asked["namespace"].text()},
-                                 {"jobs", asked["jobs"].IsTrue()},
-                                 {"node", asked["node"].text()}}));
+  return client.Call(
+      UseRequest{.ns = asked["namespace"].text(), .jobs = asked["jobs"].IsTrue(), .node = asked["node"].text()});
 }
 
 Result<Value> ViewUsage(client::Client& client, const StringMap& query) {
   const Value asked = Value::Of(query);
   const Duration since = BERTH_TRY(ParseDuration(asked["since"].is_null() ? "30d" : asked["since"].text()));
-  return client.Call(Value::Map({{"op", "usage"},
-                                 {"namespace", asked["namespace"].text()},
-                                 {"by", asked["by"].is_null() ? "queue" : asked["by"].text()},
-                                 {"sinceMs", since.count()}}));
+  return client.Call(
+      UsageRequest{asked["namespace"].text(), asked["by"].is_null() ? "queue" : asked["by"].text(), since});
 }
 
 Result<Value> ViewUseOfWorkload(client::Client& client, const ObjectKey& key) {
-  BERTH_TRY(client::FetchObject(client, key));
-  return client.Call(Value::Map({{"op", "jobUse"}, {"namespace", key.ns}, {"job", key.Title()}}));
+  BERTH_TRY(client.GetOne(key));
+  return client.Call(JobUseRequest{key.ns, key.Title()});
 }
 
 Result<Value> ViewAlarms(client::Client& client) {
-  const Value alarms = BERTH_TRY(client.Call(Value::Map({{"op", "get"}, {"kind", "Alarm"}})));
   Value items = Value::List();
-  for (const Value& alarm : alarms["items"].items()) {
+  for (const Value& alarm : BERTH_TRY(client.Get({"Alarm"}))) {
     const Value& status = alarm["status"];
     items.Append(Value::Map({{"name", KeyOf(alarm).name},
                              {"query", alarm["spec"]["query"].text()},

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/pipeline_kinds.h"
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "client/notebooks.h"
 #include "client/watch.h"
 #include "model/queue.h"
@@ -11,6 +11,7 @@
 #include "report/listing.h"
 #include "report/workload_state.h"
 #include "runtime/pod_log.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 #include "workloads/sets.h"
 
@@ -20,11 +21,6 @@ namespace {
 constexpr size_t kMaxListed = 500;
 constexpr size_t kMaxListedPods = 50;
 constexpr size_t kLogBytes = 4 * runtime::kLogBlockBytes;
-
-Result<std::vector<Value>> List(client::Client& client, const std::string& kind, const std::string& ns) {
-  Value reply = BERTH_TRY(client.Call(Value::Map({{"op", "get"}, {"kind", kind}, {"namespace", ns}})));
-  return std::move(reply.At("items").items());
-}
 
 Value Row(const Value& workload) {
   const ObjectKey key = KeyOf(workload);
@@ -70,7 +66,7 @@ Value Row(const Value& workload) {
 class ClusterFilter {
  public:
   ClusterFilter(client::Client& client, const std::string& ns) {
-    for (const Value& queue : List(client, "LocalQueue", ns).value_or(std::vector<Value>{}))
+    for (const Value& queue : client.Get({"LocalQueue", ns}).value_or(std::vector<Value>{}))
       queues_[KeyOf(queue)] = queue["spec"]["clusterQueue"].text();
   }
 
@@ -171,19 +167,20 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
   std::optional<ClusterFilter> filter;
   if (client.address().cluster) filter.emplace(client, ns);
   std::vector<Value> rows;
-  for (const Kind& kind : Kinds()) {
-    if (kind.role != Kind::Role::kWorkload || (kind.needs_kubernetes && !filter)) continue;
+  for (const scheme::Kind& kind : scheme::Kinds()) {
+    if (kind.role != scheme::Kind::Role::kWorkload || (kind.needs_kubernetes && !filter)) continue;
     const Listing own = kind.name == "Notebook" ? Listing::kNotebooks
                         : kind.name == kRunKind ? Listing::kRuns
                                                 : Listing::kJobs;
     // The Jobs of a run's steps stand for them.
     if (kind.name == kStepKind || (listing == Listing::kWaiting ? own == Listing::kRuns : own != listing)) continue;
-    auto objects = List(client, std::string(kind.name), ns);
+    auto objects = client.Get({std::string(kind.name), ns});
     // Few may list every kind.
     if (!objects && kind.name != "Job" && (listing == Listing::kJobs || listing == Listing::kWaiting)) continue;
     for (Value& object : BERTH_TRY(std::move(objects))) {
       const auto owner = OwnerOf(object);
-      if (owner && owner->kind != kStepKind && (FindKind(owner->kind) != nullptr || owner->kind == "ReplicaSet"))
+      if (owner && owner->kind != kStepKind &&
+          (scheme::FindKind(owner->kind) != nullptr || owner->kind == "ReplicaSet"))
         continue;
       if (filter && !filter->SessionStore(object)) continue;
       if (listing != Listing::kWaiting ||
@@ -207,13 +204,13 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
 }
 
 Result<Value> ViewWorkload(client::Client& client, const ObjectKey& key) {
-  const Value workload = BERTH_TRY(client::FetchObject(client, key));
+  const Value workload = BERTH_TRY(client.GetOne(key));
   std::vector<Value> pods{workload};
   if (key.kind == kRunKind) pods.clear();
   if (key.kind != "Pod" && key.kind != kRunKind) {
     auto seen = BERTH_TRY(
         client::Watch(client.address(), key, UidOf(workload), client::Watch::Pods::kInclude).Next(Seconds(30)));
-    if (!seen) return Fail("cannot reach the pods of {}", key.Title());
+    if (!seen) return Fail(ErrorCode::kUnavailable, "cannot reach the pods of {}", key.Title());
     pods = std::move(seen->pods);
   }
   Value view = Row(workload);
@@ -236,7 +233,7 @@ Result<Value> ViewWorkload(client::Client& client, const ObjectKey& key) {
                             {"nodes", past["nodes"].text()},
                             {"message", past["message"].text()}}));
   }
-  client::RemoteCluster* cluster = client.address().cluster.get();
+  client::KubeBackend* cluster = client.address().cluster.get();
   std::vector<Value> events =
       cluster != nullptr ? EventsOfCluster(cluster->api(), workload, pods) : EventsOfServer(workload, pods);
   std::ranges::stable_sort(events, {}, [](const Value& event) { return event["time"].text(); });
@@ -245,8 +242,7 @@ Result<Value> ViewWorkload(client::Client& client, const ObjectKey& key) {
 }
 
 Result<Value> ViewAdvice(client::Client& client, const ObjectKey& key) {
-  Value advice = BERTH_TRY(
-      client.Call(Value::Map({{"op", "advise"}, {"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}})));
+  Value advice = BERTH_TRY(client.Call(AdviseRequest{key}));
   const Value estimate = advice["likelyStart"];
   advice.At("likelyStart") = Value();
   Strings remedies = Split(report::FormatAdvice(advice, SystemClock().Now()), '\n');
@@ -256,9 +252,9 @@ Result<Value> ViewAdvice(client::Client& client, const ObjectKey& key) {
 }
 
 Result<Value> ViewLog(client::Client& client, const ObjectKey& key) {
-  const Value pod = BERTH_TRY(client::FetchObject(client, key));
+  const Value pod = BERTH_TRY(client.GetOne(key));
   std::string text;
-  if (client::RemoteCluster* cluster = client.address().cluster.get()) {
+  if (client::KubeBackend* cluster = client.address().cluster.get()) {
     const std::string container = pod["spec"]["containers"].items().front()["name"].text();
     kube::ApiReply reply =
         cluster->api().Exchange({.path = fmt::format("{}?tailLines=2000&limitBytes={}&container={}",
@@ -267,8 +263,7 @@ Result<Value> ViewLog(client::Client& client, const ObjectKey& key) {
     if (!reply.ok() && reply.status != 400) return Fail("{}", reply.error);  // That is for one that has not started.
     if (reply.ok()) text = std::move(reply.body);
   } else if (const std::int64_t runs = CountRuns(pod); runs > 0) {
-    runtime::LogReader reader(BERTH_TRY(
-        client.CallForFile(Value::Map({{"op", "log"}, {"namespace", key.ns}, {"name", key.name}, {"run", runs - 1}}))));
+    runtime::LogReader reader(BERTH_TRY(client.CallForFile(LogRequest{key.ns, key.name, runs - 1})));
     reader.SkipToLast(kLogBytes);
     while (text.size() <= 2 * kLogBytes &&
            reader.ReadSome([&](const runtime::LogRecord& record) { text += record.data; })) {
@@ -283,9 +278,9 @@ Result<Value> ViewForm(client::Client& client, const std::string& ns) {
   view.At("runsImages") = offer.setting.runs_images;
   view.At("profiles") = view.At("queues") = view.At("claims") = Value::List();
   for (const Value& profile : offer.profiles) view.At("profiles").Append(ViewProfile(profile, offer.vacancies));
-  for (const Value& queue : List(client, "LocalQueue", ns).value_or(std::vector<Value>{}))
+  for (const Value& queue : client.Get({"LocalQueue", ns}).value_or(std::vector<Value>{}))
     view.At("queues").Append(KeyOf(queue).name);
-  if (client::RemoteCluster* cluster = client.address().cluster.get()) {
+  if (client::KubeBackend* cluster = client.address().cluster.get()) {
     for (const Value& claim :
          kube::ListAll(cluster->api(), "PersistentVolumeClaim", {ns}).value_or(std::vector<Value>{}))
       view.At("claims").Append(KeyOf(claim).name);

@@ -26,6 +26,7 @@ struct Position {
 struct SyntaxError {
   Position position;
   std::string message;
+  bool is_malformed = false;  // The text is not of the format at all, as against over a limit or ambiguous.
 };
 
 template <class T>

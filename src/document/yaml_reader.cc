@@ -86,7 +86,8 @@ class Reader {
     if (line.find("\xC2\xA0") != std::string_view::npos)
       mend = "this line has a no-break space, so type its spaces anew";
     if (line.find("{{") != std::string_view::npos) mend = "render the template first";
-    return Refuse(At(parser_.problem_mark), fmt::format("not valid YAML: {}; {}", problem, mend));
+    return tl::unexpected(
+        SyntaxError{At(parser_.problem_mark), fmt::format("not valid YAML: {}; {}", problem, mend), true});
   }
 
   [[nodiscard]] std::string_view LineAt(size_t index) const {
@@ -222,7 +223,7 @@ const Value::Key* FindRepeatedKey(const Value& value) {
 Parsed<std::vector<Value>> Parse(std::string_view bytes, std::vector<SyntaxError>* repeats, bool is_pythons) {
   const std::string text = ToUtf8(bytes);
   auto documents = Reader(text, repeats, is_pythons && !Trim(text).starts_with('{')).ReadDocuments();
-  if (documents || !documents.error().message.starts_with("not valid YAML")) return documents;
+  if (documents || !documents.error().is_malformed) return documents;
   // Some JSON is not YAML: escaped surrogate pairs, and very long keys. It is read without positions.
   auto json = ParseLimitedJson(text, kMaxValues);
   if (!json || Measure(*json).depth > kMaxNesting) return documents;

@@ -106,7 +106,11 @@ void Actions::Overtake(PendingWorkload& pending) {
   for (const Nomination* nomination : outranked) {
     const bool stands =
         !overtakes || (HasNodes(cluster_.placer, *nomination) && HasQuota(cluster_.settled, *nomination));
-    stands ? cluster_.BookNomination(*nomination, 1) : lost.push_back(nomination);
+    if (stands) {
+      cluster_.BookNomination(*nomination, 1);
+    } else {
+      lost.push_back(nomination);
+    }
   }
   for (const Nomination* nomination : lost) {
     cluster_.BookNomination(*nomination, 1);

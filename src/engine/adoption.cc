@@ -43,9 +43,13 @@ NodeAssignment InferAssignment(const FoundPod& pod, const NodeState& state, cons
 
 NodeAssignment AssignmentOf(const Footprint& footprint) {
   NodeAssignment assignment;
-  for (const CardPrint& print : footprint.cards)
-    print.part >= 0 ? assignment.parts.push_back({print.card, print.part})
-                    : static_cast<void>(assignment.cards |= CardBit(print.card));
+  for (const CardPrint& print : footprint.cards) {
+    if (print.part >= 0) {
+      assignment.parts.push_back({print.card, print.part});
+    } else {
+      assignment.cards |= CardBit(print.card);
+    }
+  }
   return assignment;
 }
 
@@ -63,7 +67,7 @@ Allocation InferAllocation(const FoundPod& pod, ClusterState& cluster) {
   Allocation allocation = finder.Allocate(*state.node, assignment);
   if (!stated.cards.empty()) allocation.cards = pod.held;
 
-  const ClusterQueue* queue = FindRoute(policy, pod.of.ns, pod.of.queue, false).queue;
+  const ClusterQueue* queue = FindRoute(policy, pod.of.ns, pod.of.queue).queue;
   if (queue == nullptr || pod.outside_queues) return allocation;
   allocation.queue = queue->name;
   for (const ResourceGroup& group : queue->groups) {

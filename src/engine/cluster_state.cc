@@ -8,7 +8,7 @@ namespace berth::engine {
 namespace {
 
 std::int64_t MilliGpusOf(const AssignedPod& assigned_pod, const Fleet& fleet) {
-  Total milli = AmountOf(assigned_pod.allocation.resources, kGpu);
+  Total milli = MilliGpusIn(assigned_pod.allocation.resources);
   for (const auto& [card, part, bytes, user, suspect] : assigned_pod.footprint.cards) {
     const Bytes whole = fleet.at(assigned_pod.footprint.node).node->cards[card].memory;
     milli += bytes >= whole ? kMilli : (Total{bytes.value} * kMilli + whole.value - 1) / whole.value;

@@ -193,7 +193,11 @@ void Engine::SetConstraints(const std::string& pod, const SharedPodConstraints& 
   const bool had_one = std::exchange(assigned_pod->footprint.pod_class, std::move(pod_class)) != nullptr;
   cluster_->IndexPod(*assigned_pod, 1);
   ++cluster_->changes;
-  had_one ? cluster_->NoteOpening() : cluster_->OnPodsChanged();
+  if (had_one) {
+    cluster_->NoteOpening();
+  } else {
+    cluster_->OnPodsChanged();
+  }
 }
 
 void Engine::SetBudget(const std::string& budget, std::int64_t pods) {

@@ -20,6 +20,14 @@ std::string DescribeFailure(const net::HttpResponse& response, const std::string
                          : message;
 }
 
+ErrorCode CodeOf(int status) {
+  if (status == 401) return ErrorCode::kUnauthenticated;
+  if (status == 403) return ErrorCode::kForbidden;
+  if (status == 404) return ErrorCode::kNotFound;
+  if (status == 409) return ErrorCode::kConflict;
+  return status / 100 == 4 && status != 408 && status != 429 ? ErrorCode::kInvalid : ErrorCode::kUnavailable;
+}
+
 }  // namespace
 
 ApiCall Writing(std::string method, std::string path, const Value& body) {
@@ -31,7 +39,7 @@ ApiCall Patching(std::string path, const Value& patch, const char* type) {
 }
 
 Result<Value> ApiReply::Parsed() const {
-  if (!ok()) return Fail("{}", error);
+  if (!ok()) return Fail(CodeOf(status), "{}", error);
   return ParseJson(body, "managedFields");
 }
 

@@ -34,7 +34,7 @@ struct Merged {
   Status Add(const std::string& file) {
     const auto documents = ParseYaml(BERTH_TRY(ReadFile(file)));
     if (!documents) {
-      const auto& [position, message] = documents.error();
+      const auto& [position, message, is_malformed] = documents.error();
       return Fail("{}:{}:{}: {}", file, position.line, position.column, message);
     }
     if (documents->empty()) return {};

@@ -47,7 +47,11 @@ void Lease::Consider(const ApiReply& reply) {
   seen_ = *lease;
   if (holder().empty() || holder() == identity_) return Claim();
   safe_until_ = {};
-  Uptime() >= seen_at_ + Seconds(seen_["spec"]["leaseDurationSeconds"].AsInt()) ? Claim() : StepLater("");
+  if (Uptime() >= seen_at_ + Seconds(seen_["spec"]["leaseDurationSeconds"].AsInt())) {
+    Claim();
+  } else {
+    StepLater("");
+  }
 }
 
 void Lease::Claim() {

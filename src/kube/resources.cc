@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
+#include "workloads/integration.h"
+
 namespace berth::kube {
 
 std::string ApiResource::PathOf(const std::string& version, const std::string& ns, const std::string& name) const {
@@ -11,9 +13,11 @@ std::string ApiResource::PathOf(const std::string& version, const std::string& n
                      name.empty() ? "" : "/" + net::EscapeForUrl(name));
 }
 
-std::span<const ApiResource> ApiResources() {
+namespace {
+
+std::vector<ApiResource> ListResources() {
   static const Strings kKueue{"kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"};
-  static const std::vector<ApiResource> kResources{
+  std::vector<ApiResource> resources{
       {"Pod", "pods", {"v1"}},
       {"Node", "nodes", {"v1"}, false},
       {"Namespace", "namespaces", {"v1"}, false},
@@ -47,10 +51,6 @@ std::span<const ApiResource> ApiResources() {
        true,
        true},
       {"Notebook", "notebooks", {"kubeflow.org/v1"}, true, true},
-      {"JobSet", "jobsets", {"jobset.x-k8s.io/v1alpha2"}, true, true},
-      {"PyTorchJob", "pytorchjobs", {"kubeflow.org/v1"}, true, true},
-      {"MPIJob", "mpijobs", {"kubeflow.org/v2beta1", "kubeflow.org/v1"}, true, true},
-      {"LeaderWorkerSet", "leaderworkersets", {"leaderworkerset.x-k8s.io/v1"}, true, true},
       {"PipelineRun", "pipelineruns", {"berth.dev/v1alpha1"}, true, true},
       {"PipelineStep", "pipelinesteps", {"berth.dev/v1alpha1"}, true, true},
       {"Alarm", "alarms", {"berth.dev/v1alpha1"}, false, true},
@@ -59,6 +59,15 @@ std::span<const ApiResource> ApiResources() {
       {"GpuMachine", "gpumachines", {"berth.dev/v1alpha1"}, false, true},
       {"SimulatedNode", "simulatednodes", {"berth.dev/v1alpha1"}, false, true},
   };
+  for (const workloads::Integration* set : workloads::Integrations())
+    resources.push_back({std::string(set->kind), Words(set->aliases).front(), Words(set->api_versions), true, true});
+  return resources;
+}
+
+}  // namespace
+
+std::span<const ApiResource> ApiResources() {
+  static const std::vector<ApiResource> kResources = ListResources();
   return kResources;
 }
 

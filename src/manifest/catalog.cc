@@ -42,16 +42,20 @@ Demand DemandOf(const PodSpec& pod) {
   return demand;
 }
 
-std::string WhyUnshareable(const Demand& demand) {
+}  // namespace
+
+std::string WhyGpusCannotBeGiven(const Demand& demand) {
+  const std::int64_t of_other_vendors = MilliGpusIn(demand.resources) / kMilli;
+  if (of_other_vendors > 1 && demand.link != Link::kSystem)
+    return "berth knows only the links between NVIDIA's cards; remove berth.dev/gpu-link";
   if (demand.share.whole()) return "";
+  if (of_other_vendors > 0) return "berth shares only NVIDIA's cards; ask for whole GPUs";
   if (demand.WantsParts())
     return "it asks for a share of a card, and for a MIG profile or a slot too; keep one of them";
   return demand.isolation == Isolation::kMps && demand.cards > 1
              ? "isolation: memory takes one GPU, since an MPS daemon serves one card; ask for one"
              : "";
 }
-
-}  // namespace
 
 void Catalog::Set(const ObjectKey& key, const Value* object) {
   if (ignores_queues_ && (key.kind == "ClusterQueue" || key.kind == "LocalQueue")) return;
@@ -126,7 +130,11 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
   Strings faults;
   if (!pod.profile.empty()) {
     const auto profile = FindProfile(pod.profile, pod.profile_namespace, ns);
-    profile ? ApplyProfile(**profile, pod) : faults.push_back(profile.error().message);
+    if (profile) {
+      ApplyProfile(**profile, pod);
+    } else {
+      faults.push_back(profile.error().message);
+    }
   }
   const auto of_pod = PodClassOf(pod);
   const auto of_workload =
@@ -135,7 +143,7 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
   if (!of_pod) faults.push_back(of_pod.error().message);
   const PriorityClass pod_class = of_pod.value_or(PriorityClass{});
   Demand demand = DemandOf(pod);
-  faults.insert(faults.end(), {pod.unhonoured, WhyUnshareable(demand)});
+  faults.insert(faults.end(), {pod.unhonoured, WhyGpusCannotBeGiven(demand)});
   std::erase(faults, "");
   return {std::move(demand),
           ignores_queues_ ? "" : pod.queue,

@@ -21,6 +21,9 @@ struct ResolvedPod {
   std::string invalid;  // Why it cannot start as written; empty if it can.
 };
 
+// Why no node could give GPUs in the way that the demand asks for them, or "".
+std::string WhyGpusCannotBeGiven(const Demand& demand);
+
 class Catalog {
  public:
   Catalog() = default;

@@ -103,11 +103,6 @@ bool CountsBytes(std::string_view resource) {
   return resource == kMemory || resource == "ephemeral-storage" || resource.starts_with("hugepages-");
 }
 
-bool IsGpuResource(std::string_view resource) {
-  return resource.starts_with("nvidia.com/gpu") || resource.starts_with("nvidia.com/mig-") ||
-         resource.ends_with("/gpu");
-}
-
 std::int64_t AmountIn(std::string_view resource, Quantity quantity) {
   return CountsBytes(resource) ? quantity.units : quantity.milli;
 }

@@ -60,7 +60,6 @@ inline constexpr const char* kGpu = "nvidia.com/gpu";
 using Resources = std::map<std::string, std::int64_t, std::less<>>;
 
 bool CountsBytes(std::string_view resource);
-bool IsGpuResource(std::string_view resource);
 bool IsRdmaResource(std::string_view resource);
 std::int64_t AmountIn(std::string_view resource, Quantity quantity);
 std::int64_t AmountOf(const Resources& resources, std::string_view resource);

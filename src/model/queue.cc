@@ -9,11 +9,11 @@ const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::strin
   return found == in_namespace->second.end() ? nullptr : &found->second;
 }
 
-std::string Policy::WhyBroken(const std::string& cohort) const {
+std::string Policy::WhyBroken(const std::string& cohort, bool with_faults) const {
   Strings path;
   for (auto next = cohorts.find(cohort); next != cohorts.end(); next = cohorts.find(next->second.membership.parent)) {
     const auto& [name, found] = *next;
-    if (!found.fault.empty()) return fmt::format("cohort {} is broken: {}", Quoted(name), found.fault);
+    if (with_faults && !found.fault.empty()) return fmt::format("cohort {} is broken: {}", Quoted(name), found.fault);
     if (Contains(path, name))
       return fmt::format("the cohorts form a cycle ({} -> {}); change a parentName", Join(path, " -> "), name);
     path.push_back(name);

@@ -103,7 +103,8 @@ struct Policy {
 
   [[nodiscard]] const LocalQueue* FindLocalQueue(const std::string& ns, const std::string& name) const;
   // Why no queue below this cohort admits anything, or "".
-  [[nodiscard]] std::string WhyBroken(const std::string& cohort) const;
+  // Without `with_faults`, only a cycle or too many levels count.
+  [[nodiscard]] std::string WhyBroken(const std::string& cohort, bool with_faults = true) const;
   // Why the queue admits nothing, or "" if it is active.
   [[nodiscard]] std::string WhyInactive(const ClusterQueue& queue) const;
   // A sentence that says so, and names the likely queue.

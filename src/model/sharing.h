@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/gpu_vendor.h"
 #include "model/mig.h"
 
 namespace berth::inline model {

@@ -1,6 +1,7 @@
 // What is asked of the engine, and what it answers.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -90,7 +91,9 @@ struct Demand {
   [[nodiscard]] bool priced_by_card() const { return share.memory.value > 0 || wants_instance(); }
   [[nodiscard]] bool wants_instance() const { return isolation == Isolation::kMig && !share.whole(); }
   [[nodiscard]] bool WantsParts() const;
-  [[nodiscard]] bool WantsGpus() const { return cards > 0 || WantsParts(); }
+  [[nodiscard]] bool WantsGpus() const {
+    return cards > 0 || std::ranges::any_of(resources, IsGpuResource, &Resources::value_type::first);
+  }
 };
 
 // In the order in which they apply.
@@ -144,8 +147,6 @@ struct Workload {
   bool foreign = false;        // What becomes of it when its node goes is for others to decide.
   // It has had others evicted for it, perhaps before this engine was started, and so goes first.
   bool nominated = false;
-  // As in Kueue, `suspend` holds only a Job that no queue takes.
-  bool suspended = false;
   std::vector<PodSet> pod_sets;
   // Set when it cannot start whatever is free.
   std::optional<Wait> blocked;

@@ -90,7 +90,13 @@ void IdleWatch::Round(const HeldJobs& jobs, Duration period, Time now) {
     if (!idle_period.warned) idle_period.warned = now;
     const Time due = std::max(idle_period.since + policy->after, *idle_period.warned + policy->notice);
     warnings_[id] = WarningFor(job, *policy, idle_period.since, due);
-    if (now >= due) policy->only_for_others ? offered.push_back(&job) : Reclaim(job, false, now);
+    if (now >= due) {
+      if (policy->only_for_others) {
+        offered.push_back(&job);
+      } else {
+        Reclaim(job, false, now);
+      }
+    }
   }
   if (!offered.empty() && now > settles_at_) {
     for (const HeldJob* job : FindWanted(std::move(offered), now)) Reclaim(*job, true, now);

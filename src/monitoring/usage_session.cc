@@ -95,9 +95,12 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
                        .uid = UidOf(pod),
                        .owner = workloads::TopOwnerOf(pod).value_or(KeyOf(pod)),
                        .node = node_name};
-  session.usage_labels.model = Join(Split(LabelIn(node, kProductLabel), '-'), " ");
-  allocation && !allocation->cards.empty() ? AddCards(allocation->cards, node, spec, session)
-                                           : AddCounted(manifest::RequestsOf(spec), node, session);
+  if (node != nullptr) session.usage_labels.model = GpuProductOf(node->labels);
+  if (allocation && !allocation->cards.empty()) {
+    AddCards(allocation->cards, node, spec, session);
+  } else {
+    AddCounted(manifest::RequestsOf(spec), node, session);
+  }
   if (session.parts.empty()) return std::nullopt;
 
   const std::string& ns = session.pod.ns;
@@ -152,7 +155,7 @@ double PriceOf(const scheduler::Scheduler& scheduler, const Node& node) {
   if (const auto group = groups.find(LabelIn(&node, kGroupLabel)); group != groups.end() && group->second->price) {
     const Node& usual = group->second->node;
     return dollars(*group->second->price,
-                   usual.cards.empty() ? AmountOf(usual.allocatable, kGpu) / kMilli : std::ssize(usual.cards));
+                   usual.cards.empty() ? MilliGpusIn(usual.allocatable) / kMilli : std::ssize(usual.cards));
   }
   for (const char* cloud : {"oci", "nebius"}) {
     const manifest::MachineShape* shape =

@@ -76,59 +76,6 @@ Value ViewJob(Monitor& monitor, const HeldJob& job) {
   return view;
 }
 
-Value ViewUse(Monitor& monitor, const Value& request, const std::string& ns, Time now) {
-  constexpr size_t kMaxJobs = 200;
-  const auto view_of = [](const UseTotals& totals) {
-    return Value::Map({{"time", FormatTime(totals.time)},
-                       {"gpusHeld", Figure(totals.held)},
-                       {"gpusMeasured", Figure(totals.measured)},
-                       {"gpusUsed", Figure(totals.used)}});
-  };
-  Value view = view_of(monitor.TotalsAt(now));
-  for (const char* list : {"timeline", "jobs", "cards"}) view.At(list) = Value::List();
-  for (const UseTotals& totals : monitor.timeline()) view.At("timeline").Append(view_of(totals));
-  std::vector<const HeldJob*> jobs;
-  for (const auto& [id, job] : monitor.jobs()) {
-    if (request["jobs"].IsTrue() && (ns.empty() || job.first().pod.ns == ns)) jobs.push_back(&job);
-  }
-  std::ranges::stable_sort(jobs, std::greater(), WasteOf);
-  view.At("jobCount") = jobs.size();
-  if (!jobs.empty()) monitor.FlushIfStale(now);
-  for (size_t i = 0; i < std::min(jobs.size(), kMaxJobs); ++i) view.At("jobs").Append(ViewJob(monitor, *jobs[i]));
-  for (const auto& [node, reading] : monitor.readings()) {
-    if (!monitor.IsFresh(reading, now) || (!request["cards"].IsTrue() && node != request["node"].text())) continue;
-    for (const CardReading& card : reading.cards) {
-      view.At("cards").Append(Value::Map({{"node", node},
-                                          {"index", card.index},
-                                          {"uuid", card.uuid},
-                                          {"compute", Figure(card.compute, 1)},
-                                          {"memoryBytes", Figure(card.memory)},
-                                          {"watts", Figure(card.watts, 1)},
-                                          {"celsius", Figure(card.celsius, 1)}}));
-    }
-  }
-  return view;
-}
-
-Value ViewJobUse(Monitor& monitor, const std::string& ns, const std::string& title, Time now) {
-  const std::string start = fmt::format("{}/{} ", ns, title);
-  const auto found = monitor.jobs().lower_bound(start);
-  if (found == monitor.jobs().end() || !found->first.starts_with(start)) return Value::Map({{"holds", false}});
-  monitor.FlushIfStale(now);
-  const HeldJob& job = found->second;
-  const alarms::Tick step = AgeOf(job) > alarms::Series::kFine ? alarms::Series::kRun : 1;
-  const alarms::Tick points = std::min(AgeOf(job) / step, step > 1 ? alarms::Series::kCoarse : alarms::Series::kFine);
-  Value view = ViewJob(monitor, job);
-  view.At("holds") = true;
-  view.At("simulated") = job.first().is_simulated;
-  view.At("until") = FormatTime(monitor.last_round());
-  view.At("stepSeconds") = Figure(SecondsIn(step * monitor.period()));
-  const alarms::Tick window = step > 1 ? std::max(points * step, alarms::Series::kFine + step) : points;
-  view.At("compute") = Figures(PlotOf(job, alarms::Metric::kCompute, window, window / step));
-  view.At("memory") = Figures(PlotOf(job, alarms::Metric::kMemoryUsed, window, window / step));
-  return view;
-}
-
 // The least part of its card that has room to spare for its memory, and for the compute of its busiest hour.
 void AddSmallerPart(Value& job) {
   constexpr double kHeadroom = 1.1;
@@ -158,12 +105,66 @@ void AddSmallerPart(Value& job) {
   }
 }
 
-Result<Value> ViewUsage(Monitor& monitor, const Value& request, const std::string& ns, const std::string& user,
-                        Time now) {
+}  // namespace
+
+Value ViewUse(Monitor& monitor, const UseRequest& request, Time now) {
+  constexpr size_t kMaxJobs = 200;
+  const auto view_of = [](const UseTotals& totals) {
+    return Value::Map({{"time", FormatTime(totals.time)},
+                       {"gpusHeld", Figure(totals.held)},
+                       {"gpusMeasured", Figure(totals.measured)},
+                       {"gpusUsed", Figure(totals.used)}});
+  };
+  Value view = view_of(monitor.TotalsAt(now));
+  for (const char* list : {"timeline", "jobs", "cards"}) view.At(list) = Value::List();
+  for (const UseTotals& totals : monitor.timeline()) view.At("timeline").Append(view_of(totals));
+  std::vector<const HeldJob*> jobs;
+  for (const auto& [id, job] : monitor.jobs()) {
+    if (request.jobs && (request.ns.empty() || job.first().pod.ns == request.ns)) jobs.push_back(&job);
+  }
+  std::ranges::stable_sort(jobs, std::greater(), WasteOf);
+  view.At("jobCount") = jobs.size();
+  if (!jobs.empty()) monitor.FlushIfStale(now);
+  for (size_t i = 0; i < std::min(jobs.size(), kMaxJobs); ++i) view.At("jobs").Append(ViewJob(monitor, *jobs[i]));
+  for (const auto& [node, reading] : monitor.readings()) {
+    if (!monitor.IsFresh(reading, now) || (!request.cards && node != request.node)) continue;
+    for (const CardReading& card : reading.cards) {
+      view.At("cards").Append(Value::Map({{"node", node},
+                                          {"index", card.index},
+                                          {"uuid", card.uuid},
+                                          {"compute", Figure(card.compute, 1)},
+                                          {"memoryBytes", Figure(card.memory)},
+                                          {"watts", Figure(card.watts, 1)},
+                                          {"celsius", Figure(card.celsius, 1)}}));
+    }
+  }
+  return view;
+}
+
+Value ViewJobUse(Monitor& monitor, const JobUseRequest& request, Time now) {
+  const std::string start = fmt::format("{}/{} ", request.ns, request.job);
+  const auto found = monitor.jobs().lower_bound(start);
+  if (found == monitor.jobs().end() || !found->first.starts_with(start)) return Value::Map({{"holds", false}});
+  monitor.FlushIfStale(now);
+  const HeldJob& job = found->second;
+  const alarms::Tick step = AgeOf(job) > alarms::Series::kFine ? alarms::Series::kRun : 1;
+  const alarms::Tick points = std::min(AgeOf(job) / step, step > 1 ? alarms::Series::kCoarse : alarms::Series::kFine);
+  Value view = ViewJob(monitor, job);
+  view.At("holds") = true;
+  view.At("simulated") = job.first().is_simulated;
+  view.At("until") = FormatTime(monitor.last_round());
+  view.At("stepSeconds") = Figure(SecondsIn(step * monitor.period()));
+  const alarms::Tick window = step > 1 ? std::max(points * step, alarms::Series::kFine + step) : points;
+  view.At("compute") = Figures(PlotOf(job, alarms::Metric::kCompute, window, window / step));
+  view.At("memory") = Figures(PlotOf(job, alarms::Metric::kMemoryUsed, window, window / step));
+  return view;
+}
+
+Result<Value> ViewUsage(Monitor& monitor, const UsageRequest& request, const std::string& user, Time now) {
   constexpr std::chrono::days kLongest(3650);
   monitor.Flush(now);
-  const Duration since = std::clamp<Duration>(Duration(request["sinceMs"].AsInt()), Duration(0), kLongest);
-  Value usage = BERTH_TRY(monitor.usage().Answer({request["by"].text(), now - since, now, ns, user}));
+  const Duration since = std::clamp<Duration>(request.since, Duration(0), kLongest);
+  Value usage = BERTH_TRY(monitor.usage().Answer({request.by, now - since, now, request.ns, user}));
   Value small = usage["small"];
   usage.Erase("small");
   usage.At("smaller") = Value::List();
@@ -171,18 +172,9 @@ Result<Value> ViewUsage(Monitor& monitor, const Value& request, const std::strin
     AddSmallerPart(job);
     if (!job["fits"].is_null()) usage.At("smaller").Append(std::move(job));
   }
-  usage.At("namespace") = ns;
+  usage.At("namespace") = request.ns;
   usage.At("user") = user;
   return usage;
-}
-
-}  // namespace
-
-Result<Value> AnswerOnUse(Monitor& monitor, const Value& request, const std::string& ns, const std::string& user,
-                          Time now) {
-  const std::string& op = request["op"].text();
-  if (op == "usage") return ViewUsage(monitor, request, ns, user, now);
-  return op == "use" ? ViewUse(monitor, request, ns, now) : ViewJobUse(monitor, ns, request["job"].text(), now);
 }
 
 }  // namespace berth::monitoring

@@ -176,14 +176,19 @@ Result<Fd> ConnectByTcp(const std::string& host, const std::string& port) {
     if (error == 0) return connection;
   }
   errno = error;
-  return FailErrno("cannot reach {} at port {}", host, port);
+  return Fail(ErrorCode::kUnavailable, "cannot reach {} at port {}: {}", host, port, std::strerror(errno));
+}
+
+Result<std::shared_ptr<TlsIdentity>> MakeTlsIdentity(const std::string& certificate_pem, const std::string& key_pem) {
+  auto identity = std::make_shared<TlsIdentity>(TlsIdentity{MakeContext(TLS_server_method())});
+  BERTH_TRY(Identify(identity->context.get(), certificate_pem, key_pem));
+  return identity;
 }
 
 Result<std::shared_ptr<TlsIdentity>> ReadTlsIdentity(const std::string& certificate_file, const std::string& key_file) {
-  auto identity = std::make_shared<TlsIdentity>(TlsIdentity{MakeContext(TLS_server_method())});
-  const Status usable =
-      Identify(identity->context.get(), BERTH_TRY(ReadFile(certificate_file)), BERTH_TRY(ReadFile(key_file)));
-  if (!usable) return Fail("cannot use {} and {}: {}", certificate_file, key_file, usable.error().message);
+  const std::string certificate = BERTH_TRY(ReadFile(certificate_file));
+  auto identity = MakeTlsIdentity(certificate, BERTH_TRY(ReadFile(key_file)));
+  if (!identity) return Fail("cannot use {} and {}: {}", certificate_file, key_file, identity.error().message);
   return identity;
 }
 

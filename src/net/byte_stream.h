@@ -31,6 +31,7 @@ Result<Fd> ConnectByTcp(const std::string& host, const std::string& port);
 
 // Stands for a certificate and its key.
 struct TlsIdentity;
+Result<std::shared_ptr<TlsIdentity>> MakeTlsIdentity(const std::string& certificate_pem, const std::string& key_pem);
 Result<std::shared_ptr<TlsIdentity>> ReadTlsIdentity(const std::string& certificate_file, const std::string& key_file);
 // The handshake is part of the first read.
 std::unique_ptr<ByteStream> AcceptTls(Fd socket, const TlsIdentity& identity);

@@ -214,7 +214,11 @@ GrpcServer::GrpcServer(EventLoop& loop, Fd listener, Handler handler)
     if (stream == nullptr) return;
     const GrpcCall call(link.weak_from_this(), id);
     const auto request = OpenGrpcFrame(stream->in);
-    request ? handler_(stream->headers[":path"], *request, call) : call.Finish(request);
+    if (request) {
+      handler_(stream->headers[":path"], *request, call);
+    } else {
+      call.Finish(request);
+    }
   };
   loop_.Watch(listener_.get(), EPOLLIN, [this, on_request](std::uint32_t /*events*/) {
     std::erase_if(links_, [](const auto& link) { return !link->is_open(); });

@@ -38,7 +38,8 @@ class HttpConnection::ParserOf final : public Parser, private http::basic_parser
   Result<size_t> Put(std::string_view bytes) override {
     ParserError error;
     const size_t taken = this->put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
-    if (error && error != http::error::need_more) return Fail("this is not HTTP: {}", error.message());
+    if (error && error != http::error::need_more)
+      return Fail(ErrorCode::kWrongCall, "this is not HTTP: {}", error.message());
     has_head = this->is_header_done();
     ended = this->is_done();
     head.keeps_alive = has_head && this->keep_alive();
@@ -113,7 +114,7 @@ Status HttpConnection::Advance(Duration until, const std::function<Status(std::s
     buffer_.erase(0, taken);
     return {};
   }
-  if (buffer_.size() > 4 * kMaxHeadBytes) return Fail("this is not HTTP: a line does not end");
+  if (buffer_.size() > 4 * kMaxHeadBytes) return Fail(ErrorCode::kWrongCall, "this is not HTTP: a line does not end");
   Status filled = stream_->Fill(buffer_, until, companion_);
   parser_->ended = !filled && parser_->EndsWithStream();
   return parser_->ended ? Status() : filled;

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "net/openssl.h"
 
@@ -25,9 +26,9 @@ Result<std::unique_ptr<Listener>> Listener::Open(const std::string& address, std
   listener->key_file_ = std::move(key_file);
   // A browser tries both for localhost, so another user could take the requests at whichever is left.
   const bool is_loopback = Contains({"localhost", "127.0.0.1", "::1"}, host);
-  const Strings hosts = is_loopback    ? Strings{"127.0.0.1", "::1"}
-                        : host.empty() ? Strings{"0.0.0.0", "::"}
-                                       : Strings{host};
+  const Strings hosts = is_loopback                    ? Strings{"127.0.0.1", "::1"}
+                        : host.empty() || host == "::" ? Strings{"0.0.0.0", "::"}
+                                                       : Strings{host};
   Status bound = listener->Bind(hosts.front(), static_cast<int>(*port));
   if (bound && hosts.size() > 1) {
     bound = listener->Bind(hosts.back(), listener->port_);
@@ -66,7 +67,15 @@ Listener::~Listener() {
   emptied_.wait(lock, [this] { return connections_.empty(); });
 }
 
-void Listener::Start(Handler handler) {
+void Listener::SetIdentity(std::shared_ptr<TlsIdentity> identity) {
+  const std::lock_guard lock(mutex_);
+  identity_ = std::move(identity);
+}
+
+void Listener::Start(Handler handler, size_t max_connections) {
+  RaiseFileLimit();
+  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes with write().
+  max_connections_ = max_connections;
   handler_ = std::move(handler);
   stop_ = Fd(eventfd(0, EFD_CLOEXEC));
   acceptor_ = std::thread([this] { Accept(); });
@@ -86,12 +95,12 @@ void Listener::Accept() {
 
 void Listener::Admit(Fd socket) {
   constexpr Seconds kIdentityLasts(10);
-  if (identity_ && Uptime() >= identity_read_at_ + kIdentityLasts) {
+  const std::lock_guard lock(mutex_);
+  if (!certificate_file_.empty() && Uptime() >= identity_read_at_ + kIdentityLasts) {
     identity_ = ReadTlsIdentity(certificate_file_, key_file_).value_or(identity_);
     identity_read_at_ = Uptime();
   }
-  const std::lock_guard lock(mutex_);
-  if (connections_.size() >= kMaxConnections) {
+  if (connections_.size() >= max_connections_) {
     const auto stranger = std::ranges::find_if(connections_, [](const Connection& each) { return !each.trusted; });
     if (stranger == connections_.end()) return;
     stranger->trusted = true;  // So that the next one takes another.

@@ -16,7 +16,7 @@ class Listener {
  public:
   static constexpr size_t kMaxConnections = 1024;
 
-  // It sets `trusted` once the peer has shown who it is. At the limit, the oldest connection that has not makes way.
+  // The handler sets `trusted` for a connection that must stay. At the limit, the oldest other one is closed.
   using Handler = std::function<void(std::unique_ptr<ByteStream>, std::atomic<bool>& trusted)>;
 
   // `address` is HOST:PORT, with an empty host for all. Both files are empty for no TLS; they are read again as they
@@ -26,7 +26,9 @@ class Listener {
   // Closes all connections, and waits for their handlers.
   ~Listener();
 
-  void Start(Handler handler);
+  void Start(Handler handler, size_t max_connections = kMaxConnections);
+  // For the connections that are accepted from now on.
+  void SetIdentity(std::shared_ptr<TlsIdentity> identity);
   [[nodiscard]] int port() const { return port_; }
 
  private:
@@ -46,6 +48,7 @@ class Listener {
   std::shared_ptr<TlsIdentity> identity_;
   Duration identity_read_at_{};
   Handler handler_;
+  size_t max_connections_ = 0;
   Fd stop_;
   std::thread acceptor_;
   std::mutex mutex_;

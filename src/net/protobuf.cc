@@ -36,6 +36,10 @@ std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,
   return message;
 }
 
+std::string EncodeMapEntry(int field, const std::string& key, const std::string& value) {
+  return EncodeProto({{field, EncodeProto({{MapEntry::kKey, key}, {MapEntry::kValue, value}})}});
+}
+
 std::string GrpcFrame(std::string_view message) {
   std::string frame(kPrefixSize, '\0');
   for (size_t i = 1; i < kPrefixSize; ++i) frame[i] = static_cast<char>(message.size() >> (8 * (kPrefixSize - 1 - i)));

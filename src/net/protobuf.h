@@ -1,4 +1,4 @@
-// Protocol buffers by field number, without a schema. protozero stays behind this header.
+// Encodes and decodes protocol buffers. Callers name the numbers of their fields. protozero stays behind this header.
 #pragma once
 
 #include <map>
@@ -20,6 +20,12 @@ struct ProtoFields {
   [[nodiscard]] Strings All(int field) const { return Has(field) ? texts.at(field) : Strings{}; }
   [[nodiscard]] std::int64_t Number(int field) const { return numbers.contains(field) ? numbers.at(field) : 0; }
 };
+
+// One entry of a map<string, string>.
+struct MapEntry {
+  enum Field : std::uint8_t { kKey = 1, kValue = 2 };
+};
+std::string EncodeMapEntry(int field, const std::string& key, const std::string& value);
 
 Result<ProtoFields> DecodeProto(const std::string& message);
 std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,

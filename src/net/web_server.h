@@ -1,5 +1,5 @@
-// An HTTPS or HTTP server. It does its own I/O on a thread, and hands each request to the event loop, so that handlers
-// need no locks. Boost.Beast stays behind this header.
+// Serves HTTP or HTTPS for a program with an event loop. A Listener does the I/O, and each request is handed to the
+// loop, so that handlers need no locks.
 #pragma once
 
 #include <functional>
@@ -7,12 +7,12 @@
 #include <string>
 
 #include "base/event_loop.h"
-#include "base/result.h"
+#include "net/listener.h"
 
 namespace berth::net {
 
 inline constexpr size_t kMaxWebRequestBytes = 8 * kMebibyte;
-inline constexpr int kMaxWebConnections = 512;
+inline constexpr size_t kMaxWebConnections = 512;
 
 struct WebRequest {
   std::string method;
@@ -37,15 +37,32 @@ class WebServer {
   using Respond = std::function<void(WebResponse)>;  // To be called once, now or later.
   using Handler = std::function<void(const WebRequest&, const Respond&)>;
 
-  // `address` is HOST:PORT, with an empty host for all. Unless it is `plain`, it turns everyone away until it has a
+  // `address` is HOST:PORT, with an empty host for all. Unless it is `plain`, it accepts no connection until it has a
   // certificate.
   static Result<std::unique_ptr<WebServer>> Listen(EventLoop& loop, const std::string& address, Handler handler,
                                                    bool plain = false);
-  virtual ~WebServer() = default;
+  ~WebServer();
 
   // Both are PEM. Connections that are open keep the one they have.
-  virtual Status SetCertificate(const std::string& certificate, const std::string& key) = 0;
-  [[nodiscard]] virtual int port() const = 0;
+  Status SetCertificate(const std::string& certificate, const std::string& key);
+  [[nodiscard]] int port() const { return listener_->port(); }
+
+ private:
+  WebServer(EventLoop& loop, Handler handler, std::unique_ptr<Listener> listener);
+  void Start();
+  void HandleQueued();
+  // These two run on a connection's thread.
+  void Serve(std::unique_ptr<ByteStream> stream, std::atomic<bool>& keep);
+  std::optional<WebResponse> AskLoop(WebRequest request);
+
+  EventLoop& loop_;
+  Handler handler_;
+  Fd wakeup_;
+  bool started_ = false;
+  std::atomic<bool> closing_ = false;
+  std::mutex mutex_;
+  std::vector<std::pair<WebRequest, Respond>> queued_;
+  std::unique_ptr<Listener> listener_;  // Last, so that its threads end before the rest is destroyed.
 };
 
 }  // namespace berth::net

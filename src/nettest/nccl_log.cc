@@ -27,7 +27,11 @@ class Reader {
     for (const char* sign : {"Test NCCL failure", "Test CUDA failure", "Test failure"})
       run_.crashed |= line.find(sign) != std::string_view::npos;
     const size_t mark = line.find("# ");
-    mark == std::string_view::npos ? TakeRow(Words(line)) : TakeComment(Words(line.substr(mark + 1)));
+    if (mark == std::string_view::npos) {
+      TakeRow(Words(line));
+    } else {
+      TakeComment(Words(line.substr(mark + 1)));
+    }
   }
 
   std::vector<NcclRun> Finish() {

@@ -21,6 +21,13 @@ const Value& ExitOfServer(const Value& pod) {
   return kNone;
 }
 
+constexpr std::int64_t kCommandNotFound = 127;
+
+// One server gives it for the pod too.
+std::int64_t ExitCodeOfServer(const Value& pod) {
+  return ExitOfServer(pod)["exitCode"].AsInt(pod["status"]["exitCode"].AsInt());
+}
+
 bool HasEnded(const Value& pod) { return HasFinished(pod) || !ExitOfServer(pod).is_null(); }
 
 bool WasRefused(const Value& pod) {
@@ -48,7 +55,7 @@ std::string DescribeTrouble(const Value& pod) {
 
 void Stop(NotebookStep& step, const char* reason, const std::string& message, Time now) {
   step.annotations[workloads::kStoppedAnnotation] = FormatTime(now);
-  step.annotations[kStopCauseAnnotation] = fmt::format("{}: {}", reason, message);
+  step.annotations[kStopCauseAnnotation] = workloads::StopCause{std::string(reason), std::string(message)}.Write();
 }
 
 bool HasShutDown(const Value& pod) {
@@ -99,17 +106,17 @@ void AfterEnd(NotebookStep& step, const Value& notebook, const Value& pod, Time 
   if (HasTimedOut(pod)) return Stop(step, "TimeLimit", "it reached its time limit", now);
   const std::string failure = DescribeTrouble(pod);
   if (const workloads::NotebookType type = workloads::TypeOf(notebook);
-      failure.find("status 127") != std::string::npos && workloads::ServerOf(notebook)["command"].items().empty() &&
+      ExitCodeOfServer(pod) == kCommandNotFound && workloads::ServerOf(notebook)["command"].items().empty() &&
       type != workloads::NotebookType::kRstudio) {
     return Stop(
-        step, "StartFailed",
+        step, workloads::StopCause::kStartFailed,
         fmt::format("{} was not found; {}", type == workloads::NotebookType::kVscode ? "code-server" : "jupyter-lab",
                     workloads::ServerOf(notebook)["image"].is_null()
                         ? "install it, and start the notebook from a shell that finds it"
                         : "choose an image that has it"),
         now);
   }
-  Stop(step, "StartFailed", "its server did not start: " + failure, now);
+  Stop(step, workloads::StopCause::kStartFailed, "its server did not start: " + failure, now);
 }
 
 void WhileSilent(NotebookStep& step, const Value& pod, Time now, Duration deadline) {
@@ -118,7 +125,7 @@ void WhileSilent(NotebookStep& step, const Value& pod, Time now, Duration deadli
   step.wake = ParseTime(step.status["silentSince"].text()).value_or(now) + deadline + Seconds(1);
   if (now < step.wake) return;
   const std::string failure = DescribeTrouble(pod);
-  Stop(step, "StartDeadline",
+  Stop(step, workloads::StopCause::kStartDeadline,
        fmt::format("its server did not answer for {}, so its cards were given back{}", FormatDuration(deadline),
                    failure.empty() ? "" : ": " + failure),
        now);
@@ -179,18 +186,17 @@ NotebookStep StepNotebook(const Value& notebook, const Value& pod, bool answers,
 void AddNotebookStatus(Value& notebook, const Value& pod) {
   const bool has_pod = !pod.is_null() && !HasFinished(pod);
   const bool is_stopped = workloads::IsStopped(notebook);
-  const std::string cause = AnnotationOf(notebook, kStopCauseAnnotation);
+  const auto cause = workloads::StopCause::Of(notebook);
   Value& status = notebook.At("status");
   if (!pod["status"]["clusterQueue"].is_null()) status.At("clusterQueue") = pod["status"]["clusterQueue"];
   const bool is_current = status["podUID"].is_null() || status["podUID"].text() == UidOf(pod);
   if (is_stopped || !has_pod || IsLeaving(pod) || !is_current) status.At("readyReplicas") = 0;
   SetCondition(notebook, "Ready", status["readyReplicas"].AsInt() > 0);
   if (is_stopped) {
-    const size_t colon = cause.find(": ");
-    status.At("phase") = has_pod ? "Stopping" : cause.starts_with("Start") ? "Failed" : "Stopped";
-    if (colon == std::string::npos) return;
-    status.At("reason") = cause.substr(0, colon);
-    status.At("message") = cause.substr(colon + 2);
+    status.At("phase") = has_pod ? "Stopping" : cause.is_failure() ? "Failed" : "Stopped";
+    if (cause.message.empty()) return;
+    status.At("reason") = cause.reason;
+    status.At("message") = cause.message;
   } else if (status["readyReplicas"].AsInt() > 0) {
     status.At("phase") = "Running";
   } else if (!has_pod && WasRefused(pod)) {

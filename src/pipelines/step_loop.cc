@@ -110,7 +110,11 @@ void StepLoop::Reconcile(Time now) {
     Record& record = found->second;
     if (HasFinished(record.step) || IsBeingDeleted(record.step)) continue;
     const Time due = std::max(record.not_before, ParseTime(record.step["status"]["notBefore"].text()).value_or(now));
-    due > now ? work_queue_.Add(key, due) : Step(key, record);
+    if (due > now) {
+      work_queue_.Add(key, due);
+    } else {
+      Step(key, record);
+    }
   }
 }
 
@@ -193,9 +197,11 @@ void StepLoop::Conclude(const ObjectKey& key, Record& record, const AttemptPod* 
     Write(key, *same, std::move(succeeded));
   };
   record.is_writing = true;
-  OutputFilesOf(record.step["spec"]).empty()
-      ? conclude(StringMap{})
-      : backend_.Collect(record.step, pod != nullptr ? pod->name : "", pod != nullptr ? pod->note : "", conclude);
+  if (OutputFilesOf(record.step["spec"]).empty()) {
+    conclude(StringMap{});
+  } else {
+    backend_.Collect(record.step, pod != nullptr ? pod->name : "", pod != nullptr ? pod->note : "", conclude);
+  }
 }
 
 void StepLoop::Write(const ObjectKey& key, Record& record, Value status) {

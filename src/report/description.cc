@@ -10,6 +10,7 @@
 #include "report/listing.h"
 #include "report/table.h"
 #include "report/workload_state.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 #include "workloads/sets.h"
 
@@ -143,7 +144,7 @@ std::string FormatCards(const Value& cards) {
 
 std::string FormatDescription(const Value& object, const std::vector<Value>& pods, Time now) {
   const ObjectKey key = KeyOf(object);
-  const bool is_workload = FindKind(key.kind)->role == Kind::Role::kWorkload;
+  const bool is_workload = scheme::FindKind(key.kind)->role == scheme::Kind::Role::kWorkload;
   const Value& status = object["status"];
   Rows rows{{"Name:", key.Title()}};
   AddLines(rows, "Namespace", {key.ns});

@@ -7,6 +7,7 @@
 #include "report/pipeline_cells.h"
 #include "report/table.h"
 #include "report/workload_state.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 #include "workloads/sets.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 // Their indexes; or "x2" where berth counts them but does not choose.
 std::string HeldGpus(const Value& pod) {
-  const std::int64_t count = AmountOf(ReadAllocation(pod).value_or(Allocation{}).resources, kGpu) / kMilli;
+  const std::int64_t count = MilliGpusIn(ReadAllocation(pod).value_or(Allocation{}).resources) / kMilli;
   return count > 0 ? fmt::format("x{}", count) : AnnotationOf(pod, kGpusAnnotation);
 }
 
@@ -75,7 +76,7 @@ Cells QueueCells(const Value& queue) {
   Strings gpus;
   for (const Value& flavor : status["flavorsUsage"].items()) {
     for (const Value& resource : flavor["resources"].items()) {
-      if (resource["name"].text() == kGpu)
+      if (IsWholeGpuResource(resource["name"].text()))
         gpus.push_back(flavor["name"].text() + ":" + FormatUse(kGpu, resource["total"], resource["nominalQuota"]));
     }
   }
@@ -147,6 +148,7 @@ std::string AskedGpus(const Value& owner) {
     if (IsPartResource(resource))
       return (amount > kMilli ? fmt::format("{}x", amount / kMilli) : "") + resource.substr(resource.find('/') + 1);
   }
+  if (const std::int64_t counted = MilliGpusIn(demand.resources)) return std::to_string(counted / kMilli);
   if (demand.cards == 0) return spec.profile.empty() ? "0" : spec.profile;
   if (demand.share.whole()) return std::to_string(demand.cards);
   return (demand.cards > 1 ? fmt::format("{}x", demand.cards) : "") +
@@ -182,6 +184,7 @@ std::string FormatGpuUse(const Value& used, const Value& total) {
   for (const auto& [resource, amount] : total.AsStringMap()) {
     if (IsPartResource(resource) && amount != "0")
       cells.push_back(resource.substr(resource.find('/') + 1) + ":" + use(resource));
+    if (IsWholeGpuResource(resource) && resource != kGpu && amount != "0") cells.push_back(use(resource));
   }
   constexpr size_t kMaxListed = 4;
   if (cells.size() > kMaxListed) cells = {Count(std::ssize(cells), "MIG profile")};
@@ -193,7 +196,7 @@ Cells CellsOf(const Value& object, const ListingStyle& style) {
   const std::string& kind = object["kind"].text();
   const Value& spec = object["spec"];
   if (IsPipelineKind(kind)) return kind == kRunKind ? RunCells(object, style) : StepCells(object, style);
-  if (FindKind(kind)->role == Kind::Role::kWorkload) return WorkloadCells(object, style);
+  if (scheme::FindKind(kind)->role == scheme::Kind::Role::kWorkload) return WorkloadCells(object, style);
   if (kind == "Node") return NodeCells(object);
   if (kind == "ClusterQueue") return QueueCells(object);
   if (kind == "Alarm") return AlarmCells(object, style);
@@ -222,7 +225,8 @@ Cells CellsOf(const Value& object, const ListingStyle& style) {
              {"GPUS", spec["gpus"].text()}};
   }
   cells.emplace_back("AGE", AgeOf(object["metadata"]["creationTimestamp"], style.now));
-  if (FindKind(kind)->role == Kind::Role::kScaling) cells.emplace_back("MESSAGE", object["status"]["message"].text());
+  if (scheme::FindKind(kind)->role == scheme::Kind::Role::kScaling)
+    cells.emplace_back("MESSAGE", object["status"]["message"].text());
   return cells;
 }
 

@@ -227,7 +227,11 @@ std::string FormatTerraform(const std::vector<manifest::NodeGroup>& groups, cons
   for (const manifest::NodeGroup& group : groups) {
     Exporter exporter(hcl, group);
     exporter.WriteVariables();
-    group.cloud == "oci" ? exporter.WriteOci() : exporter.WriteNebius();
+    if (group.cloud == "oci") {
+      exporter.WriteOci();
+    } else {
+      exporter.WriteNebius();
+    }
   }
   return std::move(hcl).Finish() + (alarms.empty() ? "" : "\n" + alarms);
 }

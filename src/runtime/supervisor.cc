@@ -82,8 +82,11 @@ class Supervisor {
 
   void Complain(size_t task, const Error& error) {
     const std::string line = "berth: " + error.message + "\n";
-    logged() ? log_.Append({STDERR_FILENO, static_cast<int>(task), line})
-             : static_cast<void>(WriteAll(STDERR_FILENO, line));
+    if (logged()) {
+      log_.Append({STDERR_FILENO, static_cast<int>(task), line});
+    } else {
+      WriteAll(STDERR_FILENO, line);
+    }
   }
 
   // Starts containers up to the next init container, which must succeed before the rest start.

@@ -99,8 +99,11 @@ Strings Inventory::SetMachine(manifest::GpuMachine machine) {
 
 void Inventory::SetObstacle(const std::string& group, const std::string& domain, const std::string& text,
                             std::int64_t spares) {
-  text.empty() ? static_cast<void>(obstacles_.erase({group, domain}))
-               : static_cast<void>(obstacles_[{group, domain}] = {text, spares});
+  if (text.empty()) {
+    obstacles_.erase({group, domain});
+  } else {
+    obstacles_[{group, domain}] = {text, spares};
+  }
   changed_ = true;
 }
 

@@ -35,7 +35,8 @@ history::PastRun PastRunOf(const Value& pod, const Scheduler& scheduler, Time no
   if (NodeRules& rules = run.demand.rules; rules.affinity.size() == 1)
     std::ranges::copy(rules.affinity.front().labels, std::back_inserter(rules.selector));
   run.milli_gpus =
-      Saturate(Total{run.demand.cards} * (run.demand.share.whole() ? kMilli : run.demand.share.fraction.value));
+      Saturate(Total{run.demand.cards} * (run.demand.share.whole() ? kMilli : run.demand.share.fraction.value) +
+               MilliGpusIn(run.demand.resources));
   const Allocation held = ReadAllocation(pod).value_or(Allocation{});
   for (const Charge& charge : held.charges) {
     if (charge.resource == kGpu) run.milli_gpus = FromQuotaUnits(kGpu, charge.amount);

@@ -2,6 +2,7 @@
 
 #include "api/allocation.h"
 #include "scheduler/found_pods.h"
+#include "scheme/kinds.h"
 
 namespace berth::scheduler {
 
@@ -40,10 +41,10 @@ Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
     storage_.Set(key, object);
     builder_.TouchClaimants();
   }
-  const Kind* kind = FindKind(key.kind);
+  const scheme::Kind* kind = scheme::FindKind(key.kind);
   if (kind == nullptr) return {};
-  if (kind->role == Kind::Role::kNode) return Refresh(nodes_.Set(key, object));
-  if (kind->role == Kind::Role::kSetting) {
+  if (kind->role == scheme::Kind::Role::kNode) return Refresh(nodes_.Set(key, object));
+  if (kind->role == scheme::Kind::Role::kSetting) {
     catalog_.Set(key, object);
     policy_changed_ = true;
   } else if (key.kind == "Pod") {
@@ -86,7 +87,11 @@ void Scheduler::ObservePod(const ObjectKey& key, const Value* pod) {
     engine_.Release(id,
                     EndedOnItsOwn(*pod) ? engine::Engine::Ending::kEndedOnItsOwn : engine::Engine::Ending::kCutShort,
                     ParseTime((*pod)["status"]["endTime"].text()).value_or(kFarFuture));
-    (*pod)["status"]["phase"].text() == "Succeeded" ? builder_.SetSucceeded(*pod) : builder_.Remove(id);
+    if ((*pod)["status"]["phase"].text() == "Succeeded") {
+      builder_.SetSucceeded(*pod);
+    } else {
+      builder_.Remove(id);
+    }
   } else if (origin_ == Origin::kServer ? HasAllocation(*pod) : !(*pod)["spec"]["nodeName"].text().empty()) {
     // Files may change queues or nodes under a running pod, to see what would follow. So there its charges are worked
     // out anew from its spec, and only its cards are taken from the annotation.
@@ -158,7 +163,11 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
       return Wait{Reason::kInvalid, why};
     Workload alone = WorkloadOfPod(pod, spec, catalog_, now_);
     alone.pod_sets.front().pods.resize(count);
-    gang ? gang->pod_sets.push_back(std::move(alone.pod_sets.front())) : static_cast<void>(gang = std::move(alone));
+    if (gang) {
+      gang->pod_sets.push_back(std::move(alone.pod_sets.front()));
+    } else {
+      gang = std::move(alone);
+    }
   }
   return gang ? engine_.WhyHopeless(std::move(*gang)) : std::nullopt;
 }

@@ -52,7 +52,7 @@ void WriteNodes(const Scheduler& scheduler, Exposition& out) {
     const Node& node = *state->node;
     ++nodes[node.lost ? "lost" : node.departure.empty() ? "open" : "leaving"];
     for (const Card& card : node.cards) ++cards[!card.fault.empty() ? "faulty" : card.usable() ? "sound" : "withheld"];
-    if (node.cards.empty()) cards["sound"] += static_cast<double>(AmountOf(node.allocatable, kGpu)) / kMilli;
+    if (node.cards.empty()) cards["sound"] += static_cast<double>(MilliGpusIn(node.allocatable)) / kMilli;
   }
   for (const auto& [state, count] : nodes) out.Add({"berth_nodes", "Nodes, by state."}, {{"state", state}}, count);
   for (const auto& [state, count] : cards) out.Add({"berth_gpus", "Cards, by state."}, {{"state", state}}, count);

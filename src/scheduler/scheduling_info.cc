@@ -20,7 +20,7 @@ std::string SimilarityKeyOf(const Value& pod, const manifest::PodSpec& spec) {
   }
   std::erase_if(words, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
   return fmt::format("{:016x}", StableHash(fmt::format("{} {} {} {} {}", KeyOf(pod).ns, UidOfUser(pod), spec.profile,
-                                                       AmountOf(manifest::SumRequests(spec.containers), kGpu), words)));
+                                                       MilliGpusIn(manifest::SumRequests(spec.containers)), words)));
 }
 
 }  // namespace
@@ -54,7 +54,6 @@ std::string EvictionGroupOf(const Value& pod) {
 }
 
 SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec, Time now) {
-  static const Strings kServices{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "LeaderWorkerSet", "Notebook"};
   const Value& of_gang = pod["metadata"]["annotations"][kSinceAnnotation];
   const Value& requeued = of_gang.is_null() ? pod["status"]["requeueTime"] : of_gang;
   const std::int64_t of_job =
@@ -69,9 +68,9 @@ SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec,
       .since = ParseTime((requeued.is_null() ? pod["metadata"]["creationTimestamp"] : requeued).text()).value_or(now),
       .limit = Seconds(of_job > 0 ? std::min(own, of_job) : own),
       .similarity_key = SimilarityKeyOf(pod, spec),
-      .is_service = own == 0 && (restarts || (owner && Contains(kServices, owner->kind))),
+      .is_service = own == 0 && (restarts || (owner && workloads::IsService(owner->kind))),
       .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
-      .suspended = AnnotationOf(pod, kSuspendedAnnotation) == "true"};
+      .suspension = workloads::SuspensionOf(pod)};
 }
 
 bool EndedOnItsOwn(const Value& pod) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "manifest/catalog.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::scheduler {
 
@@ -31,7 +32,7 @@ struct SchedulingInfo {
   std::string similarity_key;
   bool is_service = false;
   bool nominated = false;
-  bool suspended = false;
+  workloads::Suspension suspension = workloads::Suspension::kNone;
 };
 // A pod that does not say when it was created began to wait `now`.
 SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec, Time now);

@@ -12,7 +12,6 @@ void Merge(Workload& gang, const SchedulingInfo& member) {
   gang.since = std::max(gang.since, member.since);
   gang.limit = std::min(gang.limit, member.limit) == Duration(0) ? Duration(0) : std::max(gang.limit, member.limit);
   gang.nominated |= member.nominated;
-  gang.suspended |= member.suspended;
 }
 
 std::vector<const Node*> NodesOf(const engine::Fleet& fleet) {
@@ -69,9 +68,11 @@ void WorkloadBuilder::SetPlaced(const Value& pod, manifest::PodSpec spec) {
 
 void WorkloadBuilder::SetSucceeded(const Value& pod) {
   // A Job says how many pods it still wants.
-  GroupNameOf(pod).empty() && AnnotationOf(pod, kRoleAnnotation).empty()
-      ? Remove(PodId(KeyOf(pod)))
-      : static_cast<void>(Join(pod).succeeded.insert(PodId(KeyOf(pod))));
+  if (GroupNameOf(pod).empty() && AnnotationOf(pod, kRoleAnnotation).empty()) {
+    Remove(PodId(KeyOf(pod)));
+  } else {
+    Join(pod).succeeded.insert(PodId(KeyOf(pod)));
+  }
 }
 
 void WorkloadBuilder::MarkPlaced(const std::string& pod) {
@@ -193,6 +194,8 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
     Merge(workload, member.info);
 
     if (member.held) Block(workload, member.held->reason, member.held->message);
+    if (const auto wait = workloads::WhySuspended(member.info.suspension, catalog_, spec, group.ns))
+      Block(workload, wait->reason, wait->message);
     if (!resolved.invalid.empty()) Block(workload, Reason::kInvalid, resolved.invalid);
     if (volumes.blocked) Block(workload, volumes.blocked->reason, volumes.blocked->message);
     if (resolved.queue != workload.queue || spec.group_size != first.group_size) {

@@ -6,6 +6,7 @@
 #include "api/pipeline_kinds.h"
 #include "base/clock.h"
 #include "manifest/core/metadata.h"
+#include "scheme/kinds.h"
 #include "workloads/owner.h"
 #include "workloads/sets.h"
 
@@ -22,7 +23,7 @@ struct Owner {
 std::vector<Value> WorkloadsByArrival(const Loaded& loaded) {
   std::vector<std::pair<Time, Value>> timed;
   for (const Manifest& manifest : loaded.manifests) {
-    if (FindKind(manifest.object["kind"].text())->role != Kind::Role::kWorkload) continue;
+    if (scheme::FindKind(manifest.object["kind"].text())->role != scheme::Kind::Role::kWorkload) continue;
     if (IsPipelineKind(manifest.object["kind"].text())) continue;  // Their Jobs stand for them.
     timed.emplace_back(ParseTime(manifest.object["metadata"]["creationTimestamp"].text()).value_or(kFarFuture),
                        manifest.object);
@@ -43,7 +44,7 @@ struct Set {
   Value object;
   workloads::SetSpec spec;
   std::string fault;
-  std::set<std::string> places{};  // Of the pods that it has.
+  std::multiset<std::string> places{};  // Of the pods that it has.
   std::set<std::string> roles{};
 };
 
@@ -137,7 +138,7 @@ class Expander {
       RemoveAnnotation(pod, kArrivalAnnotation);
       workloads::JoinSet(pod, set.object, set.spec);
       if (HasSucceeded(pod) || (!HasFinished(pod) && !IsBeingDeleted(pod)))
-        set.places.insert(workloads::PlaceInSet(pod));
+        set.places.insert(workloads::PlaceInSet(pod, set.spec));
       if (const workloads::ReplicaRole* role = workloads::RoleOf(pod, set.spec)) set.roles.insert(role->name);
     }
     pods_.push_back({std::move(pod), top, std::move(fault)});
@@ -160,13 +161,14 @@ class Expander {
 
   void AddMissingPods(const ObjectKey& key, const Set& set) {
     if (HasFinished(set.object) || IsBeingDeleted(set.object)) return;
+    std::multiset<std::string> existing = set.places;
     for (std::int64_t group = 0; group < set.spec.groups; ++group) {
       for (size_t place = 0; place < set.spec.roles.size(); ++place) {
         const workloads::ReplicaRole& role = set.spec.roles[place];
         const bool is_due = role.after.empty() || set.roles.contains(role.name);
         for (std::int64_t number = 0; number < role.copies * role.pods; ++number) {
           Value pod = workloads::PodOfRole(set.object, set.spec, place, group, number / role.pods, number % role.pods);
-          if (set.places.contains(workloads::PlaceInSet(pod))) continue;
+          if (existing.extract(workloads::PlaceInSet(pod, set.spec))) continue;
           while (!names_.insert(KeyOf(pod)).second) pod.At("metadata").At("name") = KeyOf(pod).name + "-1";
           pods_.push_back({std::move(pod), key, set.fault,
                            is_due ? "" : fmt::format("it is made once {} has completed", Quoted(role.after))});

@@ -32,8 +32,11 @@ class Planner {
       for (const ExpandedPod& entry : pods_) {
         if (AnnotationOf(entry.pod, kGpusAnnotation).empty() == names_cards) continue;
         if (!entry.fault.empty() && !IsRunning(entry.pod)) continue;
-        entry.held.empty() ? static_cast<void>(scheduler_.Observe(KeyOf(entry.pod), &entry.pod))
-                           : scheduler_.Hold(entry.pod, {Reason::kHeld, entry.held});
+        if (entry.held.empty()) {
+          scheduler_.Observe(KeyOf(entry.pod), &entry.pod);
+        } else {
+          scheduler_.Hold(entry.pod, {Reason::kHeld, entry.held});
+        }
       }
     }
     if (options.by_node) JudgeNodes();

@@ -8,6 +8,7 @@
 #include "manifest/node_groups/node_group.h"
 #include "model/feature_discovery.h"
 #include "scheduler/scheduler.h"
+#include "scheme/kinds.h"
 
 namespace berth::simulation {
 namespace {
@@ -41,8 +42,8 @@ Scenario MakeScenario(const std::vector<Node>& listed, const std::vector<const L
     for (const Manifest& manifest : layer->manifests) {
       const ObjectKey key = KeyOf(manifest.object);
       if (key.kind == "NodeGroup") groups[key.name] = manifest.object;
-      if (FindKind(key.kind)->role == Kind::Role::kScaling) continue;
-      if (FindKind(key.kind)->role != Kind::Role::kWorkload) {
+      if (scheme::FindKind(key.kind)->role == scheme::Kind::Role::kScaling) continue;
+      if (scheme::FindKind(key.kind)->role != scheme::Kind::Role::kWorkload) {
         scheduler.Observe(key, &manifest.object);
         continue;
       }

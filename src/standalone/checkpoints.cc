@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "scheme/kinds.h"
 #include "standalone/own_folders.h"
 
 namespace berth::standalone {
@@ -30,8 +31,9 @@ std::string CheckpointFolders::PathOf(const std::string& root, const Value& pod)
 }
 
 void CheckpointFolders::Observe(const store::Change& change) {
-  const Kind* kind = FindKind(change.key.kind);
-  if (root_.empty() || kind == nullptr || kind->role != Kind::Role::kWorkload || IsPipelineKind(kind->name)) return;
+  const scheme::Kind* kind = scheme::FindKind(change.key.kind);
+  if (root_.empty() || kind == nullptr || kind->role != scheme::Kind::Role::kWorkload || IsPipelineKind(kind->name))
+    return;
   const auto before = folder_of_.extract(change.key);
   if (change.object) ++users_[folder_of_[change.key] = CheckpointFolderOf(*change.object)];
   if (before && --users_[before.mapped()] == 0) unused_.push_back(users_.extract(before.mapped()).key());

@@ -47,8 +47,11 @@ void DeviceLoop::FollowValues(Time now) {
   machine_ = {};
   const std::string& fault = scheduler_.nodes().gpu_config().fault;
   if (fault.empty()) options_.values->keep(*source);
-  fault.empty() ? LogInfo("took the new values of " + source->name)
-                : LogWarning("the new values are refused, and the old ones stay: " + fault);
+  if (fault.empty()) {
+    LogInfo("took the new values of " + source->name);
+  } else {
+    LogWarning("the new values are refused, and the old ones stay: " + fault);
+  }
 }
 
 bool DeviceLoop::IsDue(Time now, bool changed) const {

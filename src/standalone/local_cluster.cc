@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "monitoring/use_metrics.h"
 #include "scheduler/past_runs.h"
+#include "scheme/kinds.h"
 #include "standalone/pod_edits.h"
 
 namespace berth::standalone {
@@ -60,8 +61,9 @@ void LocalCluster::Load() {
   loops_ = std::make_unique<Loops>(*this);
   scheduler().SetTime(clock_.Now());
   if (options_.history != nullptr) scheduler::RecallHistory(*options_.history, scheduler());
-  for (auto kind = Kinds().rbegin(); kind != Kinds().rend(); ++kind) {  // Pods come last.
-    if (simulated() ? kind->name == "GpuNode" : kind->name == "SimulatedNode" || kind->role == Kind::Role::kScaling)
+  for (auto kind = scheme::Kinds().rbegin(); kind != scheme::Kinds().rend(); ++kind) {  // Pods come last.
+    if (simulated() ? kind->name == "GpuNode"
+                    : kind->name == "SimulatedNode" || kind->role == scheme::Kind::Role::kScaling)
       continue;
     store_.ForEach(kind->name, "", [&](Value object) {
       const ObjectKey key = KeyOf(object);

@@ -64,11 +64,11 @@ Result<Fd> NotebookFolders::Connect(const Value& notebook) const {
   fmt::format_to(address.sun_path, "/proc/self/fd/{}", file->get());
   Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-    return FailErrno("{} does not answer", KeyOf(notebook).Title());
+    return Fail(ErrorCode::kConflict, "{} does not answer: {}", KeyOf(notebook).Title(), std::strerror(errno));
   return connection;
 }
 
-std::string NotebookFolders::WhyCramped() const {
+std::string NotebookFolders::WarnOfLowDiskSpace() const {
   struct statvfs disk{};
   const std::string workspaces = root_ + "/workspaces";
   if (statvfs((IsFolder(workspaces) ? workspaces : root_).c_str(), &disk) != 0) return "";

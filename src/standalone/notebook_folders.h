@@ -28,7 +28,7 @@ class NotebookFolders {
   // It does not block. Fails unless the socket is the owner's own, and answers.
   [[nodiscard]] Result<Fd> Connect(const Value& notebook) const;
   // "" unless the disk has too little room for a workspace.
-  [[nodiscard]] std::string WhyCramped() const;
+  [[nodiscard]] std::string WarnOfLowDiskSpace() const;
 
   // These remove folders, so call them only when all writes are committed. The first says whether there was one.
   [[nodiscard]] Result<bool> RemoveClaim(uid_t user, const std::string& ns, const std::string& claim) const;

@@ -65,8 +65,13 @@ Time NotebookLoop::Step(Value notebook, Time now) {
   if (step.makes_pod && std::ranges::none_of(notebook_of_pod_, is_its)) store_.Put(MakePod(notebook));
   if (step.status != notebook["status"] || !step.annotations.empty()) {
     notebook.At("status") = std::move(step.status);
-    for (const auto& [key, value] : step.annotations)
-      value.empty() ? RemoveAnnotation(notebook, key) : Annotate(notebook, key, value);
+    for (const auto& [key, value] : step.annotations) {
+      if (value.empty()) {
+        RemoveAnnotation(notebook, key);
+      } else {
+        Annotate(notebook, key, value);
+      }
+    }
     store_.Put(std::move(notebook));
   }
   return runs ? std::min(step.wake, now + (answers ? kWhileReady : kWhileStarting)) : step.wake;

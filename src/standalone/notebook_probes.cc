@@ -3,17 +3,18 @@
 #include <sys/socket.h>
 
 #include "api/object.h"
+#include "net/http_connection.h"
 
 namespace berth::standalone {
 namespace {
 
-// The server closes the connection after its answer, so one that is still open has not answered whole.
-monitoring::ServerAnswer TakeAnswer(const Fd& connection) {
-  const std::string text = ReadAll(connection.get(), "the answer", kMebibyte).value_or("");
-  const size_t body = text.find("\r\n\r\n");
-  const Strings words = Words(text.substr(0, text.find('\r')));
-  if (body == std::string::npos || words.size() < 2) return {};
-  return {static_cast<int>(ParseInt(words[1]).value_or(0)), text.substr(body + 4)};
+// Takes what has come since the last round, without waiting.
+monitoring::ServerAnswer TakeAnswer(Fd socket) {
+  if (!socket) return {};
+  net::HttpConnection connection(net::PlainStream(std::move(socket)));
+  const auto head = connection.ReadResponse({}, Duration(0));
+  const auto body = head ? connection.ReadBody(kMebibyte, Duration(0)) : tl::unexpected(head.error());
+  return body ? monitoring::ServerAnswer{head->status, *body} : monitoring::ServerAnswer{};
 }
 
 }  // namespace
@@ -21,9 +22,11 @@ monitoring::ServerAnswer TakeAnswer(const Fd& connection) {
 std::optional<Activity> NotebookProbes::Ask(const NotebookFolders& folders, const Value& notebook) {
   Probe& probe = probes_[UidOf(notebook)];
   std::vector<monitoring::ServerAnswer> answers;
-  for (const Fd& connection : std::exchange(probe, {}).connections) answers.push_back(TakeAnswer(connection));
+  for (Fd& connection : std::exchange(probe, {}).connections) answers.push_back(TakeAnswer(std::move(connection)));
   for (const std::string& path : monitoring::ActivityPathsOf(notebook)) {
-    const std::string request = fmt::format("GET {} HTTP/1.0\r\nHost: localhost\r\n\r\n", path);
+    const std::string request =
+        net::HttpHead{.method = "GET", .target = path, .headers = {{"Host", "localhost"}, {"Connection", "close"}}}
+            .Format();
     auto connection = folders.Connect(notebook);
     if (connection) send(connection->get(), request.data(), request.size(), MSG_NOSIGNAL);
     probe.connections.push_back(connection ? std::move(*connection) : Fd());

@@ -5,6 +5,7 @@
 #include "manifest/core/attempts.h"
 #include "model/node.h"
 #include "standalone/pod_edits.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::standalone {
 namespace {
@@ -89,11 +90,10 @@ Time ReleaseIfSplit(store::Store& store, const OwnedPods& owned_pods, const work
   if (status["splitSince"].is_null()) status.At("splitSince") = FormatTime(now);
   const Time due = ParseTime(status["splitSince"].text()).value_or(now) + kPatience;
   if (now < due) return due;
-  const std::string why = fmt::format("only {} of its gang's {} had a node after {}", running,
-                                      Count(std::ssize(owned_pods.pods), "pod"), FormatDuration(kPatience));
+  const manifest::Disruption cause = workloads::SplitGang(running, std::ssize(owned_pods.pods), kPatience);
   for (const auto& [name, state] : owned_pods.pods) {
     auto pod = state.running && !state.leaving ? store.Get({"Pod", owned_pods.owner.ns, name}) : std::nullopt;
-    if (pod) EvictPod(store, std::move(*pod), "GangIncomplete", why);
+    if (pod) EvictPod(store, std::move(*pod), cause.reason, cause.message);
   }
   return kFarFuture;
 }
@@ -125,10 +125,10 @@ void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, cons
 bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workloads::OwnerSpec& spec) {
   if (!spec.suspended) return false;
   Findings ignored;
-  const std::string ns = KeyOf(job).ns;
   const Value pod = workloads::PodTemplate(job, spec);
-  return catalog.Resolve(manifest::ReadPod(Field(pod, ignored)), ns).queue.empty() &&
-         catalog.policy().FindLocalQueue(ns, "default") == nullptr;
+  return workloads::WhySuspended(workloads::SuspensionOf(pod), catalog, manifest::ReadPod(Field(pod, ignored)),
+                                 KeyOf(job).ns)
+      .has_value();
 }
 
 Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now) {

@@ -10,7 +10,7 @@ namespace berth::standalone {
 Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now);
 Time StepDeployment(store::Store& store, const OwnedPods& owned_pods, Value& deployment, Time now);
 
-// A Job that a queue takes runs whatever `suspend` says, as under Kueue.
+// Whether the Job stays suspended; see workloads::WhySuspended().
 bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workloads::OwnerSpec& spec);
 
 }  // namespace berth::standalone

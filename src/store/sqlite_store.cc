@@ -115,7 +115,11 @@ class SqliteStore final : public Store {
             const std::function<void(Value)>& visit) {
     Note(database_.Run(sql, parameters, [&](std::string_view body) {
       auto object = ParseJson(body);
-      object ? visit(std::move(*object)) : Note(Fail("a stored object is damaged: {}", object.error().message));
+      if (object) {
+        visit(std::move(*object));
+      } else {
+        Note(Fail("a stored object is damaged: {}", object.error().message));
+      }
     }));
   }
 

@@ -154,4 +154,10 @@ Value NotebookPod(const Value& notebook) {
   return pod;
 }
 
+StopCause StopCause::Of(const Value& notebook) {
+  const std::string& stored = AnnotationOf(notebook, kStopCauseAnnotation);
+  const size_t colon = stored.find(": ");
+  return {stored.substr(0, colon), colon == std::string::npos ? "" : stored.substr(colon + 2)};
+}
+
 }  // namespace berth::workloads

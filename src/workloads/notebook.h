@@ -45,6 +45,19 @@ inline std::string SecretNameOf(const Value& notebook) { return "berth-notebook-
 // "" if it is large enough.
 std::string WhyTooSmall(Bytes workspace);
 
+// Why a notebook is stopped. kStopCauseAnnotation holds it as "REASON: MESSAGE", or as the reason alone.
+struct StopCause {
+  static StopCause Of(const Value& notebook);
+  [[nodiscard]] std::string Write() const { return message.empty() ? reason : reason + ": " + message; }
+  [[nodiscard]] bool is_failure() const { return reason == kStartFailed || reason == kStartDeadline; }
+
+  static constexpr const char* kStartFailed = "StartFailed";
+  static constexpr const char* kStartDeadline = "StartDeadline";
+
+  std::string reason;
+  std::string message;
+};
+
 // All but its template, which is for ReadPod(PodTemplate()).
 void CheckNotebook(const Field& notebook);
 // Gives the pod the notebook's labels and annotations, as Kubeflow does.

@@ -7,6 +7,7 @@
 #include "manifest/core/pod.h"
 #include "manifest/core/selectors.h"
 #include "model/node.h"
+#include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
 #include "workloads/sets.h"
 
@@ -81,6 +82,11 @@ OwnerSpec ReadOwner(const Field& owner) {
   manifest::CheckMetadata(pod["metadata"]);
   spec.gang = owner["metadata"]["annotations"][kGangAnnotation].Flag(
       pod["metadata"]["annotations"][kGangAnnotation].Flag(spec.gang));
+  if (spec.gang && kind == "StatefulSet" && owner["spec"]["podManagementPolicy"].Text() != "Parallel") {
+    owner["spec"].Warn(
+        "its pods are made one after another, so they cannot be a gang; set podManagementPolicy: Parallel");
+    spec.gang = false;
+  }
   return spec;
 }
 
@@ -97,11 +103,9 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
   std::ranges::for_each(kInheritedAnnotations, pass_on);
   pass_on(kArrivalAnnotation);
   pass_on(kUserAnnotation);
-  for (const auto& [key, set] :
-       {std::pair(kGangAnnotation, spec.gang), std::pair(kSuspendedAnnotation, spec.suspended)}) {
-    RemoveAnnotation(pod, key);
-    if (set) Annotate(pod, key, "true");
-  }
+  RemoveAnnotation(pod, kGangAnnotation);
+  if (spec.gang) Annotate(pod, kGangAnnotation, "true");
+  PassOnSuspension(owner, spec.suspended, pod);
   RemoveAnnotation(pod, kSinceAnnotation);
   if (const std::string& created = owner["metadata"]["creationTimestamp"].text(); spec.gang && !created.empty())
     Annotate(pod, kSinceAnnotation, created);

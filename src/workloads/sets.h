@@ -1,45 +1,13 @@
-// A set is a JobSet, PyTorchJob, MPIJob or LeaderWorkerSet: roles of pods that another project's controller makes.
-// The roles that it makes at one time are one gang.
+// What is the same for all kinds of sets. See workloads/integration.h.
 #pragma once
 
 #include "manifest/core/pod.h"
-#include "workloads/owner.h"
+#include "workloads/integration.h"
 
 namespace berth::workloads {
 
-inline constexpr std::array kSetKinds{"JobSet", "PyTorchJob", "MPIJob", "LeaderWorkerSet"};
-bool IsSetKind(std::string_view kind);
-
-// What those controllers write on pods.
-inline constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
-inline constexpr const char* kReplicaTypeLabel = "training.kubeflow.org/replica-type";
-inline constexpr const char* kReplicaIndexLabel = "training.kubeflow.org/replica-index";
-inline constexpr const char* kWorkerIndexLabel = "leaderworkerset.sigs.k8s.io/worker-index";
-
-struct ReplicaRole {
-  std::string name;
-  std::int64_t copies = 1;  // The Jobs of a JobSet's role.
-  std::int64_t pods = 1;    // Of each copy, at one time.
-  bool in_gang = true;
-  bool launches = false;  // The others are of no use without it.
-  std::string stage;      // Roles of one stage are made together.
-  std::string after;      // A role that must first complete.
-
-  bool operator==(const ReplicaRole&) const = default;
-};
-
-struct SetSpec {
-  std::vector<ReplicaRole> roles;
-  std::int64_t groups = 1;   // A LeaderWorkerSet has all roles so many times.
-  std::int64_t least = 0;    // The pods with which an elastic job runs; 0 for all.
-  bool roles_alike = false;  // They come from one template.
-  bool suspended = false;
-
-  bool operator==(const SetSpec&) const = default;
-
-  [[nodiscard]] std::int64_t CountPods() const;
-  [[nodiscard]] std::int64_t SizeOfGang(const std::string& stage) const;
-};
+// Whether a workload of this kind, a set or not, never ends by itself.
+bool IsService(std::string_view kind);
 
 // So many pods like this one.
 struct GangRole {
@@ -53,12 +21,14 @@ SetSpec ReadSet(const Field& set);
 // Each role's template, in the order of SetSpec::roles.
 std::vector<Field> TemplatesOf(const Field& set);
 std::vector<Value*> TemplatesIn(Value& set);
-// The map that has `suspend`, of a Job or a set that can be suspended.
+// True for a Job, and for most sets.
+bool CanBeSuspended(std::string_view kind);
+// The map that has `suspend` and `managedBy`. The first requires a kind that can be suspended.
 Value& SuspensionIn(Value& owner, const std::string& kind);
-const Value& SuspendFlagOf(const Value& owner);
-inline bool CanBeSuspended(std::string_view kind) {
-  return kind == "Job" || (IsSetKind(kind) && kind != "LeaderWorkerSet");
-}
+const Value& SuspensionIn(const Value& owner);
+inline const Value& SuspendFlagOf(const Value& owner) { return SuspensionIn(owner)["suspend"]; }
+// Whether its controller has acted on a suspension.
+bool ReportsSuspended(const Value& owner);
 
 // The set that a pod, or a Job or StatefulSet between the two, belongs to.
 std::optional<ObjectKey> SetOf(const Value& object);
@@ -68,8 +38,8 @@ std::string SelectorOfSet(const ObjectKey& set);
 const ReplicaRole* RoleOf(const Value& pod, const SetSpec& spec);
 // Orders the pods of one role as their program numbers them; 0 where nothing says.
 std::int64_t RankOf(const Value& pod);
-// Tells apart the pods that a set has at one time.
-std::string PlaceInSet(const Value& pod);
+// Tells apart the pods that a set has at one time, as far as its kind numbers them.
+std::string PlaceInSet(const Value& pod, const SetSpec& spec);
 
 // As Inherit(). It makes the set the pod's owner.
 void JoinSet(Value& pod, const Value& set, const SetSpec& spec);

@@ -17,11 +17,15 @@ void LeaveFailuresToBerth(Value& job) {
 }
 
 bool IsExternallyManaged(const Value& job) {
-  static const Strings kUsual{"", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller",
-                              "kubeflow.org/training-operator", "kubeflow.org/mpi-operator"};
   const std::string owner = OwnerOf(job).value_or(ObjectKey{}).kind;
-  return IsSetKind(owner) || owner == "TrainJob" ||
-         !Contains(kUsual, job["spec"]["managedBy"].text() + job["spec"]["runPolicy"]["managedBy"].text());
+  const std::string& manager = SuspensionIn(job)["managedBy"].text();
+  bool has_parent = IsSetKind(owner);
+  bool has_usual_manager = manager.empty() || manager == "kubernetes.io/job-controller";
+  for (const Integration* integration : Integrations()) {
+    has_parent |= Contains(integration->parents, owner);
+    has_usual_manager |= manager == integration->controller;
+  }
+  return has_parent || !has_usual_manager;
 }
 
 std::int64_t CountUnjudgedFailures(const Value& job) {

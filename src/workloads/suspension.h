@@ -5,9 +5,6 @@
 
 namespace berth::workloads {
 
-// With "true", a Job that its user has suspended stays so.
-inline constexpr const char* kHoldAnnotation = "berth.dev/hold";
-
 // The value of kPreemptedAnnotation while a failure is being judged.
 inline constexpr const char* kFailed = "failed";
 

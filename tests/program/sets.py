@@ -1,4 +1,4 @@
-"""JobSets, PyTorchJobs, MPIJobs and LeaderWorkerSets in one line each."""
+"""Sets of each kind, in one line each."""
 
 from harness import Container, Object
 
@@ -42,3 +42,9 @@ def LeaderWorkerSet(name, groups, size, template, **spec):
         name,
         {"replicas": groups, "leaderWorkerTemplate": group, **spec},
     )
+
+
+def RayCluster(name, workers, template, labels=None, group=None, **spec):
+    groups = [{"groupName": "gpu", "replicas": workers, "template": template, **(group or {})}]
+    spec = {"headGroupSpec": {"template": Template()}, "workerGroupSpecs": groups, **spec}
+    return Object("ray.io/v1", "RayCluster", name, spec, labels=labels or {})

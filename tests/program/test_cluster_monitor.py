@@ -6,12 +6,13 @@ import subprocess
 
 import pytest
 from control_plane import RefusedError, free_port
-from harness import QUEUE, Job, Pod, Queues, eventually
+from harness import GPU, QUEUE, Container, Job, Object, Pod, Queues, eventually
 from watching import FAST, IDLE, Alarm, Endpoint, idle_after, samples
 
 from kube import Node
 from web import Notebook, fetch
 
+AMD = "amd.com/gpu"
 L40S = {"nvidia.com/gpu.product": "NVIDIA-L40S", "nvidia.com/gpu.memory": "46068", "berth.dev/gpu-price": "3600"}
 
 
@@ -119,6 +120,44 @@ def test_an_idle_job_is_warned_and_makes_way_for_one_that_waits(cluster, monitor
     cluster.reaches("next", "a")
     eventually(lambda: "its GPUs were idle for" in berth("describe", "job/train").stdout)
     assert cluster.get("Job", "train")["status"].get("failed", 0) == 0
+
+
+def test_a_job_whose_idle_cards_were_taken_back_goes_behind_those_that_wait(cluster, monitor, endpoint):
+    cluster.patch("LocalQueue", "team", {"metadata": {"annotations": idle_after("1s", when="others-wait")}})
+    pod = train(cluster, endpoint, 0)
+    cluster.create(*(Pod(name, gpus=2, labels={QUEUE: "team"}) for name in ("next", "last")))
+    eventually(lambda: cluster.terminating() == [pod])
+    cluster.reap()
+    cluster.reaches("next", "a")
+    assert cluster.settled("train", 1)[0].startswith("Quota")
+    cluster.finish("next")
+    eventually(lambda: "a" in [cluster.state("last"), *cluster.settled("train", 1)])
+    assert cluster.state("last") == "a"
+
+
+def test_amds_gpus_are_bound_by_quota_and_are_counted_and_billed(cluster, start_controller, berth, spawn):
+    def asking(name, count, **labels):
+        return Pod(name, labels=labels, containers=[Container(resources={"limits": {AMD: count}})])
+
+    controller = start_controller("--require-queue")
+    node = Node("a", 0, {"amd.com/gpu.product-name": "AMD_Instinct_MI300X_OAM", "berth.dev/node-group": "g"})
+    node["status"]["allocatable"][AMD] = "8"
+    oci = {"shape": "BM.GPU.MI300X.8", "region": "us-chicago-1"}
+    group = Object("berth.dev/v1alpha1", "NodeGroup", "g", {"maxNodes": 0, "provider": {"oci": oci}})
+    cluster.create(node, group, Queues("q", 3).replace(GPU, AMD))
+    cluster.create(asking("stray", 1), asking("first", 2, **{QUEUE: "q"}), asking("second", 2, **{QUEUE: "q"}))
+    assert "GPUs need a queue here" in cluster.reaches("stray", "Invalid")
+    cluster.reaches("first", "a")
+    cluster.reaches("second", "Quota")
+    assert controller.ask("/api/v1/top")[1]["nodes"][0]["allocated"][AMD] == "2"
+    eventually(lambda: "any:2/3" in berth("get", "clusterqueues").stdout)
+    assert " 0/8 " in berth("get", "nodes").stdout.replace("?", "0") and " x2 " in berth("get", "pod/first").stdout
+    cluster.start_pod("first")
+    monitor = Monitor(cluster, berth, spawn)
+    monitor.start()
+    row = eventually(lambda: (row := monitor.ask("usage?by=model&sinceMs=9999999")["rows"][0])["cost"] > 0.012 and row)
+    assert row["name"] == "AMD Instinct MI300X OAM"
+    assert row["cost"] / row["gpuSecondsHeld"] * 3600 == pytest.approx(6, rel=0.1)
 
 
 def test_without_an_agent_vscode_is_stopped_only_if_it_can_have_no_terminal(cluster, monitor, endpoint):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 from harness import (
     GPU,
     PROFILE,
@@ -18,6 +19,8 @@ from harness import (
     Running,
     Simulated,
 )
+
+from kube import Node
 
 NODE = Simulated("a", "H100-80GB", 8)
 
@@ -302,3 +305,20 @@ def test_simulated_nodes_have_nvidias_labels(berth):
     assert {key: plan["nodes"][0]["labels"][f"{GPU}.{key}"] for key in expected} == expected
     assert plan["nodes"][0]["allocatable"][GPU] == "4"
     assert "2 simulated" in berth("plan", "-f", berth.folder).stdout
+
+
+@pytest.mark.parametrize("comment", ["see executorLabel: in the pipeline", "\nmig-configs: is for another file"])
+def test_the_words_in_a_file_do_not_choose_how_it_is_read(berth, comment):
+    job = yaml.safe_dump(Job("j", gpus=1, annotations={"note": "x"}, suspend=True)).replace(": true", ": y")
+    assert berth.plan(Simulated("a", "L40S", 1), f"# {comment.strip()}\n{job}")["j-0"]["reason"] == "Held"
+    repeated = f'{job}status: "{comment}"\nkind: Job\n'
+    assert "given twice" in berth.check(repeated, status=1)
+
+
+@pytest.mark.parametrize("annotation", [{"berth.dev/gpu-link": "nvlink"}, {"berth.dev/gpu-fraction": "0.5"}])
+def test_what_only_nvidias_cards_can_give_is_refused_for_another_vendors(berth, annotation):
+    node = Node("a", 0)
+    node["status"]["allocatable"]["amd.com/gpu"] = "8"
+    pod = Pod("p", annotations=annotation, containers=[Container(resources={"limits": {"amd.com/gpu": 2}})])
+    assert berth.plan(node, pod)["p"]["reason"] == "Invalid"
+    assert "NVIDIA's cards" in berth.check(node, pod)

@@ -1,11 +1,13 @@
 """Sets on a real API server. Their own controllers are not here: each test makes the pods as that controller would."""
 
 import copy
+import re
 
 import pytest
+import yaml
 from control_plane import RefusedError
-from harness import QUEUE, Object, Pod, Queues, eventually
-from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, Role, Template
+from harness import QUEUE, ROOT, Object, Pod, Queues, eventually
+from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, RayCluster, Role, Template
 
 from kube import Class, Node
 
@@ -14,6 +16,7 @@ KINDS = {
     "PyTorchJob": "kubeflow.org/v1",
     "MPIJob": "kubeflow.org/v2beta1",
     "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
+    "RayCluster": "ray.io/v1",
 }
 TRAINING = "training.kubeflow.org/"
 
@@ -102,6 +105,64 @@ def test_a_pytorchjob_is_resumed_starts_whole_and_is_preempted_by_suspension(clu
     cluster.reaches("urgent", "a")
     eventually(lambda: not current()["spec"]["runPolicy"]["suspend"])
     assert "urgent" in berth("describe", "pytorchjob/p").stdout.partition("Attempts:")[2]
+
+
+def test_a_raycluster_starts_whole_under_its_quota_and_is_preempted_by_suspension(cluster, create, berth):
+    cluster.create(Node("a", 4), Queues("q", 3), Class("high", 10), Pod("other", gpus=2, labels={QUEUE: "q"}))
+    cluster.reaches("other", "a")
+    ray = create(RayCluster("r", 2, Template(1), {QUEUE: "q"}, suspend=True))
+    groups = {"r-head": "headgroup", "r-gpu-worker-x": "gpu", "r-gpu-worker-y": "gpu"}
+
+    def is_suspended():
+        return cluster.get("RayCluster", "r", version="ray.io/v1")["spec"]["suspend"]
+
+    eventually(lambda: not is_suspended())
+    for name, group in groups.items():
+        source = ray["spec"]["workerGroupSpecs"][0] if group == "gpu" else ray["spec"]["headGroupSpec"]
+        cluster.create(Member(ray, name, source["template"], {"ray.io/cluster": "r", "ray.io/group": group}))
+    cluster.reaches("r-head", "Quota")
+    assert berth.state_of("raycluster/r") == "Quota"
+    assert [pod["owner"] for pod in berth.json("plan")["pods"]].count("RayCluster/r") == 3
+    cluster.finish("other")
+    for name in groups:
+        cluster.reaches(name, "a")
+
+    cluster.create(Pod("urgent", gpus=3, priorityClassName="high"))
+    eventually(is_suspended)
+    for name in groups:
+        cluster.remove(cluster.path("Pod", name))
+    cluster.reaches("urgent", "a")
+    assert is_suspended()
+    stopped = {"status": {"conditions": [{"type": "RayClusterSuspended", "status": "True"}]}}
+    cluster.patch("RayCluster", "r", stopped, version="ray.io/v1")
+    eventually(lambda: not is_suspended())
+
+
+@pytest.mark.parametrize(
+    ("group", "spec", "started"),
+    [
+        ({}, {}, 3),
+        ({"numOfHosts": 2}, {}, 0),
+        ({"minReplicas": 3}, {}, 4),
+        ({"maxReplicas": 1}, {}, 2),
+        ({"suspend": True}, {}, 1),
+        ({"replicas": 5}, {"enableInTreeAutoscaling": True}, 4),
+    ],
+)
+def test_a_raycluster_has_the_pods_that_kuberay_would_make(berth, group, spec, started):
+    plan = berth.plan(Node("a", 3), RayCluster("r", 2, Template(1), group=group, **spec))
+    assert sum(pod["action"] == "start" for pod in plan.values()) == started
+
+
+def test_the_chart_has_a_line_for_each_kind():
+    lines = yaml.safe_load((ROOT / "deploy/helm/berth/workload-kinds.yaml").read_text())
+    sources = [path.read_text() for path in (ROOT / "src/workloads/kinds").iterdir()]
+    assert len(lines) == len(sources)
+    for line in lines:
+        (source,) = (text for text in sources if f'.aliases = "{line["resource"]}' in text)
+        versions = re.search(r'api_versions = "(.*)"', source)[1].split()
+        assert sorted(versions) == sorted(f"{line['group']}/{version}" for version in line["versions"])
+        assert line["suspend"] == (".suspension" in source or "public KubeflowJob" in source)
 
 
 def test_an_mpijobs_launcher_has_no_gpu_and_starts_with_its_workers(cluster, create):

@@ -61,7 +61,13 @@ class World {
     if (Pick(0, 3) == 0) job.Pods(Pick(2, 4));
     if (Pick(0, 4) == 0) job.On(PickModel());
     if (Pick(0, 4) == 0) job.Linked(Pick(0, 1) == 0 ? Link::kNvLink : Link::kNumaNode);
-    if (const int kind = Pick(0, 4); kind < 2) kind == 0 ? job.GpuMilli(Pick(1, 1000)) : job.GpuMib(Pick(1, 30000));
+    if (const int kind = Pick(0, 4); kind < 2) {
+      if (kind == 0) {
+        job.GpuMilli(Pick(1, 1000));
+      } else {
+        job.GpuMib(Pick(1, 30000));
+      }
+    }
     waiting_[job.workload().id] = job.workload();
     scenario_.Submit(job);
   }

@@ -11,6 +11,7 @@
 #include "document/yaml.h"
 #include "net/http_client.h"
 #include "scheduler/usage.h"
+#include "scheme/kinds.h"
 #include "unit/seeds.h"
 
 namespace berth::testing {
@@ -19,7 +20,7 @@ inline Value MakeObject(const std::string& kind, const std::string& name, const 
   Value object = ParseYaml("{" + body + "}").value().front();
   object.At("kind") = kind;
   object.At("metadata").At("name") = name;
-  if (FindKind(kind)->namespaced) object.At("metadata").At("namespace") = "default";
+  if (scheme::FindKind(kind)->namespaced) object.At("metadata").At("namespace") = "default";
   return object;
 }
 

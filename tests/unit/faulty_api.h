@@ -41,9 +41,11 @@ class FaultyApi {
     metadata.At("generation") = generation;
     stored = std::move(object);
     const Value& own = stored["metadata"];
-    own["deletionGracePeriodSeconds"].text() == "0" && own["finalizers"].items().empty()
-        ? Erase(key)
-        : Record(is_new ? "ADDED" : "MODIFIED", stored);
+    if (own["deletionGracePeriodSeconds"].text() == "0" && own["finalizers"].items().empty()) {
+      Erase(key);
+    } else {
+      Record(is_new ? "ADDED" : "MODIFIED", stored);
+    }
   }
   void Erase(const ObjectKey& key) {
     if (auto entry = objects_.extract(key)) Record("DELETED", entry.mapped());
@@ -199,8 +201,11 @@ class FaultyApi {
       ApplyPatch(object, body);
       Put(std::move(object));
     } else {
-      part == "eviction" ? EvictPod(std::move(object))
-                         : DeletePod(std::move(object), body["gracePeriodSeconds"].text() == "0");
+      if (part == "eviction") {
+        EvictPod(std::move(object));
+      } else {
+        DeletePod(std::move(object), body["gracePeriodSeconds"].text() == "0");
+      }
     }
     return {200, "{}"};
   }

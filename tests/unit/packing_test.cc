@@ -48,8 +48,13 @@ TEST(Packing, TheIndexFindsWhatALookAtEveryNodeFinds) {
     for (int step = 0; step < 1200; ++step) {
       Job job("j");
       job.Gpus(pick(0, 5) == 0 ? pick(0, 4) : 1).Cpus(1 << pick(0, 4));
-      if (const int kind = pick(0, 3); kind < 2)
-        kind == 0 ? job.GpuMilli(150 * pick(1, 5)) : job.GpuMib(4000 * pick(1, 4));
+      if (const int kind = pick(0, 3); kind < 2) {
+        if (kind == 0) {
+          job.GpuMilli(150 * pick(1, 5));
+        } else {
+          job.GpuMib(4000 * pick(1, 4));
+        }
+      }
       if (pick(0, 4) == 0) job.On(models[pick(0, 2)]);
       placer.packer->See(job.workload().pod_sets[0].demand, 1);
       placer.packer->Learn();

@@ -108,9 +108,9 @@ TEST(Parts, NothingIsBookedTwiceWhileJobsAndSetUpsComeAndGo) {
     Job job("j" + std::to_string(step));
     job.As(std::to_string(random() % 2)).Priority(static_cast<int>(random() % 3));
     const auto kind = random() % 3;
-    kind == 0   ? job.Gpus(1 + static_cast<int>(random() % 2))
-    : kind == 1 ? job.Mig(geometry.names()[random() % 7])
-                : job.GpuMib(15000).Isolated(static_cast<Isolation>(random() % 3));
+    if (kind == 0) job.Gpus(1 + static_cast<int>(random() % 2));
+    if (kind == 1) job.Mig(geometry.names()[random() % 7]);
+    if (kind == 2) job.GpuMib(15000).Isolated(static_cast<Isolation>(random() % 3));
     if (random() % 25 == 0) s.engine.SetNode(setups[random() % setups.size()]);
     const engine::Plan plan = s.Add(job);
     starts += plan.starts.size() + s.FinishEvictions(plan).starts.size();

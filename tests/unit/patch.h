@@ -17,7 +17,11 @@ inline void ApplyPatch(Value& into, const Value& patch) {
         into.At(key).Append(condition);
       }
     } else {
-      value.is_map() ? ApplyPatch(into.At(key), value) : static_cast<void>(into.At(key) = value);
+      if (value.is_map()) {
+        ApplyPatch(into.At(key), value);
+      } else {
+        into.At(key) = value;
+      }
     }
   }
 }

@@ -164,7 +164,11 @@ class TeamsWorld {
     Submit(task);
     const bool refused = engine().Explain(task.workload.id).value_or(Wait{}).reason == Reason::kNeverFits;
     EXPECT_NE(refused, CanFit(task)) << task.workload.id;
-    refused ? engine().Withdraw(task.workload.id) : static_cast<void>(jobs_.emplace(job.workload().id, task));
+    if (refused) {
+      engine().Withdraw(task.workload.id);
+    } else {
+      jobs_.emplace(job.workload().id, task);
+    }
   }
 
   void Submit(Task& job) {

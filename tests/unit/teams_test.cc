@@ -144,6 +144,16 @@ TEST(PastUse, CountsAPodOnceHoweverOftenItIsAdopted) {
   EXPECT_NEAR(s.engine.PastUseOf("default", ""), once, 1e-9);
 }
 
+TEST(PastUse, WeighsTheGpusOfEachVendorAlike) {
+  Scenario s({Server("a", 2), Node{.name = "b", .allocatable = {{"amd.com/gpu", 2 * kMilli}}}});
+  s.Pass(1h);
+  const auto adopt = [&](const std::string& name, const Demand& demand) {
+    s.engine.Adopt({.id = name, .of = {.id = name, .ns = name}, .started = Time{}, .demand = demand, .node = name});
+    return s.engine.PastUseOf(name, "");
+  };
+  EXPECT_EQ(adopt("a", {.cards = 2}), adopt("b", {.resources = {{"amd.com/gpu", 2 * kMilli}}}));
+}
+
 TEST(PastUse, PutsTheLocalQueueThatUsedLeastFirstAndFades) {
   for (const Duration pause : {Duration(1h), Duration(2400h)}) {
     Scenario s{Server("n", 1)};

@@ -183,7 +183,11 @@ class TestController : autoscaler::CloudWorkQueue {
 
  private:
   void Observe(const ObjectKey& key, const Value* object) {
-    key.kind == "GpuMachine" ? loop_.Observe(key.name, object) : static_cast<void>(scheduler_.Observe(key, object));
+    if (key.kind == "GpuMachine") {
+      loop_.Observe(key.name, object);
+    } else {
+      scheduler_.Observe(key, object);
+    }
   }
   void Run(const std::string& /*lane*/, const cloud::CloudAccount& account, autoscaler::CloudTask task) override {
     if (!provider_) provider_ = cloud::MakeProvider(account, cloud_);

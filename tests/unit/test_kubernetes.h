@@ -190,7 +190,11 @@ class TestNode {
     Node node = manifest::ReadNodes(Field(model, ignored)).front();
     if (faulty_card_ >= 0) node.cards[faulty_card_].fault = "XID 79";
     const Value described = manifest::WriteGpuNode(node);
-    object.is_null() ? object = described : object.At("status") = described["status"];
+    if (object.is_null()) {
+      object = described;
+    } else {
+      object.At("status") = described["status"];
+    }
     AgentReport report{.generation = state.first};
     for (const auto& [ticket, pod] : ReadArrivals(object)) report.answers[ticket] = "";
     WriteAgentReport(report, object);
@@ -203,7 +207,11 @@ class TestNode {
     pod.At("status").At("containerStatuses") =
         Value::List({Value::Map({{"state", Value::Map({{"terminated", end}})}})});
     SetCondition(pod, "Ready", false);
-    IsBeingDeleted(pod) ? api_.DeletePod(std::move(pod)) : api_.Put(std::move(pod));
+    if (IsBeingDeleted(pod)) {
+      api_.DeletePod(std::move(pod));
+    } else {
+      api_.Put(std::move(pod));
+    }
   }
 
   void Sync(Value pod) {

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "document/yaml.h"
+#include "scheme/kinds.h"
 #include "standalone/local_cluster.h"
 #include "standalone/pod_edits.h"
 #include "store/sqlite_store.h"
@@ -90,8 +91,13 @@ class FailingStore final : public store::Store {
     return {};
   }
   void RollBack() {
-    for (const auto& [key, before] : std::exchange(undo_, {}))
-      before ? static_cast<void>(store_->Put(*before)) : store_->Remove(key);
+    for (const auto& [key, before] : std::exchange(undo_, {})) {
+      if (before) {
+        store_->Put(*before);
+      } else {
+        store_->Remove(key);
+      }
+    }
     store_->TakeChanges();
   }
 
@@ -138,7 +144,7 @@ class TestServer : public ::testing::Test {
       spec.replace(
           at, 3, "template: {spec: {containers: [{name: c, command: [x], resources: {limits: {nvidia.com/gpu: 1}}}]}}");
     }
-    const std::string ns = FindKind(kind)->namespaced ? "default" : "";
+    const std::string ns = scheme::FindKind(kind)->namespaced ? "default" : "";
     Value object =
         store.Get({kind, ns, name})
             .value_or(Value::Map({{"kind", kind}, {"metadata", Value::Map({{"name", name}, {"namespace", ns}})}}));

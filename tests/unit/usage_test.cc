@@ -37,12 +37,20 @@ TEST_F(Bill, EqualsAnIndependentSumOverATraceWithRestartsAndDeletions) {
       next = std::min(next, run.end.value_or(next));
     }
     const bool is_down = random() % 10 == 0;
-    is_down ? static_cast<void>(clock.now = next) : Pass(next - clock.now);
+    if (is_down) {
+      clock.now = next;
+    } else {
+      Pass(next - clock.now);
+    }
     const auto ended = std::ranges::find_if(runs, [&](const auto& entry) { return entry.second.end == clock.now; });
     if (ended != runs.end())
       runner.pods.at(UidOf(Get("Pod", ended->first + "-0"))).journal =
           runtime::Journal{.end = {{0, clock.now, "Completed"}}};
-    is_down ? Restart() : Reconcile();
+    if (is_down) {
+      Restart();
+    } else {
+      Reconcile();
+    }
     if (ended != runs.end()) {
       const Time start = started.at(UidOf(Get("Pod", ended->first + "-0")));
       held["job/" + ended->first] = ended->second.gpus * std::chrono::duration<double>(clock.now - start).count();

@@ -9,6 +9,7 @@
 #include "document/json.h"
 #include "manifest/core/usage_annotations.h"
 #include "monitoring/use_views.h"
+#include "scheme/kinds.h"
 #include "unit/test_server.h"
 
 namespace berth::testing {
@@ -28,7 +29,7 @@ class WatchedServer : public TestServer {
   // `part` is "labels" or "annotations".
   void Mark(const std::string& kind, const std::string& name, const char* part, const char* key,
             const std::string& text) {
-    Value object = store.Get({kind, FindKind(kind)->namespaced ? "default" : "", name}).value();
+    Value object = store.Get({kind, scheme::FindKind(kind)->namespaced ? "default" : "", name}).value();
     object.At("metadata").At(part).At(key) = text;
     store.Put(std::move(object));
     Reconcile();
@@ -58,10 +59,7 @@ class WatchedServer : public TestServer {
   }
 
   Value Usage(const char* by, Duration since = std::chrono::days(30)) {
-    return monitoring::AnswerOnUse(cluster->monitor(),
-                                   Value::Map({{"op", "usage"}, {"by", by}, {"sinceMs", since.count()}}), "", "",
-                                   clock.now)
-        .value();
+    return monitoring::ViewUsage(cluster->monitor(), {.by = by, .since = since}, "", clock.now).value();
   }
 };
 

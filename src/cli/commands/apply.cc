@@ -5,10 +5,8 @@ namespace berth::cli {
 namespace {
 
 Result<int> RunApply(const Arguments& arguments) {
-  Value request = Value::Map({{"op", "apply"}, {"namespace", BERTH_TRY(NamespaceOf(arguments))}});
-  for (const Source& source : BERTH_TRY(ReadSources(arguments))) {
-    request.At("files").Append(Value::Map({{"name", source.name}, {"text", source.text}}));
-  }
+  ApplyRequest request{BERTH_TRY(NamespaceOf(arguments))};
+  request.files = BERTH_TRY(ReadSources(arguments));
   const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(request));
   PrintFindings(reply["findings"].AsStrings());
   if (!reply["stored"].IsTrue()) return Fail("nothing was stored, since the files have errors");

@@ -21,7 +21,7 @@ Status ServeEveryone(const Arguments& arguments) {
   const kube::KubeConfig cluster =
       BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
   const auto dashboard =
-      BERTH_TRY(dashboard::Dashboard::Open(std::move(options), dashboard::ClusterBackend(cluster, true)));
+      BERTH_TRY(dashboard::Dashboard::Open(std::move(options), dashboard::ClusterConnector(cluster, true)));
   LogInfo(fmt::format("serving {}, for the cluster at {}", dashboard->url(), cluster.server));
   AwaitSignal(stop);
   return {};
@@ -41,7 +41,7 @@ Result<int> RunDashboard(const Arguments& arguments) {
   if (client.address().cluster) {
     BERTH_TRY(ServeOwnDashboard(
         arguments, *client.address().cluster,
-        [&](dashboard::Dashboard& dashboard, dashboard::Backend& /*backend*/, const dashboard::Visitor& visitor) {
+        [&](dashboard::Dashboard& dashboard, dashboard::Connector& /*connector*/, const dashboard::Visitor& visitor) {
           if (wants_token) Tell("the API is at " + dashboard.url() + "/api/v1/");
           return wants_token ? dashboard.MakeToken(visitor) : dashboard.LinkToDashboard(visitor);
         }));
@@ -51,9 +51,13 @@ Result<int> RunDashboard(const Arguments& arguments) {
     if (arguments.Has(option))
       return WrongCall(fmt::format("a server has its own dashboard; give --{} to `berth serve`", option));
   }
-  const Value reply = BERTH_TRY(client.Call(Value::Map({{"op", "signIn"}, {"token", wants_token}})));
+  const Value reply = BERTH_TRY(client.CallServer(SignInRequest{.token = wants_token}));
   if (wants_token) Tell("the API is at " + reply["url"].text() + "/api/v1/");
-  wants_token ? Print(reply["token"].text() + "\n") : ShowLink(arguments, reply["link"].text());
+  if (wants_token) {
+    Print(reply["token"].text() + "\n");
+  } else {
+    ShowLink(arguments, reply["link"].text());
+  }
   return kDone;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
 #include "client/watch.h"
+#include "scheme/kinds.h"
 
 namespace berth::cli {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 Status AwaitGone(const client::Address& address, const std::vector<Value>& entries) {
   std::optional<client::Watch> watch;
   for (const Value& entry : entries) {
-    if (FindKind(entry["kind"].text())->role != Kind::Role::kWorkload) continue;
+    if (scheme::FindKind(entry["kind"].text())->role != scheme::Kind::Role::kWorkload) continue;
     if (!watch) watch.emplace(address, KeyIn(entry), entry["uid"].text(), client::Watch::Pods::kInclude);
     watch->MoveTo(KeyIn(entry), entry["uid"].text());
     for (bool gone = false; !gone;) {
@@ -20,9 +21,9 @@ Status AwaitGone(const client::Address& address, const std::vector<Value>& entri
 }
 
 Result<int> RunDelete(const Arguments& arguments) {
-  Value targets = Value::List(BERTH_TRY(ParseExactTargets(arguments, arguments.words)));
-  for (Value& target : targets.items()) target.At("ignoreMissing") = arguments.Has("ignore-not-found");
-  const Value request = Value::Map({{"op", "delete"}, {"targets", targets}, {"force", arguments.Has("force")}});
+  DeleteRequest request{.targets = BERTH_TRY(ParseExactTargets(arguments, arguments.words)),
+                        .force = arguments.Has("force")};
+  for (Selection& target : request.targets) target.ignore_missing = arguments.Has("ignore-not-found");
   client::Client client = BERTH_TRY(Connect(arguments));
   const Value reply = BERTH_TRY(client.Call(request));
   std::string lines;

@@ -1,17 +1,18 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
 #include "report/description.h"
+#include "scheme/kinds.h"
 
 namespace berth::cli {
 namespace {
 
 Result<int> RunDescribe(const Arguments& arguments) {
-  const std::vector<Value> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
+  const std::vector<Selection> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
   client::Client client = BERTH_TRY(Connect(arguments));
   Strings pages;
   for (const Value& object : BERTH_TRY(FetchTargets(client, targets))) {
-    const bool owns_pods =
-        object["kind"].text() != "Pod" && FindKind(object["kind"].text())->role == Kind::Role::kWorkload;
+    const bool owns_pods = object["kind"].text() != "Pod" &&
+                           scheme::FindKind(object["kind"].text())->role == scheme::Kind::Role::kWorkload;
     pages.push_back(report::FormatDescription(
         object, owns_pods ? BERTH_TRY(FetchPods(client, object)) : std::vector<Value>{}, SystemClock().Now()));
   }

@@ -24,7 +24,7 @@ Result<Observations> Examine(const Arguments& arguments) {
   auto client = Connect(arguments);
   if (!client && (arguments.Has("kubeconfig") || arguments.Has("context"))) return tl::unexpected(client.error());
   if (client && client->address().cluster) return ExamineCluster(*client->address().cluster);
-  const auto top = client.and_then([](client::Client& own) { return own.Call(Value::Map({{"op", "top"}})); });
+  const auto top = client.and_then([](client::Client& own) { return own.Call(TopRequest{}); });
   const std::string folder = client ? client->address().state_folder : StateFolderOf(arguments, false);
   Observations seen = ExamineMachine(folder, top && (*top)["simulated"].IsTrue());
   if (const Status usable = top ? Status() : standalone::CheckStateFolder(folder); !usable) {

@@ -25,8 +25,8 @@ Result<int> AwaitExit(client::Client& client) {
   }
 }
 
-Result<int> RunOnTerminal(client::Client& client, Value request) {
-  request.At("term") = EnvironmentOr("TERM", "xterm");
+Result<int> RunOnTerminal(client::Client& client, ExecRequest request) {
+  request.term = EnvironmentOr("TERM", "xterm");
   Terminal terminal;
   const Fd far_end = BERTH_TRY(terminal.OpenFarEnd());
   BERTH_TRY(client.Send(request, Copies({far_end.get(), far_end.get(), far_end.get()})));
@@ -42,11 +42,7 @@ Result<int> RunExec(const Arguments& arguments) {
   const auto running = std::ranges::find(pods, "Running", report::StateOf);
   if (running == pods.end())
     return Fail("{} is not running. {}", KeyOf(workload).Title(), report::Explain(workload, SystemClock().Now()));
-  const Value request = Value::Map({{"op", "exec"},
-                                    {"namespace", KeyOf(*running).ns},
-                                    {"name", KeyOf(*running).name},
-                                    {"container", arguments.Get("container")},
-                                    {"command", Value::Of(arguments.command)}});
+  const ExecRequest request{KeyOf(*running).ns, KeyOf(*running).name, arguments.Get("container"), arguments.command};
   if (arguments.Has("tty") && isatty(STDIN_FILENO) != 0) return RunOnTerminal(client, request);
   if (arguments.Has("tty")) Tell("standard input is not a terminal, so -t has no effect");
   const Fd nothing = BERTH_TRY(OpenFile("/dev/null", O_RDONLY));

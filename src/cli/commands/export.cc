@@ -8,8 +8,7 @@ namespace berth::cli {
 namespace {
 
 Result<int> PrintHistory(const Arguments& arguments) {
-  Value request = Value::Map({{"op", "history"}});
-  if (const auto last = BERTH_TRY(DurationOption(arguments, "since"))) request.At("lastMs") = last->count();
+  const ExportHistoryRequest request{BERTH_TRY(DurationOption(arguments, "since"))};
   const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(request));
   Print(reply["csv"].text());
   const std::int64_t running = reply["runningPods"].AsInt();
@@ -62,7 +61,7 @@ Result<int> RunExport(const Arguments& arguments) {
   if (arguments.words == Strings{"history"}) return PrintHistory(arguments);
   if (arguments.words != Strings{"cluster"}) return WrongCall("say what to export: history, cluster or terraform");
   if (arguments.Has("since")) return WrongCall("--since is for the history");
-  const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(Value::Map({{"op", "cluster"}})));
+  const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(ExportClusterRequest{}));
   for (const Value& object : reply["items"].items()) Print("---\n" + ToYaml(object));
   return kDone;
 }

@@ -4,6 +4,7 @@
 #include "cli/targets.h"
 #include "report/listing.h"
 #include "report/shapes.h"
+#include "scheme/kinds.h"
 
 namespace berth::cli {
 namespace {
@@ -48,19 +49,19 @@ Result<int> PrintShapes(const Arguments& arguments) {
 
 Result<int> RunGet(const Arguments& arguments) {
   if (!arguments.words.empty() && Contains({"shapes", "shape"}, arguments.words.front())) return PrintShapes(arguments);
-  const std::vector<Value> targets =
+  const std::vector<Selection> targets =
       BERTH_TRY(arguments.Has("filename") ? TargetsInFiles(arguments) : ParseTargets(arguments, arguments.words));
   client::Client client = BERTH_TRY(Connect(arguments));
   Value list = Value::Map({{"apiVersion", "v1"}, {"kind", "List"}});
   std::vector<Value>& objects = (list.At("items") = Value::List(BERTH_TRY(FetchTargets(client, targets)))).items();
 
-  const bool names_one = targets.size() == 1 && !targets.front()["names"].is_null();
+  const bool names_one = targets.size() == 1 && !targets.front().names.empty();
   if (PrintStructured(arguments, names_one ? objects.front() : list)) return kDone;
   if (arguments.Get("output") == "name") {
     for (const Value& object : objects) Print(KeyOf(object).Title() + "\n");
   } else if (objects.empty()) {
-    const std::string& ns = targets.front()["namespace"].text();
-    const bool scoped = !ns.empty() && FindKind(targets.front()["kind"].text())->namespaced;
+    const std::string& ns = targets.front().ns;
+    const bool scoped = !ns.empty() && scheme::FindKind(targets.front().kind)->namespaced;
     Tell(scoped ? fmt::format("none found in namespace {}; -A looks in all", ns) : "none found");
   } else {
     Print(FormatTables(arguments, std::move(objects)));

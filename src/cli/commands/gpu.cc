@@ -37,26 +37,13 @@ Result<NamedGpu> FindGpu(const Value& top, const std::string& name) {
   return found.front();
 }
 
-Value GpuTargetOf(const char* kind, const NamedGpu& gpu) {
-  return Value::Map({{"kind", kind}, {"names", Value::List({gpu.node})}});
-}
-
-Result<Value> FetchNodes(client::Client& client, const char* kind, const NamedGpu& gpu) {
-  Value request = GpuTargetOf(kind, gpu);
-  request.At("op") = "get";
-  const Value answer = BERTH_TRY(client.Call(request));
-  if (answer["items"].items().empty()) return Fail("node {} has gone", gpu.node);
-  return answer["items"].items().front();
-}
-
-// An empty value removes it.
-Status SetLabel(client::Client& client, const NamedGpu& gpu, const std::string& key, const std::string& value) {
-  Value request =
-      Value::Map({{"op", "label"}, {"overwrite", true}, {"targets", Value::List({GpuTargetOf("Node", gpu)})}});
+// An empty value removes the label.
+Status LabelNode(client::Client& client, const NamedGpu& gpu, const std::string& key, const std::string& value) {
+  LabelRequest request{.targets = {Selection::Of({"Node", "", gpu.node})}, .overwrite = true};
   if (value.empty()) {
-    request.At("remove").Append(key);
+    request.remove = {key};
   } else {
-    request.At("set").At(key) = value;
+    request.set[key] = value;
   }
   BERTH_TRY(client.Call(request));
   return {};
@@ -64,18 +51,18 @@ Status SetLabel(client::Client& client, const NamedGpu& gpu, const std::string& 
 
 Status Reset(client::Client& client, const NamedGpu& gpu, bool waits) {
   const std::string request = std::to_string(SystemClock().Now().time_since_epoch().count());
-  BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), request));
+  BERTH_TRY(LabelNode(client, gpu, CardResetLabel(gpu.uuid), request));
   if (!waits) {
     Print(gpu.title + " is reset once it is idle\n");
     return {};
   }
   for (std::string told;; usleep(500'000)) {
-    const bool is_wanted = !LabelOf(BERTH_TRY(FetchNodes(client, "Node", gpu)), CardResetLabel(gpu.uuid)).empty();
-    const Value described = BERTH_TRY(FetchNodes(client, "GpuNode", gpu));
+    const bool is_wanted = !LabelOf(BERTH_TRY(client.GetOne({"Node", "", gpu.node})), CardResetLabel(gpu.uuid)).empty();
+    const Value described = BERTH_TRY(client.GetOne({"GpuNode", "", gpu.node}));
     const Value& reset = described["status"]["resets"][gpu.uuid];
     // Another's later request counts too.
     if (reset["request"].AsInt() >= *ParseInt(request)) {
-      BERTH_TRY(SetLabel(client, gpu, CardResetLabel(gpu.uuid), ""));
+      BERTH_TRY(LabelNode(client, gpu, CardResetLabel(gpu.uuid), ""));
       if (!reset["error"].text().empty()) return Fail("{} was not reset: {}", gpu.title, reset["error"].text());
       Print(gpu.title + " reset\n");
       return {};
@@ -97,7 +84,7 @@ Result<int> RunGpu(const Arguments& arguments) {
   if (arguments.Has("detach") && verb != "reset") return WrongCall("--detach is for `berth gpu reset`");
   client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
-  const Value top = BERTH_TRY(client.Call(Value::Map({{"op", "top"}, {"namespace", ns}})));
+  const Value top = BERTH_TRY(client.Call(TopRequest{ns}));
   if (verb == "reset" && top["simulated"].IsTrue()) return Fail("these GPUs are simulated, and need no reset");
   std::vector<NamedGpu> gpus;
   for (size_t i = 1; i < words.size(); ++i) gpus.push_back(BERTH_TRY(FindGpu(top, words[i])));
@@ -107,7 +94,7 @@ Result<int> RunGpu(const Arguments& arguments) {
       continue;
     }
     const std::string state = verb + "ed";
-    BERTH_TRY(SetLabel(client, gpu, CardStateLabel(gpu.uuid), verb == "uncordon" ? "" : state));
+    BERTH_TRY(LabelNode(client, gpu, CardStateLabel(gpu.uuid), verb == "uncordon" ? "" : state));
     Print(fmt::format("{} {}\n", gpu.title, state));
   }
   return kDone;

@@ -13,23 +13,27 @@ void WarnOfUselessLabels(const Value& labels) {
 }
 
 Result<int> RunLabel(const Arguments& arguments) {
-  Value request = Value::Map({{"op", "label"}, {"overwrite", arguments.Has("overwrite")}});
+  LabelRequest request{.overwrite = arguments.Has("overwrite")};
   Strings names;
   for (const std::string& word : arguments.words) {
     if (const size_t equals = word.find('='); equals != std::string::npos) {
       BERTH_TRY(manifest::CheckLabel(word.substr(0, equals), word.substr(equals + 1)));
-      request.At("set").At(word.substr(0, equals)) = word.substr(equals + 1);
+      request.set[word.substr(0, equals)] = word.substr(equals + 1);
     } else if (word.ends_with('-')) {
-      request.At("remove").Append(word.substr(0, word.size() - 1));
+      request.remove.push_back(word.substr(0, word.size() - 1));
     } else {
       names.push_back(word);
     }
   }
   if (names.size() == arguments.words.size()) return WrongCall("give KEY=VALUE to set a label, or KEY- to remove one");
-  request.At("targets") = Value::List(BERTH_TRY(ParseExactTargets(arguments, names)));
+  request.targets = BERTH_TRY(ParseExactTargets(arguments, names));
   const Value reply = BERTH_TRY(BERTH_TRY(Connect(arguments)).Call(request));
   for (const Value& entry : reply["objects"].items()) Print(KeyIn(entry).Title() + " labeled\n");
-  reply["objects"].items().empty() ? Tell("none found") : WarnOfUselessLabels(request["set"]);
+  if (reply["objects"].items().empty()) {
+    Tell("none found");
+  } else {
+    WarnOfUselessLabels(Value::Of(request.set));
+  }
   return kDone;
 }
 

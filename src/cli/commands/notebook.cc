@@ -78,20 +78,18 @@ Status Open(const Arguments& arguments, client::Client& client, const ObjectKey&
   const Value notebook = BERTH_TRY(AwaitRunning(client, key));
   if (client.address().cluster) {
     return ServeOwnDashboard(arguments, *client.address().cluster,
-                             [&](dashboard::Dashboard& dashboard, dashboard::Backend& backend,
+                             [&](dashboard::Dashboard& dashboard, dashboard::Connector& connector,
                                  const dashboard::Visitor& visitor) -> Result<std::string> {
-                               BERTH_TRY(dashboard::CheckOpens(backend, visitor, notebook));
+                               BERTH_TRY(dashboard::CheckOpens(connector, visitor, notebook));
                                return dashboard.LinkToNotebook(visitor, notebook);
                              });
   }
-  ShowLink(
-      arguments,
-      BERTH_TRY(client.Call(Value::Map({{"op", "signIn"}, {"namespace", key.ns}, {"name", key.name}})))["link"].text());
+  ShowLink(arguments, BERTH_TRY(client.CallServer(SignInRequest{key.ns, key.name}))["link"].text());
   return {};
 }
 
 Status Stop(const Arguments& arguments, client::Client& client, const ObjectKey& key) {
-  BERTH_TRY(client::SetNotebookStopped(client, key, true));
+  BERTH_TRY(client.Call(SwitchNotebookRequest{key.ns, key.name, true}));
   client::Watch watch(client.address(), key, "", client::Watch::Pods::kLeaveOut);
   while (!arguments.Has("detach") && report::StateOf(BERTH_TRY(watch.Next()).object) == "Stopping") {
   }
@@ -101,14 +99,14 @@ Status Stop(const Arguments& arguments, client::Client& client, const ObjectKey&
 
 Status Act(const Arguments& arguments, client::Client& client, const std::string& verb, const ObjectKey& key) {
   if (verb == "create") return Create(arguments, client, key);
-  if (verb != "delete") BERTH_TRY(client::FetchObject(client, key));
+  if (verb != "delete") BERTH_TRY(client.GetOne(key));
   if (verb == "open") return Open(arguments, client, key);
   if (verb == "stop") return Stop(arguments, client, key);
   if (verb == "start") {
-    BERTH_TRY(client::SetNotebookStopped(client, key, false, EnvironmentOr("PATH", "")));
+    BERTH_TRY(client.Call(SwitchNotebookRequest{key.ns, key.name, false, EnvironmentOr("PATH", "")}));
     return Announce(arguments, client, key, "started");
   }
-  const bool exists = client::FetchObject(client, key).has_value();
+  const bool exists = client.GetOne(key).has_value();
   const std::string workspace = BERTH_TRY(client::DeleteNotebook(client, key, arguments.Has("workspace")));
   if (exists) Print(key.Title() + " deleted\n");
   if (!workspace.empty()) Tell(workspace);
@@ -140,9 +138,12 @@ Result<int> RunNotebook(const Arguments& arguments) {
   client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
   if (verb == "list") {
-    const Value all =
-        BERTH_TRY(client.Call(Value::Map({{"op", "get"}, {"kind", "Notebook"}, {"namespace", ns}})))["items"];
-    all.items().empty() ? Tell("none found") : Print(report::FormatListing(all.items(), {.now = SystemClock().Now()}));
+    const Value all = Value::List(BERTH_TRY(client.Get({"Notebook", ns})));
+    if (all.items().empty()) {
+      Tell("none found");
+    } else {
+      Print(report::FormatListing(all.items(), {.now = SystemClock().Now()}));
+    }
     return kDone;
   }
   const std::string name = words[1].substr(words[1].starts_with("notebook/") ? words[1].find('/') + 1 : 0);

@@ -10,6 +10,7 @@
 #include "manifest/core/metadata.h"
 #include "pipelines/compiled/checks.h"
 #include "pipelines/compiled/step.h"
+#include "scheme/kinds.h"
 
 namespace berth::cli {
 namespace {
@@ -77,7 +78,7 @@ Result<int> Start(const Arguments& arguments, const std::string& path) {
                                  pipelines::kLongestRunName));
   const Value run = BERTH_TRY(RunFromFile(arguments, path));
   client::Client client = BERTH_TRY(Connect(arguments));
-  const Value entry = BERTH_TRY(client::SubmitRun(client, run, BERTH_TRY(CallerContext())));
+  const Value entry = BERTH_TRY(client::SubmitRun(client, run, BERTH_TRY(CurrentCallerContext())));
   for (const std::string& warning : entry["warnings"].AsStrings()) Tell("warning: " + warning);
   return Follow(arguments, client, KeyIn(entry), entry["uid"].text(), "created");
 }
@@ -103,17 +104,18 @@ Result<int> RunPipeline(const Arguments& arguments) {
   }
   if (verb == "run") return Start(arguments, words[1]);
   const size_t slash = words[1].find('/');
-  const Kind* kind =
-      slash == std::string::npos ? FindKind(kRunKind) : ParseKind(words[1].substr(0, slash)).value_or(nullptr);
+  const scheme::Kind* kind = slash == std::string::npos
+                                 ? scheme::FindKind(kRunKind)
+                                 : scheme::ParseKind(words[1].substr(0, slash)).value_or(nullptr);
   const ObjectKey key{kRunKind, BERTH_TRY(NamespaceOf(arguments)), words[1].substr(slash + 1)};
-  if (kind != FindKind(kRunKind) || !manifest::CheckName(key.name))
+  if (kind != scheme::FindKind(kRunKind) || !manifest::CheckName(key.name))
     return WrongCall("name one run, as `berth get runs` lists them");
   client::Client client = BERTH_TRY(Connect(arguments));
   if (verb == "outputs") {
     BERTH_TRY(ShowOutputs(arguments, client, key));
     return kDone;
   }
-  BERTH_TRY(client::RetryRun(client, key, BERTH_TRY(CallerContext())));
+  BERTH_TRY(client.Call(RetryPipelineRequest{key.ns, key.name, BERTH_TRY(CurrentCallerContext())}));
   return Follow(arguments, client, key, "", "retried");
 }
 

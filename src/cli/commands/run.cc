@@ -120,20 +120,19 @@ class AttachedRun {
 Result<int> RunJob(const Arguments& arguments) {
   if (arguments.Has("output") && !arguments.Has("detach"))
     return WrongCall("-o goes with --detach; without it, the output is the command's");
-  const Value request = BERTH_TRY(SubmitRequest(arguments));
+  const SubmitJobRequest request = BERTH_TRY(RequestFromFlags(arguments));
   client::Client client = BERTH_TRY(Connect(arguments));
   // Watched before the job exists, so that no Ctrl-C can leave it behind. A hang-up does leave it running.
   const Fd signals = arguments.Has("detach") ? Fd() : WatchSignals({SIGINT, SIGTERM, SIGPIPE});
   const Value submitted = BERTH_TRY(SubmitJob(client, arguments, request));
   std::ranges::for_each(submitted["warnings"].AsStrings(), Tell);
-  const std::int64_t ranks = workloads::CountRanks(request["job"]);
+  const std::int64_t ranks = workloads::CountRanks(request.job);
   if (ranks > 1 && submitted["canResume"].text() == "false")
     Tell("it has no place for checkpoints, so an interruption starts it anew; see --checkpoint");
   if (!arguments.Has("detach")) return AttachedRun(client.address(), submitted, ranks, signals).Run();
 
   const ObjectKey job = KeyIn(submitted);
-  const auto stored = FetchTargets(client, {TargetOf(job)});
-  const Value object = stored ? stored->front() : Value();
+  const Value object = client.GetOne(job).value_or(Value());
   if (!PrintStructured(arguments, object)) Print(job.Title() + "\n");
   if (const Value& waiting = object["status"]["waiting"]; !waiting.is_null() && !waiting["brief"].IsTrue())
     Tell(report::Explain(object, SystemClock().Now()));

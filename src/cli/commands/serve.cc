@@ -70,7 +70,7 @@ Result<int> RunServe(const Arguments& arguments) {
   options.open_dashboard = [&](const std::string& state_folder) -> Result<standalone::SignIn> {
     if (web.listen != "off") web.host_key = BERTH_TRY(LoadHostKey(state_folder));
     if (web.listen != "off")
-      dashboard = BERTH_TRY(dashboard::Dashboard::Open(web, dashboard::ServerBackend(state_folder)));
+      dashboard = BERTH_TRY(dashboard::Dashboard::Open(web, dashboard::ServerConnector(state_folder)));
     if (dashboard) LogInfo(fmt::format("the dashboard is at {}; `berth dashboard` signs you in", dashboard->url()));
     return standalone::SignIn(std::bind_front(Welcome, dashboard.get()));
   };

@@ -13,10 +13,9 @@ Result<int> RunTop(const Arguments& arguments) {
   }
   client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = arguments.Get("namespace");
-  Value top = BERTH_TRY(client.Call(Value::Map({{"op", "top"}, {"namespace", ns}})));
+  Value top = BERTH_TRY(client.Call(TopRequest{ns}));
   // A cluster may have no monitor.
-  top.At("use") =
-      client.Call(Value::Map({{"op", "use"}, {"namespace", ns}, {"jobs", true}, {"cards", true}})).value_or(Value());
+  top.At("use") = client.Call(UseRequest{.ns = ns, .jobs = true, .cards = true}).value_or(Value());
   if (!PrintStructured(arguments, top)) Print(report::FormatTop(top));
   return kDone;
 }

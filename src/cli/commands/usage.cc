@@ -9,11 +9,9 @@ namespace {
 Result<int> RunUsage(const Arguments& arguments) {
   const Duration since = BERTH_TRY(DurationOption(arguments, "since")).value_or(std::chrono::days(30));
   if (since < Seconds(1)) return WrongCall("--since must be at least 1s");
-  const Value usage = BERTH_TRY(BERTH_TRY(Connect(arguments))
-                                    .Call(Value::Map({{"op", "usage"},
-                                                      {"by", arguments.Get("by", "queue")},
-                                                      {"sinceMs", since.count()},
-                                                      {"namespace", arguments.Get("namespace")}})));
+  const Value usage =
+      BERTH_TRY(BERTH_TRY(Connect(arguments))
+                    .Call(UsageRequest{arguments.Get("namespace"), arguments.Get("by", "queue"), since}));
   if (!usage["user"].text().empty()) Tell("this is your own usage; root sees everyone's");
   if (usage["namespace"].text() != arguments.Get("namespace"))
     Tell(fmt::format("this is of namespace {}; you may not view all", usage["namespace"].text()));
@@ -21,8 +19,11 @@ Result<int> RunUsage(const Arguments& arguments) {
     Print(report::UsageAsCsv(usage));
   } else if (!PrintStructured(arguments, usage)) {
     const std::string where = arguments.Has("namespace") ? " in namespace " + arguments.Get("namespace") : "";
-    usage["rows"].items().empty() ? Tell(fmt::format("no GPU was held{} in the last {}", where, FormatDuration(since)))
-                                  : Print(report::FormatUsage(usage));
+    if (usage["rows"].items().empty()) {
+      Tell(fmt::format("no GPU was held{} in the last {}", where, FormatDuration(since)));
+    } else {
+      Print(report::FormatUsage(usage));
+    }
   }
   return kDone;
 }

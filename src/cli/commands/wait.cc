@@ -72,11 +72,11 @@ Result<int> RunWait(const Arguments& arguments) {
   const Goal goal = BERTH_TRY(ParseGoal(arguments.Get("for")));
   const auto timeout = BERTH_TRY(DurationOption(arguments, "timeout"));
   const Time deadline = timeout ? SystemClock().Now() + *timeout : kFarFuture;
-  std::vector<Value> targets = BERTH_TRY(ParseExactTargets(arguments, arguments.words));
+  std::vector<Selection> targets = BERTH_TRY(ParseExactTargets(arguments, arguments.words));
   const bool for_deletion = goal.type == Goal::Type::kGone;
-  for (Value& target : targets) {
-    target.At("ignoreMissing") = for_deletion;
-    const std::string& kind = target["kind"].text();
+  for (Selection& target : targets) {
+    target.ignore_missing = for_deletion;
+    const std::string& kind = target.kind;
     if (goal.type == Goal::Type::kSuccess && kind != "Job" && kind != "Pod" && !IsPipelineKind(kind))
       return WrongCall(fmt::format("a {} never ends; say what to wait for with --for", kind));
   }

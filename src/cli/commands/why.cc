@@ -10,8 +10,7 @@ Result<int> RunWhy(const Arguments& arguments) {
   client::Client client = BERTH_TRY(Connect(arguments));
   Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const ObjectKey key = KeyOf(workload);
-  Value advice = BERTH_TRY(
-      client.Call(Value::Map({{"op", "advise"}, {"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}})));
+  Value advice = BERTH_TRY(client.Call(AdviseRequest{key}));
   // On a cluster, the controller's word is newer than the pod's condition.
   if (!advice["waiting"].is_null()) workload.At("status").At("waiting") = advice["waiting"];
   advice.Erase("waiting");

@@ -1,7 +1,7 @@
-#include "client/cluster/changes.h"
-
+// The requests that create, change and delete objects of any kind on a cluster.
 #include "alarms/alarm.h"
 #include "checks/checks.h"
+#include "client/cluster/kube_backend.h"
 #include "client/cluster/snapshot.h"
 #include "pipelines/compiled/checks.h"
 
@@ -19,42 +19,34 @@ kube::ApiCall Applying(Value object, bool dry_run) {
 
 }  // namespace
 
-Value EntryOf(const Value& object) {
-  const ObjectKey key = KeyOf(object);
-  return Value::Map({{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", UidOf(object)}});
-}
-
-Result<Value> ApplyToCluster(kube::Api& api, const Value& request) {
-  std::vector<Source> sources;
-  for (const Value& file : request["files"].items()) sources.push_back({file["name"].text(), file["text"].text()});
+Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
   Findings findings;
-  const Loaded loaded = checks::Load(sources, request["namespace"].text(), findings);
-  checks::CheckManifests(
-      loaded.manifests,
-      CheckContextOf(TakeSnapshot(api, SnapshotOf::kSettings, request["namespace"].text()).value_or(Loaded{})),
-      findings);
+  const Loaded loaded = checks::Load(request.files, request.ns, findings);
+  checks::CheckManifests(loaded.manifests,
+                         CheckContextOf(TakeSnapshot(api_, SnapshotOf::kSettings, request.ns).value_or(Loaded{})),
+                         findings);
   pipelines::CheckAppliedPipelines(loaded, findings);
   alarms::CheckAlarms(loaded, findings);
   std::set<std::string> new_namespaces;
   std::vector<std::string> versions;
   for (const auto& [file, object] : findings.has_error() ? std::vector<Manifest>{} : loaded.manifests) {
     const ObjectKey key = KeyOf(object);
-    const auto old = key.name.empty() ? Fail("") : api.Call({.path = kube::PathOf(object)});
+    const auto old = key.name.empty() ? Fail("") : api_.Call({.path = kube::PathOf(object)});
     versions.push_back(old ? (*old)["metadata"]["resourceVersion"].text() : "");
     if (key.kind == "Namespace" && !old) new_namespaces.insert(key.name);
     if (new_namespaces.contains(key.ns)) continue;
     findings.SetFile(file);
-    if (const auto tried = api.Call(Applying(object, true)); !tried)
+    if (const auto tried = api_.Call(Applying(object, true)); !tried)
       findings.Add(Level::kError, object.position(), tried.error().message);
   }
   Value reply = Value::Map(
       {{"findings", Value::Of(findings.Lines())}, {"stored", !findings.has_error()}, {"objects", Value::List()}});
   if (!loaded.skipped.empty()) reply.At("skipped") = checks::DescribeSkipped(loaded) + "; apply those with kubectl";
   for (size_t i = 0; i < loaded.manifests.size() && !findings.has_error(); ++i) {
-    const auto stored = api.Call(Applying(loaded.manifests[i].object, false));
+    const auto stored = api_.Call(Applying(loaded.manifests[i].object, false));
     if (!stored)
-      return Fail("{}; {} before it {} stored", stored.error().message, Count(static_cast<std::int64_t>(i), "object"),
-                  i == 1 ? "was" : "were");
+      return Fail(stored.error().code, "{}; {} before it {} stored", stored.error().message,
+                  Count(static_cast<std::int64_t>(i), "object"), i == 1 ? "was" : "were");
     Value entry = EntryOf(*stored);
     entry.At("outcome") = versions[i].empty()                                              ? "created"
                           : versions[i] == (*stored)["metadata"]["resourceVersion"].text() ? "unchanged"
@@ -64,34 +56,35 @@ Result<Value> ApplyToCluster(kube::Api& api, const Value& request) {
   return reply;
 }
 
-Result<Value> DeleteFromCluster(kube::Api& api, const Value& request, const std::vector<Value>& objects) {
+Result<Value> KubeBackend::Answer(const DeleteRequest& request) {
+  const std::vector<Value> objects = BERTH_TRY(Select(request.targets));
   Value deleted = Value::List();
   for (const Value& object : objects) {
     // With no grace at all, the pod's GPUs would be handed on while it may still be using them.
-    kube::ApiCall call =
-        kube::Deleting(KeyOf(object), UidOf(object), request["force"].IsTrue() ? std::optional(1) : std::nullopt);
+    kube::ApiCall call = kube::Deleting(KeyOf(object), UidOf(object), request.force ? std::optional(1) : std::nullopt);
     call.path = kube::PathOf(object);
-    const kube::ApiReply reply = api.Exchange(std::move(call));
+    const kube::ApiReply reply = api_.Exchange(std::move(call));
     if (reply.status != 404) BERTH_TRY(reply.Parsed());
     deleted.Append(EntryOf(object));
   }
   return Value::Map({{"objects", deleted}});
 }
 
-Result<Value> LabelInCluster(kube::Api& api, const Value& request, const std::vector<Value>& objects) {
+Result<Value> KubeBackend::Answer(const LabelRequest& request) {
+  const std::vector<Value> objects = BERTH_TRY(Select(request.targets));
   Value patch;
-  Value& labels = patch.At("metadata").At("labels") = request["set"];
-  for (const std::string& key : request["remove"].AsStrings()) labels.At(key) = Value();
+  Value& labels = patch.At("metadata").At("labels") = Value::Of(request.set);
+  for (const std::string& key : request.remove) labels.At(key) = Value();
   for (const Value& object : objects) {
-    for (const auto& [key, value] : request["set"].AsStringMap()) {
+    for (const auto& [key, value] : request.set) {
       const Value& old = object["metadata"]["labels"][key];
-      if (!old.is_null() && old.text() != value && !request["overwrite"].IsTrue())
+      if (!old.is_null() && old.text() != value && !request.overwrite)
         return Fail("{} already has {}={}; add --overwrite to change it", KeyOf(object).Title(), key, old.text());
     }
   }
   Value labelled = Value::List();
   for (const Value& object : objects)
-    labelled.Append(EntryOf(BERTH_TRY(api.Call(kube::Patching(kube::PathOf(object), patch)))));
+    labelled.Append(EntryOf(BERTH_TRY(api_.Call(kube::Patching(kube::PathOf(object), patch)))));
   return Value::Map({{"objects", labelled}});
 }
 

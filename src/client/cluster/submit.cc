@@ -1,13 +1,13 @@
-#include "client/cluster/submit.h"
-
+// Makes the Job of `berth run` one for Kubernetes, and creates it with the Secret and the Service that it needs.
 #include <algorithm>
 #include <random>
 
 #include "api/field.h"
-#include "client/cluster/changes.h"
+#include "client/cluster/kube_backend.h"
 #include "kube/resources.h"
 #include "manifest/core/attempts.h"
 #include "manifest/core/pod_additions.h"
+#include "manifest/core/usage_annotations.h"
 #include "workloads/suspension.h"
 #include "workloads/torchrun_job.h"
 
@@ -63,14 +63,14 @@ Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char*
   const auto made = api.Call(kube::Writing("POST", kube::PathOf(ObjectKey{kind, key.ns}), object));
   if (made) return {};
   api.Exchange(kube::Deleting(key, UidOf(job)));
-  return Fail("cannot create its {}: {}", kind, made.error().message);
+  return Fail(made.error().code, "cannot create its {}: {}", kind, made.error().message);
 }
 
 }  // namespace
 
-Result<Value> SubmitToCluster(kube::Api& api, const Value& request) {
-  Value job = request["job"];
-  const std::string& ns = request["namespace"].text();
+Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
+  Value job = request.job;
+  const std::string& ns = request.ns;
   // The pod's own deadline stays, which does not count the wait.
   job.At("spec").Erase("activeDeadlineSeconds");
   Value& pod = job.At("spec").At("template").At("spec");
@@ -79,24 +79,23 @@ Result<Value> SubmitToCluster(kube::Api& api, const Value& request) {
   if (!pod["priority"].is_null()) return Fail("on a cluster --priority takes a class, not a number");
   container.Erase("workingDir");
   pod.At("schedulerName") = kBerth;
-  NamePriority(api, job);
+  NamePriority(api_, job);
   workloads::LeaveFailuresToBerth(job);
-  const bool can_resume = PlaceCheckpoints(api, ns, job);
+  const bool can_resume = PlaceCheckpoints(api_, ns, job);
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
 
-  const kube::ApiReply reply = api.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", ns}), job));
+  const kube::ApiReply reply = api_.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", ns}), job));
   const Value made = BERTH_TRY(reply.Parsed());
   if (workloads::CountRanks(job) > 0) {
     const Value selector = Value::Map({{kRanksLabel, KeyOf(job).name}});
     BERTH_TRY(
-        CreateFor(api, made, "Service", "spec",
+        CreateFor(api_, made, "Service", "spec",
                   Value::Map({{"clusterIP", "None"}, {"publishNotReadyAddresses", true}, {"selector", selector}})));
   }
-  if (!request["secret"].is_null()) BERTH_TRY(CreateFor(api, made, "Secret", "stringData", request["secret"]));
-  Strings warnings = reply.warnings;
-  // The webhook always says what comes of this annotation.
-  const auto is_of_rdma = [](const std::string& warning) { return warning.find("RDMA") != std::string::npos; };
-  if (Contains({"auto", "host"}, AnnotationOf(job, kRdmaAnnotation)) && std::ranges::none_of(warnings, is_of_rdma))
+  if (!request.secret.empty()) BERTH_TRY(CreateFor(api_, made, "Secret", "stringData", Value::Of(request.secret)));
+  Strings warnings = WarningsOf(reply);
+  const bool saw_webhook = !AnnotationOf(made["spec"]["template"], manifest::kOwnerAnnotation).empty();
+  if (Contains({"auto", "host"}, AnnotationOf(job, kRdmaAnnotation)) && !saw_webhook)
     warnings.emplace_back(
         "its pods may get no RDMA devices, since berth's webhook has not seen it; have its namespace opted in");
   Value entry = EntryOf(made);

@@ -33,14 +33,21 @@ ClusterMonitor::ClusterMonitor(kube::Session& session, const std::string& ns, St
       scraper_(session.http(), ns, std::move(exporters_namespaces)),
       cache_(session, ns, {.origin = scheduler::Scheduler::Origin::kKubernetes},
              [this](const ObjectKey& key, const Value* object) { ObserveSetting(key, object); }) {
-  reflectors_.emplace_back(
-      session, kube::ResourceOf("Notebook"), kube::ListScope{}, [this](const ObjectKey& key, const Value* object) {
-        object != nullptr ? static_cast<void>(notebooks_[key] = *object) : static_cast<void>(notebooks_.erase(key));
-      });
+  reflectors_.emplace_back(session, kube::ResourceOf("Notebook"), kube::ListScope{},
+                           [this](const ObjectKey& key, const Value* object) {
+                             if (object != nullptr) {
+                               notebooks_[key] = *object;
+                             } else {
+                               notebooks_.erase(key);
+                             }
+                           });
   reflectors_.emplace_back(session, kube::ResourceOf("Alarm"), kube::ListScope{},
                            [this](const ObjectKey& key, const Value* object) {
-                             object != nullptr ? static_cast<void>(alarm_statuses_[key.name] = (*object)["status"])
-                                               : static_cast<void>(alarm_statuses_.erase(key.name));
+                             if (object != nullptr) {
+                               alarm_statuses_[key.name] = (*object)["status"];
+                             } else {
+                               alarm_statuses_.erase(key.name);
+                             }
                              monitor_.Observe(key, object, SystemClock().Now());
                            });
 }
@@ -176,7 +183,7 @@ void ClusterMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& 
     Value patch =
         Value::Map({{"metadata", Value::Map({{"resourceVersion", notebook->second["metadata"]["resourceVersion"]}})}});
     Annotate(patch, workloads::kStoppedAnnotation, FormatTime(now));
-    Annotate(patch, kStopCauseAnnotation, fmt::format("{}: {}", manifest::kIdle, why));
+    Annotate(patch, kStopCauseAnnotation, workloads::StopCause{manifest::kIdle, why}.Write());
     return api_.Send(kube::Patching(kube::PathOf(notebook->first), patch),
                      [this, why, key = notebook->first, uid = UidOf(notebook->second)](const kube::ApiReply& reply) {
                        if (reply.ok()) events_.Post(key, uid, Events::kWarning, "Stopped", why);

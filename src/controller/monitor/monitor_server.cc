@@ -21,19 +21,27 @@ net::WebResponse Answer(ClusterMonitor& site, const std::string& berths_namespac
   constexpr std::string_view kApi = "/api/v1/";
   const std::string path = call.path();
   if (path == "/healthz") return {200, "{}"};
-  const std::string op = path.starts_with(kApi) ? path.substr(kApi.size()) : "";
-  if (call.method != "GET" || !Contains({"use", "jobUse", "usage"}, op))
+  Value query = Value::Of(net::QueryOf(call.target));
+  query.At("op") = path.starts_with(kApi) ? path.substr(kApi.size()) : "";
+  SocketRequest parsed = ReadRequest(query).value_or(Request{});
+  auto* request = std::get_if<Request>(&parsed);
+  auto* use = std::get_if<UseRequest>(request);
+  const auto* job_use = std::get_if<JobUseRequest>(request);
+  const auto* usage = std::get_if<UsageRequest>(request);
+  if (call.method != "GET" || (use == nullptr && job_use == nullptr && usage == nullptr))
     return net::Refusal(404, "there is no such route");
   if (!site.is_informed()) return net::Refusal(503, "berth's monitor is still reading the cluster");
-  Value request = Value::Of(net::QueryOf(call.target));
-  request.At("op") = op;
-  const std::string ns = request["namespace"].text();
-  const std::string proof = request["proof"].text();
-  const bool is_proven =
-      !proof.empty() && (proof == site.UidOfNamespace(berths_namespace) || proof == site.UidOfNamespace(ns));
-  if (!is_proven && op != "use") return net::Refusal(403, "it takes the uid of a namespace that you may view");
-  if (!is_proven) request.At("jobs") = false;
-  const auto answer = monitoring::AnswerOnUse(site.monitor(), request, ns, "", SystemClock().Now());
+  const std::string& proof = query["proof"].text();
+  const bool is_proven = !proof.empty() && (proof == site.UidOfNamespace(berths_namespace) ||
+                                            proof == site.UidOfNamespace(query["namespace"].text()));
+  const Time now = SystemClock().Now();
+  if (use != nullptr) {
+    use->jobs &= is_proven;
+    return {200, ToJson(monitoring::ViewUse(site.monitor(), *use, now))};
+  }
+  if (!is_proven) return net::Refusal(403, "it takes the uid of a namespace that you may view");
+  if (job_use != nullptr) return {200, ToJson(monitoring::ViewJobUse(site.monitor(), *job_use, now))};
+  const auto answer = monitoring::ViewUsage(site.monitor(), *usage, "", now);
   return answer ? net::WebResponse{200, ToJson(*answer)} : net::Refusal(400, answer.error().message);
 }
 

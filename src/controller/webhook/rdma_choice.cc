@@ -1,12 +1,13 @@
 #include "controller/webhook/rdma_choice.h"
 
+#include "api/requests.h"
 #include "workloads/rdma.h"
 
 namespace berth::controller {
 
 std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& scheduler) {
-  const std::string topology_request = AnnotationOf(pod, kRdmaAnnotation);
-  if ((topology_request != "auto" && topology_request != "host") || workloads::HasRdmaDevices(pod)) return "";
+  const std::string wanted = AnnotationOf(pod, kRdmaAnnotation);
+  if ((wanted != "auto" && wanted != "host") || workloads::HasRdmaDevices(pod)) return "";
   const auto& namespaces = scheduler.catalog().policy().namespace_labels;
   const auto labels = namespaces.find(KeyOf(pod).ns);
   const bool is_confined =
@@ -18,7 +19,7 @@ std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& sc
   const engine::Fleet& fleet = scheduler.engine().fleet();  // First, since that brings the inventory up to date too.
   std::vector<const Node*> nodes = scheduler.inventory().templates();
   for (const engine::NodeState* state : fleet.nodes()) nodes.push_back(state->node.get());
-  const std::vector<workloads::RdmaOffer> offers = workloads::FindRdmaOffers(nodes, gpus, topology_request == "host");
+  const std::vector<workloads::RdmaOffer> offers = workloads::FindRdmaOffers(nodes, gpus, wanted == "host");
   std::string why = std::ranges::any_of(nodes, [](const Node* node) { return workloads::HasRdma(*node); })
                         ? fmt::format(
                               "no node with its GPUs offers an rdma/ resource, and it takes no whole node; {}: host "
@@ -37,8 +38,9 @@ std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& sc
       continue;
     }
     pod = std::move(given);
-    if (offer.resource.empty()) return "for RDMA, its pods get the host's /dev/infiniband, and are privileged";
-    return fmt::format("for RDMA, its pods get {}{}", offer.resource,
+    if (offer.resource.empty())
+      return fmt::format("{}for RDMA, its pods get the host's /dev/infiniband, and are privileged", kNotePrefix);
+    return fmt::format("{}for RDMA, its pods get {}{}", kNotePrefix, offer.resource,
                        is_confined ? ", but not IPC_LOCK, which its namespace forbids" : " and IPC_LOCK");
   }
   return "its pods get no RDMA devices, and will use TCP, since " + why;

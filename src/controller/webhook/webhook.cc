@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "api/requests.h"
 #include "checks/checks.h"
-#include "controller/job_loop.h"
 #include "controller/webhook/rdma_choice.h"
 #include "document/json.h"
 #include "manifest/core/attempts.h"
@@ -11,8 +11,10 @@
 #include "manifest/core/nodes.h"
 #include "manifest/core/selectors.h"
 #include "manifest/core/usage_annotations.h"
+#include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
 #include "workloads/owner.h"
+#include "workloads/suspension.h"
 #include "workloads/torchrun_job.h"
 
 namespace berth::controller {
@@ -137,7 +139,7 @@ class Reviewer {
     for (const Finding& finding : findings_.Sorted()) Warn(finding.message);
     // Nobody sees the warnings to a controller.
     for (size_t i = 0; i < std::min(warnings_.size(), kMaxWarnings) && !OwnerOf(object_); ++i)
-      response.At("warnings").Append("berth: " + warnings_[i]);
+      response.At("warnings").Append(fmt::format("{}{}", kWebhookPrefix, warnings_[i]));
     Value patch = Value::List();
     for (const char* part : {"labels", "annotations"})
       AddChange(patch, fmt::format("/metadata/{}", part), request_["object"]["metadata"][part],
@@ -219,7 +221,11 @@ class Reviewer {
     const Value& own = pod["metadata"][part][key];
     if (own == now || (!own.is_null() && own != before && (now.is_null() || !overrides))) return;
     Value& map = pod.At("metadata").At(part);
-    now.is_null() ? map.Erase(key) : static_cast<void>(map.At(key) = now);
+    if (now.is_null()) {
+      map.Erase(key);
+    } else {
+      map.At(key) = now;
+    }
   }
 
   void PassOnTo(Value& pod) {
@@ -231,9 +237,10 @@ class Reviewer {
   void ReviewSuspension() {
     Findings ignored;
     const Value pod = workloads::SamplePodOf(object_);
-    if (workloads::IsExternallyManaged(object_) || AnnotationOf(object_, workloads::kHoldAnnotation) == "true" ||
+    if (workloads::IsExternallyManaged(object_) || workloads::IsHeld(object_) ||
         !AnnotationOf(object_, kPreemptedAnnotation).empty() ||
-        !IsTakenByQueue(scheduler_.catalog(), manifest::ReadPod(Field(pod, ignored)), request_["namespace"].text()))
+        !workloads::IsTakenByQueue(scheduler_.catalog(), manifest::ReadPod(Field(pod, ignored)),
+                                   request_["namespace"].text()))
       return;
     Value& spec = object_.At("spec");
     workloads::SuspensionIn(object_, KeyOf(object_).kind).At("suspend") =

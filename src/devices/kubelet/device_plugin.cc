@@ -62,7 +62,11 @@ void DevicePlugin::Handle(const std::string& method, const std::string& message,
   if (name != "Allocate" && name != "GetPreferredAllocation")
     return call.Finish(Fail("berth has no method {}", method));
   const auto request = DecodeDeviceRequest(message);
-  request ? on_request_(*request, name == "Allocate", call) : call.Finish(tl::unexpected(request.error()));
+  if (request) {
+    on_request_(*request, name == "Allocate", call);
+  } else {
+    call.Finish(tl::unexpected(request.error()));
+  }
 }
 
 std::string FindRivalPlugin(const std::string& kubelet) {

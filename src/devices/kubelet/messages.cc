@@ -1,83 +1,111 @@
 #include "devices/kubelet/messages.h"
 
+#include "devices/kubelet/fields.h"
 #include "net/protobuf.h"
 
 namespace berth::devices {
 namespace {
 
+using net::DecodeProto;
+using net::EncodeProto;
+using net::ProtoFields;
+
 Result<DevicesByResource> DecodeDevices(const Strings& messages) {
+  using enum proto::ContainerDevices::Field;
   DevicesByResource devices;
   for (const std::string& message : messages) {
-    net::ProtoFields entry = BERTH_TRY(net::DecodeProto(message));
-    for (std::string& id : entry.texts[2]) devices[entry.First(1)].push_back(std::move(id));
+    ProtoFields entry = BERTH_TRY(DecodeProto(message));
+    for (std::string& id : entry.texts[kDeviceIds]) devices[entry.First(kResourceName)].push_back(std::move(id));
   }
   return devices;
 }
 
+std::string EncodeDevice(const PluginDevice& device) {
+  using enum proto::Device::Field;
+  const auto& [id, healthy, numa_node] = device;
+  std::string message = EncodeProto({{kId, id}, {kHealth, healthy ? "Healthy" : "Unhealthy"}});
+  if (numa_node < 0) return message;
+  const std::string node = EncodeProto({}, {{proto::NumaNode::kId, numa_node}});
+  return message + EncodeProto({{kTopology, EncodeProto({{proto::TopologyInfo::kNodes, node}})}});
+}
+
 }  // namespace
 
-std::string EncodePluginOptions() { return net::EncodeProto({}, {{2, 1}}); }  // It has preferences.
+std::string EncodePluginOptions() {
+  return EncodeProto({}, {{proto::DevicePluginOptions::kGetPreferredAllocationAvailable, 1}});
+}
 
 std::string EncodeRegistration(const std::string& socket_name, const std::string& resource) {
-  return net::EncodeProto({{1, "v1beta1"}, {2, socket_name}, {3, resource}, {4, EncodePluginOptions()}});
+  using enum proto::RegisterRequest::Field;
+  return EncodeProto(
+      {{kVersion, "v1beta1"}, {kEndpoint, socket_name}, {kResourceName, resource}, {kOptions, EncodePluginOptions()}});
 }
 
 // Encoded fields may simply follow each other.
 std::string EncodeDeviceList(const std::vector<PluginDevice>& devices) {
   std::string list;
-  for (const auto& [id, healthy, numa_node] : devices) {
-    const std::string topology =
-        numa_node < 0 ? "" : net::EncodeProto({{3, net::EncodeProto({{1, net::EncodeProto({}, {{1, numa_node}})}})}});
-    list += net::EncodeProto({{1, net::EncodeProto({{1, id}, {2, healthy ? "Healthy" : "Unhealthy"}}) + topology}});
-  }
+  for (const PluginDevice& device : devices)
+    list += EncodeProto({{proto::ListAndWatchResponse::kDevices, EncodeDevice(device)}});
   return list;
 }
 
 std::string EncodePreference(const Strings& ids) {
   std::string container;
-  for (const std::string& id : ids) container += net::EncodeProto({{1, id}});
-  return net::EncodeProto({{1, container}});
+  for (const std::string& id : ids)
+    container += EncodeProto({{proto::ContainerPreferredAllocationResponse::kDeviceIds, id}});
+  return EncodeProto({{proto::PerContainer::kContainers, container}});
 }
 
 std::string EncodeAllocation(const ContainerEdits& edits) {
+  using Response = proto::ContainerAllocateResponse;
   std::string container;
-  for (const auto& [name, value] : edits.variables)
-    container += net::EncodeProto({{1, net::EncodeProto({{1, name}, {2, value}})}});
-  for (const auto& [inside, host, read_only] : edits.mounts)
-    container += net::EncodeProto({{2, net::EncodeProto({{1, inside}, {2, host}}, {{3, read_only}})}});
-  for (const std::string& path : edits.device_files)
-    container += net::EncodeProto({{3, net::EncodeProto({{1, path}, {2, path}, {3, "rw"}})}});
+  for (const auto& [name, value] : edits.variables) container += net::EncodeMapEntry(Response::kEnvs, name, value);
+  for (const auto& [inside, host, read_only] : edits.mounts) {
+    using enum proto::Mount::Field;
+    container += EncodeProto(
+        {{Response::kMounts, EncodeProto({{kContainerPath, inside}, {kHostPath, host}}, {{kReadOnly, read_only}})}});
+  }
+  for (const std::string& path : edits.device_files) {
+    using enum proto::DeviceSpec::Field;
+    container += EncodeProto(
+        {{Response::kDevices, EncodeProto({{kContainerPath, path}, {kHostPath, path}, {kPermissions, "rw"}})}});
+  }
   for (const auto& [key, value] : edits.annotations)
-    container += net::EncodeProto({{4, net::EncodeProto({{1, key}, {2, value}})}});
-  for (const std::string& name : edits.cdi_devices) container += net::EncodeProto({{5, net::EncodeProto({{1, name}})}});
-  return net::EncodeProto({{1, container}});
+    container += net::EncodeMapEntry(Response::kAnnotations, key, value);
+  for (const std::string& name : edits.cdi_devices)
+    container += EncodeProto({{Response::kCdiDevices, EncodeProto({{proto::CdiDevice::kName, name}})}});
+  return EncodeProto({{proto::PerContainer::kContainers, container}});
 }
 
 Result<DeviceRequest> DecodeDeviceRequest(const std::string& message) {
-  net::ProtoFields request = BERTH_TRY(net::DecodeProto(message));
-  if (request.texts[1].size() != 1) return Fail("the kubelet asks for {} containers at once", request.texts[1].size());
-  net::ProtoFields container = BERTH_TRY(net::DecodeProto(request.First(1)));
-  return DeviceRequest{container.texts[1], container.texts[2],
-                       container.numbers.contains(3) ? container.numbers[3] : std::ssize(container.texts[1])};
+  using enum proto::ContainerPreferredAllocationRequest::Field;
+  const Strings containers = BERTH_TRY(DecodeProto(message)).All(proto::PerContainer::kContainers);
+  if (containers.size() != 1) return Fail("the kubelet asks for {} containers at once", containers.size());
+  const ProtoFields container = BERTH_TRY(DecodeProto(containers.front()));
+  const Strings ids = container.All(kAvailableDeviceIds);
+  return DeviceRequest{
+      ids, container.All(kMustIncludeDeviceIds),
+      container.numbers.contains(kAllocationSize) ? container.Number(kAllocationSize) : std::ssize(ids)};
 }
 
 Result<PodDevices> DecodePodDevices(const std::string& message) {
+  using Pod = proto::PodResources;
+  using Container = proto::ContainerResources;
   PodDevices pods;
-  net::ProtoFields list = BERTH_TRY(net::DecodeProto(message));
-  for (const std::string& each : list.texts[1]) {
-    net::ProtoFields pod = BERTH_TRY(net::DecodeProto(each));
-    auto& containers = pods[pod.First(2) + "/" + pod.First(1)];
-    for (const std::string& entry : pod.texts[3]) {
-      net::ProtoFields container = BERTH_TRY(net::DecodeProto(entry));
-      containers[container.First(1)] = BERTH_TRY(DecodeDevices(container.texts[2]));
+  ProtoFields list = BERTH_TRY(DecodeProto(message));
+  for (const std::string& each : list.texts[proto::ListPodResourcesResponse::kPodResources]) {
+    ProtoFields pod = BERTH_TRY(DecodeProto(each));
+    auto& containers = pods[pod.First(Pod::kNamespace) + "/" + pod.First(Pod::kName)];
+    for (const std::string& entry : pod.texts[Pod::kContainers]) {
+      ProtoFields container = BERTH_TRY(DecodeProto(entry));
+      containers[container.First(Container::kName)] = BERTH_TRY(DecodeDevices(container.texts[Container::kDevices]));
     }
   }
   return pods;
 }
 
 Result<DevicesByResource> DecodeAllocatable(const std::string& message) {
-  net::ProtoFields reply = BERTH_TRY(net::DecodeProto(message));
-  return DecodeDevices(reply.texts[1]);
+  return DecodeDevices(BERTH_TRY(DecodeProto(message)).All(proto::AllocatableResourcesResponse::kDevices));
 }
 
 }  // namespace berth::devices

@@ -53,8 +53,11 @@ class Rehearsal {
            .constraints = pod->footprint.pod_class ? pod->footprint.pod_class->constraints : SharedPodConstraints(),
            .allocation = pod->allocation});
       if (!pod->admitted->BudgetsAllowEviction()) engine_.SetDisruptionBudgets(pod->pod, {"spent"});
-      pod->leaving != 0 ? static_cast<void>(ends_.emplace(now_, Ending{pod->pod, pod->admitted->about.title, 0, true}))
-                        : ExpectEnd(pod->pod, pod->admitted->about, pod->admitted->started, pod->place == 0);
+      if (pod->leaving != 0) {
+        ends_.emplace(now_, Ending{pod->pod, pod->admitted->about.title, 0, true});
+      } else {
+        ExpectEnd(pod->pod, pod->admitted->about, pod->admitted->started, pod->place == 0);
+      }
     }
     engine_.LearnFrom(cluster_);
     std::vector<PendingWorkload*> pending_workloads = cluster_.waiting.InOrder();

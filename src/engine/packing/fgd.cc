@@ -76,7 +76,13 @@ class FgdPacker final : public Packer {
       const int milli = ask.MilliOf(room.card);
       std::int64_t cards = milli <= kMilli ? room.idle : 0;
       std::int64_t too_small = 0;
-      for (const Room::Rest& rest : room.rests) rest.milli >= milli ? ++cards : too_small += rest.milli;
+      for (const Room::Rest& rest : room.rests) {
+        if (rest.milli >= milli) {
+          ++cards;
+        } else {
+          too_small += rest.milli;
+        }
+      }
       const bool workloads = ask.cards > 0 && ask.cards <= cards && ask.cpu <= room.cpu &&
                              std::ranges::binary_search(reach->pools, pool, {}, &Reach::Part::id);
       sum += pods / typical_pods_ * static_cast<double>(workloads ? too_small : room.gpu_milli);

@@ -65,7 +65,7 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   NodeState state{.node = std::move(node)};
   FreeSlot(state, kPodsId) = kSaturated;  // A node that states no limit has none.
   for (const auto& [resource, amount] : state.node->allocatable) FreeSlot(state, IdOf(resource)) = amount;
-  state.has_gpus = !state.node->cards.empty() || state.Free(kGpuId) > 0;
+  state.has_gpus = !state.node->cards.empty() || MilliGpusIn(state.node->allocatable) > 0;
   auto& [chooser, number] =
       choosers_.try_emplace(state.node->gpu_topology, CardChooser(state.node->gpu_topology), choosers_.size())
           .first->second;
@@ -164,6 +164,13 @@ void Fleet::Book(const Footprint& footprint, int sign) {
     Classify(state, print.card);
   }
   if (!std::exchange(state.changed, true)) changed_.push_back(footprint.node);
+}
+
+bool Fleet::HasGpusInUse(const NodeState& state) const {
+  if (!state.cards.empty()) return std::ranges::any_of(state.cards, &CardState::holders);
+  return std::ranges::any_of(state.node->allocatable, [&](const auto& entry) {
+    return IsGpuResource(entry.first) && state.Free(resource_ids_.at(entry.first)) < entry.second;
+  });
 }
 
 bool Fleet::HasRoom(const Footprint& footprint) const {

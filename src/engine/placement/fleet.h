@@ -103,6 +103,8 @@ class Fleet {
   Footprint FootprintOf(const Allocation& allocation);
   // `sign` is 1 to take it and -1 to release it.
   void Book(const Footprint& footprint, int sign);
+  // Whether any of the node's GPUs is held, be it a card or only counted.
+  [[nodiscard]] bool HasGpusInUse(const NodeState& state) const;
   [[nodiscard]] bool HasRoom(const Footprint& footprint) const;
 
   [[nodiscard]] std::vector<const NodeState*> nodes() const;

@@ -34,7 +34,7 @@ std::uint64_t HashOf(const Request& request) {
 }
 
 Route RouteOf(const Policy& policy, const Request& request) {
-  Route route = FindRoute(policy, request.ns, request.queue, request.suspended);
+  Route route = FindRoute(policy, request.ns, request.queue);
   if (policy.gpus_need_a_queue && route.queue == nullptr && !route.blocked && request.WantsGpus()) {
     route.blocked =
         Wait{Reason::kInvalid, fmt::format("GPUs need a queue here, and namespace {} has no default one; name one "
@@ -80,7 +80,6 @@ NewWorkload PendingQueue::Split(Workload&& workload) {
   request.may_preempt = about.may_preempt;
   request.limited = about.limit > Duration(0);
   request.is_service = about.is_service;
-  request.suspended = about.suspended;
   if (about.blocked) request.blocked = {about.blocked->reason, about.blocked->message};
   for (PodSet& set : sets) {
     request.pod_set_requests.emplace_back(std::move(set.demand), std::ssize(set.pods));
@@ -133,7 +132,13 @@ PendingWorkload PendingQueue::Remove(PendingWorkload& pending) {
 }
 
 void PendingQueue::SetAside(PendingWorkload& pending, bool aside) {
-  if (std::exchange(pending.aside, aside) != aside) aside ? Exit(pending) : Enter(pending);
+  if (std::exchange(pending.aside, aside) != aside) {
+    if (aside) {
+      Exit(pending);
+    } else {
+      Enter(pending);
+    }
+  }
 }
 
 void PendingQueue::Enter(PendingWorkload& pending) {

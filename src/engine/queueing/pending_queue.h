@@ -49,7 +49,6 @@ struct Request {
   bool may_preempt = true;
   bool limited = false;
   bool is_service = false;
-  bool suspended = false;
   std::optional<std::pair<Reason, std::string>> blocked;
   std::vector<PodSetRequest> pod_set_requests;  // The hardest to place first.
   auto operator<=>(const Request&) const = default;

@@ -18,12 +18,11 @@ std::string WhyNotAdmitted(const Policy& policy, const ClusterQueue& queue, cons
 
 }  // namespace
 
-Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended) {
+Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue) {
   const std::string name = LocalQueueName(local_queue);
   const LocalQueue* local = policy.FindLocalQueue(ns, name);
   if (local == nullptr) {
     if (!local_queue.empty()) return {nullptr, Wait{Reason::kInvalid, policy.DescribeMissingLocalQueue(ns, name)}};
-    if (suspended) return {nullptr, Wait{Reason::kHeld, "it is suspended; set spec.suspend to false"}};
     return {};
   }
   const auto found = policy.cluster_queues.find(local->cluster_queue);

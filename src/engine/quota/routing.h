@@ -15,6 +15,6 @@ struct Route {
 };
 
 // `local_queue` is empty where the workload names none. The route points into `policy`.
-Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue, bool suspended);
+Route FindRoute(const Policy& policy, const std::string& ns, const std::string& local_queue);
 
 }  // namespace berth::engine

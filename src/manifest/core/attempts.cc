@@ -3,6 +3,7 @@
 #include "api/object.h"
 #include "manifest/core/metadata.h"
 #include "manifest/core/pod_additions.h"
+#include "manifest/core/usage_annotations.h"
 #include "model/workload.h"
 
 namespace berth::manifest {
@@ -48,6 +49,10 @@ std::string ListNodes(const std::set<std::string>& nodes) {
       Join({nodes.begin(), std::next(nodes.begin(), std::min(kMaxNamed, std::ssize(nodes)))}, ", ");
   return std::ssize(nodes) > kMaxNamed ? fmt::format("{} and {} more", named, std::ssize(nodes) - kMaxNamed) : named;
 }
+
+bool Disruption::is_interruption() const { return reason == kGpuFault || reason == kNodeDrain || reason == kNodeLost; }
+
+bool Disruption::loses_its_place() const { return reason == kIdle; }
 
 const char* InterruptionReasonIn(std::string_view message) {
   for (const char* reason : {kGpuFault, kNodeDrain, kNodeLost}) {

@@ -36,7 +36,19 @@ void RecordAttempt(Value& list, const Attempt& attempt, Time end, const std::str
 // "a, b, c and 5 more"
 std::string ListNodes(const std::set<std::string>& nodes);
 
-// kGpuFault, kNodeDrain or kNodeLost, if the message of an eviction ends with it in brackets; otherwise null.
+// Why an attempt ends through no fault of its own.
+struct Disruption {
+  std::string reason;  // kGpuFault, kIdle, or one of Kueue's, such as "InCohortReclamation".
+  std::string message;
+
+  // Whether a card or a node is the cause, and not berth's policy.
+  [[nodiscard]] bool is_interruption() const;
+  // Whether the workload goes behind the others of its priority. An idle one would otherwise get its cards right back.
+  [[nodiscard]] bool loses_its_place() const;
+  // "MESSAGE (REASON)", which is how it is stored.
+  [[nodiscard]] std::string Describe() const { return fmt::format("{} ({})", message, reason); }
+};
+// The reason in such a stored text, if it is that of an interruption; otherwise null.
 const char* InterruptionReasonIn(std::string_view message);
 
 }  // namespace berth::manifest

@@ -101,7 +101,11 @@ void Storage::Set(const ObjectKey& key, const Value* object) {
   Findings ignored;
   if (key.kind == "PersistentVolumeClaim") {
     const std::string id = key.ns + "/" + key.name;
-    object != nullptr ? SetClaim(id, Field(*object, ignored)) : static_cast<void>(claims_.erase(id));
+    if (object != nullptr) {
+      SetClaim(id, Field(*object, ignored));
+    } else {
+      claims_.erase(id);
+    }
   } else if (key.kind == "PersistentVolume") {
     volumes_.erase(key.name);
     unbound_.erase(key.name);

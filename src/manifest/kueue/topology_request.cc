@@ -90,9 +90,12 @@ std::optional<TopologyRequest> ReadTopologyRequest(const Field& annotations) {
     any = true;
     if (const std::string_view rest = annotation.name().substr(kPrefix.size()); !Contains(kKnown, rest)) {
       const auto meant = Nearest(rest, kKnown);
-      meant ? annotation.Error(fmt::format("berth knows no annotation {}; did you mean \"{}{}\"?",
-                                           Quoted(annotation.name()), kPrefix, *meant))
-            : annotation.WarnUnhonoured("the pods are placed without it");
+      if (meant) {
+        annotation.Error(fmt::format("berth knows no annotation {}; did you mean \"{}{}\"?", Quoted(annotation.name()),
+                                     kPrefix, *meant));
+      } else {
+        annotation.WarnUnhonoured("the pods are placed without it");
+      }
     }
   }
   if (!any) return std::nullopt;

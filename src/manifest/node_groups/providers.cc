@@ -64,7 +64,11 @@ const MachineShape* LookUpShape(const Field& spec, const Field& where, const Nod
       DidYouMean(group.shape, names,
                  size["cpu"] && size["memory"] ? ", so it is not checked"
                                                : "; add it with BERTH_SHAPES, or give template.spec its size"));
-  size["cpu"] && size["memory"] ? where.Warn(text) : where.Error(text);
+  if (size["cpu"] && size["memory"]) {
+    where.Warn(text);
+  } else {
+    where.Error(text);
+  }
   return nullptr;
 }
 
@@ -224,7 +228,11 @@ const MachineShape* ReadProvider(const Field& spec, NodeGroup& group) {
   group.cloud = settings.name();
   if (group.cloud == "oci") return ReadOci(spec, settings, group);
   if (group.cloud == "nebius") return ReadNebius(spec, settings, group);
-  group.cloud == "simulated" ? ReadSimulated(settings, group) : ReadClusterApi(settings, group);
+  if (group.cloud == "simulated") {
+    ReadSimulated(settings, group);
+  } else {
+    ReadClusterApi(settings, group);
+  }
   return nullptr;
 }
 

@@ -60,7 +60,11 @@ class Reader {
     EnterValues();
     CheckShape(root, values);
     const bool of_plugin_chart = !values["devicePlugin"] && (values["config"] || values["migStrategy"]);
-    of_plugin_chart ? ReadPluginChart(values) : ReadOperatorPlugin(values);
+    if (of_plugin_chart) {
+      ReadPluginChart(values);
+    } else {
+      ReadOperatorPlugin(values);
+    }
     config_.plain = ReadPluginConfig(Field(nothing, findings), overrides_);
     EnterValues();
     ReadMigManager(values["migManager"]);
@@ -76,7 +80,11 @@ class Reader {
       findings.SetFile(manifest.file);
       const Field object(manifest.object, findings);
       const bool is_mig = std::ranges::any_of(manifest.object["data"].items(), IsMigConfig);
-      is_mig ? static_cast<void>(ReadMigData(object["data"])) : static_cast<void>(ReadSharings(object["data"]));
+      if (is_mig) {
+        ReadMigData(object["data"]);
+      } else {
+        ReadSharings(object["data"]);
+      }
       object["metadata"]["name"].Warn(
           fmt::format("nothing reads ConfigMap {}; name it as {}.config.name in the values{}", Quoted(key.name),
                       is_mig ? "migManager" : "devicePlugin", files_.values ? "" : ", and pass those with --values"));
@@ -284,7 +292,7 @@ class Reader {
 Parsed<std::vector<Value>> ParseLeniently(std::string_view text, Findings& findings) {
   std::vector<SyntaxError> repeats;
   auto documents = ParseYaml(text, &repeats);
-  for (const auto& [position, message] : repeats) findings.Add(Level::kWarning, position, message);
+  for (const SyntaxError& repeat : repeats) findings.Add(Level::kWarning, repeat.position, repeat.message);
   if (!documents) findings.Add(Level::kError, documents.error().position, documents.error().message);
   return documents;
 }

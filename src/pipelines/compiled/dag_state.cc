@@ -147,7 +147,11 @@ void DagState::Start(Slot& slot) {
                            slot.handles_exit, slot.retry_policy, slot.inputs_from});
   }
   slot.inputs = std::move(inputs);
-  task.loop().is_null() ? Enter(slot, slot.path + "/", nullptr) : StartLoop(slot, facts);
+  if (task.loop().is_null()) {
+    Enter(slot, slot.path + "/", nullptr);
+  } else {
+    StartLoop(slot, facts);
+  }
 }
 
 void DagState::StartLoop(Slot& slot, const StringMap& facts) {
@@ -235,8 +239,11 @@ void DagState::Finish(const std::string& path, const Result<Value>& outputs, std
     for (const std::string& name : outputs ? NamesIn((*outputs)[SectionOf(type)]) : Strings{})
       slot.outputs[type][name] = Known((*outputs)[SectionOf(type)][name]);
   }
-  outputs ? End(slot, Ending::kSucceeded)
-          : End(slot, Ending::kFailed, fmt::format("{} failed: {}", path, outputs.error().message));
+  if (outputs) {
+    End(slot, Ending::kSucceeded);
+  } else {
+    End(slot, Ending::kFailed, fmt::format("{} failed: {}", path, outputs.error().message));
+  }
   Drain();
 }
 

@@ -157,8 +157,11 @@ class Fitter {
     Value given = CamelCased(Structure(entry["nodeAffinityJson"]));
     if (const Value term = Pick(entry.value(), "matchExpressions matchFields"); !term.items().empty()) {
       const auto weight = entry["weight"].Integer(0, 100);
-      weight > 0 ? given.At(kPreferred).Append(Value::Map({{"weight", *weight}, {"preference", term}}))
-                 : given.At(kRequired).At("nodeSelectorTerms").Append(term);
+      if (weight > 0) {
+        given.At(kPreferred).Append(Value::Map({{"weight", *weight}, {"preference", term}}));
+      } else {
+        given.At(kRequired).At("nodeSelectorTerms").Append(term);
+      }
     }
     for (const Value& term : given[kRequired]["nodeSelectorTerms"].items())
       spec().At("affinity").At("nodeAffinity").At(kRequired).At("nodeSelectorTerms").Append(term);

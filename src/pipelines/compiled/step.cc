@@ -104,13 +104,13 @@ Value RetryPolicyOf(const Field& policy) {
 }
 
 // The order of keys must not count, since a cluster changes it.
-void UsageInterval(const Value& value, std::string& text) {
+void AppendCanonical(const Value& value, std::string& text) {
   text += fmt::format("{}:{}:{}:{}", static_cast<int>(value.type()), value.items().size(), value.text().size(),
                       value.text());
   Strings names = NamesIn(value);
   std::ranges::sort(names);
-  for (const std::string& name : names) UsageInterval(value[name], text.append(name));
-  for (size_t i = 0; value.is_list() && i < value.items().size(); ++i) UsageInterval(value.items()[i], text);
+  for (const std::string& name : names) AppendCanonical(value[name], text.append(name));
+  for (size_t i = 0; value.is_list() && i < value.items().size(); ++i) AppendCanonical(value.items()[i], text);
 }
 
 // It is the step as it would be in any run, so without its own folders.
@@ -119,10 +119,10 @@ std::string CacheKeyOf(const DueStep& due, const std::string& scope) {
   const Value input = ExecutorInputOf(due, {}, ignored);
   const Value& own_key = (*due.task->spec)["cachingOptions"]["cacheKey"];
   std::string text = scope;
-  UsageInterval(own_key.text().empty()
-                    ? Value::List({input, TemplateOf(due, Filler(due.inputs, due.facts, &input), ignored)})
-                    : Value::List({own_key, (*due.task->spec)["componentRef"], input["outputs"]}),
-                text);
+  AppendCanonical(own_key.text().empty()
+                      ? Value::List({input, TemplateOf(due, Filler(due.inputs, due.facts, &input), ignored)})
+                      : Value::List({own_key, (*due.task->spec)["componentRef"], input["outputs"]}),
+                  text);
   return fmt::format("{:016x}{:016x}", StableHash(text), StableHash(std::string(text.rbegin(), text.rend())));
 }
 

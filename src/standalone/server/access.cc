@@ -2,12 +2,14 @@
 
 #include "api/submitter.h"
 #include "manifest/core/nodes.h"
+#include "scheme/kinds.h"
 
 namespace berth::standalone {
 namespace {
 
 tl::unexpected<Error> NotYours(const Value& object) {
-  return Fail("{} belongs to {}; only they and root may use it", KeyOf(object).Title(), SubmitterOf(object));
+  return Fail(ErrorCode::kForbidden, "{} belongs to {}; only they and root may use it", KeyOf(object).Title(),
+              SubmitterOf(object));
 }
 
 // Simulated cards have no keeper to say that a change is waiting for their jobs.
@@ -18,34 +20,35 @@ Value WriteLiveNode(const engine::NodeState& state) {
   return node;
 }
 
-void ForEachVisible(const Call& call, const std::string& kind, const std::string& ns,
+void ForEachVisible(const RequestContext& context, const std::string& kind, const std::string& ns,
                     const std::function<void(Value)>& visit) {
   if (kind == "Node") {
-    for (const engine::NodeState* state : call.cluster.scheduler().engine().fleet().nodes())
+    for (const engine::NodeState* state : context.cluster.scheduler().engine().fleet().nodes())
       visit(WriteLiveNode(*state));
     return;
   }
-  call.store.ForEach(kind, ns, [&](Value object) {
-    if (MaySee(call.caller, object)) visit(std::move(object));
+  context.store.ForEach(kind, ns, [&](Value object) {
+    if (MaySee(context.caller, object)) visit(std::move(object));
   });
 }
 
-tl::unexpected<Error> NotFound(const Call& call, const ObjectKey& key) {
+tl::unexpected<Error> NotFound(const RequestContext& context, const ObjectKey& key) {
   Strings names;
   std::string elsewhere;
-  ForEachVisible(call, key.kind, "", [&](const Value& object) {
+  ForEachVisible(context, key.kind, "", [&](const Value& object) {
     const ObjectKey other = KeyOf(object);
     if (other.ns == key.ns) names.push_back(other.name);
     if (other.name == key.name) elsewhere = fmt::format("; there is one in another namespace, so add -n {}", other.ns);
   });
-  return Fail("{} not found{}", key.Title(), elsewhere.empty() ? DidYouMean(key.name, names) : elsewhere);
+  return Fail(ErrorCode::kNotFound, "{} not found{}", key.Title(),
+              elsewhere.empty() ? DidYouMean(key.name, names) : elsewhere);
 }
 
 }  // namespace
 
 bool IsWorkload(const ObjectKey& key) {
-  const Kind* kind = FindKind(key.kind);
-  return kind != nullptr && kind->role == Kind::Role::kWorkload;
+  const scheme::Kind* kind = scheme::FindKind(key.kind);
+  return kind != nullptr && kind->role == scheme::Kind::Role::kWorkload;
 }
 
 uid_t SubmitterUid(const Value& workload) { return SubmittingUserOf(workload).uid; }
@@ -53,54 +56,55 @@ uid_t SubmitterUid(const Value& workload) { return SubmittingUserOf(workload).ui
 std::string SubmitterOf(const Value& workload) { return AccountOf(SubmitterUid(workload)).name; }
 
 bool MaySee(const Caller& caller, const Value& object) {
-  const Kind* kind = FindKind(object["kind"].text());
+  const scheme::Kind* kind = scheme::FindKind(object["kind"].text());
   if (kind == nullptr) return false;
-  return caller.is_admin || kind->role != Kind::Role::kWorkload || SubmitterUid(object) == caller.user.uid;
+  return caller.is_admin || kind->role != scheme::Kind::Role::kWorkload || SubmitterUid(object) == caller.user.uid;
 }
 
 Status CheckMayChange(const Caller& caller, const ObjectKey& key, const Value* existing) {
   if (key.kind == "GpuNode")
     return Fail("berth writes GpuNodes itself; use `berth label node/{}` to label the node", key.name);
-  if (!IsWorkload(key) && !caller.is_admin) return Fail("only root may change {}; ask them, or use sudo", key.Title());
+  if (!IsWorkload(key) && !caller.is_admin)
+    return Fail(ErrorCode::kForbidden, "only root may change {}; ask them, or use sudo", key.Title());
   if (existing != nullptr && !MaySee(caller, *existing)) return NotYours(*existing);
   return {};
 }
 
-ObjectKey RequestedKey(const Value& request) {
-  const Kind* kind = FindKind(request["kind"].text());
-  return {request["kind"].text(), kind != nullptr && kind->namespaced ? request["namespace"].text() : "",
-          request["name"].text()};
+ObjectKey StoredKey(ObjectKey key) {
+  const scheme::Kind* kind = scheme::FindKind(key.kind);
+  if (kind == nullptr || !kind->namespaced) key.ns.clear();
+  return key;
 }
 
-bool Exists(const Call& call, const ObjectKey& key) {
-  if (key.kind == "Node") return call.cluster.scheduler().engine().fleet().Find(key.name) != nullptr;
-  return call.store.Get(key).has_value();
+bool Exists(const RequestContext& context, const ObjectKey& key) {
+  if (key.kind == "Node") return context.cluster.scheduler().engine().fleet().Find(key.name) != nullptr;
+  return context.store.Get(key).has_value();
 }
 
-Result<Value> Fetch(const Call& call, const ObjectKey& key) {
-  if (FindKind(key.kind) == nullptr) return Fail("berth has no kind {}", Quoted(key.kind));
+Result<Value> Fetch(const RequestContext& context, const ObjectKey& key) {
+  if (scheme::FindKind(key.kind) == nullptr) return Fail("berth has no kind {}", Quoted(key.kind));
   if (key.kind == "Node") {
-    const engine::NodeState* state = call.cluster.scheduler().engine().fleet().Find(key.name);
-    if (state == nullptr) return NotFound(call, key);
+    const engine::NodeState* state = context.cluster.scheduler().engine().fleet().Find(key.name);
+    if (state == nullptr) return NotFound(context, key);
     return WriteLiveNode(*state);
   }
-  auto object = call.store.Get(key);
-  if (!object) return NotFound(call, key);
-  if (!MaySee(call.caller, *object)) return NotYours(*object);
+  auto object = context.store.Get(key);
+  if (!object) return NotFound(context, key);
+  if (!MaySee(context.caller, *object)) return NotYours(*object);
   return std::move(*object);
 }
 
-Result<std::vector<Value>> Select(const Call& call) {
-  ObjectKey key = RequestedKey(call.request);
+Result<std::vector<Value>> Select(const RequestContext& context, const Selection& selection) {
+  ObjectKey key = StoredKey({selection.kind, selection.ns});
   std::vector<Value> objects;
-  for (const Value& name : call.request["names"].items()) {
-    key.name = name.text();
-    if (call.request["ignoreMissing"].IsTrue() && !Exists(call, key)) continue;
-    objects.push_back(BERTH_TRY(Fetch(call, key)));
+  for (const std::string& name : selection.names) {
+    key.name = name;
+    if (selection.ignore_missing && !Exists(context, key)) continue;
+    objects.push_back(BERTH_TRY(Fetch(context, key)));
   }
-  if (!call.request["names"].items().empty()) return objects;
-  const Selector selector = BERTH_TRY(ParseSelector(call.request["selector"].text()));
-  ForEachVisible(call, key.kind, key.ns, [&](Value object) {
+  if (!selection.names.empty()) return objects;
+  const Selector selector = BERTH_TRY(ParseSelector(selection.selector));
+  ForEachVisible(context, key.kind, key.ns, [&](Value object) {
     if (Matches(selector, object["metadata"]["labels"].AsStringMap())) objects.push_back(std::move(object));
   });
   return objects;

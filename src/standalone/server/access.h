@@ -2,7 +2,7 @@
 // its submitter and the admin alone.
 #pragma once
 
-#include "standalone/server/api.h"
+#include "standalone/server/local_backend.h"
 
 namespace berth::standalone {
 
@@ -14,14 +14,13 @@ uid_t SubmitterUid(const Value& workload);
 // The name of the user who submitted the workload.
 std::string SubmitterOf(const Value& workload);
 
-// The key in the request's "kind", "namespace" and "name".
-ObjectKey RequestedKey(const Value& request);
+// The key without its namespace, if its kind has none.
+ObjectKey StoredKey(ObjectKey key);
 // A Node exists if the scheduler has it. The store has only what was added to one.
-bool Exists(const Call& call, const ObjectKey& key);
+bool Exists(const RequestContext& context, const ObjectKey& key);
 // The object, if it exists and the caller may see it. A Node is the node as the scheduler has it.
-Result<Value> Fetch(const Call& call, const ObjectKey& key);
-// What the request asks for: its "names" (less those that do not exist, with "ignoreMissing"), or else all of the kind
-// that the caller may see and its "selector" matches.
-Result<std::vector<Value>> Select(const Call& call);
+Result<Value> Fetch(const RequestContext& context, const ObjectKey& key);
+// Fails for a named object that the caller may not see. A selector leaves such objects out.
+Result<std::vector<Value>> Select(const RequestContext& context, const Selection& selection);
 
 }  // namespace berth::standalone

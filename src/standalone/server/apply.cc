@@ -7,6 +7,7 @@
 #include "document/json.h"
 #include "manifest/core/nodes.h"
 #include "pipelines/compiled/checks.h"
+#include "scheme/kinds.h"
 #include "standalone/owners.h"
 #include "standalone/pod_edits.h"
 #include "standalone/server/access.h"
@@ -56,18 +57,18 @@ Value FixedPart(const Value& object) {
 
 class Applier {
  public:
-  Applier(const Call& call, Findings& findings) : call_(call), findings_(findings) {}
+  Applier(const RequestContext& context, Findings& findings) : context_(context), findings_(findings) {}
 
   // Checks everything, and writes nothing.
   void Prepare(const Loaded& loaded) {
-    checks::CheckContext context{.catalog = call_.cluster.scheduler().catalog(),
-                                 .gpu_files = call_.cluster.scheduler().nodes().gpu_files(),
-                                 .one_server = true};
+    checks::CheckContext known{.catalog = context_.cluster.scheduler().catalog(),
+                               .gpu_files = context_.cluster.scheduler().nodes().gpu_files(),
+                               .one_server = true};
     if (std::ranges::any_of(loaded.manifests, MayDependOnNodes)) {
-      for (const engine::NodeState* state : call_.cluster.scheduler().engine().fleet().nodes())
-        context.nodes.push_back(*state->node);
+      for (const engine::NodeState* state : context_.cluster.scheduler().engine().fleet().nodes())
+        known.nodes.push_back(*state->node);
     }
-    if (!checks::CheckManifests(loaded.manifests, std::move(context), findings_)) return;
+    if (!checks::CheckManifests(loaded.manifests, std::move(known), findings_)) return;
     pipelines::CheckAppliedPipelines(loaded, findings_);
     alarms::CheckAlarms(loaded, findings_);
     for (const Manifest& manifest : loaded.manifests) {
@@ -87,8 +88,8 @@ class Applier {
     for (auto& [object, outcome] : pending_) {
       const ObjectKey key = KeyOf(object);
       if (outcome == "created" && IsWorkload(key))
-        Annotate(object, kArrivalAnnotation, std::to_string(call_.store.revision()));
-      const std::string uid = outcome == "unchanged" ? UidOf(object) : call_.store.Put(std::move(object));
+        Annotate(object, kArrivalAnnotation, std::to_string(context_.store.revision()));
+      const std::string uid = outcome == "unchanged" ? UidOf(object) : context_.store.Put(std::move(object));
       entries.Append(Value::Map(
           {{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}, {"outcome", outcome}}));
     }
@@ -107,13 +108,13 @@ class Applier {
   }
 
   void CheckSimulatedNode(const Field& object) {
-    if (!call_.cluster.simulated()) {
+    if (!context_.cluster.simulated()) {
       return object["kind"].Error(
           "this server runs the machine's real GPUs; apply SimulatedNodes to `berth serve --simulate`");
     }
     for (const Node& node : manifest::ReadNodes(object)) {
       new_nodes_.insert(node.name);
-      const ObjectKey* source = call_.cluster.scheduler().nodes().SourceOf(node.name);
+      const ObjectKey* source = context_.cluster.scheduler().nodes().SourceOf(node.name);
       if (source == nullptr || *source == KeyOf(object.value())) continue;
       return object["metadata"]["name"].Error(
           fmt::format("node {} exists already, from {}; choose another name", Quoted(node.name), source->Title()));
@@ -121,7 +122,7 @@ class Applier {
   }
 
   void CheckTaints(const Field& taints) const {
-    if (call_.cluster.scheduler().engine().running_pods() == 0) return;
+    if (context_.cluster.scheduler().engine().running_pods() == 0) return;
     for (const Field& taint : taints.Items()) {
       if (taint["effect"].Text() != "NoExecute" || taint["key"].Text().starts_with("node.kubernetes.io/")) continue;
       taint["effect"].Warn(
@@ -132,12 +133,12 @@ class Applier {
   void CheckWorkload(const Field& object, const ObjectKey& key) const {
     if (key.kind == kRunKind && object["spec"]["volume"])
       object["spec"]["volume"].Error("a volume is for a cluster; one server keeps artifacts in its state folder");
-    CheckForHost(call_.cluster.host(), object);
+    CheckForHost(context_.cluster.host(), object);
     const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
-    if (priority.value().AsInt() > 0 && !call_.caller.is_admin)
+    if (priority.value().AsInt() > 0 && !context_.caller.is_admin)
       priority.Error("only root may set a priority above 0 by number; name a priority class");
     const Field named = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priorityClassName"];
-    if (named.value().text().starts_with("system-") && !call_.caller.is_admin)
+    if (named.value().text().starts_with("system-") && !context_.caller.is_admin)
       named.Error("only root may use a system- priority class; name another");
   }
 
@@ -150,7 +151,7 @@ class Applier {
 
   void CheckRoom(const Field& workload, const Value& existing) {
     const std::int64_t more = HasFinished(existing) ? 0 : PodsOf(workload.value()) - PodsOf(existing);
-    const std::int64_t live = call_.cluster.pods().live_pods();
+    const std::int64_t live = context_.cluster.pods().live_pods();
     new_pods_ += more;
     if (more <= 0 || live + new_pods_ <= kMaxLivePods || findings_.has_error()) return;
     workload.Error(fmt::format(
@@ -160,10 +161,10 @@ class Applier {
 
   std::string GenerateName(const ObjectKey& key, const std::string& prefix) {
     for (std::int64_t attempt = 0;; ++attempt) {
-      const std::uint64_t bits = StableHash(fmt::format("{} {} {} {}", call_.now.time_since_epoch().count(),
-                                                        call_.store.revision(), pending_.size(), attempt));
+      const std::uint64_t bits = StableHash(fmt::format("{} {} {} {}", context_.now.time_since_epoch().count(),
+                                                        context_.store.revision(), pending_.size(), attempt));
       std::string name = prefix.substr(0, 248) + NameSuffix(bits, 5);
-      if (!call_.store.Get({key.kind, key.ns, name}) && generated_.insert(name).second) return name;
+      if (!context_.store.Get({key.kind, key.ns, name}) && generated_.insert(name).second) return name;
     }
   }
 
@@ -180,10 +181,10 @@ class Applier {
       return name.Warn(fmt::format("this is skipped, since berth writes {}s itself", written["kind"].text()));
     if (const auto owner = OwnerOf(written); owner && owner->kind == kStepKind)
       return name.Warn("this is skipped, since it belongs to a pipeline, which makes its own");
-    if (written["kind"].text() == "NodeGroup" && !call_.cluster.simulated())
+    if (written["kind"].text() == "NodeGroup" && !context_.cluster.simulated())
       return field["kind"].Error(
           "this server runs one machine; apply NodeGroups to a cluster, or to `berth serve --simulate`");
-    if (FindKind(written["kind"].text())->needs_kubernetes) {
+    if (scheme::FindKind(written["kind"].text())->needs_kubernetes) {
       return field["kind"].Error(
           fmt::format("a {} needs Kubernetes; here, use a Deployment, an Indexed Job or `berth run --nodes`",
                       written["kind"].text()));
@@ -192,12 +193,12 @@ class Applier {
     if (!name.filled())
       object.At("metadata").At("name") = GenerateName(KeyOf(object), written["metadata"]["generateName"].text());
     const ObjectKey key = KeyOf(object);
-    const auto existing = call_.store.Get(key);
-    if (const Status allowed = CheckMayChange(call_.caller, key, existing ? &*existing : nullptr); !allowed)
+    const auto existing = context_.store.Get(key);
+    if (const Status allowed = CheckMayChange(context_.caller, key, existing ? &*existing : nullptr); !allowed)
       return name.Error(allowed.error().message);
     if (ToJson(object).size() > kMaxObjectBytes)
       return field.Error("the object is over the limit of 2 MiB; keep large data in files");
-    if (key.kind == "Node" && call_.cluster.scheduler().nodes().SourceOf(key.name) == nullptr &&
+    if (key.kind == "Node" && context_.cluster.scheduler().nodes().SourceOf(key.name) == nullptr &&
         !new_nodes_.contains(key.name)) {
       return name.Error(fmt::format(
           "this server has no node {}; a Node here only adds labels and taints to one that `berth get nodes` lists",
@@ -207,7 +208,7 @@ class Applier {
     if (IsWorkload(key)) CheckRoom(field, existing.value_or(Value()));
     if (key.kind.ends_with("Node")) CheckTaints(field["spec"]["taints"]);
     if (existing) return PrepareUpdate(field, std::move(object), *existing);
-    if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(call_.caller.user));
+    if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(context_.caller.user));
     if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
     pending_.push_back({std::move(object), "created"});
   }
@@ -235,9 +236,10 @@ class Applier {
         object.At("metadata").At("labels").At(key) = LabelOf(existing, key);
     }
     const bool suspends = object["spec"]["suspend"].IsTrue() && !existing["spec"]["suspend"].IsTrue();
-    if (suspends && !IsSuspended(call_.cluster.scheduler().catalog(), object, {.suspended = true})) {
+    if (suspends && !IsSuspended(context_.cluster.scheduler().catalog(), object, {.suspended = true})) {
       field["spec"]["suspend"].Warn(
-          "a Job that a queue takes runs despite this, as under Kueue; set parallelism to 0 to pause it");
+          "a Job that a queue takes runs despite this, as under Kueue; to pause it, also annotate it with "
+          "berth.dev/hold=true");
     }
     if (!existing["status"].is_null()) object.At("status") = existing["status"];
     if (!AnnotationOf(existing, kAllocationAnnotation).empty()) object.At("spec") = existing["spec"];
@@ -245,7 +247,7 @@ class Applier {
     pending_.push_back({std::move(object), same ? "unchanged" : "configured"});
   }
 
-  const Call& call_;
+  const RequestContext& context_;
   Findings& findings_;
   std::vector<Pending> pending_;
   std::set<std::string> generated_;
@@ -255,16 +257,18 @@ class Applier {
 
 }  // namespace
 
-Result<Value> CreateObject(const Call& call, Value object) {
+Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns) {
   Findings findings;
-  const Loaded loaded = checks::LoadDocument(std::move(object), call.request["namespace"].text(), findings);
-  if (const auto taken = loaded.manifests.empty() ? std::nullopt : call.store.Get(KeyOf(loaded.manifests[0].object))) {
+  const Loaded loaded = checks::LoadDocument(std::move(object), ns, findings);
+  if (const auto taken =
+          loaded.manifests.empty() ? std::nullopt : context_.store.Get(KeyOf(loaded.manifests[0].object))) {
     const std::string title = KeyOf(*taken).Title();
-    if (!MaySee(call.caller, *taken))
-      return Fail("{} has a {}; use another name, or a namespace of your own with -n", SubmitterOf(*taken), title);
-    return Fail("{0} exists; use another name, or `berth delete {0}` first", title);
+    if (!MaySee(context_.caller, *taken))
+      return Fail(ErrorCode::kConflict, "{} has a {}; use another name, or a namespace of your own with -n",
+                  SubmitterOf(*taken), title);
+    return Fail(ErrorCode::kConflict, "{0} exists; use another name, or `berth delete {0}` first", title);
   }
-  Applier applier(call, findings);
+  Applier applier(context_, findings);
   applier.Prepare(loaded);
   if (findings.has_error() || loaded.manifests.size() != 1) return Fail("{}", findings.first_error());
   const Value entries = applier.Write();
@@ -272,19 +276,19 @@ Result<Value> CreateObject(const Call& call, Value object) {
   return entries.items().front();
 }
 
-void KeepCallerContext(const Call& call, const std::string& uid) {
+void LocalBackend::KeepCallerContext(const CallerContext& caller, const std::string& uid) {
   const ObjectKey key = CallerContextKey(uid);
-  Value context = Value::Map({{"kind", key.kind}, {"metadata", Value::Map({{"name", key.name}})}});
-  for (const char* part : {"folder", "environment", "umask"}) context.At(part) = call.request[part];
-  call.store.Put(std::move(context));
+  context_.store.Put(Value::Map({{"kind", key.kind},
+                                 {"metadata", Value::Map({{"name", key.name}})},
+                                 {"folder", caller.folder},
+                                 {"environment", Value::Of(caller.environment)},
+                                 {"umask", caller.umask}}));
 }
 
-Result<Value> Apply(const Call& call) {
-  std::vector<Source> sources;
-  for (const Value& file : call.request["files"].items()) sources.push_back({file["name"].text(), file["text"].text()});
+Result<Value> LocalBackend::Answer(const ApplyRequest& request) {
   Findings findings;
-  const Loaded loaded = checks::Load(sources, call.request["namespace"].text(), findings);
-  Applier applier(call, findings);
+  const Loaded loaded = checks::Load(request.files, request.ns, findings);
+  Applier applier(context_, findings);
   applier.Prepare(loaded);
   return Value::Map({{"stored", !findings.has_error()},
                      {"findings", Value::Of(findings.Lines())},
@@ -292,36 +296,36 @@ Result<Value> Apply(const Call& call) {
                      {"objects", findings.has_error() ? Value::List() : applier.Write()}});
 }
 
-Result<Value> SubmitNotebook(const Call& call) {
-  const Value& notebook = call.request["notebook"];
+Result<Value> LocalBackend::Answer(const SubmitNotebookRequest& request) {
+  const Value& notebook = request.notebook;
   if (notebook["kind"].text() != "Notebook") return Fail("this is no Notebook");
-  const auto hopeless = call.cluster.scheduler().WhyHopeless({{workloads::SamplePodOf(notebook), 1}});
+  const auto hopeless = context_.cluster.scheduler().WhyHopeless({{workloads::SamplePodOf(notebook), 1}});
   if (hopeless && hopeless->reason == Reason::kInvalid) return Fail("{}", hopeless->message);
-  Value reply = BERTH_TRY(CreateObject(call, notebook));
-  Strings warnings{call.cluster.notebook_folders().WhyCramped(),
+  Value reply = BERTH_TRY(CreateObject(notebook, request.ns));
+  Strings warnings{context_.cluster.notebook_folders().WarnOfLowDiskSpace(),
                    hopeless ? "it cannot start as things are: " + hopeless->message : ""};
   std::erase(warnings, "");
   reply.At("warnings") = Value::Of(warnings);
   return reply;
 }
 
-Result<Value> Submit(const Call& call) {
-  Value job = call.request["job"];
+Result<Value> LocalBackend::Answer(const SubmitJobRequest& request) {
+  Value job = request.job;
   if (job["kind"].text() != "Job") return Fail("only a Job can be submitted");
   // All nodes of one server are this machine.
   if (workloads::CountRanks(job) > 0) workloads::SetRendezvous(job, "127.0.0.1", BERTH_TRY(FindFreePort()));
   // --priority takes a class of either kind.
   if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty()) {
-    const manifest::Catalog& catalog = call.cluster.scheduler().catalog();
+    const manifest::Catalog& catalog = context_.cluster.scheduler().catalog();
     if (!catalog.FindPriority("WorkloadPriorityClass", name) && catalog.FindPriority("PriorityClass", name)) {
       job.At("metadata").At("labels").Erase(kPriorityClassLabel);
       job.At("spec").At("template").At("spec").At("priorityClassName") = name;
     }
   }
-  Value reply = BERTH_TRY(CreateObject(call, std::move(job)));
-  KeepCallerContext(call, reply["uid"].text());
-  reply.At("runsImages") = !call.cluster.host().podman.empty();
-  reply.At("advisory") = !call.cluster.simulated() && !call.cluster.host().hides_cards;
+  Value reply = BERTH_TRY(CreateObject(std::move(job), request.ns));
+  KeepCallerContext(request.caller, reply["uid"].text());
+  reply.At("runsImages") = !context_.cluster.host().podman.empty();
+  reply.At("advisory") = !context_.cluster.simulated() && !context_.cluster.host().hides_cards;
   return reply;
 }
 

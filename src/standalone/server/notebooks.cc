@@ -6,71 +6,68 @@ namespace berth::standalone {
 
 namespace {
 
-Result<Value> FetchNamed(const Call& call) {
-  return Fetch(call, {"Notebook", call.request["namespace"].text(), call.request["name"].text()});
-}
-
-// Not even for root.
-Result<Value> FetchOwn(const Call& call) {
-  Value notebook = BERTH_TRY(FetchNamed(call));
-  if (SubmitterUid(notebook) == call.caller.user.uid) return notebook;
-  return Fail("{} belongs to {}; only they may open it", KeyOf(notebook).Title(), SubmitterOf(notebook));
+// Refuses another user's notebook, even to root.
+Result<Value> FetchOwn(const RequestContext& context, const std::string& ns, const std::string& name) {
+  Value notebook = BERTH_TRY(Fetch(context, {"Notebook", ns, name}));
+  if (SubmitterUid(notebook) == context.caller.user.uid) return notebook;
+  return Fail(ErrorCode::kForbidden, "{} belongs to {}; only they may open it", KeyOf(notebook).Title(),
+              SubmitterOf(notebook));
 }
 
 }  // namespace
 
-Result<Value> SwitchNotebook(const Call& call) {
-  Value notebook = BERTH_TRY(FetchNamed(call));
-  const bool stops = call.request["stop"].IsTrue();
+Result<Value> LocalBackend::Answer(const SwitchNotebookRequest& request) {
+  Value notebook = BERTH_TRY(Fetch(context_, {"Notebook", request.ns, request.name}));
+  const bool stops = request.stop;
   if (stops == workloads::IsStopped(notebook)) return Value::Map();
   if (stops) {
-    Annotate(notebook, workloads::kStoppedAnnotation, FormatTime(call.now));
+    Annotate(notebook, workloads::kStoppedAnnotation, FormatTime(context_.now));
     Annotate(notebook, kStopCauseAnnotation, "Requested");
   } else {
     RemoveAnnotation(notebook, workloads::kStoppedAnnotation);
-    const bool takes_path = AnnotationOf(notebook, kStopCauseAnnotation).starts_with("StartFailed") &&
+    const bool takes_path = workloads::StopCause::Of(notebook).reason == workloads::StopCause::kStartFailed &&
                             workloads::ServerOf(notebook)["image"].is_null() &&
-                            SubmitterUid(notebook) == call.caller.user.uid;
-    if (const std::string& path = call.request["path"].text(); takes_path && !path.empty())
+                            SubmitterUid(notebook) == context_.caller.user.uid;
+    if (const std::string& path = request.path; takes_path && !path.empty())
       workloads::SetServerVariable(notebook.At("spec").At("template"), Value::Map({{"name", "PATH"}, {"value", path}}));
   }
-  call.store.Put(std::move(notebook));
+  context_.store.Put(std::move(notebook));
   return Value::Map();
 }
 
-Result<Value> OfferNotebooks(const Call& call) {
-  Value reply = scheduler::DescribeVacancies(call.cluster.scheduler(), call.request["namespace"].text(),
-                                             call.request["profiles"].AsStrings());
-  const Host& host = call.cluster.host();
+Result<Value> LocalBackend::Answer(const OfferNotebooksRequest& request) {
+  Value reply = scheduler::DescribeVacancies(context_.cluster.scheduler(), request.ns, request.profiles);
+  const Host& host = context_.cluster.host();
   if (!host.notebook_form.empty()) reply.At("form") = BERTH_TRY(ReadFile(host.notebook_form, kMebibyte));
   reply.At("runsImages") = !host.podman.empty();
   return reply;
 }
 
-Result<Fd> ReachNotebook(const Call& call) {
-  const Value notebook = BERTH_TRY(FetchOwn(call));
-  if (UidOf(notebook) != call.request["uid"].text()) return Fail("{} not found", KeyOf(notebook).Title());
-  return call.cluster.notebook_folders().Connect(notebook);
+Result<Fd> LocalBackend::ReachNotebook(const ReachNotebookRequest& request) {
+  const Value notebook = BERTH_TRY(FetchOwn(context_, request.ns, request.name));
+  if (UidOf(notebook) != request.uid) return Fail(ErrorCode::kNotFound, "{} not found", KeyOf(notebook).Title());
+  return context_.cluster.notebook_folders().Connect(notebook);
 }
 
-Result<Value> CreateLoginLink(const Call& call, const SignIn& sign_in) {
-  const Value notebook = call.request["name"].is_null() ? Value() : BERTH_TRY(FetchOwn(call));
-  return sign_in(call.caller.user, notebook, call.request["token"].IsTrue());
+Result<Value> LocalBackend::CreateLoginLink(const SignInRequest& request, const SignIn& sign_in) {
+  const Value notebook = request.name.empty() ? Value() : BERTH_TRY(FetchOwn(context_, request.ns, request.name));
+  return sign_in(context_.caller.user, notebook, request.token);
 }
 
-Result<Value> RemoveWorkspace(const Call& call) {
-  const std::string& ns = call.request["namespace"].text();
-  const std::string& claim = call.request["claim"].text();
-  const uid_t owner = ParseUser(call.request["owner"].text()).value_or(call.caller.user).uid;
-  if (owner != call.caller.user.uid && !call.caller.is_admin) return Fail("only root may remove another's workspace");
+Result<Value> LocalBackend::Answer(const RemoveWorkspaceRequest& request) {
+  const std::string& ns = request.ns;
+  const std::string& claim = request.claim;
+  const uid_t owner = ParseUser(request.owner).value_or(context_.caller.user).uid;
+  if (owner != context_.caller.user.uid && !context_.caller.is_admin)
+    return Fail(ErrorCode::kForbidden, "only root may remove another's workspace");
   std::string user;
-  call.store.ForEach("Notebook", ns, [&](const Value& notebook) {
+  context_.store.ForEach("Notebook", ns, [&](const Value& notebook) {
     if (SubmitterUid(notebook) == owner && NotebookFolders::ClaimsOf(notebook).contains(claim))
       user = KeyOf(notebook).Title();
   });
-  BERTH_TRY(call.store.Commit());  // Fails if the store could not be read whole.
+  BERTH_TRY(context_.store.Commit());  // Fails if the store could not be read whole.
   if (!user.empty()) return Fail("workspace {} is kept, since {} has it too", claim, user);
-  return Value::Map({{"removed", BERTH_TRY(call.cluster.notebook_folders().RemoveClaim(owner, ns, claim))}});
+  return Value::Map({{"removed", BERTH_TRY(context_.cluster.notebook_folders().RemoveClaim(owner, ns, claim))}});
 }
 
 }  // namespace berth::standalone

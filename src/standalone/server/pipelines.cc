@@ -36,29 +36,29 @@ Result<Strings> CheckForThisServer(const Host& host, const Value& spec) {
 
 }  // namespace
 
-Result<Value> SubmitPipeline(const Call& call) {
-  Value run = call.request["run"];
+Result<Value> LocalBackend::Answer(const SubmitPipelineRequest& request) {
+  Value run = request.run;
   if (run["kind"].text() != kRunKind) return Fail("this is no PipelineRun");
-  const Strings warnings = BERTH_TRY(CheckForThisServer(call.cluster.host(), run["spec"]));
-  run.At("spec").At("workingDir") = call.request["folder"].text();
-  Value reply = BERTH_TRY(CreateObject(call, std::move(run)));
-  KeepCallerContext(call, reply["uid"].text());
+  const Strings warnings = BERTH_TRY(CheckForThisServer(context_.cluster.host(), run["spec"]));
+  run.At("spec").At("workingDir") = request.caller.folder;
+  Value reply = BERTH_TRY(CreateObject(std::move(run), request.ns));
+  KeepCallerContext(request.caller, reply["uid"].text());
   reply.At("warnings") = Value::Of(warnings);
   return reply;
 }
 
-Result<Value> RetryPipeline(const Call& call) {
-  Value run = BERTH_TRY(Fetch(call, {kRunKind, call.request["namespace"].text(), call.request["name"].text()}));
+Result<Value> LocalBackend::Answer(const RetryPipelineRequest& request) {
+  Value run = BERTH_TRY(Fetch(context_, {kRunKind, request.ns, request.name}));
   BERTH_TRY(CheckMayRetry(run));
   run.At("spec").At("retries") = RetriesOf(run) + 1;
   // The steps stay in the folder where the run began, and get the environment in which its fault was mended.
-  if (!call.request["environment"].is_null() && SubmitterUid(run) == call.caller.user.uid &&
+  if (!request.caller.folder.empty() && SubmitterUid(run) == context_.caller.user.uid &&
       !run["spec"]["workingDir"].is_null()) {
-    Value request = call.request;
-    request.At("folder") = run["spec"]["workingDir"];
-    KeepCallerContext({call.store, call.cluster, call.runner, call.now, call.caller, request}, UidOf(run));
+    CallerContext caller = request.caller;
+    caller.folder = run["spec"]["workingDir"].text();
+    KeepCallerContext(caller, UidOf(run));
   }
-  call.store.Put(std::move(run));
+  context_.store.Put(std::move(run));
   return Value::Map();
 }
 

@@ -23,29 +23,30 @@ std::string DescribePause(const std::string& pod, const runtime::Journal& journa
   return "";
 }
 
-void AddQueue(const Call& call, const ObjectKey& pod, Value& workload) {
-  const std::string queue = call.cluster.scheduler().QueueOf(pod);
+void AddQueue(const RequestContext& context, const ObjectKey& pod, Value& workload) {
+  const std::string queue = context.cluster.scheduler().QueueOf(pod);
   if (!queue.empty()) workload.At("status").At("clusterQueue") = queue;
 }
 
-void AddPodStatus(const Call& call, Value& pod) {
-  AddQueue(call, KeyOf(pod), pod);
+void AddPodStatus(const RequestContext& context, Value& pod) {
+  AddQueue(context, KeyOf(pod), pod);
   if (IsRunning(pod)) {
-    const runtime::Journal journal = call.runner.ReadJournal(RunIdOf(pod));
+    const runtime::Journal journal = context.runner.ReadJournal(RunIdOf(pod));
     WriteContainerStatuses(pod, journal);
     const std::string pause = DescribePause(KeyOf(pod).name, journal);
     if (pause.empty()) return;
     pod.At("status").At("waiting") = DescribeWait("Backoff", pause);
     SetCondition(pod, "Ready", false, "Backoff");
-  } else if (const auto wait = call.cluster.scheduler().Explain(KeyOf(pod))) {
+  } else if (const auto wait = context.cluster.scheduler().Explain(KeyOf(pod))) {
     pod.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
     SetCondition(pod, "PodScheduled", false, ReasonName(wait->reason), wait->message);
   }
 }
 
-void DiscountPausingPods(const Call& call, const OwnedPods& owned_pods, Value& deployment) {
+void DiscountPausingPods(const RequestContext& context, const OwnedPods& owned_pods, Value& deployment) {
   for (const auto& [name, pod] : owned_pods.pods) {
-    const std::string pause = pod.running && !pod.leaving ? DescribePause(name, call.runner.ReadJournal(pod.uid)) : "";
+    const std::string pause =
+        pod.running && !pod.leaving ? DescribePause(name, context.runner.ReadJournal(pod.uid)) : "";
     if (pause.empty()) continue;
     Value& status = deployment.At("status");
     status.At("waiting") = DescribeWait("Backoff", pause);
@@ -54,83 +55,84 @@ void DiscountPausingPods(const Call& call, const OwnedPods& owned_pods, Value& d
   }
 }
 
-void AddOwnerStatus(const Call& call, Value& owner) {
-  const OwnedPods* owned_pods = call.cluster.owners().Find(UidOf(owner));
+void AddOwnerStatus(const RequestContext& context, Value& owner) {
+  const OwnedPods* owned_pods = context.cluster.owners().Find(UidOf(owner));
   if (owned_pods == nullptr) return;
-  if (!owned_pods->pods.empty()) AddQueue(call, {"Pod", owned_pods->owner.ns, owned_pods->pods.begin()->first}, owner);
+  if (!owned_pods->pods.empty())
+    AddQueue(context, {"Pod", owned_pods->owner.ns, owned_pods->pods.begin()->first}, owner);
   const auto evicted = std::ranges::find_if(owned_pods->pods, [](const auto& entry) { return entry.second.evicted; });
   if (const auto pod = evicted == owned_pods->pods.end()
                            ? std::nullopt
-                           : call.store.Get({"Pod", owned_pods->owner.ns, evicted->first})) {
+                           : context.store.Get({"Pod", owned_pods->owner.ns, evicted->first})) {
     if (const Value* cause = FindCondition(*pod, kDisrupted)) owner.At("status").At("evicting") = (*cause)["message"];
   }
-  if (owned_pods->owner.kind == "Deployment") DiscountPausingPods(call, *owned_pods, owner);
+  if (owned_pods->owner.kind == "Deployment") DiscountPausingPods(context, *owned_pods, owner);
   const auto waiting = std::ranges::find_if(owned_pods->pods, [](const auto& entry) { return !entry.second.running; });
-  const Time retry = ParseTime(owner["status"]["backoff"]["until"].text()).value_or(call.now);
+  const Time retry = ParseTime(owner["status"]["backoff"]["until"].text()).value_or(context.now);
   if (waiting != owned_pods->pods.end()) {
-    const auto wait = call.cluster.scheduler().Explain({"Pod", owned_pods->owner.ns, waiting->first});
+    const auto wait = context.cluster.scheduler().Explain({"Pod", owned_pods->owner.ns, waiting->first});
     if (wait) owner.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
-  } else if (retry > call.now) {
+  } else if (retry > context.now) {
     owner.At("status").At("waiting") =
         DescribeWait("Backoff", fmt::format("{}; the next starts in {}", owner["status"]["backoff"]["cause"].text(),
-                                            FormatDuration(std::chrono::ceil<Seconds>(retry - call.now))));
+                                            FormatDuration(std::chrono::ceil<Seconds>(retry - context.now))));
   }
 }
 
-void AddStatusOfNotebook(const Call& call, Value& notebook) {
+void AddStatusOfNotebook(const RequestContext& context, Value& notebook) {
   Value pod;
-  for (Value& own : call.store.OwnedBy(UidOf(notebook))) AddPodStatus(call, pod = std::move(own));
+  for (Value& own : context.store.OwnedBy(UidOf(notebook))) AddPodStatus(context, pod = std::move(own));
   notebooks::AddNotebookStatus(notebook, pod);
   notebook.At("status").At("workspace") =
-      call.cluster.notebook_folders().PathOfClaim(notebook, NotebookFolders::WorkspaceNameOf(notebook));
+      context.cluster.notebook_folders().PathOfClaim(notebook, NotebookFolders::WorkspaceNameOf(notebook));
 }
 
-void AddStatusOfStep(const Call& call, Value& step) {
+void AddStatusOfStep(const RequestContext& context, Value& step) {
   if (HasFinished(step)) return;
-  Value job = call.store.Get({"Job", KeyOf(step).ns, step["status"]["job"].text()}).value_or(Value());
+  Value job = context.store.Get({"Job", KeyOf(step).ns, step["status"]["job"].text()}).value_or(Value());
   if (OwnerUidOf(job) != UidOf(step)) job = {};
-  if (!job.is_null()) AddOwnerStatus(call, job);
-  pipelines::AddStepStatus(step, job, call.now);
+  if (!job.is_null()) AddOwnerStatus(context, job);
+  pipelines::AddStepStatus(step, job, context.now);
 }
 
 // A step's are the pods of its Jobs.
-std::vector<Value> DependentsOf(const Call& call, const ObjectKey& key, const std::string& uid) {
-  std::vector<Value> owned = call.store.OwnedBy(uid);
+std::vector<Value> DependentsOf(const RequestContext& context, const ObjectKey& key, const std::string& uid) {
+  std::vector<Value> owned = context.store.OwnedBy(uid);
   if (key.kind != kStepKind) return owned;
   std::vector<Value> pods;
-  for (const Value& job : owned) std::ranges::move(call.store.OwnedBy(UidOf(job)), std::back_inserter(pods));
+  for (const Value& job : owned) std::ranges::move(context.store.OwnedBy(UidOf(job)), std::back_inserter(pods));
   return pods;
 }
 
 // Reasons and usage change with every other job, so they are worked out when asked for and never stored.
-void AddLiveStatus(const Call& call, std::vector<Value>& objects) {
+void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
   std::optional<scheduler::Usage> usage;
   std::optional<std::map<std::string, Value>> alarms;
   for (Value& object : objects) {
     const ObjectKey key = KeyOf(object);
-    if (key.kind == "Pod") AddPodStatus(call, object);
-    if (const std::string* warning = call.cluster.WarningOf(key)) object.At("status").At("warning") = *warning;
-    if (key.kind == "Job" || key.kind == "Deployment") AddOwnerStatus(call, object);
-    if (key.kind == "Notebook") AddStatusOfNotebook(call, object);
-    if (key.kind == kStepKind) AddStatusOfStep(call, object);
+    if (key.kind == "Pod") AddPodStatus(context, object);
+    if (const std::string* warning = context.cluster.WarningOf(key)) object.At("status").At("warning") = *warning;
+    if (key.kind == "Job" || key.kind == "Deployment") AddOwnerStatus(context, object);
+    if (key.kind == "Notebook") AddStatusOfNotebook(context, object);
+    if (key.kind == kStepKind) AddStatusOfStep(context, object);
     if (key.kind == kRunKind && !IsOver(object))
-      pipelines::AddRunStatus(object, call.store.OwnedBy(UidOf(object)),
-                              [&](Value& step) { AddStatusOfStep(call, step); });
-    if (const std::string folder = CheckpointFolders::PathOf(call.cluster.host().checkpoints, object);
+      pipelines::AddRunStatus(object, context.store.OwnedBy(UidOf(object)),
+                              [&](Value& step) { AddStatusOfStep(context, step); });
+    if (const std::string folder = CheckpointFolders::PathOf(context.cluster.host().checkpoints, object);
         key.kind == "Job" && !ListFolder(folder).value_or(Strings{}).empty())
       object.At("status").At("checkpoints") = folder;
     if (key.kind == "Alarm") {
-      if (!alarms) alarms = call.cluster.monitor().AlarmStatuses(call.now);
+      if (!alarms) alarms = context.cluster.monitor().AlarmStatuses(context.now);
       object.At("status") = (*alarms)[key.name];
-      if (!call.caller.is_admin) alarms::HideDestinations(object);
+      if (!context.caller.is_admin) alarms::HideDestinations(object);
     }
-    if (key.kind == "NodeGroup") object.At("status") = call.cluster.scheduler().inventory().StatusOf(key.name);
+    if (key.kind == "NodeGroup") object.At("status") = context.cluster.scheduler().inventory().StatusOf(key.name);
     if (key.kind == "LocalQueue") {
-      const double use = call.cluster.scheduler().engine().PastUseOf(key.ns, key.name);
+      const double use = context.cluster.scheduler().engine().PastUseOf(key.ns, key.name);
       object.At("status").At("fairSharing").At("pastUse") = Value::Number(fmt::format("{:.2f}", use));
     }
     if (key.kind != "ClusterQueue" && key.kind != "Node") continue;
-    if (!usage) usage.emplace(call.cluster.scheduler().engine());
+    if (!usage) usage.emplace(context.cluster.scheduler().engine());
     if (key.kind == "Node") {
       object.At("status").At("allocated") = usage->OfNode(key.name);
     } else {
@@ -141,48 +143,46 @@ void AddLiveStatus(const Call& call, std::vector<Value>& objects) {
 
 }  // namespace
 
-Result<Value> Get(const Call& call) {
-  std::vector<Value> objects = BERTH_TRY(Select(call));
-  AddLiveStatus(call, objects);
+Result<Value> LocalBackend::Answer(const GetRequest& request) {
+  std::vector<Value> objects = BERTH_TRY(Select(context_, request.selection));
+  AddLiveStatus(context_, objects);
   Value reply = Value::Map();
   reply.At("items") = Value::List(std::move(objects));
   return reply;
 }
 
-Result<Value> Snapshot(const Call& call) {
-  const ObjectKey key = RequestedKey(call.request);
-  std::string uid = call.request["uid"].text();
+Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {
+  const ObjectKey key = StoredKey(request.key);
+  std::string uid = request.uid;
   std::vector<Value> objects;
   // With a uid, the caller has seen the object, and wants to hear of it being gone. A node has no uid.
-  const bool is_gone =
-      key.kind == "Node" ? !Exists(call, key) : !uid.empty() && UidOf(call.store.Get(key).value_or(Value())) != uid;
-  if (!is_gone) uid = UidOf(objects.emplace_back(BERTH_TRY(Fetch(call, key))));
+  const bool is_gone = key.kind == "Node" ? !Exists(context_, key)
+                                          : !uid.empty() && UidOf(context_.store.Get(key).value_or(Value())) != uid;
+  if (!is_gone) uid = UidOf(objects.emplace_back(BERTH_TRY(Fetch(context_, key))));
   std::vector<Value> pods;
-  if (call.request["pods"].IsTrue()) pods = DependentsOf(call, key, uid);
-  std::erase_if(pods, [&](const Value& pod) { return !MaySee(call.caller, pod); });
-  AddLiveStatus(call, objects);
-  AddLiveStatus(call, pods);
+  if (request.pods) pods = DependentsOf(context_, key, uid);
+  std::erase_if(pods, [&](const Value& pod) { return !MaySee(context_.caller, pod); });
+  AddLiveStatus(context_, objects);
+  AddLiveStatus(context_, pods);
   Value reply = Value::Map({{"object", objects.empty() ? Value() : objects.front()}});
   reply.At("pods") = Value::List(std::move(pods));
   return reply;
 }
 
-Result<Fd> OpenLog(const Call& call) {
-  const Value pod = BERTH_TRY(Fetch(call, {"Pod", call.request["namespace"].text(), call.request["name"].text()}));
-  const std::int64_t run = call.request["run"].AsInt();
-  if (run < 0 || run >= CountRuns(pod)) return Fail("{} has not started", KeyOf(pod).Title());
-  return call.runner.OpenLog(RunIdOf(pod, run));
+Result<Fd> LocalBackend::OpenLog(const LogRequest& request) {
+  const Value pod = BERTH_TRY(Fetch(context_, {"Pod", request.ns, request.name}));
+  if (request.run < 0 || request.run >= CountRuns(pod)) return Fail("{} has not started", KeyOf(pod).Title());
+  return context_.runner.OpenLog(RunIdOf(pod, request.run));
 }
 
-Result<std::string> StartExec(const Call& call, const std::vector<Fd>& streams) {
+Result<std::string> LocalBackend::StartExec(const ExecRequest& request, const std::vector<Fd>& streams) {
   static std::int64_t count = 0;
-  const Value pod = BERTH_TRY(Fetch(call, {"Pod", call.request["namespace"].text(), call.request["name"].text()}));
+  const Value pod = BERTH_TRY(Fetch(context_, {"Pod", request.ns, request.name}));
   if (!IsRunning(pod)) return Fail("{} is not running", KeyOf(pod).Title());
-  const PodOnNode place = BERTH_TRY(call.cluster.Locate(pod));
-  runtime::Launch launch = BERTH_TRY(PlanExec(place, call.request["container"].text(),
-                                              call.request["command"].AsStrings(), call.request["term"].text()));
+  const PodOnNode place = BERTH_TRY(context_.cluster.Locate(pod));
+  runtime::Launch launch = BERTH_TRY(PlanExec(place, request.container, request.command, request.term));
   launch.id += fmt::format("-exec-{}", ++count);
-  BERTH_TRY(call.runner.Exec(RunIdOf(pod), launch, streams));
+  BERTH_TRY(context_.runner.Exec(RunIdOf(pod), launch, streams));
   return launch.id;
 }
 

@@ -1,6 +1,5 @@
 #include "standalone/server/serve.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -19,14 +18,6 @@
 
 namespace berth::standalone {
 namespace {
-
-// Each running pod and each client takes a descriptor.
-void RaiseFileLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 Status CheckValues(const Source& values) {
   Findings findings;

@@ -19,7 +19,17 @@ namespace {
 constexpr size_t kMaxConnectionsPerUser = 4096;
 constexpr size_t kMaxBufferedPerUser = 2 * kMaxRequestBytes;
 
-Message Refusal(const std::string& why) { return {ToJson(Value::Map({{"error", why}}))}; }
+Message Refusal(const Error& error) { return {ToJson(WriteError(error))}; }
+
+bool Writes(const Request& request) {
+  return std::visit([]<class T>(const T& /*typed*/) { return requires { T::kWrites; }; }, request);
+}
+
+// Whether the reply describes this machine's GPUs, which are then read afresh first.
+bool ShowsNodes(const Request& request) {
+  if (const auto* get = std::get_if<GetRequest>(&request)) return get->selection.kind.ends_with("Node");
+  return std::holds_alternative<TopRequest>(request) || std::holds_alternative<AdviseRequest>(request);
+}
 
 }  // namespace
 
@@ -73,7 +83,7 @@ void SocketServer::Accept() {
       const std::string refusal = fmt::format(
           "you have {} connections to the server, which is the limit; end some commands, or use `run --detach`",
           kMaxConnectionsPerUser);
-      static_cast<void>(channel.Send(Refusal(refusal)));
+      static_cast<void>(channel.Send(Refusal({refusal, ErrorCode::kUnavailable})));
       continue;
     }
     ++connections_by_user_[user->uid];
@@ -98,88 +108,78 @@ void SocketServer::Serve(Connection& connection, bool readable) {
   connection.closed = buffered > kMaxBufferedPerUser;
 }
 
-Call SocketServer::CallOf(const Connection& connection, const Value& request) {
-  // The dashboard runs as the server's own user, and asks in the name of whoever has signed in.
-  const auto visitor = connection.caller.is_admin ? ParseUser(request["as"].text()) : std::nullopt;
-  return {store_,
-          cluster_,
-          runner_,
-          clock_.Now(),
-          visitor ? Caller{*visitor, visitor->uid == geteuid()} : connection.caller,
-          request};
+LocalBackend SocketServer::BackendFor(const Caller& caller) {
+  return LocalBackend({store_, cluster_, runner_, clock_.Now(), caller});
 }
 
 void SocketServer::Handle(Connection& connection, const Message& message) {
-  static const std::map<std::string, Result<Value> (*)(const Call&)> kChanges{{"apply", Apply},
-                                                                              {"submit", Submit},
-                                                                              {"delete", Delete},
-                                                                              {"label", Label},
-                                                                              {"submitPipeline", SubmitPipeline},
-                                                                              {"retryPipeline", RetryPipeline},
-                                                                              {"submitNotebook", SubmitNotebook},
-                                                                              {"switchNotebook", SwitchNotebook}};
   if (geteuid() != 0 && !connection.caller.is_admin) {
     return Reply(connection,
                  Fail("this server serves only {}; one that root starts serves every user", AccountOf(geteuid()).name));
   }
-  const auto request = ParseLimitedJson(message.payload, kMaxValues);
-  if (!request) return Reply(connection, request);
-  const Call call = CallOf(connection, *request);
-  const std::string& op = call.request["op"].text();
-  if (const Status admitted =
-          call.caller.is_admin ? Status() : requests_.Admit(std::to_string(call.caller.user.uid), Uptime());
-      !admitted)
-    return Reply(connection, tl::unexpected(admitted.error()));
+  const auto json = ParseLimitedJson(message.payload, kMaxValues);
+  if (!json) return Reply(connection, json);
+  // The dashboard runs as the server's own user, and asks in the name of whoever has signed in.
+  const auto visitor = connection.caller.is_admin ? ParseUser((*json)["as"].text()) : std::nullopt;
+  const Caller caller = visitor ? Caller{*visitor, visitor->uid == geteuid()} : connection.caller;
+  const Status admitted = caller.is_admin ? Status() : requests_.Admit(std::to_string(caller.user.uid), Uptime());
+  const auto request = admitted.and_then([&] { return ReadRequest(*json); });
+  if (!request) return Reply(connection, tl::unexpected(request.error()));
+  std::visit([&](const auto& typed) { Answer({connection, caller, message.fds}, typed); }, *request);
+}
 
-  if (const auto change = kChanges.find(op); change != kChanges.end())
-    return Reply(connection, Change(call, change->second));
-  if (op == "top" || op == "advise" || (op == "get" && call.request["kind"].text().ends_with("Node"))) {
+void SocketServer::Answer(const Exchange& exchange, const Request& request) {
+  if (ShowsNodes(request)) {
     cluster_.InspectMachine();
     static_cast<void>(Reconcile());
   }
-  if (op == "top") return Reply(connection, Top(call));
-  if (Contains({"use", "jobUse", "usage"}, op)) return Reply(connection, DescribeUsage(call));
-  if (op == "metrics") return Reply(connection, Value::Map({{"text", cluster_.Metrics()}}));
-  if (op == "get") return Reply(connection, Get(call));
-  if (op == "advise") return Reply(connection, Advise(call));
-  if (op == "history") return Reply(connection, ExportHistory(call));
-  if (op == "cluster") return Reply(connection, ExportCluster(call));
-  if (op == "offerNotebooks") return Reply(connection, OfferNotebooks(call));
-  if (op == "removeWorkspace") return Reply(connection, RemoveWorkspace(call));
-  if (op == "signIn") return Reply(connection, CreateLoginLink(call, sign_in_));
-  if (op == "log" || op == "reachNotebook") {
-    auto file = op == "log" ? OpenLog(call) : ReachNotebook(call);
-    return file ? Reply(connection, Value::Map(), std::move(*file)) : Reply(connection, tl::unexpected(file.error()));
-  }
-  if (op == "exec") {
-    const auto id = StartExec(call, message.fds);
-    if (!id) return Reply(connection, tl::unexpected(id.error()));
-    connection.exec = *id;
-  } else if (op == "watch") {
-    constexpr std::int64_t kLongestMilliseconds = 60'000;
-    const ObjectKey key = RequestedKey(call.request);
-    connection.watched_changed |= std::exchange(connection.watched, key) != key;
-    connection.parked = call.request;
-    connection.parked_until =
-        call.now + Duration(std::clamp<std::int64_t>(call.request["patienceMs"].AsInt(), 0, kLongestMilliseconds));
-  } else {
-    Reply(connection,
-          Fail("the server does not know the request {}; restart it with this version of berth", Quoted(op)));
-  }
+  Result<Value> reply = BackendFor(exchange.caller).Call(request);
+  if (const Status stored = Writes(request) ? Reconcile() : Status(); !stored)
+    reply = Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
+  Reply(exchange.connection, std::move(reply));
 }
 
-Result<Value> SocketServer::Change(const Call& call, Result<Value> (*change)(const Call&)) {
-  Result<Value> reply = change(call);
-  if (const Status settled = Reconcile(); !settled) return Fail("nothing was stored: {}", settled.error().message);
-  return reply;
+void SocketServer::Answer(const Exchange& exchange, const WatchRequest& request) {
+  Connection& connection = exchange.connection;
+  const ObjectKey key = StoredKey(request.key);
+  connection.watched_changed |= std::exchange(connection.watched, key) != key;
+  connection.parked = request;
+  connection.parked_for = exchange.caller;
+  connection.parked_until = clock_.Now() + std::clamp<Duration>(request.patience, Duration(0), Seconds(60));
+}
+
+void SocketServer::Answer(const Exchange& exchange, const LogRequest& request) {
+  ReplyWithFile(exchange.connection, BackendFor(exchange.caller).OpenLog(request));
+}
+
+void SocketServer::Answer(const Exchange& exchange, const ReachNotebookRequest& request) {
+  ReplyWithFile(exchange.connection, BackendFor(exchange.caller).ReachNotebook(request));
+}
+
+void SocketServer::Answer(const Exchange& exchange, const SignInRequest& request) {
+  Reply(exchange.connection, BackendFor(exchange.caller).CreateLoginLink(request, sign_in_));
+}
+
+void SocketServer::Answer(const Exchange& exchange, const ExecRequest& request) {
+  const auto id = BackendFor(exchange.caller).StartExec(request, exchange.files);
+  if (!id) return Reply(exchange.connection, tl::unexpected(id.error()));
+  exchange.connection.exec = *id;
+}
+
+void SocketServer::ReplyWithFile(Connection& connection, Result<Fd> file) {
+  if (!file) return Reply(connection, tl::unexpected(file.error()));
+  Reply(connection, Value::Map(), std::move(*file));
 }
 
 Status SocketServer::Reconcile() {
   Status status = cluster_.Reconcile();
   const std::string failure = status ? "" : status.error().message;
   if (std::exchange(last_failure_, failure) != failure) {
-    status ? LogInfo("the store can be written again")
-           : LogWarning("cannot write the store, so no job starts until it can: " + failure);
+    if (status) {
+      LogInfo("the store can be written again");
+    } else {
+      LogWarning("cannot write the store, so no job starts until it can: " + failure);
+    }
   }
   return status;
 }
@@ -197,7 +197,7 @@ void SocketServer::AnswerParked() {
                (connection.watched_changed || clock_.Now() >= connection.parked_until)) {
       connection.watched_changed = false;
       connection.parked_until = kFarFuture;
-      Reply(connection, Snapshot(CallOf(connection, connection.parked)));
+      Reply(connection, BackendFor(connection.parked_for).Snapshot(connection.parked));
     }
   }
 }
@@ -213,8 +213,8 @@ void SocketServer::DropClosed() {
 
 void SocketServer::Reply(Connection& connection, Result<Value> reply, Fd file) {
   // A read that failed gave nothing, which must not pass for an answer.
-  if (const Status read = store_.Commit(); !read) reply = tl::unexpected(read.error());
-  Message message = reply ? Message{ToJson(*reply)} : Refusal(reply.error().message);
+  if (const Status read = store_.Commit(); !read) reply = Fail(ErrorCode::kUnavailable, "{}", read.error().message);
+  Message message = reply ? Message{ToJson(*reply)} : Refusal(reply.error());
   if (file) message.fds.push_back(std::move(file));
   connection.closed = !connection.channel.Send(std::move(message));
 }

@@ -7,7 +7,7 @@
 
 #include "base/channel.h"
 #include "net/rate_limit.h"
-#include "standalone/server/api.h"
+#include "standalone/server/local_backend.h"
 #include "standalone/server/serve.h"
 
 namespace berth::standalone {
@@ -32,23 +32,36 @@ class SocketServer {
     Caller caller;
     bool closed = false;
 
-    // A "watch" request is answered at once the first time, and after that when its object changes or time is up.
+    // A WatchRequest is answered at once the first time, and after that when its object changes or time is up.
     std::optional<ObjectKey> watched;
     bool watched_changed = false;
-    Value parked;
+    WatchRequest parked;
+    Caller parked_for;
     Time parked_until = kFarFuture;
 
     std::string exec;  // The command whose end it waits for.
   };
 
+  struct Exchange {
+    Connection& connection;
+    Caller caller;
+    const std::vector<Fd>& files;  // Those that came with the request.
+  };
+
   void Accept();
   void Serve(Connection& connection, bool readable);
   void Handle(Connection& connection, const Message& message);
-  Result<Value> Change(const Call& call, Result<Value> (*change)(const Call&));
+  void Answer(const Exchange& exchange, const Request& request);
+  void Answer(const Exchange& exchange, const WatchRequest& request);
+  void Answer(const Exchange& exchange, const LogRequest& request);
+  void Answer(const Exchange& exchange, const ExecRequest& request);
+  void Answer(const Exchange& exchange, const ReachNotebookRequest& request);
+  void Answer(const Exchange& exchange, const SignInRequest& request);
   void AnswerParked();
   void DropClosed();
   Status Reconcile();
-  Call CallOf(const Connection& connection, const Value& request);
+  LocalBackend BackendFor(const Caller& caller);
+  void ReplyWithFile(Connection& connection, Result<Fd> file);
   void Reply(Connection& connection, Result<Value> reply, Fd file = {});
 
   Fd listener_;

@@ -6,10 +6,10 @@ namespace berth::standalone {
 namespace {
 
 // By UUID. Everyone may see who holds a card, though not what they run.
-std::map<std::string, Value> HoldersOfCards(const Call& call, const engine::Engine& engine) {
+std::map<std::string, Value> HoldersOfCards(const RequestContext& context, const engine::Engine& engine) {
   std::map<std::string, Value> holders;
   for (const auto& [id, allocation] : engine.Allocations()) {
-    const auto pod = allocation->cards.empty() ? std::nullopt : call.store.Get(scheduler::PodKey(id));
+    const auto pod = allocation->cards.empty() ? std::nullopt : context.store.Get(scheduler::PodKey(id));
     if (!pod) continue;
     const ObjectKey key = KeyOf(*pod);
     Value holder = Value::Map({{"namespace", key.ns},
@@ -25,23 +25,40 @@ std::map<std::string, Value> HoldersOfCards(const Call& call, const engine::Engi
   return holders;
 }
 
-}  // namespace
+auto& FreshMonitor(const RequestContext& context) {
+  context.cluster.monitor().Look(context.now);
+  return context.cluster.monitor();
+}
 
-Result<Value> DescribeUsage(const Call& call) {
-  call.cluster.monitor().Look(call.now);
-  const std::string user = call.caller.is_admin ? "" : AccountOf(call.caller.user.uid).name;
-  Value reply = BERTH_TRY(
-      monitoring::AnswerOnUse(call.cluster.monitor(), call.request, call.request["namespace"].text(), user, call.now));
-  reply.At("simulated") = call.cluster.simulated();
+Value MarkSimulated(const RequestContext& context, Value reply) {
+  reply.At("simulated") = context.cluster.simulated();
   return reply;
 }
 
-Result<Value> Top(const Call& call) {
-  const engine::Engine& engine = call.cluster.scheduler().engine();
-  Value reply = scheduler::DescribeUse(engine, HoldersOfCards(call, engine), engine.HeldCards());
-  reply.At("simulated") = call.cluster.simulated();
-  reply.At("cardsHidden") = call.cluster.host().hides_cards;
-  return reply;
+}  // namespace
+
+Result<Value> LocalBackend::Answer(const UseRequest& request) {
+  return MarkSimulated(context_, monitoring::ViewUse(FreshMonitor(context_), request, context_.now));
+}
+
+Result<Value> LocalBackend::Answer(const JobUseRequest& request) {
+  return MarkSimulated(context_, monitoring::ViewJobUse(FreshMonitor(context_), request, context_.now));
+}
+
+Result<Value> LocalBackend::Answer(const UsageRequest& request) {
+  const std::string user = context_.caller.is_admin ? "" : AccountOf(context_.caller.user.uid).name;
+  return MarkSimulated(context_, BERTH_TRY(monitoring::ViewUsage(FreshMonitor(context_), request, user, context_.now)));
+}
+
+Result<Value> LocalBackend::Answer(const MetricsRequest& /*request*/) {
+  return Value::Map({{"text", context_.cluster.Metrics()}});
+}
+
+Result<Value> LocalBackend::Answer(const TopRequest& /*request*/) {
+  const engine::Engine& engine = context_.cluster.scheduler().engine();
+  Value reply = scheduler::DescribeUse(engine, HoldersOfCards(context_, engine), engine.HeldCards());
+  reply.At("cardsHidden") = context_.cluster.host().hides_cards;
+  return MarkSimulated(context_, std::move(reply));
 }
 
 }  // namespace berth::standalone

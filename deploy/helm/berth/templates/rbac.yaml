@@ -17,7 +17,6 @@ rules:
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
@@ -43,7 +42,9 @@ rules:
   # Preempting and resuming.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
-  - {apiGroups: [jobset.x-k8s.io, kubeflow.org], resources: [jobsets, pytorchjobs, mpijobs], verbs: [list, watch, patch]}
+  {{- range .Files.Get "workload-kinds.yaml" | fromYamlArray }}
+  - {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [list, watch{{ if .suspend }}, patch{{ end }}]}
+  {{- end }}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}  # Those on a dead node.
   # Telling.
   - {apiGroups: [""], resources: [events], verbs: [create]}

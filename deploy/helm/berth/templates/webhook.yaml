@@ -47,10 +47,9 @@ webhooks:
       {{- else if .notebooks }}
       - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [notebooks], operations: [CREATE]}
       {{- else if .sets }}
-      - apiGroups: [jobset.x-k8s.io, kubeflow.org, leaderworkerset.x-k8s.io]
-        apiVersions: [v1, v1alpha2, v2beta1]
-        resources: [jobsets, pytorchjobs, mpijobs, leaderworkersets]
-        operations: [CREATE, UPDATE]
+      {{- range $.Files.Get "workload-kinds.yaml" | fromYamlArray }}
+      - {apiGroups: [{{ .group }}], apiVersions: {{ toJson .versions }}, resources: [{{ .resource }}], operations: [CREATE, UPDATE]}
+      {{- end }}
       {{- else }}
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets], operations: [CREATE, UPDATE]}

@@ -1,9 +1,9 @@
-#include "dashboard/backend.h"
+#include "dashboard/connector.h"
 
 #include <algorithm>
 #include <deque>
 
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 #include "cloud/signing.h"
 #include "dashboard/port_forward.h"
 #include "dashboard/responses.h"
@@ -14,7 +14,7 @@
 namespace berth::dashboard {
 namespace {
 
-class OneServer final : public Backend {
+class OneServer final : public Connector {
  public:
   explicit OneServer(std::string state_folder) : state_folder_(std::move(state_folder)) {}
 
@@ -26,8 +26,7 @@ class OneServer final : public Backend {
   Result<std::optional<Visitor>> Identify(const std::string& /*token*/) override { return std::nullopt; }
 
   Result<Upstream> Reach(const Visitor& visitor, const ObjectKey& notebook, const std::string& uid) override {
-    const Value request =
-        Value::Map({{"op", "reachNotebook"}, {"namespace", notebook.ns}, {"name", notebook.name}, {"uid", uid}});
+    const ReachNotebookRequest request{notebook.ns, notebook.name, uid};
     return Upstream{net::PlainStream(BERTH_TRY(BERTH_TRY(Connect(visitor)).CallForFile(request)))};
   }
 
@@ -37,7 +36,7 @@ class OneServer final : public Backend {
   std::string state_folder_;
 };
 
-class Kubernetes final : public Backend {
+class Kubernetes final : public Connector {
  public:
   Kubernetes(kube::KubeConfig config, bool shared) : config_(std::move(config)), shared_(shared) {}
 
@@ -73,17 +72,18 @@ class Kubernetes final : public Backend {
     const auto cluster = BERTH_TRY(Borrow(shared_ ? &visitor : nullptr));
     kube::Api& api = cluster->api();
     const Value notebook = BERTH_TRY(kube::Fetch(api, key)).value_or(Value());
-    if (UidOf(notebook) != uid) return Fail("{} not found", key.Title());
+    if (UidOf(notebook) != uid) return Fail(ErrorCode::kNotFound, "{} not found", key.Title());
     const std::string& creator = AnnotationOf(notebook, workloads::kCreatorAnnotation);
     if (creator.empty())
-      return Fail("{} belongs to nobody; annotate it with {}={}", key.Title(), workloads::kCreatorAnnotation,
-                  visitor.name);
-    if (creator != visitor.name) return Fail("{} belongs to {}; only they may open it", key.Title(), creator);
+      return Fail(ErrorCode::kForbidden, "{} belongs to nobody; annotate it with {}={}", key.Title(),
+                  workloads::kCreatorAnnotation, visitor.name);
+    if (creator != visitor.name)
+      return Fail(ErrorCode::kForbidden, "{} belongs to {}; only they may open it", key.Title(), creator);
     const Value pod = BERTH_TRY(kube::Fetch(api, {"Pod", key.ns, key.name + "-0"})).value_or(Value());
     if (OwnerOf(pod).value_or(ObjectKey{}).kind == "StatefulSet")
       return Fail("Kubeflow runs {}; open it from Kubeflow's own dashboard", key.Title());
     if (OwnerUidOf(pod) != uid || pod["status"]["phase"].text() != "Running" || IsBeingDeleted(pod))
-      return Fail("{} does not answer, since it is not running", key.Title());
+      return Fail(ErrorCode::kConflict, "{} does not answer, since it is not running", key.Title());
     const Value secret =
         BERTH_TRY(api.Call({.path = kube::PathOf(ObjectKey{"Secret", key.ns, workloads::SecretNameOf(notebook)})}));
     Upstream upstream{.secret = FromBase64(secret["data"]["token"].text()).value_or("")};
@@ -113,27 +113,27 @@ class Kubernetes final : public Backend {
   }
 
   // With our own credentials if there is no visitor. It is kept afterwards, for its connections and its credentials.
-  Result<std::shared_ptr<client::RemoteCluster>> Borrow(const Visitor* visitor) {
+  Result<std::shared_ptr<client::KubeBackend>> Borrow(const Visitor* visitor) {
     constexpr size_t kMaxKept = 32;
     const std::string key =
         visitor == nullptr ? "" : fmt::format("{}\n{}\n{}", visitor->name, visitor->token, Join(visitor->groups, "\n"));
-    std::unique_ptr<client::RemoteCluster> cluster;
+    std::unique_ptr<client::KubeBackend> cluster;
     const std::lock_guard lock(mutex_);
     if (const auto idle = std::ranges::find(idle_, key, &Idle::first); idle != idle_.end()) {
       cluster = std::move(idle->second);
       idle_.erase(idle);
     } else {
-      cluster = std::make_unique<client::RemoteCluster>(
+      cluster = std::make_unique<client::KubeBackend>(
           BERTH_TRY(kube::Session::Open(visitor == nullptr ? config_ : ConfigOf(*visitor))));
     }
-    return std::shared_ptr<client::RemoteCluster>(cluster.release(), [this, key](client::RemoteCluster* returned) {
+    return std::shared_ptr<client::KubeBackend>(cluster.release(), [this, key](client::KubeBackend* returned) {
       const std::lock_guard returning(mutex_);
       idle_.emplace_front(key, returned);
       if (idle_.size() > kMaxKept) idle_.pop_back();
     });
   }
 
-  using Idle = std::pair<std::string, std::unique_ptr<client::RemoteCluster>>;
+  using Idle = std::pair<std::string, std::unique_ptr<client::KubeBackend>>;
 
   kube::KubeConfig config_;
   bool shared_;
@@ -145,20 +145,20 @@ class Kubernetes final : public Backend {
 
 }  // namespace
 
-Status CheckOpens(Backend& backend, const Visitor& visitor, const Value& notebook) {
-  const auto reached = backend.Reach(visitor, KeyOf(notebook), UidOf(notebook));
+Status CheckOpens(Connector& connector, const Visitor& visitor, const Value& notebook) {
+  const auto reached = connector.Reach(visitor, KeyOf(notebook), UidOf(notebook));
   if (const std::string state = report::StateOf(notebook);
-      state != "Running" && (reached || StatusFor(reached.error()) != 403))
-    return Fail("{} does not answer, since it is {}", KeyOf(notebook).Title(),
+      state != "Running" && (reached || reached.error().code != ErrorCode::kForbidden))
+    return Fail(ErrorCode::kConflict, "{} does not answer, since it is {}", KeyOf(notebook).Title(),
                 state == "Failed" ? "stopped" : Lower(state));
   return reached ? Status() : tl::unexpected(reached.error());
 }
 
-std::unique_ptr<Backend> ServerBackend(std::string state_folder) {
+std::unique_ptr<Connector> ServerConnector(std::string state_folder) {
   return std::make_unique<OneServer>(std::move(state_folder));
 }
 
-std::unique_ptr<Backend> ClusterBackend(kube::KubeConfig config, bool shared) {
+std::unique_ptr<Connector> ClusterConnector(kube::KubeConfig config, bool shared) {
   return std::make_unique<Kubernetes>(std::move(config), shared);
 }
 

@@ -1,16 +1,15 @@
-#include "client/cluster/remote_cluster.h"
+#include "client/cluster/kube_backend.h"
 
 #include <algorithm>
 
 #include "api/allocation.h"
 #include "api/pipeline_kinds.h"
-#include "client/cluster/changes.h"
 #include "client/cluster/pipeline_statuses.h"
 #include "client/cluster/statuses.h"
-#include "client/cluster/submit.h"
 #include "manifest/core/pod.h"
 #include "manifest/core/selectors.h"
 #include "pipelines/live_status.h"
+#include "scheme/kinds.h"
 #include "workloads/notebook.h"
 #include "workloads/owner.h"
 #include "workloads/sets.h"
@@ -22,9 +21,15 @@ std::string Query(std::string_view name, std::string_view value) {
   return value.empty() ? "" : fmt::format("{}={}", name, net::EscapeForUrl(value));
 }
 
+// The API server's 404 for a Service that is missing says nothing of the object that was asked about.
+tl::unexpected<Error> CannotAsk(const char* program, const Error& error) {
+  const bool is_refused = error.code == ErrorCode::kUnauthenticated || error.code == ErrorCode::kForbidden;
+  return Fail(is_refused ? error.code : ErrorCode::kUnavailable, "cannot ask berth's {}: {}", program, error.message);
+}
+
 bool OwnsPods(const std::string& kind) {
-  return kind != "Pod" && !IsPipelineKind(kind) && FindKind(kind) != nullptr &&
-         FindKind(kind)->role == Kind::Role::kWorkload;
+  return kind != "Pod" && !IsPipelineKind(kind) && scheme::FindKind(kind) != nullptr &&
+         scheme::FindKind(kind)->role == scheme::Kind::Role::kWorkload;
 }
 
 // Adds the pod to the holders of its cards, and says whether it has any.
@@ -50,41 +55,53 @@ bool NameOnCards(const Value& pod, Value& top) {
 
 }  // namespace
 
-Result<Value> RemoteCluster::Call(const Value& request) {
-  const std::string& op = request["op"].text();
-  if (op == "get") return Get(request);
-  if (op == "advise") return Advise(request);
-  if (op == "top") return Top(request["namespace"].text());
-  if (Contains({"use", "jobUse", "usage"}, op)) return AskMonitor(request);
-  if (op == "submit") return SubmitToCluster(api_, request);
-  if (op == "apply") return ApplyToCluster(api_, request);
-  if (op != "delete" && op != "label")
-    return Fail("this works on one server only, and {} is a Kubernetes cluster", session_->config().server);
-  std::vector<Value> objects;
-  for (const Value& target : request["targets"].items())
-    std::ranges::move(BERTH_TRY(Select(target)), std::back_inserter(objects));
-  return op == "delete" ? DeleteFromCluster(api_, request, objects) : LabelInCluster(api_, request, objects);
+Strings WarningsOf(const kube::ApiReply& reply) {
+  Strings warnings = reply.warnings;
+  for (std::string& warning : warnings)
+    warning.erase(0, warning.starts_with(kWebhookPrefix) ? kWebhookPrefix.size() : 0);
+  return warnings;
 }
 
-Result<std::vector<Value>> RemoteCluster::Select(const Value& target) {
-  const std::string& kind = target["kind"].text();
-  const std::string& ns = target["namespace"].text();
-  if (target["serverOnly"].IsTrue()) return {};
-  if (target["names"].is_null())
-    return kube::ListAll(api_, kind, {ns, Query("labelSelector", target["selector"].text())});
+Result<Value> KubeBackend::Answer(const UseRequest& request) { return AskMonitor(request); }
+Result<Value> KubeBackend::Answer(const JobUseRequest& request) { return AskMonitor(request); }
+Result<Value> KubeBackend::Answer(const UsageRequest& request) { return AskMonitor(request); }
+Result<Value> KubeBackend::Answer(const MetricsRequest& /*request*/) { return ServerOnly(); }
+Result<Value> KubeBackend::Answer(const ExportHistoryRequest& /*request*/) { return ServerOnly(); }
+Result<Value> KubeBackend::Answer(const ExportClusterRequest& /*request*/) { return ServerOnly(); }
+
+tl::unexpected<Error> KubeBackend::ServerOnly() const {
+  return Fail("this works on one server only, and {} is a Kubernetes cluster", session_->config().server);
+}
+
+Result<std::string> KubeBackend::FetchUserName() {
+  const Value review = Value::Map({{"apiVersion", "authentication.k8s.io/v1"}, {"kind", "SelfSubjectReview"}});
+  const Value reply =
+      BERTH_TRY(api_.Call(kube::Writing("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)));
+  return reply["status"]["userInfo"]["username"].text();
+}
+
+Result<std::vector<Value>> KubeBackend::Select(const std::vector<Selection>& selections) {
   std::vector<Value> objects;
-  for (const std::string& name : target["names"].AsStrings()) {
-    auto found = BERTH_TRY(kube::Fetch(api_, {kind, ns, name}));
-    if (found) objects.push_back(std::move(*found));
-    if (found || target["ignoreMissing"].IsTrue()) continue;
-    return Fail("there is no {}{}", ObjectKey{kind, ns, name}.Title(),
-                kube::ResourceOf(kind).namespaced ? " in namespace " + ns : "");
+  for (const Selection& selection : selections) {
+    if (selection.server_only) continue;
+    if (selection.names.empty()) {
+      std::ranges::move(
+          BERTH_TRY(kube::ListAll(api_, selection.kind, {selection.ns, Query("labelSelector", selection.selector)})),
+          std::back_inserter(objects));
+    }
+    for (const std::string& name : selection.names) {
+      const ObjectKey key{selection.kind, selection.ns, name};
+      auto found = BERTH_TRY(kube::Fetch(api_, key));
+      if (found) objects.push_back(std::move(*found));
+      if (found || selection.ignore_missing) continue;
+      return Fail(ErrorCode::kNotFound, "there is no {}{}", key.Title(),
+                  kube::ResourceOf(key.kind).namespaced ? " in namespace " + key.ns : "");
+    }
   }
   return objects;
 }
 
-Result<std::vector<Value>> RemoteCluster::PodsOf(const ObjectKey& owner, const std::string& uid,
-                                                 const Value& selector) {
+Result<std::vector<Value>> KubeBackend::PodsOf(const ObjectKey& owner, const std::string& uid, const Value& selector) {
   Findings ignored;
   const std::string labels = workloads::IsSetKind(owner.kind) ? workloads::SelectorOfSet(owner)
                              : owner.kind == "Notebook" ? fmt::format("{}={}", workloads::kNotebookLabel, owner.name)
@@ -98,7 +115,7 @@ Result<std::vector<Value>> RemoteCluster::PodsOf(const ObjectKey& owner, const s
 }
 
 // A pod that was refused, as for a missing profile, leaves only an event.
-void RemoteCluster::ExplainCreating(Value& owner) {
+void KubeBackend::ExplainCreating(Value& owner) {
   if (owner["status"]["waiting"]["reason"].text() != "Creating") return;
   const auto events = kube::ListAll(
       api_, "Event",
@@ -107,7 +124,7 @@ void RemoteCluster::ExplainCreating(Value& owner) {
   owner.At("status").At("waiting") = Value::Map({{"reason", "Invalid"}, {"message", events->back()["message"]}});
 }
 
-Status RemoteCluster::AddStatuses(std::vector<Value>& objects, const std::string& ns) {
+Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& ns) {
   const Time now = SystemClock().Now();
   const std::string kind = objects.empty() ? "" : objects.front()["kind"].text();
   if (IsPipelineKind(kind)) return AddPipelineStatuses(api_, objects);
@@ -136,27 +153,27 @@ Status RemoteCluster::AddStatuses(std::vector<Value>& objects, const std::string
   return {};
 }
 
-Result<Value> RemoteCluster::Get(const Value& request) {
-  std::vector<Value> objects = BERTH_TRY(Select(request));
-  if (FindKind(request["kind"].text())->role == Kind::Role::kWorkload) SortByAge(objects);
-  BERTH_TRY(AddStatuses(objects, request["namespace"].text()));
+Result<Value> KubeBackend::Answer(const GetRequest& request) {
+  std::vector<Value> objects = BERTH_TRY(Select({request.selection}));
+  if (scheme::FindKind(request.selection.kind)->role == scheme::Kind::Role::kWorkload) SortByAge(objects);
+  BERTH_TRY(AddStatuses(objects, request.selection.ns));
   Value reply = Value::Map();
   reply.At("items") = Value::List(std::move(objects));
   return reply;
 }
 
-Result<std::optional<Value>> RemoteCluster::Look(const Value& request) {
-  const ObjectKey key{request["kind"].text(), request["namespace"].text(), request["name"].text()};
+Result<std::optional<Value>> KubeBackend::Look(const WatchRequest& request) {
+  const ObjectKey& key = request.key;
   const auto look = [&]() -> Result<Value> {
     Value object = BERTH_TRY(kube::Fetch(api_, key)).value_or(Value());
-    const std::string uid = request["uid"].text().empty() ? UidOf(object) : request["uid"].text();
+    const std::string uid = request.uid.empty() ? UidOf(object) : request.uid;
     if (UidOf(object) != uid) object = {};
     std::vector<Value> pods;
     if (IsPipelineKind(key.kind)) {
       std::vector<Value> one(object.is_null() ? 0 : 1, object);
       BERTH_TRY(AddPipelineStatuses(api_, one));
       if (!one.empty()) object = std::move(one.front());
-      if (request["pods"].text() != "false") pods = BERTH_TRY(DependentsOf(api_, key, uid));
+      if (request.pods) pods = BERTH_TRY(DependentsOf(api_, key, uid));
     }
     if (OwnsPods(key.kind)) pods = BERTH_TRY(PodsOf(key, uid, object["spec"]["selector"]));
     if (!object.is_null() && key.kind == "Pod") AddPodStatus(object, SystemClock().Now());
@@ -171,7 +188,7 @@ Result<std::optional<Value>> RemoteCluster::Look(const Value& request) {
   return BERTH_TRY(look());
 }
 
-const std::string& RemoteCluster::BerthsNamespace() {
+const std::string& KubeBackend::BerthsNamespace() {
   if (!berths_namespace_.empty()) return berths_namespace_;
   const auto configuration = api_.Call({.path = kube::PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
   static const std::string kUsual = "berth-system";
@@ -184,46 +201,45 @@ const std::string& RemoteCluster::BerthsNamespace() {
   return berths_namespace_;
 }
 
-Result<Value> RemoteCluster::AskController(const std::string& route) {
+Result<Value> KubeBackend::AskController(const std::string& route) {
   const std::string& ns = BerthsNamespace();
   const auto answer = api_.Call(
       {.path = fmt::format("/api/v1/namespaces/{}/services/https:{}:https/proxy/api/v1/{}", ns, kBerth, route),
        .timeout = Seconds(30)});
-  if (!answer) return Fail("cannot ask berth's controller: {}", answer.error().message);
+  if (!answer) return CannotAsk("controller", answer.error());
   return *answer;
 }
 
 // See controller/monitor/monitor_server.cc for the proof.
-Result<Value> RemoteCluster::AskMonitor(const Value& request) {
+Result<Value> KubeBackend::AskMonitor(const Request& request) {
   const auto uid_of = [&](const std::string& name) {
     return UidOf(api_.Call({.path = kube::PathOf(ObjectKey{"Namespace", "", name})}).value_or(Value()));
   };
-  StringMap query = request.AsStringMap();
+  StringMap query = WriteRequest(request).AsStringMap();
   std::string& ns = query["namespace"];
   std::string& proof = query["proof"] = uid_of(ns.empty() ? BerthsNamespace() : ns);
   if (proof.empty() && ns.empty()) proof = uid_of(ns = session_->config().ns);
-  if (proof.empty() && query["op"] != "use")
-    return Fail("namespace {} is forbidden: you may not view it, or it does not exist", ns);
+  if (proof.empty() && !std::holds_alternative<UseRequest>(request))
+    return Fail(ErrorCode::kForbidden, "namespace {} is forbidden: you may not view it, or it does not exist", ns);
   Strings pairs;
   for (const auto& [name, value] : query) pairs.push_back(name + "=" + net::EscapeForUrl(value));
   const auto answer =
       api_.Call({.path = fmt::format("/api/v1/namespaces/{}/services/http:berth-monitor:api/proxy/api/v1/{}?{}",
                                      BerthsNamespace(), query["op"], Join(pairs, "&")),
                  .timeout = Seconds(30)});
-  if (!answer) return Fail("cannot ask berth's monitor: {}", answer.error().message);
+  if (!answer) return CannotAsk("monitor", answer.error());
   return *answer;
 }
 
-Result<Value> RemoteCluster::Advise(const Value& request) {
-  const Value seen = BERTH_TRY(Look(request)).value_or(Value());
+Result<Value> KubeBackend::Answer(const AdviseRequest& request) {
+  const Value seen = BERTH_TRY(Look({.key = request.workload, .pods = true})).value_or(Value());
   if (const Value* step =
-          request["kind"].text() == kRunKind ? pipelines::FirstWaitingStep(seen["pods"].items()) : nullptr) {
-    Value advice = BERTH_TRY(
-        Advise(Value::Map({{"kind", kStepKind}, {"namespace", KeyOf(*step).ns}, {"name", KeyOf(*step).name}})));
+          request.workload.kind == kRunKind ? pipelines::FirstWaitingStep(seen["pods"].items()) : nullptr) {
+    Value advice = BERTH_TRY(Answer(AdviseRequest{KeyOf(*step)}));
     advice.Erase("waiting");  // The run's names its step.
     return advice;
   }
-  const std::vector<Value> pods = request["kind"].text() == "Pod" ? std::vector{seen["object"]} : seen["pods"].items();
+  const std::vector<Value> pods = request.workload.kind == "Pod" ? std::vector{seen["object"]} : seen["pods"].items();
   const Value* pod = FirstWaitingPod(pods);
   Value nothing = Value::Map({{"remedies", Value::List()}, {"reserved", false}, {"likelyStart", Value()}});
   if (pod == nullptr || (*pod)["spec"]["schedulerName"].text() != kBerth || !(*pod)["spec"]["nodeName"].is_null())
@@ -235,9 +251,12 @@ Result<Value> RemoteCluster::Advise(const Value& request) {
   return nothing;
 }
 
-Result<Value> RemoteCluster::Top(std::string ns) {
+Result<Value> KubeBackend::Answer(const TopRequest& request) {
+  std::string ns = request.ns;
   auto top = AskController("top");
-  if (!top) return Fail("{}. `berth get clusterqueues` and `berth plan` work without it", top.error().message);
+  if (!top)
+    return Fail(top.error().code, "{}. `berth get clusterqueues` and `berth plan` work without it",
+                top.error().message);
   // The controller names no workload, so these are the ones that the user may list.
   const std::string running = Query("fieldSelector", "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
   auto pods = kube::ListAll(api_, "Pod", {ns, running});

@@ -1,4 +1,4 @@
-// What the dashboard stands in front of: one server, or a cluster. It asks in each visitor's own name, so it has no
+// Connects the dashboard to one server or to a cluster. It asks in each visitor's own name, so it has no
 // rules of its own on who may see or change what. Any thread may call.
 #pragma once
 
@@ -16,9 +16,9 @@ struct Upstream {
   std::string secret;  // That the notebook's server demands, or "".
 };
 
-class Backend {
+class Connector {
  public:
-  virtual ~Backend() = default;
+  virtual ~Connector() = default;
 
   virtual Result<client::Client> Connect(const Visitor& visitor) = 0;
   // Whose token of the cluster's this is; nothing if it is nobody's.
@@ -29,11 +29,11 @@ class Backend {
 };
 
 // Only the server's own user can ask in another's name.
-std::unique_ptr<Backend> ServerBackend(std::string state_folder);
+std::unique_ptr<Connector> ServerConnector(std::string state_folder);
 // A shared one runs in the cluster, and serves everyone. Otherwise every visitor is the user of `config`.
-std::unique_ptr<Backend> ClusterBackend(kube::KubeConfig config, bool shared);
+std::unique_ptr<Connector> ClusterConnector(kube::KubeConfig config, bool shared);
 
 // Says why the visitor cannot open the notebook now, which is as a client gets it.
-Status CheckOpens(Backend& backend, const Visitor& visitor, const Value& notebook);
+Status CheckOpens(Connector& connector, const Visitor& visitor, const Value& notebook);
 
 }  // namespace berth::dashboard

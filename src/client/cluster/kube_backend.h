@@ -1,0 +1,62 @@
+// Answers requests from a Kubernetes cluster, under the user's own credentials. Only the advice of `why` and the sums
+// of `top` come from berth's controller, and the figures on use from its monitor.
+#pragma once
+
+#include <memory>
+
+#include "api/backend.h"
+#include "kube/resources.h"
+
+namespace berth::client {
+
+// The warnings that came with a reply, without kWebhookPrefix.
+Strings WarningsOf(const kube::ApiReply& reply);
+
+class KubeBackend final : public Backend {
+ public:
+  explicit KubeBackend(std::shared_ptr<kube::Session> session) : session_(std::move(session)), api_(*session_, 4) {}
+
+  Result<Value> Answer(const GetRequest& request) override;
+  Result<Value> Answer(const AdviseRequest& request) override;
+  Result<Value> Answer(const TopRequest& request) override;
+  Result<Value> Answer(const UseRequest& request) override;
+  Result<Value> Answer(const JobUseRequest& request) override;
+  Result<Value> Answer(const UsageRequest& request) override;
+  Result<Value> Answer(const MetricsRequest& request) override;
+  Result<Value> Answer(const ExportHistoryRequest& request) override;
+  Result<Value> Answer(const ExportClusterRequest& request) override;
+  Result<Value> Answer(const ApplyRequest& request) override;
+  Result<Value> Answer(const SubmitJobRequest& request) override;
+  Result<Value> Answer(const DeleteRequest& request) override;
+  Result<Value> Answer(const LabelRequest& request) override;
+  Result<Value> Answer(const SubmitPipelineRequest& request) override;
+  Result<Value> Answer(const RetryPipelineRequest& request) override;
+  Result<Value> Answer(const OfferNotebooksRequest& request) override;
+  Result<Value> Answer(const SubmitNotebookRequest& request) override;
+  Result<Value> Answer(const SwitchNotebookRequest& request) override;
+  Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
+
+  // The reply to a WatchRequest, at once. Nothing while the cluster cannot be reached.
+  Result<std::optional<Value>> Look(const WatchRequest& request);
+  // The caller's name, as the cluster knows it.
+  Result<std::string> FetchUserName();
+
+  kube::Api& api() { return api_; }
+  const std::string& BerthsNamespace();
+  // `route` follows /api/v1/.
+  Result<Value> AskController(const std::string& route);
+
+ private:
+  Result<std::vector<Value>> Select(const std::vector<Selection>& selections);
+  Result<std::vector<Value>> PodsOf(const ObjectKey& owner, const std::string& uid, const Value& selector);
+  Status AddStatuses(std::vector<Value>& objects, const std::string& ns);
+  void ExplainCreating(Value& owner);
+  Result<Value> AskMonitor(const Request& request);
+  [[nodiscard]] tl::unexpected<Error> ServerOnly() const;
+
+  std::shared_ptr<kube::Session> session_;
+  kube::Api api_;
+  std::string berths_namespace_;
+};
+
+}  // namespace berth::client

@@ -1,0 +1,90 @@
+// The requests for notebooks, on a cluster.
+#include <algorithm>
+
+#include "client/cluster/kube_backend.h"
+#include "document/json.h"
+#include "notebooks/request.h"
+#include "workloads/notebook.h"
+
+namespace berth::client {
+namespace {
+
+Status MakeClaim(kube::Api& api, Value claim, const std::string& user, Strings& warnings) {
+  Annotate(claim, workloads::kCreatorAnnotation, user);
+  const ObjectKey key = KeyOf(claim);
+  const auto old = BERTH_TRY(kube::Fetch(api, key));
+  if (!old)
+    return api.Call(kube::Writing("POST", kube::PathOf(ObjectKey{key.kind, key.ns}), claim))
+        .map([](const Value& /*made*/) {});
+  if (const std::string& owner = AnnotationOf(*old, workloads::kCreatorAnnotation); !owner.empty() && owner != user)
+    return Fail(ErrorCode::kForbidden, "volume {} belongs to {}; give the notebook another name", key.name, owner);
+  if (IsBeingDeleted(*old)) return Fail("volume {} is still being deleted; try again when it has gone", key.name);
+  warnings.push_back(fmt::format("it takes over volume {}, with its files and its size of {}", key.name,
+                                 (*old)["spec"]["resources"]["requests"]["storage"].text()));
+  return {};
+}
+
+}  // namespace
+
+Result<Value> KubeBackend::Answer(const OfferNotebooksRequest& request) {
+  Value reply =
+      AskController(fmt::format("vacancies?namespace={}&profiles={}", request.ns, Join(request.profiles, ",")))
+          .value_or(Value());
+  const kube::ApiReply form =
+      api_.Exchange({.path = kube::PathOf(ObjectKey{"ConfigMap", BerthsNamespace(), notebooks::kFormConfigMap})});
+  if (form.status != 404) reply.At("form") = BERTH_TRY(form.Parsed())["data"][notebooks::kFormFile];
+  reply.At("runsImages") = true;
+  return reply;
+}
+
+// The notebook is created as a dry run first, so that a refusal leaves no claim behind.
+Result<Value> KubeBackend::Answer(const SubmitNotebookRequest& request) {
+  Value notebook = request.notebook;
+  Strings warnings;
+  const std::string user = BERTH_TRY(FetchUserName());
+  const ObjectKey key = KeyOf(notebook);
+  Annotate(notebook, workloads::kCreatorAnnotation, user);
+  const std::string path = kube::PathOf(ObjectKey{key.kind, key.ns});
+  const kube::ApiReply tried = api_.Exchange(kube::Writing("POST", path + "?dryRun=All", notebook));
+  if (tried.status == 409)
+    return Fail(ErrorCode::kConflict, "{0} exists; use another name, or `berth delete {0}` first", key.Title());
+  if (tried.status == 404 && ParseJson(tried.body).value_or(Value())["details"]["kind"].text() != "namespaces")
+    return Fail("this cluster has no Notebooks; set the chart's notebooks.run");
+  BERTH_TRY(tried.Parsed());
+  for (const Value& volume : notebook["spec"]["template"]["spec"]["volumes"].items()) {
+    const ObjectKey claim{"PersistentVolumeClaim", key.ns, volume["persistentVolumeClaim"]["claimName"].text()};
+    if (!claim.name.empty() && std::ranges::count(request.claims, claim, KeyOf) == 0 &&
+        !BERTH_TRY(kube::Fetch(api_, claim)))
+      return Fail("namespace {} has no claim {}; create it first", key.ns, Quoted(claim.name));
+  }
+  for (const Value& claim : request.claims) BERTH_TRY(MakeClaim(api_, claim, user, warnings));
+  BERTH_TRY(api_.Call(kube::Writing("POST", path, notebook)));
+  std::ranges::move(WarningsOf(tried), std::back_inserter(warnings));
+  return Value::Map({{"warnings", Value::Of(warnings)}});
+}
+
+Result<Value> KubeBackend::Answer(const RemoveWorkspaceRequest& request) {
+  const ObjectKey key{"PersistentVolumeClaim", request.ns, request.claim};
+  const auto claim = BERTH_TRY(kube::Fetch(api_, key));
+  if (!claim) return Value::Map({{"removed", false}});
+  for (const Value& other : BERTH_TRY(kube::ListAll(api_, "Notebook", {key.ns}))) {
+    for (const Value& volume : other["spec"]["template"]["spec"]["volumes"].items()) {
+      if (volume["persistentVolumeClaim"]["claimName"].text() == key.name && !IsBeingDeleted(other))
+        return Fail("workspace {} is kept, since {} has it too", key.name, KeyOf(other).Title());
+    }
+  }
+  BERTH_TRY(api_.Call(kube::Deleting(key, UidOf(*claim))));
+  return Value::Map({{"removed", true}});
+}
+
+Result<Value> KubeBackend::Answer(const SwitchNotebookRequest& request) {
+  const ObjectKey key{"Notebook", request.ns, request.name};
+  if (workloads::IsStopped(BERTH_TRY(Select({Selection::Of(key)})).front()) == request.stop) return Value::Map();
+  Value patch;
+  patch.At("metadata").At("annotations").At(workloads::kStoppedAnnotation) =
+      request.stop ? FormatTime(SystemClock().Now()) : Value();
+  BERTH_TRY(api_.Call(kube::Patching(kube::PathOf(key), patch)));
+  return Value::Map();
+}
+
+}  // namespace berth::client

@@ -1,0 +1,68 @@
+// Answers one request in `berth serve`, in the name of one caller. A request with kWrites changes the store only once
+// nothing can be refused any more, and the server commits before it replies.
+#pragma once
+
+#include <vector>
+
+#include "api/backend.h"
+#include "runtime/process_runner.h"
+#include "standalone/local_cluster.h"
+#include "standalone/server/serve.h"
+
+namespace berth::standalone {
+
+struct Caller {
+  User user;
+  bool is_admin = false;  // The server's own user: root, on a server that has several users.
+};
+
+struct RequestContext {
+  store::Store& store;
+  LocalCluster& cluster;
+  runtime::ProcessRunner& runner;
+  Time now;
+  Caller caller;
+};
+
+class LocalBackend final : public Backend {
+ public:
+  explicit LocalBackend(const RequestContext& context) : context_(context) {}
+
+  Result<Value> Answer(const GetRequest& request) override;
+  Result<Value> Answer(const AdviseRequest& request) override;
+  Result<Value> Answer(const TopRequest& request) override;
+  Result<Value> Answer(const UseRequest& request) override;
+  Result<Value> Answer(const JobUseRequest& request) override;
+  Result<Value> Answer(const UsageRequest& request) override;
+  Result<Value> Answer(const MetricsRequest& request) override;
+  Result<Value> Answer(const ExportHistoryRequest& request) override;
+  Result<Value> Answer(const ExportClusterRequest& request) override;
+  Result<Value> Answer(const ApplyRequest& request) override;
+  Result<Value> Answer(const SubmitJobRequest& request) override;
+  Result<Value> Answer(const DeleteRequest& request) override;
+  Result<Value> Answer(const LabelRequest& request) override;
+  Result<Value> Answer(const SubmitPipelineRequest& request) override;
+  Result<Value> Answer(const RetryPipelineRequest& request) override;
+  Result<Value> Answer(const OfferNotebooksRequest& request) override;
+  Result<Value> Answer(const SubmitNotebookRequest& request) override;
+  Result<Value> Answer(const SwitchNotebookRequest& request) override;
+  Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
+
+  // For the requests that need the socket.
+  Result<Value> Snapshot(const WatchRequest& request);
+  Result<Fd> OpenLog(const LogRequest& request);
+  Result<Fd> ReachNotebook(const ReachNotebookRequest& request);
+  Result<Value> CreateLoginLink(const SignInRequest& request, const SignIn& sign_in);
+  // Returns the id under which the runner will report the command's end.
+  Result<std::string> StartExec(const ExecRequest& request, const std::vector<Fd>& streams);
+
+ private:
+  // Stores a new object after all checks, and gives its entry.
+  Result<Value> CreateObject(Value object, const std::string& ns);
+  // Keeps the caller's context for the processes of the workload with this uid.
+  void KeepCallerContext(const CallerContext& caller, const std::string& uid);
+
+  RequestContext context_;
+};
+
+}  // namespace berth::standalone

@@ -1,0 +1,73 @@
+// LeaderWorkerSet: so many groups, each of a leader and its workers.
+#include "manifest/core/pod.h"
+#include "workloads/integration.h"
+
+namespace berth::workloads::kinds {
+namespace {
+
+constexpr const char* kWorkerIndexLabel = "leaderworkerset.sigs.k8s.io/worker-index";
+
+SetSpec ReadLeaderWorkerSet(const Field& set) {
+  const Field spec = set["spec"];
+  const Field group = spec["leaderWorkerTemplate"].Required();
+  spec.Expect("replicas leaderWorkerTemplate rolloutStrategy startupPolicy networkConfig");
+  group.Expect(
+      "leaderTemplate workerTemplate size restartPolicy subGroupPolicy volumeClaimTemplates "
+      "persistentVolumeClaimRetentionPolicy");
+  const bool workers_follow = spec["startupPolicy"].Choice("LeaderCreated LeaderReady") == "LeaderReady" ||
+                              set["metadata"]["annotations"]["leaderworkerset.sigs.k8s.io/exclusive-topology"].filled();
+  return {.roles = {{.name = "leader", .launches = true},
+                    {.name = "worker",
+                     .pods = group["size"].Integer(1, manifest::kMaxReplicas).value_or(1) - 1,
+                     .stage = workers_follow ? "worker" : ""}},
+          .groups = spec["replicas"].Integer(0, manifest::kMaxReplicas).value_or(1),
+          .roles_alike = !group["leaderTemplate"]};
+}
+
+class LeaderWorkerSet final : public Integration {
+ public:
+  LeaderWorkerSet()
+      : Integration({.kind = "LeaderWorkerSet",
+                     .api_versions = "leaderworkerset.x-k8s.io/v1",
+                     .aliases = "leaderworkersets lws",
+                     .name_label = "leaderworkerset.sigs.k8s.io/name",
+                     .group_label = "leaderworkerset.sigs.k8s.io/group-index",
+                     .is_service = true,
+                     .changes_pods_in_place = true}) {}
+
+  [[nodiscard]] SetSpec Read(const Field& set) const override { return ReadLeaderWorkerSet(set); }
+
+  [[nodiscard]] std::vector<Field> Templates(const Field& set) const override {
+    const Field group = set["spec"]["leaderWorkerTemplate"];
+    return {group[group["leaderTemplate"] ? "leaderTemplate" : "workerTemplate"], group["workerTemplate"]};
+  }
+
+  [[nodiscard]] std::string RoleNameOf(const Value& pod) const override {
+    const std::string& index = LabelOf(pod, kWorkerIndexLabel);
+    if (index.empty()) return "";
+    return index == "0" ? "leader" : "worker";
+  }
+
+  std::string LabelPod(Value& pod, const PodPosition& position) const override {
+    const std::int64_t index = position.role.launches ? 0 : position.index + 1;
+    SetLabel(pod, group_label, std::to_string(position.group));
+    SetLabel(pod, kWorkerIndexLabel, std::to_string(index));
+    return index == 0 ? std::to_string(position.group) : fmt::format("{}-{}", position.group, index);
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> RankOf(const Value& pod) const override {
+    const std::string& index = LabelOf(pod, kWorkerIndexLabel);
+    return index.empty() ? std::nullopt : std::optional(ParseIndex(index));
+  }
+
+  [[nodiscard]] bool OwnsIndirectly(const Value& /*object*/) const override { return true; }
+};
+
+}  // namespace
+
+const Integration& leader_worker_set() {
+  static const LeaderWorkerSet kIntegration;
+  return kIntegration;
+}
+
+}  // namespace berth::workloads::kinds

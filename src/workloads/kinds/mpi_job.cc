@@ -1,0 +1,43 @@
+// Kubeflow's MPIJob. Its launcher is the pod of a Job.
+#include "workloads/kubeflow_job.h"
+
+namespace berth::workloads::kinds {
+namespace {
+
+class MpiJob final : public KubeflowJob {
+ public:
+  MpiJob()
+      : KubeflowJob({.kind = "MPIJob",
+                     .api_versions = "kubeflow.org/v2beta1 kubeflow.org/v1",
+                     .aliases = "mpijobs",
+                     .controller = "kubeflow.org/mpi-operator"},
+                    "mpiReplicaSpecs") {}
+
+  [[nodiscard]] SetSpec Read(const Field& set) const override {
+    set["spec"].Expect(
+        "mpiReplicaSpecs runPolicy slotsPerWorker runLauncherAsWorker sshAuthMountPath launcherCreationPolicy "
+        "mpiImplementation mainContainer cleanPodPolicy");
+    SetSpec result = ReadRoles(set, "Launcher Worker");
+    if (const Field roles = RolesIn(set); roles && !roles["Launcher"])
+      roles.Error("there is no Launcher, so nothing would run mpirun; add one");
+    const bool launcher_follows =
+        set["spec"]["launcherCreationPolicy"].Choice("AtStartup WaitForWorkersReady") != "AtStartup";
+    for (ReplicaRole& role : result.roles) {
+      if (role.launches && launcher_follows) role.stage = role.name;
+    }
+    return result;
+  }
+
+  [[nodiscard]] bool OwnsIndirectly(const Value& object) const override {
+    return LabelOf(object, "training.kubeflow.org/operator-name") == "mpi-operator";
+  }
+};
+
+}  // namespace
+
+const Integration& mpi_job() {
+  static const MpiJob kIntegration;
+  return kIntegration;
+}
+
+}  // namespace berth::workloads::kinds
