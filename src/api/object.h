@@ -53,9 +53,9 @@ inline constexpr const char* kPreemptedAnnotation = "berth.dev/preempted";
 inline constexpr const char* kEvictionsAnnotation = "berth.dev/evictions";
 inline constexpr const char* kLastEvictionAnnotation = "berth.dev/last-eviction";
 inline constexpr const char* kDeadlineAnnotation = "berth.dev/deadline-seconds";
-inline constexpr const char* kRequeuedAnnotation =
-    "berth.dev/requeued-at";                                              // When it last lost its place in the queue.
-inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";  // See manifest/core/attempts.h.
+// When a workload last lost its place in the queue.
+inline constexpr const char* kRequeuedAnnotation = "berth.dev/requeued-at";
+inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";     // See manifest/core/attempts.h.
 inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // See api/gpu_faults.h.
 // On a stopped Notebook: why, as "Reason: message"; and the uid of a pod whose end was the cause.
 inline constexpr const char* kStopCauseAnnotation = "berth.dev/stopped";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/pod_info.h"
 #include "workloads/rdma.h"
 
 namespace berth::checks {
@@ -44,7 +45,7 @@ void CheckGang(const std::vector<workloads::GangRole>& roles, const std::vector<
   std::map<TopologyRequest, std::string> stages;
   for (const auto& [value, count] : roles) {
     const Field pod(value, findings);
-    const manifest::PodSpec spec = manifest::ReadPod(pod);
+    const manifest::PodSpec spec = workloads::PodInfo(value).spec;
     if (spec.fabric && spec.fabric->required &&
         stages.try_emplace(*spec.fabric, StageOf(value)).first->second != StageOf(value))
       pod["metadata"]["annotations"].Warn(

@@ -31,12 +31,12 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
   };
   for (const char* key : workloads::kInheritedLabels) keep("labels", key);
   for (const char* key : workloads::kInheritedAnnotations) keep("annotations", key);
-  if (info.key.kind == "ReplicaSet") return info;
-  info.attempt = static_cast<int>(workloads::CountEvictions(object) + 1);
-  info.requeued_at = ParseTime(AnnotationOf(object, kRequeuedAnnotation));
   for (const char* key : {"name", "namespace", "uid", "creationTimestamp"})
     info.object.At("metadata").At(key) = object["metadata"][key];
   info.object.At("kind") = info.key.kind;
+  if (info.key.kind == "ReplicaSet") return info;
+  info.attempt = static_cast<int>(workloads::CountEvictions(object) + 1);
+  info.requeued_at = ParseTime(AnnotationOf(object, kRequeuedAnnotation));
   if (workloads::IsSetKind(info.key.kind)) {
     info.set = ReadOwnPart(object);
     info.spec.suspended = info.set->suspended;

@@ -18,7 +18,7 @@ struct OwnerInfo {
   ObjectKey key;
   std::string uid;
   std::string parent_uid;  // Of a ReplicaSet's Deployment.
-  Value object;            // With only what Inherit() reads.
+  Value object;            // With only what InheritSettings() and MembershipUnder() read.
   workloads::OwnerSpec spec;
   std::int64_t gang_size = 0;
   std::int64_t arrival = 0;

@@ -149,65 +149,73 @@ void PodCache::KeepUnbound(const std::string& id, const Value& pod) {
   kept.shown_message = condition["message"].text();
 }
 
-// Gives the pod what its owner passes on, in place of what a user may have forged. Returns why it must not start.
-std::optional<Wait> PodCache::Complete(Value& pod, const PodRecord& record) const {
-  const bool has_profile = !AnnotationOf(pod, kAppliedProfileAnnotation).empty();
+// Users can write any annotation, so the pod's membership comes from its owner alone. `owner` is null if it has none.
+workloads::PodInfo PodCache::Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner) const {
   for (const std::string_view key : ReservedAnnotations()) {
-    if (key != kAllocationAnnotation || record.stage < Stage::kBound) RemoveAnnotation(pod, key);
+    const bool is_read =
+        key == kAppliedProfileAnnotation || (key == kAllocationAnnotation && record.stage >= Stage::kBound);
+    if (!is_read) RemoveAnnotation(pod, key);
   }
-  std::optional<Wait> held;
-  const OwnerInfo* owner = owners_.Top(record.owner_uid);
-  if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
-  Annotate(pod, kArrivalAnnotation, std::to_string(owner != nullptr ? owner->arrival : record.arrival));
-  if (owner != nullptr) {
-    if (owner->set) {
-      workloads::JoinSet(pod, owner->object, *owner->set);
-    } else {
-      workloads::Inherit(pod, owner->object, owner->spec);
-    }
-    pod.At("metadata").At("ownerReferences") =
-        Value::List({Value::Map({{"kind", owner->key.kind}, {"name", owner->key.name}, {"uid", owner->uid}})});
-    Annotate(pod, kAttemptAnnotation, std::to_string(owner->attempt));
-    if (owner->spec.gang) Annotate(pod, kGangSizeAnnotation, std::to_string(owner->gang_size));
-    if (owner->spec.suspended) held = Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
-    if (owner->failing) held = Wait{Reason::kHeld, fmt::format("a pod of {} has failed", owner->key.Title())};
-    const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
-    if (faults.IsRecent(SystemClock().Now())) Annotate(pod, kGpuFaultsAnnotation, faults.Write());
-    if (faults.verdict() == FaultVerdict::kFinal) held = Wait{Reason::kHeld, faults.DescribeHold()};
-  } else if (!record.owner_uid.empty()) {
-    held = Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",
-                                              workloads::TopOwnerOf(pod).value_or(ObjectKey{}).Title())};
+  workloads::Membership membership;
+  if (owner == nullptr) {
+    membership = workloads::MembershipOf(pod);
+  } else if (owner->set) {
+    workloads::InheritFromSet(pod, owner->object, *owner->set);
+    membership = workloads::MembershipInSet(pod, owner->object, *owner->set);
+  } else {
+    workloads::InheritSettings(pod, owner->object);
+    membership = workloads::MembershipUnder(pod, owner->object, owner->spec);
+    if (owner->spec.gang) membership.gang_size = owner->gang_size;
   }
+  membership.arrival = owner != nullptr ? owner->arrival : record.arrival;
+  membership.is_suspect = owner != nullptr && owners_.Find(record.owner_uid)->gpu_faults.IsRecent(SystemClock().Now());
+  workloads::PodInfo info(pod, std::move(membership));
+  info.is_leaving |= record.evicted;
+  return info;
+}
+
+std::optional<Wait> PodCache::WhyHeld(const workloads::PodInfo& pod, const PodRecord& record,
+                                      const OwnerInfo* owner) const {
+  if (beside_kueue_ && std::ranges::any_of(pod.object["spec"]["schedulingGates"].items(), IsKueueGate))
+    return Wait{Reason::kHeld, "Kueue has not admitted it"};
   // A profile's resources must be in the pod itself, or the kubelet would not give them.
-  if (!has_profile && !AnnotationOf(pod, kProfileAnnotation).empty()) {
-    held = Wait{Reason::kInvalid,
+  if (!pod.spec.profile.empty() && AnnotationOf(pod.object, kAppliedProfileAnnotation).empty()) {
+    return Wait{Reason::kInvalid,
                 "its profile was not applied, since berth's webhook does not serve its namespace; "
                 "have the namespace opted in, and create it anew"};
   }
-  RemoveAnnotation(pod, kProfileAnnotation);
-  if (auto unshared = held || record.stage != Stage::kWaiting ? std::nullopt : WhyNotShared(pod))
-    held = std::move(unshared);
-  if (beside_kueue_ && std::ranges::any_of(pod["spec"]["schedulingGates"].items(), IsKueueGate))
-    held = Wait{Reason::kHeld, "Kueue has not admitted it"};
-  return held;
+  if (owner != nullptr) {
+    const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
+    if (faults.verdict() == FaultVerdict::kFinal) return Wait{Reason::kHeld, faults.DescribeHold()};
+    if (owner->failing) return Wait{Reason::kHeld, fmt::format("a pod of {} has failed", owner->key.Title())};
+    if (owner->spec.suspended) return Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
+  } else if (!record.owner_uid.empty()) {
+    return Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",
+                                              workloads::TopOwnerOf(pod.object).value_or(ObjectKey{}).Title())};
+  }
+  if (auto unshared = WhyNotShared(pod.object)) return unshared;
+  return unbound_.at(scheduler::PodId(pod.key)).held;
 }
 
 void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
-  std::optional<Wait> held = Complete(pod, record);
-  if (record.evicted) SetCondition(pod, kDisrupted, true, kPreempted);
-  record.attempt = static_cast<int>(pod["metadata"]["annotations"][kAttemptAnnotation].AsInt(1));
-  const std::string& size =
-      AnnotationOf(pod, scheduler::GroupNameOf(pod).empty() ? kGangSizeAnnotation : kPodGroupSizeAnnotation);
-  const bool in_gang = !size.empty() && pod["spec"]["schedulerName"].text() == kBerth;
-  if (std::string gang = in_gang ? scheduler::NameWorkloadOf(pod).id : ""; gang != record.gang) {
+  const OwnerInfo* owner = owners_.Top(record.owner_uid);
+  if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
+  workloads::PodInfo info = Parse(pod, record, owner);
+  std::optional<Wait> held = record.stage == Stage::kWaiting ? WhyHeld(info, record, owner) : std::nullopt;
+  info.spec.profile.clear();  // The webhook has written it into the pod.
+  record.attempt = owner != nullptr ? owner->attempt : 1;
+  const std::optional<std::int64_t> size = info.membership.pod_group.empty()
+                                               ? info.membership.gang_size
+                                               : ParseInt(AnnotationOf(pod, kPodGroupSizeAnnotation));
+  if (std::string gang = size && record.ours ? scheduler::NameWorkloadOf(pod, info.membership).id : "";
+      gang != record.gang) {
     Index(id, record, false);
     record.gang = std::move(gang);
   }
-  record.gang_size = static_cast<int>(std::clamp<std::int64_t>(ParseInt(size).value_or(0), 0, kMaxInt32));
+  record.gang_size = static_cast<int>(std::clamp<std::int64_t>(size.value_or(0), 0, kMaxInt32));
   Index(id, record, true);
-  if (record.stage == Stage::kWaiting && !held) held = unbound_.at(id).held;
-  if (record.stage == Stage::kWaiting && held) return scheduler_.Hold(pod, std::move(*held));
-  scheduler_.Observe(scheduler::PodKey(id), &pod);
+  if (held) return scheduler_.Hold(std::move(info), std::move(*held));
+  scheduler_.ObservePod(std::move(info));
 }
 
 void PodCache::Refeed(const std::string& id) {

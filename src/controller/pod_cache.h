@@ -92,7 +92,8 @@ class PodCache {
   void KeepUnbound(const std::string& id, const Value& pod);
   void Refeed(const std::string& id);
   void Feed(const std::string& id, PodRecord& record, Value& pod);
-  std::optional<Wait> Complete(Value& pod, const PodRecord& record) const;
+  workloads::PodInfo Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner) const;
+  std::optional<Wait> WhyHeld(const workloads::PodInfo& pod, const PodRecord& record, const OwnerInfo* owner) const;
   void Index(const std::string& id, const PodRecord& record, bool present);
 
   scheduler::Scheduler& scheduler_;

@@ -12,10 +12,9 @@ namespace {
 bool IsNotebook(const HeldJob& job) { return job.first().owner.kind == "Notebook"; }
 
 Workload WholeOf(const Value& pod, const manifest::Catalog& catalog, Time now) {
-  Findings ignored;
-  Workload workload = scheduler::WorkloadOfPod(pod, manifest::ReadPod(Field(pod, ignored)), catalog, now);
-  const std::int64_t size =
-      std::max(workloads::CountRanks(pod), pod["metadata"]["annotations"][kGangSizeAnnotation].AsInt());
+  const workloads::PodInfo info(pod);
+  Workload workload = scheduler::WorkloadOfPod(info, catalog, now);
+  const std::int64_t size = std::max(workloads::CountRanks(pod), info.membership.gang_size.value_or(0));
   Strings& pods = workload.pod_sets.front().pods;
   while (std::ssize(pods) < std::min(size, manifest::kMaxNodes))
     pods.push_back(fmt::format("{} {}", pods.front(), pods.size()));

@@ -88,8 +88,8 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   const std::string& node_name = pod["spec"]["nodeName"].text();
   if (node_name.empty() || (scheduler.is_one_server() && (!allocation || allocation->cards.empty())))
     return std::nullopt;
-  Findings ignored;
-  const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  const workloads::PodInfo info(pod);
+  const manifest::PodSpec& spec = info.spec;
   const Node* node = NodeNamed(scheduler.fleet(), node_name);
   UsageSession session{.pod = KeyOf(pod),
                        .uid = UidOf(pod),
@@ -120,7 +120,7 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   if (node != nullptr) usage_labels.price = PriceOf(scheduler, *node);
   session.local_queue = usage_labels.queue.empty() ? "" : LocalQueueName(scheduler.catalog().Resolve(spec, ns).queue);
   session.profile = {"HardwareProfile", spec.profile_namespace.empty() ? ns : spec.profile_namespace, spec.profile};
-  session.priority = scheduler::WorkloadOfPod(pod, spec, scheduler.catalog(), now).priority;
+  session.priority = scheduler::WorkloadOfPod(info, scheduler.catalog(), now).priority;
   session.is_simulated = node != nullptr && node->simulated;
   const Value& bound = ConditionOf(pod, "PodScheduled")["lastTransitionTime"];
   session.interval.start = session.interval.end =

@@ -21,11 +21,4 @@ std::vector<HeldCard> StatedCards(const Value& pod, const NodeRegistry& nodes) {
   return ReadAllocation(pod).value_or(Allocation{}).cards;
 }
 
-Value Alone(Value pod) {
-  pod.At("metadata").Erase("ownerReferences");
-  pod.At("metadata").At("labels").Erase(kPodGroupLabel);
-  RemoveAnnotation(pod, kPodGroupLabel);
-  return pod;
-}
-
 }  // namespace berth::scheduler

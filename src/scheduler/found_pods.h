@@ -14,7 +14,4 @@ void ReviseAllocation(const manifest::PodSpec& spec, std::optional<Allocation>& 
 // The cards that the pod holds, as far as its allocation or its node's agent says.
 std::vector<HeldCard> StatedCards(const Value& pod, const NodeRegistry& nodes);
 
-// Out of its Job and its group, so that they do not share its standing.
-Value Alone(Value pod);
-
 }  // namespace berth::scheduler

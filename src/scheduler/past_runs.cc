@@ -28,7 +28,7 @@ history::PastRun PastRunOf(const Value& pod, const Scheduler& scheduler, Time no
   history::PastRun run{.id = RunIdOf(pod),
                        .owner = OwnerOf(pod) ? OwnerUidOf(pod) : UidOf(pod),
                        .user = SubmittingUserOf(pod).uid,
-                       .of = WorkloadOfPod(pod, scheduler.catalog(), now),
+                       .of = WorkloadOfPod(workloads::PodInfo(pod), scheduler.catalog(), now),
                        .started = ParseTime(status["startTime"].text()).value_or(now)};
   run.ended = std::max(ParseTime(status["endTime"].text()).value_or(now), run.started);
   run.demand = std::exchange(run.of.pod_sets, {}).front().demand;

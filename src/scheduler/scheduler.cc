@@ -11,7 +11,8 @@ Scheduler::Scheduler(Options options)
       gpus_need_a_queue_(options.gpus_need_a_queue && !options.ignores_queues),
       catalog_(options.ignores_queues),
       storage_(origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes),
-      nodes_({origin_ != Origin::kServer, origin_ >= Origin::kSnapshot, origin_ != Origin::kServer && options.values}),
+      nodes_({origin_ != Origin::kServer, origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes,
+              origin_ != Origin::kServer && options.values}),
       builder_(catalog_, storage_, std::move(options.why_not_runnable), origin_ == Origin::kKubernetes),
       engine_(options.settings),
       inventory_([origin = origin_, why = std::move(options.why_no_groups)](const std::string& cloud) -> std::string {
@@ -47,8 +48,10 @@ Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
   if (kind->role == scheme::Kind::Role::kSetting) {
     catalog_.Set(key, object);
     policy_changed_ = true;
+  } else if (key.kind == "Pod" && object != nullptr) {
+    ObservePod(workloads::PodInfo(*object));
   } else if (key.kind == "Pod") {
-    ObservePod(key, object);
+    ForgetPod(PodId(key));
   }
   return {};
 }
@@ -76,50 +79,58 @@ Strings Scheduler::Refresh(const Strings& nodes) {
   return gone;
 }
 
-void Scheduler::ObservePod(const ObjectKey& key, const Value* pod) {
-  const std::string id = PodId(key);
+void Scheduler::ForgetPod(const std::string& id) {
   unchosen_.erase(id);
   drainable_pods_.erase(id);
-  if (pod == nullptr) {
-    engine_.Release(id);
-    builder_.Remove(id);
-  } else if (HasFinished(*pod)) {
+  engine_.Release(id);
+  builder_.Remove(id);
+}
+
+void Scheduler::ObservePod(workloads::PodInfo pod) {
+  const std::string id = PodId(pod.key);
+  const Value& object = pod.object;
+  unchosen_.erase(id);
+  drainable_pods_.erase(id);
+  if (HasFinished(object)) {
     engine_.Release(id,
-                    EndedOnItsOwn(*pod) ? engine::Engine::Ending::kEndedOnItsOwn : engine::Engine::Ending::kCutShort,
-                    ParseTime((*pod)["status"]["endTime"].text()).value_or(kFarFuture));
-    if ((*pod)["status"]["phase"].text() == "Succeeded") {
-      builder_.SetSucceeded(*pod);
+                    EndedOnItsOwn(object) ? engine::Engine::Ending::kEndedOnItsOwn : engine::Engine::Ending::kCutShort,
+                    ParseTime(object["status"]["endTime"].text()).value_or(kFarFuture));
+    if (object["status"]["phase"].text() == "Succeeded") {
+      builder_.SetSucceeded(pod);
     } else {
       builder_.Remove(id);
     }
-  } else if (origin_ == Origin::kServer ? HasAllocation(*pod) : !(*pod)["spec"]["nodeName"].text().empty()) {
+  } else if (origin_ == Origin::kServer ? HasAllocation(object) : !object["spec"]["nodeName"].text().empty()) {
     // Files may change queues or nodes under a running pod, to see what would follow. So there its charges are worked
     // out anew from its spec, and only its cards are taken from the annotation.
-    if (origin_ != Origin::kServer && !manifest::KeepsNode(*pod)) drainable_pods_.insert(id);
-    Adopt(*pod, origin_ == Origin::kServer || origin_ == Origin::kKubernetes ? ReadAllocation(*pod) : std::nullopt);
+    if (origin_ != Origin::kServer && !manifest::KeepsNode(object)) drainable_pods_.insert(id);
+    Adopt(std::move(pod),
+          origin_ == Origin::kServer || origin_ == Origin::kKubernetes ? ReadAllocation(object) : std::nullopt);
   } else {
     engine_.Release(id);  // If it is back from an eviction.
-    builder_.SetWaiting(*pod, now_);
+    builder_.SetWaiting(std::move(pod), now_);
   }
 }
 
-void Scheduler::Hold(const Value& pod, Wait wait) {
-  engine_.Release(PodId(KeyOf(pod)));
-  builder_.SetWaiting(pod, now_, std::move(wait));
+void Scheduler::Hold(workloads::PodInfo pod, Wait wait) {
+  engine_.Release(PodId(pod.key));
+  builder_.SetWaiting(std::move(pod), now_, std::move(wait));
 }
 
-void Scheduler::Adopt(const Value& pod, std::optional<Allocation> allocation) {
+void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocation) {
   FlushPolicy();
-  Findings ignored;
-  manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  const Value& pod = info.object;
+  manifest::PodSpec& spec = info.spec;
   const bool on_kubernetes = origin_ == Origin::kKubernetes;
   const bool in_a_cluster = on_kubernetes || origin_ == Origin::kSnapshot;
-  FoundPod found{.id = PodId(KeyOf(pod)), .leaving = IsLeaving(pod), .allocation = std::move(allocation)};
+  FoundPod found{.id = PodId(info.key), .leaving = info.is_leaving, .allocation = std::move(allocation)};
   if (in_a_cluster) manifest::AdmitResizes(pod, spec);
   // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
   found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);
-  if (found.outside_queues && (!EvictionGroupOf(pod).empty() || NameWorkloadOf(pod).id != found.id))
-    return Adopt(Alone(pod), std::nullopt);
+  // It leaves its Job and its group, so that their other pods are not protected with it.
+  if (found.outside_queues &&
+      (!EvictionGroupOf(info.membership).empty() || NameWorkloadOf(pod, info.membership).id != found.id))
+    info.membership = {.arrival = info.membership.arrival, .time_limit_seconds = info.membership.time_limit_seconds};
   if (found.outside_queues) spec.priority = kMaxInt32;
   if (on_kubernetes) ReviseAllocation(spec, found.allocation);
   if (origin_ != Origin::kServer && manifest::WantsGpus(spec) &&
@@ -129,8 +140,8 @@ void Scheduler::Adopt(const Value& pod, std::optional<Allocation> allocation) {
   }
   const Allocation* known = engine_.AllocationOf(found.id);
   if (!found.allocation || known == nullptr || *known != *found.allocation) {
-    found.of = WorkloadOfPod(pod, spec, catalog_, now_);
-    if (on_kubernetes) found.of.eviction_group = EvictionGroupOf(pod);
+    found.of = WorkloadOfPod(info, catalog_, now_);
+    if (on_kubernetes) found.of.eviction_group = EvictionGroupOf(info.membership);
     found.of.foreign = found.outside_queues || catalog_.ignores_queues() ||
                        (on_kubernetes && pod["spec"]["schedulerName"].text() != kBerth);
     found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
@@ -139,7 +150,7 @@ void Scheduler::Adopt(const Value& pod, std::optional<Allocation> allocation) {
     found.cards = ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{});
   }
   engine_.Adopt(std::move(found));
-  builder_.SetPlaced(pod, std::move(spec));
+  builder_.SetPlaced(std::move(info));
 }
 
 void Scheduler::AssumeVolume(const std::string& ns, const manifest::VolumeChoice& choice, const std::string& node) {
@@ -157,11 +168,10 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
   std::optional<Workload> gang;
   for (const auto& [pod, count] : roles) {
     if (count == 0) continue;
-    Findings ignored;
-    const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
-    if (std::string why = catalog_.Resolve(spec, KeyOf(pod).ns).invalid; !why.empty())
+    const workloads::PodInfo info(pod);
+    if (std::string why = catalog_.Resolve(info.spec, info.key.ns).invalid; !why.empty())
       return Wait{Reason::kInvalid, why};
-    Workload alone = WorkloadOfPod(pod, spec, catalog_, now_);
+    Workload alone = WorkloadOfPod(info, catalog_, now_);
     alone.pod_sets.front().pods.resize(count);
     if (gang) {
       gang->pod_sets.push_back(std::move(alone.pod_sets.front()));
@@ -173,11 +183,10 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
 }
 
 engine::Availability Scheduler::FindVacancy(const Value& pod) {
-  Findings ignored;
-  const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
-  if (std::string why = catalog_.Resolve(spec, KeyOf(pod).ns).invalid; !why.empty())
+  const workloads::PodInfo info(pod);
+  if (std::string why = catalog_.Resolve(info.spec, info.key.ns).invalid; !why.empty())
     return {.wait = Wait{Reason::kInvalid, why}};
-  return mutable_engine().FindVacancy(WorkloadOfPod(pod, spec, catalog_, now_));
+  return mutable_engine().FindVacancy(WorkloadOfPod(info, catalog_, now_));
 }
 
 void Scheduler::FlushPolicy() {

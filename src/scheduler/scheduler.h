@@ -43,8 +43,10 @@ class Scheduler {
   void SetValues(const Source& values);
   // Whether the node's agent has stopped answering.
   void SetSilent(const std::string& node, bool silent) { Refresh(nodes_.SetSilent(node, silent)); }
-  // As Observe(), for a pod that waits and must not start.
-  void Hold(const Value& pod, Wait wait);
+  // As Observe(), for a pod that is parsed already.
+  void ObservePod(workloads::PodInfo pod);
+  // The same for a pod that waits and must not start.
+  void Hold(workloads::PodInfo pod, Wait wait);
 
   engine::Plan Decide(engine::Engine::Waits waits = engine::Engine::Waits::kLeaveOut);
   [[nodiscard]] Time next_wake() const { return engine_.next_wake(); }
@@ -84,9 +86,9 @@ class Scheduler {
   }
 
  private:
-  void ObservePod(const ObjectKey& key, const Value* pod);
+  void ForgetPod(const std::string& id);
   Strings Refresh(const Strings& nodes);
-  void Adopt(const Value& pod, std::optional<Allocation> allocation);
+  void Adopt(workloads::PodInfo info, std::optional<Allocation> allocation);
   void FlushPolicy();
   void FlushSupply();
 

@@ -27,50 +27,41 @@ std::string SimilarityKeyOf(const Value& pod, const manifest::PodSpec& spec) {
 
 ObjectKey PodKey(const std::string& id) { return {"Pod", id.substr(0, id.find('/')), id.substr(id.find('/') + 1)}; }
 
-const std::string& GroupNameOf(const Value& pod) {
-  const std::string& label = LabelOf(pod, kPodGroupLabel);
-  return label.empty() ? AnnotationOf(pod, kPodGroupLabel) : label;
-}
-
-WorkloadName NameWorkloadOf(const Value& pod) {
+WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membership) {
   const ObjectKey key = KeyOf(pod);
-  const auto owner = OwnerOf(pod);
+  const std::optional<ObjectKey>& owner = membership.owner;
   // With the user, so that nobody can hold up another's gang by joining it.
-  if (const std::string& group = GroupNameOf(pod); !group.empty())
+  if (const std::string& group = membership.pod_group; !group.empty())
     return {fmt::format("{}/group/{}/{}", key.ns, UidOfUser(pod), group), "pod group " + group};
-  if (owner && AnnotationOf(pod, kGangAnnotation) == "true")
-    return {
-        fmt::format("{}/{}{}", key.ns, owner->Title(),
-                    AnnotationOf(pod, kGangPartAnnotation).empty() ? "" : "/" + AnnotationOf(pod, kGangPartAnnotation)),
-        owner->Title()};
-  return {PodId(key), owner ? owner->Title() : key.Title()};
+  if (!owner || !membership.in_gang) return {PodId(key), owner.value_or(key).Title()};
+  return {
+      fmt::format("{}/{}{}{}", key.ns, owner->Title(), membership.gang_part.empty() ? "" : "/", membership.gang_part),
+      owner->Title()};
 }
 
-std::string EvictionGroupOf(const Value& pod) {
-  const auto owner = OwnerOf(pod);
-  return owner && workloads::CanBeSuspended(owner->kind) && GroupNameOf(pod).empty()
-             ? fmt::format("{}/{}/{}", owner->ns, owner->Title(), OwnerUidOf(pod))
+std::string EvictionGroupOf(const workloads::Membership& membership) {
+  const std::optional<ObjectKey>& owner = membership.owner;
+  return owner && workloads::CanBeSuspended(owner->kind) && membership.pod_group.empty()
+             ? fmt::format("{}/{}/{}", owner->ns, owner->Title(), membership.owner_uid)
              : "";
 }
 
-SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec, Time now) {
-  const Value& of_gang = pod["metadata"]["annotations"][kSinceAnnotation];
-  const Value& requeued = of_gang.is_null() ? pod["status"]["requeueTime"] : of_gang;
-  const std::int64_t of_job =
-      std::clamp<std::int64_t>(ParseInt(AnnotationOf(pod, kTimeLimitAnnotation)).value_or(0), 0, kMaxInt32);
-  const std::int64_t own = spec.deadline_seconds.value_or(of_job);
-  const auto owner = OwnerOf(pod);
+SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now) {
+  const workloads::Membership& membership = pod.membership;
+  const Value& requeued = pod.object["status"]["requeueTime"];
+  const Value& own_since = requeued.is_null() ? pod.object["metadata"]["creationTimestamp"] : requeued;
+  const std::int64_t of_job = membership.time_limit_seconds;
+  const std::int64_t own = pod.spec.deadline_seconds.value_or(of_job);
   // A pod that is only written down for `plan` often leaves the policy out, without meaning its default.
-  const bool restarts = spec.restart == manifest::RestartPolicy::kAlways &&
-                        (!UidOf(pod).empty() || !pod["spec"]["restartPolicy"].is_null());
-  return {
-      .arrival = ParseInt(AnnotationOf(pod, kArrivalAnnotation)).value_or(0),
-      .since = ParseTime((requeued.is_null() ? pod["metadata"]["creationTimestamp"] : requeued).text()).value_or(now),
-      .limit = Seconds(of_job > 0 ? std::min(own, of_job) : own),
-      .similarity_key = SimilarityKeyOf(pod, spec),
-      .is_service = own == 0 && (restarts || (owner && workloads::IsService(owner->kind))),
-      .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
-      .suspension = workloads::SuspensionOf(pod)};
+  const bool restarts = pod.spec.restart == manifest::RestartPolicy::kAlways &&
+                        (!UidOf(pod.object).empty() || !pod.object["spec"]["restartPolicy"].is_null());
+  return {.arrival = membership.arrival,
+          .since = membership.gang_since.value_or(ParseTime(own_since.text()).value_or(now)),
+          .limit = Seconds(of_job > 0 ? std::min(own, of_job) : own),
+          .similarity_key = SimilarityKeyOf(pod.object, pod.spec),
+          .is_service = own == 0 && (restarts || (membership.owner && workloads::IsService(membership.owner->kind))),
+          .nominated = !pod.object["status"]["nominatedNodeName"].text().empty(),
+          .suspension = membership.suspension};
 }
 
 bool EndedOnItsOwn(const Value& pod) {
@@ -78,19 +69,13 @@ bool EndedOnItsOwn(const Value& pod) {
          (pod["status"]["reason"].text() == "DeadlineExceeded" && FindCondition(pod, kGpuFault) == nullptr);
 }
 
-Workload WorkloadOfPod(const Value& pod, const manifest::Catalog& catalog, Time now) {
-  Findings ignored;
-  return WorkloadOfPod(pod, manifest::ReadPod(Field(pod, ignored)), catalog, now);
-}
-
-Workload WorkloadOfPod(const Value& pod, const manifest::PodSpec& spec, const manifest::Catalog& catalog, Time now) {
-  const ObjectKey key = KeyOf(pod);
-  const SchedulingInfo info = SchedulingInfoOf(pod, spec, now);
-  const manifest::ResolvedPod resolved = catalog.Resolve(spec, key.ns);
-  const WorkloadName name = NameWorkloadOf(pod);
+Workload WorkloadOfPod(const workloads::PodInfo& pod, const manifest::Catalog& catalog, Time now) {
+  const SchedulingInfo info = SchedulingInfoOf(pod, now);
+  const manifest::ResolvedPod resolved = catalog.Resolve(pod.spec, pod.key.ns);
+  const WorkloadName name = NameWorkloadOf(pod.object, pod.membership);
   return {.id = name.id,
           .title = name.title,
-          .ns = key.ns,
+          .ns = pod.key.ns,
           .queue = resolved.queue,
           .priority = resolved.priority,
           .pod_priority = resolved.pod_priority,
@@ -100,7 +85,7 @@ Workload WorkloadOfPod(const Value& pod, const manifest::PodSpec& spec, const ma
           .similarity_key = info.similarity_key,
           .is_service = info.is_service,
           .may_preempt = resolved.may_preempt,
-          .pod_sets = {{resolved.demand, {PodId(key)}}}};
+          .pod_sets = {{resolved.demand, {PodId(pod.key)}}}};
 }
 
 }  // namespace berth::scheduler

@@ -5,6 +5,7 @@
 
 #include "manifest/catalog.h"
 #include "workloads/lifecycle.h"
+#include "workloads/pod_info.h"
 
 namespace berth::scheduler {
 
@@ -12,17 +13,15 @@ namespace berth::scheduler {
 inline std::string PodId(const ObjectKey& key) { return key.ns + "/" + key.name; }
 ObjectKey PodKey(const std::string& id);
 
-// Of its Kueue pod group, or "".
-const std::string& GroupNameOf(const Value& pod);
-
 struct WorkloadName {
   std::string id;
   std::string title;
 };
-WorkloadName NameWorkloadOf(const Value& pod);
+WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membership);
+inline WorkloadName NameWorkloadOf(const Value& pod) { return NameWorkloadOf(pod, workloads::MembershipOf(pod)); }
 // What all pods of its owner have as Workload::eviction_group; "" unless its owner can be suspended, and it is in no
 // pod group.
-std::string EvictionGroupOf(const Value& pod);
+std::string EvictionGroupOf(const workloads::Membership& membership);
 
 struct SchedulingInfo {
   std::int64_t arrival = 0;
@@ -35,13 +34,12 @@ struct SchedulingInfo {
   workloads::Suspension suspension = workloads::Suspension::kNone;
 };
 // A pod that does not say when it was created began to wait `now`.
-SchedulingInfo SchedulingInfoOf(const Value& pod, const manifest::PodSpec& spec, Time now);
+SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now);
 
 // Whether a pod that has ended says how long its similar workloads will run: it succeeded, or reached its time limit.
 bool EndedOnItsOwn(const Value& pod);
 
 // The workload as if this pod were all of it, with one pod set.
-Workload WorkloadOfPod(const Value& pod, const manifest::Catalog& catalog, Time now);
-Workload WorkloadOfPod(const Value& pod, const manifest::PodSpec& spec, const manifest::Catalog& catalog, Time now);
+Workload WorkloadOfPod(const workloads::PodInfo& pod, const manifest::Catalog& catalog, Time now);
 
 }  // namespace berth::scheduler

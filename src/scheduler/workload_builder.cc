@@ -27,52 +27,47 @@ void Block(Workload& workload, Reason reason, std::string message) {
 
 }  // namespace
 
-WorkloadBuilder::Group& WorkloadBuilder::Join(const Value& pod) {
-  const ObjectKey key = KeyOf(pod);
-  Remove(PodId(key));
-  WorkloadName identity = NameWorkloadOf(pod);
-  group_of_[PodId(key)] = identity.id;
+WorkloadBuilder::Group& WorkloadBuilder::Join(const workloads::PodInfo& pod) {
+  Remove(PodId(pod.key));
+  WorkloadName identity = NameWorkloadOf(pod.object, pod.membership);
+  group_of_[PodId(pod.key)] = identity.id;
   touched_.insert(identity.id);
-  const std::string eviction_group = jobs_stop_whole_ ? EvictionGroupOf(pod) : "";
-  return groups_.try_emplace(identity.id, key.ns, std::move(identity.title), eviction_group).first->second;
+  const std::string eviction_group = jobs_stop_whole_ ? EvictionGroupOf(pod.membership) : "";
+  return groups_.try_emplace(identity.id, pod.key.ns, std::move(identity.title), eviction_group).first->second;
 }
 
-WorkloadBuilder::Placed WorkloadBuilder::Describe(const Value& pod, manifest::PodSpec spec) {
+WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
   constexpr std::uint64_t kSpecsKept = 4096;
-  constraints_changed_ |= constraints_cache_.Note(spec.constraints);
+  constraints_changed_ |= constraints_cache_.Note(pod.spec.constraints);
   std::weak_ptr<const manifest::PodSpec>& last =
-      specs_[StableHash(OwnerOf(pod).value_or(ObjectKey{}).name) % kSpecsKept];
+      specs_[StableHash(pod.membership.owner ? pod.membership.owner->name : "") % kSpecsKept];
   std::shared_ptr<const manifest::PodSpec> shared = last.lock();
-  if (!shared || *shared != spec) last = shared = std::make_shared<const manifest::PodSpec>(std::move(spec));
-  return {std::move(shared), PackLabels(pod), IsLeaving(pod), false, workloads::RankOf(pod)};
+  if (!shared || *shared != pod.spec) last = shared = std::make_shared<const manifest::PodSpec>(std::move(pod.spec));
+  return {std::move(shared), PackLabels(pod.object), pod.is_leaving, false, workloads::RankOf(pod.object)};
 }
 
-void WorkloadBuilder::SetWaiting(const Value& pod, Time now, std::optional<Wait> held) {
-  Findings findings;
-  Placed described = Describe(pod, manifest::ReadPod(Field(pod, findings)));
-  const manifest::PodSpec& spec = *described.spec;
-  std::string fault = findings.first_error();
-  if (fault.empty() && why_not_runnable_) fault = why_not_runnable_(spec);
-  if (!fault.empty()) held = Wait{Reason::kInvalid, std::move(fault)};
-  Join(pod).waiting[PodId(KeyOf(pod))] = {std::move(described), std::move(held), SchedulingInfoOf(pod, spec, now)};
-  if (!spec.claims.empty()) claimants_.insert(NameWorkloadOf(pod).id);
+void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held) {
+  if (pod.error.empty() && why_not_runnable_) pod.error = why_not_runnable_(pod.spec);
+  if (!pod.error.empty()) held = Wait{Reason::kInvalid, pod.error};
+  const bool has_claims = !pod.spec.claims.empty();
+  SchedulingInfo info = SchedulingInfoOf(pod, now);
+  Placed described = Describe(pod);
+  Join(pod).waiting[PodId(pod.key)] = {std::move(described), std::move(held), std::move(info)};
+  if (has_claims) claimants_.insert(group_of_.at(PodId(pod.key)));
 }
 
-void WorkloadBuilder::SetPlaced(const Value& pod, manifest::PodSpec spec) {
+void WorkloadBuilder::SetPlaced(workloads::PodInfo pod) {
   // What a pod runs no longer matters, and is most of its size.
-  for (manifest::Container& container : spec.containers)
+  for (manifest::Container& container : pod.spec.containers)
     container = {.role = container.role, .requests = container.requests};
-  Placed described = Describe(pod, std::move(spec));
-  Join(pod).placed[PodId(KeyOf(pod))] = std::move(described);
+  Placed described = Describe(pod);
+  Join(pod).placed[PodId(pod.key)] = std::move(described);
 }
 
-void WorkloadBuilder::SetSucceeded(const Value& pod) {
-  // A Job says how many pods it still wants.
-  if (GroupNameOf(pod).empty() && AnnotationOf(pod, kRoleAnnotation).empty()) {
-    Remove(PodId(KeyOf(pod)));
-  } else {
-    Join(pod).succeeded.insert(PodId(KeyOf(pod)));
-  }
+void WorkloadBuilder::SetSucceeded(const workloads::PodInfo& pod) {
+  // A Job says how many pods it still wants, so only pod groups and sets need to remember this one.
+  if (pod.membership.pod_group.empty() && pod.membership.role.empty()) return Remove(PodId(pod.key));
+  Join(pod).succeeded.insert(PodId(pod.key));
 }
 
 void WorkloadBuilder::MarkPlaced(const std::string& pod) {

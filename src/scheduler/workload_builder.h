@@ -30,11 +30,11 @@ class WorkloadBuilder {
         jobs_stop_whole_(jobs_stop_whole) {}
 
   // A pod that does not say when it was created began to wait `now`. `held` keeps it from starting.
-  void SetWaiting(const Value& pod, Time now, std::optional<Wait> held = std::nullopt);
+  void SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held = std::nullopt);
   // A pod that runs or has succeeded still counts towards its gang being complete. One that is leaving does not, and
   // the rest of its gang waits until it has gone.
-  void SetPlaced(const Value& pod, manifest::PodSpec spec);
-  void SetSucceeded(const Value& pod);
+  void SetPlaced(workloads::PodInfo pod);
+  void SetSucceeded(const workloads::PodInfo& pod);
   void MarkPlaced(const std::string& pod);
   void Remove(const std::string& pod);
   // For when a profile or a class has changed.
@@ -72,8 +72,9 @@ class WorkloadBuilder {
     std::set<std::string> succeeded;
   };
 
-  Group& Join(const Value& pod);
-  Placed Describe(const Value& pod, manifest::PodSpec spec);
+  Group& Join(const workloads::PodInfo& pod);
+  // Takes the pod's spec out of it.
+  Placed Describe(workloads::PodInfo& pod);
   [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const;
   static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
   static void CheckComplete(const Group& group, Workload& workload);

@@ -35,7 +35,7 @@ class Planner {
         if (entry.held.empty()) {
           scheduler_.Observe(KeyOf(entry.pod), &entry.pod);
         } else {
-          scheduler_.Hold(entry.pod, {Reason::kHeld, entry.held});
+          scheduler_.Hold(workloads::PodInfo(entry.pod), {Reason::kHeld, entry.held});
         }
       }
     }

@@ -93,7 +93,7 @@ Strings LocalCluster::Dispatch(const store::Change& change) {
   if (change.key.kind == "GpuMachine") loops_->machines.Observe(change.key.name, change.object.get());
   loops_->suspects.Observe(change);
   if (auto held = change.key.kind == "Pod" && change.object ? loops_->suspects.WhyHeld(*change.object) : std::nullopt) {
-    loops_->scheduler.Hold(*change.object, std::move(*held));
+    loops_->scheduler.Hold(workloads::PodInfo(*change.object), std::move(*held));
     return {};
   }
   return loops_->scheduler.Observe(change.key, change.object.get());

@@ -6,6 +6,7 @@
 #include "model/node.h"
 #include "standalone/pod_edits.h"
 #include "workloads/lifecycle.h"
+#include "workloads/pod_info.h"
 
 namespace berth::standalone {
 namespace {
@@ -124,11 +125,9 @@ void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, cons
 
 bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workloads::OwnerSpec& spec) {
   if (!spec.suspended) return false;
-  Findings ignored;
   const Value pod = workloads::PodTemplate(job, spec);
-  return workloads::WhySuspended(workloads::SuspensionOf(pod), catalog, manifest::ReadPod(Field(pod, ignored)),
-                                 KeyOf(job).ns)
-      .has_value();
+  const workloads::PodInfo info(pod);
+  return workloads::WhySuspended(info.membership.suspension, catalog, info.spec, info.key.ns).has_value();
 }
 
 Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now) {

@@ -8,17 +8,6 @@ bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& p
          (resolved.demand.WantsGpus() && catalog.policy().FindLocalQueue(ns, "default") != nullptr);
 }
 
-void PassOnSuspension(const Value& owner, bool suspended, Value& pod) {
-  RemoveAnnotation(pod, kSuspendedAnnotation);
-  if (suspended) Annotate(pod, kSuspendedAnnotation, IsHeld(owner) ? "held" : "true");
-}
-
-Suspension SuspensionOf(const Value& pod) {
-  const std::string& value = AnnotationOf(pod, kSuspendedAnnotation);
-  if (value == "held") return Suspension::kHeld;
-  return value == "true" ? Suspension::kUntilQueued : Suspension::kNone;
-}
-
 std::optional<Wait> WhySuspended(Suspension suspension, const manifest::Catalog& catalog, const manifest::PodSpec& pod,
                                  const std::string& ns) {
   if (suspension == Suspension::kNone) return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include "manifest/catalog.h"
 #include "manifest/core/attempts.h"
+#include "workloads/membership.h"
 
 namespace berth::workloads {
 
@@ -15,10 +16,6 @@ inline bool IsHeld(const Value& owner) { return AnnotationOf(owner, kHoldAnnotat
 // queue does that only for GPUs, so that a Job which has nothing to do with berth can be paused.
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);
 
-enum class Suspension : std::uint8_t { kNone, kUntilQueued, kHeld };
-// A pod carries its owner's suspension in kSuspendedAnnotation.
-void PassOnSuspension(const Value& owner, bool suspended, Value& pod);
-Suspension SuspensionOf(const Value& pod);
 // Nothing if the pod may start despite it.
 std::optional<Wait> WhySuspended(Suspension suspension, const manifest::Catalog& catalog, const manifest::PodSpec& pod,
                                  const std::string& ns);

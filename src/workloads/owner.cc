@@ -90,7 +90,7 @@ OwnerSpec ReadOwner(const Field& owner) {
   return spec;
 }
 
-void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
+void InheritSettings(Value& pod, const Value& owner) {
   for (const char* key : kInheritedLabels) {
     const Value& label = owner["metadata"]["labels"][key];
     if (!label.is_null()) pod.At("metadata").At("labels").At(key) = label;
@@ -103,14 +103,22 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
   std::ranges::for_each(kInheritedAnnotations, pass_on);
   pass_on(kArrivalAnnotation);
   pass_on(kUserAnnotation);
-  RemoveAnnotation(pod, kGangAnnotation);
-  if (spec.gang) Annotate(pod, kGangAnnotation, "true");
-  PassOnSuspension(owner, spec.suspended, pod);
-  RemoveAnnotation(pod, kSinceAnnotation);
-  if (const std::string& created = owner["metadata"]["creationTimestamp"].text(); spec.gang && !created.empty())
-    Annotate(pod, kSinceAnnotation, created);
-  RemoveAnnotation(pod, kTimeLimitAnnotation);
-  if (spec.deadline_seconds) Annotate(pod, kTimeLimitAnnotation, std::to_string(*spec.deadline_seconds));
+}
+
+Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec) {
+  Membership membership{.owner = KeyOf(owner),
+                        .owner_uid = UidOf(owner),
+                        .pod_group = MembershipOf(pod).pod_group,
+                        .in_gang = spec.gang,
+                        .time_limit_seconds = spec.deadline_seconds.value_or(0)};
+  if (spec.gang) membership.gang_since = ParseTime(owner["metadata"]["creationTimestamp"].text());
+  if (spec.suspended) membership.suspension = IsHeld(owner) ? Suspension::kHeld : Suspension::kUntilQueued;
+  return membership;
+}
+
+void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec) {
+  InheritSettings(pod, owner);
+  RecordMembership(MembershipUnder(pod, owner, spec), pod);
 }
 
 Value PodFrom(const Value& source, const Value& owner) {

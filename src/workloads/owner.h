@@ -9,6 +9,7 @@
 
 #include "api/field.h"
 #include "api/object.h"
+#include "workloads/membership.h"
 
 namespace berth::workloads {
 
@@ -36,8 +37,10 @@ inline constexpr std::array kInheritedLabels{kQueueLabel, kPriorityClassLabel};
 inline constexpr std::array kInheritedAnnotations{
     kProfileAnnotation, kProfileNamespaceAnnotation, kGpuMemoryAnnotation, kGpuFractionAnnotation,
     kGpuLinkAnnotation, kIsolationAnnotation,        kRdmaAnnotation,      kCheckpointAnnotation};
-// Gives a pod the owner's queue, priority, profile and card annotations, and its gang, suspension and time limit.
-// A gang's pods have waited since it was created, however often it was evicted.
+// Gives a pod the owner's queue, priority, profile and GPU annotations.
+void InheritSettings(Value& pod, const Value& owner);
+Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec);
+// For a pod that berth makes: inherits the settings, and records the membership.
 void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
 
 struct Progress {

@@ -111,20 +111,29 @@ std::string PlaceInSet(const Value& pod, const SetSpec& spec) {
                      role == "launcher" ? 0 : RankOf(pod));
 }
 
-void JoinSet(Value& pod, const Value& set, const SetSpec& spec) {
+void InheritFromSet(Value& pod, const Value& set, const SetSpec& spec) {
+  InheritSettings(pod, set);
+  if (const ReplicaRole* role = RoleOf(pod, spec)) spec.integration->AddDefaults(pod, *role);
+}
+
+Membership MembershipInSet(const Value& pod, const Value& set, const SetSpec& spec) {
   const ReplicaRole* role = RoleOf(pod, spec);
   const bool is_spare = role != nullptr && !role->launches && spec.least > 0 && RankOf(pod) >= spec.least;
   const bool in_gang = role != nullptr && role->in_gang && !is_spare && IndexOf(pod).value_or(0) < role->pods;
-  Inherit(pod, set, {.suspended = spec.suspended, .gang = in_gang});
+  Membership membership = MembershipUnder(pod, set, {.suspended = spec.suspended, .gang = in_gang});
+  if (!in_gang) return membership;
+  membership.role = spec.roles_alike ? "all" : role->name;
+  membership.gang_part = LabelOf(pod, spec.integration->group_label) + "/" + role->stage;
+  membership.gang_size = spec.SizeOfGang(role->stage);
+  return membership;
+}
+
+void JoinSet(Value& pod, const Value& set, const SetSpec& spec) {
+  InheritFromSet(pod, set, spec);
+  RecordMembership(MembershipInSet(pod, set, spec), pod);
   const ObjectKey key = KeyOf(set);
   pod.At("metadata").At("ownerReferences") =
       Value::List({Value::Map({{"kind", key.kind}, {"name", key.name}, {"uid", UidOf(set)}})});
-  if (role == nullptr) return;
-  spec.integration->AddDefaults(pod, *role);
-  if (!in_gang) return;
-  Annotate(pod, kRoleAnnotation, spec.roles_alike ? "all" : role->name);
-  Annotate(pod, kGangPartAnnotation, LabelOf(pod, spec.integration->group_label) + "/" + role->stage);
-  Annotate(pod, kGangSizeAnnotation, std::to_string(spec.SizeOfGang(role->stage)));
 }
 
 std::vector<GangRole> RolesOf(const Value& set, const SetSpec& spec) {

@@ -41,7 +41,10 @@ std::int64_t RankOf(const Value& pod);
 // Tells apart the pods that a set has at one time, as far as its kind numbers them.
 std::string PlaceInSet(const Value& pod, const SetSpec& spec);
 
-// As Inherit(). It makes the set the pod's owner.
+// As InheritSettings(), with the defaults that the set's kind implies.
+void InheritFromSet(Value& pod, const Value& set, const SetSpec& spec);
+Membership MembershipInSet(const Value& pod, const Value& set, const SetSpec& spec);
+// For `plan`: as Inherit(), and makes the set the pod's owner.
 void JoinSet(Value& pod, const Value& set, const SetSpec& spec);
 
 // One for each role, with its pods in one group.

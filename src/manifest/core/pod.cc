@@ -78,7 +78,6 @@ std::uint32_t ReadUser(const Value& pod, const std::vector<Container>& container
 
 void ReadGroup(const Field& metadata, PodSpec& pod) {
   pod.group = metadata["labels"][kPodGroupLabel].Text(metadata["annotations"][kPodGroupLabel].Text());
-  pod.group_size = metadata["annotations"][kGangSizeAnnotation].value().AsInt();
   if (pod.group.empty()) return;
   pod.group_size = metadata["annotations"][kPodGroupSizeAnnotation].Required().Integer(1, kMaxReplicas).value_or(1);
 }
@@ -173,8 +172,6 @@ PodSpec ReadPod(const Field& pod) {
     if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
   }
   result.user = ReadUser(pod.value(), result.containers);
-  if (annotations[kGpuFaultsAnnotation])
-    result.suspect = UserKey(OwnerOf(pod.value()).value_or(KeyOf(pod.value())).Title() + "/" + KeyOf(pod.value()).ns);
   ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
   annotations[kRdmaAnnotation].CheckChoice("auto host none");
   if (const Field place = annotations[kCheckpointAnnotation]) {

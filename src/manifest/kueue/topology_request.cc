@@ -102,12 +102,11 @@ std::optional<TopologyRequest> ReadTopologyRequest(const Field& annotations) {
   const Field required = annotations["kueue.x-k8s.io/podset-required-topology"];
   const Field preferred = annotations["kueue.x-k8s.io/podset-preferred-topology"];
   const std::string group = annotations["kueue.x-k8s.io/podset-group-name"].Text();
-  TopologyRequest topology_request{
-      .pod_set_group = group.empty() ? annotations[kRoleAnnotation].Text() : "group " + group,
-      .level = ReadLevel(required ? required : preferred),
-      .required = static_cast<bool>(required),
-      .unconstrained = annotations["kueue.x-k8s.io/podset-unconstrained-topology"].Flag(),
-      .slices = ReadSlices(annotations)};
+  TopologyRequest topology_request{.pod_set_group = group.empty() ? "" : "group " + group,
+                                   .level = ReadLevel(required ? required : preferred),
+                                   .required = static_cast<bool>(required),
+                                   .unconstrained = annotations["kueue.x-k8s.io/podset-unconstrained-topology"].Flag(),
+                                   .slices = ReadSlices(annotations)};
   if ((required && preferred) || (topology_request.unconstrained && (required || preferred)))
     (preferred ? preferred : required)
         .Error("a pod has a required, a preferred or an unconstrained topology; keep one");

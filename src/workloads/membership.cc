@@ -1,0 +1,45 @@
+#include "workloads/membership.h"
+
+#include <algorithm>
+
+#include "model/quantity.h"
+
+namespace berth::workloads {
+
+Membership MembershipOf(const Value& pod) {
+  const Value& annotations = pod["metadata"]["annotations"];
+  const std::string& group = LabelOf(pod, kPodGroupLabel);
+  const std::string& suspended = annotations[kSuspendedAnnotation].text();
+  return {.owner = OwnerOf(pod),
+          .owner_uid = OwnerUidOf(pod),
+          .pod_group = group.empty() ? annotations[kPodGroupLabel].text() : group,
+          .in_gang = annotations[kGangAnnotation].IsTrue(),
+          .gang_size = ParseInt(annotations[kGangSizeAnnotation].text()),
+          .gang_part = annotations[kGangPartAnnotation].text(),
+          .role = annotations[kRoleAnnotation].text(),
+          .gang_since = ParseTime(annotations[kSinceAnnotation].text()),
+          .arrival = annotations[kArrivalAnnotation].AsInt(),
+          .time_limit_seconds = std::clamp<std::int64_t>(annotations[kTimeLimitAnnotation].AsInt(), 0, kMaxInt32),
+          .suspension = suspended == "held"   ? Suspension::kHeld
+                        : suspended == "true" ? Suspension::kUntilQueued
+                                              : Suspension::kNone,
+          .is_suspect = !annotations[kGpuFaultsAnnotation].is_null()};
+}
+
+void RecordMembership(const Membership& membership, Value& pod) {
+  const auto record = [&](const char* key, const std::string& value) {
+    RemoveAnnotation(pod, key);
+    if (!value.empty()) Annotate(pod, key, value);
+  };
+  record(kGangAnnotation, membership.in_gang ? "true" : "");
+  record(kSuspendedAnnotation, membership.suspension == Suspension::kHeld          ? "held"
+                               : membership.suspension == Suspension::kUntilQueued ? "true"
+                                                                                   : "");
+  record(kSinceAnnotation, membership.gang_since ? FormatTime(*membership.gang_since) : "");
+  record(kTimeLimitAnnotation, membership.time_limit_seconds > 0 ? std::to_string(membership.time_limit_seconds) : "");
+  record(kRoleAnnotation, membership.role);
+  record(kGangPartAnnotation, membership.gang_part);
+  record(kGangSizeAnnotation, membership.gang_size ? std::to_string(*membership.gang_size) : "");
+}
+
+}  // namespace berth::workloads
