@@ -24,11 +24,11 @@ namespace berth::agent {
 namespace {
 
 constexpr Seconds kLookEvery(1);
-constexpr Duration kLookSoon(250);  // While the driver is at work.
-constexpr Duration kFastPoll(20);   // While the kubelet is away.
+constexpr Duration kLookSoon(250);  // Sync interval while a driver operation is in progress.
+constexpr Duration kFastPoll(20);   // Poll interval while the kubelet is disconnected.
 constexpr Seconds kLastWrites(3);
-constexpr Seconds kRivalsAbsence(15);  // Longer than its pod takes to be replaced.
-// In a list of 4 MiB, which is the largest message of gRPC.
+constexpr Seconds kRivalsAbsence(15);  // Longer than another device plugin's pod takes to be replaced.
+// Devices per resource that fit in one device list, given gRPC's message limit of 4 MiB.
 constexpr size_t kMaxDevices = 60'000;
 
 class Agent {
@@ -41,37 +41,37 @@ class Agent {
     options_.cards.holder_of = [this](pid_t pid) { return ledger_.HolderOf(pid); };
   }
 
-  // Returns when to call it again at the latest.
+  // Returns the longest time to wait before the next call.
   Duration Step() {
     if (!allocate_handler_ && !FindCards()) return Seconds(10);
     if (!std::ranges::all_of(reflectors_, &kube::Reflector::ever_current)) return kLookEvery;
     if (!recovered_) return Recover();
     is_outdated_ |= std::exchange(is_upgrading_, IsDriverPaused()) && !is_upgrading_;
     if (is_outdated_) return {};
-    if (std::exchange(changed_, false) || Uptime() >= next_look_ || is_followed() != was_followed_ ||
+    if (std::exchange(changed_, false) || Uptime() >= next_look_ || is_watched() != was_followed_ ||
         bind_acks_.is_due())
       Sync();
-    if (!bind_acks_.is_asking()) publisher_.Step();  // Its answer will be worth a write.
+    if (!bind_acks_.is_asking()) publisher_.Step();  // Put off the write until the kubelet's reply can go into it.
     rdma_->Step();
     // The controller must know of the agent before it sees the GPUs on the Node.
     for (auto& [resource, plugin] : plugins_) {
       if (publisher_.has_published() || was_registered_) plugin.Step();
     }
-    was_registered_ |= is_followed();
-    return is_followed() || plugins_.empty() ? Duration(250) : kFastPoll;
+    was_registered_ |= is_watched();
+    return is_watched() || plugins_.empty() ? Duration(250) : kFastPoll;
   }
 
-  // Whether the driver has been replaced. A process cannot be sure to load its library anew.
+  // Whether the driver has been replaced. The agent then restarts, as it cannot reliably reload the driver's library.
   [[nodiscard]] bool is_outdated() const { return is_outdated_; }
 
   net::WebResponse Readings() {
-    if (!recovered_ || !rival_.empty()) return {503, "[]"};
-    // As far back as the last time that it was asked.
+    if (!recovered_ || !other_plugin_.empty()) return {503, "[]"};
+    // Sample the time since the previous request.
     const Duration period = std::clamp<Duration>(Uptime() - std::exchange(read_at_, Uptime()), Seconds(1), Seconds(60));
     return {200, ToJson(monitoring::WriteReadings(device_manager_->Sample(ledger_.GpuHolders(), period)))};
   }
 
-  // Also while it stands aside, since NVIDIA's stack has nothing like it.
+  // Serves terminal activity even while another device plugin has the node, since NVIDIA's stack has no equivalent.
   net::WebResponse LookAtTerminals() {
     if (!recovered_) return {503, "{}"};
     return {200,
@@ -88,10 +88,10 @@ class Agent {
       publisher_.Step();
       session_.loop().Turn(kFastPoll);
     }
-    // Pods that were told to come are still served.
+    // Keep serving Allocate calls for the pods whose binds the agent has acknowledged.
     for (const Duration until = Uptime() + kLastWrites; !bind_acks_.given().empty() && Uptime() < until;)
       session_.loop().Turn(kFastPoll);
-    if (rival_.empty()) device_manager_->Rest(ledger_.GpuHolders());
+    if (other_plugin_.empty()) device_manager_->Rest(ledger_.GpuHolders());
   }
 
  private:
@@ -140,7 +140,7 @@ class Agent {
     config_ = manifest::ReadGpuConfig(files_);
   }
 
-  // No card is changed before it is known who holds it.
+  // Rebuilds the ledger from the kubelet's assignments. No card is reconfigured before its holders are known.
   Duration Recover() {
     if (std::exchange(recovering_, true)) return kLookEvery;
     kubelet_.List([this](const Result<devices::PodDevices>& devices) {
@@ -161,9 +161,9 @@ class Agent {
     return kLookEvery;
   }
 
-  [[nodiscard]] bool is_followed() const {
+  [[nodiscard]] bool is_watched() const {
     return !plugins_.empty() &&
-           std::ranges::all_of(plugins_, [](const auto& entry) { return entry.second.is_followed(); });
+           std::ranges::all_of(plugins_, [](const auto& entry) { return entry.second.is_watched(); });
   }
 
   void SyncCards() {
@@ -187,8 +187,8 @@ class Agent {
   [[nodiscard]] std::string WhyUnready() {
     if (stopping_) return "berth's agent has stopped";
     if (is_upgrading_) return "the GPU Operator is replacing the driver, so berth's agent stands aside";
-    if (!rival_.empty())
-      return fmt::format("another device plugin ({}) serves the node, so berth's agent stands aside", rival_);
+    if (!other_plugin_.empty())
+      return fmt::format("another device plugin ({}) serves the node, so berth's agent stands aside", other_plugin_);
     if (const Result<bool> cdi =
             devices::UsesCdi(device_manager_->node().sharing.list_strategy) ? device_manager_->WriteCdiSpec() : true;
         !cdi)
@@ -197,51 +197,51 @@ class Agent {
       if (plugin.devices().size() > kMaxDevices)
         return fmt::format("the node has {} of {}, and a kubelet takes {} at most; lower the replicas",
                            plugin.devices().size(), resource, kMaxDevices);
-      if (!plugin.is_followed())
+      if (!plugin.is_watched())
         return "berth's agent is not registered with the kubelet" +
                (plugin.last_error().empty() ? "" : ": " + plugin.last_error());
     }
     return "";
   }
 
-  // The Operator's driver manager pauses each of its programs that is on, and fails while any other has the driver
-  // open.
+  // During a driver upgrade, the GPU Operator marks its enabled components as paused in the node's labels. The upgrade
+  // fails while any other process has the driver open.
   [[nodiscard]] bool IsDriverPaused() const {
     return std::ranges::any_of(publisher_.node_labels(), [](const auto& label) {
       return label.first.starts_with("nvidia.com/gpu.deploy.") && label.second.ends_with("paused-for-driver-upgrade");
     });
   }
 
-  // Its socket alone would not do: that goes with each restart, and while NVIDIA's MIG manager is at work.
-  [[nodiscard]] std::string FindRival() const {
+  // Names another device plugin on the node. Its socket alone vanishes on restarts and while NVIDIA's MIG manager runs.
+  [[nodiscard]] std::string FindOtherPluginPod() const {
     const Labels& labels = publisher_.node_labels();
     if (IsDriverPaused()) return "paused by the GPU Operator, for a new driver";
     const auto deployed = labels.find("nvidia.com/gpu.deploy.device-plugin");
     if (deployed != labels.end() && deployed->second.starts_with("paused-")) return "paused by the GPU Operator";
-    const std::string pod = ledger_.FindRival();
-    return pod.empty() ? devices::FindRivalPlugin(options_.kubelet) : pod;
+    const std::string pod = ledger_.FindOtherPluginPod();
+    return pod.empty() ? devices::FindOtherPlugin(options_.kubelet) : pod;
   }
 
   void Sync() {
     mps_terminator_.Step(ledger_, *device_manager_);
-    if (std::string rival = FindRival(); !rival.empty()) {
-      rival_ = std::move(rival);
-      device_manager_->StandAside(ledger_.GpuHolders(), "berth's agent stands aside");
+    if (std::string rival = FindOtherPluginPod(); !rival.empty()) {
+      other_plugin_ = std::move(rival);
+      device_manager_->ReleaseDriver(ledger_.GpuHolders(), "berth's agent stands aside");
       rival_seen_at_ = Uptime();
-    } else if (!rival_.empty() && Uptime() >= rival_seen_at_ + kRivalsAbsence) {
-      rival_.clear();
-      recovered_ = false;  // It has given out cards meanwhile.
+    } else if (!other_plugin_.empty() && Uptime() >= rival_seen_at_ + kRivalsAbsence) {
+      other_plugin_.clear();
+      recovered_ = false;  // The other device plugin has allocated cards meanwhile.
       return;
     }
-    if (rival_.empty()) {
+    if (other_plugin_.empty()) {
       SyncCards();
     } else {
       plugins_.clear();
     }
     next_look_ = Uptime() + (device_manager_->is_working() ? kLookSoon : kLookEvery);
-    if (was_followed_ && !is_followed()) ledger_.ForgetServed();
+    if (was_followed_ && !is_watched()) ledger_.ForgetServed();
     changed_ = false;
-    was_followed_ = is_followed();
+    was_followed_ = is_watched();
     AgentReport report{WhyUnready(), publisher_.gpu_node()["metadata"]["generation"].AsInt()};
     if (std::exchange(unready_, report.unready) != report.unready)
       LogInfo(unready_.empty() ? "ready" : "not ready: " + unready_);
@@ -260,10 +260,10 @@ class Agent {
       }
     }
     Value object = device_manager_->Describe();
-    object.At("status").Erase("allocatable");  // The Node has it.
+    object.At("status").Erase("allocatable");  // The Node object already reports this.
     WriteAgentReport(report, object);
-    publisher_.SetStatus(rival_.empty() || !publisher_.gpu_node().is_null() ? object["status"] : Value());
-    publisher_.SetLabels(rival_.empty() ? std::optional(device_manager_->node().labels) : std::nullopt);
+    publisher_.SetStatus(other_plugin_.empty() || !publisher_.gpu_node().is_null() ? object["status"] : Value());
+    publisher_.SetLabels(other_plugin_.empty() ? std::optional(device_manager_->node().labels) : std::nullopt);
   }
 
   AgentOptions options_;
@@ -282,7 +282,7 @@ class Agent {
   BindAcks bind_acks_{kubelet_, plugins_};
   std::list<kube::Reflector> reflectors_;
   StringMap refusals_;
-  std::string rival_;
+  std::string other_plugin_;
   std::string unready_ = "starting";
   std::string complaint_;
   bool recovered_ = false;

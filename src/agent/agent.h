@@ -11,14 +11,14 @@ namespace berth::agent {
 struct AgentOptions {
   kube::KubeConfig cluster;
   std::string node;
-  std::string ns;      // Of its ConfigMaps.
+  std::string ns;      // Namespace of the ConfigMaps that hold the GPU config.
   std::string values;  // The ConfigMap that has the GPU Operator's values under values.yaml; empty for none.
   std::string kubelet = "/var/lib/kubelet";
-  std::string listen;  // Where the monitor reads its cards; empty for nowhere.
+  std::string listen;  // Address on which GPU readings are served to the monitor; empty for none.
   devices::DeviceManagerOptions cards;
 };
 
-// Until SIGTERM or SIGINT, or until the GPU Operator has replaced the driver.
+// Runs until SIGTERM or SIGINT, or until the GPU Operator has replaced the driver.
 Status RunAgent(AgentOptions options);
 
 }  // namespace berth::agent

@@ -8,10 +8,10 @@
 namespace berth::agent {
 namespace {
 
-// Every later pod of the node waits meanwhile.
+// How long to try to identify a request's pod. The kubelet admits no other pod meanwhile.
 constexpr Seconds kPatience(10);
-constexpr int kLeastLooks = 5;  // The time can pass in one slow call of the driver.
-// After this, a pod that the kubelet had admitted before it lost its records may be the one.
+constexpr int kLeastLooks = 5;  // One slow driver call can use up the whole timeout.
+// After this delay, already admitted pods are candidates too: the kubelet may have lost its records.
 constexpr Seconds kRetryWindow(2);
 
 std::optional<size_t> NextContainer(const LedgerPod& pod, const std::string& resource,

@@ -1,6 +1,6 @@
-// Answers the kubelet's requests for devices. They name no pod. But the kubelet admits one pod at a time, and its list
-// of pod resources has that one and none that is still queued, so the request is for the first container there that
-// lacks the resource. Where that is not exactly one pod it looks again, and in the end refuses: it never guesses.
+// Answers the kubelet's device requests, which name no pod. The kubelet admits one pod at a time, and its pod-resources
+// list has that pod but none still queued, so a request is for the first listed container that lacks the resource.
+// Unless exactly one pod matches, the handler lists again, and finally refuses: it never guesses.
 #pragma once
 
 #include <functional>
@@ -37,7 +37,7 @@ class AllocateHandler {
   };
 
   Result<Asker> Identify(const Question& question, const devices::PodDevices& devices);
-  // Nothing while the driver is still making its cards ready.
+  // The encoded reply to the kubelet; nullopt while the driver is still preparing the pod's cards.
   Result<std::optional<std::string>> Serve(const Question& question, const Asker& asker);
 
   EventLoop& loop_;

@@ -1,5 +1,5 @@
-// Which arrivals the agent has told the controller to bind. It consents only once the kubelet has been seen to know
-// every device that it is offered, which also shows that the kubelet is alive.
+// Tracks which incoming pods the agent has told the controller it may bind. A bind is acknowledged only once the
+// kubelet lists every healthy device that the agent advertises, which also shows that the kubelet is alive.
 #pragma once
 
 #include <functional>
@@ -19,14 +19,14 @@ class BindAcks {
   // Both must outlive it.
   BindAcks(devices::PodResources& kubelet, const Plugins& plugins) : kubelet_(kubelet), plugins_(plugins) {}
 
-  // Fills `answers` and `preparing`. `is_ready` takes a ticket; see DeviceManager::IsReady(). A ticket that waits for
-  // the driver or the kubelet has no answer yet.
+  // Fills the report's `answers` and `preparing`. `is_ready` takes a ticket (the id of a bind request); see
+  // DeviceManager::IsReady(). A ticket that waits for the driver or the kubelet has no answer yet.
   void Answer(const Arrivals& arrivals, const std::function<Result<bool>(const std::string&)>& is_ready,
               AgentReport& report);
 
   [[nodiscard]] const std::set<std::string>& given() const { return given_; }
   [[nodiscard]] bool is_asking() const { return asking_; }
-  // Whether Answer() would now say or do more.
+  // Whether Answer() should be called again, to check with the kubelet for unanswered bind requests.
   [[nodiscard]] bool is_due() const { return has_unanswered_ && !asking_ && Uptime() >= next_question_; }
 
  private:

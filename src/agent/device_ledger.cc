@@ -13,7 +13,7 @@
 namespace berth::agent {
 namespace {
 
-constexpr int kShareTokens = 256;  // More than a kubelet takes pods.
+constexpr int kShareTokens = 256;  // More than a kubelet's maximum number of pods.
 
 engine::Footprint PrintOf(engine::Fleet& fleet, const Node& node, const std::vector<HeldCard>& cards) {
   return fleet.FootprintOf({.node = node.name, .cards = cards});
@@ -40,7 +40,7 @@ std::string WhyTaken(engine::Fleet& fleet, const Node& node, const std::vector<H
   return "";
 }
 
-// Each way in which the card can be asked for by a resource's name.
+// The devices that the card offers as named resources: the whole card, or each of its parts.
 std::vector<HeldCard> OffersOf(const Node& node, int card) {
   if (node.cards[card].plain()) return {{card, node.cards[card].uuid}};
   std::vector<HeldCard> offers;
@@ -67,7 +67,7 @@ std::optional<HeldCard> HoldingOfToken(const std::string& token, const std::stri
       if (Contains(TokensOf(node, offer), token)) return offer;
     }
   }
-  // It is from another set-up, perhaps of NVIDIA's plugin, so its card must wait for it.
+  // The id is from another GPU config, perhaps NVIDIA's plugin's, so the card is not reconfigured until the pod ends.
   auto held = device_manager.FindDevice(token.substr(0, token.find("::")));
   if (held && token.find("::") != std::string::npos) held->portion.replicas = kMaxSlotsPerCard;
   if (held && held->portion.is_part()) held->portion.resource = resource;
@@ -81,7 +81,7 @@ Strings TokensOf(const Node& node, const HeldCard& held) {
   if (!index) return {};
   const Card& card = node.cards[*index];
   const Portion& portion = held.portion;
-  // NVIDIA's own, where it has them, since dcgm-exporter finds a device's pod by them.
+  // Use the same device ids as NVIDIA's plugin where possible, since dcgm-exporter finds a device's pod by them.
   std::string name =
       portion.profile.empty() ? card.uuid : fmt::format("{}/{}@{}", card.uuid, portion.profile, portion.start);
   for (const MigInstance& instance : card.layout) {
@@ -166,7 +166,7 @@ std::vector<devices::GpuHolder> DeviceLedger::GpuHolders() const {
 
 std::string DeviceLedger::HolderOf(pid_t pid) const {
   std::string cgroups = ReadFile(fmt::format("/proc/{}/cgroup", pid)).value_or("");
-  std::ranges::replace(cgroups, '_', '-');  // As systemd spells a uid.
+  std::ranges::replace(cgroups, '_', '-');  // systemd writes a uid's dashes as underscores.
   const auto pod = std::ranges::find_if(
       pods_, [&](const auto& entry) { return cgroups.find("pod" + entry.second.uid) != std::string::npos; });
   return pod == pods_.end() ? "" : pod->second.uid;
@@ -193,7 +193,7 @@ void DeviceLedger::ForgetServed() {
   for (auto& [id, pod] : pods_) pod.served.clear();
 }
 
-std::string DeviceLedger::FindRival() const {
+std::string DeviceLedger::FindOtherPluginPod() const {
   const auto rival =
       std::ranges::find_if(pods_, [](const auto& entry) { return entry.second.is_rival && !entry.second.ended; });
   return rival == pods_.end() ? "" : rival->first;
@@ -213,7 +213,7 @@ Status DeviceLedger::Assign(LedgerPod& pod, const Node& node) {
       card.outside.clear();
     }
     Fill(placer.fleet, in_service, started);
-    // A new set-up that came after its bind waits for it.
+    // Skip cards whose config changed after the pod was bound: the new config waits for the pod to end.
     std::vector<HeldCard> cards = pod.cards;
     std::erase_if(cards, [&](const HeldCard& held) {
       const auto index = devices::IndexOfCard(node, held);
@@ -263,7 +263,7 @@ std::map<std::string, std::vector<devices::PluginDevice>> DeviceLedger::DeviceLi
   }
   for (int token = 0; token < kShareTokens; ++token)
     devices[kShareResource][std::to_string(token)] = {std::to_string(token)};
-  // A kubelet that starts anew fails a pod whose token it is not offered.
+  // Keep advertising the device ids in use: a restarted kubelet fails any pod whose id is missing.
   for (const auto& [id, pod] : pods_) {
     for (const auto& [resource, tokens] : pod.ended ? devices::DevicesByResource{} : pod.tokens) {
       for (const std::string& token : tokens)

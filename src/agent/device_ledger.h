@@ -21,7 +21,7 @@ struct LedgerPod {
   std::string uid;
   manifest::PodSpec spec;
   bool wants_shares = false;  // It asks the kubelet for kShareResource in place of nvidia.com/gpu.
-  bool admitted = false;      // As far as its status says.
+  bool admitted = false;      // The kubelet has admitted it, according to its status.
   bool ended = false;
   bool refused = false;
   bool is_rival = false;
@@ -29,7 +29,7 @@ struct LedgerPod {
   bool is_foreign_pod = true;         // berth's scheduler chose no cards for it.
   std::vector<HeldCard> cards;
   devices::DevicesByResource tokens;
-  std::map<std::string, size_t> served;  // By resource: its containers up to here have their devices.
+  std::map<std::string, size_t> served;  // By resource: index after the last container given devices.
 
   [[nodiscard]] bool holds() const { return !ended && !refused && !cards.empty(); }
 };
@@ -38,28 +38,28 @@ class DeviceLedger {
  public:
   // Takes the pod, or null once it is gone.
   void Observe(const ObjectKey& key, const Value* pod);
-  // After a start: takes the foreign pods that were last reported, and works out the others from the kubelet's tokens.
+  // After a restart, restores the cards of pods that berth did not place: from the last report, else from device ids.
   void Recover(const std::vector<PodOnCards>& foreign_pods, const devices::PodDevices& devices,
                const devices::DeviceManager& device_manager);
 
   // Null unless the node has the pod.
   LedgerPod* Find(const std::string& id);
   [[nodiscard]] const std::map<std::string, LedgerPod>& all() const { return pods_; }
-  // By uid, with the arrivals that were last accepted.
+  // The pods that hold cards, identified by uid, including the incoming pods that Expect() last accepted.
   [[nodiscard]] std::vector<devices::GpuHolder> GpuHolders() const;
   [[nodiscard]] std::string HolderOf(pid_t pid) const;
 
-  // Accepts the arrivals whose cards are free, in the order of their tickets. Returns why not, for each of the others.
-  // Those that were `promised` may be bound at any moment, and keep their cards whatever has changed.
+  // Reserves cards for the pods about to be bound, in ticket order, and returns the reason for each refusal. Tickets in
+  // `promised` are already acknowledged and may be bound at any moment, so they keep their cards whatever has changed.
   StringMap Expect(const Arrivals& arrivals, const std::set<std::string>& promised, const Node& node);
-  // A kubelet that was killed may ask again for what it was given.
+  // Forgets which containers were given devices, since a restarted kubelet may request them again.
   void ForgetServed();
   // The pod of NVIDIA's device plugin on this node, or "".
-  [[nodiscard]] std::string FindRival() const;
-  // Gives a foreign pod free cards; or makes sure that those of one of berth's pods are no other's.
+  [[nodiscard]] std::string FindOtherPluginPod() const;
+  // Picks free cards for a pod that berth did not place. For berth's own, checks that no other pod holds its cards.
   Status Assign(LedgerPod& pod, const Node& node);
 
-  // What to tell the kubelet, by resource.
+  // The device lists to advertise to the kubelet, by resource.
   [[nodiscard]] std::map<std::string, std::vector<devices::PluginDevice>> DeviceLists(const Node& node) const;
 
  private:
@@ -67,7 +67,7 @@ class DeviceLedger {
   std::vector<devices::GpuHolder> expected_;
 };
 
-// The tokens that stand for this holding: one for each replica.
+// The kubelet device ids for a held card or MIG instance: one for each replica.
 Strings TokensOf(const Node& node, const HeldCard& held);
 
 }  // namespace berth::agent

@@ -13,7 +13,7 @@ class MpsTerminator {
   void Step(const DeviceLedger& ledger, const devices::DeviceManager& device_manager);
 
  private:
-  std::set<std::pair<std::string, bool>> done_;  // A pod's uid, and whether that was before SIGKILL.
+  std::set<std::pair<std::string, bool>> done_;  // Handled pods: uid, and whether SIGKILL was imminent.
 };
 
 }  // namespace berth::agent

@@ -59,7 +59,7 @@ void Publisher::Step() {
       changes.At(label) = value;
   }
   if (changes.items().empty()) return;
-  // The watch brings the result.
+  // The reply is ignored: the Node watch delivers the new labels.
   Write(kube::Patching(kube::PathOf(ObjectKey{"Node", "", name_}),
                        Value::Map({{"metadata", Value::Map({{"labels", changes}})}})),
         [this](const Value& /*stored*/) { next_labelling_ = Uptime() + Duration(500); });

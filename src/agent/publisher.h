@@ -1,5 +1,5 @@
-// Writes what the agent knows: its GpuNode's status, and its Node's labels. Each write is of the whole, and is repeated
-// until it has landed.
+// Writes the agent's GpuNode status and its Node's labels. Each write carries the full desired state, and is retried
+// until it succeeds.
 #pragma once
 
 #include <functional>
@@ -21,12 +21,12 @@ class Publisher {
   void ObserveGpuNode(const Value* gpu_node);
 
   void SetStatus(Value status) { status_ = std::move(status); }
-  // Of the labels that berth may give, those that are not among these are removed. Nothing leaves all as they are.
+  // Sets the Node's GPU labels, and removes the other labels that berth manages. nullopt leaves all labels unchanged.
   void SetLabels(std::optional<Labels> labels) { wanted_labels_ = std::move(labels); }
   void Step();
 
   [[nodiscard]] const Labels& node_labels() const { return node_labels_; }
-  // Null unless it exists.
+  // The node's GpuNode; null if there is none.
   [[nodiscard]] const Value& gpu_node() const { return gpu_node_; }
   [[nodiscard]] bool has_published() const { return !published_.is_null(); }
   [[nodiscard]] bool is_up_to_date() const { return published_ == status_; }

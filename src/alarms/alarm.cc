@@ -12,7 +12,7 @@ Field Either(const Field& spec, const char* name, const char* other) {
   return spec[other];
 }
 
-// "PT30M", or "30m".
+// Reads a duration written as "PT30M" or "30m".
 std::optional<Duration> ReadPeriod(const Field& field) {
   if (!field) return std::nullopt;
   std::string text = Lower(field.value().text());

@@ -1,4 +1,4 @@
-// An Alarm, with the fields of OCI's.
+// The Alarm object, whose fields follow those of an OCI Monitoring alarm.
 #pragma once
 
 #include "alarms/mql.h"
@@ -11,8 +11,8 @@ struct Destination {
   enum class Form : std::uint8_t { kWebhook, kSlack, kAlertmanager, kOciTopic };
 
   Form form = Form::kWebhook;
-  std::string url;       // Or a topic's OCID.
-  std::string url_file;  // Both are read at each delivery.
+  std::string url;       // A URL, or the OCID of an OCI topic.
+  std::string url_file;  // This file and token_file are read at each delivery.
   std::string token_file;
 };
 inline constexpr std::array<std::string_view, 4> kDestinationForms{"webhook", "slack", "alertmanager", "oci"};
@@ -23,26 +23,26 @@ struct Alarm {
   std::string query_text;
   Query query;
   Duration pending{};
-  Duration repeat{};  // Zero for never.
+  Duration repeat{};  // Interval between repeat notifications; zero for never.
   std::string severity;
   std::string body;
   std::vector<Destination> destinations;
   bool enabled = true;
-  Time quiet_from;  // Between the two, no firing is told of.
+  Time quiet_from;  // No firing notification is sent from then until quiet_until.
   Time quiet_until;
-  std::string compartment;  // Both only for OCI.
+  std::string compartment;  // This and metric_compartment are only for export to OCI.
   std::string metric_compartment;
   std::string fault;
 
-  // What it has found holds only as long as this stays the same.
+  // The key of the alarm's state. It includes the query, so editing the query resets the state.
   [[nodiscard]] std::string id() const { return fmt::format("{}/{:x}", name, StableHash(FormatQuery(query))); }
 };
 
 Alarm ReadAlarm(const Field& object);
 void CheckAlarms(const Loaded& loaded, Findings& findings);
-// An address can be a secret, as Slack's is.
+// Redacts the destinations, since an address can be a secret, as a Slack webhook URL is.
 void HideDestinations(Value& alarm);
-// "PT30M"
+// Formats as ISO 8601, such as "PT30M".
 std::string FormatIsoDuration(Duration duration);
 
 }  // namespace berth::alarms

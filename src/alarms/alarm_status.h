@@ -1,30 +1,31 @@
-// How one alarm stands with one subject: OK, then pending while its condition has not held for long enough, then
-// firing. Missing data is a state of its own. It starts the pending time anew, and neither fires nor clears.
+// The state of one alarm for one subject (a job or node): OK, Pending until its condition has held long enough, then
+// Firing. Missing data is a state of its own: it restarts the pending time, and neither fires nor clears.
 #pragma once
 
 #include "alarms/alarm.h"
 
 namespace berth::alarms {
 
-// From the best to the worst.
+// Alarm states, ordered from best to worst.
 enum class AlarmState : std::uint8_t { kOk, kNoData, kPending, kFiring };
 inline constexpr std::array<std::string_view, 4> kAlarmStateNames{"OK", "NoData", "Pending", "Firing"};
 
-enum class Judgement : std::uint8_t { kNoData, kClear, kBreach };  // Of several streams, the highest counts.
+// The result of evaluating a query. Across several streams, the highest value wins.
+enum class Judgement : std::uint8_t { kNoData, kClear, kBreach };
 
 enum class NoticeType : std::uint8_t { kNone, kFiring, kRepeat, kCleared };
 
 struct AlarmStatus {
   AlarmState state = AlarmState::kOk;
-  bool is_told = false;  // Its destinations take it to be firing.
+  bool is_told = false;  // The destinations were notified that the alarm is firing.
   float value = NAN;
-  Time since;  // Since when its condition holds.
+  Time since;  // When the condition began to hold.
   Time told;
 
-  // Whether a restart must know of it.
+  // Whether this status must be persisted across a restart.
   [[nodiscard]] bool lasts() const { return is_told || state >= AlarmState::kPending; }
 
-  // `sampled` is where the period of the latest sample began.
+  // Updates the state and returns the notification to send. `sampled` is the start of the latest sample's period.
   NoticeType Advance(const Alarm& alarm, Judgement judgement, Time sampled, Time now) {
     if (judgement != Judgement::kBreach) {
       state = judgement == Judgement::kClear ? AlarmState::kOk : AlarmState::kNoData;

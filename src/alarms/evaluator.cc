@@ -11,7 +11,7 @@ std::string GroupNameOf(const std::vector<std::string_view>& grouping, const Dim
     const auto found = std::ranges::find(dimensions, name, &Dimensions::value_type::first);
     parts.push_back(fmt::format("{}={}", name, found == dimensions.end() ? "" : found->second));
   }
-  // Jobs of two namespaces may have one name.
+  // Jobs in different namespaces may have the same name.
   const auto ns = std::ranges::find(dimensions, "namespace", &Dimensions::value_type::first);
   const bool needs_namespace = std::ranges::count(grouping, "job") + std::ranges::count(grouping, "pod") > 0 &&
                                std::ranges::count(grouping, "namespace") == 0;
@@ -84,7 +84,7 @@ void AlarmEvaluator::Link(const std::string& id, const Subject& subject, Watched
   }
 }
 
-// Where some data is missing, what is known may still decide it.
+// Evaluates the query's && and || terms. If some data is missing, the other terms may still decide the result.
 template <class ValueOf>
 AlarmEvaluator::Finding AlarmEvaluator::Judge(const Query& query, std::uint8_t terms, ValueOf value_of) {
   Finding whole{Judgement::kClear};
@@ -138,7 +138,7 @@ void AlarmEvaluator::Look(const std::string& id, Watched& watched) {
         Join(**group++, alarm, *terms, values, id);
       } else if (std::optional<Finding>& worst = findings_[alarm]; !worst || worst->judgement != Judgement::kBreach) {
         const Finding finding = Judge(query, *terms, [&](size_t i) { return values[rules_[alarm].gauges[i]]; });
-        // The card that set it off may be the one whose data is missing.
+        // A firing alarm must not clear on partial data: the card that triggered it may be the one with no data.
         const bool is_in_doubt = worst && watched.statuses[alarm].is_told &&
                                  std::min(finding.judgement, worst->judgement) == Judgement::kNoData;
         worst = finding.judgement == Judgement::kBreach || !worst ? finding
@@ -176,7 +176,7 @@ void AlarmEvaluator::Advance(size_t alarm, AlarmStatus& alarm_status, Finding fi
   const AlarmStatus before = alarm_status;
   NoticeType notice = NoticeType::kNone;
   if (finding.judgement != Judgement::kNoData || !lenient_ || !alarm_status.lasts()) {
-    // A stream's first sample may be of its very first moment.
+    // A new stream's first sample may not cover a whole period, so its pending time starts now.
     notice = alarm_status.Advance(alarms_[alarm], finding.judgement, age > 1 ? now_ - period_ : now_, now_);
     alarm_status.value = finding.value;
   }
@@ -207,7 +207,7 @@ std::vector<AlarmChange> AlarmEvaluator::Round(const Subjects& subjects, Time no
   }
   drop_before(nullptr);
   for (size_t alarm = 0; alarm < alarms_.size(); ++alarm) JudgeGroups(alarm);
-  // At first, the streams of some may only be yet to come.
+  // Clears statuses whose subject is gone, except just after startup, when its streams may be yet to appear.
   for (auto& [key, alarm_status] : lenient ? decltype(loose_)() : std::exchange(loose_, {})) {
     const NoticeType notice = std::exchange(alarm_status.is_told, false) ? NoticeType::kCleared : NoticeType::kNone;
     alarm_status.state = AlarmState::kOk;

@@ -1,5 +1,5 @@
-// Evaluates all alarms over all subjects. An alarm stands apart with each subject, whose condition holds if that of any
-// of its streams does; or, if it has a grouping, with each group. Filters are matched only when a subject changes.
+// Evaluates all alarms over all subjects. An alarm has one status per subject, or per group if its query groups. A
+// subject breaches if any of its streams does. Filters are matched only when a subject changes.
 #pragma once
 
 #include "alarms/alarm_status.h"
@@ -8,9 +8,9 @@
 namespace berth::alarms {
 
 struct AlarmChange {
-  std::string alarm;    // Its id().
-  std::string subject;  // Or the group: "queue=training".
-  std::string about;    // The subject that all of it is, or "".
+  std::string alarm;    // Alarm::id().
+  std::string subject;  // The subject's id, or a group such as "queue=training".
+  std::string about;    // The one subject that all the streams belong to, or "".
   AlarmStatus alarm_status;
   NoticeType notice = NoticeType::kNone;
   bool is_gone = false;
@@ -20,27 +20,27 @@ struct AlarmTotals {
   static constexpr size_t kMaxNamed = 20;
 
   std::array<std::int64_t, kAlarmStateNames.size()> counts{};
-  std::vector<AlarmChange> named;  // The first that are firing, and the first that are pending.
+  std::vector<AlarmChange> named;  // The first kMaxNamed firing subjects, and as many pending ones.
 };
 
 class AlarmEvaluator {
  public:
   explicit AlarmEvaluator(Duration period) : period_(period), gauges_(period) {}
 
-  // Requires alarms without a fault. What was known of those that are gone ends with the next round.
+  // Requires valid alarms. The statuses of removed alarms are cleared in the next round.
   void SetAlarms(std::vector<Alarm> alarms);
-  // Before the first round.
+  // Restores a persisted status. Call before the first round.
   void Restore(const std::string& alarm, const std::string& subject, AlarmStatus alarm_status) {
     loose_[{alarm, subject}] = alarm_status;
   }
-  // Requires that every stream has had the sample of this moment. While `lenient`, missing data changes nothing.
-  // Returns the changes to standings that last.
+  // Requires that every stream has its current sample. While `lenient`, missing data changes no persisted status.
+  // Returns the status changes that must be persisted.
   std::vector<AlarmChange> Round(const Subjects& subjects, Time now, bool lenient);
-  // For a time in which nothing was watched, which must not count as pending. Returns as Round() does.
+  // Excludes a gap in monitoring from the time that alarms have been pending. Returns changes as Round() does.
   std::vector<AlarmChange> Skip(Duration gap);
 
   [[nodiscard]] const std::vector<Alarm>& alarms() const { return alarms_; }
-  // Of the last round, in the order of alarms().
+  // The last round's totals, in the order of alarms().
   [[nodiscard]] const std::vector<AlarmTotals>& totals() const { return totals_; }
 
  private:
@@ -50,7 +50,7 @@ class AlarmEvaluator {
   };
   struct Group {
     AlarmStatus alarm_status;
-    const std::string* about = nullptr;  // In this round; as is the rest.
+    const std::string* about = nullptr;  // A subject in the group. This and the fields below reset each round.
     bool is_mixed = false;
     std::array<float, Query::kMaxTerms> values{};
     std::array<int, Query::kMaxTerms> counts{};
@@ -64,9 +64,9 @@ class AlarmEvaluator {
   struct Watched {
     std::uint64_t version = 0;
     std::vector<const Series*> series;
-    std::vector<std::uint8_t> terms;    // By stream and alarm: as bits, those whose filters it passes.
-    std::vector<Group*> groups;         // For each of those that is not 0 and has a grouping.
-    std::vector<AlarmStatus> statuses;  // By alarm.
+    std::vector<std::uint8_t> terms;    // Per stream and alarm: a bitmask of the terms whose filters match.
+    std::vector<Group*> groups;         // One per nonzero entry of `terms` whose alarm groups.
+    std::vector<AlarmStatus> statuses;  // Indexed like alarms_.
   };
 
   void Link(const std::string& id, const Subject& subject, Watched& watched);
@@ -87,9 +87,9 @@ class AlarmEvaluator {
   std::vector<Rule> rules_;
   std::map<std::string, Watched> watched_;
   std::map<std::pair<std::string, std::string>, AlarmStatus>
-      loose_;  // Those that last, and have no place at the moment.
+      loose_;  // Persisted statuses not attached to a subject or group at the moment, by alarm id and subject.
   std::vector<AlarmTotals> totals_;
-  // Of the round under way.
+  // State of the round in progress.
   Time now_;
   bool lenient_ = false;
   std::vector<std::optional<Finding>> findings_;

@@ -1,4 +1,4 @@
-// Works out, for one stream at a time, every statistic that some alarm asks for. Each metric is gone through once.
+// Computes, for one stream at a time, every statistic that any alarm needs, in one pass per metric.
 #pragma once
 
 #include "alarms/mql.h"
@@ -9,9 +9,9 @@ class Gauges {
  public:
   explicit Gauges(Duration period) : period_(period) {}
 
-  // Gives the place of the term's value among those of Read(). Like terms share one.
+  // Registers a query term, and returns its index in the result of Read(). Equivalent terms share an index.
   size_t Want(const QueryTerm& term);
-  // NaN stands for missing data, which a stream also has once its last samples are missing. Valid until the next call.
+  // Returns the statistics, valid until the next call. NaN means no data, as when the latest samples are missing.
   const std::vector<float>& Read(const Series& series);
 
  private:
@@ -20,7 +20,7 @@ class Gauges {
     Tick window;
     Statistic statistic;
     double argument;
-    size_t place = 0;  // Of its window, among those of its metric.
+    size_t place = 0;  // Index of `window` among the metric's windows.
   };
 
   [[nodiscard]] float ValueOf(const Wanted& wanted, const Series& series) const;

@@ -73,7 +73,7 @@ class Parser {
     return word;
   }
 
-  // Gives its place among `names`. `slips` are what some articles write in their place.
+  // Reads a word and returns its index in `names`. `slips` maps wrong names seen in articles to the right ones.
   template <class Names>
   Result<size_t> Name(const char* what, const Names& names, const StringMap& slips) {
     std::string word = Word();

@@ -9,7 +9,7 @@
 
 namespace berth::alarms {
 
-// The first five are OCI's.
+// The dimensions that a query can filter or group by. The first five also exist in OCI.
 inline constexpr std::array<std::string_view, 14> kDimensionNames{"resourceId",
                                                                   "resourceDisplayName",
                                                                   "gpuId",
@@ -55,13 +55,13 @@ struct QueryTerm {
   Duration interval{};
   std::vector<QueryFilter> filters;
   Statistic statistic{};
-  double argument = 0;  // A percentile's part; or the seconds after which an absence is forgotten.
+  double argument = 0;  // The percentile as a fraction, or the seconds after which absent() stops reporting.
   Test test = Test::kEqual;
   float bound = 1;
   float upper_bound = 0;
-  bool begins_alternative = false;  // It comes after a ||, and not after a &&.
+  bool begins_alternative = false;  // The term follows a || rather than a &&.
 
-  // Requires a number.
+  // Whether `value` passes the comparison. It must not be NaN.
   [[nodiscard]] bool Holds(float value) const;
 };
 
@@ -69,12 +69,12 @@ struct Query {
   static constexpr size_t kMaxTerms = 8;
 
   std::vector<QueryTerm> terms;
-  std::optional<std::vector<std::string_view>> grouping;  // Empty for one group of all.
-  Strings warnings;                                       // On spellings that OCI would refuse.
+  std::optional<std::vector<std::string_view>> grouping;  // groupBy() dimensions; empty for one group of everything.
+  Strings warnings;                                       // About spellings that OCI would reject.
 };
 
 Result<Query> ParseQuery(std::string_view text);
-// As OCI spells it. Values go in as they are.
+// Formats the query in OCI's spelling. Filter values are not escaped.
 std::string FormatQuery(const Query& query);
 
 }  // namespace berth::alarms

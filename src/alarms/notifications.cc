@@ -7,7 +7,7 @@
 namespace berth::alarms {
 namespace {
 
-// "job/train of ada, in namespace default"
+// Names the subject, as in "job/train of ada, in namespace default".
 std::string Introduce(const Value& subject) {
   if (subject["job"].is_null()) return subject["name"].text();
   return fmt::format("{}{}, in namespace {}", subject["job"].text(),
@@ -58,7 +58,7 @@ Value ForWebhook(const Alarm& alarm, const Notice& notice, Time now) {
   return body;
 }
 
-// So that a name can mention nobody, and be no link.
+// Escapes Slack markup, so that a name cannot become a mention or a link.
 std::string EscapeForSlack(std::string text) {
   for (const auto& [sign, entity] : {std::pair('&', "&amp;"), {'<', "&lt;"}, {'>', "&gt;"}})
     text = Join(Split(text, sign), entity);
@@ -86,7 +86,7 @@ std::vector<Value> ForSlack(const Alarm& alarm, const std::vector<Notice>& notic
 }
 
 Value ForAlertmanager(const Alarm& alarm, const Notice& notice, Time now) {
-  constexpr std::chrono::hours kLife(1);  // So that a restart of berth resolves nothing.
+  constexpr std::chrono::hours kLife(1);  // Long enough that alerts do not expire while berth restarts.
   Value labels =
       Value::Map({{"alertname", alarm.name}, {"severity", Lower(alarm.severity)}, {"subject", notice.subject["name"]}});
   for (const auto& [label, key] :

@@ -9,14 +9,14 @@ struct Notice {
   NoticeType type = NoticeType::kFiring;
   AlarmStatus alarm_status;
   bool is_gone = false;
-  // {name}, and for a job {job, namespace, owner, queue, nodes, gpus, cost, simulated}.
+  // What the alarm is about: {name}, and for a job {job, namespace, owner, queue, nodes, gpus, cost, simulated}.
   Value subject;
-  std::string key;  // Tells its subject from all others.
+  std::string key;  // Uniquely identifies the subject.
 };
 
-// The bodies of the requests: one for each notice to a webhook, and fewer to the others.
+// The HTTP request bodies: one per notice for a webhook, and batched for Slack and Alertmanager.
 std::vector<Value> BodiesFor(const Alarm& alarm, Destination::Form form, const std::vector<Notice>& notices, Time now);
-// Alertmanager forgets an alert that it is not told of again.
+// How often firing alerts are resent to Alertmanager, which otherwise expires them.
 inline constexpr std::chrono::minutes kAlertRefresh(1);
 
 }  // namespace berth::alarms

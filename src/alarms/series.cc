@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint16_t kNone = 0xFFFF;
 
-// In tenths.
+// Accumulates a Digest from values in tenths of a unit.
 struct Tally {
   std::uint32_t sum = 0;
   std::uint32_t count = 0;
@@ -52,7 +52,7 @@ void Series::Ring::Push(const Row& row, size_t most) {
   next = (next + 1) % most;
 }
 
-// From the newest back, until `visit` says no.
+// Visits the samples from newest to oldest, until `visit` returns false.
 template <class Visit>
 void Series::Walk(Metric metric, bool coarse, Visit visit) const {
   const Ring& ring = coarse ? coarse_ : fine_;
@@ -110,7 +110,7 @@ void Series::Summarize(Metric metric, std::span<const Tick> windows, std::span<D
   };
   sweep({}, false);
   if (next == windows.size()) return;
-  Tally newest;  // What has not yet made a run.
+  Tally newest;  // The samples not yet averaged into a coarse row.
   Walk(metric, false, [&](std::uint16_t value, Tick age) {
     if (age < (last_ + 1) % kRun) newest.Add(value, age, 1);
     return age < kRun;

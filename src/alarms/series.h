@@ -1,5 +1,5 @@
-// The past of one card, or of a pod's part of one. Time is counted in ticks of the sampling period. It keeps the last
-// 360 samples, and the means of the last 288 runs of 30: an hour and a day, at the usual period. That is 8 KB.
+// The metric history of one card, or of a pod's share of one. A tick is one sampling period. A series keeps the last
+// 360 samples and the last 288 means of 30 samples: an hour and a day at the default period, in 8 KB.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ inline constexpr std::array<std::string_view, 6> kMetricNames{
     "GpuUtilization", "GpuMemoryUtilization", "GpuPowerDraw", "GpuTemperature", "Fault", "ReclaimWarning"};
 using Tick = std::int64_t;
 
-// Of the samples in a window.
+// Summary statistics of the samples in a window.
 struct Digest {
   float sum = 0;
   float count = 0;
@@ -24,7 +24,7 @@ struct Digest {
   float most = NAN;
   float first = NAN;
   float last = NAN;
-  float span = 0;  // In ticks, from the first to the last.
+  float span = 0;  // Ticks from the first sample to the last.
 };
 
 class Series {
@@ -32,15 +32,15 @@ class Series {
   static constexpr Tick kFine = 360;
   static constexpr Tick kRun = 30;
   static constexpr Tick kCoarse = 288;
-  using Sample = std::array<double, kMetricNames.size()>;  // Kept in tenths, up to 6,553.
+  using Sample = std::array<double, kMetricNames.size()>;  // One value per metric; stored in tenths, up to 6,553.
 
-  // A tick that is not later than the last is ignored.
+  // Appends a sample, unless its tick is not later than the last one.
   void Put(Tick tick, const Sample& sample);
-  // `windows` are in ticks back from the last, in rising order. Gives a digest for each.
+  // Fills one digest per window. `windows` are lengths in ticks back from the last sample, in ascending order.
   void Summarize(Metric metric, std::span<const Tick> windows, std::span<Digest> digests) const;
-  // The newest first, with NaN for those that are missing. Beyond kFine, each stands for kRun ticks.
+  // The window's values, newest first, NaN where missing. In a window over kFine, each is the mean of kRun ticks.
   [[nodiscard]] std::vector<float> Values(Metric metric, Tick window) const;
-  // The ticks since it had a value, or since it began.
+  // Ticks since the metric last had a value, or since the series began.
   [[nodiscard]] Tick SilenceOf(Metric metric) const { return last_ - heard_[static_cast<size_t>(metric)]; }
   [[nodiscard]] Tick age() const { return last_ - first_ + 1; }
 

@@ -1,5 +1,5 @@
-// What alarms look at. A subject is a job with a stream for each card of each of its pods, or a node with one for each
-// card that nobody holds.
+// What alarms are evaluated on. A subject is a job, with a metric stream for each card of each of its pods, or a node,
+// with a stream for each unallocated card.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace berth::alarms {
 
-// A name may come more than once: `queue` is both the LocalQueue and the ClusterQueue. The first is the one shown.
+// A stream's labels. A name may repeat: `queue` is both the ClusterQueue and the LocalQueue. The first is shown.
 using Dimensions = std::vector<std::pair<std::string_view, std::string>>;
 
 struct Stream {
@@ -18,7 +18,7 @@ struct Stream {
 };
 
 struct Subject {
-  std::uint64_t version = 0;  // Another whenever its streams or their dimensions change.
+  std::uint64_t version = 0;  // Changes whenever the streams or their dimensions do.
   std::map<std::string, Stream> streams;
 };
 using Subjects = std::map<std::string, Subject>;

@@ -22,7 +22,7 @@ struct PodOnCards {
   bool operator==(const PodOnCards&) const = default;
 };
 
-// By a ticket, which is new each time that the controller asks.
+// The pods about to be bound, keyed by a request ID ("ticket") that is new each time the controller asks.
 using Arrivals = std::map<std::string, PodOnCards>;
 Value WriteArrivals(const Arrivals& arrivals);
 Arrivals ReadArrivals(const Value& gpu_node);
@@ -36,14 +36,14 @@ struct OverusingPod {
 
 struct AgentReport {
   std::string unready;                   // Why the node takes no GPU pod; empty if it does.
-  std::int64_t generation = 0;           // Of the spec that it has read.
-  StringMap answers;                     // By ticket: why not yet, or "" for ready.
+  std::int64_t generation = 0;           // Generation of the GpuNode spec that the agent last read.
+  StringMap answers;                     // For each request ID: why the GPUs are not ready yet, or "" if they are.
   std::vector<PodOnCards> foreign_pods;  // Pods that hold cards which berth's scheduler did not choose.
   std::vector<OverusingPod> overuses;
-  Strings preparing;  // Tickets without an answer, since the driver is still at work for them.
+  Strings preparing;  // IDs of the requests not yet answered, since the driver is still preparing their GPUs.
 };
 void WriteAgentReport(const AgentReport& report, Value& gpu_node);
-// Nothing for the GpuNode of one server.
+// Returns nullopt if status.agent is missing, as in a standalone server's GpuNode.
 std::optional<AgentReport> ReadAgentReport(const Value& gpu_node);
 
 }  // namespace berth::inline api

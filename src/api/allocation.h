@@ -9,12 +9,12 @@
 
 namespace berth::inline api {
 
-// Also sets spec.nodeName, and berth.dev/gpus for people.
+// Writes the annotation. Also sets spec.nodeName, and the human-readable annotation berth.dev/gpus.
 void WriteAllocation(Value& pod, const Allocation& allocation);
 std::optional<Allocation> ReadAllocation(const Value& pod);
 bool HasAllocation(const Value& pod);
 
-// Its list "gpus".
+// Write and read the allocation's "gpus" list.
 Value WriteHeldCards(const std::vector<HeldCard>& cards);
 std::vector<HeldCard> ReadHeldCards(const Value& list);
 

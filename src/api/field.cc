@@ -97,7 +97,7 @@ std::string Field::Choice(std::string_view choices) const {
   if (HasWord(choices, text)) return text;
   if (!text.empty()) {
     const Strings words = Words(choices);
-    // "A100" is no slip for "V100" while there are "A100-40GB" and "A100-80GB".
+    // Don't treat "A100" as a typo for "V100" when "A100-40GB" and "A100-80GB" are among the choices.
     const bool is_stem =
         std::ranges::any_of(words, [&](const std::string& word) { return word.starts_with(text + "-"); });
     const std::string listed = "; use one of " + Join(words, ", ");
@@ -130,7 +130,7 @@ std::int64_t Field::Amount(std::string_view resource) const {
     Error(fmt::format("{}: {}", name_, quantity.error().message));
     return 0;
   }
-  // Kubernetes itself prints 1.2Gi as 1288490188800m, so a large amount in thousandths is no slip.
+  // Kubernetes itself prints 1.2Gi as 1288490188800m, so a large amount with the suffix m is not a typo.
   if (CountsBytes(resource) && text.ends_with('m') && quantity->units < Mebibytes(1).value) {
     Warn(fmt::format("{0}: {1}m means {1} thousandths of a byte; did you mean {1}M or {1}Mi?", name_,
                      text.substr(0, text.size() - 1)));

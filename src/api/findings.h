@@ -16,7 +16,7 @@ struct Finding {
   std::string file;
   Position position;
   Level level = Level::kError;
-  std::string message;  // What is wrong; how to mend it.
+  std::string message;  // Says what is wrong, then how to fix it.
 };
 
 // "FILE:LINE:COLUMN: error: message"
@@ -28,7 +28,7 @@ class Findings {
   void SetFile(std::string file) { file_ = std::move(file); }
   // A finding that is there already is not added again.
   void Add(Level level, Position position, std::string message);
-  // Adds those of a file of their own; or, with `within`, those of a text that stands there in the current file.
+  // Copies the findings of another file or, with `within`, of text embedded at that position in the current file.
   void Take(const Findings& other, std::optional<Position> within = std::nullopt);
 
   [[nodiscard]] bool has_error() const { return !first_error_.empty(); }
@@ -36,11 +36,11 @@ class Findings {
   [[nodiscard]] std::int64_t CountOf(Level level) const {
     return level == Level::kError ? errors_ : std::ssize(findings_) - errors_;
   }
-  // With the repeats, so that it tells whether some reading has found an error.
+  // Counts errors including duplicates, so a caller can compare before and after a read to see if it failed.
   [[nodiscard]] std::int64_t errors_reported() const { return errors_reported_; }
-  // By file, in the order in which the files had their first finding, and then by position.
+  // The findings sorted by file (in order of each file's first finding), then by position.
   [[nodiscard]] std::vector<Finding> Sorted() const;
-  // The first hundred as lines, errors before warnings if there are more, and then how many are left out.
+  // Formats up to 100 findings. If there are more, errors come first and a last line counts those left out.
   [[nodiscard]] Strings Lines() const;
 
  private:

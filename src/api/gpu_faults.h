@@ -10,33 +10,33 @@
 namespace berth::inline api {
 
 enum class FaultVerdict : std::uint8_t {
-  kFreeRetry,  // The first card.
-  kFailure,    // The second: its pods fail, which spends retries.
-  kFinal,      // The third: a Job fails, and any other owner's pods are held.
+  kFreeRetry,  // First card to fail under the workload: it is requeued at no cost.
+  kFailure,    // Second card: its pods fail, which spends retries.
+  kFinal,      // Third card: a Job fails, and any other owner's pods are held.
 };
 
 struct GpuFault {
   std::string gpu;  // See NameFailure().
   Time pod_started;
   Time now;
-  std::int64_t gpus_held = 1;  // By the whole workload.
+  std::int64_t gpus_held = 1;  // GPUs held by the whole workload.
 };
 
 class GpuFaultRecord {
  public:
   GpuFaultRecord() = default;
-  // Takes what Write() gave. Any other text is an empty record.
+  // Parses the output of Write(). Any other text gives an empty record.
   explicit GpuFaultRecord(const std::string& text);
   [[nodiscard]] std::string Write() const;
 
-  // A fault counts if its card is another, and its pod started after the last fault that counted: cards that fail
-  // together count once. All is forgotten after 1,000 GPU-hours, since a large job meets honest faults often.
+  // A fault counts only if its GPU is not yet recorded and its pod started after the last counted fault, so GPUs that
+  // fail together count once. The record resets after 1,000 GPU-hours, as large jobs often hit real hardware faults.
   FaultVerdict Note(const GpuFault& fault);
 
   [[nodiscard]] FaultVerdict verdict() const;
-  // Whether new pods of the workload are to have kGpuFaultsAnnotation, which keeps them from other such pods.
+  // Whether the workload's new pods get kGpuFaultsAnnotation, which keeps two such workloads off the same GPU.
   [[nodiscard]] bool IsRecent(Time now) const { return !gpus_.empty() && now - last_ < std::chrono::hours(24); }
-  // For a verdict other than kFreeRetry.
+  // A message saying that the workload likely caused the faults. Not for the verdict kFreeRetry.
   [[nodiscard]] std::string DescribeBlame() const;
   // Why the pods of an owner with the verdict kFinal wait.
   [[nodiscard]] std::string DescribeHold() const;

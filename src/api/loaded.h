@@ -12,14 +12,14 @@ namespace berth::inline api {
 
 struct Manifest {
   std::string file;
-  // It has a valid name, unless only generateName is given, and a namespace exactly if its kind has them.
+  // The object has a valid name (or only generateName), and has a namespace if and only if its kind is namespaced.
   Value object;
 };
 
 struct Loaded {
-  std::vector<Manifest> manifests;  // In file order. Of two with one key, the later takes the place of the earlier.
-  std::vector<Manifest> skipped;    // Of other kinds.
-  std::vector<Manifest> pipelines;  // Compiled ones, each as the spec of a PipelineRun.
+  std::vector<Manifest> manifests;  // In file order. A later object with the same key replaces the earlier one.
+  std::vector<Manifest> skipped;    // Objects of kinds that berth does not use.
+  std::vector<Manifest> pipelines;  // Compiled Kubeflow pipelines, each as the spec of a PipelineRun.
   bool parsed = true;               // Whether every file was valid YAML.
 };
 

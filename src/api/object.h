@@ -26,13 +26,13 @@ inline constexpr const char* kGangAnnotation = "berth.dev/gang";
 inline constexpr const char* kRdmaAnnotation = "berth.dev/rdma";
 inline constexpr const char* kCheckpointAnnotation = "berth.dev/checkpoint";
 
-// On what `berth run` makes. See workloads/torchrun_job.h; and workloads/suspension.h for the failures that are no
-// fault of the job.
+// Set on the Jobs that `berth run` creates. See workloads/torchrun_job.h, and workloads/suspension.h for failures that
+// do not count against the job.
 inline constexpr const char* kNodesAnnotation = "berth.dev/nodes";
 inline constexpr const char* kRanksLabel = "berth.dev/ranks-of";
 inline constexpr const char* kIgnoredFailuresAnnotation = "berth.dev/excused-failures";
 
-// Written by berth alone. A server drops them from what is applied to it.
+// Annotations that only berth writes. A standalone server strips them from applied objects.
 inline constexpr const char* kAllocationAnnotation = "berth.dev/allocation";
 inline constexpr const char* kGpusAnnotation = "berth.dev/gpus";
 inline constexpr const char* kArrivalAnnotation = "berth.dev/arrival";  // Lower numbers came earlier.
@@ -40,14 +40,14 @@ inline constexpr const char* kUserAnnotation = "berth.dev/user";        // "UID:
 inline constexpr const char* kSuspendedAnnotation = "berth.dev/suspended";
 inline constexpr const char* kTemplateAnnotation = "berth.dev/template-hash";
 inline constexpr const char* kSetLabelsAnnotation = "berth.dev/set-labels";  // The keys that `berth label` set.
-inline constexpr const char* kTimeLimitAnnotation = "berth.dev/time-limit";  // Its Job's, in seconds.
-inline constexpr const char* kGangSizeAnnotation = "berth.dev/gang-size";    // The pods that its Job should have.
-inline constexpr const char* kGangPartAnnotation = "berth.dev/gang-part";    // Which of its owner's gangs it is in.
-inline constexpr const char* kRoleAnnotation = "berth.dev/role";             // In a set; see workloads/sets.h.
-inline constexpr const char* kSinceAnnotation = "berth.dev/waiting-since";   // When its gang was created.
+inline constexpr const char* kTimeLimitAnnotation = "berth.dev/time-limit";  // The Job's time limit, in seconds.
+inline constexpr const char* kGangSizeAnnotation = "berth.dev/gang-size";    // Expected number of pods in the gang.
+inline constexpr const char* kGangPartAnnotation = "berth.dev/gang-part";    // Which of its owner's gangs has the pod.
+inline constexpr const char* kRoleAnnotation = "berth.dev/role";             // The pod's role; see workloads/sets.h.
+inline constexpr const char* kSinceAnnotation = "berth.dev/waiting-since";   // When the pod's gang was created.
 inline constexpr const char* kAttemptAnnotation = "berth.dev/attempt";
-// On Kubernetes: the profile that the webhook gave a pod; and on a Job, why berth has suspended it, how often it has
-// and why last, and the deadline that starts when it does.
+// Kubernetes only, in order. On a pod: the hardware profile that the webhook applied. On a Job: why berth suspended it,
+// its eviction count, the cause of the last eviction, and a deadline counted from when the Job starts running.
 inline constexpr const char* kAppliedProfileAnnotation = "berth.dev/applied-profile";
 inline constexpr const char* kPreemptedAnnotation = "berth.dev/preempted";
 inline constexpr const char* kEvictionsAnnotation = "berth.dev/evictions";
@@ -57,7 +57,7 @@ inline constexpr const char* kDeadlineAnnotation = "berth.dev/deadline-seconds";
 inline constexpr const char* kRequeuedAnnotation = "berth.dev/requeued-at";
 inline constexpr const char* kAttemptsAnnotation = "berth.dev/attempts";     // See manifest/core/attempts.h.
 inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // See api/gpu_faults.h.
-// On a stopped Notebook: why, as "Reason: message"; and the uid of a pod whose end was the cause.
+// On a stopped Notebook: why it stopped, as "Reason: message", and the UID of the pod whose exit stopped it.
 inline constexpr const char* kStopCauseAnnotation = "berth.dev/stopped";
 inline constexpr const char* kEndedPodAnnotation = "berth.dev/ended-pod";
 std::span<const char* const> ReservedAnnotations();
@@ -65,18 +65,18 @@ std::span<const char* const> ReservedAnnotations();
 // The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.
 inline constexpr const char* kBerth = "berth";
 
-// The condition of a pod that berth ends for reasons of its own, which is no failure of the pod; and its reason
-// when that is to make room, or to drain a queue.
+// kDisrupted is the condition on a pod that berth stops through no fault of the pod. kPreempted is that condition's
+// reason when the pod is stopped to make room or to drain a queue.
 inline constexpr const char* kDisrupted = "DisruptionTarget";
 inline constexpr const char* kPreempted = "Preempted";
-// Why a pod is ended that has kept using more than its share of a card. That is a failure of the pod.
+// The reason for stopping a pod that kept exceeding its share of GPU memory. This counts as a pod failure.
 inline constexpr const char* kGpuMemoryExceeded = "GpuMemoryExceeded";
 
 // The reason in PodScheduled for a pod that a new node would help, which is what autoscalers look for. Its message then
 // begins with berth's own reason and a colon.
 inline constexpr const char* kUnschedulable = "Unschedulable";
 
-// In the status of a Job, or of a pod without an owner: how often it was evicted, and how long it had run by then.
+// Status fields of a Job or an ownerless pod: its eviction count, and its total run time before the last eviction.
 inline constexpr const char* kEvictions = "evictions";
 inline constexpr const char* kSecondsRun = "accumulatedPastExecutionTimeSeconds";
 
@@ -112,11 +112,11 @@ void RemoveAnnotation(Value& object, std::string_view key);
 
 // The entry of status.conditions with this type; null if there is none.
 const Value& ConditionOf(const Value& object, std::string_view type);
-// The same, if its status is "True".
+// Like ConditionOf(), but returns nullptr unless the condition's status is "True".
 const Value* FindCondition(const Value& object, std::string_view type);
 void SetCondition(Value& object, std::string_view type, bool holds, std::string_view reason = "",
                   std::string_view message = "");
-// Whether a workload has ended for good; and whether that was with success.
+// Whether a workload has finished (succeeded or failed), and whether it succeeded.
 bool HasFinished(const Value& object);
 bool HasSucceeded(const Value& object);
 bool IsBeingDeleted(const Value& object);
@@ -124,9 +124,9 @@ bool IsBeingDeleted(const Value& object);
 bool IsLeaving(const Value& pod);
 bool IsEvicted(const Value& pod);
 
-// A pod without an owner runs again after each eviction. This names one run, counted from 0; by default, the latest.
+// The ID of one run of an ownerless pod, which reruns after each eviction. `run` counts from 0; default is the latest.
 std::string RunIdOf(const Value& pod, std::optional<std::int64_t> run = std::nullopt);
-// How often it has started.
+// How many times the pod has started.
 std::int64_t CountRuns(const Value& pod);
 
 }  // namespace berth::inline api

@@ -1,5 +1,5 @@
-// A PipelineRun holds a compiled pipeline and its parameters. It owns a PipelineStep for each container that it has
-// come to, and a step owns a Job for each try. docs/pipelines.md lists their fields.
+// A PipelineRun holds a compiled pipeline and its parameters. It owns a PipelineStep for each container task reached so
+// far, and a step owns a Job for each attempt. docs/pipelines.md lists their fields.
 #pragma once
 
 #include <algorithm>
@@ -10,19 +10,19 @@ namespace berth::inline api {
 
 inline constexpr const char* kRunKind = "PipelineRun";
 inline constexpr const char* kStepKind = "PipelineStep";
-// On steps, and on their Jobs and pods.
+// Labels on PipelineSteps, and on their Jobs and pods.
 inline constexpr const char* kRunLabel = "berth.dev/pipeline-run";
 inline constexpr const char* kStepLabel = "berth.dev/pipeline-step";
 inline constexpr const char* kStepContainer = "main";
 
 inline bool IsPipelineKind(std::string_view kind) { return kind == kRunKind || kind == kStepKind; }
 
-// How often it has been told to go on from its failed steps.
+// How many times the run has been asked to retry from its failed steps.
 inline std::int64_t RetriesOf(const Value& run) {
   return std::max(run["spec"]["retries"].AsInt(), run["status"]["retries"].AsInt());
 }
 
-// Whether it has ended, and has not been told to go on since.
+// Whether the run has finished and no retry has been requested since.
 inline bool IsOver(const Value& run) { return HasFinished(run) && run["status"]["retries"].AsInt() == RetriesOf(run); }
 
 inline Status CheckMayRetry(const Value& run) {
@@ -37,7 +37,7 @@ inline bool IsOutdated(const Value& step, std::int64_t retries) {
          (!HasSucceeded(step) || step["spec"]["afterFailure"].IsTrue());
 }
 
-// On Kubernetes: where steps mount the claim with the artifacts, and its name.
+// On Kubernetes: the mount path and the name of the PersistentVolumeClaim that holds a run's artifacts.
 inline constexpr const char* kArtifactsPath = "/artifacts";
 inline std::string ArtifactClaimOf(const Value& run) {
   return run["spec"]["volume"].is_null() ? "berth-artifacts" : run["spec"]["volume"].text();

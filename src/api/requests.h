@@ -23,9 +23,9 @@ struct Selection {
   bool server_only = false;  // Selects nothing on a cluster.
 };
 
-// What a job on one server inherits from the command that submits it.
+// What a job on a standalone server inherits from the command that submits it.
 struct CallerContext {
-  std::string folder;  // Empty if there is no such command, as for the dashboard.
+  std::string folder;  // The command's working directory. Empty if no command submits, as with the dashboard.
   StringMap environment;
   std::int64_t umask = 022;
 };
@@ -36,7 +36,7 @@ struct GetRequest {
   Selection selection;
 };
 
-// For a workload that waits: the changes that would start it now, and its likely start.
+// Asks which changes would start a pending workload now, and when it is likely to start.
 struct AdviseRequest {
   static constexpr std::string_view kOp = "advise";
   ObjectKey workload;
@@ -45,10 +45,10 @@ struct AdviseRequest {
 // The nodes, their GPUs and who holds them, and the queues.
 struct TopRequest {
   static constexpr std::string_view kOp = "top";
-  std::string ns;  // On a cluster, the namespace whose pods are named. Empty for all.
+  std::string ns;  // On a cluster, the reply names only this namespace's pods. Empty for all namespaces.
 };
 
-// What the GPUs do now.
+// Asks for the current GPU utilization.
 struct UseRequest {
   static constexpr std::string_view kOp = "use";
   std::string ns;
@@ -64,7 +64,7 @@ struct JobUseRequest {
   std::string job;  // As in "job/train".
 };
 
-// GPU-hours and their cost. On one server, only root gets those of other users.
+// Asks for GPU-hours and their cost. On a standalone server, only root sees other users' usage.
 struct UsageRequest {
   static constexpr std::string_view kOp = "usage";
   std::string ns;
@@ -72,7 +72,7 @@ struct UsageRequest {
   Duration since{};
 };
 
-// The next three are for one server only. This one replies with Prometheus' format as "text".
+// Replies with Prometheus metrics in "text". This and the next two requests work only on a standalone server.
 struct MetricsRequest {
   static constexpr std::string_view kOp = "metrics";
 };
@@ -83,12 +83,12 @@ struct ExportHistoryRequest {
   std::optional<Duration> last;
 };
 
-// The stored nodes and settings.
+// Exports the stored nodes and settings.
 struct ExportClusterRequest {
   static constexpr std::string_view kOp = "cluster";
 };
 
-// Checks every object before it stores any.
+// Applies manifest files. Every object is validated before any is stored.
 struct ApplyRequest {
   static constexpr std::string_view kOp = "apply";
   static constexpr bool kWrites = true;
@@ -111,7 +111,7 @@ struct DeleteRequest {
   static constexpr bool kWrites = true;
   std::vector<Selection> targets;
   bool force = false;
-  bool interrupt = false;  // On one server, the processes get SIGINT in place of SIGTERM.
+  bool interrupt = false;  // On a standalone server, sends the processes SIGINT instead of SIGTERM.
 };
 
 struct LabelRequest {
@@ -139,14 +139,14 @@ struct RetryPipelineRequest {
   CallerContext caller;
 };
 
-// The text of the form for new notebooks, and what a notebook of each profile would find free.
+// Asks for the config of the new-notebook form, and for the free capacity for each hardware profile.
 struct OfferNotebooksRequest {
   static constexpr std::string_view kOp = "offerNotebooks";
   std::string ns;
   Strings profiles;
 };
 
-// Replies with "warnings".
+// Creates a Notebook. Replies with "warnings".
 struct SubmitNotebookRequest {
   static constexpr std::string_view kOp = "submitNotebook";
   static constexpr bool kWrites = true;
@@ -162,15 +162,15 @@ struct SwitchNotebookRequest {
   std::string ns;
   std::string name;
   bool stop = false;
-  std::string path;  // On one server, a new PATH for a notebook that could not start.
+  std::string path;  // On a standalone server, a new PATH for a notebook that could not start.
 };
 
-// Removes a notebook's folder or claim, unless a notebook still has it. "removed" says whether there was one.
+// Removes a notebook's workspace folder or PVC, unless a notebook still uses it. "removed" says whether one existed.
 struct RemoveWorkspaceRequest {
   static constexpr std::string_view kOp = "removeWorkspace";
   std::string ns;
   std::string claim;
-  std::string owner;  // On one server, "UID:GID" of the user whose folder it is. Empty for the caller.
+  std::string owner;  // On a standalone server, "UID:GID" of the folder's owner. Empty for the caller.
 };
 
 using Request =
@@ -179,14 +179,14 @@ using Request =
                  LabelRequest, SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest,
                  SubmitNotebookRequest, SwitchNotebookRequest, RemoveWorkspaceRequest>;
 
-// The requests below need the socket itself: they wait on it, pass descriptors over it, or rest on its peer's uid.
+// The requests below need the Unix socket itself: they block on it, pass file descriptors, or rely on the peer's UID.
 
-// Replies with the "object", null once it is gone, and its "pods", or a run's steps in their place. The first reply
-// comes at once, and each later one when something has changed or `patience` is over.
+// Replies with the "object" (null once deleted) and its "pods" (for a PipelineRun, its steps). The first reply comes at
+// once, and each later one after a change or when the timeout `patience` expires.
 struct WatchRequest {
   static constexpr std::string_view kOp = "watch";
   ObjectKey key;
-  std::string uid;  // Empty for the object that has this key now.
+  std::string uid;  // Empty to watch whichever object has this key now.
   bool pods = false;
   Duration patience{};
 };
@@ -199,7 +199,7 @@ struct LogRequest {
   std::int64_t run = 0;
 };
 
-// Comes with three descriptors, and replies with "exitCode" when the command has ended.
+// Runs a command in a container. Carries stdin, stdout and stderr as descriptors; replies with "exitCode" at the end.
 struct ExecRequest {
   static constexpr std::string_view kOp = "exec";
   std::string ns;
@@ -227,16 +227,16 @@ struct SignInRequest {
 
 using SocketRequest = std::variant<Request, WatchRequest, LogRequest, ExecRequest, ReachNotebookRequest, SignInRequest>;
 
-// Kubernetes passes a webhook's warnings on as plain text. berth's begin with kWebhookPrefix, and those that only
-// inform go on with kNotePrefix.
+// Kubernetes passes a webhook's warnings on as plain text. berth's warnings begin with kWebhookPrefix, followed by
+// kNotePrefix if they are only informational.
 inline constexpr std::string_view kWebhookPrefix = "berth: ";
 inline constexpr std::string_view kNotePrefix = "note: ";
 
-// How the reply to a change names an object, and the key in such an entry.
+// EntryOf() gives an object's key and UID as listed in the reply to a write. KeyIn() reads the key back.
 Value EntryOf(const Value& object);
 ObjectKey KeyIn(const Value& entry);
 
-// A request as JSON: "op", and a member for each field. The fields of a struct within it stand beside its own.
+// A request as JSON: "op", and a member for each field. Fields of nested structs are flattened into the top level.
 Value WriteRequest(const SocketRequest& request);
 Result<SocketRequest> ReadRequest(const Value& json);
 

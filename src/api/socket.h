@@ -12,13 +12,13 @@ inline constexpr const char* kSocketName = "berth.sock";
 inline constexpr const char* kStoreFile = "/berth.db";
 inline constexpr const char* kSimulatedToolsFolder = "/bin";
 inline constexpr const char* kRootStateFolder = "/var/lib/berth";
-// Of one request, which for `apply` holds all its files.
+// Size limit of one request, which for `apply` holds all the files.
 inline constexpr size_t kMaxRequestBytes = 96 * kMebibyte;
 
-// A simulation has a folder of its own, so that its queues never govern real cards.
+// A simulated server has its own state folder, so that its queues never control real GPUs.
 std::string DefaultStateFolder(bool simulated);
 
-// The reply to a request that is refused, and the error in such a reply.
+// WriteError() builds the reply to a refused request. ReadError() extracts the error from such a reply.
 Value WriteError(const Error& error);
 std::optional<Error> ReadError(const Value& reply);
 

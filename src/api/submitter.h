@@ -1,4 +1,4 @@
-// Whose a workload is on one server.
+// Which user submitted a workload to a standalone server.
 #pragma once
 
 #include "api/object.h"
@@ -6,7 +6,7 @@
 
 namespace berth::inline api {
 
-// Root, for one that does not say.
+// Returns root if the workload has no user annotation.
 inline User SubmittingUserOf(const Value& workload) {
   return ParseUser(AnnotationOf(workload, kUserAnnotation)).value_or(User{});
 }

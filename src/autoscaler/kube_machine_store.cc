@@ -18,7 +18,7 @@ std::string PathOfRecord(const manifest::GpuMachine& machine) {
 }  // namespace
 
 Status KubeMachineStore::Change(kube::ApiCall call) {
-  const kube::ApiReply reply = outside_.Kube(std::move(call), "");
+  const kube::ApiReply reply = io_.Kube(std::move(call), "");
   if (reply.ok() || reply.status == 404) return {};
   return Fail("{}", reply.error);
 }
@@ -26,18 +26,17 @@ Status KubeMachineStore::Change(kube::ApiCall call) {
 Status KubeMachineStore::Save(const manifest::GpuMachine& machine) {
   Value record = manifest::WriteGpuMachine(machine);
   kube::ApiReply reply =
-      outside_.Kube(kube::Patching(PathOfRecord(machine), Value::Map({{"status", record["status"]}})), "");
+      io_.Kube(kube::Patching(PathOfRecord(machine), Value::Map({{"status", record["status"]}})), "");
   record.At("metadata").At("finalizers").Append(kFinalizer);
-  if (reply.status == 404)
-    reply = outside_.Kube(kube::Writing("POST", kube::PathOf(ObjectKey{"GpuMachine"}), record), "");
+  if (reply.status == 404) reply = io_.Kube(kube::Writing("POST", kube::PathOf(ObjectKey{"GpuMachine"}), record), "");
   if (!reply.ok()) return Fail("cannot store its record: {}", reply.error);
   return {};
 }
 
 Status KubeMachineStore::Forget(const manifest::GpuMachine& machine, const Strings& nodes) {
-  // One may have joined too late to be heard of.
+  // Also finds nodes by label, since one may have joined too recently to be in `nodes`.
   const std::string selector = net::EscapeForUrl(fmt::format("{}={}", kMachineLabel, machine.name));
-  const Value labelled = BERTH_TRY(outside_.Kube({.path = "/api/v1/nodes?labelSelector=" + selector}, "").Parsed());
+  const Value labelled = BERTH_TRY(io_.Kube({.path = "/api/v1/nodes?labelSelector=" + selector}, "").Parsed());
   std::set<std::string> all(nodes.begin(), nodes.end());
   for (const Value& node : machine.id.empty() ? std::vector<Value>{} : labelled["items"].items())
     all.insert(KeyOf(node).name);
@@ -50,7 +49,7 @@ Status KubeMachineStore::Forget(const manifest::GpuMachine& machine, const Strin
 
 Status KubeMachineStore::SyncNodeMetadata(const manifest::GpuMachine& machine, const std::string& node, bool cordoned) {
   const std::string path = kube::PathOf(ObjectKey{"Node", "", node});
-  const kube::ApiReply reply = outside_.Kube({.path = path}, "");
+  const kube::ApiReply reply = io_.Kube({.path = path}, "");
   if (reply.status == 404) return {};
   const Value object = BERTH_TRY(reply.Parsed());
   Value patch;
@@ -79,7 +78,7 @@ Status KubeMachineStore::SyncNodeMetadata(const manifest::GpuMachine& machine, c
 
 Result<std::string> KubeMachineStore::FindBlockingPod(const std::string& node, bool lost) {
   const Value list = BERTH_TRY(
-      outside_.Kube({.path = "/api/v1/pods?fieldSelector=" + net::EscapeForUrl("spec.nodeName=" + node)}, "").Parsed());
+      io_.Kube({.path = "/api/v1/pods?fieldSelector=" + net::EscapeForUrl("spec.nodeName=" + node)}, "").Parsed());
   if (!list["items"].is_list()) return Fail("the list of its node's pods is broken");
   for (const Value& pod : list["items"].items()) {
     if (manifest::KeepsNode(pod) && !(lost && IsBeingDeleted(pod))) return KeyOf(pod).name;

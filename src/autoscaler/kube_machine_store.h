@@ -1,4 +1,4 @@
-// GpuMachines and Nodes in a cluster.
+// The MachineStore that reads and writes GpuMachines and Nodes through the Kubernetes API.
 #pragma once
 
 #include "autoscaler/work_queue.h"
@@ -7,8 +7,8 @@ namespace berth::autoscaler {
 
 class KubeMachineStore final : public MachineStore {
  public:
-  // It must outlive the depot.
-  explicit KubeMachineStore(cloud::Outside& outside) : outside_(outside) {}
+  // `io` must outlive this store.
+  explicit KubeMachineStore(cloud::CloudIo& io) : io_(io) {}
 
   Status Save(const manifest::GpuMachine& machine) override;
   Status Forget(const manifest::GpuMachine& machine, const Strings& nodes) override;
@@ -16,10 +16,10 @@ class KubeMachineStore final : public MachineStore {
   Result<std::string> FindBlockingPod(const std::string& node, bool lost) override;
 
  private:
-  // What is not there needs no change.
+  // Makes the API call. An object that is not found counts as success.
   Status Change(kube::ApiCall call);
 
-  cloud::Outside& outside_;
+  cloud::CloudIo& io_;
 };
 
 }  // namespace berth::autoscaler

@@ -10,9 +10,7 @@ namespace {
 using enum manifest::GpuMachine::Phase;
 using enum manifest::GpuMachine::Fate;
 
-// In polls.
-constexpr int kFirstBackoff = 12;
-constexpr int kLongestBackoff = 360;
+// In multiples of Options::poll.
 constexpr int kNodeMayReturn = 24;
 
 bool OffersGpus(const Node& node) {
@@ -42,7 +40,7 @@ MachineLoop::Worker& MachineLoop::WorkerOf(const std::shared_ptr<const manifest:
 void MachineLoop::Add(manifest::GpuMachine machine, MachineState tracked) {
   tracked_[machine.name] = std::move(tracked);
   scheduler_.RefreshNodes(inventory_.SetMachine(std::move(machine)));
-  has_news_ = true;
+  changed_ = true;
   wake_ = now_;
 }
 
@@ -52,7 +50,7 @@ void MachineLoop::Edit(const std::string& name, const std::function<void(manifes
   const manifest::GpuMachine& old = inventory_.machines().at(name);
   if (machine == old) return;
   MachineState& tracked = tracked_.at(name);
-  tracked.unsaved = has_news_ = true;
+  tracked.unsaved = changed_ = true;
   if (machine.phase != old.phase) {
     wake_ = now_;
     if (machine.phase != kCordoned) tracked.not_before = now_;
@@ -61,7 +59,7 @@ void MachineLoop::Edit(const std::string& name, const std::function<void(manifes
   scheduler_.RefreshNodes(inventory_.SetMachine(std::move(machine)));
 }
 
-// So that a machine can still be given back when its group has new ones.
+// Copies a node group's new credentials to its machine, so that the machine can still be deleted.
 void MachineLoop::FollowCredentials(const std::string& name) {
   const manifest::NodeGroup& own = *inventory_.machines().at(name).group;
   const auto found = inventory_.groups().find(own.name);
@@ -163,14 +161,13 @@ MachineLoop::NodeSummary MachineLoop::SummarizeNodes(const manifest::GpuMachine&
 void MachineLoop::BackOff(const manifest::GpuMachine& machine, const std::string& what, const std::string& why,
                           std::int64_t spares) {
   ZoneBackoff& backoff = backoffs_[{machine.group->name, machine.domain}];
-  if (backoff.until <= now_)
-    backoff.until = now_ + options_.poll * std::min(kFirstBackoff << std::min(backoff.count++, 10), kLongestBackoff);
+  backoff.NoteFailure(now_, options_.poll);
   const std::string text =
       fmt::format("{}{} ({}), and is tried again at {}", what, machine.domain.empty() ? "" : " in " + machine.domain,
                   why, FormatTime(backoff.until));
   inventory_.SetObstacle(machine.group->name, machine.domain, text, backoff.spares = spares);
   options_.log(true, fmt::format("node group {} {}", machine.group->name, text));
-  has_news_ = true;
+  changed_ = true;
   HasCome(backoff.until);
 }
 
@@ -180,11 +177,11 @@ std::int64_t MachineLoop::CountSold(const manifest::GpuMachine& machine) const {
   });
 }
 
-// The rest of its batch is of no use without it.
+// Abandons a machine that cannot be created, and the rest of its batch, which is useless without it.
 void MachineLoop::GiveUp(const std::string& name, const cloud::CloudFault& fault) {
   const manifest::GpuMachine failed = inventory_.machines().at(name);
   const bool is_sold_out = fault.kind == cloud::CloudFault::Kind::kOutOfStock;
-  // Smaller jobs may have what it did get. Where every order is taken and fails later, that is not known.
+  // Orders up to the number already created stay allowed. That is unknown if the cloud accepts orders and fails later.
   BackOff(failed, is_sold_out ? "is out of stock" : "cannot buy", fault.message,
           is_sold_out && failed.id.empty() ? CountSold(failed) : 0);
   for (auto& [other, tracked] : tracked_) {
@@ -200,7 +197,7 @@ void MachineLoop::GiveUp(const std::string& name, const cloud::CloudFault& fault
 void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary& summary) {
   const bool is_wanted = inventory_.Stays(machine);
   const MachineState& tracked = tracked_.at(machine.name);
-  // After this phase a node's name no longer ties it to the machine.
+  // Waits until the nodes match the machine other than by node name, which only links them while it is Booting.
   manifest::GpuMachine nameless = machine;
   nameless.node.clear();
   if (inventory_.NodesOf(nameless) != summary.nodes) return;
@@ -258,7 +255,7 @@ void MachineLoop::ReviewReady(manifest::GpuMachine& machine, const NodeSummary& 
 
 void MachineLoop::Review(const std::string& name, const NodeSummary& summary) {
   Edit(name, [&](manifest::GpuMachine& machine) {
-    // To name a node that joins during the removal would say that it was found idle.
+    // A node that joins during removal is not recorded, since that would imply it was checked and found idle.
     if (machine.phase != kRemoving && !summary.nodes.empty() && !Contains(summary.nodes, machine.node))
       machine.node = summary.nodes.front();
     if (summary.noticed && !machine.notice) machine.notice = now_;
@@ -282,12 +279,12 @@ void MachineLoop::Step(Time now) {
     if (backoff.until == Time{} || !HasCome(backoff.until)) continue;
     backoff.until = {};
     inventory_.SetObstacle(key.first, key.second, "");
-    has_news_ = true;
+    changed_ = true;
   }
-  for (auto& [key, worker] : workers_) worker.in_use = worker.busy || worker.owes_survey;
+  for (auto& [key, worker] : workers_) worker.in_use = worker.busy || worker.listing_due;
   held_ = scheduler_.mutable_engine().HeldNodes();
   staying_.clear();
-  // What is to be saved comes first, and then what has waited longest.
+  // Machines with unsaved changes come first, then those that have been due longest.
   std::vector<std::tuple<bool, Time, std::string>> order;
   for (const auto& [name, machine] : inventory_.machines()) {
     staying_[machine.group->name] += inventory_.Stays(machine) ? 1 : 0;

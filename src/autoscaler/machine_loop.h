@@ -1,12 +1,13 @@
-// Takes each machine from the engine's purchase to its end.
+// Manages each cloud machine from the engine's decision to buy it until it is deleted.
 //
-// A machine is Booting, Ready, Cordoned and then Removing; only from Cordoned is there a way back. Its record is stored
-// before each call to the cloud that rests on it, and is dropped only when the cloud has said that nothing is left, or
-// has long shown nothing. It is removed only when no pod keeps its node, or when the cloud has ended it already. A
-// machine that has the cluster's tag and no record is given one.
+// A machine is Booting, Ready, Cordoned and then Removing; only Cordoned can go back. Its record (a GpuMachine) is
+// saved before each cloud call that depends on it, and deleted only when the cloud confirms that nothing is left, or
+// has long shown nothing. A machine is removed only when no pod blocks its node's scale-down, or the cloud has already
+// terminated it. A machine with the cluster's tag and no record is adopted.
 #pragma once
 
 #include "autoscaler/work_queue.h"
+#include "autoscaler/zone_backoff.h"
 #include "scheduler/scheduler.h"
 
 namespace berth::autoscaler {
@@ -14,73 +15,69 @@ namespace berth::autoscaler {
 class MachineLoop {
  public:
   struct Options {
-    Duration poll = Seconds(5);  // Of a machine that is changing. All other pauses are multiples of it.
-    bool simulated = false;      // Nobody else places pods, and no machine can lack a record.
+    Duration poll = Seconds(5);  // Poll interval of a changing machine. All other delays scale with it.
+    bool simulated = false;      // No other scheduler places pods, and every machine has a record.
     std::function<void(bool is_trouble, const std::string&)> log = [](bool, const std::string&) {};
-    // Told of each machine that had an id, as its record is dropped.
+    // Called when the record of a machine that had a cloud id is deleted.
     std::function<void(const manifest::GpuMachine&)> on_gone = [](const manifest::GpuMachine&) {};
   };
 
-  // Both must outlive it, and no task may end after it has.
+  // `scheduler` and `work_queue` must outlive the loop, and no task may complete after the loop is destroyed.
   MachineLoop(scheduler::Scheduler& scheduler, CloudWorkQueue& work_queue, Options options)
       : scheduler_(scheduler),
         inventory_(scheduler.inventory()),
         work_queue_(work_queue),
         options_(std::move(options)) {}
 
-  // Takes a GpuMachine, or null once it is gone. Of one that it knows, it takes only a deletion and a notice.
+  // Takes a GpuMachine, or null once it is gone. For a known machine, only a deletion or a preemption notice is read.
   void Observe(const std::string& name, const Value* record);
   void Order(const std::vector<Purchase>& purchases, Time now);
-  // Requires that the scheduler knows all nodes and pods, and this all records.
+  // Requires that the scheduler has observed all nodes and pods, and this loop all GpuMachines.
   void Step(Time now);
   [[nodiscard]] Time next_wake() const { return wake_; }
-  // Whether the engine has had news since the last call.
-  bool TakeNews() { return std::exchange(has_news_, false); }
+  // Whether machines or backoffs have changed since the last call, so that the engine should decide again.
+  bool TakeChanged() { return std::exchange(changed_, false); }
 
  private:
-  // What is known of a machine beside its record. A new leader does without it.
+  // In-memory state of a machine, beyond its GpuMachine. A new leader starts without it.
   struct MachineState {
     std::string worker;
-    std::shared_ptr<const manifest::NodeGroup> compared;  // The group whose credentials it has.
+    std::shared_ptr<const manifest::NodeGroup> compared;  // The group version last checked for new credentials.
     bool unsaved = false;
-    bool unordered = false;                          // It is certain that the cloud has nothing of it.
-    bool running = false;                            // The cloud says so.
-    bool removed = false;                            // And that it is gone.
-    bool deleting = false;                           // Its record is.
+    bool unordered = false;                          // The cloud certainly has no resources for it.
+    bool running = false;                            // The cloud reports it as running.
+    bool removed = false;                            // The machine is known to be gone.
+    bool deleting = false;                           // Its GpuMachine is being deleted.
     bool fresh = false;                              // No pod has used its GPUs yet.
-    std::optional<std::pair<Strings, bool>> synced;  // Its nodes, and whether they were cordoned.
+    std::optional<std::pair<Strings, bool>> synced;  // The nodes and cordon state last written.
     std::optional<Time> idle_since;
-    std::optional<Time> missing_since;  // Its node; or, while it is being removed, the machine itself.
+    std::optional<Time> missing_since;  // Since when its node is missing or, during removal, the machine itself.
     Time not_before;
     int failures = 0;
   };
-  struct Worker {
-    cloud::CloudAccount account;
-    bool busy = false;
-    bool in_use = false;
-    bool owes_survey = false;  // A removal may have left a machine under another name.
-    Time not_before;
-    Time survey_at;
-    int failures = 0;
-  };
-  struct ZoneBackoff {
-    Time until;
-    int count = 0;
-    std::int64_t spares = 0;
-  };
-  // A machine's nodes, as the engine has them.
+  // The state of a machine's nodes, as the engine sees them.
   struct NodeSummary {
     Strings nodes;
-    std::string blocking_pod;  // What keeps them.
+    std::string blocking_pod;  // A pod that the nodes must stay for.
     bool ready = false;
     bool lost = false;
     bool departing = false;
     bool noticed = false;
     bool kept = false;
-    bool has_work = false;  // On its GPUs.
+    bool has_work = false;  // Some of the nodes' GPUs are in use.
   };
 
-  // In machine_loop.cc: what is to become of a machine.
+  struct Worker {
+    cloud::CloudAccount account;
+    bool busy = false;
+    bool in_use = false;
+    bool listing_due = false;  // Instances must be listed again: a removal may have left a machine under another name.
+    Time not_before;
+    Time survey_at;
+    int failures = 0;
+  };
+
+  // In machine_loop.cc: deciding each machine's next phase.
   void Add(manifest::GpuMachine machine, MachineState tracked);
   void Edit(const std::string& name, const std::function<void(manifest::GpuMachine&)>& edit);
   [[nodiscard]] NodeSummary SummarizeNodes(const manifest::GpuMachine& machine) const;
@@ -91,19 +88,19 @@ class MachineLoop {
   void ReviewReady(manifest::GpuMachine& machine, const NodeSummary& summary);
   void BackOff(const manifest::GpuMachine& machine, const std::string& what, const std::string& why,
                std::int64_t spares = 0);
-  // Those of its batch that the cloud has sold.
+  // How many machines of the same batch the cloud has created.
   [[nodiscard]] std::int64_t CountSold(const manifest::GpuMachine& machine) const;
   void GiveUp(const std::string& name, const cloud::CloudFault& fault);
   Worker& WorkerOf(const std::shared_ptr<const manifest::NodeGroup>& group, std::string& key);
 
-  // In autoscaler/machine_tasks.cc: what is done about it.
+  // In autoscaler/machine_tasks.cc: the cloud and API calls that carry out those decisions.
   bool SendTask(const std::string& name, const NodeSummary& summary);
   template <class Work, class Then>
   void Send(const std::string& name, Work work, Then then, bool only_saves = false);
   void NoteSuccess(const std::string& name);
   void Retry(const std::string& name, const cloud::CloudFault& fault);
   void SendToSave(const std::string& name);
-  void SendToBring(const std::string& name);
+  void SendEnsureInstance(const std::string& name);
   void SendToSyncNode(const std::string& name, const Strings& nodes, bool cordoned);
   void SendToCheck(const std::string& name, const NodeSummary& summary);
   void SendToRemove(const std::string& name, bool has_live_node);
@@ -118,13 +115,15 @@ class MachineLoop {
   std::map<std::string, MachineState> tracked_;
   std::map<std::string, Worker> workers_;
   std::map<std::pair<std::string, std::string>, ZoneBackoff> backoffs_;  // By group and domain.
-  std::set<std::string> forgotten_;                                      // Until their records are seen to be gone.
-  std::map<std::string, std::int64_t> staying_;                          // By group, within a step; as is the next.
+  // Removed machines, until the deletion of their records is observed.
+  std::set<std::string> forgotten_;
+  // Machines that each group keeps. This and held_ are recomputed in each Step().
+  std::map<std::string, std::int64_t> staying_;
   std::set<std::string> held_;
   std::int64_t orders_ = 0;
   Time now_;
   Time wake_ = kFarFuture;
-  bool has_news_ = false;
+  bool changed_ = false;
 };
 
 }  // namespace berth::autoscaler

@@ -1,4 +1,4 @@
-// The half of MachineLoop that acts.
+// The part of MachineLoop that calls the clouds and the API server.
 #include <algorithm>
 
 #include "autoscaler/machine_loop.h"
@@ -10,24 +10,24 @@ namespace {
 using enum manifest::GpuMachine::Phase;
 using State = cloud::CloudInstance::State;
 
-// In polls.
+// Durations, in multiples of Options::poll.
 constexpr int kSurveyEvery = 12;
 constexpr int kLongestPause = 12;
-constexpr int kUnseenFor = 120;  // By then a listing would show a machine that an order without a reply has made.
+constexpr int kUnseenFor = 120;  // By then, a machine created by an unanswered order would show in a listing.
 
 Duration PauseAfter(int failures, Duration poll) {
   return std::min(poll * (1 << std::min(failures, 10)) / 4, poll * kLongestPause);
 }
 
 template <class T>
-cloud::CloudResult<T> Passing(Result<T> result) {
+cloud::CloudResult<T> AsTransient(Result<T> result) {
   return std::move(result).map_error(
       [](Error error) { return cloud::CloudFault(cloud::CloudFault::Kind::kTransient, std::move(error.message)); });
 }
 
 }  // namespace
 
-// `work` gives a CloudResult, and `then` takes that.
+// Runs `work` on the machine's worker, and passes its CloudResult to `then` on the loop's thread.
 template <class Work, class Then>
 void MachineLoop::Send(const std::string& name, Work work, Then then, bool only_saves) {
   const std::string key = tracked_.at(name).worker;
@@ -59,11 +59,11 @@ void MachineLoop::Retry(const std::string& name, const cloud::CloudFault& fault)
   if (fault.kind == cloud::CloudFault::Kind::kTransient)
     worker.not_before = now_ + PauseAfter(++worker.failures, options_.poll) / 2;
   if (tracked.failures == 1) options_.log(true, fmt::format("machine {}: {}; trying again", name, fault.message));
-  // One alone is not worth a write.
+  // A single failure is not worth a status write.
   if (tracked.failures == 2) Edit(name, [&](manifest::GpuMachine& machine) { machine.message = fault.message; });
 }
 
-// Says whether there may be more to do for it at once.
+// Starts the machine's next task. Returns whether another may be started right away.
 bool MachineLoop::SendTask(const std::string& name, const NodeSummary& summary) {
   const manifest::GpuMachine& machine = inventory_.machines().at(name);
   MachineState& tracked = tracked_.at(name);
@@ -72,7 +72,7 @@ bool MachineLoop::SendTask(const std::string& name, const NodeSummary& summary) 
   if (worker.busy || !HasCome(worker.not_before) || (!is_due && (!tracked.unsaved || tracked.failures > 0)))
     return false;
   if (tracked.unordered && !options_.simulated && worker.survey_at == Time{})
-    return false;  // What exists may be enough.
+    return false;  // Lists instances before the first order, since existing machines may be enough.
   const bool cordoned = machine.phase >= kCordoned;
   if (tracked.removed || (tracked.unordered && machine.phase == kRemoving)) {
     SendToForget(name, tracked.unordered ? Strings{} : summary.nodes);
@@ -82,7 +82,7 @@ bool MachineLoop::SendTask(const std::string& name, const NodeSummary& summary) 
              tracked.synced != std::pair(summary.nodes, cordoned)) {
     SendToSyncNode(name, summary.nodes, cordoned);
   } else if (machine.phase == kBooting && !tracked.running) {
-    SendToBring(name);
+    SendEnsureInstance(name);
   } else if (machine.phase == kCordoned) {
     SendToCheck(name, summary);
   } else if (machine.phase == kRemoving &&
@@ -99,7 +99,7 @@ void MachineLoop::SendToSave(const std::string& name) {
   Send(
       name,
       [](const manifest::GpuMachine& machine, MachineStore& machine_store, cloud::Provider& /*cloud*/) {
-        return Passing(machine_store.Save(machine));
+        return AsTransient(machine_store.Save(machine));
       },
       [=, this](const cloud::CloudResult<void>& saved) {
         if (saved) return;
@@ -109,12 +109,12 @@ void MachineLoop::SendToSave(const std::string& name) {
       true);
 }
 
-void MachineLoop::SendToBring(const std::string& name) {
+void MachineLoop::SendEnsureInstance(const std::string& name) {
   const bool is_first = std::exchange(tracked_.at(name).unordered, false);
   Send(
       name,
-      [](const manifest::GpuMachine& machine, MachineStore& /*depot*/, cloud::Provider& cloud) {
-        return cloud.Bring(machine);
+      [](const manifest::GpuMachine& machine, MachineStore& /*store*/, cloud::Provider& cloud) {
+        return cloud.EnsureInstance(machine);
       },
       [=, this](const cloud::CloudResult<cloud::CloudInstance>& seen) {
         MachineState& tracked = tracked_.at(name);
@@ -130,7 +130,7 @@ void MachineLoop::SendToBring(const std::string& name) {
         if (!tracked.running) tracked.not_before = seen->due.value_or(now_ + options_.poll);
         Edit(name, [&](manifest::GpuMachine& machine) {
           if (!seen->id.empty()) machine.id = seen->id;
-          // It may have been given up meanwhile. To name its node then would say that this was found idle.
+          // The machine may have been abandoned meanwhile. Recording its node then would imply it was found idle.
           if (!seen->node.empty() && machine.phase == kBooting) machine.node = seen->node;
           if (!machine.notice) machine.notice = seen->notice;
           if (seen->state == State::kGone) machine.fate = manifest::GpuMachine::Fate::kDead;
@@ -148,13 +148,13 @@ void MachineLoop::SendToSyncNode(const std::string& name, const Strings& nodes, 
       [=](const manifest::GpuMachine& machine, MachineStore& machine_store,
           cloud::Provider& /*cloud*/) -> cloud::CloudResult<void> {
         for (const std::string& node : nodes)
-          BERTH_TRY(Passing(machine_store.SyncNodeMetadata(machine, node, cordoned)));
+          BERTH_TRY(AsTransient(machine_store.SyncNodeMetadata(machine, node, cordoned)));
         return {};
       },
       [=, this](const cloud::CloudResult<void>& synced) {
         if (!synced) return Retry(name, synced.error());
         tracked_.at(name).synced = {nodes, cordoned};
-        // Another scheduler may have chosen the node just before.
+        // Waits one poll, since another scheduler may have chosen the node just before the cordon.
         if (cordoned && !options_.simulated) tracked_.at(name).not_before = now_ + options_.poll;
       });
 }
@@ -164,10 +164,10 @@ void MachineLoop::SendToCheck(const std::string& name, const NodeSummary& summar
       name,
       [=](const manifest::GpuMachine& /*machine*/, MachineStore& machine_store,
           cloud::Provider& /*cloud*/) -> cloud::CloudResult<std::string> {
-        std::string tenants;
+        std::string blocking_pods;
         for (const std::string& node : summary.nodes)
-          tenants += BERTH_TRY(Passing(machine_store.FindBlockingPod(node, summary.lost)));
-        return tenants;
+          blocking_pods += BERTH_TRY(AsTransient(machine_store.FindBlockingPod(node, summary.lost)));
+        return blocking_pods;
       },
       [=, this](const cloud::CloudResult<std::string>& blocking_pod) {
         if (!blocking_pod) return Retry(name, blocking_pod.error());
@@ -184,7 +184,7 @@ void MachineLoop::SendToCheck(const std::string& name, const NodeSummary& summar
 void MachineLoop::SendToRemove(const std::string& name, bool has_live_node) {
   Send(
       name,
-      [](const manifest::GpuMachine& machine, MachineStore& /*depot*/, cloud::Provider& cloud) {
+      [](const manifest::GpuMachine& machine, MachineStore& /*store*/, cloud::Provider& cloud) {
         return cloud.Remove(machine);
       },
       [=, this](const cloud::CloudResult<cloud::Removal>& step) {
@@ -204,7 +204,7 @@ void MachineLoop::SendToForget(const std::string& name, const Strings& nodes) {
   Send(
       name,
       [=](const manifest::GpuMachine& machine, MachineStore& machine_store, cloud::Provider& /*cloud*/) {
-        return Passing(machine_store.Forget(machine, nodes));
+        return AsTransient(machine_store.Forget(machine, nodes));
       },
       [=, this](const cloud::CloudResult<void>& forgotten) {
         if (!forgotten) return Retry(name, forgotten.error());
@@ -214,26 +214,26 @@ void MachineLoop::SendToForget(const std::string& name, const Strings& nodes) {
         }
         if (Worker& worker = workers_.at(tracked_.at(name).worker);
             !options_.simulated && !tracked_.at(name).unordered) {
-          worker.owes_survey = true;
+          worker.listing_due = true;
           worker.survey_at = std::min(worker.survey_at, now_ + options_.poll);
         }
         forgotten_.insert(name);
         tracked_.erase(name);
         inventory_.SetUnused(name, false);
-        inventory_.EraseMachine(name);  // Its node keeps its marks until that is seen to be gone.
-        has_news_ = true;
+        inventory_.EraseMachine(name);  // Its node stays marked until the node's deletion is observed.
+        changed_ = true;
       });
 }
 
 void MachineLoop::SendToSurvey(const std::string& key) {
   Worker& worker = workers_.at(key);
   worker.busy = true;
-  work_queue_.Run(key, worker.account, [=, this](MachineStore& /*depot*/, cloud::Provider& cloud) {
-    return [=, this, found = cloud.Survey()] {
+  work_queue_.Run(key, worker.account, [=, this](MachineStore& /*store*/, cloud::Provider& cloud) {
+    return [=, this, found = cloud.ListInstances()] {
       Worker& same = workers_.at(key);
       same.busy = false;
       same.survey_at = now_ + kSurveyEvery * options_.poll;
-      same.owes_survey &= !found && found.error().kind == cloud::CloudFault::Kind::kTransient;
+      same.listing_due &= !found && found.error().kind == cloud::CloudFault::Kind::kTransient;
       wake_ = now_;
       const std::string& group = same.account.group->name;
       if (found) {
@@ -246,7 +246,7 @@ void MachineLoop::SendToSurvey(const std::string& key) {
   });
 }
 
-// A machine that the listing lacks is left as it is.
+// Applies a cloud listing: notes terminated machines and adopts unknown ones. Unlisted machines are left alone.
 void MachineLoop::TakeSurvey(const Worker& worker, const std::vector<cloud::CloudInstance>& instances) {
   const std::shared_ptr<const manifest::NodeGroup>& group = worker.account.group;
   for (const cloud::CloudInstance& seen : instances) {
@@ -273,7 +273,7 @@ void MachineLoop::TakeSurvey(const Worker& worker, const std::vector<cloud::Clou
          .node = seen.node,
          .unwanted = !is_groups},
         {.unsaved = true});
-    // The engine orders them again if this one does not make up for them.
+    // Cancels the group's unsent orders. The engine orders again if the adopted machine is not enough.
     for (const auto& [name, tracked] : tracked_) {
       if (tracked.unordered && inventory_.machines().at(name).group->name == group->name)
         Edit(name, [](manifest::GpuMachine& machine) { machine.unwanted = true; });

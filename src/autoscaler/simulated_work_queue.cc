@@ -6,7 +6,7 @@
 namespace berth::autoscaler {
 namespace {
 
-// Exponentially distributed, and the same for the same name.
+// A machine's lifetime until preemption: exponentially distributed, and the same for the same name.
 Duration LifeOf(const std::string& name, Duration mean) {
   const double chance = (static_cast<double>(StableHash(name) >> 11) + 1) / std::ldexp(1.0, 53);
   return std::chrono::ceil<Seconds>(Duration(std::llround(-std::log(chance) * static_cast<double>(mean.count()))));
@@ -25,7 +25,7 @@ Status SimulatedWorkQueue::Forget(const manifest::GpuMachine& machine, const Str
   return {};
 }
 
-cloud::CloudResult<cloud::CloudInstance> SimulatedWorkQueue::Bring(const manifest::GpuMachine& machine) {
+cloud::CloudResult<cloud::CloudInstance> SimulatedWorkQueue::EnsureInstance(const manifest::GpuMachine& machine) {
   const manifest::NodeGroup& group = *machine.group;
   const auto is_sold = [&](const auto& entry) {
     return entry.second.group->name == group.name && entry.second.domain == machine.domain && !entry.second.id.empty();

@@ -8,10 +8,10 @@ namespace berth::autoscaler {
 
 class SimulatedWorkQueue final : public CloudWorkQueue, MachineStore, cloud::Provider {
  public:
-  // Stores the object, or removes it if that is null.
+  // Stores the object under the key, or deletes it if the value is null.
   using Write = std::function<void(const ObjectKey&, const Value*)>;
 
-  // Both must outlive it.
+  // `inventory` and `clock` must outlive the queue.
   SimulatedWorkQueue(const scheduler::Inventory& inventory, const Clock& clock, Write write)
       : inventory_(inventory), clock_(clock), write_(std::move(write)) {}
 
@@ -22,16 +22,16 @@ class SimulatedWorkQueue final : public CloudWorkQueue, MachineStore, cloud::Pro
  private:
   Status Save(const manifest::GpuMachine& machine) override;
   Status Forget(const manifest::GpuMachine& machine, const Strings& nodes) override;
-  // Only berth places pods here, and it goes by Inventory::Mark().
+  // Does nothing: only berth places pods here, and it takes a node's state from Inventory::Mark().
   Status SyncNodeMetadata(const manifest::GpuMachine& /*machine*/, const std::string& /*node*/,
                           bool /*cordoned*/) override {
     return {};
   }
   Result<std::string> FindBlockingPod(const std::string& /*node*/, bool /*lost*/) override { return ""; }
 
-  cloud::CloudResult<cloud::CloudInstance> Bring(const manifest::GpuMachine& machine) override;
+  cloud::CloudResult<cloud::CloudInstance> EnsureInstance(const manifest::GpuMachine& machine) override;
   cloud::CloudResult<cloud::Removal> Remove(const manifest::GpuMachine& machine) override;
-  cloud::CloudResult<std::vector<cloud::CloudInstance>> Survey() override { return {}; }
+  cloud::CloudResult<std::vector<cloud::CloudInstance>> ListInstances() override { return {}; }
 
   const scheduler::Inventory& inventory_;
   const Clock& clock_;

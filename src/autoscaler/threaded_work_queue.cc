@@ -12,7 +12,7 @@
 
 namespace berth::autoscaler {
 
-class ThreadedWorkQueue::Worker final : public cloud::Outside {
+class ThreadedWorkQueue::Worker final : public cloud::CloudIo {
  public:
   Worker(ThreadedWorkQueue& work_queue, const cloud::CloudAccount& account)
       : work_queue_(work_queue),
@@ -25,7 +25,7 @@ class ThreadedWorkQueue::Worker final : public cloud::Outside {
     thread_.join();
   }
 
-  // Null tells it to stop, also in the middle of a call.
+  // Hands the worker its next task. A null task stops the worker, even in the middle of a call.
   void Give(CloudTask task) {
     const std::lock_guard lock(mutex_);
     stopping_ = task == nullptr;
@@ -75,7 +75,7 @@ class ThreadedWorkQueue::Worker final : public cloud::Outside {
     return stopping_ ? Duration(0) : Duration(work_queue_.writes_until_.load()) - Uptime();
   }
 
-  // No error says what is in the text.
+  // Parses a kubeconfig. Errors never quote its text, which holds credentials.
   static Result<kube::KubeConfig> ReadKubeConfig(const std::string& text) {
     const Fd file(memfd_create("kubeconfig", MFD_CLOEXEC));
     BERTH_TRY(WriteAll(file.get(), text));
@@ -118,12 +118,12 @@ class ThreadedWorkQueue::Worker final : public cloud::Outside {
 };
 
 ThreadedWorkQueue::ThreadedWorkQueue(kube::Session& session, std::string ns)
-    : session_(session), ns_(std::move(ns)), bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  session_.loop().Watch(bell_.get(), EPOLLIN, [this](std::uint32_t /*events*/) { TakeDeliveries(); });
+    : session_(session), ns_(std::move(ns)), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  session_.loop().Watch(wakeup_.get(), EPOLLIN, [this](std::uint32_t /*events*/) { TakeDeliveries(); });
 }
 
 ThreadedWorkQueue::~ThreadedWorkQueue() {
-  session_.loop().Unwatch(bell_.get());
+  session_.loop().Unwatch(wakeup_.get());
   for (const auto& [key, worker] : workers_) worker->Give(nullptr);
   workers_.clear();
 }
@@ -139,12 +139,12 @@ void ThreadedWorkQueue::Close(const std::string& key) { workers_.erase(key); }
 void ThreadedWorkQueue::Deliver(std::function<void()> then) {
   const std::lock_guard lock(mutex_);
   delivered_.push_back(std::move(then));
-  eventfd_write(bell_.get(), 1);
+  eventfd_write(wakeup_.get(), 1);
 }
 
 void ThreadedWorkQueue::TakeDeliveries() {
   eventfd_t count = 0;
-  eventfd_read(bell_.get(), &count);
+  eventfd_read(wakeup_.get(), &count);
   std::unique_lock lock(mutex_);
   const auto delivered = std::exchange(delivered_, {});
   lock.unlock();

@@ -1,5 +1,5 @@
-// Tasks for a cluster. Each worker has a thread, with connections of its own, so a slow cloud holds up neither the
-// scheduler nor another cloud. Nothing is written, to the cluster or to a cloud, once the leader's time is up.
+// Runs cloud tasks for a real cluster. Each worker has its own thread and connections, so a slow cloud blocks neither
+// the scheduler nor another cloud. Nothing is written to the cluster or a cloud once the leader's lease has run out.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@ namespace berth::autoscaler {
 
 class ThreadedWorkQueue final : public CloudWorkQueue {
  public:
-  // The session must outlive it. Secrets are read from `ns`.
+  // `session` must outlive the queue. Secrets are read from namespace `ns`.
   ThreadedWorkQueue(kube::Session& session, std::string ns);
   ~ThreadedWorkQueue() override;
 
@@ -28,7 +28,7 @@ class ThreadedWorkQueue final : public CloudWorkQueue {
   kube::Session& session_;
   std::string ns_;
   std::atomic<std::int64_t> writes_until_ = 0;  // In milliseconds of Uptime().
-  Fd bell_;
+  Fd wakeup_;
   std::mutex mutex_;
   std::vector<std::function<void()>> delivered_;
   std::map<std::string, std::unique_ptr<Worker>> workers_;

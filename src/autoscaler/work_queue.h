@@ -1,4 +1,4 @@
-// How the loop of machines reaches its store, its nodes and the clouds without waiting for them.
+// How MachineLoop calls the API server and the clouds without blocking.
 #pragma once
 
 #include <functional>
@@ -7,30 +7,31 @@
 
 namespace berth::autoscaler {
 
-// Where records and nodes are. Calls block, and can be repeated.
+// Access to GpuMachines and Nodes. Calls block, and are safe to repeat.
 class MachineStore {
  public:
   virtual ~MachineStore() = default;
 
   virtual Status Save(const manifest::GpuMachine& machine) = 0;
-  // Removes the nodes, and then the record.
+  // Deletes the Nodes, and then the GpuMachine.
   virtual Status Forget(const manifest::GpuMachine& machine, const Strings& nodes) = 0;
-  // Gives the node its group's labels and taints. It lifts only a cordon of its own.
+  // Gives the node its group's labels and taints, and sets its cordon. Only a cordon set by berth is lifted.
   virtual Status SyncNodeMetadata(const manifest::GpuMachine& machine, const std::string& node, bool cordoned) = 0;
-  // A pod that keeps the node, or "", from the store itself and no cache. On a lost node, none that is ending does.
+  // A pod that prevents the node's scale-down, or "", read without a cache. On a lost node, terminating pods do not
+  // count.
   virtual Result<std::string> FindBlockingPod(const std::string& node, bool lost) = 0;
 };
 
-// It may run on another thread, so it uses only what it has copied. What it returns runs on the loop's.
+// A task may run on another thread, so it uses only copied data. The callback it returns runs on the loop's thread.
 using CloudTask = std::function<std::function<void()>(MachineStore&, cloud::Provider&)>;
 
 class CloudWorkQueue {
  public:
   virtual ~CloudWorkQueue() = default;
 
-  // A worker has one account, and is given its next task only after the last has ended.
+  // Runs the task on worker `key`. A worker has one account, and gets its next task only after the last has ended.
   virtual void Run(const std::string& key, const cloud::CloudAccount& account, CloudTask task) = 0;
-  // Requires that it has none.
+  // Ends the worker, which must have no task.
   virtual void Close(const std::string& /*key*/) {}
 };
 

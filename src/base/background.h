@@ -8,7 +8,7 @@
 
 namespace berth::inline base {
 
-// Unlike with std::async, nobody has to wait for its end. So `work` must own all that it uses.
+// Runs `work` on a detached thread. Unlike std::async, nothing waits for the thread, so `work` must own all it uses.
 template <class Work>
 auto StartDetached(Work work) {
   std::packaged_task<std::invoke_result_t<Work>()> task(std::move(work));
@@ -17,7 +17,7 @@ auto StartDetached(Work work) {
   return result;
 }
 
-// Whether there is a result to take. Waits for it until Uptime() reaches `until`.
+// Whether the future has a result ready. Waits for one until Uptime() reaches `until`.
 template <class T>
 bool HasResult(const std::future<T>& result, Duration until = {}) {
   return result.valid() && result.wait_for(std::max(until - Uptime(), Duration(0))) == std::future_status::ready;

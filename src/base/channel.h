@@ -22,10 +22,10 @@ class Channel {
   Channel(Fd socket, size_t most_bytes) : socket_(std::move(socket)), most_bytes_(most_bytes) {}
 
   [[nodiscard]] int fd() const { return socket_.get(); }
-  // Who the kernel says is at the other end.
+  // The user of the process at the other end, as the kernel reports it (SO_PEERCRED).
   [[nodiscard]] Result<User> Peer() const;
 
-  // Reads what has come, and gives the message once it is whole. Fails when the other side has gone.
+  // Reads the available bytes, and returns the message once it is complete. Fails if the peer has disconnected.
   Result<std::optional<Message>> Receive();
   [[nodiscard]] size_t buffered() const { return input_.payload.size(); }
 
@@ -42,11 +42,11 @@ class Channel {
   size_t sent_ = 0;
 };
 
-// Both reach `name` through its open folder, so that a long path does not matter.
+// Both functions address the socket `name` through its folder's descriptor, to avoid the length limit on socket paths.
 Result<Fd> ListenAt(const std::string& folder, std::string_view name, mode_t mode);
 Result<Fd> ConnectTo(const std::string& folder, std::string_view name);
 
-// A TCP port that is free now, at random, below those that the kernel gives to outgoing connections.
+// A random TCP port that is free now, below the kernel's ephemeral port range.
 Result<int> FindFreePort();
 
 }  // namespace berth::inline base

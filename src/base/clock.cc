@@ -78,7 +78,7 @@ std::string FormatDuration(Duration duration) {
 }
 
 int PollTimeout(Time now, Time until) {
-  constexpr std::int64_t kLongest = 3'600'000;  // So that a change of the system's time is noticed.
+  constexpr std::int64_t kLongest = 3'600'000;  // Wake hourly, to notice changes of the system clock.
   return until == kFarFuture ? -1 : static_cast<int>(std::clamp<std::int64_t>((until - now).count(), 0, kLongest));
 }
 

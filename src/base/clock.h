@@ -1,4 +1,4 @@
-// Time. Code that needs the present takes a Clock, so that tests can move it.
+// Times and durations. Code that needs the current time takes a Clock, so that tests can control it.
 #pragma once
 
 #include <chrono>
@@ -31,9 +31,9 @@ class SystemClock final : public Clock {
 std::string FormatTime(Time time);
 std::optional<Time> ParseTime(std::string_view text);
 
-// "90s", "1h30m", "7d", "500ms". A bare number is refused, since tools disagree on its unit.
+// Parses text such as "90s", "1h30m", "7d" or "500ms". A bare number is refused, since tools disagree on its unit.
 Result<Duration> ParseDuration(std::string_view text);
-// The two largest units: "45s", "3m20s", "2d4h".
+// Formats a duration in its two largest units: "45s", "3m20s", "2d4h".
 std::string FormatDuration(Duration duration);
 
 inline double SecondsIn(std::chrono::duration<double> duration) { return duration.count(); }

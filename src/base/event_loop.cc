@@ -44,7 +44,8 @@ void EventLoop::Turn(Duration patience) {
                                static_cast<int>(std::clamp<Duration>(patience, Duration(0), Seconds(3600)).count()));
   for (int i = 0; i < count; ++i) {
     const auto watcher = watchers_.find(ready[i].data.fd);
-    if (watcher != watchers_.end()) std::function(watcher->second)(ready[i].events);  // It may unwatch itself.
+    // The callback is copied, since it may unwatch itself.
+    if (watcher != watchers_.end()) std::function(watcher->second)(ready[i].events);
   }
   const Duration now = Uptime();
   for (size_t most = timers_.size(); most > 0 && !timers_.empty() && timers_.begin()->first <= now; --most)

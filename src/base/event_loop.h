@@ -10,22 +10,22 @@
 
 namespace berth::inline base {
 
-// Since the machine started. It never jumps, and goes on while the machine sleeps.
+// The time since boot. It never jumps, and keeps counting while the machine is suspended.
 Duration Uptime();
 
 class EventLoop {
  public:
   EventLoop();
 
-  // `events` are epoll's. A later call for the same descriptor replaces this one.
+  // Calls `on_ready` when `fd` has any of the epoll `events`. Replaces any earlier watch on the same descriptor.
   void Watch(int fd, std::uint32_t events, std::function<void(std::uint32_t)> on_ready);
   void Unwatch(int fd);
 
   void After(Duration delay, const void* owner, std::function<void()> action);
-  // Drops the actions that were given with this owner.
+  // Cancels the timers that After() set for this owner.
   void Forget(const void* owner);
 
-  // Waits until something is due, but no longer than `patience`, and does all that is.
+  // Waits for a ready descriptor or a due timer, at most for the given time, then runs all callbacks that are due.
   void Turn(Duration patience);
 
  private:

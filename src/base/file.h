@@ -45,12 +45,12 @@ Result<std::string> ReadFile(const std::string& path, size_t limit = 16 * kMebib
 Status WriteAll(int fd, std::string_view data);
 Status WriteFile(const std::string& path, std::string_view data, mode_t mode = 0644);
 
-// So that a reader sees the old file or the new one, and never part of one.
+// Replaces a file atomically: a reader sees the old content or the new, never a partial write.
 Status ReplaceFile(const std::string& path, std::string_view data, mode_t mode = 0644);
 
 // Makes the folder and its parents. `mode` applies to the folder itself, if it is new.
 Status MakeFolder(const std::string& path, mode_t mode);
-// False too if a folder on the way cannot be searched.
+// Whether the path exists. Also false if a parent folder lacks search permission.
 bool PathExists(const std::string& path);
 bool IsFolder(const std::string& path);
 // The names in a folder, sorted.

@@ -16,7 +16,7 @@ struct Search {
   dl_find_object* result;
 };
 
-// Returns 1 for the object that holds the address.
+// A dl_iterate_phdr() callback. Returns 1 for the loaded ELF object that contains the address.
 int LookInto(dl_phdr_info* object, size_t /*size*/, void* context) {
   const auto& [address, result] = *static_cast<Search*>(context);
   bool holds_it = false;
@@ -33,7 +33,7 @@ int LookInto(dl_phdr_info* object, size_t /*size*/, void* context) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
-// Of the result, the unwinder reads only dlfo_eh_frame.
+// Fills in only dlfo_eh_frame, the one field of the result that the stack unwinder reads.
 extern "C" int __wrap__dl_find_object(void* address, dl_find_object* result) {
   Search search{reinterpret_cast<std::uintptr_t>(address), result};
   return dl_iterate_phdr(LookInto, &search) == 1 ? 0 : -1;

@@ -74,7 +74,7 @@ namespace {
   _exit(127);
 }
 
-// On one line, without control characters.
+// The end of a program's output, for an error message: on one line, without control characters.
 std::string EndOf(const std::string& output) {
   constexpr size_t kLongest = 300;
   std::string text = Join(Words(output.substr(output.size() - std::min(output.size(), kLongest))), " ");
@@ -119,7 +119,7 @@ Result<std::string> Capture(Invocation invocation) {
     size = read(output.get(), block.data(), block.size());
     if (size > 0) text.append(block.data(), size);
   }
-  // It may close its output long before it ends.
+  // The child may close its output long before it exits.
   int status = 0;
   bool has_ended = false;
   while (size == 0 && !(has_ended = waitpid(child, &status, WNOHANG) != 0) && SystemClock().Now() < deadline)

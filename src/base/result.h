@@ -13,19 +13,19 @@
 
 namespace berth::inline base {
 
-// What a program may go by. An exit status or an HTTP status follows from it.
+// The machine-readable kind of an error. It determines the exit status or HTTP status.
 enum class ErrorCode : std::uint8_t {
-  kInvalid,    // Bad input, and all that has no other code.
+  kInvalid,    // Bad input, and any error that fits no other code.
   kWrongCall,  // The command line or the request is malformed, whatever it refers to.
   kUnauthenticated,
   kForbidden,
   kNotFound,
-  kConflict,     // The name is taken, or the object is not in a state for this.
+  kConflict,     // The name is taken, or the object is in the wrong state for the operation.
   kUnavailable,  // The server or the cluster has failed. Trying again may help.
 };
 
 struct Error {
-  std::string message;  // For a person: the cause, then "; " and the mend where there is one.
+  std::string message;  // For the user: the cause, then "; " and how to fix it, if there is a fix.
   ErrorCode code = ErrorCode::kInvalid;
 };
 

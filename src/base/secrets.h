@@ -1,4 +1,4 @@
-// Texts that nobody can guess.
+// Generates cryptographically random secrets.
 #pragma once
 
 #include <string>

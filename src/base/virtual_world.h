@@ -1,5 +1,5 @@
-// While one exists, its thread takes the time, chance and HTTP from it, and logs to it. So a cluster's controller runs
-// unchanged in a simulation.
+// While a VirtualWorld exists, it supplies its thread's clock, randomness, HTTP client and log, so that the cluster
+// controller runs unchanged in a simulation.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ class VirtualWorld : public Clock {
   VirtualWorld& operator=(const VirtualWorld&) = delete;
   ~VirtualWorld() override { current_ = nullptr; }
 
-  // Null in the real world.
+  // This thread's VirtualWorld, or null outside a simulation.
   static VirtualWorld* current() { return current_; }
 
   virtual std::uint32_t Roll() = 0;

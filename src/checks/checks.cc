@@ -31,7 +31,7 @@ class Checker {
         one_server_(context.one_server),
         findings_(findings) {}
 
-  // The first pass, which gathers what the second looks names up in.
+  // First pass: collects the settings and nodes that the second pass, Check(), looks up by name.
   void Learn(const Manifest& manifest) {
     findings_.SetFile(manifest.file);
     const ObjectKey key = KeyOf(manifest.object);
@@ -59,7 +59,7 @@ class Checker {
     }
   }
 
-  // Between the passes.
+  // Applies the GPU configuration to the nodes. Runs after Learn() and before Check().
   void SetUpNodes() {
     config_ = checks_gpu_files_ || config_map_ != nullptr ? manifest::CheckGpuFiles(gpu_files_, nodes_, findings_)
                                                           : manifest::ReadGpuConfig(gpu_files_);
@@ -214,7 +214,7 @@ class Checker {
     }
   }
 
-  // A cohort needs no object, so a slip in its name silently makes a second one.
+  // A cohort exists without a Cohort object, so a typo in its name silently creates a second cohort.
   void CheckParentName(const Field& name) const {
     const Policy& policy = catalog_.policy();
     const std::string parent = name.value().text();
@@ -316,15 +316,15 @@ class Checker {
 
   manifest::Catalog catalog_;
   std::vector<Node> nodes_;
-  std::map<size_t, const Manifest*> node_sources_;  // By place in nodes_, for those that are among the manifests.
+  std::map<size_t, const Manifest*> node_sources_;  // The manifest that defines each node, if any, by index in nodes_.
   manifest::GpuFiles gpu_files_;
   bool checks_gpu_files_;
   bool one_server_;
-  const Manifest* config_map_ = nullptr;  // The last among the manifests.
+  const Manifest* config_map_ = nullptr;  // The last GPU ConfigMap among the manifests.
   GpuConfig config_;
   Findings& findings_;
   std::set<std::string> node_names_;
-  std::set<std::string> deployments_;  // Of Cluster API.
+  std::set<std::string> deployments_;  // The Cluster API MachineDeployments that node groups scale.
   std::int64_t node_count_ = 0;
   std::int64_t card_count_ = 0;
   std::int64_t pod_count_ = 0;

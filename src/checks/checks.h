@@ -1,4 +1,4 @@
-// The mistakes within objects and between them.
+// Validates each object and the references between objects.
 #pragma once
 
 #include <vector>
@@ -10,16 +10,16 @@
 
 namespace berth::checks {
 
-// In one command, counting replicas.
+// Limits on the number and total size of the pods in one command's manifests, counting replicas.
 inline constexpr std::int64_t kMaxPods = 250'000;
 inline constexpr std::int64_t kMaxPodMebibytes = 512;
 
-// What exists besides the manifests, as on a server.
+// The state that exists apart from the manifests being checked, such as a running server's.
 struct CheckContext {
   manifest::Catalog catalog;
   std::vector<Node> nodes;
   manifest::GpuFiles gpu_files;
-  bool checks_values = false;  // Otherwise the values are only reported on together with a ConfigMap.
+  bool checks_values = false;  // If false, the Helm values are checked only if the manifests have a GPU ConfigMap.
   bool one_server = false;
 
   void TakeValues(const Source& values, Findings& findings) {
@@ -28,8 +28,8 @@ struct CheckContext {
   }
 };
 
-// A name that may be defined elsewhere is a warning. Returns false if the manifests stand for more pods or nodes
-// than the limits allow; they must not be expanded then.
+// A reference to a missing object is only a warning, as it may be defined elsewhere. Returns false if the manifests
+// would expand to more pods or nodes than the limits allow; the caller must not expand them then.
 bool CheckManifests(const std::vector<Manifest>& manifests, CheckContext context, Findings& findings);
 
 }  // namespace berth::checks

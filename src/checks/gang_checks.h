@@ -1,4 +1,4 @@
-// The mistakes of workloads that span nodes.
+// Validation of multi-node workloads.
 #pragma once
 
 #include "model/queue.h"
@@ -6,11 +6,11 @@
 
 namespace berth::checks {
 
-// Takes the roles of one gang. `nodes` is empty where none are known, and RDMA is then taken to exist.
+// Checks one gang's topology and RDMA settings. `nodes` is empty if none are known; RDMA is then assumed to exist.
 void CheckGang(const std::vector<workloads::GangRole>& roles, const std::vector<Node>& nodes, const Policy& policy,
                bool on_one_server, Findings& findings);
 
-// Whether an MPIJob's launcher asks for more processes than its workers have slots.
+// Warns if an MPIJob's launcher asks for more processes than its workers have slots.
 void CheckMpiSlots(const Field& set, const workloads::SetSpec& spec);
 
 }  // namespace berth::checks

@@ -10,7 +10,7 @@
 namespace berth::checks {
 namespace {
 
-// Why the strategy rules out the name; "" if it does not.
+// Why the MIG strategy or sharing config never advertises this resource name; "" if it can.
 std::string WhyNotNamedSo(std::string_view resource, const Sharing& sharing) {
   if (resource.starts_with(kMigPrefix) && sharing.strategy != MigStrategy::kMixed)
     return sharing.strategy == MigStrategy::kSingle ? "under the MIG strategy single, instances are named "
@@ -57,7 +57,7 @@ void CheckNodeSetup(Node& node, const GpuConfig& config, bool complete, const Fi
     labels[kMigConfigLabel].Warn("this has no effect, since migManager.enabled is false");
   ConfigureOrKeep(node, config, nullptr);
   Advertise(node);
-  // Those are reported where they stand.
+  // Errors in the config files themselves are reported at those files, not at the node.
   if (node.refusal.empty() ||
       Contains({config.fault, config.missing_sharings, config.missing_mig_configs}, node.refusal))
     return;

@@ -8,13 +8,13 @@
 
 namespace berth::checks {
 
-// Sets up and advertises a node whose cards are known, and reports at `labels` why it cannot be as they ask.
-// `complete` says that the values were given.
+// Applies the MIG and sharing config to a node with known GPUs and advertises them. Reports at `labels` if the config
+// that they select cannot be applied. `complete` says that the Helm values were given.
 void CheckNodeSetup(Node& node, const GpuConfig& config, bool complete, const Field& labels);
-// The same, for a plain Node whose labels name a model that berth knows. It stays as it is.
+// Like CheckNodeSetup(), for a plain Node whose labels name a GPU model that berth knows. Does not modify the node.
 void CheckPlainNodeSetup(const Node& node, const GpuConfig& config, bool complete, const Field& labels);
 
-// Warns of each GPU resource of the pod that none of the nodes offers. Without nodes it goes by `config`, if not null.
+// Warns of each GPU resource in the pod that no node offers. Without nodes, checks against `config` if it is not null.
 void CheckOffered(const Field& pod, const std::vector<Node>& nodes, const GpuConfig* config);
 
 }  // namespace berth::checks

@@ -21,23 +21,23 @@ std::string GroupOf(const std::string& api_version) {
   return slash == std::string::npos ? "" : api_version.substr(0, slash);
 }
 
-// The kind, if berth reads it. Others' kinds can share a name with ours, as Volcano's Job does.
+// The object's kind, or null if berth does not read it. Other API groups reuse kind names, as Volcano's Job does.
 const scheme::Kind* Identify(const Field& object) {
   const std::string name = object["kind"].Text();
   const std::string version = object["apiVersion"].Text();
-  Strings affinity_filter;
+  Strings kinds_in_group;
   for (const scheme::Kind& kind : scheme::Kinds()) {
     const Strings versions = Words(kind.api_versions);
     if (kind.name == name && Contains(versions, version)) return &kind;
     const bool same_group = std::ranges::count(versions, GroupOf(version), GroupOf) > 0;
-    if (same_group) affinity_filter.emplace_back(kind.name);
+    if (same_group) kinds_in_group.emplace_back(kind.name);
     const bool foreign = !same_group && GroupOf(version).find('.') != std::string::npos && !Nearest(version, versions);
     if (kind.name != name || foreign) continue;
     object["apiVersion"].Error(
         fmt::format("{} has no version {}; use {}", name, Quoted(version), Join(versions, " or ")));
     return nullptr;
   }
-  if (const std::string mend = DidYouMean(name, affinity_filter); !mend.empty()) {
+  if (const std::string mend = DidYouMean(name, kinds_in_group); !mend.empty()) {
     object["kind"].Error(fmt::format("there is no kind {}{}", Quoted(name), mend));
   }
   return nullptr;
@@ -57,7 +57,7 @@ bool CheckIdentity(const Field& metadata) {
   return name.filled() && passes(name, manifest::CheckName(name.Text()));
 }
 
-// The file stays a tree, so that findings have its positions.
+// Wraps a mig-parted file in a ConfigMap, as parsed YAML and not text, so that findings keep its line numbers.
 Value AsConfigMap(Value mig_parted) {
   Value config_map = Value::Map({{"apiVersion", "v1"},
                                  {"kind", "ConfigMap"},
@@ -82,8 +82,8 @@ bool IsPlatformSection(const Value& document) {
   return !document["platforms"].is_null() && document.keys().size() == 1;
 }
 
-// Each document is read as its own tools read it. mig-parted allows a repeated key, and Kubeflow's compiler writes with
-// PyYAML.
+// Parses each YAML document as its own tool would: mig-parted allows duplicate keys, and Kubeflow's pipeline compiler
+// writes with PyYAML.
 Parsed<std::vector<Value>> ParseInItsDialect(std::string_view text, Findings& findings) {
   const auto is_mig_parted = [](const Value& document) { return !document["mig-configs"].is_null(); };
   const auto is_from_python = [](const Value& document) {
@@ -134,7 +134,7 @@ class Loader {
     if (std::ranges::count(list.keys(), "items", &Value::Key::name) == 0)
       return object.Error("items is missing; add it");
     static_cast<void>(object["items"].Items());
-    // The API server names the kind only once, as in NodeList.
+    // The API server omits the items' kind and gives it only in the list's kind, as in NodeList.
     const std::string kind = list["kind"].text().substr(0, list["kind"].text().rfind("List"));
     for (Value& item : list.At("items").items()) {
       if (item.is_map() && item["kind"].is_null() && !kind.empty()) {
@@ -183,7 +183,7 @@ class Loader {
   }
 
  private:
-  // The compiler writes the platforms as a second document; its JSON has both in one.
+  // Kubeflow's compiler writes the platform spec as a second YAML document, but in JSON as part of the same document.
   bool AddPartOfPipeline(Value& document) {
     std::vector<Manifest>& pipelines = loaded_.pipelines;
     if (IsPlatformSection(document)) {
@@ -205,7 +205,7 @@ class Loader {
     return true;
   }
 
-  // Claims are among the objects that berth skips.
+  // Warns of notebook workspace PVCs that are too small. PVCs are among the skipped objects.
   void CheckWorkspaces() {
     std::set<ObjectKey> workspaces;
     for (const auto& [file, object] : loaded_.manifests) {
@@ -223,7 +223,7 @@ class Loader {
   }
 
   void Keep(const scheme::Kind& kind, Value document) {
-    // As in the Operator's own source.
+    // The manifests in the GPU Operator's source have this placeholder as their namespace.
     if (document["metadata"]["namespace"].text() == "FILLED BY THE OPERATOR")
       document.At("metadata").Erase("namespace");
     const Field object(document, findings_);

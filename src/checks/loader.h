@@ -1,4 +1,4 @@
-// From files to objects of the kinds that berth reads.
+// Parses manifest files into objects of the kinds that berth reads.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace berth::checks {
 
-// Opens Lists. An object whose kind or name cannot be told is an error, and is left out.
+// Expands Lists into their items. An object without a valid kind or name is reported as an error and left out.
 Loaded Load(const std::vector<Source>& sources, const std::string& default_namespace, Findings& findings);
 Loaded LoadDocument(Value document, const std::string& default_namespace, Findings& findings);
 

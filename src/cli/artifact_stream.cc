@@ -17,7 +17,7 @@ Status Send(size_t item, const std::string& root, const std::string& relative, c
   if (lstat(path.c_str(), &own) != 0) return errno == ENOENT ? Status() : FailErrno("cannot read {}", path);
   if (stat(path.c_str(), &facts) != 0) {
     if (errno != ENOENT) return FailErrno("cannot read {}", path);
-    facts = own;  // A link to nothing.
+    facts = own;  // A dangling symbolic link.
   }
   Value head = Value::Map({{"item", item}, {"path", relative}});
   const bool is_folder = S_ISDIR(facts.st_mode) && (S_ISDIR(own.st_mode) || relative.empty());

@@ -1,5 +1,5 @@
-// Files and folders as one stream: for each a line of JSON, {item, path, size}, and its bytes; and a last line {end}.
-// A helper of one version of berth may be read by another.
+// Files and folders as one stream: each is a JSON line {item, path, size} and then its bytes. The last line is {end}.
+// The sender (a step helper) and the receiver may be different versions of berth.
 #pragma once
 
 #include <functional>
@@ -9,12 +9,12 @@
 namespace berth::cli {
 
 using StreamWriter = std::function<Status(std::string_view)>;
-// Sends what is at each path. Of a link to a folder, and of what is no plain file, it sends only {leftOut}.
+// Sends the file or folder at each path. For a nested link to a folder, or a special file, sends only {leftOut}.
 Status SendArtifacts(const Strings& paths, const StreamWriter& write);
 
 class ArtifactReceiver {
  public:
-  // Each item goes to its place. Nothing is written outside of them.
+  // Writes item N of the stream to places[N]. Nothing is written outside those paths.
   explicit ArtifactReceiver(Strings places) : places_(std::move(places)), came_(places_.size()) {}
 
   Status Take(std::string_view data);

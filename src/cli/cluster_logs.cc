@@ -18,7 +18,7 @@ Status ClusterLogs::Open(const Value& pod) {
       if (!is_new) continue;
       stream.path = fmt::format("{}?timestamps=true&container={}", kube::PathOf(KeyOf(pod), "log"), name);
       stream.prefix = style_.PrefixOf(pod);
-      // After a restart, the same path leads to the new container.
+      // After a container restarts, the same URL gives the new container's log, so older streams are finished.
       for (Stream* older : in_order_) older->complete |= older->path == stream.path;
       in_order_.push_back(&stream);
     }
@@ -45,7 +45,7 @@ void ClusterLogs::Read(Stream& stream, bool follow) {
     if (reply.ok() && !stream.partial_line.empty())
       Print(stream, stream.partial_line + (stream.prefix.empty() ? "" : "\n"));
     const bool gone = reply.status == 404 || reply.status == 400;
-    // A kubelet that has just restarted says the same for a moment.
+    // A kubelet that has just restarted also answers 404 or 400 for a moment, so retry.
     constexpr int kMaxMisses = 30;
     stream.misses = gone ? stream.misses + 1 : 0;
     stream.complete |= !follow || stream.misses > kMaxMisses;
@@ -56,7 +56,7 @@ void ClusterLogs::Read(Stream& stream, bool follow) {
 
 void ClusterLogs::Print(Stream& stream, std::string_view line) {
   const std::string_view time = line.substr(0, line.find(' '));
-  if (!ParseTime(time)) return;  // The kubelet's own word that the log has gone.
+  if (!ParseTime(time)) return;  // No timestamp: this is the kubelet's message that the log is gone.
   stream.skipping &= time <= stream.last_time;
   if (stream.skipping || !status_) return;
   if (time > stream.last_time) stream.last_time = time;
@@ -71,7 +71,7 @@ bool ClusterLogs::Take(Stream& stream, std::string_view data) {
   return status_.has_value();
 }
 
-// A stream that follows a container ends with it, but may have been cut short. So the rest is asked for once more.
+// A followed log stream ends when its container does, but may have been cut short, so the rest is requested again.
 void ClusterLogs::Drain(Stream& stream) {
   const auto await = [&] {
     while (stream.reading) api_.session().loop().Turn(Seconds(1));

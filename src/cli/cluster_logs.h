@@ -1,5 +1,5 @@
-// The output of a cluster's pods, through the API server. A stream that breaks is taken up again where it was, by the
-// timestamps of its lines. Kubernetes keeps standard output and standard error as one.
+// Prints pod logs through the API server. A broken stream resumes where it stopped, using the timestamps of its lines.
+// Kubernetes merges standard output and standard error.
 #pragma once
 
 #include <map>
@@ -11,7 +11,7 @@ namespace berth::cli {
 
 class ClusterLogs final : public LogPrinter {
  public:
-  // The session must outlive it.
+  // The session must outlive this object.
   ClusterLogs(kube::Session& session, Style style) : style_(std::move(style)), api_(session, 1) {}
 
   Status Open(const Value& pod) override;
@@ -24,7 +24,7 @@ class ClusterLogs final : public LogPrinter {
     std::string path;
     std::string prefix;
     std::string partial_line;
-    std::string last_time;  // Of the latest line printed.
+    std::string last_time;  // The timestamp of the last line printed.
     bool skipping = false;
     bool container_ended = false;
     bool reading = false;
@@ -39,7 +39,7 @@ class ClusterLogs final : public LogPrinter {
   void Drain(Stream& stream);
 
   Style style_;
-  std::map<std::string, Stream> streams_;  // By container id.
+  std::map<std::string, Stream> streams_;  // Log streams by container id.
   std::vector<Stream*> in_order_;
   Status status_;
   size_t bytes_ = 0;

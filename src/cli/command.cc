@@ -48,7 +48,7 @@ Status CheckWords(const Command& command, const Arguments& arguments) {
   return {};
 }
 
-// As kubectl takes --flag=VALUE. A flag by itself comes as "true".
+// Parses a boolean --flag=VALUE as kubectl does. A flag without a value arrives as "true".
 Result<bool> IsSwitchedOn(const std::string& flag, const std::string& value) {
   if (Contains({"true", "t", "1"}, Lower(value))) return true;
   if (Contains({"false", "f", "0"}, Lower(value))) return false;
@@ -70,7 +70,7 @@ Result<Arguments> Parse(const Command& command, const Strings& words) {
   Strings reversed(std::make_reverse_iterator(dashes), words.rend());
   for (std::string& word : reversed) {
     const bool short_with_equals = word.size() > 3 && word[0] == '-' && word[1] != '-' && word[2] == '=';
-    if (short_with_equals && command.takes != Takes::kCommand) word.erase(2, 1);  // -o=json, as kubectl takes it.
+    if (short_with_equals && command.takes != Takes::kCommand) word.erase(2, 1);  // Accepts -o=json, as kubectl does.
   }
   try {
     app.parse(reversed);
@@ -123,7 +123,7 @@ tl::unexpected<Error> WrongCall(std::string_view message) {
 void Print(std::string_view text) {
   if (const Status written = WriteAll(STDOUT_FILENO, text); !written) {
     Tell(written.error().message);
-    _exit(kRefused);  // A script must not take cut-off output for the whole.
+    _exit(kRefused);  // Fail, so that a script does not take truncated output as complete.
   }
 }
 

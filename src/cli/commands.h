@@ -1,4 +1,4 @@
-// One file in commands/ for each.
+// Each command is defined in a file in commands/.
 #pragma once
 
 #include "cli/command.h"
@@ -37,7 +37,7 @@ Command CompletionCommand();
 Command ManualCommand();
 Command VersionCommand();
 
-// In the order of the help.
+// All commands, in the order that the help lists them.
 std::vector<Command> AllCommands();
 
 }  // namespace berth::cli

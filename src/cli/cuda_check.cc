@@ -18,7 +18,7 @@ constexpr const char* kKernel =
 #include "square.ptx.inc"
     ;
 
-// The arguments must have exactly the types of cuda.h.
+// Calls a CUDA driver function by name. The arguments must have exactly the types that cuda.h declares.
 template <class... Args>
 Status CallCuda(const char* name, Args... args) {
   static void* const kLibrary = dlopen(devices::kCudaLibrary, RTLD_LAZY);
@@ -55,7 +55,7 @@ Status Compute(int device) {
   return {};
 }
 
-// As a launcher finds it.
+// The UUID of the device at this NVML index, looked up as a job launcher would.
 Result<std::string> UuidByNvml(unsigned index) {
   const devices::nvml::Functions api = BERTH_TRY(devices::nvml::Load(devices::nvml::kLibrary));
   devices::nvml::Device device = nullptr;

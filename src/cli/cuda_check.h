@@ -1,12 +1,12 @@
-// The job of `berth doctor --gpu`. It computes on its first CUDA device, through the driver alone.
+// The test job of `berth doctor --gpu`. It runs a kernel on its first CUDA device, using only the driver API.
 #pragma once
 
 namespace berth::cli {
 
-// The word that starts it. It is no command of the manual.
+// The hidden subcommand that runs the check. The manual does not list it.
 inline constexpr const char* kCudaCheck = "cuda-check";
 
-// Prints one line on what it saw, and gives 0 if CUDA and NVML both find the device that berth gave it.
+// Prints a one-line result, and returns 0 if both CUDA and NVML find the device that berth allocated.
 int CudaCheckMain();
 
 }  // namespace berth::cli

@@ -24,7 +24,7 @@ Result<dashboard::DashboardOptions> DashboardOptionsOf(const Arguments& argument
                                      arguments.Get("tls-cert"), arguments.Get("tls-key")};
 }
 
-// Through a file, since anybody can read a command line.
+// The browser gets the secret link through a file, since any user can read a command line.
 void ShowLink(const Arguments& arguments, const std::string& link) {
   Print(link + "\n");
   const std::string folder = EnvironmentOr("XDG_RUNTIME_DIR", "");

@@ -1,4 +1,4 @@
-// The options of the commands that serve the dashboard, and how a person is led to it.
+// The options of the commands that serve the dashboard, and helpers that show the user its link.
 #pragma once
 
 #include "cli/command.h"
@@ -19,14 +19,14 @@ inline constexpr CommandOption kNoBrowserOption{"--no-browser", "", "Only print 
 
 Result<dashboard::DashboardOptions> DashboardOptionsOf(const Arguments& arguments);
 
-// Prints it, and opens it where there is a desktop.
+// Prints the link, and opens it in a browser if there is a desktop.
 void ShowLink(const Arguments& arguments, const std::string& link);
 
-// Serves the kubeconfig's cluster to its own user until Ctrl-C. `link` gives what to show first.
+// Serves a dashboard of the kubeconfig's cluster, as its user, until Ctrl-C. `link` returns the URL to open first.
 Status ServeOwnDashboard(const Arguments& arguments, client::KubeBackend& cluster,
                          const std::function<Result<std::string>(dashboard::Dashboard&, dashboard::Connector&,
                                                                  const dashboard::Visitor&)>& link);
-// `signals` is from WatchSignals().
+// Blocks until a signal arrives. `signals` is from WatchSignals().
 void AwaitSignal(const Fd& signals);
 
 }  // namespace berth::cli

@@ -1,4 +1,4 @@
-// What `berth doctor` looks at. It changes nothing.
+// The checks of `berth doctor`. They change nothing.
 #pragma once
 
 #include <vector>
@@ -12,18 +12,18 @@ class KubeBackend;
 namespace berth::cli {
 
 struct Observation {
-  // With kNote, only some feature is missing.
+  // kNote means that only an optional feature is unavailable.
   enum class Verdict : std::uint8_t { kOk, kNote, kProblem };
 
   std::string subject;
   Verdict verdict;
-  std::string message;  // What is so; how to mend it.
+  std::string message;  // What was found, and how to fix it.
 };
 using Observations = std::vector<Observation>;
 
 // With `simulates`, the machine needs no GPU.
 Observations ExamineMachine(const std::string& state_folder, bool simulates);
-// Compares discovery with nvidia-smi, and runs a CUDA job on each free card, through a server of its own.
+// Compares GPU discovery with nvidia-smi, and runs a CUDA job on each free card through a temporary server.
 Observations TryGpus();
 // Whether podman can give these cards to a container.
 Observation ExamineCdi(const Strings& devices);

@@ -25,7 +25,7 @@ bool CanRead(const std::string& podman, const std::string& spec) {
   return ParseVersion(podman) >= ParseVersion(least);
 }
 
-// The machine's own, with its path. A later folder beats an earlier one.
+// The machine's NVIDIA CDI spec and its path. A spec in /var/run/cdi overrides one in /etc/cdi.
 std::pair<std::string, Value> FindSpec() {
   std::pair<std::string, Value> found;
   for (const std::string folder : {"/etc/cdi/", "/var/run/cdi/"}) {

@@ -17,7 +17,7 @@ Observation OfVersion(const Result<Value>& version) {
           (*version)["gitVersion"].text() + (is_recent ? "" : "; berth needs 1.30 or later")};
 }
 
-// `judge` takes all objects of the kind, if the user may list them.
+// Lists all objects of the kind and passes them to `judge`. The check is skipped if the user may not list them.
 template <class Judge>
 Observation OfAll(kube::Api& api, const char* subject, const char* kind, Judge judge) {
   const auto objects = kube::ListAll(api, kind);

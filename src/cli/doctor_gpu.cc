@@ -21,7 +21,7 @@ namespace {
 
 using enum Observation::Verdict;
 
-// It has no values, so it changes no setting of a card.
+// A temporary `berth serve`. It runs without --values, so it changes no GPU's settings.
 class ScratchServer {
  public:
   ScratchServer() = default;
@@ -63,7 +63,7 @@ class ScratchServer {
     return Fail("it has not started within 2 minutes");
   }
 
-  // `words` are those after the program's name.
+  // Runs a berth command against this server. `words` are the arguments after "berth".
   [[nodiscard]] Result<std::string> Run(Strings words) const {
     words.insert(words.begin(), program_);
     return Capture({.command = words,
@@ -120,7 +120,7 @@ Observation CompareWithSmi(const Value& cards) {
   for (size_t i = 0; i < cards.items().size(); ++i) {
     const Value& card = cards.items()[i];
     const auto bytes = [&](const char* key) { return ParseQuantity(card[key].text()).value_or(Quantity{}).units; };
-    // It has no figure for unified memory, nor for a card in MIG mode unless root asks.
+    // nvidia-smi reports no size for unified memory, nor for a card in MIG mode unless run as root.
     const bool has_size = i >= rows->size() || ParseInt((*rows)[i][2]).value_or(0) > 0;
     ours.push_back(Join({card["uuid"].text(), card["product"].text(),
                          has_size ? std::to_string((bytes("memory") + bytes("desktopMemory")) >> 20) : (*rows)[i][2],
@@ -135,7 +135,7 @@ Observation CompareWithSmi(const Value& cards) {
                       other == theirs.end() ? "no more" : *other)};
 }
 
-// The other cards are cordoned meanwhile, so that the job gets this one.
+// Runs the CUDA check on one card. The other cards are cordoned meanwhile, so that the job gets this one.
 Result<Observation> TryCard(const ScratchServer& server, const Value& node, size_t index) {
   const std::vector<Value>& cards = node["status"]["gpus"].items();
   const Value& card = cards[index];

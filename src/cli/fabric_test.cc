@@ -41,7 +41,7 @@ Result<Nodes> ChooseNodes(client::Client& client, const Arguments& arguments, co
   return nodes;
 }
 
-// Nodes of one fabric and one model, those that share a switch next to each other.
+// Groups nodes by fabric and GPU model. Within a group, nodes that share a switch are adjacent.
 std::vector<nettest::Bisection> GroupNodes(const Nodes& nodes) {
   std::map<Strings, std::map<Strings, std::string>> groups;
   for (const auto& [name, node] : nodes) {
@@ -69,7 +69,7 @@ struct Outcome {
   Strings good;
   Strings slow;
   Strings undecided;
-  Strings alone;  // Their tests say nothing of the network.
+  Strings alone;  // Nodes tested alone, which says nothing about the network.
 };
 
 Result<Outcome> Search(FabricTrials& trials, std::vector<nettest::Bisection> searches,

@@ -1,4 +1,4 @@
-// `berth fabric test`: which nodes are tested together, the rounds, and what follows from them.
+// `berth fabric test`: groups the nodes, tests them in rounds, and reports or quarantines the slow ones.
 #pragma once
 
 #include "cli/command.h"
@@ -6,7 +6,7 @@
 
 namespace berth::cli {
 
-// `names` is empty for all nodes with GPUs, or those of -l.
+// With no `names`, tests all nodes with GPUs, or those that -l selects.
 Result<int> TestFabric(const Arguments& arguments, const Strings& names, const nettest::Baseline& baseline);
 
 }  // namespace berth::cli

@@ -53,7 +53,7 @@ void FabricTrials::Confine(Value& pod, const Strings& set) const {
   for (const std::string& name : set) {
     const Node& node = nodes_.at(name);
     hosts.push_back(node.labels.contains(kHostnameLabel) ? node.labels.at(kHostnameLabel) : name);
-    // A cordon is no obstacle, since that is when nodes are tested.
+    // The test tolerates a cordon, since nodes are usually cordoned while they are tested.
     for (const Taint& taint : node.taints) {
       if (taint.key == kCordonTaint || !taint.key.starts_with("node.kubernetes.io/")) taints.insert(taint.key);
     }

@@ -13,13 +13,13 @@ namespace berth::cli {
 
 class FabricTrials {
  public:
-  // All must outlive it. `signals` becomes readable at Ctrl-C.
+  // The arguments must outlive this object. `signals` becomes readable at Ctrl-C.
   FabricTrials(client::Client& client, const Arguments& arguments, const std::map<std::string, Node>& nodes,
                const Fd& signals)
       : client_(client), arguments_(arguments), nodes_(nodes), signals_(signals) {}
 
-  // Runs them at once, and leaves no Job behind. A test that crashes or hangs is a result. One that cannot start is an
-  // error, since that says nothing of its nodes.
+  // Tests all sets in parallel, and leaves no Job behind. A test that crashes or hangs is a result. One that cannot
+  // start is an error, since that says nothing about its nodes.
   Result<std::vector<report::JudgedRun>> Run(const std::vector<Strings>& sets, const nettest::Baseline& baseline);
 
  private:

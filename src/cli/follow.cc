@@ -36,7 +36,7 @@ Result<bool> Follower::Show(const client::WatchEvent& event) {
 
   bool all_opened = true;
   for (const Value& pod : object["kind"].text() == "Pod" ? std::vector{object} : event.pods) {
-    // The server or the pod can go between two calls, so a log that does not open gets two more events.
+    // The server or the pod can vanish between calls, so a log that fails to open is retried on the next two events.
     const Status opened = printer_->Open(pod);
     if (!opened && ++failures_[UidOf(pod)] > 2) return tl::unexpected(opened.error());
     all_opened &= opened.has_value();

@@ -1,4 +1,4 @@
-// Stays with a workload until it ends: says why it waits, and prints its output. For `run` and `logs -f`.
+// Follows a workload until it ends: prints why it is pending, and its output. For `run` and `logs -f`.
 #pragma once
 
 #include <map>
@@ -15,11 +15,11 @@ class Follower {
       : watch_(address, key, uid, client::Watch::Pods::kInclude),
         printer_(LogPrinter::For(address, std::move(style))) {}
 
-  // Prints output until there is a new event. Nothing if `interrupt_fd` becomes readable first.
+  // Prints output until the next event, and returns that; or nothing if `interrupt_fd` becomes readable first.
   Result<std::optional<client::WatchEvent>> Next(int interrupt_fd = -1);
-  // Prints the output of the sighted pods, and a wait if it is new. Says whether nothing more will come.
+  // Prints the output of the event's pods, and any new reason for waiting. Returns true if nothing more will come.
   Result<bool> Show(const client::WatchEvent& event);
-  // The first thing that Show() does, for a caller that has its own to say before the rest.
+  // Prints any new eviction. Show() does this first; a caller can do it earlier, to put its own message in between.
   void TellOfEvictions(const Value& object);
 
  private:
@@ -28,7 +28,7 @@ class Follower {
   std::string last_wait_;
   std::string last_warning_;
   std::optional<std::int64_t> evictions_;
-  std::map<std::string, int> failures_;  // To open a log, by uid.
+  std::map<std::string, int> failures_;  // Failed attempts to open a pod's log, by pod uid.
 };
 
 }  // namespace berth::cli

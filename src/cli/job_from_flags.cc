@@ -69,7 +69,8 @@ Status AddVolumes(const Arguments& arguments, Value& pod) {
 }
 
 Status AddRanks(const Arguments& arguments, Value& job) {
-  constexpr size_t kLongestName = 50;  // A pod's name adds its rank and more, and must be one label of a host name.
+  // A pod's name adds its rank and more to the Job's name, and must fit in one DNS label.
+  constexpr size_t kLongestName = 50;
   const auto nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, manifest::kMaxNodes));
   if (!nodes) return {};
   const std::string name =
@@ -130,7 +131,7 @@ Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) 
   job.At("spec").At("backoffLimit") = 0;
   if (const auto limit = BERTH_TRY(DurationOption(arguments, "time"))) {
     if (limit->count() == 0) return WrongCall("--time must be over 0; leave it out for no limit");
-    // The pod's limit is kept by its supervisor, to the millisecond, and also while the server is down.
+    // The pod's supervisor enforces the pod's deadline to the millisecond, even while the server is down.
     pod.At("activeDeadlineSeconds") = job.At("spec").At("activeDeadlineSeconds") =
         std::chrono::ceil<Seconds>(*limit).count();
   }

@@ -8,7 +8,7 @@ namespace berth::cli {
 
 Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder);
 
-// For a Job whose name must be known before it exists. Requires a prefix.
+// Generates a name for a Job whose name is needed before it is created. `prefix` must not be empty.
 std::string MakeUpName(const std::string& prefix);
 
 }  // namespace berth::cli

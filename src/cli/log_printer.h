@@ -13,29 +13,29 @@ namespace berth::cli {
 
 class LogPrinter {
  public:
-  // A caller can set it on a pod, as a better name than its own.
+  // A caller can set this annotation on a pod, to be printed in place of the pod's name.
   static constexpr const char* kTitleAnnotation = "berth.dev/title";
 
   struct Style {
-    bool streams_apart = false;  // Otherwise a job's standard error goes to standard output too, as in kubectl.
-    bool name_pods = false;      // Before each line.
-    std::string container;       // Empty for all.
+    bool streams_apart = false;  // If false, a job's standard error goes to standard output, as in kubectl.
+    bool name_pods = false;      // Prefix each line with its pod's name.
+    std::string container;       // The container to print; empty for all.
     std::optional<std::int64_t> tail;
     int fd = STDOUT_FILENO;
-    std::string prefix;  // Unless pods are named.
+    std::string prefix;  // The prefix of each line, unless `name_pods` is set.
 
-    // "[pod] ", "[rank 0] " or `prefix`.
+    // The prefix of the pod's lines: "[pod] ", "[rank 0] " or `prefix`.
     [[nodiscard]] std::string PrefixOf(const Value& pod) const;
   };
 
   static std::unique_ptr<LogPrinter> For(const client::Address& address, Style style);
   virtual ~LogPrinter() = default;
 
-  // Begins on the pod's output, unless it has already.
+  // Opens the pod's log, unless it is already open.
   virtual Status Open(const Value& pod) = 0;
-  // Takes the latest sight of a pod whose log may be open, and prints all the rest of that if the pod has ended.
+  // Takes a pod's latest state. If the pod has ended and its log is open, prints the rest of the log.
   virtual Status Observe(const Value& pod) = 0;
-  // Prints a bounded amount of what is new in the pods that run, and returns how long to wait before the next call.
+  // Prints a bounded amount of new output from running pods, and returns how long to wait before the next call.
   virtual Result<Duration> Poll() = 0;
   // Prints all that is left.
   virtual Status Finish() = 0;

@@ -68,7 +68,7 @@ int Main(Strings words) {
   return kWrongCall;
 }
 
-// A closed standard stream would hand its number to the next file, and output would go into that.
+// Opens /dev/null on closed standard streams. Otherwise the next file would get that descriptor, and the output.
 void OpenStandardStreams() {
   for (int stream = 0; stream < 3; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);

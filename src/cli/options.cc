@@ -17,7 +17,7 @@ constexpr size_t kMaxTotalBytes = 4 * kMaxFileBytes;
 
 bool NamesCluster(const Arguments& arguments) { return arguments.Has("kubeconfig") || arguments.Has("context"); }
 
-// Looked for once, so that all of a command goes to one place.
+// The address is resolved once, so that all of a command's requests go to the same server or cluster.
 const Result<client::Address>& AddressOf(const Arguments& arguments) {
   static const Result<client::Address> kAddress = [&]() -> Result<client::Address> {
     if (NamesCluster(arguments) && arguments.Has("state"))

@@ -1,4 +1,4 @@
-// The options that several commands share, and what follows from them.
+// The options that several commands share, and the functions that interpret them.
 #pragma once
 
 #include <optional>
@@ -39,15 +39,15 @@ inline constexpr CommandOption kSamplePeriodOption{"--sample-period", "DURATION"
                                                    "How often cards are read, and alarms evaluated (default: 10s)"};
 inline constexpr CommandOption kOutputOption{"-o,--output", "FORMAT", "For scripts", "json yaml"};
 
-// For a command that works on the folder itself: that of --state, or of BERTH_STATE, or the default.
+// The state folder, for a command that uses it directly: --state, or else BERTH_STATE, or else the default.
 std::string StateFolderOf(const Arguments& arguments, bool simulated);
 Result<client::Client> Connect(const Arguments& arguments);
-// Whether a command that works on files is to look at a cluster too: if one is named, with --live, or without -f.
+// Whether a command that reads files should also read a cluster: if one is named, with --live, or without -f.
 bool IsLive(const Arguments& arguments);
 Result<Loaded> SnapshotOfCluster(const Arguments& arguments, client::SnapshotOf extent);
-// That of -n, or else of the kubeconfig's context if the command goes to a cluster, or else "default".
+// The namespace: -n, or else the kubeconfig context's if the command goes to a cluster, or else "default".
 Result<std::string> NamespaceOf(const Arguments& arguments);
-// Nothing if the option was not given.
+// These two parse an option's value, and return nothing if the option was not given.
 Result<std::optional<std::int64_t>> NumberOption(const Arguments& arguments, const char* name, std::int64_t least,
                                                  std::int64_t most);
 Result<std::optional<Duration>> DurationOption(const Arguments& arguments, const char* name);
@@ -55,15 +55,15 @@ Result<std::optional<Duration>> DurationOption(const Arguments& arguments, const
 Result<Duration> SamplePeriodOf(const Arguments& arguments);
 // One file, or standard input for "-".
 Result<Source> ReadSource(const std::string& path);
-// The files of -f, and any further words, which is where a shell puts the rest of `-f *.yaml`. Of a folder, the
-// .yaml, .yml and .json files directly in it.
+// Reads the files of -f and any positional arguments, which is where a shell puts the rest of `-f *.yaml`. For a
+// folder, reads the .yaml, .yml and .json files directly in it.
 Result<std::vector<Source>> ReadSources(const Arguments& arguments);
-// That of --values, if it is given.
+// Reads the file of --values, if that option is given.
 Result<std::optional<Source>> ReadValues(const Arguments& arguments);
 
 // Prints the value and returns true if -o asks for json or yaml.
 bool PrintStructured(const Arguments& arguments, const Value& value);
-// On standard error.
+// Prints the findings on standard error.
 void PrintFindings(const Strings& lines);
 
 }  // namespace berth::cli

@@ -11,13 +11,13 @@
 namespace berth::cli {
 namespace {
 
-// A run with many steps changes all the time, so those who watch it take a small part of the server's.
+// A throttled watch of a run. A run with many steps changes constantly, and must not use much of the server's time.
 class RunWatch {
  public:
   RunWatch(const client::Address& address, const ObjectKey& key, const std::string& uid)
       : watch_(address, key, uid, client::Watch::Pods::kInclude), key_(key) {}
 
-  // Calls `meanwhile` until there is news; it gives the time until it is to be called again.
+  // Calls `meanwhile` repeatedly until the next event. `meanwhile` returns the delay before its next call.
   Result<client::WatchEvent> Next(const std::function<Result<Duration>()>& meanwhile) {
     constexpr std::int64_t kMillisecondsPerStep = 1;
     while (true) {
@@ -38,8 +38,8 @@ class RunWatch {
   Time next_;
 };
 
-// "" for what is not worth a line.
-std::string NewsOf(const Value& step, Time now) {
+// Describes the step's state for a progress line; "" if it is not worth printing.
+std::string ProgressOf(const Value& step, Time now) {
   const Value& status = step["status"];
   if (!status["cachedFrom"].is_null()) return "cached, from step/" + status["cachedFrom"].text();
   const std::string place = status["node"].is_null()
@@ -71,7 +71,8 @@ Status PrintLastOutput(const client::Address& address, const Value& step) {
 Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, const std::string& uid) {
   constexpr int kMaxFailuresShown = 3;
   RunWatch watch(address, key, uid);
-  StringMap told;  // By step. Of a wait only the reason counts, since its figures change with every other job.
+  // The last state printed, by step. For a wait only the reason is compared, since its numbers change with other jobs.
+  StringMap told;
   for (int failures = 0;;) {
     const auto [run, steps] = BERTH_TRY(watch.Next([] { return Seconds(60); }));
     const Time now = SystemClock().Now();
@@ -80,7 +81,7 @@ Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, co
         std::exchange(told[""], waiting["message"].text()) != waiting["message"].text())
       Tell(report::Explain(run, now));
     for (const Value& step : steps) {
-      const std::string news = IsOutdated(step, RetriesOf(run)) ? "" : NewsOf(step, now);
+      const std::string news = IsOutdated(step, RetriesOf(run)) ? "" : ProgressOf(step, now);
       const std::string summary = report::StateOf(step) + report::CauseOf(step).reason + step["status"]["tries"].text();
       if (news.empty() || std::exchange(told[KeyOf(step).name], summary) == summary) continue;
       Print(fmt::format("{}: {}\n", step["spec"]["path"].text(), news));

@@ -41,7 +41,7 @@ Status ReceiveFrom(const client::Address& address, const Value& pod, const Strin
   return {};
 }
 
-// Only a pod can read the claim.
+// Fetches artifacts through a temporary pod, since only a pod can read the PersistentVolumeClaim.
 Status FetchFromCluster(const client::Address& address, const client::WatchEvent& run, const Strings& paths,
                         ArtifactReceiver& receiver) {
   Value source;
@@ -68,7 +68,7 @@ Status FetchFromCluster(const client::Address& address, const client::WatchEvent
   return received;
 }
 
-// Notes on each artifact where its copy is.
+// Copies the artifacts into `folder`, and records each copy's path in `outputs`.
 Status Copy(const client::Address& address, const client::WatchEvent& run, const std::string& folder,
             std::vector<Value>& outputs) {
   Strings paths;

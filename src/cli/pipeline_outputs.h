@@ -1,4 +1,4 @@
-// `berth pipeline outputs`: lists what the steps of a run gave, and fetches their artifacts.
+// `berth pipeline outputs`: lists the outputs of a run's steps, and fetches their artifacts.
 #pragma once
 
 #include "api/object.h"

@@ -14,7 +14,7 @@ class ProgressMeter {
   ProgressMeter& operator=(const ProgressMeter&) = delete;
   ~ProgressMeter();
 
-  // A terminal gets one line that is written over; anything else, a line every few seconds.
+  // On a terminal, updates one line in place. Otherwise prints a line every few seconds.
   void Show(std::int64_t done);
 
  private:

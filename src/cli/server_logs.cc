@@ -9,7 +9,7 @@
 namespace berth::cli {
 namespace {
 
-// As much as a log keeps, so that a job which writes faster than we read cannot hold a call for ever.
+// The blocks in a full log. Reading stops there, so that a job that writes faster than we read cannot block us.
 constexpr size_t kWholeLog = runtime::kKeptLogBytes / runtime::kLogBlockBytes + 2;
 
 }  // namespace
@@ -43,7 +43,7 @@ Status ServerLogs::PrintTail(Log& log) {
   log.last_lines.emplace();
   BERTH_TRY(Copy(log, kWholeLog));
   const auto lines = std::exchange(log.last_lines, std::nullopt).value_or(std::deque<std::string>{});
-  // A last line that has no end yet is one of the tail too.
+  // An unfinished last line counts towards --tail too.
   const bool one_too_many = !log.partial_line.empty() && std::ssize(lines) == style_.tail;
   if (one_too_many && lines.empty()) log.partial_line.clear();
   for (size_t i = one_too_many ? 1 : 0; i < lines.size(); ++i) BERTH_TRY(WriteAll(style_.fd, lines[i]));

@@ -17,7 +17,7 @@ class ServerLogs final : public LogPrinter {
  public:
   ServerLogs(client::Address address, Style style) : address_(std::move(address)), style_(std::move(style)) {}
 
-  // Also prints the runs from before an eviction.
+  // Also prints the pod's output from before any eviction.
   Status Open(const Value& pod) override;
   Status Observe(const Value& pod) override;
   Result<Duration> Poll() override;
@@ -28,20 +28,20 @@ class ServerLogs final : public LogPrinter {
     runtime::LogReader reader;
     std::string prefix;
     std::optional<size_t> container;
-    std::string partial_line;  // Held back when lines are named or counted.
+    std::string partial_line;  // An unfinished line, buffered when lines are prefixed or counted.
     std::optional<std::deque<std::string>> last_lines;
   };
 
   Status OpenRun(const Value& pod, std::int64_t run);
   Status PrintTail(Log& log);
-  // Returns the number of bytes that came.
+  // Prints up to `most_blocks` blocks of the log, and returns the number of bytes read.
   Result<size_t> Copy(Log& log, size_t most_blocks);
   Status Emit(Log& log, const runtime::LogRecord& record) const;
   Status Close(Log& log);
 
   client::Address address_;
   Style style_;
-  std::map<std::string, Log> open_;  // By run id.
+  std::map<std::string, Log> open_;  // Open logs by run id.
   std::set<std::string> seen_;
   Duration pause_{1};
 };

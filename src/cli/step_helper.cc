@@ -20,7 +20,7 @@ namespace {
 constexpr const char* kLastMessage = "/dev/termination-log";
 
 Status Collect(const std::string& folder, const Strings& files) {
-  constexpr size_t kLongestMessage = 4000;  // A kubelet keeps 4096 bytes.
+  constexpr size_t kLongestMessage = 4000;  // A kubelet keeps 4096 bytes of a termination message.
   const Fd signals = WatchSignals({SIGINT, SIGTERM});
   BERTH_TRY(WriteFile(kLastMessage, "listening"));
   for (pollfd stop{.fd = signals.get(), .events = POLLIN}; TakeSignal(signals) == 0;) poll(&stop, 1, -1);
@@ -29,7 +29,7 @@ Status Collect(const std::string& folder, const Strings& files) {
   return WriteFile(kLastMessage, packed.size() > kLongestMessage ? pipelines::kOutputsInLog : packed);
 }
 
-// The kubelet ends it with the pod's grace period.
+// This wait needs no timeout: the kubelet ends it when the pod's grace period runs out.
 Status AwaitCollector() {
   while (BERTH_TRY(ReadFile(kLastMessage)).empty()) poll(nullptr, 0, 20);
   return {};
@@ -49,7 +49,7 @@ Status ServeArtifacts(std::uint16_t port) {
   while (!line.ends_with('\n')) BERTH_TRY(stream->Fill(line, Uptime() + kPatience));
   Status sent =
       SendArtifacts(BERTH_TRY(ParseJson(line)).AsStrings(), [&](std::string_view data) { return stream->Write(data); });
-  // If the pod ended now, what is still on its way would be lost.
+  // Waits for the receiver to disconnect. If the pod ended now, data still in transit would be lost.
   static_cast<void>(stream->Fill(line, Uptime() + kPatience));
   return sent;
 }

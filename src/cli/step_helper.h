@@ -1,8 +1,8 @@
-// `berth step-helper`, which runs in pods and is not for people:
+// `berth step-helper`, an internal command that runs in the pods of pipelines:
 //
-//   collect FOLDER FILE...   beside a step: waits to be stopped, and then hands over the files of its outputs
-//   await                    returns once `collect` would notice a stop; a container's first process loses any before
-//   send PORT                reads a line with a JSON list of paths from one caller on loopback, and sends those
+//   collect FOLDER FILE...   a step's sidecar: waits to be stopped, and then reports the step's output files
+//   await                    preStop hook: waits until `collect` handles signals, since PID 1 loses earlier ones
+//   send PORT                reads a JSON list of paths from one loopback connection, and sends those files
 #pragma once
 
 #include "base/text.h"

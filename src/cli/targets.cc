@@ -53,7 +53,7 @@ Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const St
          Split(words.front() == "all" ? "runs,notebooks,deployments,jobs,pods" : words.front(), ',')) {
       targets.push_back({BERTH_TRY(KindNamed(word)), arguments.Has("all-namespaces") ? "" : ns});
       targets.back().selector = arguments.Get("selector");
-      // As with kubectl, a cluster's `all` has no custom kinds, which may be Kubeflow's.
+      // As with kubectl, `all` on a cluster leaves out custom resources, which may belong to Kubeflow.
       if (words.front() == "all" && (word == "notebooks" || word == "runs")) targets.back().server_only = true;
     }
     return targets;

@@ -10,14 +10,14 @@ namespace berth::cli {
 Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const Strings& words);
 // The objects that the files of -f name.
 Result<std::vector<Selection>> TargetsInFiles(const Arguments& arguments);
-// For commands that act: a kind alone is not enough without --all or -l. Also takes -f.
+// ParseTargets() for commands that act on objects: a kind alone needs --all or -l. Also accepts -f.
 Result<std::vector<Selection>> ParseExactTargets(const Arguments& arguments, const Strings& words);
 
 Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Selection>& targets);
 
 // The one workload that the words name. A bare name is tried as each kind in turn.
 Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments);
-// The pod itself, an owner's pods, or a run's steps.
+// A workload's pods: the pod itself, the pods that it owns, or a pipeline run's steps.
 Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload);
 
 }  // namespace berth::cli

@@ -48,7 +48,7 @@ void Terminal::CopySize() const {
 }
 
 int Terminal::Relay(int done_fd) {
-  std::string typed;  // Not yet taken by the command. Waiting for it to take them would block its output.
+  std::string typed;  // Keyboard input not yet written to the pty. A blocking write would stall the output.
   bool keyboard = true;
   bool screen = true;
   while (true) {

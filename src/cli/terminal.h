@@ -7,7 +7,7 @@
 
 namespace berth::cli {
 
-// The user's terminal is raw for as long as this lives.
+// The user's terminal is in raw mode for this object's lifetime.
 class Terminal {
  public:
   // Requires that standard input is a terminal.
@@ -16,9 +16,9 @@ class Terminal {
   Terminal& operator=(const Terminal&) = delete;
   ~Terminal();
 
-  // The end that the command gets.
+  // Opens the pty's slave end, which the command gets.
   Result<Fd> OpenFarEnd();
-  // Passes keys, output and the window's size on, until `done_fd` is readable or a signal asks to end.
+  // Relays input, output and the window size until `done_fd` is readable or a terminating signal arrives.
   // Returns that signal, or 0.
   int Relay(int done_fd);
 

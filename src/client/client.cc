@@ -27,7 +27,7 @@ Result<Client> Client::Connect(const Address& address) {
                 state_folder, IsFolder(state_folder + kSimulatedToolsFolder) ? " --simulate" : "");
   }
   Channel channel(std::move(*socket), SIZE_MAX);
-  // A request can hold the caller's environment, which no other user may be handed.
+  // A request can contain the caller's environment, so the server must belong to root or to the caller.
   const User server = BERTH_TRY(channel.Peer());
   if (server.uid != 0 && server.uid != geteuid()) {
     return Fail("the server in {} serves only {}; one that root starts serves every user", state_folder,
@@ -64,7 +64,7 @@ Status Client::Send(const SocketRequest& request, std::vector<Fd> files) {
   }
   Status sent = channel_->SendAll(std::move(message));
   if (sent) return sent;
-  // A server that has hung up may have said why.
+  // A server that closed the connection may have sent an error first.
   auto received = Receive(0);
   if (!received) return sent;
   if (std::optional<Reply>& parting = *received) BERTH_TRY(std::move(*parting).Accepted());

@@ -16,19 +16,19 @@ class KubeBackend;
 struct Address {
   std::string state_folder;
   std::shared_ptr<KubeBackend> cluster;  // Set in place of `state_folder`.
-  std::string visitor;                   // "UID:GID" of the user for whom the server's own user asks, or "".
+  std::string visitor;                   // "UID:GID" of the user whom the server's own user impersonates, or "".
 };
 
 Result<Address> AddressOfCluster(const std::string& kubeconfig, const std::string& context);
-// That of `state_folder`, or if that is empty of BERTH_STATE; or else the first server that runs in a default folder
-// (the user's own, then root's, each real before simulated); or else the cluster of the default kubeconfig.
+// The address of `state_folder`, or if that is empty of BERTH_STATE; else the first server running in a default folder
+// (the user's own, then root's, each real before simulated); else the cluster of the default kubeconfig.
 Result<Address> FindAddress(const std::string& state_folder);
 
 struct Reply {
   Value body;
   std::vector<Fd> files;
 
-  // The body, or the server's refusal.
+  // The reply's body, or an error if the server refused the request.
   Result<Value> Accepted() &&;
 };
 
@@ -44,11 +44,11 @@ class Client {
   Result<std::vector<Value>> Get(Selection selection);
   Result<Value> GetOne(const ObjectKey& key);
 
-  // The rest need a server on this machine.
+  // The methods below work only with `berth serve`, not with a cluster.
   Result<Value> CallServer(const SocketRequest& request);
   Result<Fd> CallForFile(const SocketRequest& request);
   Status Send(const SocketRequest& request, std::vector<Fd> files = {});
-  // Nothing if `timeout_ms` passes (-1 for never) or `other_fd` becomes readable first. Fails if the server has gone.
+  // The next reply; nothing if `timeout_ms` passes (-1: never) or `other_fd` is readable first. Fails on disconnect.
   Result<std::optional<Reply>> Receive(int timeout_ms, int other_fd = -1);
   [[nodiscard]] int fd() const { return channel_->fd(); }
 

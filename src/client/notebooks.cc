@@ -10,7 +10,7 @@
 namespace berth::client {
 namespace {
 
-// Null for no name.
+// Finds a hardware profile by name. Returns null if `name` is empty.
 Result<Value> FindProfile(const NotebookOffer& offer, const std::string& name) {
   if (name.empty()) return Value();
   manifest::Catalog catalog;

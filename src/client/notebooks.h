@@ -13,9 +13,9 @@ struct NotebookOffer {
 };
 Result<NotebookOffer> FetchOffer(Client& client, const std::string& ns);
 
-// Returns its warnings. `path` is where a server without images looks for the notebook's programs; "" for as usual.
+// Returns warnings. `path` is the PATH for the notebook's programs on a server without images; "" for the default.
 Result<Strings> CreateNotebook(Client& client, const std::string& ns, const Value& order, const std::string& path = "");
-// Returns a sentence on what became of the workspace, or "". With `workspace`, the notebook may be gone already.
+// Returns a message on what became of the workspace volume, or "". With `workspace`, the notebook need not exist.
 Result<std::string> DeleteNotebook(Client& client, const ObjectKey& key, bool workspace);
 
 }  // namespace berth::client

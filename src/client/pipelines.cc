@@ -5,7 +5,7 @@
 namespace berth::client {
 namespace {
 
-// A step would wait for ever.
+// Rejects a run whose LocalQueue does not exist, since its steps would wait for ever.
 Status CheckQueue(Client& client, const Value& run) {
   const std::string& name = LabelOf(run, kQueueLabel);
   if (name.empty()) return {};

@@ -6,9 +6,9 @@
 
 namespace berth::client {
 
-// Takes a run that CheckRun() has passed. Returns its entry, with "warnings".
+// Submits a run that has passed CheckRun(). Returns the reply's entry for the run, with "warnings".
 Result<Value> SubmitRun(Client& client, const Value& run, CallerContext caller);
-// The run, with its steps in the place of pods, less those that a retry has left behind.
+// The run, with its steps in `pods`, leaving out the steps that a retry has superseded.
 Result<WatchEvent> FetchRun(const Client& client, const ObjectKey& key);
 
 }  // namespace berth::client

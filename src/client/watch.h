@@ -10,15 +10,15 @@
 namespace berth::client {
 
 struct WatchEvent {
-  Value object;             // Null once it is gone.
-  std::vector<Value> pods;  // Or a run's steps.
+  Value object;             // Null once the object is deleted.
+  std::vector<Value> pods;  // The object's pods, or a pipeline run's steps.
 };
 
 class Watch {
  public:
   enum class Pods : std::uint8_t { kLeaveOut, kInclude };
 
-  // Without `uid`, the object must exist at first, and the watch keeps to that one.
+  // With an empty `uid`, the object must exist at the start, and the watch then follows that object's uid.
   Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods);
 
   // The first call gives the object as it is. Later ones give it when it or one of its pods has changed, and at
@@ -26,7 +26,7 @@ class Watch {
   Result<std::optional<WatchEvent>> Next(Duration timeout, int other_fd = -1);
   Result<WatchEvent> Next();
 
-  // For watching many objects in turn over one connection. Requires that the last Next() gave an event.
+  // Switches the watch to another object, on the same connection. The last Next() must have returned an event.
   void MoveTo(const ObjectKey& key, const std::string& uid);
 
  private:
@@ -38,7 +38,7 @@ class Watch {
   std::optional<Client> client_;
   bool asked_ = false;
   bool server_is_away_ = false;
-  Time next_look_;  // A cluster is polled, less often as nothing changes.
+  Time next_look_;  // When to poll a cluster next. The interval grows while nothing changes.
   Duration between_looks_{};
   std::string last_look_;
 };

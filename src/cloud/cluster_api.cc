@@ -10,24 +10,24 @@ namespace {
 
 using enum CloudInstance::State;
 
-// On the MachineDeployment. Both are lists of names, separated by blanks.
+// Annotations on the MachineDeployment. The first two are space-separated lists of names.
 constexpr const char* kOwnAnnotation = "berth.dev/machines";
-constexpr const char* kOthersAnnotation = "berth.dev/not-berths";  // The Machines that were there before.
+constexpr const char* kOthersAnnotation = "berth.dev/not-berths";  // Machines that berth did not create.
 constexpr const char* kOwnerAnnotation = "berth.dev/cluster";
 constexpr const char* kDeleteAnnotation = "cluster.x-k8s.io/delete-machine";
 
 bool IsGivenUp(const Value& machine) { return AnnotationOf(machine, kDeleteAnnotation) == "berth"; }
 bool Stays(const Value& machine) { return !IsBeingDeleted(machine) && !IsGivenUp(machine); }
 
-// A MachineDeployment with its Machines. `replicas` is not moved back before Cluster API has followed it: a step up and
-// a step down would cancel out, and then no Machine would come or go.
+// A MachineDeployment with its Machines. A change to `replicas` is not reversed until Cluster API has acted on it: an
+// increment and a decrement would cancel out, and no Machine would be created or deleted.
 struct Pool {
   Value deployment;
   std::vector<Value> machines;
   Strings own;
 
   [[nodiscard]] std::int64_t replicas() const { return deployment["spec"]["replicas"].AsInt(); }
-  // One that stays, before one that is being deleted.
+  // The Machine annotated with `name`, preferring one that is not being deleted.
   [[nodiscard]] const Value* MarkedFor(const std::string& name) const {
     const Value* found = nullptr;
     for (const Value& machine : machines) {
@@ -44,7 +44,7 @@ struct Pool {
   [[nodiscard]] bool IsShrinking() const {
     return CountLive() > replicas() && (CountLive() > CountStaying() || !IsRollingOut());
   }
-  // No Machine is to come or to go.
+  // Whether no Machine remains to be created or deleted.
   [[nodiscard]] bool IsComplete() const {
     return CountStaying() == replicas() && CountLive() == replicas() && !IsRollingOut();
   }
@@ -55,7 +55,7 @@ struct Pool {
     }
     return sets.size() > 1;
   }
-  // A Machine that has come of berth's scaling, and is not marked yet. One without a node, if there is such.
+  // A Machine created by berth's scale-up and not yet annotated, preferring one without a node.
   [[nodiscard]] const Value* FindNewcomer() const {
     const Strings others = Words(AnnotationOf(deployment, kOthersAnnotation));
     const Value* found = nullptr;
@@ -79,9 +79,9 @@ CloudInstance InstanceOf(const Value* machine, std::string name) {
 
 class ClusterApi final : public Provider {
  public:
-  ClusterApi(CloudAccount account, Outside& outside) : account_(std::move(account)), outside_(outside) {}
+  ClusterApi(CloudAccount account, CloudIo& io) : account_(std::move(account)), io_(io) {}
 
-  CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) override {
+  CloudResult<CloudInstance> EnsureInstance(const manifest::GpuMachine& machine) override {
     Pool pool = BERTH_TRY(Look());
     if (!Contains(pool.own, machine.name)) {
       if (!machine.id.empty()) return CloudInstance{.state = kGone, .id = machine.id};
@@ -109,18 +109,18 @@ class ClusterApi final : public Provider {
     if (IsGivenUp(*own) && pool.IsShrinking()) return kChanging;
     const CloudInstance seen = InstanceOf(own, machine.name);
     if (!seen.node.empty() && seen.node != machine.node) return HandOver(pool, *own, machine);
-    // The id ties a node that joins late to the record, which keeps jobs off it.
+    // Stores the id first: it links a node that joins late to the GpuMachine, which keeps jobs off that node.
     if (seen.id != machine.id) {
       BERTH_TRY(Annotate(*own, machine.name, false));
       return Removal(kChanging, seen.id);
     }
     if (is_listed || !IsGivenUp(*own)) return Shrink(pool, own, machine.name);
-    // Its step down has taken another Machine, which was ending or annotated too. That one's place is filled anew.
+    // The scale-down removed another Machine, which was terminating or annotated too. Cluster API replaces this one.
     BERTH_TRY(Call({.method = "DELETE", .path = PathTo("machines", seen.id)}));
     return kChanging;
   }
 
-  CloudResult<std::vector<CloudInstance>> Survey() override {
+  CloudResult<std::vector<CloudInstance>> ListInstances() override {
     const Pool pool = BERTH_TRY(Look());
     std::vector<CloudInstance> own;
     for (const std::string& name : pool.own) {
@@ -138,14 +138,14 @@ class ClusterApi final : public Provider {
   }
 
   CloudResult<Value> Call(kube::ApiCall call) {
-    const kube::ApiReply reply = outside_.Kube(std::move(call), kubeconfig_);
+    const kube::ApiReply reply = io_.Kube(std::move(call), kubeconfig_);
     if (!reply.ok()) return tl::unexpected(FaultOfKube(reply));
     return BERTH_TRY(reply.Parsed());
   }
 
   CloudResult<Pool> Look() {
     const std::string& secret = settings_["kubeconfigSecret"].text();
-    if (!secret.empty()) kubeconfig_ = BERTH_TRY(ReadSecretEntry(outside_, secret, "value"));
+    if (!secret.empty()) kubeconfig_ = BERTH_TRY(ReadSecretEntry(io_, secret, "value"));
     const std::string& name = settings_["machineDeployment"].text();
     CloudResult<Value> deployment;
     for (const char* version : {"v1beta2", "v1beta1"}) {
@@ -161,7 +161,7 @@ class ClusterApi final : public Provider {
     if (!pool.own.empty() && AnnotationOf(pool.deployment, kOwnerAnnotation) != account_.owner)
       return Fail("the berth of another cluster scales MachineDeployment {}", name);
     pool.machines = BERTH_TRY(ListMachines());
-    // The list may have been lost, or a write to it.
+    // Rebuilds the list from the Machines' annotations, in case the list or a write to it was lost.
     const bool is_ours = Contains({"", account_.owner}, AnnotationOf(pool.deployment, kOwnerAnnotation));
     for (const Value& machine : pool.machines) {
       const std::string& mark = AnnotationOf(machine, kMachineLabel);
@@ -185,7 +185,7 @@ class ClusterApi final : public Provider {
     return {};
   }
 
-  // Stores the pool's lists with it, unless someone else has written meanwhile.
+  // Changes `replicas` and writes the pool's name lists in one patch, which fails if someone else wrote meanwhile.
   CloudResult<void> Scale(const Pool& pool, int change) {
     const StringMap annotations{{kOwnAnnotation, Join(pool.own, " ")},
                                 {kOwnerAnnotation, account_.owner},
@@ -203,7 +203,7 @@ class ClusterApi final : public Provider {
       return Fail(
           "the MachineDeployment's annotations invite cluster-autoscaler to scale it too; remove its min-size and "
           "max-size");
-    // Otherwise an unmarked Machine may be one of berth's, or its replacement.
+    // Until the pool has settled, an unannotated Machine may be one of berth's, or the replacement of one.
     const bool is_settled = !pool.IsRollingOut() && pool.CountLive() <= pool.replicas() &&
                             std::ranges::all_of(pool.own, [&](const std::string& each) { return pool.HasLive(each); });
     if (pool.own.empty() || is_settled) {
@@ -217,19 +217,19 @@ class ClusterApi final : public Provider {
     return Scale(pool, 1).map_error(AfterOrdering);
   }
 
-  // `surplus` is null where the name has no Machine.
+  // Scales down to remove the Machine `surplus`, which is null if `name` has no Machine.
   CloudResult<Removal> Shrink(const Pool& pool, const Value* surplus, const std::string& name) {
     if (pool.IsRollingOut()) return Transient("the MachineDeployment is rolling out, and might remove another Machine");
     if (surplus != nullptr && pool.CountLive() != pool.replicas()) return kChanging;
     if (surplus != nullptr) BERTH_TRY(Annotate(*surplus, name, true));
-    // With no Machine to give up and none missing, it has been lowered already.
+    // With no Machine to remove and none missing, `replicas` has been lowered already.
     const bool lowers = surplus != nullptr || pool.CountStaying() < pool.replicas();
     return Scale(pool, lowers ? -1 : 0).map([] { return kChanging; });
   }
 
-  // Nobody has looked whether its node is idle. So it gets another name, under which it is found and drained.
+  // Renames a Machine whose node was never checked for pods, so that it is adopted under the new name and drained.
   CloudResult<Removal> HandOver(Pool& pool, const Value& own, const manifest::GpuMachine& machine) {
-    // With its id, the record would take the node with it.
+    // Clears the GpuMachine's id first; otherwise deleting the GpuMachine would delete the node too.
     if (KeyOf(own).name == machine.id) {
       BERTH_TRY(Annotate(own, machine.name, false));
       return Removal(kChanging, "");
@@ -240,7 +240,7 @@ class ClusterApi final : public Provider {
   }
 
   CloudAccount account_;
-  Outside& outside_;
+  CloudIo& io_;
   const Value& settings_ = account_.group->provider();
   std::string kubeconfig_;
   const char* version_ = "";
@@ -248,8 +248,8 @@ class ClusterApi final : public Provider {
 
 }  // namespace
 
-std::unique_ptr<Provider> MakeClusterApi(const CloudAccount& account, Outside& outside) {
-  return std::make_unique<ClusterApi>(account, outside);
+std::unique_ptr<Provider> MakeClusterApi(const CloudAccount& account, CloudIo& io) {
+  return std::make_unique<ClusterApi>(account, io);
 }
 
 }  // namespace berth::cloud

@@ -61,7 +61,7 @@ struct Resource {
   StringMap labels;
 };
 
-// It has finished once it has a status, which is empty after a success.
+// The operation's error, if any. An operation has finished once it has a status, which is empty on success.
 std::optional<CloudFault> FaultOfOperation(const net::ProtoFields& operation) {
   auto fault = FaultOfStatus(operation.First(nebius::Operation::kStatus));
   if (fault && fault->kind == CloudFault::Kind::kTransient)
@@ -71,9 +71,9 @@ std::optional<CloudFault> FaultOfOperation(const net::ProtoFields& operation) {
 
 class Nebius final : public Provider {
  public:
-  Nebius(CloudAccount account, Outside& outside) : account_(std::move(account)), outside_(outside) {}
+  Nebius(CloudAccount account, CloudIo& io) : account_(std::move(account)), io_(io) {}
 
-  CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) override {
+  CloudResult<CloudInstance> EnsureInstance(const manifest::GpuMachine& machine) override {
     CloudInstance seen{.id = machine.id, .operation = machine.operation};
     const auto operation = BERTH_TRY(FindOperation(machine));
     if (const auto fault = operation ? FaultOfOperation(*operation) : std::nullopt) return tl::unexpected(*fault);
@@ -100,12 +100,12 @@ class Nebius final : public Provider {
     const bool was_pending = operation && !operation->Has(nebius::Operation::kStatus);
     const std::optional<Resource> group = BERTH_TRY(FindGroup(machine));
     if (!group) return machine.id.empty() ? kUnseen : was_pending ? kChanging : kGone;
-    // With no key, so that one that has failed is tried anew.
+    // Sent without an idempotency key, so that a failed deletion is tried again.
     if (!group->is_deleting()) BERTH_TRY(api_.Call("mk8s", "mk8s.v1.NodeGroupService/Delete", ById(group->id)));
     return kChanging;
   }
 
-  CloudResult<std::vector<CloudInstance>> Survey() override {
+  CloudResult<std::vector<CloudInstance>> ListInstances() override {
     using enum nebius::ListRequest::Field;
     constexpr int kGroupsPerPage = 100;
     std::vector<CloudInstance> own;
@@ -153,7 +153,7 @@ class Nebius final : public Provider {
     return Find("mk8s", "mk8s.v1.NodeGroupService/GetByName", ByName(Setting("clusterId"), machine.name));
   }
 
-  // Empty while it is being made.
+  // The GPU cluster's id, or "" while it is being created.
   CloudResult<std::string> FindOrCreateGpuCluster(const manifest::GpuMachine& machine) {
     const std::string name =
         fmt::format("berth-{}-{}", machine.group->name, TokenOf(account_, machine.domain, "").substr(0, 8));
@@ -205,7 +205,7 @@ class Nebius final : public Provider {
   CloudResult<CloudInstance> Create(const manifest::GpuMachine& machine) {
     const std::string gpu_cluster = machine.group->has_rdma ? BERTH_TRY(FindOrCreateGpuCluster(machine)) : "";
     if (machine.group->has_rdma && gpu_cluster.empty()) return CloudInstance{};
-    const std::string cloud_init = BERTH_TRY(CloudInitOf(machine, outside_));
+    const std::string cloud_init = BERTH_TRY(CloudInitOf(machine, io_));
     const std::string spec =
         net::EncodeProto({{nebius::NodeGroupSpec::kTemplate, NodeTemplate(machine, gpu_cluster, cloud_init)}},
                          {{nebius::NodeGroupSpec::kFixedNodeCount, 1}});
@@ -222,15 +222,15 @@ class Nebius final : public Provider {
   }
 
   CloudAccount account_;
-  Outside& outside_;
+  CloudIo& io_;
   const Value& settings_ = account_.group->provider();
-  NebiusApi api_{settings_, outside_};
+  NebiusApi api_{settings_, io_};
 };
 
 }  // namespace
 
-std::unique_ptr<Provider> MakeNebius(const CloudAccount& account, Outside& outside) {
-  return std::make_unique<Nebius>(account, outside);
+std::unique_ptr<Provider> MakeNebius(const CloudAccount& account, CloudIo& io) {
+  return std::make_unique<Nebius>(account, io);
 }
 
 }  // namespace berth::cloud

@@ -52,13 +52,13 @@ CloudResult<net::ProtoFields> NebiusApi::Send(const char* endpoint, std::string_
                                              std::string_view(endpoint) == "iam" ? "tokens." : "", endpoint);
   headers.insert(headers.end(), {"content-type: application/grpc", "te: trailers"});
   auto transport = BERTH_TRY(TransportOf(settings_));
-  net::HttpResponse response = outside_.Exchange({.method = "POST",
-                                                  .url = fmt::format("{}/nebius.{}", base, method),
-                                                  .headers = std::move(headers),
-                                                  .body = net::GrpcFrame(request),
-                                                  .timeout = kCloudTimeout,
-                                                  .transport = std::move(transport),
-                                                  .http2 = true});
+  net::HttpResponse response = io_.Exchange({.method = "POST",
+                                             .url = fmt::format("{}/nebius.{}", base, method),
+                                             .headers = std::move(headers),
+                                             .body = net::GrpcFrame(request),
+                                             .timeout = kCloudTimeout,
+                                             .transport = std::move(transport),
+                                             .http2 = true});
   const auto code = ParseInt(response.headers["grpc-status"]);
   if (!response.error.empty() || !code || *code < 0 || *code > kMaxInt32)
     return Transient(fmt::format("cannot reach Nebius: {}", response.error.empty()
@@ -80,12 +80,12 @@ CloudResult<net::ProtoFields> NebiusApi::Send(const char* endpoint, std::string_
 CloudResult<void> NebiusApi::SignIn() {
   const std::string text = settings_["secret"].is_null()
                                ? BERTH_TRY(ReadFile(settings_["credentialsFile"].text()))
-                               : BERTH_TRY(ReadSecretEntry(outside_, settings_["secret"].text(), "credentials.json"));
+                               : BERTH_TRY(ReadSecretEntry(io_, settings_["secret"].text(), "credentials.json"));
   const Value account = ParseJson(ToUtf8(text)).value_or(Value())["subject-credentials"];
   for (const char* key : {"private-key", "kid", "iss"}) {
     if (account[key].text().empty()) return Fail("Nebius's credentials are no JSON with subject-credentials.{}", key);
   }
-  const Time now = outside_.Now();
+  const Time now = io_.Now();
   const Value claims =
       Value::Map({{"iss", account["iss"]},
                   {"sub", account["iss"]},
@@ -110,7 +110,7 @@ CloudResult<void> NebiusApi::SignIn() {
 CloudResult<net::ProtoFields> NebiusApi::Call(const char* endpoint, std::string_view method, const std::string& request,
                                               const std::string& key) {
   while (true) {
-    const bool is_new = fresh_until_ <= outside_.Now();
+    const bool is_new = fresh_until_ <= io_.Now();
     if (is_new) BERTH_TRY(SignIn());
     Strings headers{"authorization: Bearer " + token_};
     if (!key.empty()) headers.push_back("x-idempotency-key: " + key);

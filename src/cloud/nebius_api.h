@@ -11,13 +11,13 @@ inline constexpr int kGrpcNotFound = 5;
 inline constexpr int kGrpcAlreadyExists = 6;
 inline constexpr int kGrpcResourceExhausted = 8;
 
-// Takes a google.rpc.Status. Nothing if that says OK.
+// The error in an encoded google.rpc.Status; nothing if the status is OK.
 std::optional<CloudFault> FaultOfStatus(const std::string& status);
 
 class NebiusApi {
  public:
-  // Both must outlive it.
-  NebiusApi(const Value& settings, Outside& outside) : settings_(settings), outside_(outside) {}
+  // `settings` and `io` must outlive this object.
+  NebiusApi(const Value& settings, CloudIo& io) : settings_(settings), io_(io) {}
 
   // `endpoint` is mk8s or compute, and `method` as in "common.v1.OperationService/Get". `key` makes a change
   // idempotent.
@@ -30,7 +30,7 @@ class NebiusApi {
                                      Strings headers);
 
   const Value& settings_;
-  Outside& outside_;
+  CloudIo& io_;
   std::string token_;
   Time fresh_until_;
 };

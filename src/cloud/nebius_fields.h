@@ -95,7 +95,7 @@ struct Any {
   enum Field : std::uint8_t { kTypeUrl = 1, kValue = 2 };
 };
 
-// Values of its enums.
+// Values of the API's enums.
 inline constexpr int kStateRunning = 2;
 inline constexpr int kStateDeleting = 3;
 inline constexpr int kEffectNoExecute = 1;

@@ -17,24 +17,24 @@ bool IsEnding(const Value& resource) {
 
 class Oci final : public Provider {
  public:
-  Oci(CloudAccount account, Outside& outside) : account_(std::move(account)), outside_(outside) {}
+  Oci(CloudAccount account, CloudIo& io) : account_(std::move(account)), io_(io) {}
 
-  CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) override {
+  CloudResult<CloudInstance> EnsureInstance(const manifest::GpuMachine& machine) override {
     if (machine.id.empty()) {
-      // Its id is stored before anything else is made for it.
+      // Returns early, so that the instance's id is stored before anything else is created for it.
       const std::vector<Value> found = BERTH_TRY(FindOwn("/instances", machine.name));
       const Value instance = found.empty() ? BERTH_TRY(Launch(machine)) : found.front();
       return CloudInstance{.id = instance["id"].text()};
     }
     const auto instance = api_.Get("/instances/" + machine.id);
-    if (!instance) return Transient(instance.error().message);  // A new one may not be known everywhere yet.
+    if (!instance) return Transient(instance.error().message);  // A new instance may not be visible in the API yet.
     CloudInstance seen{.state = IsEnding(*instance)               ? kGone
                                 : StateOf(*instance) == "RUNNING" ? kRunning
                                                                   : kChanging,
                        .id = machine.id,
                        .operation = machine.operation};
     if (seen.state != kRunning || settings_["volumes"].items().empty()) return seen;
-    // That volumes may exist is stored before any does.
+    // Records that volumes may exist before creating any.
     if (machine.operation.empty()) return CloudInstance{.id = machine.id, .operation = "volumes"};
     for (const Value& volume : settings_["volumes"].items()) {
       if (!BERTH_TRY(Attach(machine, volume))) seen.state = kChanging;
@@ -59,7 +59,7 @@ class Oci final : public Provider {
     return !is_clear ? kChanging : is_unseen ? kUnseen : kGone;
   }
 
-  CloudResult<std::vector<CloudInstance>> Survey() override {
+  CloudResult<std::vector<CloudInstance>> ListInstances() override {
     std::vector<CloudInstance> own;
     for (const Value& instance : BERTH_TRY(api_.List("/instances"))) {
       if (!IsOwn(instance)) continue;
@@ -79,7 +79,7 @@ class Oci final : public Provider {
                        volume["name"].text());
   }
 
-  // Those that are not ending come first.
+  // This cluster's resources with that display name. Those that are not terminating come first.
   CloudResult<std::vector<Value>> FindOwn(const char* path, const std::string& name, const std::string& domain = "") {
     StringMap filters{{"displayName", name}};
     if (!domain.empty()) filters["availabilityDomain"] = domain;
@@ -91,7 +91,7 @@ class Oci final : public Provider {
     return found;
   }
 
-  // Says whether they have gone.
+  // Deletes the resources, and returns whether all are terminated.
   CloudResult<bool> DeleteAll(const char* path, const std::vector<Value>& resources, const char* query) {
     for (const Value& resource : resources) {
       if (!IsEnding(resource)) BERTH_TRY(api_.Delete(path + resource["id"].text() + query));
@@ -132,7 +132,7 @@ class Oci final : public Provider {
     body.At("createVnicDetails") = Value::Map({{"subnetId", settings_["subnetId"]},
                                                {"nsgIds", Value::Of(settings_["nsgIds"].AsStrings())},
                                                {"assignPublicIp", settings_["assignPublicIp"].IsTrue()}});
-    const std::string user_data = ToBase64(BERTH_TRY(CloudInitOf(machine, outside_)));
+    const std::string user_data = ToBase64(BERTH_TRY(CloudInitOf(machine, io_)));
     if (user_data.size() > kMaxMetadataBytes)
       return Fail("the cloud-init is over the 32,000 bytes that OCI takes, in base64");
     if (!user_data.empty()) body.At("metadata").At("user_data") = user_data;
@@ -149,7 +149,7 @@ class Oci final : public Provider {
     return api_.Create("/instances", body, TokenOf(account_, machine.name, "launch")).map_error(AfterOrdering);
   }
 
-  // Says whether it is attached.
+  // Creates and attaches the volume as needed, and returns whether it is attached.
   CloudResult<bool> Attach(const manifest::GpuMachine& machine, const Value& wanted) {
     const bool shared = wanted["shared"].IsTrue();
     Value body = Describe(machine, NameOf(machine, wanted), shared);
@@ -170,15 +170,15 @@ class Oci final : public Provider {
   }
 
   CloudAccount account_;
-  Outside& outside_;
+  CloudIo& io_;
   const Value& settings_ = account_.group->provider();
-  OciApi api_{settings_, outside_};
+  OciApi api_{settings_, io_};
 };
 
 }  // namespace
 
-std::unique_ptr<Provider> MakeOci(const CloudAccount& account, Outside& outside) {
-  return std::make_unique<Oci>(account, outside);
+std::unique_ptr<Provider> MakeOci(const CloudAccount& account, CloudIo& io) {
+  return std::make_unique<Oci>(account, io);
 }
 
 }  // namespace berth::cloud

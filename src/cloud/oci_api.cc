@@ -23,7 +23,7 @@ CloudFault FaultOf(const net::HttpResponse& response) {
                                : kDenied,
                    fmt::format("OCI answers {} {}: {}", response.status, code, message.substr(0, kLongest)),
                    response.status);
-  // After a 401 or a 404 the token was not looked at.
+  // After a 401 or 404, OCI has not checked the retry token, so an earlier try may have created the resource.
   fault.made_nothing = is_sold_out || response.status == 400 || code == "InvalidatedRetryToken";
   return fault;
 }
@@ -31,15 +31,15 @@ CloudFault FaultOf(const net::HttpResponse& response) {
 }  // namespace
 
 CloudResult<net::HttpResponse> OciApi::Send(net::HttpRequest request) {
-  if (!identity_ || identity_->fresh_until <= outside_.Now()) identity_ = BERTH_TRY(SignInToOci(settings_, outside_));
+  if (!identity_ || identity_->fresh_until <= io_.Now()) identity_ = BERTH_TRY(SignInToOci(settings_, io_));
   const std::string& region = settings_["region"].is_null() ? identity_->region : settings_["region"].text();
   const Value& endpoint = settings_["endpoints"]["compute"];
   if (region.empty() && endpoint.is_null()) return Fail("neither the group nor OCI's config names a region");
   request.url.insert(
       0, (endpoint.is_null() ? fmt::format("https://iaas.{}.oraclecloud.com", region) : endpoint.text()) + "/20160918");
   request.transport = BERTH_TRY(TransportOf(settings_));
-  BERTH_TRY(SignForOci(request, *identity_, outside_.Now()));
-  net::HttpResponse response = outside_.Exchange(std::move(request));
+  BERTH_TRY(SignForOci(request, *identity_, io_.Now()));
+  net::HttpResponse response = io_.Exchange(std::move(request));
   if (response.status == 401) identity_.reset();
   return response;
 }
@@ -76,7 +76,7 @@ CloudResult<std::vector<Value>> OciApi::List(const std::string& path, const Stri
                         fault.made_nothing = false;
                         return fault;
                       }));
-    // Compute clusters come wrapped.
+    // A list of compute clusters comes wrapped in {"items": ...}.
     Value& list = reply.body.is_map() ? reply.body.At("items") : reply.body;
     if (!list.is_list() || !pages.insert(page).second) return Transient("OCI's list is broken");
     std::ranges::move(list.items(), std::back_inserter(items));

@@ -7,16 +7,16 @@ namespace berth::cloud {
 
 class OciApi {
  public:
-  // Both must outlive it.
-  OciApi(const Value& settings, Outside& outside) : settings_(settings), outside_(outside) {}
+  // `settings` and `io` must outlive this object.
+  OciApi(const Value& settings, CloudIo& io) : settings_(settings), io_(io) {}
 
   CloudResult<Value> Get(const std::string& path) { return Call("GET", path).map(BodyOf); }
-  // A repeated token does not repeat the action, for a day.
+  // `token` is an idempotency token: for a day, repeating it does not create a second resource.
   CloudResult<Value> Create(const std::string& path, const Value& body, const std::string& token);
   CloudResult<void> Delete(const std::string& path) {
     return Call("DELETE", path).map([](const Reply& /*reply*/) {});
   }
-  // All pages, of the settings' compartment.
+  // Lists resources in the configured compartment, following all pages.
   CloudResult<std::vector<Value>> List(const std::string& path, const StringMap& filters = {});
 
  private:
@@ -31,7 +31,7 @@ class OciApi {
   CloudResult<net::HttpResponse> Send(net::HttpRequest request);
 
   const Value& settings_;
-  Outside& outside_;
+  CloudIo& io_;
   std::optional<OciIdentity> identity_;
 };
 

@@ -50,9 +50,9 @@ std::string FindConfigFile(const Value& settings) {
   return other != nullptr && !ReadFile(AtHome("~/.oci/config")) ? other : "~/.oci/config";
 }
 
-CloudResult<OciIdentity> SignInAsUser(const Value& settings, Outside& outside) {
+CloudResult<OciIdentity> SignInAsUser(const Value& settings, CloudIo& io) {
   const std::string& secret = settings["secret"].text();
-  const StringMap files = secret.empty() ? StringMap{} : BERTH_TRY(outside.ReadSecret(secret));
+  const StringMap files = secret.empty() ? StringMap{} : BERTH_TRY(io.ReadSecret(secret));
   const auto read = [&](const std::string& path) -> Result<std::string> {
     if (secret.empty()) return ReadFile(AtHome(path));
     const std::string name = path.substr(path.rfind('/') + 1);
@@ -71,7 +71,7 @@ CloudResult<OciIdentity> SignInAsUser(const Value& settings, Outside& outside) {
   SigningKey key = BERTH_TRY(SigningKey::Read(pem, profile["pass_phrase"]));
   return OciIdentity{has_token ? fmt::format("ST${}", Trim(token))
                                : Join({profile["tenancy"], profile["user"], profile["fingerprint"]}, "/"),
-                     std::move(key), profile["region"], outside.Now() + kFilesLast};
+                     std::move(key), profile["region"], io.Now() + kFilesLast};
 }
 
 CloudResult<std::string> BodyOf(const net::HttpResponse& response, std::string_view who) {
@@ -96,18 +96,17 @@ Result<std::string> TenancyIn(const std::string& subject) {
   return Fail("the instance's certificate names no tenancy");
 }
 
-CloudResult<OciIdentity> SignInAsInstance(const Value& settings, Outside& outside) {
+CloudResult<OciIdentity> SignInAsInstance(const Value& settings, CloudIo& io) {
   const Value& endpoints = settings["endpoints"];
   const auto ask = [&](const char* path) {
     const std::string base = endpoints["metadata"].is_null() ? "http://169.254.169.254" : endpoints["metadata"].text();
-    return BodyOf(
-        outside.Exchange({.url = fmt::format("{}/opc/v2/{}", base, path),
-                          .headers = {"Authorization: Bearer Oracle"},
-                          .timeout = Seconds(10),
-                          .transport = std::make_shared<const net::Transport>(net::Transport{.direct = true})}),
-        "OCI's metadata service");
+    return BodyOf(io.Exchange({.url = fmt::format("{}/opc/v2/{}", base, path),
+                               .headers = {"Authorization: Bearer Oracle"},
+                               .timeout = Seconds(10),
+                               .transport = std::make_shared<const net::Transport>(net::Transport{.direct = true})}),
+                  "OCI's metadata service");
   };
-  // `instance/region` is short for the two oldest regions.
+  // `instance/region` gives only an abbreviation for the two oldest regions.
   const std::string region(Trim(BERTH_TRY(ask("instance/canonicalRegionName"))));
   const std::string certificate = BERTH_TRY(ask("identity/cert.pem"));
   const std::string intermediate = BERTH_TRY(ask("identity/intermediate.pem"));
@@ -125,24 +124,24 @@ CloudResult<OciIdentity> SignInAsInstance(const Value& settings, Outside& outsid
       endpoints["auth"].is_null() ? fmt::format("https://auth.{}.oraclecloud.com", region) : endpoints["auth"].text();
   net::HttpRequest request{.method = "POST", .url = base + "/v1/x509", .body = ToJson(body), .timeout = kCloudTimeout};
   request.transport = BERTH_TRY(TransportOf(settings));
-  BERTH_TRY(SignForOci(request, own, outside.Now()));
-  const std::string reply = BERTH_TRY(BodyOf(outside.Exchange(std::move(request)), "OCI's sign-in"));
+  BERTH_TRY(SignForOci(request, own, io.Now()));
+  const std::string reply = BERTH_TRY(BodyOf(io.Exchange(std::move(request)), "OCI's sign-in"));
   const std::string token = ParseJson(reply).value_or(Value())["token"].text();
   if (token.empty()) return Transient("OCI's sign-in gives no token");
   const Time expiry{Seconds(std::clamp<std::int64_t>(ClaimsOf(token)["exp"].AsInt(), 0, std::int64_t{1} << 40))};
-  return OciIdentity{"ST$" + token, key, region, outside.Now() + (expiry - outside.Now()) / 2};
+  return OciIdentity{"ST$" + token, key, region, io.Now() + (expiry - io.Now()) / 2};
 }
 
 }  // namespace
 
-CloudResult<OciIdentity> SignInToOci(const Value& settings, Outside& outside) {
-  return settings["instancePrincipal"].IsTrue() ? SignInAsInstance(settings, outside) : SignInAsUser(settings, outside);
+CloudResult<OciIdentity> SignInToOci(const Value& settings, CloudIo& io) {
+  return settings["instancePrincipal"].IsTrue() ? SignInAsInstance(settings, io) : SignInAsUser(settings, io);
 }
 
 Status SignForOci(net::HttpRequest& request, const OciIdentity& identity, Time now) {
   const size_t host_begins = request.url.find("://") + 3;
   const size_t host_ends = request.url.find('/', host_begins);
-  // The order and the spelling are those of Oracle's SDK.
+  // The signed headers, in the order and spelling of Oracle's SDK.
   std::vector<std::pair<std::string, std::string>> covered{
       {"x-date", FormatHttpDate(now)},
       {"(request-target)", Lower(request.method) + " " + request.url.substr(host_ends)},

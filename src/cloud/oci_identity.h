@@ -1,4 +1,4 @@
-// Who berth is to OCI: a user of a config file, or the instance that it runs on.
+// berth's OCI credentials: those of a user in a config file, or of the instance that it runs on.
 #pragma once
 
 #include "cloud/provider.h"
@@ -13,10 +13,10 @@ struct OciIdentity {
   Time fresh_until;
 };
 
-// Takes the `oci` of a NodeGroup.
-CloudResult<OciIdentity> SignInToOci(const Value& settings, Outside& outside);
+// `settings` is the `oci` section of a NodeGroup.
+CloudResult<OciIdentity> SignInToOci(const Value& settings, CloudIo& io);
 
-// Adds the headers of the signature, which covers the URL as it stands.
+// Adds the signature headers. The signature covers the URL, which must not change afterwards.
 Status SignForOci(net::HttpRequest& request, const OciIdentity& identity, Time now);
 
 }  // namespace berth::cloud

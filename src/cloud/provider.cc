@@ -10,11 +10,11 @@ std::string MakeMachineName(const std::string& group, const std::string& seed) {
   return group + "-" + NameSuffix(StableHash(seed), 6);
 }
 
-std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& outside) {
+std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, CloudIo& io) {
   const std::string& cloud = account.group->cloud;
-  return cloud == "oci"      ? MakeOci(account, outside)
-         : cloud == "nebius" ? MakeNebius(account, outside)
-                             : MakeClusterApi(account, outside);
+  return cloud == "oci"      ? MakeOci(account, io)
+         : cloud == "nebius" ? MakeNebius(account, io)
+                             : MakeClusterApi(account, io);
 }
 
 StringMap TagsOf(const CloudAccount& account, const manifest::GpuMachine& machine) {
@@ -33,16 +33,16 @@ std::string TokenOf(const CloudAccount& account, std::string_view subject, std::
   return StableUuid(seed);
 }
 
-CloudResult<std::string> ReadSecretEntry(Outside& outside, const std::string& secret, const std::string& key) {
-  const StringMap entries = BERTH_TRY(outside.ReadSecret(secret));
+CloudResult<std::string> ReadSecretEntry(CloudIo& io, const std::string& secret, const std::string& key) {
+  const StringMap entries = BERTH_TRY(io.ReadSecret(secret));
   if (!entries.contains(key) && entries.size() != 1) return Fail("Secret {} has no key {}", secret, Quoted(key));
   return entries.contains(key) ? entries.at(key) : entries.begin()->second;
 }
 
-CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, Outside& outside) {
+CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, CloudIo& io) {
   const std::string& secret = machine.group->provider()["cloudInitSecret"].text();
   if (secret.empty()) return "";
-  std::string text = BERTH_TRY(ReadSecretEntry(outside, secret, "user-data"));
+  std::string text = BERTH_TRY(ReadSecretEntry(io, secret, "user-data"));
   Strings taints;
   for (const Taint& taint : machine.group->node.taints)
     taints.push_back(fmt::format("{}={}:{}", taint.key, taint.value, taint.effect));

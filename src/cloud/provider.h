@@ -1,5 +1,5 @@
-// What berth asks of a cloud. Calls block, and come one at a time. Each looks at what exists and takes the next step,
-// so it can be repeated, and berth can be killed, at any point. A provider touches only what has its owner's tag.
+// The interface to a cloud. Calls block, and come one at a time. Each inspects what exists and takes the next step, so
+// it is safe to repeat, and berth can be killed at any point. A provider touches only resources tagged for its cluster.
 #pragma once
 
 #include "kube/api.h"
@@ -16,9 +16,9 @@ struct CloudFault {
 
   Kind kind;
   std::string message;
-  int code;                    // The protocol's own.
-  bool follows_order = false;  // It is the answer to the call that orders a machine.
-  bool made_nothing = false;   // It is certain that no machine has come of this call, nor of an earlier try of it.
+  int code;                    // The HTTP or gRPC status code.
+  bool follows_order = false;  // The error came from the call that orders a machine.
+  bool made_nothing = false;   // Neither this call nor an earlier try of it can have created a machine.
 };
 
 template <class T>
@@ -34,17 +34,17 @@ inline CloudFault AfterOrdering(CloudFault fault) {
 }
 
 struct CloudInstance {
-  // It is unseen if the cloud shows no such machine, without saying that it is gone.
+  // kUnseen: the cloud shows no such machine, but has not confirmed that it is gone.
   enum class State : std::uint8_t { kChanging, kRunning, kGone, kUnseen };
 
   State state = State::kChanging;
   std::string id;
-  std::string machine;  // These three are from its tags.
+  std::string machine;  // This, `group` and `domain` come from the instance's tags.
   std::string group;
   std::string domain;
-  std::string node;  // Where the cloud knows.
+  std::string node;  // The node's name, if the cloud knows it.
   std::string operation;
-  std::optional<Time> due;  // Only a simulation knows when it will run, and when it will get notice.
+  std::optional<Time> due;  // When the instance will be running. Only a simulation knows this, or the time of `notice`.
   std::optional<Time> notice;
 };
 
@@ -54,57 +54,57 @@ struct Removal {
       : state(reached), id(std::move(new_id)) {}
 
   CloudInstance::State state;
-  std::optional<std::string> id;  // What the record must have before the next step.
+  std::optional<std::string> id;  // A new id to store in the GpuMachine before the next step.
 };
 
 class Provider {
  public:
   virtual ~Provider() = default;
 
-  // Never orders a machine that has an id. It is running once all that belongs to it is there.
-  virtual CloudResult<CloudInstance> Bring(const manifest::GpuMachine& machine) = 0;
-  // It is gone once all that belongs to it is.
+  // Creates the instance, unless the machine has an id. Reports kRunning once all its resources are ready.
+  virtual CloudResult<CloudInstance> EnsureInstance(const manifest::GpuMachine& machine) = 0;
+  // Takes the next step in deleting the machine. Reports kGone once all its resources are gone.
   virtual CloudResult<Removal> Remove(const manifest::GpuMachine& machine) = 0;
-  // The owner's machines that these settings can see.
-  virtual CloudResult<std::vector<CloudInstance>> Survey() = 0;
+  // This cluster's instances that the group's settings give access to.
+  virtual CloudResult<std::vector<CloudInstance>> ListInstances() = 0;
 };
 
-// A provider's only way out.
-class Outside {
+// All of a provider's network I/O, and its clock.
+class CloudIo {
  public:
-  virtual ~Outside() = default;
+  virtual ~CloudIo() = default;
 
   virtual net::HttpResponse Exchange(net::HttpRequest request) = 0;
-  // To berth's own cluster, or to that of the kubeconfig's text.
+  // Calls the cluster described by the text `kubeconfig`, or berth's own if that is empty.
   virtual kube::ApiReply Kube(kube::ApiCall call, const std::string& kubeconfig) = 0;
-  // Of berth's namespace.
+  // Reads a Secret in berth's namespace.
   virtual CloudResult<StringMap> ReadSecret(const std::string& name) = 0;
   virtual Time Now() = 0;
 };
 
 struct CloudAccount {
   std::shared_ptr<const manifest::NodeGroup> group;
-  std::string owner;  // The same for all of one cluster's machines, and for no other's.
+  std::string owner;  // Uniquely identifies the cluster; all its machines are tagged with it.
 };
 
 std::string MakeMachineName(const std::string& group, const std::string& seed);
-// Requires a group of a real cloud. `outside` must outlive the provider.
-std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, Outside& outside);
+// Requires a node group of a real cloud, not a simulated one. `io` must outlive the provider.
+std::unique_ptr<Provider> MakeProvider(const CloudAccount& account, CloudIo& io);
 
-// For the providers.
+// Helpers shared by the providers.
 inline constexpr const char* kOwnerTag = "berth-cluster";
 inline constexpr const char* kMachineTag = "berth-machine";
 inline constexpr Seconds kCloudTimeout(60);
 StringMap TagsOf(const CloudAccount& account, const manifest::GpuMachine& machine);
-// With what its tags say.
+// A CloudInstance whose machine, group and domain are read from `tags`.
 CloudInstance TaggedInstance(std::string id, const StringMap& tags);
-// The same for every try of one step, and shaped as a UUID.
+// An idempotency token in UUID form, the same for every retry of one step.
 std::string TokenOf(const CloudAccount& account, std::string_view subject, std::string_view step);
-// The operator's, with @NODE_NAME@, @NODE_LABELS@ and @NODE_TAINTS@ filled in. Empty if there is none.
-CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, Outside& outside);
-// That of the key, or else the only one.
-CloudResult<std::string> ReadSecretEntry(Outside& outside, const std::string& secret, const std::string& key);
-// From `endpoints.caFile`.
+// The group's cloud-init, with @NODE_NAME@, @NODE_LABELS@ and @NODE_TAINTS@ filled in. Empty if there is none.
+CloudResult<std::string> CloudInitOf(const manifest::GpuMachine& machine, CloudIo& io);
+// The Secret's value for `key`, or else its only value.
+CloudResult<std::string> ReadSecretEntry(CloudIo& io, const std::string& secret, const std::string& key);
+// TLS settings, with the CA from `endpoints.caFile`.
 Result<std::shared_ptr<const net::Transport>> TransportOf(const Value& settings);
 CloudFault FaultOfKube(const kube::ApiReply& reply);
 

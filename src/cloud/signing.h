@@ -13,7 +13,7 @@ class SigningKey {
   static Result<SigningKey> Read(const std::string& pem, const std::string& passphrase = "");
   static Result<SigningKey> Generate();
 
-  // PKCS #1 v1.5 over SHA-256, as bytes.
+  // Returns the raw PKCS #1 v1.5 signature of the text's SHA-256.
   [[nodiscard]] Result<std::string> Sign(std::string_view text) const;
   [[nodiscard]] std::string PublicPem() const;
 
@@ -29,9 +29,9 @@ struct CertificateFacts {
 };
 Result<CertificateFacts> DescribeCertificate(const std::string& pem);
 
-// RS256.
+// Returns a JWT signed with RS256.
 Result<std::string> MakeJwt(const SigningKey& key, const std::string& key_id, const Value& claims);
-// Unverified; null if it is no JWT.
+// The JWT's claims, without verifying its signature; null if it is not a JWT.
 Value ClaimsOf(const std::string& jwt);
 
 }  // namespace berth::cloud

@@ -10,7 +10,7 @@ void Agents::Observe(const ObjectKey& key, const Value* object) {
   const auto report = object != nullptr ? ReadAgentReport(*object) : std::nullopt;
   expecting_.erase(node);
   overused_.erase(node);
-  // Until its agent has reported, it says nothing.
+  // The scheduler ignores a GpuNode until its agent has reported.
   scheduler_.Observe(key, report ? object : nullptr);
   if (!report || !before || before.mapped().generation != report->generation ||
       report->generation >= (*object)["metadata"]["generation"].AsInt()) {

@@ -10,7 +10,7 @@
 
 namespace berth::controller {
 
-// How long an agent may take to read its GpuNode's spec.
+// How long an agent may take to acknowledge a change to its GpuNode's spec before it counts as unresponsive.
 inline constexpr Seconds kAgentPatience(10);
 
 class Agents {
@@ -18,13 +18,13 @@ class Agents {
   // The scheduler must outlive it.
   explicit Agents(scheduler::Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  // Takes a GpuNode, or null once it is gone, and passes it on.
+  // Takes a GpuNode, or null once it is gone, and passes it to the scheduler.
   void Observe(const ObjectKey& key, const Value* object);
   void Step();
 
   // Null unless the node has an agent.
   [[nodiscard]] const AgentReport* ReportOf(const std::string& node) const;
-  // The nodes whose spec lists a pod, and those that report one.
+  // The nodes whose GpuNode lists a pod about to be bound, and those that report a pod over its GPU memory share.
   [[nodiscard]] const std::set<std::string>& expecting() const { return expecting_; }
   [[nodiscard]] const std::set<std::string>& overused() const { return overused_; }
 

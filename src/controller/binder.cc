@@ -119,7 +119,7 @@ Result<bool> Binder::IsReady(BindGroup& bind_group) {
   return ready ? AreAgentsReady(bind_group) : false;
 }
 
-// This comes last, so that their consent is fresh.
+// Agents are asked last, so that their acknowledgements are still fresh at bind time.
 Result<bool> Binder::AreAgentsReady(BindGroup& bind_group) {
   const bool announced = std::exchange(bind_group.announced, true);
   bool ready = true;
@@ -174,7 +174,7 @@ void Binder::Bind(Task task) {
   const bool waited = !pod_cache_.FindUnbound(task.id, task.uid)->shown_reason.empty();
   api_.Send(std::move(call), [this, waited, task = std::move(task)](const kube::ApiReply& reply) mutable {
     if (reply.ok()) {
-      // Otherwise its last event would be a wait.
+      // Without this event, the pod's latest event would still say that it is waiting.
       if (waited)
         events_.Post(scheduler::PodKey(task.id), task.uid, Events::kNormal, "Scheduled",
                      "it has node " + task.allocation.node);
@@ -183,7 +183,7 @@ void Binder::Bind(Task task) {
     const bool refused = reply.status / 100 == 4;
     if (!refused && ++task.attempts < kMaxAttempts)
       return api_.After(kube::Pause(task.attempts, Seconds(2)), [this, task] { Bind(task); });
-    // A request that got no answer may still be at work in the server.
+    // The API server may still be processing a request that got no reply.
     const Duration pause = task.attempts > 0 ? kBindTimeout : Seconds(0);
     api_.After(pause, [this, task, error = reply.error] { Verify(task, error); });
   });
@@ -194,7 +194,7 @@ void Binder::Verify(const Task& task, const std::string& error) {
   api_.Send({.path = kube::PathOf(scheduler::PodKey(task.id))}, [=, this](const kube::ApiReply& reply) {
     const auto pod = reply.Parsed();
     if (!pod && reply.status != 404) return api_.After(Seconds(1), [=, this] { Verify(task, error); });
-    // Of a pod that is bound or gone, the watch will tell.
+    // If the pod is bound or gone, the pod watch will report that.
     if (!pod || UidOf(*pod) != task.uid || IsBeingDeleted(*pod) || !(*pod)["spec"]["nodeName"].text().empty()) return;
     LogWarning(fmt::format("cannot bind pod {}: {}", task.id, error));
     SendBack(task, Reason::kInvalid, "the API server refused to bind it: " + error);

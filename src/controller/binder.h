@@ -1,4 +1,4 @@
-// Carries out the engine's starts. In the common case that is one write, a Binding with the allocation on it.
+// Binds the pods that the engine has placed. Usually that is one write: a Binding annotated with the allocation.
 //
 // What must come first (volumes, a flavor's NoExecute tolerations, Kueue's gates, an agent's consent) is done for a
 // whole gang before any of it is bound. A pod gives up its allocation only once it is certain that no bind of it can
@@ -23,9 +23,9 @@ class Binder {
       : api_(api), scheduler_(scheduler), pod_cache_(pod_cache), prebinder_(prebinder), events_(events) {}
 
   void Start(std::vector<std::pair<std::string, Allocation>> starts);
-  // Binds the pods whose volumes and cards are ready, and sends back those for which they will not be.
+  // Binds the pods whose volumes and cards are ready, and requeues those whose preparation has failed.
   void FollowUp();
-  // Sends the pod back with its gang, if it is still being prepared.
+  // Requeues the pod and its gang if they are still being prepared. Returns whether they were.
   bool Cancel(const std::string& id);
 
  private:
@@ -39,10 +39,10 @@ class Binder {
 
   struct BindGroup {
     std::vector<Task> tasks;
-    int writes = 0;  // Under way.
+    int writes = 0;  // API writes in flight.
     std::string failure;
     Duration deadline{};
-    bool announced = false;  // To the agents of its nodes.
+    bool announced = false;  // The nodes' agents have been asked to prepare the cards.
   };
 
   Status Prepare(const std::shared_ptr<BindGroup>& bind_group, Task& task);

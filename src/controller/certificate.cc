@@ -33,7 +33,7 @@ Result<KeyPair> MakeCertificate(const KeyPair* issuer, const Strings& hosts, Tim
   const auto seconds = [](Time time) { return std::chrono::floor<Seconds>(time).time_since_epoch().count(); };
   X509_set_version(made.get(), X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(made.get()), serial);
-  ASN1_TIME_set(X509_getm_notBefore(made.get()), seconds(now - std::chrono::hours(1)));  // Clocks differ.
+  ASN1_TIME_set(X509_getm_notBefore(made.get()), seconds(now - std::chrono::hours(1)));  // Allows for clock skew.
   ASN1_TIME_set(X509_getm_notAfter(made.get()), seconds(now + lifetime));
   const std::string name = parent ? "berth" : fmt::format("berth authority {:x}", serial);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made.get()), "CN", MBSTRING_ASC,
@@ -76,7 +76,7 @@ std::optional<Time> ValidUntil(const KeyPair& pair, const KeyPair* issuer, const
     sound = sound && (IsAddress(host) ? X509_check_ip_asc(certificate.get(), host.c_str(), 0)
                                       : X509_check_host(certificate.get(), host.data(), host.size(), 0, nullptr)) == 1;
   }
-  ERR_clear_error();  // Where libcurl shares this OpenSSL, it would take what is left for its own failure.
+  ERR_clear_error();  // A libcurl that shares this OpenSSL would mistake leftover errors for its own.
   std::tm parts{};
   if (!sound || ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &parts) != 1) return std::nullopt;
   return Time(Seconds(timegm(&parts)));

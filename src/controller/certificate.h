@@ -13,10 +13,10 @@ struct KeyPair {
   std::string key;
 };
 
-// Without an issuer, it is an authority that signs itself. `hosts` are names or IP addresses.
+// Without an issuer, makes a self-signed CA certificate. `hosts` are DNS names or IP addresses.
 Result<KeyPair> MakeCertificate(const KeyPair* issuer, const Strings& hosts, Time now, Duration lifetime);
 
-// When it expires; nothing if it cannot be read, is not its key's, lacks one of the hosts or is not from that issuer.
+// The certificate's expiry; nullopt if it is unreadable, does not match its key, lacks a host or has another issuer.
 std::optional<Time> ValidUntil(const KeyPair& pair, const KeyPair* issuer, const Strings& hosts);
 
 // The first certificate of a bundle.

@@ -39,7 +39,7 @@ ClusterCache::ClusterCache(kube::Session& session, const std::string& ns, schedu
                            });
 }
 
-// The agents set up real cards. This is for those of nodes that are yet to be bought.
+// The controller needs the GPU config only for nodes not yet provisioned; on real nodes, the agents apply it.
 void ClusterCache::ObserveConfigMap(const ObjectKey& key, const Value* object) {
   if (key.name == "berth-values" && object != nullptr)
     scheduler_.SetValues({"the values", (*object)["data"]["values.yaml"].text()});
@@ -53,7 +53,7 @@ void ClusterCache::ChangeNodes(const std::function<void()>& change) {
   if (leader_ && scheduler_.fleet().version() != version) leader_->NoteChange(false);
 }
 
-// A change of policy makes the engine start its holds anew, so one to a status alone is not passed on.
+// A policy change restarts the engine's holds on capacity, so status-only updates are not passed to it.
 void ClusterCache::ObserveSetting(const kube::ApiResource& resource, const ObjectKey& key, const Value* object) {
   if (key.kind.ends_with("Queue")) queues_.Observe(key, object);
   auto& by_group = settings_[key];
@@ -66,7 +66,7 @@ void ClusterCache::ObserveSetting(const kube::ApiResource& resource, const Objec
     RemoveAnnotation(setting, "kubectl.kubernetes.io/last-applied-configuration");
     if (std::exchange(by_group[&resource], setting) == setting) return;
   }
-  // Of a profile that is in both groups, the newer counts.
+  // If a HardwareProfile exists in both API groups, the newer group's wins.
   scheduler_.Observe(key, by_group.empty() ? nullptr : &by_group.rbegin()->second);
   if (listener_) listener_(key, by_group.empty() ? nullptr : &by_group.rbegin()->second);
   if (by_group.empty()) settings_.erase(key);

@@ -1,5 +1,5 @@
-// One controller's view of a cluster. Every replica follows the nodes and the settings, which the webhook needs; the
-// one that leads follows the pods too, and schedules. To stop leading, it is dropped and made anew.
+// One controller's view of a cluster. Every replica watches the nodes and the settings, which the webhook needs; the
+// leader also watches the pods, and schedules. When a replica stops leading, its cache is destroyed and rebuilt.
 #pragma once
 
 #include <list>
@@ -11,7 +11,7 @@ namespace berth::controller {
 
 class ClusterCache {
  public:
-  // It is told of each node and setting too.
+  // Called for each change to a Node or a setting.
   using Listener = std::function<void(const ObjectKey&, const Value*)>;
 
   // The session must outlive it. The GPU config is in `ns`.
@@ -21,10 +21,10 @@ class ClusterCache {
   void Lead(Leader::Options options);
   void Step();
 
-  // Whether it has seen all nodes and settings, at some time.
+  // Whether all nodes and settings have been listed at least once, so that the webhook can answer.
   [[nodiscard]] bool can_review() const;
   scheduler::Scheduler& scheduler() { return scheduler_; }
-  // Null unless it leads.
+  // Null unless this replica is the leader.
   [[nodiscard]] Leader* leader() const { return leader_.get(); }
 
  private:
@@ -38,7 +38,7 @@ class ClusterCache {
   scheduler::Scheduler scheduler_;
   QueueReporter queues_;
   Agents agents_{scheduler_};
-  std::map<ObjectKey, std::map<const kube::ApiResource*, Value>> settings_;  // Without their status.
+  std::map<ObjectKey, std::map<const kube::ApiResource*, Value>> settings_;  // Stored without status.
   std::list<kube::Reflector> reflectors_;
   std::unique_ptr<Leader> leader_;
 };

@@ -33,7 +33,7 @@ void ClusterPipelines::Save(Value object, Then<void> then) {
 
 void ClusterPipelines::SaveStatus(const Value& run, const Value& status, Then<void> then) {
   Value patch = Value::Map({{"status", status}});
-  for (const Value::Key& key : run["status"].keys()) patch.At("status").At(key.name);  // A null removes it.
+  for (const Value::Key& key : run["status"].keys()) patch.At("status").At(key.name);  // A null removes the key.
   patch.At("metadata").At("resourceVersion") = run["metadata"]["resourceVersion"];
   Write(kube::Patching(kube::PathOf(KeyOf(run), "status"), patch), std::move(then));
 }
@@ -93,7 +93,7 @@ void ClusterPipelines::FitStep(Value& step, const Value& run) const {
   for (Value mount : main["volumeMounts"].items()) {
     if (mount["mountPath"].text() == kOutputsPath) helper.At("volumeMounts").Append(mount);
     if (mount["mountPath"].text() != kArtifactsPath) continue;
-    // For such a mount the kubelet makes the folder, with the mode of the volume.
+    // For a subPath mount, the kubelet creates the folder, with the volume's permissions.
     for (const std::string& folder : {spec["folder"].text(), shared}) {
       mount.At("mountPath") = folder;
       mount.At("subPath") = folder.substr(std::min(folder.size(), std::strlen(kArtifactsPath) + 1));

@@ -1,5 +1,5 @@
-// Runs the pipelines of a cluster. Artifacts are on a claim that every step mounts. The controller cannot read that, so
-// a helper beside each step hands its output parameters over, in its last message or in its log.
+// Runs pipelines on Kubernetes. Artifacts are on a PVC that every step mounts. The controller cannot read the PVC, so a
+// sidecar in each step reports the step's output parameters, in its termination message or its log.
 #pragma once
 
 #include "kube/api.h"
@@ -11,7 +11,7 @@ class ClusterPipelines final : private pipelines::PipelineBackend {
  public:
   // Whether this namespace is opted in.
   using Serves = std::function<bool(const std::string&)>;
-  // `api` must outlive it. `helper_image` has this program.
+  // `api` must outlive it. `helper_image` is an image that contains the berth binary.
   ClusterPipelines(kube::Api& api, Serves serves, std::string helper_image)
       : api_(api), serves_(std::move(serves)), helper_image_(std::move(helper_image)), loop_(*this, Seconds(1)) {}
 

@@ -24,7 +24,7 @@ namespace {
 
 constexpr Duration kTick(250);
 constexpr Seconds kLastWrites(5);
-constexpr size_t kMaxReviewValues = 500'000;  // In a review.
+constexpr size_t kMaxReviewValues = 500'000;  // JSON values in one AdmissionReview.
 
 std::string MakeIdentity() {
   std::array<char, 256> host{};
@@ -32,7 +32,7 @@ std::string MakeIdentity() {
   return fmt::format("{}_{:08x}", host.data(), std::random_device{}());
 }
 
-// Keys are looked up one by one, and anyone in the cluster can send a review.
+// Limit on the keys of one map in an AdmissionReview: lookups are linear, and anyone in the cluster can send one.
 constexpr size_t kMaxKeys = 2000;
 bool IsNarrow(const Value& value) {
   return value.keys().size() <= kMaxKeys && std::ranges::all_of(value.items(), IsNarrow);
@@ -69,7 +69,7 @@ class Controller {
                     : kTick);
       Step();
     }
-    // So that it leaves no gang half bound.
+    // Let writes in flight finish, so that no gang is left half bound.
     const auto is_writing = [&] { return leader() != nullptr && leader()->is_writing(); };
     for (const Duration until = Uptime() + kLastWrites; is_writing() && Uptime() < until;) loop.Turn(kTick);
     const bool at_rest = !is_writing();
@@ -92,7 +92,7 @@ class Controller {
     if (installation_->is_known() && installation_->kueue_is_running() != beside_kueue_) {
       beside_kueue_ = !beside_kueue_;
       if (leader() != nullptr && leader()->is_writing())
-        election_delayed_until_ = Uptime() + lease_->time_left();  // Binds may still land.
+        lead_after_ = Uptime() + lease_->time_left();  // Binds in flight may yet succeed.
       LogWarning(beside_kueue_ ? "Kueue is running, so quota, preemption and suspended Jobs are left to it; berth only "
                                  "places the pods that it admits"
                                : "Kueue is no longer running; berth takes over its queues");
@@ -109,7 +109,7 @@ class Controller {
                          .why_no_groups =
                              options_.buys_nodes ? "" : "berth may not buy nodes; set the chart's nodeGroups.enabled"});
     }
-    if (leader() == nullptr && lease_->held() && Uptime() >= election_delayed_until_) Lead();
+    if (leader() == nullptr && lease_->held() && Uptime() >= lead_after_) Lead();
     if (leader() != nullptr &&
         std::exchange(installation_version_, installation_->version()) != installation_->version())
       leader()->NoteChange(true);
@@ -168,8 +168,8 @@ class Controller {
     respond({200, ToJson(answer)});
   }
 
-  // The caller's identity does not come this far. So `top` names no workload, and `why` takes a pod's uid as proof
-  // that the caller may read it. Together they get a fifth of the time at most.
+  // The controller never sees the caller's identity. So `top` names no workload, and `why` takes a pod's uid as proof
+  // that the caller may read the pod. These queries are throttled to a fifth of the event loop's time.
   net::WebResponse Answer(const std::string& path, StringMap query) {
     const Duration began = Uptime();
     if (!leader()->informed()) return net::Refusal(503, "berth is still reading the cluster");
@@ -222,7 +222,7 @@ class Controller {
   int installation_version_ = 0;
   bool beside_kueue_ = false;
   std::string followed_;
-  Duration election_delayed_until_{};
+  Duration lead_after_{};
   Duration answers_again_at_{};
 };
 

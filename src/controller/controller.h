@@ -1,4 +1,4 @@
-// `berth controller`: the election, the replica and the HTTPS routes, on one event loop.
+// `berth controller`: leader election, the ClusterCache and the HTTPS routes, on one event loop.
 #pragma once
 
 #include "kube/config.h"
@@ -9,10 +9,10 @@ namespace berth::controller {
 
 struct ControllerOptions {
   kube::KubeConfig cluster;
-  std::string ns;  // Of its Lease and its Secret.
+  std::string ns;  // Namespace of the controller's Lease and Secret.
   std::string listen = ":9443";
-  std::string metrics;    // An address, or "".
-  std::string advertise;  // The host at which other replicas reach it.
+  std::string metrics;    // Listen address for /metrics, or "" for none.
+  std::string advertise;  // The host at which other replicas reach this one.
   Settings settings;
   Strings kueue_namespaces{"kueue-system", "openshift-kueue-operator"};
   bool gpus_need_a_queue = false;
@@ -23,11 +23,11 @@ struct ControllerOptions {
   Duration cloud_poll = Seconds(5);
   bool runs_notebooks = false;
   Duration notebook_deadline = notebooks::kUsualNotebookDeadline;
-  std::string pipeline_helper;  // An image. Without one, no pipelines are run.
+  std::string pipeline_helper;  // Image of the step sidecar. If empty, no pipelines are run.
   Duration certificate_lifetime = std::chrono::days(90);
 };
 
-// Until SIGTERM or SIGINT.
+// Runs until SIGTERM or SIGINT.
 Status RunController(ControllerOptions options);
 
 }  // namespace berth::controller

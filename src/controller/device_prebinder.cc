@@ -6,7 +6,7 @@
 namespace berth::controller {
 namespace {
 
-// The agent may not yet have seen the pod that had the cards leave, or this one come.
+// Allowance for an agent's watch lag: it may not yet have seen the cards' last pod leave, or the new pod arrive.
 constexpr Seconds kWatchLag(2);
 constexpr std::chrono::minutes kLongestPreparation(3);
 
@@ -27,7 +27,7 @@ Result<bool> DevicePreBinder::IsPrepared(const std::string& id) {
   Entry& entry = found->second;
   const auto answer = report->answers.find(entry.ticket);
   if (answer == report->answers.end()) {
-    // Cutting an instance and describing it to the runtime can take the driver a minute.
+    // Creating a MIG instance and describing it to the container runtime can take a minute.
     if (Contains(report->preparing, entry.ticket) && Uptime() < entry.since + kLongestPreparation)
       entry.deadline = std::max(entry.deadline, Uptime() + kAgentPatience);
     if (Uptime() < entry.deadline) return false;

@@ -17,11 +17,12 @@ class DevicePreBinder {
   DevicePreBinder(kube::Api& api, const Agents& agents, scheduler::Scheduler& scheduler, const PodCache& pod_cache)
       : api_(api), agents_(agents), scheduler_(scheduler), pod_cache_(pod_cache) {}
 
-  // It waits longer for a pod that was sent back before, since a slow card would otherwise never be ready.
+  // Asks the node's agent to prepare the pod's cards. The timeout grows with `refusals`, the times that the pod was
+  // sent back, since a slow card would otherwise never be ready.
   void Announce(const std::string& id, const std::string& uid, const Allocation& allocation, int refusals);
   // Whether the pod may be bound. Fails once its agent has kept refusing it, or has not answered in time.
   Result<bool> IsPrepared(const std::string& id);
-  // Writes the lists that have changed.
+  // Writes each node's list of incoming pods to its GpuNode, if the list has changed.
   void Step();
 
  private:
@@ -42,7 +43,7 @@ class DevicePreBinder {
   scheduler::Scheduler& scheduler_;
   const PodCache& pod_cache_;
   std::map<std::string, Entry> entries_;     // By pod.
-  std::map<std::string, Arrivals> written_;  // By node, in this term.
+  std::map<std::string, Arrivals> written_;  // By node: the list that this leader last wrote.
   std::set<std::string> writing_;
   std::string term_ = std::to_string(SystemClock().Now().time_since_epoch().count());
   std::int64_t tickets_ = 0;

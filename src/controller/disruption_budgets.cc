@@ -57,7 +57,7 @@ bool DisruptionBudgets::Flush() {
   for (const auto& [ns, name] : std::exchange(due_budgets_, {})) {
     const auto found = budgets_[ns].find(name);
     if (found == budgets_[ns].end()) continue;
-    // Its status lags behind berth's own evictions, which this count does not.
+    // The budget's status lags behind berth's own evictions, but this count of healthy pods does not.
     const Entry& entry = found->second;
     engine.SetBudget(fmt::format("{}/{}", ns, name),
                      std::min(entry.allowed, std::ssize(entry.healthy) - entry.desired_healthy));

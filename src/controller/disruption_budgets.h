@@ -14,7 +14,7 @@ class DisruptionBudgets {
   // Takes a PodDisruptionBudget, or null once it is gone.
   void Observe(const ObjectKey& key, const Value* object);
   void NotePod(const std::string& id);
-  // For a pod that could not be evicted.
+  // Starts or stops protecting a pod from being chosen as a victim, after its eviction has failed.
   void Shield(const std::string& id, bool shielded);
   // Tells the engine of what has changed, and says whether anything has.
   bool Flush();

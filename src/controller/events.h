@@ -1,4 +1,4 @@
-// Kubernetes Events. They are a courtesy: one that fails, or that comes while a thousand are queued, is dropped.
+// Posts Kubernetes Events, best effort: one that fails, or that comes while a thousand requests are queued, is dropped.
 #pragma once
 
 #include "kube/resources.h"

@@ -20,7 +20,7 @@ std::string Evictor::RecordGpuFault(const std::string& owner_uid, const std::str
   if (owner == nullptr) return "";
   const std::string before = owner->gpu_faults.Write();
   const std::int64_t pods = std::max<std::int64_t>(std::ssize(parts_.pod_cache.PodsOf(owner_uid)), 1);
-  // A pod's times count whole seconds.
+  // Pod timestamps are truncated to whole seconds, so round up.
   const FaultVerdict verdict =
       owners_.NoteGpuFault(owner_uid, {gpu, since + Duration(999), SystemClock().Now(), gpus * pods});
   const std::string blame = verdict == FaultVerdict::kFreeRetry ? "" : owner->gpu_faults.DescribeBlame();
@@ -49,8 +49,8 @@ void Evictor::Evict(const engine::Eviction& eviction) {
   Stop(eviction.pod, {eviction.reason, eviction.message}, false);
 }
 
-// Deleted, it could exit with 0 and pass for a success. A phase that is set for it, its kubelet sets back. But past its
-// deadline, the kubelet ends it as failed. The condition keeps the true cause.
+// Fails a pod through activeDeadlineSeconds, and records the true cause in a condition. If deleted, the pod could exit
+// with 0 and count as a success; if its phase were patched, the kubelet would revert that.
 void Evictor::FailPod(const std::string& id, const std::string& uid, const std::string& why) {
   LogInfo(fmt::format("failing pod {}: {}", id, why));
   parts_.pod_cache.NoteEviction(id, true);
@@ -67,7 +67,7 @@ void Evictor::FailPod(const std::string& id, const std::string& uid, const std::
                   });
 }
 
-void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, bool rests) {
+void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, bool with_backoff) {
   const PodRecord* record = parts_.pod_cache.Find(id);
   if (record == nullptr || record->stage == PodRecord::Stage::kWaiting || parts_.binder.Cancel(id)) return;
   const ObjectKey key = scheduler::PodKey(id);
@@ -76,7 +76,7 @@ void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, boo
   LogInfo(fmt::format("evicting pod {}: {}", id, cause.Describe()));
   parts_.events.Post(key, uid, cause.is_interruption() ? Events::kWarning : Events::kNormal, EventReasonOf(cause),
                      cause.Describe());
-  if (parts_.jobs.Suspend(record->owner_uid, key.ns, cause, rests)) return AwaitSuspension(id, uid);
+  if (parts_.jobs.Suspend(record->owner_uid, key.ns, cause, with_backoff)) return AwaitSuspension(id, uid);
   EvictPod(id, uid);
 }
 
@@ -86,7 +86,7 @@ void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
     if (record == nullptr || record->uid != uid || record->terminating || record->stage == PodRecord::Stage::kEnded)
       return;
     if (!parts_.jobs.IsSuspended(record->owner_uid)) return Withdraw(id, uid, "its Job did not stay suspended");
-    // A pod that its Job has stopped without was never one of its own.
+    // If the Job has stopped and the pod still runs, the pod never belonged to that Job.
     if (parts_.jobs.HasStopped(record->owner_uid)) {
       EvictPod(id, uid);
     } else {
@@ -101,7 +101,7 @@ void Evictor::EvictPod(const std::string& id, const std::string& uid) {
       Value::Map({{"apiVersion", "policy/v1"}, {"kind", "Eviction"}, {"metadata", Value::Map({{"name", key.name}})}});
   eviction.At("deleteOptions").At("preconditions").At("uid") = uid;
   kube::ApiCall call = kube::Writing("POST", kube::PathOf(key, "eviction"), eviction);
-  call.insists = false;
+  call.retries_on_429 = false;
   parts_.api.Send(std::move(call), [=, this](const kube::ApiReply& reply) {
     if (!reply.ok() && reply.status != 404) Withdraw(id, uid, reply.error);
   });
@@ -130,7 +130,7 @@ void Evictor::WatchOveruse(const Agents& agents) {
       overuses[{uid, evict}] = is_due ? Uptime() : known->second;
       if (is_due) parts_.events.Post(scheduler::PodKey(id), uid, Events::kWarning, kGpuMemoryExceeded, message);
       if (!is_due || !evict) continue;
-      // To such a Job, an eviction would be no failure.
+      // A Job whose failures berth judges would not count an eviction as a failure, so delete the pod.
       if (parts_.jobs.IsJudged(record->owner_uid)) {
         parts_.api.Send(kube::Deleting(scheduler::PodKey(id), uid), [](const kube::ApiReply& /*reply*/) {});
       } else {
@@ -146,7 +146,7 @@ bool Evictor::IsSplit(const GangRecord& gang) const {
   const OwnerInfo* owner = owners_.Top(parts_.pod_cache.Find(*gang.staying.begin())->owner_uid);
   if (owner != nullptr && !workloads::RestartsWhole(owner->key.kind)) return false;
   if (gang.lost_one || gang.unbound.empty()) return gang.lost_one;
-  // A pod without an owner is lost by an eviction. So its group is left alone if those that wait came later.
+  // Nothing recreates an evicted bare pod, so its group is left alone if the pending members were created later.
   const PodRecord& bound = *parts_.pod_cache.Find(*gang.staying.begin());
   return !bound.owner_uid.empty() || std::ranges::any_of(gang.unbound, [&](const std::string& id) {
     return parts_.pod_cache.Find(id)->since <= bound.since;
@@ -161,7 +161,7 @@ void Evictor::WatchGangs() {
     Split& split = splits[name] = splits_[name];
     if (gang.staying.size() > split.bound) split = {Uptime(), gang.staying.size()};
     if (Uptime() < split.since + gang_timeout_) continue;
-    const manifest::Disruption cause = workloads::SplitGang(std::ssize(gang.staying), gang.size, gang_timeout_);
+    const manifest::Disruption cause = workloads::SplitGangCause(std::ssize(gang.staying), gang.size, gang_timeout_);
     for (const std::string& id : gang.staying) overdue.emplace_back(id, cause);
     splits.erase(name);
   }

@@ -1,5 +1,5 @@
-// Carries out the engine's evictions, and releases the bound part of a gang whose rest does not follow in time. An
-// eviction that does not take is withdrawn, so that the engine can look for other victims.
+// Carries out the engine's evictions, and evicts a partly bound gang whose other pods are not bound in time. An
+// eviction that fails is cancelled, so that the engine can look for other victims.
 #pragma once
 
 #include "controller/agents.h"
@@ -29,8 +29,8 @@ class Evictor {
   // Records that a card has failed under a pod of this owner, which was bound at `since` and holds `gpus`. Gives why
   // that counts against the owner, or "" for a free retry. See api/gpu_faults.h.
   std::string RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
-  // With `rests`, its Job is resumed later each time.
-  void Stop(const std::string& id, const manifest::Disruption& cause, bool rests);
+  // Suspends the pod's Job, or else evicts the pod. With `with_backoff`, the Job resumes after a growing delay.
+  void Stop(const std::string& id, const manifest::Disruption& cause, bool with_backoff);
   void WatchGangs();
   // Warns, and later evicts, the pods that agents find using more than their share. A Job counts that as a failure.
   void WatchOveruse(const Agents& agents);
@@ -51,7 +51,7 @@ class Evictor {
   Owners& owners_;
   Duration gang_timeout_;
   std::map<std::string, Split> splits_;                        // By gang.
-  std::map<std::pair<std::string, bool>, Duration> overuses_;  // When each was acted on, by uid and verdict.
+  std::map<std::pair<std::string, bool>, Duration> overuses_;  // Time of the last action, by pod uid and `evict`.
 };
 
 }  // namespace berth::controller

@@ -9,7 +9,7 @@ namespace berth::controller {
 namespace {
 
 constexpr const char* kKueueLease = "c1f6bfd2.kueue.x-k8s.io";
-constexpr Seconds kKueueGrace(120);  // A Kueue that restarts has not gone.
+constexpr Seconds kKueueGrace(120);  // So that a restart of Kueue is not taken for its removal.
 constexpr int kLeavesPerAuthority = 12;
 
 kube::ListScope Named(const std::string& ns, std::string_view name) {

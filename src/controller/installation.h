@@ -1,9 +1,8 @@
 // How berth is installed in this cluster: its webhook's configuration, the certificate for that, and whether Kueue is
 // running beside it.
 //
-// The certificate and its authority are kept in the chart's Secret. The leader renews each when a third of its life is
-// left. A new authority is in the configuration before anything signed by it is served, and the last one stays there
-// with it.
+// The certificate and its CA are kept in the chart's Secret. The leader renews each when a third of its life is left. A
+// new CA is added to the webhook's caBundle before anything that it signed is served; the previous CA stays there too.
 #pragma once
 
 #include <list>
@@ -28,10 +27,10 @@ class Installation {
   [[nodiscard]] bool is_trusted() const { return !served_.empty(); }
   [[nodiscard]] bool Serves(const Labels& namespace_labels) const;
   [[nodiscard]] bool kueue_is_running() const;
-  // Rises when Serves() may answer otherwise.
+  // Incremented whenever the result of Serves() may have changed.
   [[nodiscard]] int version() const { return version_; }
 
-  // With which to reach another replica.
+  // The CA bundle that verifies other replicas.
   [[nodiscard]] std::string authorities() const { return Stored("ca.crt"); }
   [[nodiscard]] std::string host() const { return fmt::format("{}.{}.svc", kBerth, ns_); }
 
@@ -52,7 +51,7 @@ class Installation {
   Value secret_;
   Value configuration_;
   std::vector<Selector> namespaces_;
-  std::map<std::string, Time> kueue_until_;  // By the namespace of its Lease.
+  std::map<std::string, Time> kueue_until_;  // When Kueue counts as gone, by its Lease's namespace.
   std::string served_;
   std::list<kube::Reflector> reflectors_;
   int version_ = 0;

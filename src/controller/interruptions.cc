@@ -8,12 +8,12 @@
 namespace berth::controller {
 namespace {
 
-// In this time an agent reports the fault of a card that has made a pod fail.
+// How long to wait, after a pod fails, for its agent to report a GPU fault as the cause.
 constexpr Seconds kFaultDelay(3);
-// A suspension makes the Job controller look at once, and by then it must have seen that a pod does not count.
+// Delay before suspending a Job. Its controller reacts at once, and must first have seen the pod's finalizer removed.
 constexpr Duration kCacheDelay(300);
 
-// A node that is back from a power cut before it was missed, or whose device plugin was not there.
+// Detects a pod that failed because its node rebooted before being marked lost, or lacked its device plugin.
 std::optional<manifest::Disruption> FindNodeRestart(const Value& pod) {
   const auto vanished = [](const Value& container) {
     const Value& end = container["state"]["terminated"];
@@ -69,7 +69,7 @@ void Interruptions::Observe(const ObjectKey& key, const Value* pod) {
       HasSucceeded(*pod) && disrupted.may_count && owner != nullptr &&
       (owner->spec.gang || parts_.jobs.IsJudged(disrupted.owner))) {
     Uncount(disrupted);
-    disrupted.rests_until = Uptime() + kCacheDelay;
+    disrupted.not_before = Uptime() + kCacheDelay;
   }
   parts_.jobs.NotePendingDiagnosis(disrupted.owner, true);
   disrupted_pods_.push_back(std::move(disrupted));
@@ -92,7 +92,7 @@ std::optional<manifest::Disruption> Interruptions::ClassifyFailure(const Disrupt
   return {{node.lost ? kNodeLost : kNodeDrain, fmt::format("node {} {}", node.name, node.departure)}};
 }
 
-// A program that saves and exits with 0 has not completed. Kubernetes does the same to the pods that it suspends.
+// Removes the Job's tracking finalizer, as suspension does: a pod that checkpoints and exits with 0 has not completed.
 void Interruptions::Uncount(const DisruptedPod& disrupted) const {
   const Value patch = Value::Map({{"metadata", Value::Map({{"uid", disrupted.uid},
                                                            {"$deleteFromPrimitiveList/finalizers",
@@ -119,7 +119,7 @@ void Interruptions::Interrupt(const DisruptedPod& disrupted, const manifest::Dis
 void Interruptions::Step() {
   const bool acts = !parts_.scheduler.catalog().ignores_queues();
   std::erase_if(disrupted_pods_, [&](const DisruptedPod& disrupted) {
-    if (Uptime() < disrupted.rests_until) return false;
+    if (Uptime() < disrupted.not_before) return false;
     const auto cause = acts ? ClassifyFailure(disrupted) : std::nullopt;
     if (!cause && disrupted.may_count) parts_.jobs.NoteFailure(disrupted.owner, disrupted.attempt, disrupted.node);
     if (!cause && Uptime() < disrupted.diagnosis_due) return false;
@@ -146,7 +146,7 @@ void Interruptions::ClearDeadNodes() {
     const auto since = lost_since_.find(record.node);
     if (since == lost_since_.end() || !record.ours || (record.stage == PodRecord::Stage::kEnded && !record.terminating))
       continue;
-    // The engine evicts no pod that is leaving already, as it is while a failure is being judged.
+    // The engine skips terminating pods, as a Job's are while its failure is being judged, so suspend the Job here.
     if (record.terminating && record.stage == PodRecord::Stage::kBound && parts_.jobs.IsJudged(record.owner_uid))
       parts_.jobs.Suspend(record.owner_uid, scheduler::PodKey(id).ns,
                           {kNodeLost, fmt::format("node {} {}", record.node, fleet.Find(record.node)->node->departure)},
@@ -156,7 +156,7 @@ void Interruptions::ClearDeadNodes() {
   }
 }
 
-// As Kubernetes does when a Node is deleted. A Job waits for the phase, and may excuse a pod for the condition.
+// Mimics pod GC after a Node's deletion: a Job waits for phase Failed, and may ignore a pod with DisruptionTarget.
 void Interruptions::DeleteByForce(const std::string& id, const PodRecord& record) {
   const ObjectKey key = scheduler::PodKey(id);
   const std::string why =

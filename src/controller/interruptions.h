@@ -24,13 +24,13 @@ class Interruptions {
     std::string owner;
     std::string node;
     std::vector<HeldCard> cards;
-    Time since;  // When it was bound.
+    Time since;  // When the pod was bound.
     int attempt = 0;
-    std::optional<manifest::Disruption> cause;  // Nothing for a pod that has just failed.
-    bool may_recur = false;                     // It may be the job's own doing, so it rests before its next attempt.
-    bool may_count = false;                     // Its Job has yet to count it.
+    std::optional<manifest::Disruption> cause;  // nullopt if the pod failed for no known outside cause.
+    bool may_recur = false;                     // The job may have caused this, so its retry backs off.
+    bool may_count = false;                     // The Job controller has not counted the pod yet.
     Duration diagnosis_due{};
-    Duration rests_until{};
+    Duration not_before{};
   };
 
   // Why the pod was interrupted; nothing for a failure of its own. A fault of its card is recorded against its owner.
@@ -45,9 +45,9 @@ class Interruptions {
   Evictor& evictor_;
   Duration dead_node_timeout_;
   std::list<DisruptedPod> disrupted_pods_;
-  std::map<std::string, std::string> seen_;     // Their uids by id, for as long as they exist.
-  std::map<std::string, Duration> lost_since_;  // By node.
-  std::map<std::string, Duration> forced_at_;   // By uid.
+  std::map<std::string, std::string> seen_;     // Pod id to uid, for handled pods that still exist.
+  std::map<std::string, Duration> lost_since_;  // When each node was first seen lost.
+  std::map<std::string, Duration> forced_at_;   // When each pod was force-deleted, by uid.
   Duration next_dead_node_check_{};
 };
 

@@ -99,7 +99,7 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
   const std::set<std::string>& pods = pod_cache_.PodsOf(uid);
   Value patch;
   if (job.suspended) {
-    // Resumed too soon, it would find its old pods ending, and count them as failed.
+    // A Job resumed too soon would find its old pods terminating, and count them as failed.
     const bool has_stopped = pods.empty() && (job.stopped || (!job.started && !job.preempted));
     if (job.held || !has_stopped ||
         !(job.preempted || (served && workloads::IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
@@ -126,7 +126,7 @@ void JobLoop::Write(const std::string& uid, Record& job, Value patch) {
   patch.At("metadata").At("resourceVersion") = job.written_at = job.version;
   api_.Send(kube::Patching(job.path, patch), [this, uid](const kube::ApiReply& reply) {
     const auto found = jobs_.find(uid);
-    if (found == jobs_.end() || reply.status == 409) return;  // A newer version is on its way.
+    if (found == jobs_.end() || reply.status == 409) return;  // On a conflict, the watch will bring a newer version.
     Record& same = found->second;
     same.failures = reply.ok() ? 0 : same.failures + 1;
     if (reply.ok()) return;
@@ -155,14 +155,14 @@ std::string JobLoop::RecordOfAttempts(const std::string& uid, const std::string&
   return ToJson(attempts);
 }
 
-bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool rests,
-                      const std::string& node) {
+bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause,
+                      bool with_backoff, const std::string& node) {
   const auto found = jobs_.find(uid);
   if (found == jobs_.end() || found->second.externally_managed || found->second.key.ns != ns) return false;
   Record& job = found->second;
   if ((job.suspended && !job.failing) || job.suspending) return true;
   job.suspending = true;
-  job.written_at = job.version;  // What it knows of the Job is out of date from here.
+  job.written_at = job.version;  // The cached Job is stale until the watch shows this patch.
   Value patch = Value::Map({{"metadata", Value::Map({{"uid", job.uid}})}});
   workloads::SuspensionIn(patch, job.key.kind).At("suspend") = true;
   Annotate(patch, kAttemptsAnnotation, RecordOfAttempts(uid, cause.Describe(), node));
@@ -170,7 +170,7 @@ bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manif
   Annotate(patch, kEvictionsAnnotation, std::to_string(job.evictions + 1));
   Annotate(patch, kLastEvictionAnnotation, cause.Describe());
   if (cause.loses_its_place()) Annotate(patch, kRequeuedAnnotation, FormatTime(SystemClock().Now()));
-  if (rests) {
+  if (with_backoff) {
     const Duration rest = Backoff(job.evictions + 1);
     job.not_before = Uptime() + rest;
     api_.After(rest, [this, uid] { NotePodOf(uid); });
@@ -179,7 +179,7 @@ bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manif
   return true;
 }
 
-// It insists, since a failure whose cause is not on record would be judged as the job's own.
+// Retries the patch, since a failure with no recorded cause would be judged the job's own fault.
 void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const manifest::Disruption& cause,
                              int attempt) {
   constexpr int kMaxAttempts = 8;

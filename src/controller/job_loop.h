@@ -1,4 +1,4 @@
-// All that berth writes to Jobs, and to the sets that can be suspended like them. Each goes by IdOfOwner().
+// Makes all of berth's writes to Jobs, and to kinds that can be suspended like them. Each is keyed by IdOfOwner().
 //
 // Evicting a Job's pod would spend its backoffLimit, so a Job is suspended instead, marked as berth's doing, and
 // resumed once its pods have gone. A Job that was written for Kueue, suspended, is resumed as soon as a queue takes it,
@@ -35,15 +35,16 @@ class JobLoop {
   void Observe(const ObjectKey& key, const Value* object);
   void NotePodOf(const std::string& uid);
   void NoteSettings();
-  // While there is doubt, no failure is judged. Calls nest.
+  // Marks the start or end of the diagnosis of a pod's failure. Meanwhile none of the Job's failures is judged. Calls
+  // nest.
   void NotePendingDiagnosis(const std::string& uid, bool begins);
-  // Of a pod that its Job has yet to count. While other pods are ready, Kubernetes does that only with its replacement.
+  // Records a failed pod that its Job has not counted. While others are ready, it counts only once replaced.
   void NoteFailure(const std::string& uid, int attempt, const std::string& node);
   void Step();
 
-  // False unless this is a Job that berth may suspend. With `rests`, it is resumed later each time. `node` is one that
-  // it ran on, in case that pod has gone.
-  bool Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool rests,
+  // Returns false unless berth may suspend this Job. With `with_backoff`, it is resumed after a growing delay. `node`
+  // is a node that the Job ran on, for the attempt's record, in case the pod there has gone.
+  bool Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool with_backoff,
                const std::string& node = "");
   [[nodiscard]] bool IsJudged(const std::string& uid) const {
     return jobs_.contains(uid) && jobs_.at(uid).ignored_failures.has_value();
@@ -60,23 +61,23 @@ class JobLoop {
     std::string version;
     bool suspended = false;
     bool suspending = false;
-    bool stopped = false;    // Kubernetes has acted on that.
-    bool preempted = false;  // berth did it.
-    bool failing = false;    // That was to judge a failure.
+    bool stopped = false;    // Kubernetes has acted on the suspension.
+    bool preempted = false;  // berth suspended it.
+    bool failing = false;    // berth suspended it to judge a pod's failure.
     bool externally_managed = false;
     bool held = false;
-    bool ours = false;                             // Its pods name berth.
-    std::shared_ptr<const manifest::PodSpec> pod;  // Only while it is suspended.
+    bool ours = false;                             // Its pods' schedulerName is berth.
+    std::shared_ptr<const manifest::PodSpec> pod;  // Pod template; set only while the Job is suspended.
     std::optional<std::int64_t> deadline;
-    std::optional<std::int64_t> limit;  // What its deadline is to be, from its start.
+    std::optional<std::int64_t> limit;  // Run time limit in seconds, excluding time in the queue.
     std::optional<Time> started;
     std::int64_t evictions = 0;
     std::string attempts;
-    std::optional<std::int64_t> ignored_failures;  // Only if its failures are for berth to judge.
+    std::optional<std::int64_t> ignored_failures;  // Set only if berth judges the Job's failures.
     std::int64_t unjudged_failures = 0;
     bool has_uncounted_failure = false;
-    std::set<std::string> failed_on;  // Nodes, in this attempt.
-    std::string written_at;           // The version that a patch under way was made for.
+    std::set<std::string> failed_on;  // Nodes on which a pod failed in this attempt.
+    std::string written_at;           // The resourceVersion that the patch in flight is based on.
     Duration not_before{};
     int failures = 0;
   };
@@ -94,7 +95,7 @@ class JobLoop {
   Events& events_;
   Serves serves_;
   std::map<ObjectKey, std::string> uids_;
-  std::map<std::string, Record> jobs_;  // Those that have not ended.
+  std::map<std::string, Record> jobs_;  // Unfinished Jobs.
   std::set<std::string> due_;
   std::multiset<std::string> pending_diagnoses_;
 };

@@ -91,7 +91,7 @@ void Leader::RequeueIdlePods() {
 }
 
 void Leader::Step(bool informed) {
-  // Pods come last, since what a running pod holds is worked out from the rest.
+  // Pods are watched last, since a running pod's allocation is worked out from the other objects.
   if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::current)) {
     follows_pods_ = true;
     Follow("Pod", false, [this](const ObjectKey& key, Value* object) {
@@ -100,8 +100,8 @@ void Leader::Step(bool informed) {
       pipelines_.loop().Observe(key, object);
       idle_pods_.erase(scheduler::PodId(key));
       if (object != nullptr && !options_.beside_kueue &&
-          !manifest::MonitorsWordOn(*object, manifest::kReclaimAnnotation).empty())
-        idle_pods_[scheduler::PodId(key)] = manifest::MonitorsWordOn(*object, manifest::kReclaimAnnotation);
+          !manifest::MonitorMessageOn(*object, manifest::kReclaimAnnotation).empty())
+        idle_pods_[scheduler::PodId(key)] = manifest::MonitorMessageOn(*object, manifest::kReclaimAnnotation);
       pod_cache_.Observe(key, object);
     });
   }

@@ -19,23 +19,23 @@ namespace berth::controller {
 class Leader {
  public:
   struct Options {
-    std::function<Duration()> time_left;  // In which it may write.
+    std::function<Duration()> time_left;  // How much longer the Lease allows writes.
     JobLoop::Serves serves;
     bool beside_kueue = false;
     Duration gang_timeout{};
     Duration dead_node_timeout{};
     NodeGroupController::Options buying;
     NotebookController::Options notebooks;
-    std::string pipeline_helper;  // An image. Without one, no pipelines are run.
+    std::string pipeline_helper;  // Image of the step sidecar. If empty, no pipelines are run.
   };
 
   // All must outlive it. The scheduler has the nodes and the settings, and no pods.
   Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueReporter& queues, const Agents& agents,
          Options options);
 
-  // For when nodes, or settings too, have changed.
+  // Call when nodes have changed, or with `of_settings`, when settings have.
   void NoteChange(bool of_settings);
-  // For when a CustomResourceDefinition of this name may have come.
+  // Call when a CustomResourceDefinition of this name may have been installed.
   void NoteDefinition(const std::string& name);
   // Decides on what has changed, and acts. `informed` says whether nodes and settings are current.
   void Step(bool informed);
@@ -56,7 +56,7 @@ class Leader {
   QueueReporter& queues_;
   const Agents& agents_;
   Options options_;
-  kube::Api urgent_;  // So that no bind waits behind a condition or an event.
+  kube::Api urgent_;  // A separate request queue, so that no bind waits behind a condition or an event.
   kube::Api background_;
   kube::Api for_queues_;
   kube::Api for_pipelines_;
@@ -75,7 +75,7 @@ class Leader {
   ClusterPipelines pipelines_{for_pipelines_, options_.serves, options_.pipeline_helper};
   std::list<kube::Reflector> reflectors_;
   scheduler::SchedulerMetrics metrics_;
-  StringMap idle_pods_;  // Those that the monitor wants stopped, each with why.
+  StringMap idle_pods_;  // Idle pods that the monitor has marked for stopping, with the reasons.
   bool follows_pods_ = false;
   bool announced_ = false;
   bool changed_ = true;

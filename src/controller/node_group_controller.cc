@@ -22,7 +22,7 @@ bool NodeGroupController::Step(Duration time_left) {
   work_queue_.AllowWritesFor(time_left);
   if (enabled_ && !scheduler_.inventory().owner.empty()) loop_.Step(SystemClock().Now());
   if (Uptime() >= next_report_) Report();
-  return loop_.TakeNews();
+  return loop_.TakeChanged();
 }
 
 void NodeGroupController::Report() {

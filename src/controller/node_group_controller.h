@@ -1,4 +1,4 @@
-// A leader's node groups: runs the loop of machines, and writes each group's status.
+// A leader's node groups: runs the MachineLoop, and writes each group's status.
 #pragma once
 
 #include "autoscaler/machine_loop.h"
@@ -9,7 +9,7 @@ namespace berth::controller {
 class NodeGroupController {
  public:
   struct Options {
-    bool enabled = false;  // Otherwise it only says so in each group's status.
+    bool enabled = false;  // If false, no nodes are provisioned, and each group's status says so.
     std::string ns;
     Duration poll = Seconds(5);
   };
@@ -18,7 +18,7 @@ class NodeGroupController {
   NodeGroupController(kube::Api& api, scheduler::Scheduler& scheduler, const Options& options);
 
   void Observe(const ObjectKey& key, const Value* record) { loop_.Observe(key.name, record); }
-  // Says whether the engine has had news.
+  // Runs the MachineLoop once. Returns whether machines have changed, so that the engine should decide again.
   bool Step(Duration time_left);
   void Order(const std::vector<Purchase>& purchases) { loop_.Order(purchases, SystemClock().Now()); }
 

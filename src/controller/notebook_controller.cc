@@ -10,8 +10,8 @@
 namespace berth::controller {
 namespace {
 
-// In which a write shows in the watch, or a failed one is tried again.
-constexpr Seconds kMoment(1);
+// How long to wait for a write to show in the watch, or before retrying a failed write.
+constexpr Seconds kRetryDelay(1);
 
 Value SecretOf(const Value& notebook) {
   Value secret = Value::Map({{"apiVersion", "v1"}, {"kind", "Secret"}, {"immutable", true}});
@@ -38,7 +38,7 @@ Value ClusterPodOf(const Value& notebook) {
   return pod;
 }
 
-// It fails if the notebook has changed since.
+// A patch that fails if the notebook has changed since it was read.
 kube::ApiCall Amending(const Value& notebook, std::string_view subresource, Value patch) {
   patch.At("metadata").At("resourceVersion") = notebook["metadata"]["resourceVersion"];
   return kube::Patching(kube::PathOf(KeyOf(notebook), subresource), patch);
@@ -91,7 +91,7 @@ void NotebookController::Write(const ObjectKey& key, kube::ApiCall call,
   api_.Send(std::move(call), [this, key, then = std::move(then)](const kube::ApiReply& reply) {
     Record& record = records_.at(key);
     record.is_writing = false;
-    record.wake = std::min(record.wake, SystemClock().Now() + kMoment);
+    record.wake = std::min(record.wake, SystemClock().Now() + kRetryDelay);
     if (then) then(record, reply);
   });
 }
@@ -122,7 +122,7 @@ void NotebookController::Reconcile(const ObjectKey& key, Record& record, Time no
   if (!step.makes_pod) record.fault.clear();
   step.status.At("fault") = hindrance.empty() ? record.fault : hindrance;
   step.status.At("faultMayPass") = hindrance.empty() && record.fault_may_pass;
-  step.status.At("containerState") = Value::Map();  // Kubeflow's definition requires it.
+  step.status.At("containerState") = Value::Map();  // Kubeflow's CRD requires this field.
   if (!Has(notebook["status"], step.status)) return WriteStatus(key, notebook, step.status);
   if (!step.annotations.empty()) {
     Value patch;
@@ -135,7 +135,7 @@ void NotebookController::Reconcile(const ObjectKey& key, Record& record, Time no
                  });
   }
   if (step.removes_pod) return Write(key, kube::Deleting(KeyOf(pod), UidOf(pod)));
-  // The pod of a deleted notebook of this name goes first.
+  // Wait until the pod of a deleted notebook of the same name has gone.
   if (!step.makes_pod || !hindrance.empty() || !record.pod.is_null()) return;
   if (Uptime() >= record.makes_pod_at) return MakePod(key, notebook);
   record.wake = now + (record.makes_pod_at - Uptime());
@@ -156,7 +156,7 @@ void NotebookController::MakePod(const ObjectKey& key, const Value& notebook) {
     record.fault_may_pass =
         !reply.ok() && reply.status != 400 && reply.status != 422 && reply.error.find("violates") == std::string::npos;
     record.failures = reply.ok() ? 0 : record.failures + 1;
-    record.makes_pod_at = Uptime() + (reply.ok() ? 5 * kMoment : kube::Pause(record.failures, Seconds(30)));
+    record.makes_pod_at = Uptime() + (reply.ok() ? 5 * kRetryDelay : kube::Pause(record.failures, Seconds(30)));
     record.wake = {};
   };
   Write(key, kube::Writing("POST", kube::PathOf(ObjectKey{"Secret", key.ns}), SecretOf(notebook)),

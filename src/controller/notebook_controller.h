@@ -1,5 +1,5 @@
-// Runs the Notebooks of a cluster that lacks Kubeflow's controller. Each gets a Secret, which its server demands of
-// every caller, and a pod. One that has a StatefulSet is Kubeflow's.
+// Runs Notebooks on a cluster that lacks Kubeflow's controller. Each gets a pod, and a Secret with the token that its
+// server requires of every caller. A Notebook that has a StatefulSet is left to Kubeflow.
 #pragma once
 
 #include <functional>
@@ -32,11 +32,11 @@ class NotebookController {
  private:
   struct Record {
     Value notebook;
-    Value pod;  // The one that has the name of the notebook's.
+    Value pod;  // The pod named NOTEBOOK-0; it may belong to an earlier notebook of that name.
     bool has_stateful_set = false;
     std::string fault;  // Why its pod cannot be made.
     bool fault_may_pass = false;
-    Value unkept_status;  // What it should be, if another's definition of the kind drops or refuses our fields.
+    Value unkept_status;  // The intended status, if a third party's Notebook CRD drops or rejects berth's fields.
     int failures = 0;
     bool is_writing = false;
     Duration makes_pod_at{};

@@ -9,7 +9,7 @@
 namespace berth::controller {
 namespace {
 
-// A gang cannot wait for pods that go to another scheduler.
+// Reads a set's spec, leaving out of its gang the roles that go to another scheduler: the gang cannot wait for them.
 std::shared_ptr<const workloads::SetSpec> ReadOwnPart(const Value& set) {
   Findings ignored;
   workloads::SetSpec spec = workloads::ReadSet(Field(set, ignored));
@@ -48,7 +48,7 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
   workloads::OwnerSpec& spec = info.spec = workloads::ReadOwner(Field(object, ignored));
   const Value& status = object["status"];
   if (const auto limit = ParseInt(AnnotationOf(object, kDeadlineAnnotation)); limit && info.key.kind == "Job") {
-    // Users can write the annotation too, so it counts only as far as the real deadline bears it out.
+    // Users can write the annotation too, so the limit is never below what activeDeadlineSeconds still allows.
     const Time now = SystemClock().Now();
     const std::int64_t age = (now - ParseTime(status["startTime"].text()).value_or(now)) / Seconds(1);
     spec.deadline_seconds =
@@ -74,16 +74,16 @@ std::string IdOfOwner(const Value& owner) {
 std::string Owners::IdOfOwnerOf(const Value& pod) {
   static const Strings kFollowed{"batch/v1 Job", "apps/v1 ReplicaSet", "apps/v1 StatefulSet"};
   if (const auto set = workloads::SetOf(pod)) return IdOfSet(*set);
-  const auto is_followed = [](const Value& owner) {
+  const auto is_watched = [](const Value& owner) {
     return owner["controller"].IsTrue() && Contains(kFollowed, owner["apiVersion"].text() + " " + owner["kind"].text());
   };
-  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), is_followed) ? OwnerUidOf(pod) : "";
+  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), is_watched) ? OwnerUidOf(pod) : "";
 }
 
 std::int64_t Owners::NoteArrival(const Value& object, std::optional<Time> requeued_at) {
   constexpr std::int64_t kPerSecond = 1 << 28;
   const Time created = ParseTime(object["metadata"]["creationTimestamp"].text()).value_or(Time());
-  // Users can write the annotation too, so it can only make a workload later.
+  // Users can write the requeue annotation too, so it may only move a workload back in the queue.
   const Time since = std::clamp(requeued_at.value_or(created), created, std::max(created, SystemClock().Now()));
   return std::chrono::floor<Seconds>(since).time_since_epoch().count() * kPerSecond + ++arrivals_ % kPerSecond;
 }

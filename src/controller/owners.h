@@ -1,4 +1,4 @@
-// What pods take from the Jobs, Deployments, ReplicaSets, StatefulSets and sets that own them.
+// What pods inherit from their owners: Jobs, Deployments, ReplicaSets, StatefulSets and sets (such as JobSets).
 //
 // An owner's id is its uid. A set's is its kind, namespace and name, since its pods may know no more of it.
 #pragma once
@@ -17,8 +17,8 @@ namespace berth::controller {
 struct OwnerInfo {
   ObjectKey key;
   std::string uid;
-  std::string parent_uid;  // Of a ReplicaSet's Deployment.
-  Value object;            // With only what InheritSettings() and MembershipUnder() read.
+  std::string parent_uid;  // For a ReplicaSet, the uid of its Deployment.
+  Value object;            // The owner, trimmed to what InheritSettings() and MembershipUnder() read.
   workloads::OwnerSpec spec;
   std::int64_t gang_size = 0;
   std::int64_t arrival = 0;
@@ -26,24 +26,24 @@ struct OwnerInfo {
   std::shared_ptr<const workloads::SetSpec> set;
   int attempt = 1;
   bool failing = false;         // See CountUnjudgedFailures().
-  std::int64_t generation = 0;  // Only of a kind that changes its pods in place.
-  GpuFaultRecord gpu_faults;    // Under its own pods. Only a Job's is stored, and outlives this controller.
+  std::int64_t generation = 0;  // Set only for kinds that update their pods in place.
+  GpuFaultRecord gpu_faults;    // GPU faults under this owner's pods. Only a Job's survive a controller restart.
 };
 
 std::string IdOfOwner(const Value& owner);
 
 class Owners {
  public:
-  // "" unless it is of a kind that berth follows.
+  // The id of the pod's owner; "" unless berth watches that kind.
   static std::string IdOfOwnerOf(const Value& pod);
 
-  // Takes the object, or null once it is gone. Returns the ids of the owners whose pods it changes something for.
+  // Takes the object, or null once it is gone. Returns the ids of the owners whose pods are affected by the change.
   Strings Set(const ObjectKey& key, const Value* object);
 
   // The top-level owner of this one; null until both have been seen.
   [[nodiscard]] const OwnerInfo* Top(const std::string& uid) const;
 
-  // Null unless it has been seen.
+  // Null unless the owner has been seen.
   [[nodiscard]] const OwnerInfo* Find(const std::string& uid) const {
     const auto found = owners_.find(uid);
     return found == owners_.end() ? nullptr : &found->second;
@@ -53,7 +53,7 @@ class Owners {
     return owners_.at(uid).gpu_faults.Note(fault);
   }
 
-  // Timestamps count seconds. Within one, objects arrive in the order in which they are first seen.
+  // Returns a FIFO sort key. Timestamps have whole seconds, so ties go by the order in which objects were first seen.
   std::int64_t NoteArrival(const Value& object, std::optional<Time> requeued_at = std::nullopt);
 
  private:

@@ -13,7 +13,7 @@ using Stage = PodRecord::Stage;
 
 bool IsKueueGate(const Value& gate) { return gate["name"].text().starts_with("kueue.x-k8s.io/"); }
 
-// The kubelet would give a share to no container of a pod that lacks the resource, and a card to none that has it.
+// Holds a pod whose share annotation and share resource disagree: the resource alone decides between share and card.
 std::optional<Wait> WhyNotShared(const Value& pod) {
   const bool wants_share =
       !AnnotationOf(pod, kGpuMemoryAnnotation).empty() || !AnnotationOf(pod, kGpuFractionAnnotation).empty();
@@ -117,7 +117,7 @@ void PodCache::Observe(const ObjectKey& key, Value* pod) {
   record.stage = HasFinished(*pod) ? Stage::kEnded : Stage::kBound;
   record.ready = FindCondition(*pod, "Ready") != nullptr;
   record.terminating = IsBeingDeleted(*pod);
-  // Kubernetes takes the condition back if no deletion follows it.
+  // Kubernetes clears the DisruptionTarget condition if no deletion follows.
   if (std::exchange(record.disrupted, IsLeaving(*pod)) && !IsLeaving(*pod) && !record.evicted)
     scheduler_.mutable_engine().CancelEviction(id);
   if (!ours) RemoveAnnotation(*pod, kAllocationAnnotation);
@@ -202,7 +202,7 @@ void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
   if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
   workloads::PodInfo info = Parse(pod, record, owner);
   std::optional<Wait> held = record.stage == Stage::kWaiting ? WhyHeld(info, record, owner) : std::nullopt;
-  info.spec.profile.clear();  // The webhook has written it into the pod.
+  info.spec.profile.clear();  // The webhook has already written the profile into the pod.
   record.attempt = owner != nullptr ? owner->attempt : 1;
   const std::optional<std::int64_t> size = info.membership.pod_group.empty()
                                                ? info.membership.gang_size

@@ -29,9 +29,9 @@ struct PodRecord {
   std::string owner_uid;  // See Owners::IdOfOwnerOf().
   std::string node;       // Once it is bound.
   std::string gang;       // The id of its workload, if that is a gang.
-  std::string labels;     // Packed.
+  std::string labels;     // See PackLabels().
   std::int64_t arrival = 0;
-  std::uint64_t digest = 0;  // Of all that matters once it is bound.
+  std::uint64_t digest = 0;  // Hash of the fields that matter once the pod is bound.
   Time since;                // When it was created, and later when it was bound.
 
   [[nodiscard]] bool stays() const { return stage == Stage::kBound && !terminating && !evicted; }
@@ -39,15 +39,15 @@ struct PodRecord {
 
 // What is kept of one of berth's pods only until it is bound.
 struct Unbound {
-  std::string text;  // As JSON, which is a tenth of the size of its tree.
+  std::string text;  // The pod as JSON, a tenth of the size of its parsed form.
   std::string version;
-  bool needs_preparing = false;  // It has claims, or Kueue's gates.
+  bool needs_preparing = false;  // The pod has PVCs or Kueue's scheduling gates.
   bool gated_by_others = false;
   std::optional<Wait> held;
   std::string preparing;  // What its bind waits for.
   int refusals = 0;
   Duration seen_at{};
-  std::string shown_reason;  // In its condition.
+  std::string shown_reason;  // The reason in the pod's PodScheduled condition.
   std::string shown_message;
   Duration shown_at{};
 };
@@ -69,19 +69,19 @@ class PodCache {
   void Observe(const ObjectKey& key, Value* pod);
   void RefeedPodsOf(const std::string& owner_uid);
 
-  // Requires a pod that waits.
+  // Marks a pending pod as being bound.
   void NoteStart(const std::string& id);
   // Gives up the allocation of a pod that is not bound, if it has one.
   void SendBack(const std::string& id, std::optional<Wait> held);
   void NoteEviction(const std::string& id, bool evicted);
 
   [[nodiscard]] const PodRecord* Find(const std::string& id) const;
-  // Null unless it is this very pod, and is not bound.
+  // Null unless the pod with this id has this uid, and is not bound.
   Unbound* FindUnbound(const std::string& id, const std::string& uid);
   [[nodiscard]] const std::unordered_map<std::string, PodRecord>& pods() const { return pods_; }
   std::map<std::string, Unbound>& unbound() { return unbound_; }
   [[nodiscard]] const std::map<std::string, GangRecord>& gangs() const { return gangs_; }
-  // Those that have not ended.
+  // The ids of the owner's unfinished pods.
   [[nodiscard]] const std::set<std::string>& PodsOf(const std::string& owner_uid) const;
 
   // The pods that changed since the last call, each with its owner's id.

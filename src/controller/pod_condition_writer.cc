@@ -15,7 +15,7 @@ std::vector<PodConditionWriter::Update> PodConditionWriter::Gather(Duration now)
   std::vector<Update> found;
   std::optional<std::set<std::string>> wanting;
   for (auto& [id, kept] : pod_cache_.unbound()) {
-    if (kept.gated_by_others) continue;  // Kubernetes itself says so.
+    if (kept.gated_by_others) continue;  // Kubernetes itself reports a gated pod.
     if (now < std::max(kept.seen_at, kept.shown_at) + kRound) {
       due_ = true;
       continue;
@@ -32,7 +32,7 @@ std::vector<PodConditionWriter::Update> PodConditionWriter::Gather(Duration now)
     if (update.message.empty() ||
         (same_reason && kept.shown_message == stem + update.message && !nominations_.contains(id)))
       continue;
-    // A wait for figures is for when they keep changing. What is wrong with a pod is news each time.
+    // Only messages whose numbers keep changing are throttled. A new message about a problem with the pod is not.
     const bool has_figures = update.reason != "Invalid" && update.reason != "Held" && update.reason != "NeverFits" &&
                              !nominations_.contains(id);
     update.staleness = kept.shown_reason.empty() ? 0 : same_reason && has_figures ? 2 : 1;
@@ -54,7 +54,7 @@ void PodConditionWriter::Step() {
   found.resize(std::clamp<std::int64_t>(allowance - static_cast<std::int64_t>(api_.pending()), 0, std::ssize(found)));
   for (const Update& update : found) Write(update, now);
   last_round_ = now;
-  next_round_ = Uptime() + std::max(kRound, 20 * (Uptime() - now));  // It takes a twentieth of the time at most.
+  next_round_ = Uptime() + std::max(kRound, 20 * (Uptime() - now));  // Uses at most 5% of the loop's time.
 }
 
 void PodConditionWriter::Write(const Update& update, Duration now) {
@@ -62,7 +62,7 @@ void PodConditionWriter::Write(const Update& update, Duration now) {
   const PodRecord& record = *pod_cache_.Find(update.id);
   const std::string reason = update.wants_node ? kUnschedulable : update.reason;
   const std::string message = update.wants_node ? update.reason + ": " + update.message : update.message;
-  // With the version, so that it cannot land on a pod that has been bound meanwhile.
+  // The resourceVersion makes the patch fail if the pod has been bound meanwhile.
   Value patch = Value::Map({{"metadata", Value::Map({{"resourceVersion", kept.version}})}});
   SetCondition(patch, "PodScheduled", false, reason, message);
   if (kept.shown_reason.empty())

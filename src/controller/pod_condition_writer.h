@@ -39,7 +39,7 @@ class PodConditionWriter {
   const Owners& owners_;
   Events& events_;
   std::map<std::string, std::string> nominations_;
-  std::map<std::pair<std::string, std::string>, Duration> told_;  // When, by a Job's uid and a reason.
+  std::map<std::pair<std::string, std::string>, Duration> told_;  // Time of the last event, by owner uid and reason.
   bool due_ = true;
   Duration last_round_{};
   Duration next_round_{};

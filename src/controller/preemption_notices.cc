@@ -52,7 +52,7 @@ void PreemptionNoticeHandler::Take(const net::WebRequest& request, const net::We
 }
 
 void PreemptionNoticeHandler::Admit(const net::WebRequest& request, const net::WebServer::Respond& respond) {
-  // Comparing digests tells nothing by how long it takes.
+  // Compare digests, so that timing reveals nothing about the password.
   if (password_.empty() || cloud::Sha256(PasswordIn(request.authorization)) != cloud::Sha256(password_))
     return respond(Saying(401, fmt::format("this takes the password in Secret {}", kSecret)));
   const Value event = ParseJson(request.body).value_or(Value());

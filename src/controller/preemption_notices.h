@@ -22,7 +22,7 @@ class PreemptionNoticeHandler {
   std::string ns_;
   std::string password_;
   Duration read_again_at_{};
-  std::vector<std::pair<net::WebRequest, net::WebServer::Respond>> waiting_;  // For the password.
+  std::vector<std::pair<net::WebRequest, net::WebServer::Respond>> waiting_;  // Requests awaiting the password.
 };
 
 }  // namespace berth::controller

@@ -6,7 +6,7 @@
 namespace berth::controller {
 namespace {
 
-// Of the flavors and resources in its ClusterQueue's status, with its own totals.
+// A LocalQueue's status: the flavors and resources of its ClusterQueue's status, with the LocalQueue's own totals.
 Value LocalStatus(const Value& whole, const LocalQueue& queue, const engine::QueueLoad& load) {
   Value object;
   Value& status = object.At("status") =
@@ -71,7 +71,7 @@ void QueueReporter::Step(kube::Api& api, scheduler::Scheduler& scheduler) {
 void QueueReporter::Write(kube::Api& api, const ObjectKey& key, Entry& entry, Value status) {
   if (status == entry.written) return;
   entry.written = status;
-  // Kueue's own CRDs insist on these. Every member is written, since a merge keeps those that are left out.
+  // Kueue's CRDs require these fields. Every field is written, since a merge patch keeps those that are left out.
   Value& condition = status.At("conditions").items().front();
   condition.At("message") = condition["message"].text();
   condition.At("lastTransitionTime") = condition["status"] == entry.condition["status"]

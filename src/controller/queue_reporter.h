@@ -19,7 +19,7 @@ class QueueReporter {
     std::string path;
     std::string uid;
     bool old_spelling = false;
-    Value condition;  // Active, as stored.
+    Value condition;  // The queue's Active condition, as the API server has it.
     Value written;
   };
 

@@ -15,7 +15,7 @@ constexpr auto kAssets = std::to_array<Asset>({
 #include "assets.inc"
 });
 
-// Nothing comes from another host, no text can become a script, and no other page can frame it.
+// The Content-Security-Policy: no content from other hosts, no inline scripts or eval, and no framing.
 constexpr const char* kPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'";

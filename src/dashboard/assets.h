@@ -1,4 +1,4 @@
-// The files of web/, which the build puts into the program.
+// The files of web/, which the build embeds in the binary.
 #pragma once
 
 #include <optional>

@@ -53,7 +53,7 @@ class Kubernetes final : public Connector {
                     [now = Uptime()](const auto& entry) { return entry.second.second + std::chrono::hours(1) <= now; });
       const auto known = reviews_.find(cloud::Sha256(token));
       if (known != reviews_.end() && Uptime() < known->second.second) return known->second.first;
-      if (known == reviews_.end()) BERTH_TRY(strangers_.Admit("", Uptime()));
+      if (known == reviews_.end()) BERTH_TRY(unknown_tokens_.Admit("", Uptime()));
     }
     Value review = Value::Map({{"apiVersion", "authentication.k8s.io/v1"}, {"kind", "TokenReview"}});
     review.At("spec").At("token") = token;
@@ -112,7 +112,8 @@ class Kubernetes final : public Connector {
     return config;
   }
 
-  // With our own credentials if there is no visitor. It is kept afterwards, for its connections and its credentials.
+  // A pooled cluster client for the visitor, or with the dashboard's credentials if null. Pooling reuses its
+  // connections and credentials.
   Result<std::shared_ptr<client::KubeBackend>> Borrow(const Visitor* visitor) {
     constexpr size_t kMaxKept = 32;
     const std::string key =
@@ -140,7 +141,7 @@ class Kubernetes final : public Connector {
   std::mutex mutex_;
   std::deque<Idle> idle_;
   std::map<std::string, std::pair<Visitor, Duration>> reviews_;
-  net::RateLimit strangers_{20, 200};  // Reviews of tokens that were not good in the last hour.
+  net::RateLimit unknown_tokens_{20, 200};  // Limits TokenReviews of tokens not seen to be valid in the last hour.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Connects the dashboard to one server or to a cluster. It asks in each visitor's own name, so it has no
-// rules of its own on who may see or change what. Any thread may call.
+// Connects the dashboard to `berth serve` or to a cluster. Requests are made as the signed-in user, so the dashboard
+// has no access rules of its own. Thread-safe.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace berth::dashboard {
 
 struct Upstream {
   std::unique_ptr<net::ByteStream> stream;
-  std::string secret;  // That the notebook's server demands, or "".
+  std::string secret;  // The secret that the notebook's server requires, or "".
 };
 
 class Connector {
@@ -21,19 +21,19 @@ class Connector {
   virtual ~Connector() = default;
 
   virtual Result<client::Client> Connect(const Visitor& visitor) = 0;
-  // Whose token of the cluster's this is; nothing if it is nobody's.
+  // The user whom this cluster token authenticates; nothing if the token is invalid.
   virtual Result<std::optional<Visitor>> Identify(const std::string& token) = 0;
-  // Fails unless the notebook with this key and uid runs, and is the visitor's own.
+  // Connects to a notebook. Fails unless the notebook with this key and uid is running, and belongs to the visitor.
   virtual Result<Upstream> Reach(const Visitor& visitor, const ObjectKey& notebook, const std::string& uid) = 0;
   [[nodiscard]] virtual bool is_cluster() const = 0;
 };
 
-// Only the server's own user can ask in another's name.
+// Connects to `berth serve`. Only the user who runs the server may impersonate other users.
 std::unique_ptr<Connector> ServerConnector(std::string state_folder);
-// A shared one runs in the cluster, and serves everyone. Otherwise every visitor is the user of `config`.
+// A `shared` connector runs in the cluster and serves all users. Otherwise every visitor acts as the user of `config`.
 std::unique_ptr<Connector> ClusterConnector(kube::KubeConfig config, bool shared);
 
-// Says why the visitor cannot open the notebook now, which is as a client gets it.
+// Fails, with the reason, if the visitor cannot open the notebook now. `notebook` is as a Client returns it.
 Status CheckOpens(Connector& connector, const Visitor& visitor, const Value& notebook);
 
 }  // namespace berth::dashboard

@@ -38,7 +38,7 @@ Result<std::string> ReadProxySecret(const std::string& path) {
   return secret;
 }
 
-// So that a page which has not changed costs nothing to send or to draw.
+// Adds an ETag, or answers 304, so that an unchanged page is not sent or rendered again.
 net::Page WithTag(const net::HttpHead& request, net::Page page) {
   if (page.status != 200 || request.method != "GET") return page;
   const std::string tag = fmt::format(R"("{:016x}")", StableHash(page.body));
@@ -79,8 +79,8 @@ void Dashboard::Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>
   net::HttpConnection browser(std::move(stream));
   const Strings private_headers{kProxySecretHeader, "X-Forwarded-Access-Token", "X-Auth-Request-Access-Token"};
   NotebookProxy proxy(browser, hosts_, sessions_, *connector_, private_headers);
-  for (Duration patience = kFirstRequestPatience;; patience = kIdlePatience) {
-    const auto request = browser.ReadRequest(patience);
+  for (Duration timeout = kFirstRequestPatience;; timeout = kIdlePatience) {
+    const auto request = browser.ReadRequest(timeout);
     if (!request && request.error().code == ErrorCode::kWrongCall)
       browser.Answer({}, ErrorPage(400, request.error().message));
     if (!request) return;
@@ -107,7 +107,7 @@ net::Page Dashboard::AnswerDashboard(net::HttpConnection& browser, const net::Ht
                                        : options_.takes_tokens       ? "token"
                                                                      : "link"}}));
 
-  // No form can send this type, and a script of another origin must ask first.
+  // Against CSRF: an HTML form cannot send JSON's content type, and a cross-origin script needs a CORS preflight.
   if (request.method == "POST" && !Lower(request.Get("content-type")).starts_with("application/json"))
     return ErrorPage(415, "send Content-Type: application/json");
   const auto text = browser.ReadBody(kMaxBodyBytes, kFirstRequestPatience);
@@ -151,7 +151,7 @@ Result<std::optional<Visitor>> Dashboard::AskProxy(const net::HttpHead& request)
   Visitor visitor{.name = options_.user_header.empty() ? "" : request.Get(options_.user_header)};
   if (visitor.name.empty() || visitor.name.starts_with("system:") || visitor.name.find(',') != std::string::npos)
     return std::nullopt;
-  // Comparing digests tells nothing by how long it takes.
+  // Compares digests, so that the comparison's timing reveals nothing about the secret.
   if (cloud::Sha256(request.Get(kProxySecretHeader)) !=
       cloud::Sha256(BERTH_TRY(ReadProxySecret(options_.proxy_secret_file))))
     return std::nullopt;

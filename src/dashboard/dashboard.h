@@ -11,22 +11,23 @@
 namespace berth::dashboard {
 
 inline constexpr int kUsualDashboardPort = 8470;
-// With which an authenticating proxy shows that it is one.
+// The header in which an authenticating proxy sends the secret that identifies it.
 inline constexpr const char* kProxySecretHeader = "X-Berth-Proxy-Secret";
 
 struct DashboardOptions {
-  std::string listen;  // Empty for loopback, at the usual port if that is free.
-  std::string url;     // Empty for localhost.
+  std::string listen;  // The listen address; empty for loopback, at the default port if that is free.
+  std::string url;     // The dashboard's URL in a browser; empty for localhost.
   std::string notebook_domain;
   std::string certificate_file;
   std::string key_file;
-  bool takes_tokens = false;  // The cluster's.
-  // Those of an authenticating proxy, or "".
+  bool takes_tokens = false;  // Whether users can sign in with the cluster's bearer tokens.
+  // An authenticating proxy's header names and secret file, or "" without a proxy.
   std::string user_header;
   std::string groups_header;
   std::string proxy_secret_file;
-  std::string host_key;       // See Hosts. A cluster needs none, since its uids cannot be guessed.
-  bool open_metrics = false;  // Whether /metrics, which only one server has, needs no token.
+  // The key for notebook host names; see Hosts. A cluster needs none, since its uids cannot be guessed.
+  std::string host_key;
+  bool open_metrics = false;  // Whether /metrics, which only `berth serve` has, needs no token.
 };
 
 class Dashboard {
@@ -34,7 +35,7 @@ class Dashboard {
   static Result<std::unique_ptr<Dashboard>> Open(DashboardOptions options, std::unique_ptr<Connector> connector);
 
   [[nodiscard]] std::string url() const { return hosts_.DashboardUrl(); }
-  // These three give secrets, and do not wait for the connector. The last is of use only to the notebook's owner.
+  // These three return secrets, and never block on the connector. A notebook's link works only for its owner.
   std::string LinkToDashboard(const Visitor& visitor);
   std::string MakeToken(const Visitor& visitor);
   std::string LinkToNotebook(const Visitor& visitor, const Value& notebook) {
@@ -55,9 +56,10 @@ class Dashboard {
   std::unique_ptr<Connector> connector_;
   Hosts hosts_;
   SessionStore sessions_;
-  net::RateLimit requests_{100, 2000};  // Of each person, to the API.
+  net::RateLimit requests_{100, 2000};  // Limits each user's API requests.
   Rest rest_{hosts_, sessions_, *connector_};
-  std::unique_ptr<net::Listener> listener_;  // The last, so that its threads end first.
+  // The last member, so that its threads stop before the others are destroyed.
+  std::unique_ptr<net::Listener> listener_;
 };
 
 }  // namespace berth::dashboard

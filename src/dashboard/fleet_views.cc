@@ -12,7 +12,7 @@ std::int64_t AmountOfText(std::string_view resource, const Value& quantity) {
   return AmountIn(resource, ParseQuantity(quantity.text()).value_or(Quantity{}));
 }
 
-// In cards, cores or bytes.
+// The quantity as a number of cards, cores or bytes.
 Value AsNumber(std::string_view resource, const Value& quantity) {
   const std::int64_t amount = AmountOfText(resource, quantity);
   return CountsBytes(resource) ? amount : Value::Number(fmt::format("{}", static_cast<double>(amount) / kMilli));
@@ -43,7 +43,7 @@ std::string NameOfHolder(const Value& holder) {
   return fmt::format("{}/{}", holder["namespace"].text(), holder["owner"].text());
 }
 
-// Those of nodes whose cards berth only counts, by node.
+// GPU holders by node, for nodes where berth only counts GPUs and does not assign specific cards.
 std::map<std::string, std::vector<Value>> CountedHolders(const Value& top) {
   std::map<std::string, std::vector<Value>> holders;
   for (const Value& holder : top["holders"].items()) {

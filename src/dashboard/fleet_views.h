@@ -1,11 +1,11 @@
-// The nodes and the queues of docs/openapi.yaml, from the answer to "top".
+// The REST API's views of nodes and queues (docs/openapi.yaml), built from the reply to a TopRequest.
 #pragma once
 
 #include "document/value.h"
 
 namespace berth::dashboard {
 
-// A few words a card, so that ten thousand stay small.
+// Lists all nodes with only a short summary of each card, so that the reply stays small with 10,000 cards.
 Value ViewNodes(const Value& top);
 Result<Value> ViewNode(const Value& top, const std::string& name);
 Value ViewQueues(const Value& top);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kLabelLength = 24;
 
-// The name, and the port with its colon. The name is empty if this is neither.
+// Splits "host:port" into the host name and ":port". The name is empty if the input is malformed.
 std::pair<std::string, std::string> SplitPort(const std::string& host) {
   const size_t colon = host.ends_with(']') ? std::string::npos : host.rfind(':');
   if (colon == std::string::npos) return {Lower(host), ""};

@@ -7,7 +7,7 @@
 namespace berth::dashboard {
 namespace {
 
-constexpr std::chrono::minutes kPatience(10);  // For a notebook's answer, and for each part of a body.
+constexpr std::chrono::minutes kPatience(10);  // The timeout for a notebook's response, and for each part of a body.
 constexpr Seconds kAllowanceLasts(30);
 
 std::vector<std::pair<std::string, std::string>> CookiesOf(const net::HttpHead& request) {
@@ -22,7 +22,7 @@ std::vector<std::pair<std::string, std::string>> CookiesOf(const net::HttpHead& 
   return cookies;
 }
 
-// One with a domain would reach other notebooks.
+// Whether this is a Set-Cookie with a Domain attribute, which would send the cookie to other notebooks too.
 bool IsWideCookie(const std::pair<std::string, std::string>& header) {
   std::string text = Lower(header.second);
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
@@ -49,7 +49,8 @@ net::Page NotebookProxy::Notice(const net::HttpHead& request, int status, std::s
           {{"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"}}};
 }
 
-// After a redirect, the browser would still take the next request for one of the page that had the link.
+// Exchanges a ticket for the cookie. Uses a meta refresh, since after an HTTP redirect the browser would still treat
+// the next request as coming from the page with the link.
 net::Page NotebookProxy::Enter(const net::HttpHead& request, const std::string& label) {
   auto credential = sessions_.Show(Credential::Kind::kNotebookTicket, net::QueryOf(request.target)["ticket"]);
   if (!credential || hosts_.LabelFor(credential->uid) != label)
@@ -97,7 +98,7 @@ bool NotebookProxy::Serve(const net::HttpHead& request, const std::string& label
 }
 
 Status NotebookProxy::Connect(const std::string& cookie, const Credential& credential) {
-  if (notebook_ && cookie == cookie_ && Uptime() < allowed_until_ && notebook_->IsAtRest()) return {};
+  if (notebook_ && cookie == cookie_ && Uptime() < allowed_until_ && notebook_->IsIdle()) return {};
   notebook_.reset();
   Upstream upstream = BERTH_TRY(connector_.Reach(credential.visitor, credential.notebook, credential.uid));
   notebook_.emplace(std::move(upstream.stream), browser_.stream().fd());
@@ -124,7 +125,7 @@ net::HttpHead NotebookProxy::Forwarded(net::HttpHead request) const {
   return request;
 }
 
-// A cluster that cannot be asked for a while ends no work.
+// Rechecks the user's access periodically. Only a denial ends the connection, not an unreachable cluster.
 bool NotebookProxy::IsStillAllowed(const Credential& credential) {
   if (!sessions_.Show(Credential::Kind::kNotebookCookie, cookie_)) return false;
   if (allowance_.valid()) return allowance_.wait_for(Duration(0)) != std::future_status::ready || allowance_.get();
@@ -155,7 +156,7 @@ bool NotebookProxy::Relay(const net::HttpHead& request, const Credential& creden
         request, Notice(request, 502, fmt::format("The notebook does not answer: {}.", response.error().message)));
   }
   std::erase_if(response->headers, IsWideCookie);
-  response->Set("Referrer-Policy", "same-origin");  // The name of the host is a secret.
+  response->Set("Referrer-Policy", "same-origin");  // The notebook's host name is a secret.
   if (response->status == 101) {
     if (browser.Write(response->Format() + notebook_->TakeRest()) && notebook.Write(browser_.TakeRest()))
       net::Splice(browser, notebook, [&] { return IsStillAllowed(credential); });

@@ -10,12 +10,12 @@
 
 namespace berth::dashboard {
 
-// Where a ticket is exchanged for the cookie.
+// The path at which a one-time ticket is exchanged for the notebook's cookie.
 inline constexpr const char* kTicketPath = "/.berth/enter";
 
 class NotebookProxy {
  public:
-  // All must outlive it. `private_headers` are not passed on.
+  // The arguments must outlive this object. `private_headers` are not forwarded to the notebook.
   NotebookProxy(net::HttpConnection& browser, const Hosts& hosts, SessionStore& sessions, Connector& connector,
                 const Strings& private_headers)
       : browser_(browser),
@@ -24,7 +24,7 @@ class NotebookProxy {
         connector_(connector),
         private_headers_(private_headers) {}
 
-  // Says whether another request may follow. `vouched` is whom an authenticating proxy names now, or null.
+  // Returns whether the connection can be reused. `vouched` is the user that an authenticating proxy names, or null.
   bool Serve(const net::HttpHead& request, const std::string& label, const Visitor* vouched,
              std::atomic<bool>& trusted);
 
@@ -45,10 +45,12 @@ class NotebookProxy {
   Connector& connector_;
   const Strings& private_headers_;
   std::optional<net::HttpConnection> notebook_;
-  std::string cookie_;  // For which that was opened. A proxy in front sends many people's requests on one connection.
+  // The cookie that `notebook_` was opened for. A reverse proxy may send many users' requests on one connection.
+  std::string cookie_;
   std::string secret_;
   Duration allowed_until_{};
-  std::future<bool> allowance_;  // While it is asked for again, which must not hold up the traffic.
+  // The pending recheck of access, which runs in the background so as not to stall traffic.
+  std::future<bool> allowance_;
 };
 
 }  // namespace berth::dashboard

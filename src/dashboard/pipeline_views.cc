@@ -20,7 +20,7 @@ std::string StateOfStep(const Value& step) {
   return step["status"]["cachedFrom"].is_null() ? report::StateOf(step) : "Cached";
 }
 
-// What needs attention comes first.
+// The sort order of steps: the states that need attention come first.
 std::ptrdiff_t OrderOfState(const Value* step) {
   static const Strings kOrder{"Running", "Waiting", "Terminating", "Failed", "Succeeded", "Cached"};
   return std::ranges::find(kOrder, StateOfStep(*step)) - kOrder.begin();
@@ -46,8 +46,8 @@ Value ViewStep(const Value& step) {
                      {"cachedFrom", status["cachedFrom"].text()}});
 }
 
-// Of a task without steps, from the nearest task around it that was come to.
-std::pair<const char*, std::string> FateOf(const pipelines::DagState& dag, std::string path) {
+// The state and message of a task without steps, from the nearest enclosing task that the run has reached.
+std::pair<const char*, std::string> OutcomeOf(const pipelines::DagState& dag, std::string path) {
   using enum pipelines::DagState::Ending;
   while (!dag.records().contains(path) && path.find('/') != std::string::npos) path.resize(path.rfind('/'));
   const auto found = dag.records().find(path);
@@ -57,7 +57,7 @@ std::pair<const char*, std::string> FateOf(const pipelines::DagState& dag, std::
 }
 
 Value ViewTask(const pipelines::DagState& dag, const pipelines::OutlineTask& task, std::vector<const Value*> steps) {
-  const auto [fate, message] = FateOf(dag, task.path);
+  const auto [fate, message] = OutcomeOf(dag, task.path);
   const auto count = [&](bool (*test)(const Value&)) {
     return std::ranges::count_if(steps, [&](const Value* step) { return test(*step); });
   };
@@ -74,7 +74,7 @@ Value ViewTask(const pipelines::DagState& dag, const pipelines::OutlineTask& tas
                            {"succeeded", count(HasSucceeded)},
                            {"failed", count(HasFinished) - count(HasSucceeded)},
                            {"steps", Value::List()}});
-  // The failures of a long loop must not be crowded out.
+  // When the list is truncated, as for a long loop, running and failed steps go first so that they are shown.
   if (steps.size() > kMaxStepsOfTask)
     std::ranges::stable_partition(
         steps, [](const Value* step) { return Contains({"Running", "Failed"}, report::StateOf(*step)); });
@@ -88,7 +88,7 @@ Result<Value> ViewGraph(client::Client& client, const ObjectKey& run) {
   const client::WatchEvent seen = BERTH_TRY(client::FetchRun(client, run));
   Value view = Value::Map({{"parameters", Value::List()}, {"tasks", Value::List()}});
   const auto dag = pipelines::DagState::Replay(seen.object, seen.pods);
-  if (!dag) return view;  // The run's own message says why.
+  if (!dag) return view;  // The run's status message says why there is no graph.
   for (const auto& [name, value] : (*dag)->parameters())
     view.At("parameters")
         .Append(Value::Map({{"name", name}, {"value", pipelines::TextOf(*value).substr(0, kLongestValue)}}));

@@ -42,7 +42,8 @@ class Tunnel final : public net::ByteStream {
   static constexpr int kPong = 10;
   static constexpr size_t kTwoBytesFollow = 126;
 
-  // With a mask of zeros. Masks keep a page from forging requests to proxies, which cannot see into TLS.
+  // Sends a WebSocket frame with a zero mask. Masking only protects proxies from forged requests, and they cannot see
+  // into TLS.
   Status Send(int code, const std::string& payload) {
     const bool is_long = payload.size() >= kTwoBytesFollow;
     std::string frame{static_cast<char>(0x80 | code),
@@ -51,7 +52,7 @@ class Tunnel final : public net::ByteStream {
     return peer_->stream().Write(frame + std::string(4, 0) + payload);
   }
 
-  // Says whether a whole one was there.
+  // Consumes one WebSocket frame, and returns whether a complete frame was available.
   Result<bool> TakeFrame(std::string& buffer) {
     const auto byte = [&](size_t at) -> size_t {
       return at < input_.size() ? static_cast<unsigned char>(input_[at]) : 0;
@@ -80,7 +81,7 @@ class Tunnel final : public net::ByteStream {
   std::array<bool, 2> has_begun_{};
 };
 
-// "host:443", "[::1]:443" or "host".
+// Splits "host:443", "[::1]:443" or "host" into host and port (default 443).
 std::pair<std::string, std::string> SplitHost(std::string authority) {
   const size_t colon = authority.rfind(':');
   const bool has_port = colon != std::string::npos && !authority.ends_with(']');

@@ -1,4 +1,4 @@
-// The API's answers as pages, and an error as HTTP has it.
+// Builds the REST API's HTTP responses, for results and for errors.
 #pragma once
 
 #include "document/value.h"
@@ -6,7 +6,7 @@
 
 namespace berth::dashboard {
 
-// A server and a cluster refuse in words, so this goes by those.
+// The HTTP status for the error's code.
 int StatusFor(const Error& error);
 
 net::Page JsonPage(const Value& body, int status = 200);

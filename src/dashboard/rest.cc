@@ -21,18 +21,18 @@ struct Rest::Call {
   const net::HttpHead& request;
   const Value& body;
   client::Client client;
-  ObjectKey key;  // As far as the path or the query gives it.
+  ObjectKey key;  // The parts of the object's key that the path or the query gives.
 };
 
 struct Rest::Route {
   std::string_view method;
-  std::string_view path;  // {kind} is a workload's, in the plural.
+  std::string_view path;  // {kind} stands for a workload kind, in the plural.
   Result<Value> (*answer)(Call& call);
 };
 
 namespace {
 
-// Fills in the key.
+// Whether the path matches the route's pattern. Fills in `key` from the path's parameters.
 bool Fits(std::string_view pattern, const Strings& path, ObjectKey& key) {
   const Strings parts = Split(pattern, '/');
   if (parts.size() != path.size()) return false;
@@ -136,7 +136,8 @@ net::Page Rest::Answer(const Visit& visit, const net::HttpHead& request, const S
                   : ErrorPage(404, "there is no such route; see /api/v1/openapi.yaml");
 }
 
-// However many watch, it takes a fifth of the time at most. One server tells everyone the same.
+// Caches the reply so that computing it takes at most a fifth of the time, however many users poll. With `berth serve`,
+// all users share one reply.
 Result<std::shared_ptr<const Value>> Rest::Top(Call& call) {
   constexpr Duration kLeastLife(500);
   const Visitor& visitor = call.visit.visitor;
@@ -145,7 +146,7 @@ Result<std::shared_ptr<const Value>> Rest::Top(Call& call) {
   std::unique_lock lock(tops_mutex_);
   std::erase_if(tops_, [now = Uptime()](const auto& entry) { return entry.second.second <= now; });
   if (tops_.contains(key)) return tops_.at(key).first;
-  if (connector_.is_cluster()) lock.unlock();  // Its controller has a limit of its own.
+  if (connector_.is_cluster()) lock.unlock();  // The cluster's controller has its own rate limit.
   const Duration began = Uptime();
   auto top = std::make_shared<const Value>(BERTH_TRY(call.client.Call(TopRequest{call.key.ns})));
   if (!lock.owns_lock()) lock.lock();

@@ -1,4 +1,4 @@
-// The routes of docs/openapi.yaml, for a visitor who has signed in. Any thread may call.
+// The REST API's routes (docs/openapi.yaml), for a user who has signed in. Thread-safe.
 #pragma once
 
 #include "dashboard/connector.h"
@@ -8,19 +8,19 @@ namespace berth::dashboard {
 
 struct Visit {
   Visitor visitor;
-  std::string session;  // Its secret, or "" for one who has none.
+  std::string session;  // The session's secret, or "" if the visitor has no session.
 };
 
 class Rest {
  public:
-  // All must outlive it.
+  // The arguments must outlive this object.
   Rest(const Hosts& hosts, SessionStore& sessions, Connector& connector)
       : hosts_(hosts), sessions_(sessions), connector_(connector) {}
 
-  // `path` is in parts, from after /api/v1/.
+  // `path` is the URL path's segments after /api/v1/.
   net::Page Answer(const Visit& visit, const net::HttpHead& request, const Strings& path, const Value& body);
 
-  // It is good once. Whether the visitor may reach the notebook is asked when it is followed.
+  // Returns a one-time link to the notebook. The visitor's access is checked when the link is followed.
   std::string IssueLink(const Visit& visit, const Value& notebook, const net::HttpHead* request);
 
  private:
@@ -35,7 +35,8 @@ class Rest {
   SessionStore& sessions_;
   Connector& connector_;
   std::mutex tops_mutex_;
-  std::map<std::string, std::pair<std::shared_ptr<const Value>, Duration>> tops_;  // Each with the end of its life.
+  // Cached replies to TopRequest, each with its expiry time.
+  std::map<std::string, std::pair<std::shared_ptr<const Value>, Duration>> tops_;
 };
 
 }  // namespace berth::dashboard

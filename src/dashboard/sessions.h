@@ -1,5 +1,5 @@
-// Who has signed in. Passes are kept in memory only, so that one which was sent to this port while something else had
-// it is of no use afterwards. Any thread may call.
+// The dashboard's sessions. Credentials are kept in memory only, so one that was sent to this port while another
+// program listened on it is useless afterwards. Thread-safe.
 #pragma once
 
 #include <map>
@@ -13,21 +13,21 @@ namespace berth::dashboard {
 
 struct Visitor {
   std::string name;
-  std::string account;  // On one server: "UID:GID".
-  std::string token;    // On a cluster: their own. Without one, a shared dashboard acts in their name.
+  std::string account;  // With `berth serve`: the user's "UID:GID".
+  std::string token;    // On a cluster: the user's token. Without one, a shared dashboard impersonates the user.
   Strings groups;
 };
 
 struct Credential {
-  // A ticket is good once, and is exchanged for the kind after it.
+  // Tickets are single-use: kTicket is exchanged for kSession, and kNotebookTicket for kNotebookCookie.
   enum class Kind : std::uint8_t { kTicket, kSession, kNotebookTicket, kNotebookCookie };
 
   Kind kind = Kind::kTicket;
   Visitor visitor;
-  ObjectKey notebook;  // These four for a notebook.
+  ObjectKey notebook;  // This field and the next three are only for a notebook's credential.
   std::string uid;
   std::string entrance;
-  std::string session;  // With which it ends, or "".
+  std::string session;  // The session whose revocation also revokes this credential, or "".
   Duration until{};
 };
 
@@ -36,18 +36,18 @@ class SessionStore {
   static constexpr std::string_view kPrefix = "berth_";
   static constexpr std::chrono::minutes kTicketLife{10};
   static constexpr std::chrono::days kSessionLife{7};
-  static constexpr size_t kMaxEach = 200;  // Of one kind, for one person. Past it, the oldest goes.
+  static constexpr size_t kMaxEach = 200;  // Credentials of one kind per user. Beyond it, the oldest is dropped.
 
-  // Returns its secret.
+  // Stores the credential and returns its new secret.
   std::string Issue(Credential credential);
-  // A ticket is used up by this.
+  // Looks up an unexpired credential by its secret. Looking up a ticket consumes it.
   std::optional<Credential> Show(Credential::Kind kind, const std::string& secret);
   void Revoke(const std::string& session);
 
  private:
   std::mutex mutex_;
   std::map<std::string, Credential>
-      sessions_;  // By the digest of each secret, so that the time of a search tells nothing.
+      sessions_;  // Keyed by each secret's digest, so that lookup timing reveals nothing about the secrets.
 };
 
 }  // namespace berth::dashboard

@@ -1,4 +1,4 @@
-// Use, cost and alarms, as in docs/openapi.yaml.
+// The REST API's views of GPU utilization, cost and alarms (docs/openapi.yaml).
 #pragma once
 
 #include "api/object.h"
@@ -6,7 +6,7 @@
 
 namespace berth::dashboard {
 
-// `query` is that of the request.
+// `query` holds the HTTP request's query parameters.
 Result<Value> ViewUse(client::Client& client, const StringMap& query);
 Result<Value> ViewUsage(client::Client& client, const StringMap& query);
 Result<Value> ViewUseOfWorkload(client::Client& client, const ObjectKey& key);

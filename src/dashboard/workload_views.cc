@@ -62,7 +62,7 @@ Value Row(const Value& workload) {
   return row;
 }
 
-// A cluster has many workloads that are none of berth's, and pods that wait there have no queue yet.
+// Picks berth's workloads out of a cluster's, and fills in the ClusterQueue, which pending pods do not have yet.
 class ClusterFilter {
  public:
   ClusterFilter(client::Client& client, const std::string& ns) {
@@ -70,7 +70,7 @@ class ClusterFilter {
       queues_[KeyOf(queue)] = queue["spec"]["clusterQueue"].text();
   }
 
-  bool SessionStore(Value& workload) {
+  bool Accepts(Value& workload) {
     Findings ignored;
     const Value pod = workloads::SamplePodOf(workload);
     const manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
@@ -93,7 +93,7 @@ Value Event(const Value& time, std::string_view reason, std::string_view message
   return Value::Map({{"time", time.text()}, {"reason", reason}, {"message", message}, {"warning", warns}});
 }
 
-// One server stores no events, but its objects have the times.
+// `berth serve` stores no Events, so these are derived from the objects' timestamps.
 std::vector<Value> EventsOfServer(const Value& workload, const std::vector<Value>& pods) {
   std::vector<Value> events{
       Event(workload["metadata"]["creationTimestamp"], "Created", "submitted by " + report::SubmitterName(workload))};
@@ -172,17 +172,17 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
     const Listing own = kind.name == "Notebook" ? Listing::kNotebooks
                         : kind.name == kRunKind ? Listing::kRuns
                                                 : Listing::kJobs;
-    // The Jobs of a run's steps stand for them.
+    // Pipeline steps are not listed themselves; their Jobs are.
     if (kind.name == kStepKind || (listing == Listing::kWaiting ? own == Listing::kRuns : own != listing)) continue;
     auto objects = client.Get({std::string(kind.name), ns});
-    // Few may list every kind.
+    // Few users may list every kind, so a kind that cannot be listed is skipped.
     if (!objects && kind.name != "Job" && (listing == Listing::kJobs || listing == Listing::kWaiting)) continue;
     for (Value& object : BERTH_TRY(std::move(objects))) {
       const auto owner = OwnerOf(object);
       if (owner && owner->kind != kStepKind &&
           (scheme::FindKind(owner->kind) != nullptr || owner->kind == "ReplicaSet"))
         continue;
-      if (filter && !filter->SessionStore(object)) continue;
+      if (filter && !filter->Accepts(object)) continue;
       if (listing != Listing::kWaiting ||
           (!object["status"]["waiting"].is_null() && report::StateOf(object) != "Starting"))
         rows.push_back(Row(object));
@@ -194,7 +194,7 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
     return RankOf(a) == 0 ? a["created"].text() < b["created"].text() : a["created"].text() > b["created"].text();
   });
   const size_t total = rows.size();
-  // So that a long queue does not hide what runs.
+  // When truncating, drops pending workloads first, down to half the list, so that running ones still show.
   const auto last_waiting = std::ranges::find_if(rows, RankOf);
   const size_t surplus = total - std::min(total, kMaxListed);
   const size_t beyond_half = std::max<size_t>(last_waiting - rows.begin(), kMaxListed / 2) - kMaxListed / 2;
@@ -260,7 +260,8 @@ Result<Value> ViewLog(client::Client& client, const ObjectKey& key) {
         cluster->api().Exchange({.path = fmt::format("{}?tailLines=2000&limitBytes={}&container={}",
                                                      kube::PathOf(key, "log"), 8 * kMebibyte, container),
                                  .accept = "*/*"});
-    if (!reply.ok() && reply.status != 400) return Fail("{}", reply.error);  // That is for one that has not started.
+    // 400 means that the container has not started.
+    if (!reply.ok() && reply.status != 400) return Fail("{}", reply.error);
     if (reply.ok()) text = std::move(reply.body);
   } else if (const std::int64_t runs = CountRuns(pod); runs > 0) {
     runtime::LogReader reader(BERTH_TRY(client.CallForFile(LogRequest{key.ns, key.name, runs - 1})));

@@ -7,10 +7,10 @@
 namespace berth::dashboard {
 
 enum class Listing : std::uint8_t { kJobs, kNotebooks, kRuns, kWaiting };
-// Those that wait come first, the oldest first; then those that run, and then the rest, the newest first.
+// Lists pending workloads first, oldest first; then running ones, and then the rest, both newest first.
 Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::string& ns);
 
-// With its pods, attempts and events.
+// One workload, with its pods, attempts and events.
 Result<Value> ViewWorkload(client::Client& client, const ObjectKey& key);
 Result<Value> ViewAdvice(client::Client& client, const ObjectKey& key);
 // The end of a pod's output.

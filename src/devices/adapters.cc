@@ -11,7 +11,7 @@ namespace berth::devices {
 namespace {
 
 struct PciPlace {
-  Strings path;  // From its host bridge: "pci0000:16", "0000:16:01.0", ...
+  Strings path;  // The device's sysfs path, from the host bridge down: "pci0000:16", "0000:16:01.0", ...
   std::string numa_node;
 };
 
@@ -61,7 +61,7 @@ Strings FindRdmaDeviceFiles(const DriverFiles& files) {
   const std::string folder = "/dev/infiniband/";
   Strings paths;
   for (const std::string& name : ListFolder(files.Reach(folder)).value_or(Strings{})) {
-    // The others are for managing the fabric.
+    // The other device files are for managing the fabric.
     if (name.starts_with("uverbs") || name == "rdma_cm") paths.push_back(folder + name);
   }
   return paths;

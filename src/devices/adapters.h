@@ -6,10 +6,10 @@
 
 namespace berth::devices {
 
-// Those that have an active port, with their paths to these cards.
+// The RDMA adapters that have an active port, each with its PCIe link to each of `cards`.
 std::vector<Adapter> FindAdapters(const DriverFiles& files, const std::vector<Card>& cards);
 
-// What a container needs to use them, as paths of the host.
+// The host paths of the device files that a container needs to use the RDMA adapters.
 Strings FindRdmaDeviceFiles(const DriverFiles& files);
 
 }  // namespace berth::devices

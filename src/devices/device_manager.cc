@@ -66,7 +66,7 @@ const DeviceManager::CardRecord& DeviceManager::RecordOf(const Card& card) const
   return records_.contains(card.uuid) ? records_.at(card.uuid) : kNone;
 }
 
-bool DeviceManager::IsInStep() const {
+bool DeviceManager::IsCardListCurrent() const {
   const auto is_same = [](const Card& ours, const Card& found) {
     return ours.uuid == found.uuid || found.product == "unknown";
   };
@@ -91,7 +91,7 @@ bool DeviceManager::is_working() const {
 
 std::vector<CardReading> DeviceManager::Sample(const std::vector<GpuHolder>& gpu_holders, Duration period) {
   std::vector<CardReading> readings;
-  for (int index = 0; IsInStep() && index < std::ssize(node_.cards); ++index) {
+  for (int index = 0; IsCardListCurrent() && index < std::ssize(node_.cards); ++index) {
     std::vector<CardUser> users;
     for (const GpuHolder& holder : gpu_holders) {
       if (auto held = HeldOn(node_.cards[index], {holder}); !held.empty())
@@ -154,7 +154,7 @@ void DeviceManager::SortProcesses(int index, Card& card, const std::vector<CardP
     }
   }
   card.desktop = Join({desktop.begin(), desktop.end()}, ", ");
-  // A desktop's use varies all the time, and the shares of one card must still add up.
+  // A desktop's memory use varies, so it is frozen while the card is held: the card's shares must still add up.
   const auto before = std::ranges::find(node_.cards, card.uuid, &Card::uuid);
   if (before != node_.cards.end() && !HeldOn(card, gpu_holders).empty()) card.desktop_memory = before->desktop_memory;
   card.desktop_memory.value = std::min(card.desktop_memory.value, card.memory.value / 2);
@@ -173,7 +173,7 @@ void DeviceManager::Inspect(int index, Card& card, const std::vector<GpuHolder>&
     SortProcesses(index, card, *processes, gpu_holders, readings);
     xid_faults_.Mark(card);
   } else {
-    // It stays what it was, so that its jobs are known to be on it.
+    // A card that does not answer keeps its last known state, so that its jobs can still be matched to it.
     if (index < std::ssize(node_.cards) && (node_.cards[index].uuid == card.uuid || card.product == "unknown"))
       card = node_.cards[index];
     card.fault.clear();
@@ -195,7 +195,7 @@ std::string DeviceManager::WhyWithheld(int index, const Card& card) const {
   if (!machine_.is_open()) return machine_.why_no_cards();
   if (record.reset.is_due()) return "it is reset once it is idle";
   if (!record.unsound.empty()) return record.unsound;
-  if (IsInStep() && !machine_.mig(index).may_list())
+  if (IsCardListCurrent() && !machine_.mig(index).may_list())
     return "MIG mode is on, and its instances cannot be listed; run berth as root";
   if (!record.failure.message.empty()) return record.failure.message;
   if (record.instances.is_changing() && !labels_.contains(kDynamicMigLabel))

@@ -1,12 +1,13 @@
 // Keeps this machine's cards as the config asks, for `berth serve` and for `berth agent`.
 //
-// Look() says what the cards are to be, and changes nothing (devices/device_manager.cc). Converge() then makes each
-// card so, unless a holder holds it in another way: that card stays as it is until the holder has left. A card that
-// cannot be changed is withheld, with the reason, and tried again (devices/device_manager_changes.cc). The rest says
-// what a job gets (devices/device_manager_grants.cc).
+// Look() computes the cards' desired state, and changes nothing (devices/device_manager.cc). Converge() then applies
+// it, except to a card that a pod holds in another configuration: that card stays as it is until the pod has left. A
+// card that cannot be changed is withheld from new jobs, with the reason, and retried
+// (devices/device_manager_changes.cc). The other methods give a job access to its cards
+// (devices/device_manager_grants.cc).
 //
-// What can take the driver seconds runs on other threads. A call waits a moment for what it has started, and then
-// leaves it to a later call; is_working() says so.
+// Driver operations that can take seconds run on other threads. A call waits briefly for the work that it has started,
+// and then leaves the result to a later call; is_working() is true meanwhile.
 #pragma once
 
 #include <functional>
@@ -39,51 +40,51 @@ struct DeviceManagerOptions {
   std::string mps_root;
   Duration overuse_grace = Seconds(30);
   std::string health_check;                     // See HealthChecks.
-  std::function<std::string(pid_t)> holder_of;  // "" for a process of no pod.
+  std::function<std::string(pid_t)> holder_of;  // The holder that owns a process; "" if no pod does.
 };
 
 class DeviceManager {
  public:
   explicit DeviceManager(DeviceManagerOptions options);
 
-  // Takes the GpuNode that an earlier process described: the set-up to keep under a bad config, the faults and resets.
+  // Restores state from an earlier process's GpuNode: the set-up to keep under a bad config, the faults and resets.
   void Remember(const Value& gpu_node);
 
-  // `labels` are the node's own. Both return node().
+  // `labels` are the node's labels. Look() and Converge() both return node().
   const Node& Look(const GpuConfig& config, const Labels& labels, const std::vector<GpuHolder>& gpu_holders);
   const Node& Converge(const std::vector<GpuHolder>& gpu_holders);
 
-  // Fails unless Converge() has made the cards ready for this.
+  // What a container needs to use these cards. Fails unless Converge() has prepared them.
   [[nodiscard]] Result<Grant> GrantOf(const std::vector<HeldCard>& cards) const;
-  // Whether GrantOf() succeeds, and with `needs_cdi` the spec has its devices. False while work is under way that may
-  // make it so; otherwise the error says why not.
+  // True if GrantOf() succeeds and, with `needs_cdi`, the CDI spec has the devices. False while work is under way that
+  // may make the cards ready; otherwise an error says why they are not.
   Result<bool> IsReady(const std::vector<HeldCard>& cards, bool needs_cdi);
-  // The devices that a holder of these cards has no business with: the other cards, and the other MIG instances.
+  // The devices that a holder of these cards must not access: the other cards, and the other MIG instances.
   [[nodiscard]] std::vector<dev_t> OthersDevices(const std::vector<HeldCard>& cards) const;
   // See CdiSpec::Update().
   Result<bool> WriteCdiSpec(const Strings& needed = {});
 
-  // The card, or the MIG instance, that has this UUID now, held whole.
+  // Finds the card or MIG instance that now has this UUID, and returns a HeldCard for all of it.
   [[nodiscard]] std::optional<HeldCard> FindDevice(const std::string& uuid) const;
-  // What the cards are doing; see Sampler::Read().
+  // The cards' current utilization; see Sampler::Read().
   std::vector<CardReading> Sample(const std::vector<GpuHolder>& gpu_holders, Duration period);
   // Starts TerminateMpsClients() for these processes of a holder.
   void EndMpsWork(const GpuHolder& holder, const std::vector<pid_t>& pids) const;
 
-  // For when this process ends: waits for a reset, so that Describe() has it, and says whether there was one.
+  // Called at exit. Waits for a running reset or MIG mode change, so that Describe() has it; false if there was none.
   bool FinishReset();
-  // Likewise: stops the MPS daemons that no holder needs.
+  // Called at exit. Stops the MPS daemons that no pod needs.
   void Rest(const std::vector<GpuHolder>& gpu_holders);
-  // As Rest(); and once no daemon and no work is left, it lets go of the driver until the next Look().
-  void StandAside(const std::vector<GpuHolder>& gpu_holders, const std::string& why);
+  // Calls Rest() and, once no MPS daemon or background work is left, releases the driver until the next Look().
+  void ReleaseDriver(const std::vector<GpuHolder>& gpu_holders, const std::string& why);
 
-  // Advertised, with only the labels that follow from the cards.
+  // The node after Advertise(), with only the labels that are derived from its cards.
   [[nodiscard]] const Node& node() const { return node_; }
-  // As node(), but a card that has yet to leave MIG mode is in it.
+  // Like node(), but a card that has not yet left MIG mode is shown as in MIG mode.
   [[nodiscard]] Node NodeAsItIs() const;
   [[nodiscard]] Value Describe() const;
   [[nodiscard]] const std::vector<Overuse>& overuses() const { return overuses_; }
-  // Whether it has a daemon to watch, a change to finish, or an instance to merge when its holder leaves.
+  // Whether there is an MPS daemon to monitor, a change to finish, or a dynamic MIG instance to remove after use.
   [[nodiscard]] bool is_busy() const { return busy_ || is_working(); }
   // Whether to call Look() and Converge() again soon, for the result of work on another thread.
   [[nodiscard]] bool is_working() const;
@@ -103,18 +104,18 @@ class DeviceManager {
     int failures = 0;
     Duration retry_at{};
 
-    // Failures that follow each other closely are tried again later and later.
+    // Records a failure. Failures in quick succession are retried with increasing backoff.
     void Note(const std::string& error);
   };
   struct Reset {
-    std::string wanted;  // The value of CardResetLabel(),
-    std::string done;    // and the last that was acted on.
+    std::string wanted;  // The current value of the CardResetLabel() label.
+    std::string done;    // The last value of that label that was acted on.
     std::string error;
     std::string waits_for;
 
     [[nodiscard]] bool is_due() const { return !wanted.empty() && wanted != done; }
   };
-  // What is kept of one card.
+  // The state that is kept for one card.
   struct CardRecord {
     MigInstances instances;
     Failure failure;
@@ -132,7 +133,7 @@ class DeviceManager {
   static std::vector<HeldCard> HeldOn(const Card& card, const std::vector<GpuHolder>& gpu_holders);
   [[nodiscard]] const CardRecord& RecordOf(const Card& card) const;
   // False once a change of MIG mode has made the driver list other cards than Look() saw.
-  [[nodiscard]] bool IsInStep() const;
+  [[nodiscard]] bool IsCardListCurrent() const;
   [[nodiscard]] bool UsesDriverElsewhere() const;
 
   void NoteXids();
@@ -146,7 +147,7 @@ class DeviceManager {
   void Collect(Duration until);
   void EndExclusiveWork();
   void StartExclusiveWork(int index, std::string reset, std::function<Status()> work);
-  // These give false if the card is not there yet.
+  // These return false while the card has not reached its desired state.
   bool Sync(int index, const std::vector<HeldCard>& held);
   Result<bool> SetUp(int index, const std::vector<HeldCard>& held, bool changing, bool is_to_be_checked);
   Result<bool> Shape(int index, const std::vector<HeldCard>& held);
@@ -165,18 +166,18 @@ class DeviceManager {
   Node node_;
   Labels labels_;
   XidFaults xid_faults_;
-  std::map<std::string, CardRecord> records_;  // By UUID.
+  std::map<std::string, CardRecord> records_;  // By card UUID.
   ExclusiveWork exclusive_;
   std::vector<Overuse> overuses_;
   std::vector<Adapter> adapters_;
   Duration adapters_seen_until_{};
 
-  Failure mps_failure_;     // Of a daemon for shares, which keeps no other job off its card.
+  Failure mps_failure_;     // The failure of an MPS daemon for shares. It does not block other jobs.
   int started_ = 0;         // Counts the work that Converge() has started.
   bool has_setup_ = false;  // Whether node_ was ever configured.
   bool has_looked_ = true;
   bool stands_aside_ = false;
-  bool awaits_turn_ = false;  // A change waits for other work to end.
+  bool awaits_turn_ = false;  // A change to a card is waiting for other background work to end.
   bool busy_ = false;
 };
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Seconds kLongestPause(30);
 
-// "" if nothing has it in use but berth's own jobs.
+// The command of a process outside berth that uses the card, or "".
 std::string OutsiderOf(const Card& card) { return card.outside.empty() ? card.desktop : card.outside.front().command; }
 
 std::string DescribeInstances(const MigInstances& instances) {
@@ -81,11 +81,11 @@ void DeviceManager::EndExclusiveWork() {
   if (!outcome) return LogWarning(fmt::format("{} cannot be reset: {}", uuid, record.reset.error));
   LogInfo(uuid + " has been reset");
   record.failure = {};
-  record.unsound = "it has just been reset";  // Until the next look.
+  record.unsound = "it has just been reset";  // Until the next Look().
   xid_faults_.Clear(uuid);
   checks_.Require(uuid);
-  // No config knows the instances that were cut by hand, and the reset has removed them.
-  for (int index = 0; index < std::ssize(node_.cards) && IsInStep() && !layout.empty(); ++index) {
+  // The reset has removed the MIG instances. Recreate those that were made by hand, since no config describes them.
+  for (int index = 0; index < std::ssize(node_.cards) && IsCardListCurrent() && !layout.empty(); ++index) {
     if (node_.cards[index].uuid != uuid || node_.cards[index].managed || !machine_.mig(index).is_on()) continue;
     record.instances.Change(machine_.mig(index), layout);
   }
@@ -122,7 +122,7 @@ Status DeviceManager::SyncMps(int index, const std::vector<HeldCard>& held, bool
   const std::optional<int> running = mps_.ReplicasOf(card);
   if (!portion.mps) {
     if (!running) return {};
-    // First, since the daemon's record is all that says that the mode is berth's doing. A failed card may not take it.
+    // Leave exclusive mode first: only the daemon's record shows that berth set it. On a failed card this may fail.
     const Status shared = geteuid() == 0 ? machine_.SetExclusive(index, false) : Status();
     return shared || !card.fault.empty() ? mps_.Stop(card) : shared;
   }
@@ -130,14 +130,14 @@ Status DeviceManager::SyncMps(int index, const std::vector<HeldCard>& held, bool
   if (!running && !card.outside.empty()) return Fail("MPS cannot be started while it is used outside berth");
   if (!portion.is_part() && !node_.no_mps.empty()) return {};
   if (Status started = mps_.Ensure(card, portion.replicas, has_newcomer); !started) {
-    // A daemon that has gone wrong is the trouble of its card alone.
+    // The failure of an already started daemon affects only its own card.
     if (portion.is_part() || running == portion.replicas) return started;
     LogWarning(node_.no_mps = started.error().message);
     mps_failure_.Note(node_.no_mps);
     return {};
   }
-  // So that a client which misses the daemon fails, and does not run without limits. Beside a desktop's context, the
-  // server of MPS would be the one to fail.
+  // Exclusive compute mode makes a client that bypasses the daemon fail, instead of running without limits. It is not
+  // set if a desktop has a context on the card, since the MPS server would then fail.
   return geteuid() == 0 && card.desktop.empty() && (running != portion.replicas || has_newcomer)
              ? machine_.SetExclusive(index, true)
              : Status();
@@ -172,7 +172,7 @@ Result<bool> DeviceManager::Shape(int index, const std::vector<HeldCard>& held) 
   return false;
 }
 
-// MPS must be off before MIG mode goes on, and the reverse. It is off for a health check too.
+// MPS must be off before MIG mode goes on, and MIG before MPS starts. MPS is off during a health check too.
 Result<bool> DeviceManager::SetUp(int index, const std::vector<HeldCard>& held, bool changing, bool is_to_be_checked) {
   const Card& card = node_.cards[index];
   const bool is_mig = card.mig != MigMode::kOff;
@@ -180,7 +180,7 @@ Result<bool> DeviceManager::SetUp(int index, const std::vector<HeldCard>& held, 
   BERTH_TRY(SyncMps(index, held, changing || is_to_be_checked));
   if (changing || !is_mig) return !changing;
   if (!is_to_be_checked || card.mig != MigMode::kDynamic) return Shape(index, held);
-  // CUDA can use nothing of the card without an instance.
+  // The health check needs an instance, since CUDA cannot use a MIG card without one.
   return Shape(index, {{.portion = {.profile = card.geometry.profiles().back().name}}});
 }
 
@@ -189,8 +189,8 @@ bool DeviceManager::Sync(int index, const std::vector<HeldCard>& held) {
   CardRecord& record = records_[card.uuid];
   busy_ |= record.reset.is_due();
   if (record.reset.is_due()) SyncReset(index, held);
-  if (!IsInStep() || !card.fault.empty()) return true;
-  // With instances, the driver would no longer say that its memory is unsound.
+  if (!IsCardListCurrent() || !card.fault.empty()) return true;
+  // Leave an idle unhealthy card alone: with MIG instances, the driver would stop reporting its memory errors.
   if (held.empty() && !record.unsound.empty()) return !card.managed;
   if (checks_.IsRunning(card.uuid)) return true;
   if (Uptime() < record.failure.retry_at) return false;
@@ -218,7 +218,7 @@ const Node& DeviceManager::Converge(const std::vector<GpuHolder>& gpu_holders) {
   for (bool goes_on = true; goes_on;) {
     const int started = started_;
     pending = awaits_turn_ = false;
-    for (int index = 0; index < std::ssize(node_.cards) && IsInStep(); ++index)
+    for (int index = 0; index < std::ssize(node_.cards) && IsCardListCurrent(); ++index)
       pending |= !Sync(index, HeldOn(node_.cards[index], gpu_holders));
     if (started_ != started) Collect(until);
     goes_on = started_ != started && Uptime() < until;
@@ -238,28 +238,28 @@ const Node& DeviceManager::Converge(const std::vector<GpuHolder>& gpu_holders) {
     }
   }
   ApplyCardStates(labels_, node_);
-  Advertise(node_);  // Again, since it withholds a card that has nothing to offer.
-  busy_ |= pending || (!IsInStep() && !node_.cards.empty());
+  Advertise(node_);  // Called again, since Advertise() withholds a MIG card that has nothing to offer.
+  busy_ |= pending || (!IsCardListCurrent() && !node_.cards.empty());
   if (const auto state = node_.labels.find(kMigStateLabel); state != node_.labels.end() && state->second != "failed")
     state->second = pending ? "pending" : "success";
   return node_;
 }
 
 void DeviceManager::Rest(const std::vector<GpuHolder>& gpu_holders) {
-  for (int index = 0; index < std::ssize(node_.cards) && IsInStep(); ++index) {
+  for (int index = 0; index < std::ssize(node_.cards) && IsCardListCurrent(); ++index) {
     if (!HeldOn(node_.cards[index], gpu_holders).empty()) continue;
     if (const Status stopped = SyncMps(index, {}, true); !stopped)
       NoteFailure(node_.cards[index].uuid, stopped.error().message);
   }
 }
 
-void DeviceManager::StandAside(const std::vector<GpuHolder>& gpu_holders, const std::string& why) {
+void DeviceManager::ReleaseDriver(const std::vector<GpuHolder>& gpu_holders, const std::string& why) {
   if (stands_aside_) return;
   awaits_turn_ = false;
   Collect({});
   Rest(gpu_holders);
   const auto has_daemon = [&](const Card& card) { return mps_.ReplicasOf(card).has_value(); };
-  if (UsesDriverElsewhere() || (IsInStep() && std::ranges::any_of(node_.cards, has_daemon))) return;
+  if (UsesDriverElsewhere() || (IsCardListCurrent() && std::ranges::any_of(node_.cards, has_daemon))) return;
   machine_.Release(why);
   for (auto& [uuid, record] : records_) record.instances = {};  // Another program may change them now.
   stands_aside_ = true;
@@ -268,7 +268,7 @@ void DeviceManager::StandAside(const std::vector<GpuHolder>& gpu_holders, const 
 void DeviceManager::EndMpsWork(const GpuHolder& holder, const std::vector<pid_t>& pids) const {
   for (const HeldCard& held : holder.cards) {
     if (!held.portion.mps || pids.empty()) continue;
-    StartDetached([ask = mps_.AskerOf({.uuid = held.uuid}), pids] {
+    StartDetached([ask = mps_.CommandSenderOf({.uuid = held.uuid}), pids] {
       TerminateMpsClients(ask, [&](pid_t pid) { return std::ranges::count(pids, pid) > 0; });
     });
   }

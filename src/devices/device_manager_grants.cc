@@ -20,7 +20,7 @@ std::optional<HeldCard> DeviceManager::FindDevice(const std::string& uuid) const
 
 Node DeviceManager::NodeAsItIs() const {
   Node node = node_;
-  for (int index = 0; index < std::ssize(node.cards) && IsInStep(); ++index) {
+  for (int index = 0; index < std::ssize(node.cards) && IsCardListCurrent(); ++index) {
     if (machine_.mig(index).is_on()) node.cards[index].mig = MigMode::kFixed;
   }
   return node;
@@ -28,7 +28,7 @@ Node DeviceManager::NodeAsItIs() const {
 
 Result<bool> DeviceManager::WriteCdiSpec(const Strings& needed) {
   CdiSpec::Devices devices;
-  for (int index = 0; index < std::ssize(node_.cards) && IsInStep(); ++index) {
+  for (int index = 0; index < std::ssize(node_.cards) && IsCardListCurrent(); ++index) {
     const Card& card = node_.cards[index];
     if (!card.fault.empty()) continue;
     if (!machine_.mig(index).is_on()) devices[card.uuid] = {card.minor};
@@ -42,7 +42,7 @@ Result<bool> DeviceManager::WriteCdiSpec(const Strings& needed) {
 
 Result<Grant> DeviceManager::GrantOf(const std::vector<HeldCard>& cards) const {
   Grant grant;
-  if (!cards.empty() && !IsInStep()) return Fail("the driver is finding the cards anew");
+  if (!cards.empty() && !IsCardListCurrent()) return Fail("the driver is finding the cards anew");
   for (const HeldCard& held : cards) {
     const int index = BERTH_TRY(IndexOfCard(node_, held));
     const Card& card = node_.cards[index];
@@ -77,19 +77,19 @@ Result<bool> DeviceManager::IsReady(const std::vector<HeldCard>& cards, bool nee
   }
   const Result<Grant> grant = GrantOf(cards);
   if (grant) return needs_cdi && !cards.empty() ? WriteCdiSpec(grant->devices) : true;
-  const auto has_hope = [&](const HeldCard& held) {
+  const auto may_become_ready = [&](const HeldCard& held) {
     const auto index = IndexOfCard(node_, held);
     return index && node_.cards[*index].FaultIn(held.portion).empty() &&
            RecordOf(node_.cards[*index]).failure.message.empty();
   };
-  if (is_working() && std::ranges::all_of(cards, has_hope)) return false;
+  if (is_working() && std::ranges::all_of(cards, may_become_ready)) return false;
   return tl::unexpected(grant.error());
 }
 
 std::vector<dev_t> DeviceManager::OthersDevices(const std::vector<HeldCard>& cards) const {
   std::set<int> minors;
   for (const Card& card : node_.cards) {
-    // A card that was lost before the start has not told its number. The driver gives those out from 0.
+    // A card that was lost before berth started has no known minor number. The driver assigns them from 0.
     for (int guess = 0; card.minor < 0 && guess < std::ssize(node_.cards); ++guess) minors.insert(guess);
     if (card.minor >= 0) minors.insert(card.minor);
   }

@@ -6,7 +6,7 @@
 namespace berth::devices {
 namespace {
 
-// Nothing if only its UUID will do.
+// The card's index for CUDA_VISIBLE_DEVICES, or nothing if it must be named by UUID.
 std::optional<int> NumberOf(const Node& node, const HeldCard& held, const std::vector<int>& visible) {
   if (held.portion.mps || !held.portion.profile.empty()) return std::nullopt;
   const auto own = std::ranges::find(visible, IndexOfCard(node, held).value_or(-1));
@@ -32,7 +32,7 @@ Labels CudaVariables(const Node& node, const std::vector<HeldCard>& held, const 
   }
   if (held.empty() || numbers.size() < held.size()) return variables;
   variables["CUDA_VISIBLE_DEVICES"] = Join(numbers, ",");
-  variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // By default it puts the fastest first.
+  variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // By default CUDA puts the fastest card first.
   return variables;
 }
 
@@ -42,7 +42,7 @@ void AddShareVariables(const Card& card, const HeldCard& held, Grant& grant) {
   grant.variables["BERTH_GPU_MEMORY_MIB"] = std::to_string(mebibytes);
   if (!held.portion.mps) return;
   grant.variables["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] = fmt::format("0={}M", mebibytes);
-  // A fraction was rounded down to bytes.
+  // Add 1, since a fractional share was rounded down to whole bytes.
   const std::int64_t percent = Scale(held.share.value + 1, 100, std::max<std::int64_t>(card.memory.value, 1));
   grant.variables["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = std::to_string(std::clamp<std::int64_t>(percent, 1, 100));
 }

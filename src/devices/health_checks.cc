@@ -66,7 +66,7 @@ void HealthChecks::Start(const std::string& uuid, const Strings& devices) {
                         .on_start = [group = check.group](pid_t pid) { *group = pid; }};
   check.result = StartDetached([files = files_, invocation = std::move(invocation), group = check.group] {
     const Result<std::string> output = files.Run(invocation);
-    KillGroup(*group);  // What it has left behind would keep the card in use.
+    KillGroup(*group);  // Processes that the check left behind would keep the card in use.
     return output.map([](const std::string& /*text*/) {});
   });
 }

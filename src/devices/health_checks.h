@@ -1,5 +1,5 @@
-// The operator's program that a card must pass before it gets a job: when berth starts, and after a fault. It runs once
-// for each card, only while that is idle.
+// Runs the operator's health check program, which a card must pass before it gets a job: when berth starts, and after a
+// fault. The program runs separately for each card, and only while that card is idle.
 #pragma once
 
 #include <atomic>
@@ -14,14 +14,14 @@ namespace berth::devices {
 
 class HealthChecks {
  public:
-  // Without a program, every card passes. `files` must outlive it.
+  // Without a program, every card passes. `files` must outlive this object.
   HealthChecks(const DriverFiles& files, std::string program) : files_(files), program_(std::move(program)) {}
   HealthChecks(const HealthChecks&) = delete;
   HealthChecks& operator=(const HealthChecks&) = delete;
   // Kills the checks that run.
   ~HealthChecks();
 
-  // Takes each card at each look. A card that has jobs when it is first seen goes on taking more, until it is idle.
+  // Call for each card on each inspection. A card that has jobs when first seen keeps taking more, until it is idle.
   void Observe(const std::string& uuid, bool is_unsound, bool is_held);
   // Has the card checked again, before it gets another job.
   void Require(const std::string& uuid);
@@ -29,14 +29,14 @@ class HealthChecks {
 
   // Whether to call Start() once the card is idle.
   [[nodiscard]] bool IsDue(const std::string& uuid) const;
-  // `devices` are what CUDA can use of it: itself, or its MIG instances.
+  // Starts a card's check. `devices` are the UUIDs that CUDA can use: the card's, or its MIG instances'.
   void Start(const std::string& uuid, const Strings& devices);
-  // Takes in the checks that have ended by the time that Uptime() reaches `until`.
+  // Collects the results of finished checks, waiting until Uptime() reaches `until` at most.
   void Collect(Duration until);
 
   [[nodiscard]] bool IsRunning(const std::string& uuid) const;
   [[nodiscard]] bool is_running() const;
-  // Empty for a card that may get jobs.
+  // Why the health check keeps jobs off the card; empty if it does not.
   [[nodiscard]] std::string WhyWithheld(const std::string& uuid) const;
 
  private:
@@ -44,14 +44,14 @@ class HealthChecks {
   struct Check {
     State state = State::kDue;
     std::future<Status> result;
-    std::shared_ptr<std::atomic<pid_t>> group;  // Of its processes; 0 unless it runs.
+    std::shared_ptr<std::atomic<pid_t>> group;  // The check's process group; 0 unless it is running.
     std::string failure;
     Duration retry_at{};
   };
 
   const DriverFiles& files_;
   std::string program_;
-  std::map<std::string, Check> checks_;  // By UUID.
+  std::map<std::string, Check> checks_;  // By card UUID.
 };
 
 }  // namespace berth::devices

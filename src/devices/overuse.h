@@ -1,4 +1,4 @@
-// Under plain sharing nothing limits a pod to its share of card memory, so it is watched: first warned, then evicted.
+// Without MPS or MIG, nothing limits a pod to its share of GPU memory. A pod that exceeds it is warned, then evicted.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace berth::devices {
 struct Overuse {
   std::string holder;
   std::string message;
-  bool evict = false;  // It has been over for the whole grace period.
+  bool evict = false;  // The holder has exceeded its share for the whole grace period.
 };
 
 class OveruseWatch {
@@ -27,13 +27,13 @@ class OveruseWatch {
 
   explicit OveruseWatch(Duration grace) : grace_(grace) {}
 
-  // Takes all readings of one moment. A holder that is within its share again starts anew.
+  // Returns the holders over their share, given all current readings. Going back within it resets the grace period.
   std::vector<Overuse> Judge(const std::vector<Reading>& readings, Duration now);
 
  private:
   struct Offence {
     Duration since{};
-    std::string message;  // As it began, so that it is told once.
+    std::string message;  // The message from when the overuse began, kept so that it is reported only once.
   };
 
   Duration grace_;

@@ -75,7 +75,7 @@ bool IsHeader(const CsvRow& row, const Strings& columns) {
   return std::ranges::count_if(row, [&](const CsvCell& cell) { return Contains(columns, ColumnName(cell)); }) > 1;
 }
 
-// The first row that names two of the columns; or else the very first. It leaves the scanner after that.
+// Reads the header: the first row that names two of `columns`, or else the first row. The scanner stops after it.
 Parsed<CsvRow> ReadHeader(Scanner& scanner, const Strings& columns) {
   Scanner ahead = scanner;
   CsvRow first;
@@ -93,7 +93,7 @@ Parsed<CsvRow> ReadHeader(Scanner& scanner, const Strings& columns) {
   return first;
 }
 
-// The one that gives a header; or else the first in the file.
+// The separator with which a header row is recognized, or else the first separator in the file.
 char SeparatorOf(std::string_view text, const Strings& columns) {
   constexpr std::string_view kSeparators = ",;\t";
   for (const char separator : kSeparators) {

@@ -11,22 +11,22 @@
 namespace berth::inline document {
 
 struct CsvCell {
-  std::string text;  // Without the blanks around it.
+  std::string text;  // The cell's text, trimmed of white space.
   Position position;
 };
 using CsvRow = std::vector<CsvCell>;
 
 struct CsvTable {
   char separator = ',';
-  Strings header;  // In lower case, with "_" for blanks.
+  Strings header;  // Column names, in lower case and with "_" for spaces.
   std::uint32_t header_line = 1;
-  std::vector<CsvRow> rows;  // Each as long as the header. Blank lines are left out.
+  std::vector<CsvRow> rows;  // Each row has as many cells as the header. Blank lines are left out.
 };
 
-// Rows above one that names some of the `columns` are a title, and are left out.
+// The header is the first row that names two or more of `columns`. Any rows above it are skipped as a title.
 Parsed<CsvTable> ParseCsv(std::string_view bytes, const Strings& columns = {});
 
-// One line, with its line break.
+// Formats the cells as one CSV line, including the line break.
 std::string ToCsvLine(const Strings& cells);
 
 }  // namespace berth::inline document

@@ -34,7 +34,7 @@ std::string Convert(std::string_view bytes, const char* encoding, size_t unit_by
 std::string ToUtf8(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE")) return Convert(bytes.substr(2), "UTF-16LE", 2);
   if (bytes.starts_with("\xFE\xFF")) return Convert(bytes.substr(2), "UTF-16BE", 2);
-  // Files that were joined have a mark each.
+  // Concatenated files may each begin with a byte-order mark.
   constexpr std::string_view kMarkedLine = "\n\xEF\xBB\xBF";
   if (bytes.starts_with(kMarkedLine.substr(1))) bytes.remove_prefix(kMarkedLine.size() - 1);
   std::string text;

@@ -1,4 +1,4 @@
-// Text as editors and shells save it.
+// Converts text files, as editors and shells save them, to UTF-8.
 #pragma once
 
 #include <string>

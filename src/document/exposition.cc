@@ -8,7 +8,7 @@
 namespace berth::inline document {
 namespace {
 
-// Takes `a="b",c="d"}` from the start of the line.
+// Parses and removes the labels, such as `a="b",c="d"}`, from the start of the line.
 std::optional<StringMap> TakeLabels(std::string_view& line) {
   StringMap labels;
   while (!(line = Trim(line)).starts_with('}')) {

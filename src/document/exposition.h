@@ -9,7 +9,7 @@ namespace berth::inline document {
 
 using MetricLabels = std::vector<std::pair<std::string_view, std::string>>;
 
-// Samples may be added in any order; it gathers them by metric.
+// Builds a page of metrics. Samples may be added in any order, and are grouped by metric.
 class Exposition {
  public:
   struct Family {
@@ -18,7 +18,7 @@ class Exposition {
     const char* type = "gauge";
   };
 
-  // Leaves out a value that is NaN, and labels that are empty. `suffix` is for the parts of a histogram.
+  // Adds a sample unless it is NaN, omitting empty labels. `suffix` names a histogram's series, such as "_bucket".
   void Add(const Family& family, const MetricLabels& labels, double value, std::string_view suffix = "");
   [[nodiscard]] std::string Text() const;
 
@@ -28,7 +28,7 @@ class Exposition {
 
 inline constexpr const char* kExpositionType = "text/plain; version=0.0.4; charset=utf-8";
 
-// Passes over comments, and lines that it cannot read.
+// Calls `visit` for each sample in the text. Skips comments and malformed lines.
 void ReadExposition(std::string_view text,
                     const std::function<void(std::string_view name, StringMap labels, double value)>& visit);
 

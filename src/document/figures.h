@@ -1,4 +1,4 @@
-// Measured numbers in a Value, where NaN is null.
+// Converts measurements between double and Value (a JSON tree). NaN corresponds to null.
 #pragma once
 
 #include <charconv>

@@ -91,8 +91,8 @@ class Builder {
   }
 
   std::string_view left_out_;
-  size_t room_;       // For more values. Without any, it only reads on.
-  int skipping_ = 0;  // How deep it is in what is left out.
+  size_t room_;       // How many more values may be stored. At 0, parsing continues but stores nothing.
+  int skipping_ = 0;  // The nesting depth inside a value that is being skipped.
   std::string pending_;
   std::vector<Value> open_;
 };

@@ -1,4 +1,4 @@
-// How much input the readers take. docs/manifests.md states these figures to users.
+// Size limits of the YAML, JSON and CSV parsers. docs/manifests.md states these figures to users.
 #pragma once
 
 #include <cstddef>
@@ -10,15 +10,15 @@ namespace berth::inline document {
 
 inline constexpr size_t kMaxFileBytes = 64 * kMebibyte;
 inline constexpr size_t kMaxNesting = 100;
-// Scalars, lists and maps in one file, or in all files of a command.
+// The most scalars, lists and maps in one file, or in all files of a command.
 inline constexpr size_t kMaxValues = 4'000'000;
 inline constexpr size_t kMaxRows = 1'000'000;
 inline constexpr size_t kMaxColumns = 1000;
 inline constexpr size_t kMaxCells = 10'000'000;
-// What the aliases of one file may add to it, counted as memory.
+// The most memory that expanding the YAML aliases of one file may take.
 inline constexpr size_t kMaxAliasBytes = 64 * kMebibyte;
 
-// As ParseJson(), for what anyone can send. A tree can take fifty times the memory of its text.
+// ParseJson() with a limit on values, for untrusted input: a parsed tree can take fifty times the memory of its text.
 Result<Value> ParseLimitedJson(std::string_view text, size_t most_values, std::string_view left_out = "");
 
 }  // namespace berth::inline document

@@ -5,11 +5,11 @@
 namespace berth::inline document {
 namespace {
 
-// Of the terminal's code that `text` begins with, or 0.
+// The length of the terminal escape sequence at the start of `text`, or 0 if there is none.
 size_t LengthOfCode(std::string_view text) {
   constexpr size_t kLongest = 256;
   text = text.substr(0, kLongest);
-  if (text.starts_with("\x1b]")) return text.substr(0, text.find('\n')).find('\a') + 1;  // A window's title.
+  if (text.starts_with("\x1b]")) return text.substr(0, text.find('\n')).find('\a') + 1;  // Sets the window title.
   // The escape character itself is often lost, or shown as something else.
   for (const std::string_view opening : {"\x1b[", "^[[", "\xEF\xBF\xBD[", "["}) {
     const size_t end =

@@ -1,4 +1,4 @@
-// A program's output as it comes from a terminal or a web page.
+// Cleans up program output that was copied from a terminal or a web page.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 namespace berth::inline document {
 
-// As UTF-8, without colour codes, and with plain blanks and line breaks.
+// Converts the text to UTF-8, removes colour codes, and normalizes no-break spaces and line breaks.
 std::string CleanTerminalText(std::string_view bytes);
 
 }  // namespace berth::inline document

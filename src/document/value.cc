@@ -11,7 +11,7 @@ Value::~Value() = default;
 Value::Value(std::string text) : Value(Type::kString, std::move(text)) {}
 Value::Value(Type type, std::string text) : type_(type), text_(std::move(text)) {}
 
-// By value, so that a tree can be replaced by one of its own parts.
+// Takes `other` by value, so that a tree can be assigned one of its own subtrees.
 Value& Value::operator=(Value other) noexcept {
   type_ = other.type_;
   position_ = other.position_;

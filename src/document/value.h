@@ -17,7 +17,7 @@
 
 namespace berth::inline document {
 
-// Both count from 1; 0 means that the value came from no file.
+// A line and column in a file, both counted from 1; 0 means that the value came from no file.
 struct Position {
   std::uint32_t line = 0;
   std::uint32_t column = 0;
@@ -26,7 +26,7 @@ struct Position {
 struct SyntaxError {
   Position position;
   std::string message;
-  bool is_malformed = false;  // The text is not of the format at all, as against over a limit or ambiguous.
+  bool is_malformed = false;  // True for invalid syntax; false for input that is over a limit or ambiguous.
 };
 
 template <class T>
@@ -89,12 +89,12 @@ class Value {
   [[nodiscard]] const std::vector<Key>& keys() const { return keys_; }
   const Value& operator[](std::string_view key) const;
 
-  // The member under `key`, added as null if it is missing. Makes this a map.
+  // The member under `key`, added as null if it is missing. A value that is not a map becomes an empty map first.
   Value& At(std::string_view key);
-  // Requires a map that lacks the key.
+  // Adds a member. This value must be a map that does not have the key yet.
   void Add(Key key, Value value);
   void Erase(std::string_view key);
-  // Makes this a list.
+  // Appends an item. A value that is not a list becomes an empty list first.
   void Append(Value item);
 
   // Ignores positions and the order of keys.

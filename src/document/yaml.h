@@ -9,14 +9,14 @@
 
 namespace berth::inline document {
 
-// The documents of one file, leaving out empty ones. A key given twice is an error, as is passing document/limits.h.
-// With `repeats`, such a key is noted there instead, and the later one counts, as for Helm and NVIDIA's tools.
+// Parses the documents of one file, leaving out empty ones. Exceeding a limit in document/limits.h is an error. So is a
+// duplicate key, unless `repeats` is given: then it is noted there and the later value wins, as in Helm.
 Parsed<std::vector<Value>> ParseYaml(std::string_view bytes, std::vector<SyntaxError>* repeats = nullptr);
 
-// The same for a file that PyYAML wrote, which leaves y, n, 09 and 1e-3 without quotes when they are strings.
+// ParseYaml() for files written by PyYAML, which does not quote strings such as y, n, 09 and 1e-3.
 Parsed<std::vector<Value>> ParsePythonYaml(std::string_view bytes);
 
-// What `text` means when it stands without quotes: null, a boolean, a number or a string.
+// The value of `text` as an unquoted YAML scalar: null, a boolean, a number or a string.
 Value ResolvePlainScalar(std::string_view text);
 
 std::string ToYaml(const Value& value);

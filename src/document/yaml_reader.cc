@@ -44,8 +44,8 @@ bool IsStringToPython(std::string_view text, const Value& resolved) {
 
 class Reader {
  public:
-  Reader(std::string_view text, std::vector<SyntaxError>* repeats, bool is_pythons)
-      : text_(text), repeats_(repeats), is_pythons_(is_pythons) {
+  Reader(std::string_view text, std::vector<SyntaxError>* repeats, bool is_python_dialect)
+      : text_(text), repeats_(repeats), is_pythons_(is_python_dialect) {
     yaml_parser_initialize(&parser_);
     yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text.data()), text.size());
   }
@@ -220,9 +220,9 @@ const Value::Key* FindRepeatedKey(const Value& value) {
   return nullptr;
 }
 
-Parsed<std::vector<Value>> Parse(std::string_view bytes, std::vector<SyntaxError>* repeats, bool is_pythons) {
+Parsed<std::vector<Value>> Parse(std::string_view bytes, std::vector<SyntaxError>* repeats, bool is_python_dialect) {
   const std::string text = ToUtf8(bytes);
-  auto documents = Reader(text, repeats, is_pythons && !Trim(text).starts_with('{')).ReadDocuments();
+  auto documents = Reader(text, repeats, is_python_dialect && !Trim(text).starts_with('{')).ReadDocuments();
   if (documents || !documents.error().is_malformed) return documents;
   // Some JSON is not YAML: escaped surrogate pairs, and very long keys. It is read without positions.
   auto json = ParseLimitedJson(text, kMaxValues);

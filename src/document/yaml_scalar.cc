@@ -19,7 +19,7 @@ std::string_view TakeDigits(std::string_view& text) {
   return digits;
 }
 
-// 0x1F, 0o17, 0b11, and the 0644 of file modes.
+// Converts an integer with a base prefix to decimal: 0x1F, 0o17, 0b11, or an octal file mode such as 0644.
 std::optional<std::string> PrefixedInteger(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, int>, 4> kBases{{{"0x", 16}, {"0o", 8}, {"0b", 2}, {"0", 8}}};
   for (const auto& [prefix, base] : kBases) {
@@ -31,7 +31,7 @@ std::optional<std::string> PrefixedInteger(std::string_view text) {
   return std::nullopt;
 }
 
-// Respells ".5", "1." and "09" as JSON wants them.
+// Rewrites decimal numbers such as ".5", "1." and "09" as valid JSON numbers.
 std::optional<std::string> Decimal(std::string_view text) {
   std::string_view whole = TakeDigits(text);
   std::string_view fraction;
@@ -43,7 +43,7 @@ std::optional<std::string> Decimal(std::string_view text) {
   const std::string_view exponent = text;
   if (text.starts_with('e') || text.starts_with('E')) {
     text.remove_prefix(text.size() > 1 && (text[1] == '+' || text[1] == '-') ? 2 : 1);
-    // Beyond what a double holds it is a string to kubectl, as commit hashes such as 12e45678 need.
+    // kubectl reads a number too large for a double as a string. Commit hashes such as 12e45678 rely on that.
     const auto power = ParseInt(TakeDigits(text));
     if (!power || *power > 308) return std::nullopt;
   }

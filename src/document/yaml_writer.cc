@@ -45,7 +45,7 @@ class Writer {
   }
 
   void WriteString(const std::string& text) {
-    // Other readers take 12:30 for a number and 2026-01-01 for a date.
+    // Time-like strings are quoted, since other YAML parsers read 12:30 as a number and 2026-01-01 as a date.
     const bool timelike = text.find_first_not_of("0123456789:-.TZ") == std::string::npos;
     yaml_scalar_style_t style = YAML_ANY_SCALAR_STYLE;
     if (text.find('\n') != std::string::npos) style = YAML_LITERAL_SCALAR_STYLE;

@@ -10,9 +10,9 @@
 namespace berth::engine {
 namespace {
 
-// Once searches for victims have looked at this many runs in vain, the rest are left to the next decision, which is due
-// at once. So they do not hold up the jobs that can start. While searches are left over, each decision takes on
-// more of them, since it has to look at every equivalence class again.
+// Once failed searches for victims have examined this many workloads, the remaining searches move to the next decision,
+// which is due at once, so that they do not delay jobs that can start. The limit doubles with each consecutive
+// postponement, since every decision has to look at every equivalence class again.
 constexpr std::int64_t kMaxWasted = 4000;
 constexpr int kMaxDoublings = 8;
 
@@ -42,7 +42,7 @@ bool HasNodes(Placer& placer, const Nomination& nomination) {
   return fits;
 }
 
-// Whether priority alone would let it evict the other, once that had started.
+// Whether `pending` could preempt `other` by priority alone, if `other` were running.
 bool OutranksPending(const ClusterState& cluster, const PendingWorkload& pending, const PendingWorkload& other) {
   const MemberId queue = pending.eq_class->sub_queue->queue;
   const MemberId theirs = other.eq_class->sub_queue->queue;
@@ -67,7 +67,7 @@ void Actions::FollowUp() {
   each_waiting(cluster_.nominees, [&](PendingWorkload& pending) { Attempt(pending, pending.about.may_preempt); });
 }
 
-// Whoever only waits for nodes takes a new turn, after it.
+// Requeues, behind `pending`, the lower-priority workloads that wait for ordered nodes. Returns whether there were any.
 bool Actions::OvertakeOrders(PendingWorkload& pending) {
   std::vector<PendingWorkload*> outranked;
   for (const Nomination& nomination : cluster_.holds.nominations) {
@@ -82,7 +82,7 @@ bool Actions::OvertakeOrders(PendingWorkload& pending) {
   return !outranked.empty();
 }
 
-// A place that is held for a lower priority changes hands. Otherwise that job would start only to be evicted.
+// Lets `pending` take what is held for a lower-priority nomination, which would otherwise start only to be evicted.
 void Actions::Overtake(PendingWorkload& pending) {
   const EquivalenceClass& eq_class = *pending.eq_class;
   if (!pending.about.may_preempt || &eq_class.first() != &pending) return;
@@ -94,7 +94,7 @@ void Actions::Overtake(PendingWorkload& pending) {
     if (OutranksPending(cluster_, pending, *nomination.pending)) outranked.push_back(&nomination);
   }
   if (outranked.empty()) return;
-  BindHolds(cluster_, pending, quota_views_);
+  ApplyHolds(cluster_, pending, quota_views_);
   if (Trial trial(cluster_.placer, quota_views_); Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class)))
     return;
   for (const Nomination* nomination : outranked) cluster_.BookNomination(*nomination, -1);
@@ -119,7 +119,7 @@ void Actions::Overtake(PendingWorkload& pending) {
   }
 }
 
-// A disruption budget can keep a pod on a node or a card that is to go, but not on one that has failed.
+// A PodDisruptionBudget can keep a pod on a node or card that is being drained, but not on a failed card.
 void Actions::EvictFromFailing() {
   cluster_.faults_due = false;
   for (const NodeId id : cluster_.placer.fleet.nodes_with_issues()) {
@@ -183,13 +183,13 @@ void Actions::MeetNominations() {
     Nomination& nomination = *next++;
     if (nomination.awaits_nodes()) continue;
     cluster_.LiftHolds();  // Nominations do not overlap, so the others need not be looked at.
-    // Its quota may be with a later victim, of someone who did not have to wait for theirs.
+    // The quota may still be in use by the victim of a later preemptor that did not have to wait for it.
     const bool has_nodes = HasNodes(cluster_.placer, nomination);
     if (has_nodes && HasQuota(cluster_.ledger, nomination)) {
       Start(*nomination.pending, std::vector(nomination.placements)).has_preempted = true;
     } else if (terminating.empty() || (!has_nodes && terminating.begin()->first > nomination.last_terminating)) {
       cluster_.nominees.push_back(
-          nomination.pending->about.id);  // Something that berth did not start has taken its place.
+          nomination.pending->about.id);  // A pod that berth did not start has taken the held room.
       cluster_.DropHolds(*nomination.pending);
     }
   }
@@ -198,11 +198,11 @@ void Actions::MeetNominations() {
   }
 }
 
-// So that a victim with a long grace period, or one that hangs, does not keep it from room that came free anyway.
+// Starts a nominated workload on other free nodes, so that a slow or hung victim does not delay it needlessly.
 void Actions::StartElsewhere(Nomination& nomination) {
   nomination.tried_at = cluster_.changes;
   PendingWorkload& pending = *nomination.pending;
-  BindHolds(cluster_, pending, quota_views_, false);
+  ApplyHolds(cluster_, pending, quota_views_, false);
   cluster_.BookNomination(nomination, -1);
   quota_views_.push_back({&cluster_.ledger});
   Trial trial(cluster_.placer, quota_views_);
@@ -230,7 +230,7 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
     return Outcome::kRefused;
   }
 
-  BindHolds(cluster_, pending, quota_views_);
+  ApplyHolds(cluster_, pending, quota_views_);
   pending.eq_class->met_budget = false;
   auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
   if (!found) found = ReclaimFromUnderReservations(pending);
@@ -242,7 +242,7 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
   return Outcome::kNominated;
 }
 
-// A reservation waits for a borrower to finish. It does not shield that borrower from the owner of the quota.
+// Lets a queue reclaim its own quota from a borrower, even if a reservation is waiting for that borrower's nodes.
 std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload& pending) {
   std::list<Reservation>& reservations = cluster_.holds.reservations;
   const MemberId queue = pending.eq_class->sub_queue->queue;
@@ -260,9 +260,9 @@ std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload&
 }
 
 bool Actions::StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place) {
-  BindHolds(cluster_, pending, quota_views_);
+  ApplyHolds(cluster_, pending, quota_views_);
   if (!cluster_.running.terminating().empty()) quota_views_.push_back({&cluster_.ledger});
-  // Terminating pods are put back only on the nodes that it is offered, since there may be thousands of them.
+  // Terminating pods are booked again only on the nodes chosen for the workload, since there may be thousands.
   std::set<NodeId> unvacated;
   std::vector<Placement> placements;
   cluster_.placer.affinity_index.ignores_terminating = false;
@@ -281,7 +281,7 @@ bool Actions::StartNow(PendingWorkload& pending, const std::function<bool(Trial&
   return true;
 }
 
-// Says whether there are any.
+// Returns whether the node has any terminating pods.
 bool Actions::BookTerminatingOn(NodeId node, int sign) {
   bool any = false;
   for (const AssignedPod* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {

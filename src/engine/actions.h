@@ -1,5 +1,5 @@
-// What one decision does for a workload whose turn it is: starts it, evicts for it, or buys for it. Each move goes into
-// the plan.
+// The actions of one scheduling decision: starting a pending workload, preempting for it, or ordering nodes for it.
+// Each is recorded in the Plan.
 #pragma once
 
 #include <functional>
@@ -20,8 +20,8 @@ class Actions {
         last_old_serial_(cluster.running.last_serial()),
         deferrals_(std::exchange(cluster.deferrals, 0)) {}
 
-  // What comes before anyone's turn: faulty cards, nodes and queues to be drained, and workloads whose victims were
-  // told to stop.
+  // Runs before the queues are served: evicts from faulty cards and from nodes and queues being drained, and retries
+  // nominated workloads.
   void FollowUp();
 
   Outcome Attempt(PendingWorkload& pending, bool may_preempt);
@@ -46,7 +46,7 @@ class Actions {
 
   ClusterState& cluster_;
   Plan& plan_;
-  std::int64_t last_old_serial_;  // What this decision starts, it does not evict.
+  std::int64_t last_old_serial_;  // Workloads with a higher serial started in this decision, and are not evicted.
   int deferrals_;
   std::int64_t wasted_ = 0;
   QuotaViews quota_views_;

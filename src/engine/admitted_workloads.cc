@@ -36,7 +36,7 @@ bool AdmittedWorkload::BudgetsAllowEviction() const {
 AdmittedWorkload& AdmittedWorkloads::Open(Workload&& about, MemberId queue, Time started, Time now) {
   if (!about.eviction_group.empty()) about.id = about.eviction_group;
   AdmittedWorkload& named = workloads_[about.id];
-  // A workload is in one queue, or a pod could hide from its own queue's rules in another's run.
+  // Pods in different queues form separate workloads, or a pod could escape its own queue's preemption rules.
   AdmittedWorkload& admitted =
       named.serial == 0 || named.queue == queue ? named : workloads_[about.id += " in " + std::to_string(queue)];
   if (admitted.serial != 0) return admitted;
@@ -85,9 +85,9 @@ void AdmittedWorkloads::Remove(AssignedPod& assigned_pod) {
   admitted.pods[assigned_pod.place] = admitted.pods.back();
   admitted.pods.pop_back();
   if (admitted.pods.empty()) workloads_.Erase(admitted.about.id);
-  std::vector<AssignedPod*>& affinity_filter = by_node_[assigned_pod.allocation.node];
-  std::erase(affinity_filter, &assigned_pod);
-  if (affinity_filter.empty()) by_node_.Erase(assigned_pod.allocation.node);
+  std::vector<AssignedPod*>& on_node = by_node_[assigned_pod.allocation.node];
+  std::erase(on_node, &assigned_pod);
+  if (on_node.empty()) by_node_.Erase(assigned_pod.allocation.node);
   pods_.Erase(assigned_pod.pod);
 }
 

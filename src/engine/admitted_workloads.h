@@ -1,4 +1,4 @@
-// The pods that hold something, by workload, in the orders that preemption and reservations look at them.
+// The pods that have an allocation, by workload, indexed in the orders that preemption and reservations need.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ namespace berth::engine {
 
 struct AdmittedWorkload;
 
-// How many more of its pods may be evicted.
+// How many more evictions a PodDisruptionBudget allows.
 using DisruptionBudget = std::shared_ptr<std::int64_t>;
 
 struct AssignedPod {
@@ -23,9 +23,9 @@ struct AssignedPod {
   Footprint footprint;
   Debits debits;
   AdmittedWorkload* admitted = nullptr;
-  size_t place = 0;             // In its workload's pods.
-  std::int64_t milli_gpus = 0;  // Shares count as their part of a card.
-  std::int64_t leaving = 0;     // Once it has been told to stop: its place in AdmittedWorkloads::terminating().
+  size_t place = 0;             // Index in AdmittedWorkload::pods.
+  std::int64_t milli_gpus = 0;  // A shared GPU counts as the fraction held.
+  std::int64_t leaving = 0;     // 0 until the pod is told to stop; then its key in terminating().
   std::vector<DisruptionBudget> budgets;
 
   void SpendBudgets(int pods) const {
@@ -37,24 +37,25 @@ struct AssignedPod {
 struct AdmittedWorkload {
   Workload about;  // Without pod sets.
   Time started;
-  // Its start; but if it had a reservation, when it began to wait, so that those who passed it are evicted first.
+  // The time that ranks the workload as a victim: its start, or if it had a reservation, when it began to wait. So
+  // workloads that were backfilled ahead of it are evicted first.
   Time seniority;
   MemberId queue = kNone;
   std::int64_t serial = 0;  // Rises with each new workload.
   std::vector<AssignedPod*> pods;
-  std::int64_t staying = 0;  // Its pods that are not leaving.
+  std::int64_t staying = 0;  // Number of pods that are not terminating.
 
   Time expected_end;
-  bool end_is_guessed = false;  // With nothing to go on, it is expected to run as long again.
+  bool end_is_guessed = false;  // With no history or time limit, the workload is assumed to run as long again.
   bool has_preempted = false;
-  bool guarded = false;  // Whether a pod of it has had a budget.
+  bool guarded = false;  // Whether any pod has been under a PodDisruptionBudget.
   mutable bool evicted_in_trial = false;
 
   [[nodiscard]] bool BudgetsAllowEviction() const;
   [[nodiscard]] std::int64_t CountMilliGpus() const;
 };
 
-// Lower priority first; then the one that has run for less, which loses less.
+// Eviction order: lower priority first, then the workload that has run for less time and so loses less work.
 using VictimKey = std::tuple<std::int64_t, Duration, std::int64_t, std::int64_t>;
 VictimKey VictimKeyOf(const AdmittedWorkload& admitted, std::int64_t priority);
 
@@ -65,14 +66,14 @@ class AdmittedWorkloads {
 
   explicit AdmittedWorkloads(const Durations& durations) : durations_(durations) {}
 
-  // The workload's run. A new one must be given a pod at once.
+  // Finds or creates the AdmittedWorkload. A new one must be given a pod with Add() at once.
   AdmittedWorkload& Open(Workload&& about, MemberId queue, Time started, Time now);
   // Requires a pod that holds nothing yet.
   AssignedPod& Add(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, bool leaving);
   void MarkLeaving(AssignedPod& assigned_pod);
-  // The workload goes with its last pod.
+  // Removing a workload's last pod removes the workload too.
   void Remove(AssignedPod& assigned_pod);
-  // Judges its end anew.
+  // Recomputes the workload's expected end.
   void Reconsider(AdmittedWorkload& admitted, Time now) {
     Amend(admitted, [&](AdmittedWorkload& same) { Expect(same, now); });
   }
@@ -90,15 +91,15 @@ class AdmittedWorkloads {
   [[nodiscard]] std::int64_t pod_count() const { return static_cast<std::int64_t>(pods_.size()); }
   [[nodiscard]] std::int64_t last_serial() const { return serials_; }
   [[nodiscard]] std::vector<AssignedPod*> All() const;
-  // Also for a node that is not in the fleet.
+  // The pods on a node, even one that is not in the fleet.
   [[nodiscard]] const std::vector<AssignedPod*>& On(const std::string& node) const;
   [[nodiscard]] const std::map<std::int64_t, AssignedPod*>& terminating() const { return terminating_; }
 
-  // These three leave out the workloads whose pods are all leaving.
-  // By priority; for kNone, the workloads without a queue by that of their PriorityClass.
+  // The next three indexes leave out workloads whose pods are all terminating. In() lists a queue's workloads by
+  // priority; for kNone, those without a queue, by PriorityClass.
   [[nodiscard]] const ByVictimKey& In(MemberId queue) const;
   [[nodiscard]] const ByVictimKey& by_pod_priority() const { return by_pod_priority_; }
-  // Without the endless ones. Runs that have outlived what was expected of them are judged anew first.
+  // Leaves out workloads that are not expected to end. Those past their expected end get a new estimate first.
   const ByEnd& ByExpectedEnd(Time now);
 
  private:
@@ -111,7 +112,7 @@ class AdmittedWorkloads {
   Lookup<std::string, AdmittedWorkload> workloads_;
   Lookup<std::string, AssignedPod> pods_;
   Lookup<std::string, std::vector<AssignedPod*>> by_node_;
-  std::vector<ByVictimKey> by_queue_;  // At the MemberId plus one.
+  std::vector<ByVictimKey> by_queue_;  // Indexed by MemberId + 1.
   ByVictimKey by_pod_priority_;
   ByEnd by_end_;
   std::map<std::int64_t, AssignedPod*> terminating_;

@@ -33,7 +33,7 @@ NodeAssignment InferAssignment(const FoundPod& pod, const NodeState& state, cons
   const CardSet named = NamedCards(pod, state);
   const auto parts =
       asks.empty() ? std::nullopt : ChooseParts(state, *pod.demand, asks, {.cards = named != 0 ? named : ~named});
-  // Where it cannot have parts, it has the cards that it names from before they were shared.
+  // If no slots or MIG instances fit, the pod is taken to hold its named cards from before they were split.
   if (!parts) return {.cards = InferCards(pod, state, finder)};
   return {.cards = pod.demand->cards == 0 || finder.TakesPartsAsGpus(state)
                        ? 0
@@ -43,7 +43,7 @@ NodeAssignment InferAssignment(const FoundPod& pod, const NodeState& state, cons
 
 NodeAssignment AssignmentOf(const Footprint& footprint) {
   NodeAssignment assignment;
-  for (const CardPrint& print : footprint.cards) {
+  for (const CardFootprint& print : footprint.cards) {
     if (print.part >= 0) {
       assignment.parts.push_back({print.card, print.part});
     } else {

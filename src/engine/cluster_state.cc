@@ -34,12 +34,12 @@ ClusterState::ClusterState(const Settings& chosen)
 void ClusterState::BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign) {
   settled.Book(debits, sign);
   for (Reservation& reservation : holds.reservations) {
-    if (SameTree(reservation.queue, admitted.queue) && reservation.book().Counts(admitted))
+    if (SameTree(reservation.queue, admitted.queue) && reservation.quota_view().Counts(admitted))
       reservation.later.Book(debits, sign);
   }
 }
 
-// A reservation rests on when the pods in its way will end.
+// A reservation depends on when the pods in its way end, so an early end makes it stale.
 void ClusterState::NoteEarlyEnd(const AssignedPod& assigned_pod) {
   for (Reservation& reservation : holds.reservations) {
     const bool in_its_way =

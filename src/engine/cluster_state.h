@@ -1,4 +1,4 @@
-// All that the engine knows, and the few changes that keep its parts in step. Only the engine's own code sees it.
+// The engine's whole state, and the operations that keep it consistent. Internal to the engine.
 #pragma once
 
 #include "engine/queueing/holds.h"
@@ -10,10 +10,10 @@ namespace berth::engine {
 struct ClusterState {
   explicit ClusterState(const Settings& chosen);
 
-  // Books what the pod holds. `assigned_pod` needs its pod, allocation, footprint and debits. Past use counts it from
-  // `since`.
+  // Records the pod's use of its node and quota. `assigned_pod` needs its pod, allocation, footprint and debits. Its
+  // LocalQueue's past use counts the pod from `since`.
   void Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, Time since, bool leaving);
-  // The pod keeps what it holds, but the future ledgers no longer count it.
+  // Marks the pod as terminating. It keeps its resources, but the ledgers of future quota use no longer count it.
   void MarkLeaving(AssignedPod& assigned_pod);
   void Release(AssignedPod& assigned_pod);
 
@@ -22,26 +22,27 @@ struct ClusterState {
   AdmittedWorkload& Start(PendingWorkload& pending, std::vector<Placement> placements);
   void AddNomination(Nomination nomination);
   void BookNomination(const Nomination& nomination, int sign);
-  // Drops its nomination or its reservation, if it has one.
+  // Drops the workload's nomination or reservation, if it has one.
   void DropHolds(PendingWorkload& pending);
-  // For when nodes or queues change under them. Whoever had a nomination is nominated.
+  // Drops all nominations and reservations, after a change to nodes or queues. Workloads that had a nomination go first
+  // in the next decision.
   void DropAllHolds();
-  // Frees the node assignments of the pods that are leaving, or books them again. Like holds, this lasts only within a
-  // decision.
+  // Frees the nodes and cards of terminating pods in the fleet, or books them again. Like holds, this lasts only within
+  // a decision.
   void VacateTerminating(bool vacate);
-  // Makes the fleet show what is really in use.
+  // Undoes the booking of holds and VacateTerminating(), so that the fleet shows only real use.
   void LiftHolds();
 
   void NoteOpening() { opened_at = ++changes; }
-  // For when pods have come, or changed, that a waiting pod may be seeking.
+  // Call when pods were added or changed: a pending pod's affinity or topology spread may now be met.
   void OnPodsChanged() {
     if (waiting.SeeksPods()) NoteOpening();
   }
-  // `sign` is 1 to enter the pod in the affinity index and -1 to strike it out.
+  // `sign` is 1 to add the pod to the affinity index and -1 to remove it.
   void IndexPod(const AssignedPod& pod, int sign) {
     placer.affinity_index.Book(pod.footprint, pod.leaving == 0 ? sign : 0, pod.leaving == 0 ? 0 : sign);
   }
-  // What to call `other` in a message about `reader`.
+  // The name of `other` in a message shown to `reader`, which may have to hide other namespaces' jobs.
   [[nodiscard]] std::string Mention(const Workload& other, const Workload& reader) const {
     return settings.hide_other_namespaces && other.ns != reader.ns ? "a job of another namespace" : other.title;
   }
@@ -49,18 +50,18 @@ struct ClusterState {
     return a != kNone && b != kNone && tree.member(a).root() == tree.member(b).root();
   }
   [[nodiscard]] bool IsStrict(MemberId queue) const { return queue != kNone && tree.member(queue).queue->strict_fifo; }
-  // Its LocalQueue's past use over its weight; 0 in a queue that does not go by that.
+  // The LocalQueue's past use divided by its weight; 0 if the ClusterQueue does not order by past use.
   [[nodiscard]] double PastUseOf(const SubQueue& sub_queue);
 
   Settings settings;
   Policy policy;
   QuotaTree tree;
   Placer placer;
-  Placer vacant{Packing::kFirstFit};  // With nothing running, every card usable and every group grown.
+  Placer vacant{Packing::kFirstFit};  // The cluster if empty, with all cards usable and node groups at full size.
   ScaleUpState scale_up{settings.max_spend};
   Ledger ledger{tree};
-  Ledger settled{tree};  // As it will be when the pods that are leaving have left, and the nominations have been met.
-  Ledger nominated_quota{tree};  // The nominations alone.
+  Ledger settled{tree};          // Quota use once terminating pods are gone and nominated workloads have started.
+  Ledger nominated_quota{tree};  // Quota held by nominations only.
   Durations durations;
   PastUse past_use;
   AdmittedWorkloads running{durations};
@@ -69,25 +70,25 @@ struct ClusterState {
   std::map<std::string, DisruptionBudget> budgets;
 
   Strings nominees;       // Workloads that go first in the next decision.
-  Strings late_arrivals;  // Workloads that came while there were nominations.
+  Strings late_arrivals;  // Workloads submitted while there were nominations.
   // How often a workload that had evicted others was evicted itself, and when last.
   struct Reversals {
     int count = 0;
     Time time;
     std::int64_t turnover = 0;
   };
-  Lookup<std::int64_t, Reversals> reversals;  // By arrival.
+  Lookup<std::int64_t, Reversals> reversals;  // Keyed by Workload::arrival.
   std::int64_t turnover = 0;                  // Counts arrivals, ends, and changes to nodes and queues.
 
   Time now;
   Time wake = kFarFuture;
-  int deferrals = 0;            // Decisions in a row that left searches for victims to the next.
-  bool drains = false;          // Whether some queue is stopped with HoldAndDrain,
-  bool drain_due = false;       // and may still have running pods.
-  bool faults_due = false;      // Whether a pod may be staying on a card that has a fault, or on a node that is to go.
+  int deferrals = 0;            // Consecutive decisions that postponed a search for victims.
+  bool drains = false;          // Whether some queue is stopped with HoldAndDrain.
+  bool drain_due = false;       // Whether such a queue may still have running pods.
+  bool faults_due = false;      // Whether a pod may need evicting from a faulty card or a departing node.
   std::int64_t changes = 0;     // Counts every change.
-  std::int64_t opened_at = 0;   // The last change after which a refused workload might fit.
-  std::int64_t rebuilt_at = 0;  // The last change to nodes or queues.
+  std::int64_t opened_at = 0;   // `changes` when a refused workload last got a chance to fit.
+  std::int64_t rebuilt_at = 0;  // `changes` when nodes or queues last changed.
 
  private:
   void BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign);
@@ -98,7 +99,7 @@ struct ClusterState {
   bool terminating_vacated_ = false;
 };
 
-// For past use.
+// Combines GPUs and CPUs into the milli-GPUs that PastUse records. 100 CPUs count as one GPU.
 std::int64_t WeighUse(std::int64_t milli_gpus, std::int64_t milli_cpus);
 
 }  // namespace berth::engine

@@ -25,14 +25,14 @@ class Decision {
       for (const PendingWorkload* pending : cluster_.waiting.InOrder()) unexplained_.push_back(pending->about.id);
       std::ranges::reverse(unexplained_);
     }
-    // A hold that goes can free more than its workload takes.
+    // Repeat while room opens up: dropping a hold can free more than its workload takes.
     for (std::int64_t opened_at = -1; opened_at != cluster_.opened_at;) {
       ReviewReservations(cluster_);
       opened_at = cluster_.opened_at;
       const size_t evictions = plan_.evictions.size();
       const size_t starts = plan_.starts.size();
       GiveTurns();
-      // Evictions free quota for later, which is what a reservation keeps.
+      // Evictions free future quota, which may unblock workloads that a reservation blocks.
       const bool freed = plan_.evictions.size() > evictions && !cluster_.holds.reservations.empty();
       if (HasReservationYielded(cluster_) || freed) cluster_.NoteOpening();
       if (plan_.starts.size() > starts) cluster_.OnPodsChanged();
@@ -67,7 +67,7 @@ class Decision {
         eq_class.refused_at = cluster_.changes;
       } else {
         for (QueueHead& each : queue_heads) each.stale = true;
-        // The equivalence class's next workload has its own turn.
+        // The class's next workload is tried at its own position in the queue.
         SubQueue::EquivalenceClasses& eq_classes = chosen.sub_queue->eq_classes;
         if (!eq_class.pending_workloads.empty() &&
             (chosen.next == eq_classes.end() || QueueKey(eq_class.first()) < chosen.next->first))
@@ -92,7 +92,7 @@ class Decision {
       EquivalenceClass& eq_class = *queue_head.next->second;
       const bool strict = cluster_.IsStrict(queue_head.sub_queue->queue);
       if (queue_head.evaluated && queue_head.pending == &eq_class.first() && HasNoChoice(eq_class)) {
-        Evaluate(cluster_, queue_head);  // Whether it still fits will show at its turn.
+        Evaluate(cluster_, queue_head);  // Whether the workload still fits is checked when it is tried.
         return true;
       }
       queue_head.evaluated = false;
@@ -124,14 +124,14 @@ class Decision {
            !prefilter_.MayPreempt(eq_class);
   }
 
-  // Of its equivalence class, the workload that the fewest reservations bind.
+  // The workload of the class that the fewest reservations block: the one with the shortest time limit.
   [[nodiscard]] PendingWorkload& Shortest(const EquivalenceClass& eq_class) const {
     const bool may_pass = !eq_class.by_limit.empty() && !cluster_.holds.reservations.empty() &&
                           !cluster_.IsStrict(eq_class.sub_queue->queue);
     return may_pass ? *eq_class.by_limit.begin()->second : eq_class.first();
   }
 
-  // Quick, and never wrongly false. Leaves in `flavor_assignments_` what it would likely be given.
+  // A cheap check, false only if the class cannot be scheduled. Leaves the likely flavors in `flavor_assignments_`.
   bool LooksPossible(EquivalenceClass& eq_class) {
     const FlavorCandidates& candidates = cluster_.waiting.CandidatesOf(eq_class);
     if (HasRoomForOnePod(eq_class.first(), candidates)) return true;
@@ -162,8 +162,8 @@ class Decision {
         if (best != nullptr && (!candidates.fungibility.next_when_borrowing || level(flavors) >= level(*best)))
           continue;
         if (!cluster_.settled.HasRoom(flavors.debits, pod_set.count)) continue;
-        if (!std::exchange(bound, true)) BindHolds(cluster_, pending, quota_views_);
-        // The first book is the ledger just asked.
+        if (!std::exchange(bound, true)) ApplyHolds(cluster_, pending, quota_views_);
+        // The first quota view is `settled`, which was checked above.
         const auto has_room = [&](const QuotaView& book) {
           return book.ledger->HasRoom(flavors.debits, pod_set.count);
         };
@@ -211,7 +211,7 @@ class Decision {
   PreemptionPrefilter prefilter_;
   QuotaViews quota_views_;
   std::vector<const FlavorAssignment*> flavor_assignments_;
-  Strings unexplained_;  // The last turn first.
+  Strings unexplained_;  // Workloads whose wait is not listed yet, in reverse queue order.
 };
 
 }  // namespace

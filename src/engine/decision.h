@@ -1,4 +1,4 @@
-// One decision: gives each waiting workload its turn, and starts, or evicts for, all that it can.
+// One scheduling cycle: tries pending workloads in queue order, and starts or preempts for as many as possible.
 #pragma once
 
 #include "engine/cluster_state.h"
@@ -6,7 +6,7 @@
 
 namespace berth::engine {
 
-// With `list_waits`, the plan has every wait, each with the reason at that workload's own turn.
+// With `list_waits`, the plan says why each pending workload waits, as of when that workload was considered.
 Plan Decide(ClusterState& cluster, bool list_waits);
 
 }  // namespace berth::engine

@@ -1,4 +1,4 @@
-// How long workloads will run, going by their time limits and by how long their similar workloads ran.
+// Predicts how long workloads run, from their time limits and from past runs with the same similarity key.
 #pragma once
 
 #include <optional>
@@ -12,25 +12,25 @@ namespace berth::engine {
 
 struct Expectation {
   Duration length{};
-  std::int64_t samples = 0;  // The runs that it rests on; 0 if it is the time limit.
+  std::int64_t samples = 0;  // Number of past runs behind `length`; 0 if that is the time limit.
 };
 
 class Durations {
  public:
-  // For a workload that ended by itself or at its limit.
+  // Records the run time of a workload that ended by itself or at its time limit.
   void Note(const Workload& workload, Duration ran);
 
-  // For one that has run for `age` so far: the median of its similar workloads that ran longer. Nothing if there is
-  // nothing to go on.
+  // The median length of the similar past runs that lasted at least `age`. With too few runs, the time limit; and
+  // without one, nothing.
   [[nodiscard]] std::optional<Expectation> Likely(const Workload& workload, Duration age) const {
     return Quantile(workload, age, 0.5);
   }
-  // A length that nine in ten of its similar workloads kept to.
+  // The 90th percentile of the lengths of similar past runs; with too few runs, as Likely().
   [[nodiscard]] std::optional<Expectation> Safe(const Workload& workload) const;
 
  private:
-  // For workloads with a limit, these are parts of the limit, since people who ask for too much tend to do so alike.
-  // For the others, seconds.
+  // Lengths of past runs: as fractions of the time limit where there is one, since users overestimate consistently, and
+  // otherwise in seconds.
   struct Samples {
     std::vector<double> by_age;
     std::vector<double> sorted;

@@ -27,7 +27,7 @@ const DisruptionBudget& BudgetNamed(ClusterState& cluster, const std::string& na
   return budget;
 }
 
-// Puts a workload that is only asked about last in its equivalence class. It is to be removed before the next decision.
+// Adds a hypothetical workload at the end of its equivalence class. The caller must remove it before the next decision.
 PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
   workload.id += " in question";
   workload.arrival = kSaturated;
@@ -277,7 +277,7 @@ Plan Engine::Decide(Waits waits) {
 }
 
 Time Engine::next_wake() const {
-  // A reservation that moves lets go of what it held.
+  // A review may move a reservation, which frees what it held.
   return std::min(cluster_->wake, cluster_->holds.reservations.empty() ? kFarFuture : cluster_->holds.review_at);
 }
 
@@ -329,7 +329,7 @@ std::optional<Advice> Engine::Advise(const std::string& workload) {
     advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
   } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
     advice.estimate = engine::EstimateStart(*cluster_, pending);
-    // It looks ahead with the nodes that there are.
+    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
     if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
       advice.estimate.reset();
   }
@@ -363,7 +363,7 @@ double Engine::PastUseOf(const std::string& ns, const std::string& local_queue) 
 std::map<std::string, std::string> Engine::HeldCards() const {
   std::map<std::string, std::string> cards;
   const auto add = [&](const Footprint& assignment, const PendingWorkload& pending) {
-    for (const CardPrint& print : assignment.cards)
+    for (const CardFootprint& print : assignment.cards)
       cards.emplace(fleet().at(assignment.node).node->cards[print.card].uuid, pending.about.title);
   };
   for (const Nomination& nomination : cluster_->holds.nominations) {

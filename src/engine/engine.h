@@ -21,7 +21,7 @@ namespace berth::engine {
 struct ClusterState;
 
 struct QueueLoad {
-  std::int64_t waiting = 0;  // Workloads.
+  std::int64_t waiting = 0;  // Number of pending workloads.
   std::int64_t running = 0;
 
   std::map<std::pair<std::string, std::string>, Total> charges;  // By flavor and resource, in quota units.
@@ -30,24 +30,24 @@ struct QueueLoad {
 struct Availability {
   static constexpr int kMaxCounted = 100;
 
-  int room = 0;  // How many like it would start.
+  int room = 0;  // How many copies of the workload could start now.
   std::optional<Wait> wait;
 };
 
 class Engine {
  public:
-  // Whether a plan lists every wait, each with the reason at that workload's own turn.
+  // Whether a plan says why each pending workload waits, as of when that workload was considered.
   enum class Waits : std::uint8_t { kLeaveOut, kList };
-  // Only a workload that ran its pod set says how long its similar workloads will take.
+  // Only workloads that ended on their own are used to predict the length of similar ones.
   enum class Ending : std::uint8_t { kEndedOnItsOwn, kCutShort };
 
   explicit Engine(const Settings& settings = {});
   ~Engine();
 
-  // All that follows happens at this time. It never goes back.
+  // Sets the time for all later calls. The engine's time never goes back.
   void SetTime(Time now);
   void SetPolicy(Policy policy);
-  // Pods on a node stay through both, and keep their quota until they are released.
+  // Pods on the node keep their allocation and quota through SetNode() and RemoveNode(), until Release().
   void SetNode(Node node) { SetNode(std::make_shared<const Node>(std::move(node))); }
   void SetNode(const std::shared_ptr<const Node>& node);
   void RemoveNode(const std::string& name);
@@ -57,23 +57,24 @@ class Engine {
   void Submit(Workload workload);
   void Withdraw(const std::string& workload);
 
-  // Counts a pod that is running already, whether or not it fits. Of a pod that it knows with this allocation, it
-  // takes only whether it is leaving.
+  // Accounts for a pod that is already running, even if it does not fit. If the pod is known with this allocation, only
+  // whether it is terminating is updated.
   void Adopt(FoundPod pod);
-  // Of a running workload.
+  // Changes the priorities of a running workload.
   void SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority);
-  // For a running pod whose cards were inferred, once it is known which it holds.
+  // Replaces the cards inferred for a running pod with the ones that it really holds.
   void SetCards(const std::string& pod, std::vector<HeldCard> cards);
   void SetConstraints(const std::string& pod, const SharedPodConstraints& constraints);
-  // No eviction takes more pods than a budget has left, and each lowers it. One that was never set has nothing left.
+  // Sets how many more evictions a PodDisruptionBudget allows. Each eviction lowers that. A budget that was never set
+  // allows none.
   void SetBudget(const std::string& budget, std::int64_t pods);
   // Puts a running pod under these budgets.
   void SetDisruptionBudgets(const std::string& pod, const Strings& budgets);
   // Takes back the eviction of a pod that could not be stopped.
   void CancelEviction(const std::string& pod);
-  // `ended` matters if that was before now.
+  // Frees the pod's allocation. Pass `ended` if the pod ended before now.
   void Release(const std::string& pod, Ending ending = Ending::kCutShort, Time ended = kFarFuture);
-  // Tells it of a pod that ended before this engine was started, the earliest first.
+  // Records a pod that ended before this engine was started. Call it for the earliest pod first.
   void Recall(const PastPod& pod);
   // Takes over what another engine has learned of durations and of past use.
   void LearnFrom(const ClusterState& other);
@@ -87,41 +88,41 @@ class Engine {
 
   // Why the workload does not start as things stand. Nothing if it is not waiting, or would start.
   std::optional<Wait> Explain(const std::string& workload);
-  // Why a workload that is not submitted could not start however long it waited, if that is so.
+  // Why a workload, not yet submitted, could never start however long it waited. Nothing if it could.
   std::optional<Wait> WhyHopeless(Workload workload);
-  // How a workload that is not submitted would fare now.
+  // How many copies of a workload, not yet submitted, could start now, or why it would wait.
   Availability FindVacancy(Workload workload);
   // See engine/explanation/node_verdicts.h.
   std::map<std::string, std::string> JudgeNodes(const std::string& workload);
   std::set<std::string> FindWantingNodes();
-  // Both give nothing unless it is waiting. They cost about as much as building the engine anew.
+  // Advise() and EstimateStart() return nothing unless the workload is pending. Each costs about as much as rebuilding
+  // the engine.
   std::optional<Advice> Advise(const std::string& workload);
   [[nodiscard]] std::optional<StartEstimate> EstimateStart(const std::string& workload) const;
 
   [[nodiscard]] const Policy& policy() const;
   [[nodiscard]] const Fleet& fleet() const;
-  // In quota units.
+  // The ClusterQueue's use of a resource in a flavor, in quota units.
   [[nodiscard]] std::int64_t Used(const std::string& queue, const std::string& flavor,
                                   const std::string& resource) const;
   // Kueue's weighted share, from 0 to 1000 at a weight of 1; nothing without fair sharing.
   [[nodiscard]] std::optional<std::int64_t> FairShare(const std::string& queue) const;
-  // In GPUs; see quota/past_use.h.
+  // The LocalQueue's recent average use, in GPUs; see quota/past_use.h.
   [[nodiscard]] double PastUseOf(const std::string& ns, const std::string& local_queue) const;
   // The title of the waiting workload for which each card is held or reserved, by the card's UUID.
   [[nodiscard]] std::map<std::string, std::string> HeldCards() const;
   // The nodes on which something is held or reserved.
   [[nodiscard]] std::set<std::string> HeldNodes() const;
-  // A pod on the node that is not among `ignored`, or "". On a lost node, another scheduler's that is leaving does not
-  // count.
+  // A pod on the node that is not in `ignored`, or "". On a lost node, other schedulers' terminating pods do not count.
   [[nodiscard]] std::string FindBlockingPod(const std::string& node, const std::set<std::string>& ignored) const;
-  // Null unless the pod holds one.
+  // Null if the pod has no allocation.
   [[nodiscard]] const Allocation* AllocationOf(const std::string& pod) const;
-  // By pod. Valid until the next change.
+  // All allocations, sorted by pod. Valid until the next change.
   [[nodiscard]] std::vector<std::pair<std::string, const Allocation*>> Allocations() const;
   [[nodiscard]] std::int64_t running_pods() const;
   // The number of waiting workloads by ClusterQueue, under "" for those that have none.
   [[nodiscard]] std::map<std::string, std::int64_t> CountWaiting() const;
-  // By namespace and LocalQueue.
+  // The workload counts and quota use of each LocalQueue, keyed by namespace and name.
   [[nodiscard]] std::map<std::pair<std::string, std::string>, QueueLoad> CountLoads() const;
   [[nodiscard]] bool WaitsForGpus() const;
   // The ClusterQueue of a waiting workload, or null.

@@ -6,7 +6,7 @@
 
 namespace berth::engine {
 
-// Values keep their addresses.
+// Pointers to values stay valid when other entries are added or erased.
 template <class Key, class T>
 class Lookup {
  public:
@@ -16,7 +16,7 @@ class Lookup {
     return found == table_.end() ? nullptr : &found->second;
   }
   [[nodiscard]] const T* Find(const Key& key) const { return const_cast<Lookup*>(this)->Find(key); }
-  // `key` may be a part of the value that goes.
+  // `key` may refer into the value being erased.
   void Erase(const Key& key) {
     if (const auto found = table_.find(key); found != table_.end()) table_.erase(found);
   }

@@ -10,15 +10,15 @@
 
 namespace berth::engine {
 
-// The pod keeps what it holds until it is released. Whoever runs it is to stop it, and to submit its workload anew
-// once all of that has gone.
+// An evicted pod keeps its allocation until Engine::Release(). The caller must stop it, and submit its workload again
+// once all its pods have gone.
 struct Eviction {
   std::string pod;
   std::string workload;
   std::string beneficiary;  // The workload that it makes room for; empty after a fault or for a drain.
-  std::string reason;       // In Kueue's words where it has them: "InCohortReclamation".
+  std::string reason;       // Kueue's reason name where there is one, such as "InCohortReclamation".
   std::string message;
-  std::string failed_gpu;  // After a fault under its workload: see NameFailure().
+  std::string failed_gpu;  // Set if a GPU of the workload failed; see NameFailure().
 };
 
 struct Plan {
@@ -26,7 +26,7 @@ struct Plan {
   std::vector<Eviction> evictions;
   // Pods for which a node is now held until their victims have left, with that node.
   std::vector<std::pair<std::string, std::string>> nominations;
-  std::vector<Purchase> purchases;    // The engine counts them as coming, until it is given a new supply.
+  std::vector<Purchase> purchases;    // Node orders. The engine counts them as on the way until SetSupply().
   std::map<std::string, Wait> waits;  // By pod.
 };
 

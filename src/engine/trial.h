@@ -17,11 +17,11 @@ struct Placement {
   Debits debits;
 };
 
-// A ledger in which a job must have room.
+// A quota ledger that a workload must fit in to be admitted.
 struct QuotaView {
   Ledger* ledger = nullptr;
   const std::vector<std::int64_t>* gone =
-      nullptr;  // The sorted serials of the workloads that it does not count, if any.
+      nullptr;  // Sorted serials of the workloads that the ledger does not count, if any.
 
   [[nodiscard]] bool Counts(const AdmittedWorkload& admitted) const;
 };
@@ -31,7 +31,7 @@ class Trial {
  public:
   using Mark = size_t;
 
-  // Borrowing and shares are judged by the first of the books, which must outlive the trial.
+  // Borrowing and fair shares are judged by the first of `quota_views`, which must outlive the trial.
   Trial(Placer& placer, const QuotaViews& quota_views) : placer_(placer), quota_views_(quota_views) {}
   Trial(Placer& placer, QuotaViews&& quota_views) = delete;
   Trial(const Trial&) = delete;
@@ -40,18 +40,18 @@ class Trial {
 
   [[nodiscard]] Placer& placer() const { return placer_; }
   [[nodiscard]] Ledger& ledger() const { return *quota_views_.front().ledger; }
-  // The least in any of the books.
+  // The least quota available in any of the quota views.
   [[nodiscard]] Total Available(AccountId account) const;
 
   void Place(Placement placement) { Do(std::move(placement)); }
-  // Takes away the workload's pods that are not leaving; and puts them back.
+  // Evict() tentatively removes the workload's non-terminating pods, and Restore() puts them back.
   void Evict(const AdmittedWorkload& admitted) { Do(Departure{&admitted, -1}); }
   void Restore(const AdmittedWorkload& admitted) { Do(Departure{&admitted, 1}); }
 
   [[nodiscard]] Mark mark() const { return steps_.size(); }
   void RollBackTo(Mark mark);
   [[nodiscard]] std::int64_t CountPlaced() const;
-  // That of the first pod placed, or kNoNode.
+  // The node of the first pod placed, or kNoNode.
   [[nodiscard]] NodeId FirstNode() const;
   // Undoes everything, and returns what was placed, in order.
   [[nodiscard]] std::vector<Placement> Finish();

@@ -11,12 +11,12 @@ namespace {
 constexpr std::int64_t kAlarmsApplicationId = 0x62727461;
 constexpr const char* kMaxNotifications = "10000";
 
-std::string AlarmText(Time time) { return std::to_string(time.time_since_epoch().count()); }
+std::string TimeAsText(Time time) { return std::to_string(time.time_since_epoch().count()); }
 
 constexpr const char* kStatuses =
     "CREATE TABLE standings (alarm TEXT NOT NULL, subject TEXT NOT NULL, body TEXT NOT NULL, "
     "PRIMARY KEY (alarm, subject))";
-constexpr const char* kLetters =
+constexpr const char* kNotificationsTable =
     "CREATE TABLE letters (number INTEGER PRIMARY KEY AUTOINCREMENT, alarm TEXT NOT NULL, destination TEXT NOT NULL, "
     "body TEXT NOT NULL, written INTEGER NOT NULL, tries INTEGER NOT NULL DEFAULT 0, error TEXT NOT NULL DEFAULT '')";
 
@@ -24,10 +24,11 @@ constexpr const char* kLetters =
 
 AlarmStore::AlarmStore(const std::string& path)
     : database_(OpenRecordsOrForget(
-          path, {kAlarmsApplicationId,
-                 kAlarmsFormat,
-                 {kStatuses, kLetters, "CREATE INDEX letters_by_destination ON letters (destination, number)",
-                  "CREATE TABLE marks (round INTEGER NOT NULL)", "INSERT INTO marks VALUES (0)"}})) {}
+          path,
+          {kAlarmsApplicationId,
+           kAlarmsFormat,
+           {kStatuses, kNotificationsTable, "CREATE INDEX letters_by_destination ON letters (destination, number)",
+            "CREATE TABLE marks (round INTEGER NOT NULL)", "INSERT INTO marks VALUES (0)"}})) {}
 
 std::vector<Value> AlarmStore::Rows(const std::string& sql) {
   const std::lock_guard lock(mutex_);
@@ -64,7 +65,7 @@ Status AlarmStore::Write(const std::map<Key, Value>& statuses, const std::vector
       destinations.insert(notification.destination);
       BERTH_TRY(database_.Run(
           "INSERT INTO letters (alarm, destination, body, written) VALUES (?, ?, ?, ?)",
-          {notification.alarm, notification.destination, notification.body, AlarmText(notification.written)}));
+          {notification.alarm, notification.destination, notification.body, TimeAsText(notification.written)}));
     }
     for (const std::string& destination : destinations) {
       BERTH_TRY(
@@ -72,7 +73,7 @@ Status AlarmStore::Write(const std::map<Key, Value>& statuses, const std::vector
                         " (SELECT number FROM letters WHERE destination = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)",
                         {destination, kMaxNotifications}));
     }
-    return database_.Run("UPDATE marks SET round = ?", {AlarmText(now)});
+    return database_.Run("UPDATE marks SET round = ?", {TimeAsText(now)});
   });
 }
 

@@ -1,5 +1,5 @@
-// What alarms must not forget at a restart: which are pending or firing, and what has yet to be delivered. Both are
-// written together, so a message is neither lost nor made twice. Any thread may call.
+// The alarm state that survives a restart: which alarms are pending or firing, and the undelivered notifications. Both
+// are written in one transaction, so a notification is neither lost nor created twice. Thread-safe.
 #pragma once
 
 #include <mutex>
@@ -13,9 +13,9 @@ namespace berth::history {
 inline constexpr std::int64_t kAlarmsFormat = 1;
 
 struct Notification {
-  std::int64_t number = 0;  // Given when it is written.
-  std::string alarm;        // Its name.
-  std::string destination;  // As JSON. Those of one are delivered in order.
+  std::int64_t number = 0;  // Sequence number, assigned when the notification is stored.
+  std::string alarm;        // The alarm's name.
+  std::string destination;  // As JSON. Notifications to the same destination are delivered in order.
   std::string body;
   Time written;
   std::int64_t tries = 0;
@@ -23,24 +23,24 @@ struct Notification {
 
 class AlarmStore {
  public:
-  using Key = std::pair<std::string, std::string>;  // An alarm's id, and a subject.
+  using Key = std::pair<std::string, std::string>;  // An alarm's id, and the subject that it is about.
 
-  // See OpenRecordsOrForget().
+  // Falls back to an in-memory database if `path` is empty or unusable.
   explicit AlarmStore(const std::string& path);
 
   std::map<Key, Value> Statuses();
-  // Of the last Write().
+  // The time of the last Write().
   Time LastRound();
-  // A null standing is removed. Of over 10,000 notifications for one destination, the oldest are dropped.
+  // A null status deletes its record. Of over 10,000 notifications for one destination, the oldest are dropped.
   Status Write(const std::map<Key, Value>& statuses, const std::vector<Notification>& notifications, Time now);
 
-  // The first of each destination.
+  // The oldest undelivered notification for each destination.
   std::vector<Notification> NextNotifications();
   Status Remove(std::int64_t number);
   // Drops the notifications of this alarm to all other destinations.
   void KeepOnly(const std::string& alarm, const Strings& destinations);
   void NoteFailure(std::int64_t number, const std::string& error);
-  // By alarm and the form of the destination, with a blank between: {alarm, count, error}.
+  // Undelivered notifications as {alarm, count, error}, keyed by "ALARM FORM", where FORM is the destination's type.
   std::map<std::string, Value> Backlog();
 
  private:

@@ -18,10 +18,10 @@ struct PastRun {
   enum class Ending : std::uint8_t { kEndedOnItsOwn, kCutShort, kEvicted };
 
   std::string id;     // See RunIdOf().
-  std::string owner;  // The uid of its owner, or its own.
+  std::string owner;  // The uid of the pod's owner, or of the pod if it has none.
   std::int64_t user = 0;
-  Workload of;  // Without pod sets.
-  // Of its node rules, only the selector and the keys that it tolerates are kept.
+  Workload of;  // The pod's workload, without its pod sets.
+  // What the pod requested. Of the node rules, only the selector and the toleration keys are stored.
   Demand demand;
   std::int64_t milli_gpus = 0;
   Time started;
@@ -31,13 +31,13 @@ struct PastRun {
 
 class History {
  public:
-  // A file that is damaged is moved aside, with a warning. One that a later berth wrote is refused.
+  // A damaged file is moved aside, with a warning. A file written by a newer berth is refused.
   static Result<History> Open(const std::string& path);
 
-  // Requires at least one. A run that is there already stays as it is.
+  // `runs` must not be empty. A run that is already stored is left unchanged.
   void Add(const std::vector<PastRun>& runs);
 
-  // The `most` that were added last, the earliest first.
+  // Visits the `most` runs that were added last, oldest first.
   Status ForEach(std::int64_t most, const std::function<void(PastRun)>& visit);
 
  private:

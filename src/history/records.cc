@@ -7,7 +7,7 @@
 namespace berth::history {
 namespace {
 
-// Gives the version of the file, which it sets up if it is new.
+// Returns the file's format version, and creates the schema if the file is new.
 Result<std::int64_t> Prepare(store::Database& database, const RecordsFormat& format) {
   const bool is_new = BERTH_TRY(database.Number("SELECT count(*) FROM sqlite_schema")) == 0;
   if (!is_new && BERTH_TRY(database.Number("PRAGMA application_id")) != format.application_id)

@@ -1,4 +1,4 @@
-// The databases that scheduling can do without.
+// Opens the databases that scheduling does not depend on: job history, usage and alarms.
 #pragma once
 
 #include "base/text.h"
@@ -12,10 +12,10 @@ struct RecordsFormat {
   Strings schema;
 };
 
-// A file that is damaged is moved aside, with a warning. One that a later berth wrote is refused.
-// A power cut may lose the last few writes, but nothing waits for a sync.
+// A damaged file is moved aside, with a warning. A file written by a newer berth is refused. Commits do not wait for
+// fsync, so a power cut may lose the last few.
 Result<store::Database> OpenRecords(const std::string& path, const RecordsFormat& format);
-// If the file cannot be used, or `path` is empty, they are kept in memory.
+// Like OpenRecords(), but falls back to an in-memory database if `path` is empty or the file cannot be used.
 store::Database OpenRecordsOrForget(const std::string& path, const RecordsFormat& format);
 // Commits what `work` writes, or none of it.
 Status Transact(store::Database& database, const std::function<Status()>& work);

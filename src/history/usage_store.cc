@@ -16,7 +16,7 @@ constexpr std::chrono::days kKeptByHour(3);
 std::string Text(Time time) { return std::to_string(time.time_since_epoch().count()); }
 std::string Text(double number) { return std::isnan(number) ? "" : fmt::format("{}", number); }
 
-// The intervals in the question, cut to its times. Use is taken to be even within one.
+// Selects the intervals that match the query, clipped to its time range. Use is assumed uniform within an interval.
 constexpr const char* kAsked =
     "WITH cut AS (SELECT *, (min(ended, ?2 + 0) - max(started, ?1 + 0)) * 1.0 / (ended - started) AS part FROM spells"
     "  WHERE ended > ?1 AND started < ?2 AND ended > started AND ?3 IN ('', ns) AND ?4 IN ('', user)),"
@@ -80,8 +80,8 @@ Status UsageStore::Tidy(Time now) {
   next_tidying_ = now + std::chrono::hours(1);
   const std::string from = std::to_string(BERTH_TRY(database_.Number("SELECT merged FROM marks")));
   const std::string until = Text(Time(std::chrono::floor<std::chrono::days>(now - kKeptByHour)));
-  // The first interval of a day is replaced by the whole, and those that it then covers go. Intervals with another
-  // price between them stay apart, since the whole would count that time again.
+  // Merges a run's intervals of one day into the first, then deletes those that it now covers. Intervals separated by
+  // one with another price are not merged, since that time would be counted twice.
   BERTH_TRY(database_.Run(
       "INSERT OR REPLACE INTO spells SELECT run, min(started), max(ended), job_id, ns, job, queue, user, model, gpus, "
       "price, card_memory,"
@@ -128,14 +128,14 @@ double UsageStore::CostOf(const std::string& job_id) {
   return cost;
 }
 
-Result<Value> UsageStore::Rows(const std::string& sql, const UsageQuestion& question) {
+Result<Value> UsageStore::Rows(const std::string& sql, const UsageQuery& question) {
   Value rows = Value::List();
   BERTH_TRY(database_.Run(kAsked + sql, {Text(question.from), Text(question.until), question.ns, question.user},
                           [&](std::string_view text) { rows.Append(ParseJson(text).value_or(Value())); }));
   return rows;
 }
 
-Result<Value> UsageStore::Answer(const UsageQuestion& question) {
+Result<Value> UsageStore::Answer(const UsageQuery& question) {
   static const StringMap kColumns{
       {"queue", "queue"}, {"user", "user"}, {"job", "job"}, {"model", "model"}, {"namespace", "ns"}};
   if (!kColumns.contains(question.by))

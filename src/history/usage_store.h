@@ -1,5 +1,5 @@
-// What each run of a pod has held and used, in intervals of up to an hour. After three days, those of one day become
-// one. It keeps 400 days, and at most a million intervals.
+// Records the GPUs that each run of a pod held and used, in intervals of up to an hour. After three days, a run's
+// intervals are merged into one per day. At most 400 days and a million intervals are kept.
 #pragma once
 
 #include <cmath>
@@ -12,61 +12,62 @@ namespace berth::history {
 
 inline constexpr std::int64_t kUsageFormat = 1;
 
-// Whose a run is, and what it has.
+// The job, queue and user that a pod's run belongs to, and the GPUs that it holds.
 struct UsageLabels {
   std::string run;     // See RunIdOf().
-  std::string job_id;  // Tells its job from others of that name.
+  std::string job_id;  // Distinguishes the job from others of the same name.
   std::string ns;
   std::string job;  // "job/train"
   std::string queue;
   std::string user;
   std::string model;
   double gpus = 0;
-  double price = NAN;        // For one card and hour.
-  double card_memory = NAN;  // Only if it has one whole card, which a part might stand in for.
+  double price = NAN;        // Per GPU-hour.
+  double card_memory = NAN;  // Set only if the run has one whole GPU, which a fraction might replace.
 };
 
 struct UsageInterval {
   Time start;
   Time end;
-  double measured = 0;  // Both in GPU-seconds.
+  double measured = 0;  // GPU-seconds for which use was measured. `used` is in GPU-seconds too.
   double used = 0;
   double most_memory = 0;
 };
 
-struct UsageQuestion {
+struct UsageQuery {
   std::string by;  // queue, user, job, model or namespace
   Time from;
   Time until;
-  std::string ns;  // Each is empty for all.
+  std::string ns;  // `ns` and `user` are filters; empty matches all.
   std::string user;
 };
 
 class UsageStore {
  public:
-  // See OpenRecordsOrForget().
+  // Falls back to an in-memory database if `path` is empty or unusable.
   explicit UsageStore(const std::string& path);
 
-  // These wait for Commit(). An interval replaces that of its run with the same start. Cut() drops what is after `end`.
+  // Put() and Cut() are buffered until Commit(). Put() replaces the run's interval with the same start. Cut() drops the
+  // run's usage after `end`.
   void Put(const UsageLabels& usage_labels, const UsageInterval& interval) {
     unwritten_[{usage_labels.run, interval.start}] = {usage_labels, interval};
   }
   void Cut(const std::string& run, Time end) { cuts_.emplace_back(run, end); }
-  // What cannot be written is kept for the next time, within bounds.
+  // Writes the buffered changes. On failure they are kept for the next call, up to a limit.
   void Commit(Time now);
 
-  // Of the last commit before it was opened.
+  // The time of the last commit before this store was opened.
   [[nodiscard]] Time last_kept() const { return last_kept_; }
   std::optional<UsageInterval> LastOf(const std::string& run);
-  // NaN if none of its cards has a price.
+  // The job's total cost, or NaN if none of its GPUs has a price.
   double CostOf(const std::string& job_id);
-  // {rows, timeline, small}; see docs/cost.md. The last has the jobs that used little of a whole card.
-  Result<Value> Answer(const UsageQuestion& question);
+  // Returns {rows, timeline, small}; see docs/cost.md. `small` lists the jobs that used little of a whole GPU.
+  Result<Value> Answer(const UsageQuery& question);
 
  private:
   Status Write(Time now);
   Status Tidy(Time now);
-  Result<Value> Rows(const std::string& sql, const UsageQuestion& question);
+  Result<Value> Rows(const std::string& sql, const UsageQuery& question);
 
   store::Database database_;
   std::map<std::pair<std::string, Time>, std::pair<UsageLabels, UsageInterval>> unwritten_;

@@ -96,7 +96,7 @@ void Api::Conclude(Pending pending, net::HttpResponse response) {
   const bool streams = pending.call.on_data != nullptr;
   under_way_ -= streams ? 0 : 1;
   if (response.status == 401) session_.DistrustCredentials();
-  const bool throttled = response.status == 429 && pending.call.insists && pending.attempts < kMaxAttempts;
+  const bool throttled = response.status == 429 && pending.call.retries_on_429 && pending.attempts < kMaxAttempts;
   if (throttled || (response.status == 401 && pending.attempts == 1)) {
     const Duration pause = std::max(response.retry_after, Pause(throttled ? pending.attempts : 2, Seconds(16)));
     if (streams) return After(pause, [this, pending = std::move(pending)] { Dispatch(pending); });

@@ -16,26 +16,26 @@ inline constexpr const char* kStrategicPatch = "application/strategic-merge-patc
 
 struct ApiCall {
   std::string method = "GET";
-  std::string path;  // With its query.
+  std::string path;  // Includes the query string.
   std::string body;
   const char* content_type = "application/json";
   const char* accept = "application/json";
-  bool insists = true;  // Whether to try again after a 429, which to an eviction means "no".
+  bool retries_on_429 = true;  // Whether to retry after a 429, which for an eviction is a refusal.
   Duration timeout = Seconds(60);
-  std::function<bool(std::string_view)> on_data;  // As in HttpRequest. Such a call does not queue.
+  std::function<bool(std::string_view)> on_data;  // See HttpRequest. Streaming calls bypass the queue.
 };
 
 ApiCall Writing(std::string method, std::string path, const Value& body);
 ApiCall Patching(std::string path, const Value& patch, const char* type = kMergePatch);
 
 struct ApiReply {
-  int status = 0;  // 0 if none came. A write may have been done all the same.
+  int status = 0;  // HTTP status; 0 if there was no reply, though a write may still have been applied.
   std::string body;
-  std::string error;  // For people; empty exactly if it succeeded.
+  std::string error;  // Human-readable; empty exactly if the call succeeded.
   Strings warnings;
 
   [[nodiscard]] bool ok() const { return error.empty(); }
-  // Without managedFields.
+  // The parsed body, without managedFields.
   [[nodiscard]] Result<Value> Parsed() const;
 };
 
@@ -49,18 +49,18 @@ class Api {
   Api& operator=(const Api&) = delete;
   ~Api();
 
-  // Never calls back before it has returned.
+  // Never calls `done` before Send() has returned.
   void Send(ApiCall call, Done done);
   void After(Duration delay, std::function<void()> action) { session_.loop().After(delay, this, std::move(action)); }
 
-  // Both turn the loop until the reply is there.
+  // Both block, running the event loop until the reply arrives.
   ApiReply Exchange(ApiCall call);
   Result<Value> Call(ApiCall call) { return Exchange(std::move(call)).Parsed(); }
 
-  // From now on, a write is sent only while this gives time in which to finish it, and the server is told how much.
+  // From now on, a write is sent only while `time_left` is positive, which also caps its client and server timeouts.
   void LimitWrites(std::function<Duration()> time_left) { time_left_ = std::move(time_left); }
 
-  // Queued or under way.
+  // The number of requests queued or in flight.
   [[nodiscard]] size_t pending() const { return queue_.size() + under_way_; }
   [[nodiscard]] Session& session() const { return session_; }
 
@@ -83,7 +83,7 @@ class Api {
   Duration paused_until_{};
 };
 
-// Half a second, doubling with each failure in a row up to `longest`, and up to a quarter more at random.
+// Retry backoff: half a second, doubling with each consecutive failure up to `longest`, plus up to 25% jitter.
 Duration Pause(int failures, Duration longest);
 
 }  // namespace berth::kube

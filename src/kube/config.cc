@@ -16,7 +16,7 @@ struct Entry {
   Value value;
   std::string file;
 
-  // Paths in a kubeconfig start from its own folder.
+  // Paths in a kubeconfig are relative to its own folder.
   [[nodiscard]] std::string Path(const std::string& path) const {
     return path.empty() ? "" : (std::filesystem::absolute(file).parent_path() / path).string();
   }

@@ -1,4 +1,4 @@
-// Where a cluster is and who we are to it, from a kubeconfig or from inside a pod.
+// A cluster's address and the credentials for it, from a kubeconfig or from a pod's service account.
 #pragma once
 
 #include <optional>
@@ -9,21 +9,21 @@
 
 namespace berth::kube {
 
-// A program that prints credentials, as the clouds' command lines do.
+// A kubeconfig exec plugin: a program that prints credentials, such as a cloud's CLI.
 struct ExecPlugin {
   Strings command;
   Strings environment;
   std::string api_version;
   std::string install_hint;
-  bool may_ask = true;  // Whether it may have the terminal.
-  Value cluster;        // For provideClusterInfo.
+  bool may_ask = true;  // Whether the plugin may prompt on the terminal.
+  Value cluster;        // Passed to the plugin if provideClusterInfo is set.
 };
 
 struct KubeConfig {
   std::string server;  // Without a final slash.
   std::string ns = "default";
   net::Transport transport;
-  std::string certificate_file;  // These three are read again and again, since they may be replaced.
+  std::string certificate_file;  // These three files are reread periodically, since they may be rotated.
   std::string key_file;
   std::string token_file;
   std::string token;
@@ -35,7 +35,7 @@ struct KubeConfig {
 // from the pod's service account. An empty `context` means the current one.
 Result<KubeConfig> LoadKubeConfig(const std::string& file, const std::string& context);
 
-// Whether there is any of the last three.
+// Whether KUBECONFIG is set, ~/.kube/config exists, or the process runs in a pod.
 bool HasKubeConfig();
 
 }  // namespace berth::kube

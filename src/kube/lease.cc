@@ -73,7 +73,7 @@ void Lease::Claim() {
   call.timeout = duration_ / 3;
   api_.Send(std::move(call), [this, sent = Uptime()](const ApiReply& reply) {
     const auto written = reply.Parsed();
-    // Losing a race for it is no fault.
+    // Losing a race for the Lease is not an error.
     if (!written) return StepLater(reply.status == 409 && !held() ? "" : written.error().message);
     seen_ = *written;
     seen_at_ = Uptime();
@@ -91,7 +91,7 @@ void Lease::Resign() {
   seen_.At("spec").At("holderIdentity") = "";
   ApiCall call = Writing("PUT", PathOf(key_), seen_);
   call.timeout = duration_ / 3;
-  call.insists = false;
+  call.retries_on_429 = false;
   api_.Exchange(std::move(call));
 }
 

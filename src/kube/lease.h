@@ -18,12 +18,12 @@ class Lease {
   // How much longer a write is safe. Not over zero unless we lead.
   [[nodiscard]] Duration time_left() const { return safe_until_ - Uptime(); }
   [[nodiscard]] bool held() const { return time_left() > Duration(0); }
-  // Rises each time that we come to lead.
+  // Incremented each time this process becomes the leader.
   [[nodiscard]] int term() const { return term_; }
   [[nodiscard]] std::string holder() const { return seen_["spec"]["holderIdentity"].text(); }
   [[nodiscard]] std::string holder_address() const;
 
-  // Lets another take it at once. Requires that no write is under way. It turns the loop.
+  // Releases the Lease, so that another replica can take it at once. No write may be in flight. Runs the event loop.
   void Resign();
 
  private:
@@ -38,7 +38,7 @@ class Lease {
   std::string address_;
   Duration duration_;
   Value seen_;
-  Duration seen_at_{};  // When it last changed.
+  Duration seen_at_{};  // When the Lease was last seen to change.
   Duration safe_until_{};
   std::string last_error_;
   int term_ = 0;

@@ -43,7 +43,7 @@ void Reflector::List(const std::string& token) {
 void Reflector::TakePage(const ApiReply& reply) {
   auto page = reply.Parsed();
   if (!page && reply.status != 404) refusal_ = page.error().message;
-  // A version can fail by itself, for want of its conversion webhook.
+  // One API version can fail alone, if its conversion webhook is down, so try the next.
   if (!page && (reply.status == 404 || reply.status == 500) && version_ + 1 < resource_.versions.size()) {
     ++version_;
     return List("");
@@ -95,7 +95,7 @@ void Reflector::Tell(Value& object, bool gone) {
 }
 
 void Reflector::Watch() {
-  // The server ends each watch after a while, so one that has died unnoticed is told from one that is quiet.
+  // The server ends each watch after this time, so that a dead connection can be told from a quiet one.
   const Seconds length = std::chrono::ceil<Seconds>(Pause(16, Seconds(240)));
   ApiCall call{.path = fmt::format("{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}{}{}",
                                    resource_.PathOf(version(), scope_.ns), length.count(), net::EscapeForUrl(revision_),
@@ -107,7 +107,7 @@ void Reflector::Watch() {
   api_.Send(std::move(call), [this, began = Uptime()](const ApiReply& reply) {
     failures_ = Uptime() - began > Seconds(10) ? 0 : failures_ + 1;
     const Duration pause = failures_ == 0 ? Duration(0) : Pause(failures_, kLongestPause);
-    // After a refusal, it cannot know how far it is behind until it has listed.
+    // After a failed watch, the reflector cannot know how stale it is until it has listed again.
     if (reply.status != 200 && reply.status != 410 && reply.status != 404) Complain(reply.error);
     if (!std::exchange(expired_, false) && reply.status == 200) return api_.After(pause, [this] { Watch(); });
     current_ = false;

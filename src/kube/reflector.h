@@ -1,5 +1,5 @@
-// Tells of every change to the objects of one resource: lists them page by page, watches from there, resumes a watch
-// that ends, and lists again when the server no longer has what was missed. It keeps only their versions.
+// Reports every change to the objects of one resource: lists them page by page, watches from there, resumes a watch
+// that ends, and lists again when its resourceVersion has expired. It keeps only the objects' versions.
 #pragma once
 
 #include <functional>
@@ -18,18 +18,18 @@ class Reflector {
   // The session and the resource must outlive it.
   Reflector(Session& session, const ApiResource& resource, ListScope scope, Listener listener);
 
-  // Whether all that exists has been told of, and changes are being followed. A kind without a CRD has no objects.
+  // Whether every existing object has been reported, and changes are watched. A kind without a CRD has no objects.
   [[nodiscard]] bool current() const { return current_; }
   [[nodiscard]] bool ever_current() const { return ever_current_; }
   [[nodiscard]] const ApiResource& resource() const { return resource_; }
 
-  // For when its CRD may have come.
+  // Call when the resource's CRD may have been installed.
   void LookAgain();
 
  private:
   struct Known {
-    std::uint64_t version = 0;  // A hash.
-    int listing = 0;            // The last in which it was seen.
+    std::uint64_t version = 0;  // Hash of the resourceVersion.
+    int listing = 0;            // Number of the last listing that had the object.
   };
 
   [[nodiscard]] const std::string& version() const { return resource_.versions[version_]; }
@@ -51,10 +51,10 @@ class Reflector {
   std::string revision_;
   std::string partial_line_;
   std::string last_complaint_;
-  std::string refusal_;  // Of a version that was tried in this round, for another cause than its absence.
+  std::string refusal_;  // The last error other than 404 from an API version tried in this round.
   int listing_ = 0;
   int failures_ = 0;
-  int pauses_ = 0;  // Only the latest ends in a list.
+  int pauses_ = 0;  // Counts scheduled relists; only the latest one runs.
   bool absent_ = false;
   bool expired_ = false;
   bool current_ = false;

@@ -132,7 +132,7 @@ Result<std::vector<Value>> ListAll(Api& api, std::string_view kind, const ListSc
     auto version = resource.kind == kind ? resource.versions.begin() : resource.versions.end();
     for (std::string token; version != resource.versions.end();) {
       const ApiReply reply = api.Exchange(ListPage(resource, *version, scope, token));
-      // The server checks rights before it looks whether the kind exists.
+      // The API server checks permissions first, so a 403 may also mean that the kind does not exist.
       const auto is_unserved = [&] { return api.Exchange({.path = "/apis/" + *version}).status == 404; };
       if (resource.custom && (reply.status == 404 || (reply.status == 403 && is_unserved()))) {
         ++version;

@@ -12,26 +12,26 @@ namespace berth::kube {
 struct ApiResource {
   std::string kind;
   std::string plural;
-  Strings versions;  // Of one group, the preferred first: "batch/v1".
+  Strings versions;  // API versions of one group, the preferred first: "batch/v1".
   bool namespaced = true;
-  bool custom = false;  // It exists only where its CRD does.
+  bool custom = false;  // A custom resource, which exists only where its CRD does.
 
   // An empty `ns` means every namespace.
   [[nodiscard]] std::string PathOf(const std::string& version, const std::string& ns,
                                    const std::string& name = "") const;
 };
 
-// A kind that two groups have is there twice, the older group first.
+// All known resources. A kind that is in two API groups is listed twice, the older group first.
 std::span<const ApiResource> ApiResources();
-// Requires a kind that is among them.
+// Requires a kind that is in ApiResources().
 const ApiResource& ResourceOf(std::string_view kind);
 
-// In the kind's preferred version.
+// The object's URL path, in its kind's preferred API version.
 std::string PathOf(const ObjectKey& key, std::string_view subresource = "");
-// In its own.
+// The object's URL path, in its own apiVersion.
 std::string PathOf(const Value& object);
 
-// Deletes this very object, and no other of its name.
+// A call that deletes the object only if it has this uid.
 ApiCall Deleting(const ObjectKey& key, const std::string& uid,
                  std::optional<std::int64_t> grace_seconds = std::nullopt);
 
@@ -44,10 +44,10 @@ struct ListScope {
 // The call for one page. `token` is the last page's `continue`.
 ApiCall ListPage(const ApiResource& resource, const std::string& version, const ListScope& scope,
                  const std::string& token);
-// The items of a list lack these two.
+// Sets the object's apiVersion and kind, which the items of a list lack.
 void NameKind(Value& object, const ApiResource& resource, const std::string& version);
 
-// All objects of the kind, in each group that the cluster has, page by page. It turns the loop.
+// Lists all objects of the kind, in each API group that the cluster has. Runs the event loop until done.
 Result<std::vector<Value>> ListAll(Api& api, std::string_view kind, const ListScope& scope = {});
 // One object, from whichever group and version has it.
 Result<std::optional<Value>> Fetch(Api& api, const ObjectKey& key);

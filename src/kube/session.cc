@@ -8,7 +8,7 @@
 namespace berth::kube {
 namespace {
 
-constexpr Seconds kLeastLife(1);  // So that a burst of requests runs no plugin for each.
+constexpr Seconds kLeastLife(1);  // So that a burst of requests does not run the exec plugin for each one.
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// A cluster, with credentials that are kept fresh, and the loop and the connections that reach it.
+// A connection to a cluster: credentials that are kept fresh, an event loop and an HTTP client.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ class Session {
   // Gives the request our credentials, and the server's address before its URL. It may run an exec plugin, and waits
   // for that.
   Status Sign(net::HttpRequest& request);
-  // For when the server has refused them.
+  // Call when the server has rejected the credentials, so that they are refreshed.
   void DistrustCredentials();
 
   [[nodiscard]] const KubeConfig& config() const { return config_; }

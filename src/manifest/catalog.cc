@@ -16,7 +16,7 @@ void Update(Map& map, const typename Map::key_type& key, const Value* object, Re
   if (findings.has_error()) entry.fault = findings.first_error();
 }
 
-// As Open Data Hub's webhook does: the profile fills in what the pod leaves open.
+// Fills in what the pod leaves unset from its hardware profile, as Open Data Hub's webhook does.
 void ApplyProfile(const HardwareProfile& profile, PodSpec& pod) {
   const auto main = std::ranges::find(pod.containers, Container::Role::kMain, &Container::role);
   if (main != pod.containers.end()) main->requests.insert(profile.defaults.begin(), profile.defaults.end());
@@ -107,7 +107,7 @@ Result<PriorityClass> Catalog::FindPriority(const std::string& kind, const std::
     if (!found->second.fault.empty()) return Fail("{} {} is broken: {}", kind, Quoted(name), found->second.fault);
     return found->second;
   }
-  // Kubernetes creates these two by itself.
+  // Kubernetes has these two PriorityClasses built in.
   if (kind == "PriorityClass" && name == "system-cluster-critical") return PriorityClass{2'000'000'000};
   if (kind == "PriorityClass" && name == "system-node-critical") return PriorityClass{2'000'001'000};
   Strings names;

@@ -16,9 +16,9 @@ struct ResolvedPod {
   Demand demand;
   std::string queue;
   std::int64_t priority = 0;
-  std::int64_t pod_priority = 0;  // Without its WorkloadPriorityClass.
+  std::int64_t pod_priority = 0;  // The pod's own priority, ignoring its WorkloadPriorityClass.
   bool may_preempt = true;
-  std::string invalid;  // Why it cannot start as written; empty if it can.
+  std::string invalid;  // Why the pod cannot start as written; empty if it can.
 };
 
 // Why no node could give GPUs in the way that the demand asks for them, or "".
@@ -27,17 +27,17 @@ std::string WhyGpusCannotBeGiven(const Demand& demand);
 class Catalog {
  public:
   Catalog() = default;
-  // With `ignores_queues`, Kueue admits and evicts: no pod has a queue here, and none evicts another.
+  // With `ignores_queues`, Kueue does admission and preemption, so berth gives no pod a queue and preempts none.
   explicit Catalog(bool ignores_queues) : ignores_queues_(ignores_queues) {}
 
-  // Takes an object whose role is Kind::Role::kSetting, or null once it is gone. A broken object is kept with its
-  // fault, so that what depends on it can say why it waits.
+  // Stores an object whose role is Kind::Role::kSetting, or removes it if null. An invalid object is kept with its
+  // error, so that the workloads that depend on it can say why they are pending.
   void Set(const ObjectKey& key, const Value* object);
 
   [[nodiscard]] const Policy& policy() const { return policy_; }
   [[nodiscard]] bool ignores_queues() const { return ignores_queues_; }
 
-  // Without `named_namespace`: the profile of that name in the pod's namespace, or else the only one anywhere.
+  // If `named_namespace` is empty, looks in the pod's namespace, then takes the only profile of that name anywhere.
   [[nodiscard]] Result<const HardwareProfile*> FindProfile(const std::string& name, const std::string& named_namespace,
                                                            const std::string& pod_namespace) const;
   // `kind` is PriorityClass or WorkloadPriorityClass.

@@ -1,4 +1,4 @@
-// Whether somebody, or something, is at work in a notebook or in a part of one.
+// Whether a notebook, or a part of one such as a kernel or a terminal, is in use.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@ namespace berth::inline model {
 
 struct Activity {
   bool is_busy = false;
-  std::string mark;  // It changes with each keystroke, cell or line of output.
+  std::string mark;  // A fingerprint that changes with each keystroke, cell or line of output.
 
   void Add(const Activity& part) {
     is_busy |= part.is_busy;
@@ -16,7 +16,7 @@ struct Activity {
   }
 };
 
-// What the terminals of a machine are doing, by pod. A pod without any is left out.
+// The activity of a machine's terminals, by pod. Pods without a terminal are left out.
 using Terminals = std::map<std::string, Activity>;
 
 }  // namespace berth::inline model

@@ -1,5 +1,5 @@
-// The network between nodes, and what a gang asks of it. A level is a node label, and the nodes that have one value
-// of it are a domain.
+// The network topology between nodes, and a gang's requirements on it. A topology level is a node label, and the nodes
+// that share one value of it form a domain.
 #pragma once
 
 #include <compare>
@@ -15,16 +15,16 @@ inline constexpr const char* kHostnameLabel = "kubernetes.io/hostname";
 inline constexpr const char* kNetworkLabel = "berth.dev/network";  // On bought nodes that share an RDMA network.
 inline constexpr const char* kNebiusFabricLabel = "topology.nebius.com/gpu-cluster-id";
 inline constexpr const char* kOciFabricLabel = "oci.oraclecloud.com/rdma.hpc_island_id";
-// Gangs keep off a node on which this label is kSlow, unless they have a toleration with its key.
+// Gangs avoid a node on which this label is kSlow, unless they have a toleration with the label's key.
 inline constexpr const char* kFabricLabel = "berth.dev/fabric";
 inline constexpr const char* kSlow = "slow";
 
-// That of bought nodes, and those of Nebius and of OCI, each from the widest.
+// The topology labels of nodes that berth bought, and those of Nebius and of OCI, each with its widest level first.
 const Strings& CloudLevels();
-// False for what a cloud writes where it does not know.
+// Whether a label value names a real domain: false if empty, or a cloud's placeholder for an unknown location.
 inline bool NamesDomain(std::string_view value) { return !value.empty() && value != "no-imds-data"; }
 
-// Each run of so many ranks stays in one domain.
+// Requires each block of `size` consecutive ranks to be placed in one domain of `level`.
 struct FabricSlice {
   std::string level;
   std::int64_t size = 1;
@@ -33,17 +33,16 @@ struct FabricSlice {
 };
 
 struct TopologyRequest {
-  std::string
-      pod_set_group;  // Pods with equal wishes are placed as one. This keeps apart the roles that are not to be.
+  std::string pod_set_group;  // Pods with equal requests are placed as one group. This keeps roles separate.
   std::string level;
   bool required = false;
-  bool unconstrained = false;       // It is packed like any other pods.
-  std::vector<FabricSlice> slices;  // From the widest. Each size divides the one before.
-  std::string beside;               // A node on which some of the pod set group runs already.
+  bool unconstrained = false;       // The pods are packed like any others, ignoring topology.
+  std::vector<FabricSlice> slices;  // Widest level first. Each slice size divides the one before.
+  std::string beside;               // A node that already runs a pod of the pod set group.
 
   auto operator<=>(const TopologyRequest&) const = default;
 
-  // Whether it can be refused although there is room.
+  // Whether the request is a hard constraint, which can keep pods pending although nodes have room.
   [[nodiscard]] bool binds() const { return required || !slices.empty(); }
 };
 

@@ -23,7 +23,7 @@ std::string NameOf(const Sharing& sharing, const MigProfile* profile) {
              : std::string(kMigPrefix) + SpellMigProfile(profile->name);
 }
 
-// Of a whole card, where `profile` is null.
+// The Portion for a MIG instance of `profile`, or for a whole card if `profile` is null.
 Portion PortionOf(const Sharing& sharing, const MigProfile* profile, int start) {
   Portion portion{NameOf(sharing, profile), profile != nullptr ? profile->name : "", start};
   if (const auto found = sharing.replicas.find(portion.resource);
@@ -53,9 +53,9 @@ std::vector<CardPart> PartsOf(const Card& card, const Sharing& sharing) {
   return parts;
 }
 
-// The cards, or the instances, that go by one name.
+// The cards or MIG instances that are advertised under one resource name.
 struct Stock {
-  const Card* card = nullptr;  // The first.
+  const Card* card = nullptr;  // The first such card.
   const MigProfile* profile = nullptr;
   std::int64_t devices = 0;
   std::int64_t faulty = 0;

@@ -1,4 +1,4 @@
-// What NVIDIA's device plugin and feature discovery would say of a node's cards.
+// The resources and labels that NVIDIA's device plugin and GPU feature discovery would advertise for a node's cards.
 #pragma once
 
 #include <string_view>
@@ -10,10 +10,10 @@ namespace berth::inline model {
 inline constexpr const char* kProductLabel = "nvidia.com/gpu.product";
 inline constexpr const char* kSimulatedLabel = "berth.dev/simulated";
 
-// Works out each card's parts, and adds the node's allocatable GPUs and its labels. Labels already set stay.
+// Computes each card's parts (replicas, MIG instances) and adds the node's allocatable GPUs and any missing labels.
 void Advertise(Node& node);
 
-// Whether Advertise() may give this label for the node's cards.
+// Whether this is one of the GPU labels that Advertise() can set.
 bool IsAdvertisedLabel(std::string_view key);
 
 }  // namespace berth::inline model

@@ -24,7 +24,7 @@ Result<Sharing> ChooseSharing(const Node& node, const GpuConfig& config) {
   return Fail("{}", DescribeMissing("the device plugin's config", name, KeysOf(config.sharings)));
 }
 
-// Two of the smallest, and one of each larger size that still leaves room for them.
+// The all-balanced layout: two of the smallest MIG instances, and one of each larger size that leaves room for them.
 MigCounts Balanced(const MigGeometry& geometry) {
   MigCounts counts;
   for (const int compute : {1, 2, 3}) {
@@ -53,7 +53,7 @@ Result<MigRule> BuiltIn(const std::string& name, const Card& card) {
   return Fail("MIG config {} does not exist; the built-in ones for this card are {}", Quoted(name), Join(names, ", "));
 }
 
-// The last that covers the card, if any does.
+// The last rule of the MIG config `name` that applies to the card, if any does.
 Result<std::optional<MigRule>> RuleFor(const GpuConfig& config, const std::string& name, const Card& card, int index) {
   if (name != kDisabled && !config.missing_mig_configs.empty()) return Fail("{}", config.missing_mig_configs);
   if (!config.mig_configs || !config.mig_configs->contains(name)) {
@@ -76,7 +76,7 @@ Status ApplyMigConfig(Node& node, const GpuConfig& config, const std::string& na
   for (int index = 0; index < std::ssize(node.cards); ++index) {
     Card& card = node.cards[index];
     covers |= !card.fault.empty();
-    if (!card.fault.empty() && card.geometry.empty()) continue;  // Nothing is known of it.
+    if (!card.fault.empty() && card.geometry.empty()) continue;  // The failed card's MIG profiles are unknown.
     const std::optional<MigRule> rule = BERTH_TRY(RuleFor(config, name, card, index));
     if (!rule) continue;
     covers = true;
@@ -160,7 +160,7 @@ Status Configure(Node& node, const GpuConfig& config, const std::vector<Slices>&
   } else if (config.manages_mig && !name.empty()) {
     BERTH_TRY(ApplyMigConfig(wanted, config, name, busy));
   }
-  if (config.names_as_needed && !CheckSingle(wanted)) wanted.sharing.strategy = MigStrategy::kMixed;
+  if (config.auto_mig_strategy && !CheckSingle(wanted)) wanted.sharing.strategy = MigStrategy::kMixed;
   if (wanted.sharing.strategy == MigStrategy::kSingle) BERTH_TRY(CheckSingle(wanted));
   if (wanted.sharing.mps) BERTH_TRY(CheckMps(wanted));
   node = std::move(wanted);

@@ -1,4 +1,4 @@
-// What the GPU Operator's values and ConfigMaps ask for, and what that makes of one node.
+// The GPU configuration from the GPU Operator's Helm values and ConfigMaps, and how it is applied to a node.
 #pragma once
 
 #include <map>
@@ -13,44 +13,44 @@ namespace berth::inline model {
 
 // One entry of a mig-parted config.
 struct MigRule {
-  std::vector<std::uint32_t> pci_ids;       // Empty for every model.
-  std::optional<std::vector<int>> devices;  // Nothing for all.
+  std::vector<std::uint32_t> pci_ids;       // The GPU models it applies to; empty for all.
+  std::optional<std::vector<int>> devices;  // The card indexes it applies to; unset for all.
   bool enabled = false;
   MigCounts counts;
 };
 using MigConfigs = std::map<std::string, std::vector<MigRule>>;
 
 struct GpuConfig {
-  std::string fault;  // A mistake in any of its files, for which all of it is refused.
+  std::string fault;  // An error in any of the config's files. The whole config is then refused.
 
   std::map<std::string, Sharing> sharings;
   std::string default_sharing;
-  Sharing plain;                 // For a node that names none, if there is no default.
-  bool names_as_needed = false;  // Nobody has chosen a MIG strategy, so it is mixed wherever it cannot be single.
+  Sharing plain;                   // For a node that names no device plugin config, if there is no default.
+  bool auto_mig_strategy = false;  // No MIG strategy was configured: use single where possible, otherwise mixed.
 
   bool manages_mig = true;
-  std::optional<MigConfigs> mig_configs;  // They replace the built-in names.
-  bool disables_unlabelled = false;       // Otherwise a node that names no MIG config stays as it is.
+  std::optional<MigConfigs> mig_configs;  // If set, these replace the built-in MIG configs.
+  bool disables_unlabelled = false;       // Turns MIG off on nodes that name no MIG config, instead of leaving them.
 
-  // Set where the values name a ConfigMap that is not there.
+  // Error messages, set if the Helm values name a ConfigMap that does not exist.
   std::string missing_sharings;
   std::string missing_mig_configs;
 
   XidRules xids;
 };
 
-// Takes a node whose cards are as they are now, and makes them what the config and its labels ask for. `busy` has, by
-// card, the slices that are in use. On an error, nothing has changed. Advertise() comes after it.
+// Changes `node` from its cards' current state to the state that the config and the node's labels ask for. `busy` has
+// the MIG slices in use on each card. On an error, `node` is unchanged. Call Advertise() afterwards.
 Status Configure(Node& node, const GpuConfig& config, const std::vector<Slices>& busy = {});
 
-// The same; but on an error, it notes that in the node, and takes the set-up of `previous`, or else leaves the cards
-// as they are. Sets the label kMigStateLabel.
+// Like Configure(), but an error is recorded in Node::refusal, and the node keeps the set-up of `previous` or, without
+// one, its cards' current state. Sets the label kMigStateLabel.
 void ConfigureOrKeep(Node& node, const GpuConfig& config, const Node* previous, const std::vector<Slices>& busy = {});
 
-// Gives the cards that both nodes have the MIG mode and the layout of the first.
+// Copies the MIG mode and layout from `from` to `to`, for the cards that both nodes have.
 void CopyMig(const Node& from, Node& to, bool managed_only);
 
-// As MigGeometry::Arrange(), for a card. The error names the model that a foreign profile belongs to.
+// MigGeometry::Arrange() for a card. If a profile belongs to another GPU model, the error names that model.
 Result<MigLayout> ArrangeOn(const Card& card, const MigCounts& counts, Slices busy = 0);
 
 }  // namespace berth::inline model

@@ -3,7 +3,7 @@
 namespace berth::inline model {
 namespace {
 
-// In these states the Operator evicts the pods that ask for NVIDIA's resources. It would miss those that have shares.
+// In these upgrade states the GPU Operator evicts pods that request NVIDIA's resources, but misses pods with shares.
 bool IsDriverBeingUpgraded(const Labels& labels) {
   const auto state = labels.find("nvidia.com/gpu-driver-upgrade-state");
   return state != labels.end() &&

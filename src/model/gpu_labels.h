@@ -1,5 +1,4 @@
-// The labels of a node by which an operator takes single cards out of service and has them reset. `berth gpu` sets
-// them.
+// The node labels with which an operator takes single cards out of service or has them reset. `berth gpu` sets them.
 #pragma once
 
 #include <string>
@@ -8,15 +7,15 @@
 
 namespace berth::inline model {
 
-inline constexpr const char* kCordoned = "cordoned";  // It gets no new job.
-inline constexpr const char* kDrained = "drained";    // Its jobs are evicted too.
+inline constexpr const char* kCordoned = "cordoned";  // The card gets no new jobs.
+inline constexpr const char* kDrained = "drained";    // Cordoned, and the card's jobs are evicted too.
 
-// Its value is one of those two. Any other counts as the first.
+// The label that holds a card's state: kCordoned or kDrained. Any other value counts as kCordoned.
 inline std::string CardStateLabel(const std::string& uuid) { return "gpu.berth.dev/" + uuid; }
-// Each new value has the card reset, once it is idle.
+// The label that requests a reset: each new value resets the card, once it is idle.
 inline std::string CardResetLabel(const std::string& uuid) { return "reset.berth.dev/" + uuid; }
 
-// Withholds and drains the cards that `labels` name; and all, while the GPU Operator upgrades the node's driver.
+// Cordons or drains the cards that `labels` name. Drains all cards while the GPU Operator upgrades the driver.
 void ApplyCardStates(const Labels& labels, Node& node);
 
 }  // namespace berth::inline model

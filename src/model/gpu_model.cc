@@ -82,7 +82,7 @@ GpuTopology UsualGpuTopology(const GpuModel& model, int cards) {
 
 MigGeometry UsualGeometry(const GpuModel& model) {
   if (!model.generation.mig_capable) return {};
-  // Each name is only the ending here.
+  // These names are only suffixes; the "1g.10gb" part is prepended below.
   std::vector<MigProfile> profiles{{"", 1, 1, 7, {0, 1, 2, 3, 4, 5, 6}},
                                    {"+me", 1, 1, 1, {0, 1, 2, 3, 4, 5, 6}},
                                    {"", 1, 2, 4, {0, 2, 4, 6}},

@@ -1,4 +1,4 @@
-// The cards that a SimulatedNode can have, and the labels that follow from a card's generation.
+// The GPU models that a SimulatedNode can have, and the node labels that follow from a GPU's generation.
 #pragma once
 
 #include <array>
@@ -26,19 +26,19 @@ struct GpuModel {
   std::int64_t memory_mib;
   Generation generation;
   Board board;
-  int nvlinks;  // Between two joined cards.
+  int nvlinks;  // The number of NVLinks between two connected cards.
   std::uint32_t pci_id = 0;
-  std::array<int, 4> instance_mib{};  // Of a MIG instance of 1, 2, 4 and 8 memory slices.
+  std::array<int, 4> instance_mib{};  // The memory of a MIG instance with 1, 2, 4 and 8 memory slices.
 };
 
 const GpuModel* FindGpuModel(std::string_view name);
 Strings GpuModelNames();
 
-// The socket of a card in the usual server: one socket up to two cards, and two sockets with half each above that.
+// A card's NUMA node in a typical server: up to two cards share one socket, and more are split evenly over two.
 int UsualNumaNode(int card, int cards);
 GpuTopology UsualGpuTopology(const GpuModel& model, int cards);
 
-// Real cards are asked for theirs.
+// The model's standard MIG profiles. For real cards, they are normally read from the driver instead.
 MigGeometry UsualGeometry(const GpuModel& model);
 
 Labels GenerationLabels(Generation generation);

@@ -1,5 +1,5 @@
-// The makers of GPUs, and the resources by which a pod asks for theirs. berth chooses NVIDIA's cards itself. The GPUs
-// of any other vendor it counts, and the kubelet chooses them.
+// GPU vendors, and the resource names by which pods request their GPUs. berth picks individual NVIDIA cards itself. For
+// other vendors it only counts GPUs, and the kubelet picks the devices.
 #pragma once
 
 #include <array>
@@ -11,22 +11,22 @@
 namespace berth::inline model {
 
 struct GpuVendor {
-  std::string_view resource;       // One whole GPU.
-  std::string_view product_label;  // On a node: the model of its GPUs,
-  char blank;                      // with this in place of each blank.
+  std::string_view resource;       // The resource name for one whole GPU.
+  std::string_view product_label;  // The node label that holds the GPU model.
+  char blank;                      // The character that replaces spaces in that label's value.
 };
 inline constexpr std::array<GpuVendor, 2> kGpuVendors{
     {{kGpu, "nvidia.com/gpu.product", '-'}, {"amd.com/gpu", "amd.com/gpu.product-name", '_'}}};
 
-// Whole GPUs, also of a vendor that is not listed.
+// Whether the resource stands for whole GPUs of any vendor, even one not in kGpuVendors.
 inline bool IsWholeGpuResource(std::string_view resource) { return resource.ends_with("/gpu"); }
-// The one test for "is a GPU": whole ones, time slots and MIG instances.
+// The only definition of a GPU resource: whole GPUs, time-slicing replicas and MIG instances.
 inline bool IsGpuResource(std::string_view resource) {
   return IsWholeGpuResource(resource) || resource.starts_with(kGpu) || resource.starts_with("nvidia.com/mig-");
 }
-// The whole GPUs among these, in thousandths.
+// The sum of the whole-GPU resources in `resources`, in thousandths.
 std::int64_t MilliGpusIn(const Resources& resources);
-// "AMD Instinct MI300X OAM"; empty if no label says.
+// The GPU model from a node's labels, such as "AMD Instinct MI300X OAM"; empty if no label has it.
 std::string GpuProductOf(const Labels& node_labels);
 
 }  // namespace berth::inline model

@@ -1,4 +1,4 @@
-// How the cards of one node are joined.
+// The PCIe and NVLink connections between the cards of one node.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,7 @@ constexpr int NvLinkCount(Link link) {
   return link < Link::kNvLink ? 0 : static_cast<int>(link) - static_cast<int>(Link::kNvLink) + 1;
 }
 
-// As `nvidia-smi topo -m` spells it: "SYS", "PIX", "NV12".
+// A link's name as in `nvidia-smi topo -m`: "SYS", "PIX", "NV12".
 std::string LinkName(Link link);
 std::optional<Link> ParseLink(std::string_view name);
 

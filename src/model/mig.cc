@@ -26,7 +26,7 @@ class Arranger {
       return;
     }
     const MigProfile& profile = *wanted_[placed_.size()];
-    // From the end, since a 3g at the start wastes a compute slice.
+    // Tries the highest start first, since a 3g instance at slice 0 wastes a compute slice.
     for (auto start = profile.starts.rbegin(); start != profile.starts.rend(); ++start) {
       const bool tried = !placed_.empty() && placed_.back().profile == profile.name && placed_.back().start < *start;
       if (tried || (taken & profile.At(*start)) != 0) continue;

@@ -24,10 +24,10 @@ struct MigProfile {
   std::string name;  // "1g.10gb+me"
   int compute = 0;   // Compute slices.
   int size = 0;      // Memory slices.
-  int most = 0;      // On one card.
+  int most = 0;      // The most instances of this profile on one card.
   std::vector<int> starts;
-  Bytes memory;                        // Less than its name says.
-  std::map<std::string, int> figures;  // For node labels: "multiprocessors", "engines.copy".
+  Bytes memory;                        // Usable memory, which is less than the profile's name says.
+  std::map<std::string, int> figures;  // Attributes for node labels: "multiprocessors", "engines.copy".
 
   [[nodiscard]] Slices At(int start) const { return ((Slices{1} << size) - 1) << start; }
   bool operator==(const MigProfile&) const = default;
@@ -36,15 +36,15 @@ struct MigProfile {
 struct MigInstance {
   std::string profile;
   int start = 0;
-  std::string uuid;  // Empty until it exists.
+  std::string uuid;  // Empty until the instance has been created.
 
   [[nodiscard]] bool IsAt(const std::string& name, int slice) const { return profile == name && start == slice; }
   bool operator==(const MigInstance&) const = default;
 };
 using MigLayout = std::vector<MigInstance>;
-using MigCounts = std::map<std::string, int>;  // By profile.
+using MigCounts = std::map<std::string, int>;  // The number of instances of each profile.
 
-// The profiles of one kind of card; none for a card without MIG. Copies share them.
+// The MIG profiles of one GPU model; empty for a card without MIG. Copies share the profile list.
 class MigGeometry {
  public:
   MigGeometry() = default;
@@ -56,8 +56,8 @@ class MigGeometry {
   [[nodiscard]] Strings names() const;
   [[nodiscard]] int slices() const;
 
-  // Places these instances, ordered by their starts. Of those that are `present` it keeps as many as it can where
-  // they are, first the ones that lie in `busy`. The error says why no placement is legal.
+  // Finds a layout with `counts` instances, sorted by start slice. It keeps as many of the `present` instances in place
+  // as it can, preferring those on `busy` slices. The error says why no placement is legal.
   [[nodiscard]] Result<MigLayout> Arrange(const MigCounts& counts, const MigLayout& present = {},
                                           Slices busy = 0) const;
 
@@ -71,11 +71,11 @@ class MigGeometry {
 
 // NVIDIA's name for an instance with this much of a card's memory: "3g.40gb".
 std::string NameMigProfile(int compute, Bytes instance, Bytes card);
-// Whether it has the form of a profile's name, which may have attributes and a count of compute slices.
+// Whether `name` is a well-formed profile name, which may have attributes ("+me") and a compute slice count ("1c.").
 bool IsMigProfileName(std::string_view name);
-// By compute slices: 3/7 for "3g.40gb". An empty geometry is taken to have seven.
+// A profile's fraction of the card's compute slices: 3/7 for "3g.40gb". An empty geometry counts as seven slices.
 double PartOfCard(std::string_view profile, const MigGeometry& geometry);
-// As it stands in resources, labels and the built-in configs: "1g.10gb.me".
+// A profile's name as written in resource names, labels and the built-in configs: "1g.10gb.me".
 std::string SpellMigProfile(std::string name);
 
 }  // namespace berth::inline model

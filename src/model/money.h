@@ -7,9 +7,9 @@ namespace berth::inline model {
 
 using Money = Amount<struct MoneyUnit>;
 
-// "23.6", or "$23.60".
+// Parses dollars, such as "23.6" or "$23.60".
 Result<Money> ParseMoney(std::string_view text);
-// "23.60", with a third decimal where there is one.
+// Formats dollars as "23.60", with a third decimal if it is not zero.
 std::string FormatMoney(Money money);
 
 }  // namespace berth::inline model

@@ -23,7 +23,7 @@ void NoteDeparture(Node& node) {
   if (const auto label = node.labels.find(kDrainLabel); label != node.labels.end() && label->second != "false")
     node.departure = "is being drained";
   for (const Taint& taint : node.taints) {
-    // Kubernetes holds this taint back when so many nodes fall silent that the fault is more likely its own.
+    // Kubernetes omits this taint when so many nodes are unreachable that the control plane is more likely at fault.
     const bool is_silent = taint.key == "node.kubernetes.io/unreachable" && taint.effect == "NoExecute";
     if (is_silent || taint.key == "node.kubernetes.io/out-of-service") {
       node.departure = is_silent ? "has stopped answering" : "is out of service";

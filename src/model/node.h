@@ -25,30 +25,30 @@ struct OutsideProcess {
 struct Card {
   std::string uuid;
   std::string product;  // As NVML names it: "NVIDIA L40S".
-  Bytes memory;         // What jobs can have.
+  Bytes memory;         // The memory available to jobs.
   int numa_node = -1;
   std::string cpus;  // The CPUs of that NUMA node, as "0-31,64-95"; empty if unknown.
   int minor = -1;    // The N of /dev/nvidiaN.
   std::string bus_id;
   std::uint32_t pci_id = 0;  // Device and vendor, as mig-parted writes them: 0x233010DE.
-  std::string fault;         // What is wrong with it. Its jobs cannot go on.
-  std::string withheld;      // Why else it takes no new work.
+  std::string fault;         // Why the card has failed, if it has. Its jobs cannot continue.
+  std::string withheld;      // Any other reason why the card takes no new jobs.
   std::vector<OutsideProcess> outside;
 
   MigGeometry geometry;
-  // These two say what it is to be. It gets there once no holder is in the way.
+  // The desired MIG mode and layout. They are applied once no pod's allocation conflicts with them.
   MigMode mig = MigMode::kOff;
   MigLayout layout;
-  bool managed = false;         // Whether a config asks for them. Otherwise they say what it is, and it is left so.
+  bool managed = false;         // Whether a config sets `mig` and `layout`. If not, they are the card's current state.
   std::vector<CardPart> parts;  // See Advertise().
 
-  // A fault in MIG instances, which leaves the rest of the card in service.
+  // The slices of failed MIG instances, and their fault. The rest of the card stays in service.
   Slices failed_slices = 0;
   std::string instance_fault;
-  // The small processes of a desktop. They keep no job off the card, and their memory is not part of `memory`.
+  // Small desktop processes on the card. They do not block jobs, and their memory is not part of `memory`.
   std::string desktop;
   Bytes desktop_memory;
-  bool draining = false;  // Its jobs are to move. See model/gpu_labels.h.
+  bool draining = false;  // The card's jobs are to be evicted. See model/gpu_labels.h.
 
   [[nodiscard]] Bytes total_memory() const { return {memory.value + desktop_memory.value}; }
   // What is wrong with the card, or with these slices of it; empty if nothing is.
@@ -58,30 +58,30 @@ struct Card {
   [[nodiscard]] const std::string& FaultIn(const Portion& portion) const;
   [[nodiscard]] bool usable() const { return fault.empty() && withheld.empty() && outside.empty(); }
   [[nodiscard]] bool plain() const { return mig == MigMode::kOff && parts.empty(); }
-  // Whether it can be held so, as it is to be.
+  // Whether the card's desired configuration offers this portion.
   [[nodiscard]] bool Takes(const Portion& portion) const {
     return portion.is_part() ? FindPart(portion) >= 0 : plain();
   }
-  [[nodiscard]] int FindPart(const Portion& portion) const;  // Its place in `parts`, or -1.
+  [[nodiscard]] int FindPart(const Portion& portion) const;  // The portion's index in `parts`, or -1.
   bool operator==(const Card&) const = default;
 };
 
-// For a portion that has a fault: the card's UUID, and if the fault is not of the whole card, which instance it is.
+// Identifies a failed portion: the card's UUID, followed by "/START_SLICE" if only a MIG instance has failed.
 std::string NameFailure(const Card& card, const Portion& portion);
 
 // An RDMA adapter.
 struct Adapter {
   std::string name;         // "mlx5_0"
-  std::vector<Link> links;  // To each card.
+  std::vector<Link> links;  // The adapter's link to each card, by card index.
 
   bool operator==(const Adapter&) const = default;
 };
 
-// On a node: berth stops its pods there, and starts no more.
+// A node label that makes berth stop its pods on the node and start no more.
 inline constexpr const char* kDrainLabel = "berth.dev/drain";
-// Stands for a kubelet's word that its machine is going down.
+// A taint that berth adds internally when a kubelet reports that its node is shutting down.
 inline constexpr const char* kShutdownTaint = "berth.dev/shutting-down";
-// What a node offers that has adapters and is served by berth.
+// The resource that berth's device plugin advertises on a node with RDMA adapters.
 inline constexpr const char* kRdmaResource = "rdma/berth";
 inline constexpr int kRdmaUsers = 64;
 
@@ -90,17 +90,17 @@ struct Node {
   Labels labels;
   std::vector<Taint> taints;
   Resources allocatable;
-  // Empty where berth knows only how many GPUs there are. It then counts them, but chooses and shares none.
+  // Empty if berth knows only the node's GPU count. It then counts GPUs, but does not pick or share cards.
   std::vector<Card> cards;
   GpuTopology gpu_topology;
   bool simulated = false;
   Sharing sharing;
-  std::string no_mps;   // Why no share can have MPS for now.
-  std::string refusal;  // Why its cards are not set up as its config asks; empty if they are.
+  std::string no_mps;   // Why MPS is currently unavailable for GPU shares; empty if it is available.
+  std::string refusal;  // Why the node's GPU config could not be applied; empty if it was.
   std::vector<Adapter> adapters;
-  // If it is not empty, no pod can stay, whatever it tolerates. It follows the node's name: "is being drained".
+  // Why all pods must leave the node, whatever they tolerate, or empty. Follows the node name: "is being drained".
   std::string departure;
-  bool lost = false;  // It is too late for its pods to stop by themselves.
+  bool lost = false;  // The node is dead, so its pods can no longer stop gracefully.
 
   bool operator==(const Node&) const = default;
 };
@@ -108,17 +108,17 @@ struct Node {
 // Sets `departure` and `lost` from the node's labels and taints.
 void NoteDeparture(Node& node);
 
-// Also tells its topology of them. Requires a link for each card.
+// Sets the node's RDMA adapters and records them in its GPU topology. Each adapter must have a link for each card.
 void SetAdapters(Node& node, std::vector<Adapter> adapters);
-// The value of NCCL_IB_HCA that picks the adapters next to cards; or all, if none is. Empty if it has none.
+// The NCCL_IB_HCA value that selects the adapters close to a card, or all if none is close. Empty without adapters.
 std::string SelectAdapters(const Node& node);
 
-// "4 time slots", "MIG 2x1g.10gb 3g.40gb", "MIG on demand"; "" for a plain card.
+// How a card is shared: "4 time slots", "MIG 2x1g.10gb 3g.40gb", "MIG on demand"; "" without MIG or replicas.
 std::string DescribeSharing(const Card& card);
 
-// "0-3,8" as its members.
+// Expands a list of ranges such as "0-3,8" into its numbers.
 std::optional<std::vector<int>> ParseNumberList(std::string_view text);
-// The reverse, for sorted numbers.
+// Formats sorted numbers as a list of ranges such as "0-3,8".
 std::string FormatNumberList(const std::vector<int>& numbers);
 
 }  // namespace berth::inline model

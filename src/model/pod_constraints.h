@@ -1,4 +1,4 @@
-// What a pod means to other pods: what it shows them, and what it asks of them.
+// Constraints between pods: pod affinity and anti-affinity, topology spread, host ports and volume attachments.
 #pragma once
 
 #include <compare>
@@ -11,10 +11,10 @@
 
 namespace berth::inline model {
 
-// One required term of a pod affinity or anti-affinity: these pods, in one domain of this node label.
+// A required pod affinity or anti-affinity term: the selected pods, within one domain of `topology_key`.
 struct PodTerm {
-  std::optional<Selector> selector;  // Without one, it selects no pod.
-  Strings namespaces;                // With neither this nor the next, the pod's own.
+  std::optional<Selector> selector;  // If unset, the term selects no pod.
+  Strings namespaces;                // If this and namespace_selector are unset, the pod's own namespace.
   std::optional<Selector> namespace_selector;
   std::string topology_key;
 
@@ -27,8 +27,8 @@ struct Spread {
   std::string topology_key;
   std::int64_t max_skew = 1;
   std::int64_t min_domains = 1;
-  bool honours_affinity = true;  // Whether only the nodes that the pod selects are domains,
-  bool honours_taints = false;   // and only those that it tolerates.
+  bool honours_affinity = true;  // nodeAffinityPolicy: only nodes that the pod selects count as domains.
+  bool honours_taints = false;   // nodeTaintsPolicy: only nodes whose taints the pod tolerates count.
 
   auto operator<=>(const Spread&) const = default;
 };
@@ -36,12 +36,12 @@ struct Spread {
 struct HostPort {
   std::int64_t number = 0;
   std::string protocol;
-  std::string address;  // Empty for all of the node's.
+  std::string address;  // The host IP; empty for all of the node's addresses.
 
   auto operator<=>(const HostPort&) const = default;
 };
 
-// A volume that counts against a node's limit, or that only one pod may use.
+// A volume that counts against a node's attach limit, or that only one pod may use.
 struct Attachment {
   std::string volume;
   std::string driver;  // Empty if no CSI driver serves it.
@@ -50,12 +50,12 @@ struct Attachment {
   auto operator<=>(const Attachment&) const = default;
 };
 
-// Followed by a driver's name: the allocatable resource that says how many of its volumes a node can attach.
+// With a CSI driver's name appended: the allocatable resource for how many of its volumes a node can attach.
 inline constexpr const char* kAttachable = "attachable-volumes-csi-";
 
 struct PodConstraints {
   std::string ns;
-  Labels labels;  // Those that no term looks at may be left out.
+  Labels labels;  // The pod's labels. Those that no term selects on may be left out.
   std::vector<PodTerm> affinity;
   std::vector<PodTerm> anti_affinity;
   std::vector<Spread> spreads;
@@ -65,11 +65,11 @@ struct PodConstraints {
   auto operator<=>(const PodConstraints&) const = default;
 
   [[nodiscard]] bool has_terms() const { return seeks() || !anti_affinity.empty(); }
-  // Whether another pod's start can be what lets it start.
+  // Whether starting another pod can make this pod schedulable.
   [[nodiscard]] bool seeks() const { return !affinity.empty() || !spreads.empty(); }
 };
 
-// Compares by value, and is cheap to copy. Most pods have none.
+// A pointer to immutable PodConstraints that compares by value and is cheap to copy. It is null for most pods.
 class SharedPodConstraints {
  public:
   SharedPodConstraints() = default;

@@ -66,7 +66,7 @@ Rounded RoundUp(Decimal number) {
   return {Saturate(number.digits + (exact ? 0 : 1)), exact};
 }
 
-// For the usual slips: "4GB", "4 Gi", "4gi".
+// Suggests a correction for common misspellings of a quantity: "4GB", "4 Gi", "4gi".
 std::string SuggestSpelling(std::string_view digits, std::string_view suffix) {
   const std::string lower = Lower(Trim(suffix));
   for (const std::string_view binary : kBinarySuffixes) {

@@ -1,4 +1,4 @@
-// Amounts of resources. All are integers that saturate, so that no request can wrap round and fit.
+// Resource amounts. All are saturating integers, so that a huge request cannot overflow and appear to fit.
 #pragma once
 
 #include <compare>
@@ -23,8 +23,7 @@ constexpr std::int64_t Saturate(Total total) {
   return total < -kSaturated ? -kSaturated : static_cast<std::int64_t>(total);
 }
 
-// amount * times / over, rounded down, for amounts that are not negative. Dividing wide numbers is slow, and is
-// avoided.
+// amount * times / over, rounded down, for non-negative amounts. Avoids slow 128-bit division where it can.
 constexpr std::int64_t Scale(std::int64_t amount, std::int64_t times, std::int64_t over) {
   const Total product = Total{amount} * times;
   return product <= kSaturated ? static_cast<std::int64_t>(product) / over : Saturate(product / over);
@@ -48,7 +47,7 @@ struct Quantity {
   bool whole = true;
 };
 
-// Every spelling that Kubernetes takes: 2, 0.5, 500m, 4Gi, 4G, 4e9. A negative quantity is an error.
+// Parses any form that Kubernetes accepts: 2, 0.5, 500m, 4Gi, 4G, 4e9. A negative quantity is an error.
 Result<Quantity> ParseQuantity(std::string_view text);
 
 inline constexpr const char* kCpu = "cpu";
@@ -66,16 +65,16 @@ std::int64_t AmountOf(const Resources& resources, std::string_view resource);
 void AddTo(Resources& sum, const Resources& more);
 void RaiseTo(Resources& peak, const Resources& other);
 
-// Quota counts GPUs in billionths, since a share of memory is no whole number of thousandths of its card. For every
-// other resource these two change nothing.
+// Convert to and from quota units. Quota counts GPUs in billionths, since a memory share is rarely a whole number of
+// thousandths of its card. The amounts of other resources are unchanged.
 std::int64_t ToQuotaUnits(std::string_view resource, std::int64_t amount);
 std::int64_t FromQuotaUnits(std::string_view resource, std::int64_t units);
 
-// Exact, as Kubernetes writes it: "500m", "4Gi".
+// Formats an amount exactly, as Kubernetes writes it: "500m", "4Gi".
 std::string FormatQuantity(std::string_view resource, std::int64_t amount);
-// For people, and perhaps rounded: "0.5", "1.07Gi".
+// Formats an amount for people, possibly rounded: "0.5", "1.07Gi".
 std::string FormatAmount(std::string_view resource, std::int64_t amount);
-// With its name: "2 GPUs", "0.5 CPUs", "4Gi of memory".
+// Formats an amount with the resource's name: "2 GPUs", "0.5 CPUs", "4Gi of memory".
 std::string DescribeAmount(std::string_view resource, std::int64_t amount);
 
 }  // namespace berth::inline model

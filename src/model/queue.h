@@ -1,4 +1,4 @@
-// Kueue's objects, as far as they bear on a decision.
+// The parts of Kueue's API objects that affect scheduling decisions.
 #pragma once
 
 #include <map>
@@ -15,12 +15,12 @@ struct Flavor {
   Labels node_labels;
   std::vector<Taint> node_taints;
   std::vector<Toleration> tolerations;
-  std::string fault;  // What is wrong with its manifest; empty if nothing is.
+  std::string fault;  // The error in the flavor's manifest; empty if there is none.
   std::string topology;
 };
 
 struct Topology {
-  Strings levels;  // From the widest.
+  Strings levels;  // Node label keys, widest level first.
   std::string fault;
 };
 
@@ -39,7 +39,7 @@ struct ResourceGroup {
 
 enum class StopPolicy : std::uint8_t { kNone, kHold, kHoldAndDrain };
 
-// Which running workloads may be evicted, by their priority beside that of the one that waits.
+// Which running workloads may be preempted, by their priority relative to the pending workload's.
 enum class Victims : std::uint8_t { kNever, kLowerPriority, kLowerOrNewerEqualPriority, kAny };
 
 struct PreemptionPolicy {
@@ -55,27 +55,27 @@ struct Fungibility {
   bool prefer_preemption = false;
 };
 
-// A member's place in its cohort: what a ClusterQueue and a Cohort have in common.
+// The parent cohort and fair sharing weight, which both a ClusterQueue and a Cohort have.
 struct Membership {
   std::string parent;
-  std::optional<std::int64_t> weight_milli;  // Set where it has `fairSharing`.
+  std::optional<std::int64_t> weight_milli;  // Set only if the object has `fairSharing`.
 };
 
 struct ClusterQueue {
   std::string name;
   std::vector<ResourceGroup> groups;
-  std::optional<Selector> namespace_selector;  // Without one, it admits no namespace.
+  std::optional<Selector> namespace_selector;  // If unset, the queue admits no namespace.
   Membership membership;
   PreemptionPolicy preemption;
   Fungibility fungibility;
   bool strict_fifo = false;
-  bool by_past_use = false;  // Its LocalQueues take turns by what they have used.
+  bool by_past_use = false;  // Admission fair sharing: the queue's LocalQueues are ordered by past usage.
   StopPolicy stop = StopPolicy::kNone;
   std::string fault;
 };
 
 struct Cohort {
-  std::vector<ResourceGroup> groups;  // On top of its members' quota.
+  std::vector<ResourceGroup> groups;  // The cohort's own quota, in addition to its members'.
   Membership membership;
   std::string fault;
 };
@@ -96,18 +96,18 @@ struct Policy {
   std::map<std::string, Flavor> flavors;
   std::map<std::string, Topology> topologies;
   std::map<std::string, ClusterQueue> cluster_queues;
-  std::map<std::string, Cohort> cohorts;                                  // A cohort that is only named needs no entry.
+  std::map<std::string, Cohort> cohorts;                                  // Implicit cohorts need no entry.
   std::map<std::string, std::map<std::string, LocalQueue>> local_queues;  // By namespace, then by name.
   std::map<std::string, Labels> namespace_labels;
   bool gpus_need_a_queue = false;
 
   [[nodiscard]] const LocalQueue* FindLocalQueue(const std::string& ns, const std::string& name) const;
-  // Why no queue below this cohort admits anything, or "".
+  // Why the queues below this cohort can admit nothing, or "" if they can.
   // Without `with_faults`, only a cycle or too many levels count.
   [[nodiscard]] std::string WhyBroken(const std::string& cohort, bool with_faults = true) const;
   // Why the queue admits nothing, or "" if it is active.
   [[nodiscard]] std::string WhyInactive(const ClusterQueue& queue) const;
-  // A sentence that says so, and names the likely queue.
+  // The error message for a LocalQueue that does not exist. It suggests the queue that was probably meant.
   [[nodiscard]] std::string DescribeMissingLocalQueue(const std::string& ns, const std::string& name) const;
 };
 
@@ -118,7 +118,7 @@ Strings KeysOf(const Map& map) {
   return keys;
 }
 
-// `flavor "x" does not exist`, with the likely name or the advice to create it.
+// A message such as `flavor "x" does not exist`, with a similar existing name or the advice to create it.
 std::string DescribeMissing(std::string_view kind, std::string_view name, const Strings& existing);
 
 }  // namespace berth::inline model

@@ -29,9 +29,9 @@ using Selector = std::vector<Requirement>;
 bool Matches(const Requirement& requirement, const Labels& labels);
 bool Matches(const Selector& selector, const Labels& labels);
 Selector SelectorOf(const Labels& labels);
-// With its name, as the API server adds it; also for one that is not `known`.
+// A namespace's labels, plus kubernetes.io/metadata.name as the API server adds it, even if it is not in `known`.
 Labels LabelsOfNamespace(const std::map<std::string, Labels>& known, const std::string& name);
-// kubectl's `-l`: "a=b,c!=d,e,!f,g in (x,y)".
+// Parses the syntax of kubectl's `-l`: "a=b,c!=d,e,!f,g in (x,y)".
 Result<Selector> ParseSelector(std::string_view text);
 std::string Describe(const Requirement& requirement);
 std::string Describe(const Selector& selector);
@@ -48,10 +48,10 @@ struct Taint {
 inline constexpr const char* kCordonTaint = "node.kubernetes.io/unschedulable";
 
 struct Toleration {
-  std::string key;  // Empty, with `exists`, for every key.
+  std::string key;  // An empty key with `exists` matches every taint key.
   bool exists = false;
   std::string value;
-  std::string effect;  // Empty for every effect.
+  std::string effect;  // An empty effect matches every taint effect.
   auto operator<=>(const Toleration&) const = default;
 };
 

@@ -1,4 +1,4 @@
-// What an operator may choose about scheduling, beside the queues.
+// The scheduler settings that an operator can choose, apart from the queue configuration.
 #pragma once
 
 #include <array>
@@ -16,10 +16,11 @@ inline constexpr std::array<std::string_view, 4> kPackingNames{"learned", "first
 
 struct Settings {
   Packing packing = Packing::kLearned;
-  std::optional<Duration> reserve_after = std::chrono::hours(1);  // Without it, nothing is ever reserved.
+  // The wait before a pending workload can get a reservation. If unset, nothing is ever reserved.
+  std::optional<Duration> reserve_after = std::chrono::hours(1);
   Duration usage_half_life = std::chrono::hours(24);
-  std::optional<Money> max_spend;      // An hour, on all node groups together.
-  bool hide_other_namespaces = false;  // What is said to one namespace names no workload of another.
+  std::optional<Money> max_spend;      // The limit on the hourly cost of all node groups together.
+  bool hide_other_namespaces = false;  // Messages to one namespace do not name workloads of another.
 };
 
 }  // namespace berth::inline model

@@ -1,4 +1,4 @@
-// The nodes that can be bought, and those that are on their way.
+// The nodes that the autoscaler can buy, and those that are ordered but not yet ready.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace berth::inline model {
 
-// On each node that berth has bought.
+// Labels on each node that berth has bought.
 inline constexpr const char* kGroupLabel = "berth.dev/node-group";
 inline constexpr const char* kMachineLabel = "berth.dev/machine";
 // A node on which this label is "true" takes only pods that tolerate a taint of this key.
@@ -21,27 +21,27 @@ inline constexpr const char* kPreemptibleLabel = "berth.dev/preemptible";
 // One domain of a node group: an availability domain, or an InfiniBand fabric.
 struct ZoneOffering {
   std::string domain;                // Empty if the group names none.
-  std::shared_ptr<const Node> node;  // What a node from there is expected to be.
-  std::string obstacle;              // Why none can be bought for now. It follows the group's name.
-  std::int64_t spares = 0;           // An order of no more than so many may be tried all the same.
+  std::shared_ptr<const Node> node;  // A template of the nodes that this domain provides.
+  std::string obstacle;              // Why no node can be bought here for now. Printed after the group's name.
+  std::int64_t spares = 0;           // Orders of up to this many nodes may be tried despite `obstacle`.
 
   bool operator==(const ZoneOffering&) const = default;
 };
 
-// A node group.
+// A node group, as the scheduler sees it when deciding what to buy.
 struct NodeGroupOffer {
   std::string group;
-  std::uint64_t revision = 0;  // Another for each group, and after each edit.
-  std::optional<Money> price;  // Of a node, for an hour.
+  std::uint64_t revision = 0;  // A hash of the group's name and spec, so it changes with each edit.
+  std::optional<Money> price;  // The hourly price of one node.
   bool preemptible = false;
   std::int64_t most = 0;
-  std::int64_t room = 0;     // How many it may buy now.
-  std::int64_t growth = 0;   // How many more could take pods, in time.
-  std::int64_t lacking = 0;  // Of its least.
+  std::int64_t room = 0;     // How many more nodes the group may buy now.
+  std::int64_t growth = 0;   // How many more nodes could eventually take pods, including booting ones.
+  std::int64_t lacking = 0;  // Nodes that the group lacks to reach minNodes.
   std::optional<Duration> boot_time;
-  std::vector<ZoneOffering> zones;  // The preferred first.
-  size_t home = 0;                  // The zone that most of its nodes are from.
-  Strings unused;                   // Sound nodes that no job has run on.
+  std::vector<ZoneOffering> zones;  // In order of preference.
+  size_t home = 0;                  // The index of the zone that has most of the group's nodes.
+  Strings unused;                   // Healthy nodes that no job has run on.
 
   bool operator==(const NodeGroupOffer&) const = default;
 };
@@ -49,8 +49,8 @@ struct NodeGroupOffer {
 struct ComingNode {
   size_t offer = 0;
   std::string domain;
-  std::shared_ptr<const Node> node;  // Its zone's, unless the group has been edited since.
-  std::string workload;              // For which it was bought.
+  std::shared_ptr<const Node> node;  // The zone's template node, unless the group was edited after the order.
+  std::string workload;              // The workload that the node was bought for.
   Time ordered;
   std::string trouble;
 
@@ -60,17 +60,17 @@ struct ComingNode {
 struct Supply {
   std::vector<NodeGroupOffer> offers;
   std::vector<ComingNode> coming;
-  Money spend;  // An hour, on all machines that exist or are ordered.
+  Money spend;  // The hourly cost of all machines that exist or are ordered.
 
   bool operator==(const Supply&) const = default;
 };
 
-// Nodes that are of use only together.
+// An order for nodes of one group and domain, which are needed all together or not at all.
 struct Purchase {
   std::string group;
   std::string domain;
   std::int64_t count = 0;
-  std::string workload;  // Both are empty for nodes that make up a group's least.
+  std::string workload;  // This and `title` are empty for nodes bought to reach minNodes.
   std::string title;
 };
 

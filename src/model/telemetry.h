@@ -1,5 +1,5 @@
-// What cards are doing at one moment. Compute is the percent of the time in which a kernel ran, and memory is in bytes.
-// A figure that is not known is NaN, which is neither above nor below anything, and so never passes for idle.
+// GPU utilization at one moment. Compute is the percent of the time in which a kernel ran, and memory is in bytes. An
+// unknown value is NaN, which fails every threshold comparison, and so is never mistaken for idle.
 #pragma once
 
 #include <cmath>
@@ -11,10 +11,10 @@ namespace berth::inline model {
 
 struct PodReading {
   std::string pod;       // "namespace/name", or its uid.
-  double compute = NAN;  // Of its MIG instances if it has any, and otherwise of the whole card.
+  double compute = NAN;  // Relative to the pod's MIG instances if it has any, and otherwise to the whole card.
   double memory = NAN;
-  double memory_total = NAN;  // Of those instances.
-  bool is_of_device = false;  // It is that of a card or an instance that others may share.
+  double memory_total = NAN;  // The total memory of the pod's MIG instances.
+  bool is_of_device = false;  // The values are for a whole card or instance, which other pods may share.
 };
 
 struct InstanceReading {
@@ -34,7 +34,7 @@ struct CardReading {
   double compute = NAN;
   double memory = NAN;
   double memory_total = NAN;
-  double memory_busy = NAN;  // Percent of the time.
+  double memory_busy = NAN;  // The percent of the time in which memory was read or written.
   double watts = NAN;
   double millijoules = NAN;
   double celsius = NAN;

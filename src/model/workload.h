@@ -1,4 +1,4 @@
-// What is asked of the engine, and what it answers.
+// The scheduling engine's inputs (workloads and their demands) and outputs (allocations and reasons for waiting).
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ namespace berth::inline model {
 // One term of a node affinity. A term without requirements matches no node.
 struct NodeTerm {
   Selector labels;
-  Selector fields;  // Over the one field "metadata.name".
+  Selector fields;  // matchFields, whose only field is "metadata.name".
   auto operator<=>(const NodeTerm&) const = default;
 };
 
@@ -34,7 +34,7 @@ struct PreferredTerm {
   auto operator<=>(const PreferredTerm&) const = default;
 };
 
-// Where a claim's volume is, or could be made.
+// The nodes on which a PersistentVolumeClaim's volume is accessible, or could be provisioned.
 struct VolumeRule {
   std::string claim;
   std::vector<NodeTerm> terms;  // One must match.
@@ -60,13 +60,13 @@ struct Share {
   auto operator<=>(const Share&) const = default;
 
   [[nodiscard]] bool whole() const { return memory.value == 0 && fraction.value == 0; }
-  // Cards are booked in bytes, so that shares of both kinds add up exactly.
+  // The share's size on a card with this much memory. Accounting is in bytes, so both kinds of share add up exactly.
   [[nodiscard]] Bytes BytesOf(Bytes card) const;
   // What quota is charged for this share of that card.
   [[nodiscard]] NanoGpu ChargeOn(Bytes card) const;
 };
 
-// Never 0.
+// A hash of a user's name, for Demand::user. Never 0.
 inline std::uint32_t UserKey(std::string_view user) { return static_cast<std::uint32_t>(StableHash(user) >> 16) | 1; }
 
 // What one pod needs.
@@ -74,20 +74,20 @@ struct Demand {
   Resources resources;  // Without nvidia.com/gpu, and without zeros.
   std::int64_t cards = 0;
   Share share;
-  Link link = Link::kSystem;  // Its cards must be joined at least this well.
+  Link link = Link::kSystem;  // The worst link allowed between the pod's cards.
   Isolation isolation = Isolation::kPlain;
-  std::uint32_t user = 0;  // Stands for whom it runs as, since a card has one MPS user at a time. See UserKey().
-  // Stands for its workload, if a card has failed under that. Two such share no card, or the next fault would be laid
-  // to both.
+  std::uint32_t user = 0;  // UserKey() of the user the pod runs as, since a card has one MPS user at a time.
+  // Identifies the pod's workload if a card has failed under it, or 0. Two such workloads never share a card, since the
+  // next fault would be blamed on both.
   std::uint32_t suspect = 0;
   NodeRules rules;
   SharedPodConstraints constraints;
   std::optional<TopologyRequest> fabric;
-  bool networked = false;  // It is better off with the cards next to the RDMA adapters.
+  bool networked = false;  // The pod prefers cards that are close to the RDMA adapters.
 
   auto operator<=>(const Demand&) const = default;
 
-  // Whether what quota is charged depends on the card, or the instance, that it gets.
+  // Whether the quota charge depends on which card or MIG instance the pod gets.
   [[nodiscard]] bool priced_by_card() const { return share.memory.value > 0 || wants_instance(); }
   [[nodiscard]] bool wants_instance() const { return isolation == Isolation::kMig && !share.whole(); }
   [[nodiscard]] bool WantsParts() const;
@@ -96,7 +96,7 @@ struct Demand {
   }
 };
 
-// In the order in which they apply.
+// Why a workload is pending, in order of precedence.
 enum class Reason : std::uint8_t {
   kInvalid,
   kHeld,
@@ -111,7 +111,7 @@ enum class Reason : std::uint8_t {
 };
 std::string_view ReasonName(Reason reason);
 
-// The reasons of an eviction from a card that has failed, from a node that is to go, and from one that has died.
+// Eviction reasons: the pod's card has failed, its node is being drained or removed, or its node has died.
 inline constexpr const char* kGpuFault = "GpuFault";
 inline constexpr const char* kNodeDrain = "NodeDrain";
 inline constexpr const char* kNodeLost = "NodeLost";
@@ -124,31 +124,31 @@ struct Wait {
 
 struct PodSet {
   Demand demand;
-  Strings pods;  // Names that are unique among all pods, by rank.
+  Strings pods;  // Pod names in rank order. Each is unique among all pods.
 };
 
 // Pods that start together or not at all: one pod, or a gang.
 struct Workload {
   std::string id;
   std::string title;  // For messages: "job/train".
-  // Workloads with the same one, if it is not empty, start one by one but can only be evicted together.
+  // Workloads with the same non-empty eviction group start one by one, but can only be evicted together.
   std::string eviction_group;
   std::string ns;
   std::string queue;  // A LocalQueue; empty for the namespace's `default`, if it has one.
   std::int64_t priority = 0;
-  // From its PriorityClass alone. It decides preemption where one side has no queue.
+  // The priority from the PriorityClass alone. It decides preemption if either workload has no queue.
   std::int64_t pod_priority = 0;
   std::int64_t arrival = 0;
-  Time since;                  // When it began to wait.
-  Duration limit{};            // The longest that it may run; zero for no limit.
-  std::string similarity_key;  // Workloads with the same, if not empty, are expected to run about as long.
-  bool is_service = false;     // A service, which never ends by itself.
+  Time since;                  // When the workload became pending.
+  Duration limit{};            // The maximum run time; zero for no limit.
+  std::string similarity_key;  // Workloads with the same non-empty key are expected to run about as long.
+  bool is_service = false;     // The workload never finishes by itself.
   bool may_preempt = true;     // preemptionPolicy
-  bool foreign = false;        // What becomes of it when its node goes is for others to decide.
-  // It has had others evicted for it, perhaps before this engine was started, and so goes first.
+  bool foreign = false;        // berth does not evict the workload when its node goes; others decide.
+  // Pods were preempted for this workload, perhaps before this engine started, so it is scheduled first.
   bool nominated = false;
   std::vector<PodSet> pod_sets;
-  // Set when it cannot start whatever is free.
+  // Set if the workload cannot start, no matter how much capacity is free.
   std::optional<Wait> blocked;
 };
 
@@ -157,17 +157,17 @@ struct HeldCard {
   std::string uuid;
   Bytes share;  // Zero for the whole card.
   Portion portion;
-  std::uint32_t user = 0;     // Only under MPS.
+  std::uint32_t user = 0;     // See Demand::user. Set only under MPS.
   std::uint32_t suspect = 0;  // See Demand::suspect. Not for a whole card.
   [[nodiscard]] std::string_view asked_as() const {
     return portion.resource.empty() ? kGpu : std::string_view(portion.resource);
   }
-  // Whether nothing but berth's watching keeps it within its share.
+  // Whether its memory share is enforced only by berth's monitoring, and not by MPS or MIG.
   [[nodiscard]] bool is_on_trust() const { return share.value > 0 && !portion.is_part() && !portion.mps; }
   bool operator==(const HeldCard&) const = default;
 };
 
-// One replica of this part of that card.
+// The HeldCard for one replica of node.cards[card].parts[part].
 HeldCard HoldPart(const Node& node, int card, int part, std::uint32_t user);
 
 struct Charge {
@@ -180,7 +180,7 @@ struct Charge {
 // What a started pod holds. All use of nodes and of quota is the sum of these.
 struct Allocation {
   std::string node;
-  Resources resources;  // With GPUs only on a node whose cards berth does not know.
+  Resources resources;  // Includes GPUs only on a node whose individual cards berth does not know.
   std::vector<HeldCard> cards;
   std::string queue;  // A ClusterQueue, or empty.
   std::vector<Charge> charges;
@@ -192,22 +192,22 @@ struct Allocation {
 // A pod that is running already.
 struct FoundPod {
   std::string id;
-  Workload of;                // Without pod sets.
-  Time started = kFarFuture;  // Taken as now, if it is later.
+  Workload of;                // The pod's workload, without pod sets.
+  Time started = kFarFuture;  // A start time in the future is treated as now.
   bool leaving = false;
-  bool outside_queues = false;  // No queue is charged for it, not even its namespace's default.
+  bool outside_queues = false;  // No queue is charged for the pod, not even its namespace's default.
   SharedPodConstraints constraints;
   std::optional<Allocation> allocation;
-  // Without an allocation, what it holds is inferred from these.
+  // Without `allocation`, what the pod holds is inferred from the fields below.
   std::optional<Demand> demand;
   std::string node;
-  std::vector<int> cards;      // Empty where nothing says which it holds.
-  std::vector<HeldCard> held;  // In place of `cards`, where its agent or its allocation says exactly.
+  std::vector<int> cards;      // The indexes of the pod's cards; empty if unknown.
+  std::vector<HeldCard> held;  // Replaces `cards` if the node's agent or the pod's allocation gives the details.
 };
 
 // A pod that has ended.
 struct PastPod {
-  Workload of;  // Without pod sets.
+  Workload of;  // The pod's workload, without pod sets.
   Time started;
   Time ended;
   std::int64_t milli_gpus = 0;

@@ -9,16 +9,16 @@ namespace berth::inline model {
 
 enum class XidEffect : std::uint8_t {
   kNone,      // The catalog says to ignore it, or to restart the application.
-  kWithhold,  // It may or may not be fatal. The card keeps its jobs, and gets no more.
+  kWithhold,  // The XID may or may not be fatal. The card keeps its jobs, and gets no more.
   kFault,
 };
 
-// The catalog, with the exceptions that the device plugin's variables make.
+// NVIDIA's XID catalog, with the overrides from the device plugin's environment variables.
 struct XidRules {
   bool all_harmless = false;
   bool all_fatal = false;
   std::set<std::int64_t> harmless;
-  std::set<std::int64_t> fatal;  // Beats both kinds of harmless.
+  std::set<std::int64_t> fatal;  // Takes precedence over `harmless` and `all_harmless`.
 
   [[nodiscard]] XidEffect EffectOf(std::int64_t xid) const;
 };

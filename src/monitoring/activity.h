@@ -1,4 +1,4 @@
-// What a notebook's server says of the work in it.
+// Reads whether a notebook is in use from its server's HTTP API.
 #pragma once
 
 #include "document/value.h"
@@ -11,10 +11,10 @@ struct ServerAnswer {
   std::string body;
 };
 
-// None for a server that berth cannot ask. Jupyter's word on its terminals is only for where berth cannot see them: it
-// misses a silent command, and takes the clock of tmux for work.
+// The URL paths to poll; none for an unsupported server. Use `with_terminals` only where berth cannot inspect the
+// terminals itself: Jupyter's report misses a silent command, and counts tmux's clock as activity.
 Strings ActivityPathsOf(const Value& notebook, bool with_terminals = false);
-// Takes an answer for each path. Nothing if any is not as it should be.
+// Takes one response per path of ActivityPathsOf(). Returns nothing if any is an error or malformed.
 std::optional<Activity> ReadActivity(const std::vector<ServerAnswer>& answers);
 // Whether the server may have terminals that it does not tell of: it is code-server, and somebody has opened it.
 bool MayHideTerminals(const std::vector<ServerAnswer>& answers);

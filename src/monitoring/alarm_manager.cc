@@ -10,7 +10,7 @@
 namespace berth::monitoring {
 namespace {
 
-// After a start, readings may take so many rounds to come.
+// Rounds after startup in which missing data is tolerated, since readings take time to arrive.
 constexpr int kLenientRounds = 3;
 
 std::int64_t Milliseconds(Time time) { return time.time_since_epoch().count(); }
@@ -52,13 +52,13 @@ Value SubjectOf(const alarms::AlarmChange& change, const AlarmManager::Describe&
 }  // namespace
 
 AlarmManager::AlarmManager(const std::string& path, Duration period, bool delivers)
-    : book_(path), period_(period), delivers_(delivers), board_(period), last_round_(book_.LastRound()) {
-  for (const auto& [key, record] : book_.Statuses()) {
+    : store_(path), period_(period), delivers_(delivers), evaluator_(period), last_round_(store_.LastRound()) {
+  for (const auto& [key, record] : store_.Statuses()) {
     known_[key] = {Decode(record), record["subject"]};
-    board_.Restore(key.first, key.second, Decode(record));
+    evaluator_.Restore(key.first, key.second, Decode(record));
   }
   lenient_rounds_ = known_.empty() ? 0 : kLenientRounds;
-  if (delivers_ && !book_.NextNotifications().empty()) notifier_.Wake();
+  if (delivers_ && !store_.NextNotifications().empty()) notifier_.Wake();
 }
 
 void AlarmManager::Observe(const std::string& name, const Value* object) {
@@ -78,20 +78,20 @@ void AlarmManager::Round(const alarms::Subjects& subjects, const Describe& descr
     std::vector<alarms::Alarm> active;
     for (const auto& [name, alarm] : alarms_) {
       if (!alarm.fault.empty() || !alarm.enabled) continue;
-      book_.KeepOnly(name, AddressesOf(alarm));
+      store_.KeepOnly(name, AddressesOf(alarm));
       if (senders_.contains(alarm.id())) FollowEdit(senders_.at(alarm.id()), alarm, now);
       senders_[alarm.id()] = active.emplace_back(alarm);
     }
-    board_.SetAlarms(std::move(active));
+    evaluator_.SetAlarms(std::move(active));
   }
   std::map<std::string, std::vector<alarms::Notice>> notices;
   if (const Duration gap = now - std::exchange(last_round_, now);
       !known_.empty() && (gap > 3 * period_ || gap < Duration(0))) {
-    for (const alarms::AlarmChange& change : board_.Skip(gap - period_)) Take(change, describe, notices);
+    for (const alarms::AlarmChange& change : evaluator_.Skip(gap - period_)) Take(change, describe, notices);
   }
   const bool lenient = lenient_rounds_ > 0;
   lenient_rounds_ -= lenient ? 1 : 0;
-  for (const alarms::AlarmChange& change : board_.Round(subjects, now, lenient)) Take(change, describe, notices);
+  for (const alarms::AlarmChange& change : evaluator_.Round(subjects, now, lenient)) Take(change, describe, notices);
   for (const auto& [id, own] : notices) {
     if (senders_.contains(id)) Post(senders_.at(id), own, false, now);
   }
@@ -102,7 +102,7 @@ void AlarmManager::Round(const alarms::Subjects& subjects, const Describe& descr
   const bool is_clock_set_back = next_refresh_ > now + alarms::kAlertRefresh;
   if ((now >= next_refresh_ || is_clock_set_back) && !lenient) RefreshAlerts(now);
   if (known_.empty() && unwritten_.empty() && unposted_.empty()) return;
-  const Status written = book_.Write(unwritten_, unposted_, now);
+  const Status written = store_.Write(unwritten_, unposted_, now);
   if (!std::exchange(failing_, !written) && !written)
     LogWarning("alarms cannot be stored or sent for now: " + written.error().message);
   constexpr size_t kMaxUnposted = 10'000;
@@ -148,7 +148,7 @@ void AlarmManager::FollowEdit(const alarms::Alarm& old, alarms::Alarm edited, Ti
     }
     return notices;
   };
-  // To Alertmanager, another severity is another alert.
+  // Alertmanager treats a changed severity as a new alert, so the old one is resolved.
   if (old.severity != edited.severity) {
     Post(old, firing(alarms::NoticeType::kCleared), true, now);
     next_refresh_ = now;
@@ -165,9 +165,9 @@ void AlarmManager::RefreshAlerts(Time now) {
     if (known.alarm_status.is_told && known.alarm_status.told < now)
       notices[key.first].push_back({alarms::NoticeType::kRepeat, known.alarm_status, false, known.subject, key.second});
   }
-  const auto backlog = notices.empty() ? std::map<std::string, Value>{} : book_.Backlog();
+  const auto backlog = notices.empty() ? std::map<std::string, Value>{} : store_.Backlog();
   for (const auto& [id, own] : notices) {
-    // While it is away, one refresh is enough.
+    // While Alertmanager is unreachable, one queued refresh is enough.
     if (senders_.contains(id) && !backlog.contains(senders_.at(id).name + " alertmanager"))
       Post(senders_.at(id), own, true, now);
   }
@@ -184,10 +184,10 @@ std::map<std::string, Value> AlarmManager::Statuses(const Describe& describe) {
                                  {"subjects", Value::List()},
                                  {"undelivered", 0}});
   }
-  for (size_t i = 0; i < board_.alarms().size(); ++i) {
-    const auto own = alarms_.find(board_.alarms()[i].name);
-    if (own == alarms_.end() || !own->second.enabled || own->second.id() != board_.alarms()[i].id()) continue;
-    const alarms::AlarmTotals& totals = board_.totals()[i];
+  for (size_t i = 0; i < evaluator_.alarms().size(); ++i) {
+    const auto own = alarms_.find(evaluator_.alarms()[i].name);
+    if (own == alarms_.end() || !own->second.enabled || own->second.id() != evaluator_.alarms()[i].id()) continue;
+    const alarms::AlarmTotals& totals = evaluator_.totals()[i];
     Value& status = statuses.at(own->first);
     for (size_t state = 0; state < totals.counts.size(); ++state) {
       status.At("counts").At(alarms::kAlarmStateNames[state]) = totals.counts[state];
@@ -205,7 +205,7 @@ std::map<std::string, Value> AlarmManager::Statuses(const Describe& describe) {
       status.At("subjects").Append(std::move(subject));
     }
   }
-  for (const auto& [key, notifications] : book_.Backlog()) {
+  for (const auto& [key, notifications] : store_.Backlog()) {
     const auto status = statuses.find(notifications["alarm"].text());
     if (status == statuses.end()) continue;
     status->second.At("undelivered") = status->second["undelivered"].AsInt() + notifications["count"].AsInt();

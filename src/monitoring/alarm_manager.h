@@ -1,4 +1,4 @@
-// Runs the alarms: evaluates them each round, stores what must last, and writes their messages.
+// Runs the alarms: evaluates them each round, persists their statuses, and queues their notifications.
 #pragma once
 
 #include "alarms/evaluator.h"
@@ -9,7 +9,7 @@ namespace berth::monitoring {
 
 class AlarmManager {
  public:
-  // Gives a Notice::subject. Of one that is gone, only its cost.
+  // Returns the Notice::subject for a subject's id. For a job that is gone, it has only the cost.
   using Describe = std::function<Value(const std::string&)>;
 
   // See OpenRecordsOrForget() for `path`. Without `delivers`, notifications stay in the store.
@@ -21,32 +21,33 @@ class AlarmManager {
   void Round(const alarms::Subjects& subjects, const Describe& describe, Time now);
 
   [[nodiscard]] bool has_work() const { return !alarms_.empty() || !known_.empty() || has_changed_; }
-  // By name: {state, counts, subjects, message, undelivered}.
+  // Each alarm's status, by alarm name: {state, counts, subjects, message, undelivered}.
   std::map<std::string, Value> Statuses(const Describe& describe);
-  history::AlarmStore& book() { return book_; }
+  history::AlarmStore& store() { return store_; }
 
  private:
-  // A standing that lasts.
+  // An alarm's status for one subject, which is stored so that it survives a restart.
   struct Known {
     alarms::AlarmStatus alarm_status;
-    Value subject;  // As it was last told of.
+    Value subject;  // The subject as described in the last notification.
   };
 
   void Take(const alarms::AlarmChange& change, const Describe& describe,
             std::map<std::string, std::vector<alarms::Notice>>& notices);
   void Post(const alarms::Alarm& alarm, const std::vector<alarms::Notice>& notices, bool is_refresh, Time now);
-  // Tells new destinations of what is firing.
+  // After an alarm is edited, notifies its new destinations of what is firing.
   void FollowEdit(const alarms::Alarm& old, alarms::Alarm edited, Time now);
   void RefreshAlerts(Time now);
 
-  history::AlarmStore book_;
-  Notifier notifier_{book_};
+  history::AlarmStore store_;
+  Notifier notifier_{store_};
   Duration period_;
   bool delivers_;
-  alarms::AlarmEvaluator board_;
+  alarms::AlarmEvaluator evaluator_;
   std::map<std::string, alarms::Alarm> alarms_;
   std::map<std::string, Value> specs_;
-  std::map<std::string, alarms::Alarm> senders_;  // By id: those, and the earlier ones that may have yet to clear.
+  // By id: the active alarms, and earlier versions that may still have to send a cleared notification.
+  std::map<std::string, alarms::Alarm> senders_;
   std::map<history::AlarmStore::Key, Known> known_;
   std::map<history::AlarmStore::Key, Value> unwritten_;
   std::vector<history::Notification> unposted_;

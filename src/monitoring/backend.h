@@ -1,4 +1,4 @@
-// What the monitor needs of one server, or of a cluster.
+// The monitor's interface to its environment: a standalone server or a cluster.
 #pragma once
 
 #include "monitoring/activity.h"
@@ -8,13 +8,13 @@ namespace berth::monitoring {
 
 using Readings = std::map<std::string, NodeReading>;  // By node.
 
-// The sessions of one job, by run.
+// The usage sessions of one job's pods, by run id.
 struct HeldJob {
   std::map<std::string, UsageSession> sessions;
 
   [[nodiscard]] const UsageSession& first() const { return sessions.begin()->second; }
 };
-using HeldJobs = std::map<std::string, HeldJob>;  // By UsageLabels::job_id. None is empty.
+using HeldJobs = std::map<std::string, HeldJob>;  // By UsageLabels::job_id. Every job has a session.
 
 struct WaitingPod {
   Value pod;
@@ -25,26 +25,26 @@ class MonitorBackend {
  public:
   virtual ~MonitorBackend() = default;
 
-  // With the nodes and the settings.
+  // The scheduler, which has the nodes and the settings.
   virtual scheduler::Scheduler& scheduler() = 0;
-  // Brings the readings up to date, now or in a while.
+  // Refreshes `readings`, either now or asynchronously.
   virtual void Sample(const HeldJobs& jobs, Duration period, Time now, Readings& readings) = 0;
   [[nodiscard]] virtual std::string UserOf(const Value& pod) const = 0;
-  // What its cloud calls the node, or "".
+  // The cloud provider's id for the node, or "".
   [[nodiscard]] virtual std::string ResourceIdOf(const std::string& node) const = 0;
 
-  // Of its server, which is asked in one round and has answered by the next, and of its terminals. Nothing if either is
-  // not known.
+  // The activity of the notebook's server and terminals. The server is asked in one round and its answer is read in the
+  // next. Nothing if either is unknown.
   virtual std::optional<Activity> ActivityOf(const UsageSession& notebook) = 0;
-  // One each of the first jobs that wait.
+  // One pod from each of the first `most` pending jobs.
   virtual std::vector<WaitingPod> WaitingPods(size_t most) = 0;
   // What each pod on a node holds, by PodId().
   virtual std::map<std::string, Allocation> PlacedPods() = 0;
-  // Whether it can be stopped without being lost, and is no service.
+  // Whether the session's job can be stopped without being lost, and is not a service.
   [[nodiscard]] virtual bool CanReclaim(const UsageSession& session) const = 0;
-  // Takes all warnings that stand, by job.
+  // Publishes the idle warnings. `warnings` is the complete current set, by job id.
   virtual void Warn(const HeldJobs& jobs, const StringMap& warnings) = 0;
-  // Stops a notebook, or sends a job back to its queue. It is asked again in each round until that shows.
+  // Stops a notebook, or requeues a job. Called again each round until the pods stop.
   virtual void Reclaim(const HeldJob& job, const std::string& why, Time now) = 0;
 };
 

@@ -42,7 +42,7 @@ const manifest::IdlePolicy* IdleWatch::PolicyOf(const UsageSession& session) con
   if (policies_.empty()) return nullptr;
   ObjectKey profile = session.profile;
   const manifest::Catalog& catalog = backend_.scheduler().catalog();
-  // A name that is unique needs no namespace.
+  // A HardwareProfile whose name is unique may be referred to without its namespace.
   if (!profile.name.empty() && !catalog.FindProfile(profile.name, profile.ns, "")) {
     for (const auto& [key, policy] : policies_)
       profile = key.kind == profile.kind && key.name == profile.name ? key : profile;
@@ -113,8 +113,8 @@ void IdleWatch::Reclaim(const HeldJob& job, bool is_wanted, Time now) {
   backend_.Reclaim(job, idle_period.verdict, now);
 }
 
-// The trial knows less than the scheduler does. So that a wrong guess is not made for ever, a job that waits takes each
-// idle one only once.
+// The simulation knows less than the scheduler. So that a wrong guess is not repeated forever, each idle job is
+// reclaimed at most once for a given pending job.
 std::vector<const HeldJob*> IdleWatch::FindWanted(std::vector<const HeldJob*> idle, Time now) {
   constexpr size_t kMaxWaitingPods = 200;
   constexpr int kMaxTrials = 20;
@@ -127,18 +127,18 @@ std::vector<const HeldJob*> IdleWatch::FindWanted(std::vector<const HeldJob*> id
   for (const auto& [pod, reason] : backend_.WaitingPods(kMaxWaitingPods)) {
     std::set<std::string>& taken = taken_for_[UidOf(pod)] = std::move(before[UidOf(pod)]);
     if (!Contains({"Quota", "Capacity", "Topology"}, reason) || trials == kMaxTrials) continue;
-    const Workload waiter = WholeOf(pod, backend_.scheduler().catalog(), now);
-    if (!waiter.pod_sets.front().demand.WantsGpus()) continue;
-    // A job that comes first in the queue would get its cards straight back.
+    const Workload pending = WholeOf(pod, backend_.scheduler().catalog(), now);
+    if (!pending.pod_sets.front().demand.WantsGpus()) continue;
+    // Jobs of higher priority are spared, since once requeued they would get their cards straight back.
     const auto may_take = [&, owner = workloads::TopOwnerOf(pod)](const HeldJob& job) {
       return owner != job.first().owner && !taken.contains(job.first().usage_labels.job_id) &&
-             (IsNotebook(job) || job.first().priority <= waiter.priority);
+             (IsNotebook(job) || job.first().priority <= pending.priority);
     };
     if (std::ranges::none_of(idle, [&](const HeldJob* job) { return may_take(*job); })) continue;
     if (!trial) trial.emplace(backend_, idle, now);
-    if (!trial->MayHelp(waiter)) continue;
+    if (!trial->MayHelp(pending)) continue;
     ++trials;
-    for (const HeldJob* job : trial->MakeRoom(waiter, may_take)) {
+    for (const HeldJob* job : trial->MakeRoom(pending, may_take)) {
       taken.insert(job->first().usage_labels.job_id);
       wanted.push_back(job);
     }

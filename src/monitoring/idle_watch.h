@@ -1,6 +1,6 @@
-// Warns of idle cards, and takes them back. A job is idle while all its pods run and every one of their cards is known
-// to be idle; so must a notebook's server and terminals be. Anything else starts its time anew, as does a restart of
-// berth.
+// Warns about jobs with idle GPUs, and reclaims the GPUs. A job is idle while all its pods run and all their cards are
+// known to be idle; a notebook's server and terminals must be idle too. Anything else resets the idle timer, as does a
+// restart of berth.
 #pragma once
 
 #include "manifest/core/usage_annotations.h"
@@ -10,12 +10,12 @@ namespace berth::monitoring {
 
 class IdleWatch {
  public:
-  // It must outlive the watch.
+  // `backend` must outlive this object.
   explicit IdleWatch(MonitorBackend& backend) : backend_(backend) {}
 
-  // Takes any setting, or null once it is gone.
+  // Reads the idle policy of a HardwareProfile, LocalQueue or ClusterQueue. `object` is null once it is deleted.
   void Observe(const ObjectKey& key, const Value* object);
-  // Requires the readings of this moment.
+  // Checks every job for idleness. Requires up-to-date readings.
   void Round(const HeldJobs& jobs, Duration period, Time now);
 
   [[nodiscard]] bool IsWarned(const std::string& job_id) const { return warnings_.contains(job_id); }
@@ -24,15 +24,15 @@ class IdleWatch {
  private:
   struct IdlePeriod {
     Time since;
-    std::string mark;  // Of its pods, and of a notebook's activity.
+    std::string mark;  // Fingerprint of the job's pods and notebook activity; a change resets the timer.
     std::optional<Time> warned;
-    std::string verdict;  // Once it is being reclaimed.
+    std::string verdict;  // The reason for reclaiming the job; empty until then.
   };
 
   [[nodiscard]] const manifest::IdlePolicy* PolicyOf(const UsageSession& session) const;
-  // Nothing unless it is idle now.
+  // The job's IdlePeriod::mark; nothing unless the job is idle now.
   std::optional<std::string> MarkOf(const HeldJob& job, const manifest::IdlePolicy& policy);
-  // Those of the jobs whose cards would let one that waits start.
+  // The idle jobs whose cards would let a pending job start.
   std::vector<const HeldJob*> FindWanted(std::vector<const HeldJob*> idle, Time now);
   void Reclaim(const HeldJob& job, bool is_wanted, Time now);
 
@@ -40,8 +40,8 @@ class IdleWatch {
   std::map<ObjectKey, manifest::IdlePolicy> policies_;
   std::map<std::string, IdlePeriod> idle_periods_;
   StringMap warnings_;
-  std::map<std::string, std::set<std::string>> taken_for_;  // Jobs, by the uid of a pod that waits.
-  Time settles_at_;  // Until then, those who wait may be about to start on cards that were taken back.
+  std::map<std::string, std::set<std::string>> taken_for_;  // Ids of the jobs reclaimed for a pending pod, by its uid.
+  Time settles_at_;  // Until then, pending jobs may be about to start on cards that were just reclaimed.
   std::int64_t reclaimed_ = 0;
 };
 

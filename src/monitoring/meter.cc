@@ -3,11 +3,11 @@
 namespace berth::monitoring {
 
 void Meter::Open(UsageSession& session) {
-  session.interval = book_.LastOf(session.usage_labels.run).value_or(session.interval);
+  session.interval = store_.LastOf(session.usage_labels.run).value_or(session.interval);
 }
 
 void Meter::Note(const UsageSession& session) {
-  if (session.interval.end > session.interval.start) book_.Put(session.usage_labels, session.interval);
+  if (session.interval.end > session.interval.start) store_.Put(session.usage_labels, session.interval);
 }
 
 void Meter::Book(UsageSession& session, Time until, Duration covered) {
@@ -28,7 +28,7 @@ void Meter::Book(UsageSession& session, Time until, Duration covered) {
     if (seconds <= 0 || std::isnan(used)) continue;
     interval.measured += session.usage_labels.gpus * seconds;
     interval.used += used * seconds;
-    // What is not known may have been all of it.
+    // If memory use is unknown, assumes that all the memory held was used.
     for (const HeldPart& part : session.parts)
       interval.most_memory =
           std::fmax(interval.most_memory, std::isnan(part.use.memory) ? part.memory : part.use.memory);
@@ -46,7 +46,7 @@ void Meter::Reprice(UsageSession& session, double price) {
 void Meter::Close(UsageSession& session, Time end, Duration covered) {
   Book(session, end, covered);
   Note(session);
-  if (std::max(session.interval.end, session.noted) > end) book_.Cut(session.usage_labels.run, end);
+  if (std::max(session.interval.end, session.noted) > end) store_.Cut(session.usage_labels.run, end);
 }
 
 }  // namespace berth::monitoring

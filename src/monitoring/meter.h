@@ -1,5 +1,5 @@
-// Books what sessions hold and use. Time held runs from a pod's own start to its own end, whenever those are learned
-// of, so it does not depend on samples or restarts. Use is booked only for time that a reading covers.
+// Accounts for the GPU time that pods hold and use. Held time runs from a pod's own start to its own end, however late
+// those are observed, so it does not depend on samples or restarts. Use counts only for time that a reading covers.
 #pragma once
 
 #include "monitoring/usage_session.h"
@@ -8,21 +8,21 @@ namespace berth::monitoring {
 
 class Meter {
  public:
-  explicit Meter(const std::string& path) : book_(path) {}
+  explicit Meter(const std::string& path) : store_(path) {}
 
-  // Goes on from what an earlier process has booked.
+  // Resumes the session's accounting from what an earlier process stored.
   void Open(UsageSession& session);
-  // Its latest reading stands for up to `covered` before `until`.
+  // Accounts for the session up to `until`. Its latest reading applies to at most the last `covered` of that time.
   void Book(UsageSession& session, Time until, Duration covered);
   void Reprice(UsageSession& session, double price);
   void Close(UsageSession& session, Time end, Duration covered);
-  // Readies the open interval for the next commit.
+  // Stages the session's open interval for the next commit.
   void Note(const UsageSession& session);
 
-  history::UsageStore& book() { return book_; }
+  history::UsageStore& store() { return store_; }
 
  private:
-  history::UsageStore book_;
+  history::UsageStore store_;
 };
 
 }  // namespace berth::monitoring

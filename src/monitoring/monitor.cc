@@ -41,8 +41,9 @@ void Monitor::ObservePod(const ObjectKey& key, const Value* pod, Time now) {
     sessions_.erase(known);
     if (is_same) return;
   }
-  // One that ended well before the last commit of an earlier process was booked by that.
-  if (pod == nullptr || (HasFinished(*pod) && EndOf(*pod, now) < meter_.book().last_kept() - 10 * kFlushPeriod)) return;
+  // A pod that ended well before an earlier process's last commit was already accounted for by that process.
+  if (pod == nullptr || (HasFinished(*pod) && EndOf(*pod, now) < meter_.store().last_kept() - 10 * kFlushPeriod))
+    return;
   auto found = SessionOf(*pod, backend_.scheduler(), now);
   if (!found) return;
   found->usage_labels.user = backend_.UserOf(*pod);
@@ -96,7 +97,7 @@ void Monitor::Round(alarms::Tick tick, Time now) {
     if (is_new) price->second = PriceOf(scheduler, *state->node);
     meter_.Reprice(*session, price->second);
   }
-  // Ticks are even, so that a time of thirty minutes is never found a millisecond short.
+  // Uses the tick's time: ticks are evenly spaced, so 30 idle minutes never measure a millisecond short.
   idle_.Round(jobs_, period_, last_round());
   streams_.Record(jobs_, readings_, scheduler.fleet(), OldestAt(now), tick,
                   [&](const std::string& job) { return idle_.IsWarned(job); });
@@ -117,7 +118,7 @@ void Monitor::Round(alarms::Tick tick, Time now) {
 void Monitor::Flush(Time now) {
   flushed_ = now;
   for (auto& [pod, session] : sessions_) {
-    // The next reading covers the time since the last, so that is stored only for now.
+    // Works on a copy: the time since the last reading is stored provisionally, as the next reading will cover it.
     UsageSession ahead{.usage_labels = session->usage_labels, .parts = session->parts, .interval = session->interval};
     meter_.Book(ahead, now, 2 * period_);
     meter_.Note(ahead);

@@ -1,5 +1,5 @@
-// Watches the use of cards, on one server and on a cluster alike. Each period it takes readings, books them, evaluates
-// the alarms and looks for idle cards. It takes no part in scheduling, which goes on whatever becomes of it.
+// Monitors GPU use, on a standalone server or a cluster. Each period it takes readings, records usage, evaluates the
+// alarms and looks for idle cards. Scheduling does not depend on it, and continues if it fails.
 #pragma once
 
 #include <deque>
@@ -15,7 +15,7 @@ inline constexpr Seconds kUsualSamplePeriod(10);
 
 struct UseTotals {
   Time time;
-  double held = 0;  // All in GPUs.
+  double held = 0;  // This, `measured` and `used` are in GPUs.
   double measured = 0;
   double used = 0;
 };
@@ -23,30 +23,30 @@ struct UseTotals {
 class Monitor {
  public:
   struct Options {
-    std::string folder;  // Of its two databases; empty to keep nothing.
+    std::string folder;  // Directory of usage.db and alarms.db; empty to persist nothing.
     Duration period = kUsualSamplePeriod;
-    bool delivers = true;  // See AlarmManager.
+    bool delivers = true;  // Whether alarm notifications are sent, or only stored.
   };
 
-  // The site must outlive it.
+  // `backend` must outlive the monitor.
   Monitor(MonitorBackend& backend, const Options& options);
 
   // Takes any object, or null once it is gone. Nodes and settings must come before pods.
   void Observe(const ObjectKey& key, const Value* object, Time now);
-  // Requires that all objects have been listed. With no cards held and no alarms it rests, unless told to go on
-  // `always`.
+  // Runs a round if one is due. Requires that all objects have been listed. With no cards held and no alarms, it does
+  // nothing unless `always` is set.
   void Step(Time now, bool always = false);
   [[nodiscard]] Time next_wake() const;
-  // For someone who asks: takes readings, unless it has just done so.
+  // Takes readings on demand, unless it has just done so.
   void Look(Time now);
-  // Books and stores all up to now.
+  // Accounts for all usage up to `now`, and stores it.
   void Flush(Time now);
-  // The same, unless that was done less than a period ago.
+  // Calls Flush(), unless that was done less than a period ago.
   void FlushIfStale(Time now);
-  // Stores the runs that have ended.
-  void Commit(Time now) { meter_.book().Commit(now); }
+  // Stores the usage of the pods that have ended.
+  void Commit(Time now) { meter_.store().Commit(now); }
 
-  // See Notice::subject.
+  // Describes an alarm subject, in the form of Notice::subject.
   Value Describe(const std::string& subject);
   std::map<std::string, Value> AlarmStatuses(Time now);
 
@@ -55,13 +55,13 @@ class Monitor {
   [[nodiscard]] const Readings& readings() const { return readings_; }
   [[nodiscard]] bool IsFresh(const NodeReading& reading, Time now) const { return reading.time >= OldestAt(now); }
   [[nodiscard]] UseTotals TotalsAt(Time now) const;
-  // Of the last 360 rounds.
+  // The totals of the last 360 rounds.
   [[nodiscard]] const std::deque<UseTotals>& timeline() const { return timeline_; }
   [[nodiscard]] const IdleWatch& idle() const { return idle_; }
   [[nodiscard]] Duration period() const { return period_; }
   [[nodiscard]] Time last_round() const { return Time(last_tick_ * period_); }
-  history::UsageStore& usage() { return meter_.book(); }
-  history::AlarmStore& notifications() { return alarms_.book(); }
+  history::UsageStore& usage() { return meter_.store(); }
+  history::AlarmStore& notifications() { return alarms_.store(); }
 
  private:
   void ObservePod(const ObjectKey& key, const Value* pod, Time now);
@@ -81,7 +81,7 @@ class Monitor {
   alarms::Tick last_tick_ = 0;
   Time looked_;
   Time flushed_;
-  bool had_jobs_ = false;  // In the last round.
+  bool had_jobs_ = false;  // Whether any job held cards in the last round.
 };
 
 }  // namespace berth::monitoring

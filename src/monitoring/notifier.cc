@@ -38,7 +38,7 @@ void Notifier::Work() {
   const auto http = net::HttpClient::Make(loop);
   while (!stopping_) {
     Duration pause = std::chrono::hours(1);
-    for (const history::Notification& notification : book_.NextNotifications()) {
+    for (const history::Notification& notification : store_.NextNotifications()) {
       if (Uptime() >= busy_until_[notification.destination]) {
         busy_until_[notification.destination] = Uptime() + 2 * kPatience;
         const Status sent = http ? Send(**http, notification) : tl::unexpected(http.error());
@@ -76,7 +76,7 @@ Status Notifier::Send(net::HttpClient& http, const history::Notification& notifi
 }
 
 void Notifier::Conclude(const history::Notification& notification, int status, const std::string& error) {
-  // One that can never be accepted must not hold up those after it.
+  // A notification that can never be accepted must not block later ones.
   constexpr int kTriesOfRefused = 3;
   const bool is_hopeless =
       SystemClock().Now() - notification.written > std::chrono::days(1) ||
@@ -88,8 +88,8 @@ void Notifier::Conclude(const history::Notification& notification, int status, c
                            is_hopeless ? "dropped" : "not delivered yet", why));
   const bool is_over = error.empty() || is_hopeless;
   // If the store cannot be written, the notification is still there, and must not be sent without pause.
-  const bool is_gone = is_over && book_.Remove(notification.number);
-  if (!is_over) book_.NoteFailure(notification.number, why);
+  const bool is_gone = is_over && store_.Remove(notification.number);
+  if (!is_over) store_.NoteFailure(notification.number, why);
   busy_until_[notification.destination] =
       Uptime() + (is_gone   ? Duration(0)
                   : is_over ? kLongestPause

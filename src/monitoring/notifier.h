@@ -1,6 +1,6 @@
-// Delivers the notifications of an AlarmStore, on a thread of its own. A notification stays in the store until it is
-// accepted, and is tried less and less often for a day. If berth is killed between the two, it is sent again with the
-// same id.
+// Delivers the notifications of an AlarmStore on its own thread. A notification stays in the store until it is
+// accepted, and is retried with backoff for a day. If berth is killed after sending one but before removing it, it is
+// sent again with the same id.
 #pragma once
 
 #include <atomic>
@@ -13,13 +13,13 @@ namespace berth::monitoring {
 
 class Notifier {
  public:
-  // It must outlive the notifier.
-  explicit Notifier(history::AlarmStore& book) : book_(book) {}
+  // The store must outlive the notifier.
+  explicit Notifier(history::AlarmStore& store) : store_(store) {}
   Notifier(const Notifier&) = delete;
   Notifier& operator=(const Notifier&) = delete;
   ~Notifier();
 
-  // For when the store has new notifications. The first call starts the thread.
+  // Signals that the store has new notifications. The first call starts the thread.
   void Wake();
 
  private:
@@ -27,10 +27,10 @@ class Notifier {
   Status Send(net::HttpClient& http, const history::Notification& notification);
   void Conclude(const history::Notification& notification, int status, const std::string& error);
 
-  history::AlarmStore& book_;
+  history::AlarmStore& store_;
   Fd wakeup_;
   std::atomic<bool> stopping_ = false;
-  std::map<std::string, Duration> busy_until_;  // By destination.
+  std::map<std::string, Duration> busy_until_;  // By destination: the uptime before which nothing is sent to it.
   std::thread thread_;
 };
 

@@ -1,4 +1,4 @@
-// Finds the idle jobs whose cards would let a waiting one start, by trying it on an engine of its own.
+// Finds the idle jobs whose cards would let a pending job start, by simulating on a separate engine.
 #pragma once
 
 #include "monitoring/backend.h"
@@ -7,22 +7,23 @@ namespace berth::monitoring {
 
 class ReclaimSimulation {
  public:
-  // Those of `idle` that come first are the first to be taken.
+  // Jobs earlier in `idle` are reclaimed first.
   ReclaimSimulation(MonitorBackend& backend, std::vector<const HeldJob*> idle, Time now);
 
-  // Whether it would start if all were gone.
-  bool MayHelp(const Workload& waiter);
-  // The jobs that it needs gone, none too many, among those that it `may_take`. From then on it has their place.
-  std::vector<const HeldJob*> MakeRoom(Workload waiter, const std::function<bool(const HeldJob&)>& may_take);
+  // Whether the pending workload would start if all idle jobs were stopped.
+  bool MayHelp(const Workload& pending);
+  // A minimal set of idle jobs, among those that `may_take` allows, whose cards let the pending workload start. Later
+  // calls see it as running on those cards.
+  std::vector<const HeldJob*> MakeRoom(Workload pending, const std::function<bool(const HeldJob&)>& may_take);
 
  private:
-  void NodeAssignment(const std::string& pod);
-  void NodeAssignment(const HeldJob& job);
+  void Assign(const std::string& pod);
+  void Assign(const HeldJob& job);
   void Unassign(const HeldJob& job);
 
   engine::Engine engine_;
   std::map<std::string, Allocation> placed_;
-  std::vector<const HeldJob*> idle_;  // Between calls, none is seated.
+  std::vector<const HeldJob*> idle_;  // Between calls, these jobs hold no cards in `engine_`.
 };
 
 }  // namespace berth::monitoring

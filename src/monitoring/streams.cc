@@ -19,7 +19,7 @@ std::string StreamKeyOf(const UsageSession& session, const HeldPart& part) {
   return fmt::format("{} {}", session.usage_labels.run, &part - session.parts.data());
 }
 
-// Where berth only counts, a card takes the first part that has no reading yet.
+// The session's part on this card. If berth knows only a GPU count, that is the first part with no reading yet.
 HeldPart* PartFor(UsageSession& session, const CardReading& card) {
   const auto found = std::ranges::find_if(session.parts, [&](const HeldPart& part) {
     return session.is_counted ? part.use.pod.empty() : part.uuid == card.uuid;
@@ -31,7 +31,7 @@ void Take(HeldPart& part, const CardReading& card, const PodReading& pod) {
   part.use = pod;
   part.watts = card.watts;
   part.celsius = card.celsius;
-  // dcgm-exporter gives one of the pods on a shared device all that is done there.
+  // dcgm-exporter attributes a shared device's whole use to one of its pods, so only a zero can be trusted.
   if (pod.is_of_device && part.is_slot) part.use = {pod.pod, pod.compute == 0 ? 0 : NAN};
   if (!(part.memory > 0)) part.memory = part.is_instance ? pod.memory_total : card.memory_total;
 }
@@ -144,7 +144,7 @@ void Streams::Record(const HeldJobs& jobs, const Readings& readings, const engin
       const Node* node = NodeNamed(fleet, session.node);
       for (const HeldPart& part : session.parts) {
         held.insert(part.uuid);
-        // A pod that is starting has not stalled.
+        // A pod that is still starting reports no data, so that it does not look stalled.
         const double has_begun = session.has_begun ? 1 : NAN;
         part.stream->series.Put(tick, {has_begun * part.use.compute, has_begun * 100 * part.use.memory / part.memory,
                                        part.watts, part.celsius, FaultOf(node, part.uuid), warned});

@@ -1,4 +1,4 @@
-// Matches readings with those who hold the cards, and keeps the series of each.
+// Matches GPU readings to the pods that hold the cards, and keeps a time series for each pod and card.
 #pragma once
 
 #include "monitoring/backend.h"
@@ -7,18 +7,18 @@ namespace berth::monitoring {
 
 class Streams {
  public:
-  // It must outlive them.
+  // `backend` must outlive this object.
   explicit Streams(const MonitorBackend& backend) : backend_(backend) {}
 
-  // `node` may be null.
+  // Creates a stream for each of the session's cards. `node` may be null.
   void Add(UsageSession& session, const Node* node);
   void Remove(const UsageSession& session);
-  // Gives each part of each session its latest reading, unless that is from before `oldest`.
+  // Copies the latest reading into each HeldPart of each session, unless the reading is from before `oldest`.
   void Match(HeldJobs& jobs, const Readings& readings, const engine::Fleet& fleet, Time oldest);
-  // Requires Match().
+  // Appends a sample to every stream. Call Match() first.
   void Record(const HeldJobs& jobs, const Readings& readings, const engine::Fleet& fleet, Time oldest,
               alarms::Tick tick, const std::function<bool(const std::string&)>& is_warned);
-  // For when the clock has been set back.
+  // Discards all samples. Used when the clock has been set back.
   void Forget();
 
   [[nodiscard]] const alarms::Subjects& subjects() const { return subjects_; }
@@ -35,7 +35,7 @@ class Streams {
   std::uint64_t version_ = 0;
 };
 
-// A subject is a UsageLabels::job_id, or this and a node's name.
+// An alarm subject's id is a UsageLabels::job_id, or this prefix followed by a node's name.
 inline constexpr std::string_view kNodeSubject = "node ";
 
 }  // namespace berth::monitoring

@@ -14,7 +14,7 @@ struct Gauge {
   double CardReading::* member;
   const char* key;
   Exposition::Family dcgm;
-  double unit = 1;  // dcgm-exporter's, in ours.
+  double unit = 1;  // dcgm-exporter's unit, expressed in berth's unit.
 };
 
 constexpr Exposition::Family kUsed{"DCGM_FI_DEV_FB_USED", "Card memory in use, in MiB."};
@@ -36,7 +36,7 @@ constexpr std::array<Gauge, 8> kGauges{{
     {&CardReading::memory_megahertz, "memoryMegahertz", {"DCGM_FI_DEV_MEM_CLOCK", "Clock of the memory, in MHz."}},
 }};
 
-// A card or an instance, as dcgm-exporter tells of it.
+// A card or a MIG instance, as dcgm-exporter reports it.
 struct Device {
   CardReading card;
   double free = NAN;
@@ -121,7 +121,7 @@ Activity TerminalsOfPod(const Value& terminals, const std::string& uid) {
 }
 
 std::vector<CardReading> ReadDcgm(std::string_view text) {
-  constexpr double kBlank = 2'147'483'632;  // DCGM's marks for "no value" begin here.
+  constexpr double kBlank = 2'147'483'632;  // DCGM's sentinels for "no value" start here.
   std::map<std::pair<std::string, std::string>, Device> devices;
   ReadExposition(text, [&](std::string_view name, StringMap labels, double value) {
     if (name.starts_with("DCGM_FI_") && !labels["UUID"].empty() && value >= 0 && value < kBlank)
@@ -154,7 +154,7 @@ void WriteDcgm(const CardReading& card, MetricLabels labels, const std::string& 
                                {"namespace", holder.substr(0, slash)},
                                {"pod", holder.substr(slash + 1)}});
   for (const Gauge& gauge : kGauges) {
-    // A sum over both would count the memory twice.
+    // A MIG card's memory is reported only per instance, or a sum would count it twice.
     if (card.instances.empty() || gauge.member != &CardReading::memory)
       out.Add(gauge.dcgm, labels, std::round(1000 * (card.*gauge.member) / gauge.unit) / 1000);
   }

@@ -17,7 +17,7 @@ Value WriteTerminals(const Terminals& terminals);
 Activity TerminalsOfPod(const Value& terminals, const std::string& uid);
 
 std::vector<CardReading> ReadDcgm(std::string_view text);
-// Under dcgm-exporter's names. `labels` are those of the node, and `holder` is "namespace/name" or "".
+// Writes a card's metrics under dcgm-exporter's names. `labels` are the node's; `holder` is "namespace/pod" or "".
 void WriteDcgm(const CardReading& card, MetricLabels labels, const std::string& holder, Exposition& out);
 
 }  // namespace berth::monitoring

@@ -39,7 +39,7 @@ void AddCards(const std::vector<HeldCard>& cards, const Node* node, const manife
   }
 }
 
-// By the labels of NVIDIA's feature discovery.
+// Adds the parts of a pod for which only GPU counts are known, sized by NVIDIA's feature discovery labels.
 void AddCounted(const Resources& resources, const Node* node, UsageSession& session) {
   constexpr std::int64_t kMaxParts = 512;
   const std::string product = LabelIn(node, kProductLabel);
@@ -138,7 +138,7 @@ Time EndOf(const Value& pod, Time now) {
     for (const Value& container : pod["status"][list].items())
       end = std::max(end, container["state"]["terminated"]["finishedAt"].text());
   }
-  // One that its node has refused, or lost, has only these.
+  // A pod that its node rejected or lost has timestamps only in its conditions.
   for (const Value& condition : end.empty() ? pod["status"]["conditions"].items() : std::vector<Value>{})
     end = std::max(end, condition["lastTransitionTime"].text());
   return std::min(ParseTime(end).value_or(now), now);

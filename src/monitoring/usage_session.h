@@ -1,4 +1,4 @@
-// One run of a pod that holds GPUs: whose it is, what it has, and what it was last seen doing with that.
+// One run of a pod that holds GPUs: its owner, the GPUs it holds, and their latest readings.
 #pragma once
 
 #include "alarms/subjects.h"
@@ -8,20 +8,20 @@
 
 namespace berth::monitoring {
 
-// What a pod has of one card.
+// A pod's share of one card.
 struct HeldPart {
-  std::string uuid;  // Empty where berth only counts cards, until a reading names the pod.
+  std::string uuid;  // If berth knows only a GPU count, empty until a reading names the pod.
   int index = -1;
   double gpus = 1;
   double memory = NAN;
   bool is_instance = false;
-  bool is_slot = false;  // Where berth only counts: its device has other replicas.
+  bool is_slot = false;  // One of several replicas of a shared device. Set only if berth knows just a GPU count.
   alarms::Stream* stream = nullptr;
   PodReading use;
-  double watts = NAN;  // Both are the whole card's.
+  double watts = NAN;  // This and `celsius` are for the whole card.
   double celsius = NAN;
 
-  // In GPUs, and no more than it holds.
+  // Compute in use, in GPUs, capped at what the pod holds.
   [[nodiscard]] double used() const {
     return is_instance ? gpus * use.compute / 100 : std::min(use.compute / 100, gpus);
   }
@@ -31,34 +31,34 @@ struct UsageSession {
   history::UsageLabels usage_labels;
   ObjectKey pod;
   std::string uid;
-  ObjectKey owner;  // The top one, or the pod itself.
+  ObjectKey owner;  // The top-level owner, or the pod itself.
   std::string node;
   std::string local_queue;
   ObjectKey profile;
   std::int64_t priority = 0;
   std::vector<HeldPart> parts;
   bool is_counted = false;
-  bool has_begun = false;   // It is past starting.
-  bool is_running = false;  // That, and not leaving.
+  bool has_begun = false;   // The pod's phase is Running.
+  bool is_running = false;  // The pod is Running and not terminating.
   bool is_simulated = false;
 
-  history::UsageInterval interval;  // The open one. Its end is as far as it has been booked.
-  Time noted;                       // How far it has been stored, which may be further.
+  history::UsageInterval interval;  // The open interval. Its end is how far usage has been accounted for.
+  Time noted;                       // How far usage has been stored, which may be past interval.end.
 
-  // NaN unless it is known for all its cards.
+  // Compute in use, in GPUs. NaN unless it is known for all the pod's cards.
   [[nodiscard]] double used() const;
 };
 
-// Null if it is gone.
+// Null if the node is gone.
 const Node* NodeNamed(const engine::Fleet& fleet, const std::string& name);
-// Empty without the node, or the label.
+// The label's value; empty if `node` is null or lacks the label.
 std::string LabelIn(const Node* node, const char* key);
 
-// Nothing unless the pod has, or had, a node and GPUs there. Its user is left for the caller.
+// The pod's session; nothing unless it has, or had, GPUs on a node. The caller fills in the user.
 std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& scheduler, Time now);
-// Requires a pod that has finished.
+// When the pod ended. Requires a pod that has finished.
 Time EndOf(const Value& pod, Time now);
-// Dollars for one card and hour: by the node's label, its group, or its cloud's list. NaN if none says.
+// Dollars per GPU-hour, from the node's label, else its node group, else the cloud's list price. NaN if unknown.
 double PriceOf(const scheduler::Scheduler& scheduler, const Node& node);
 
 }  // namespace berth::monitoring

@@ -6,7 +6,7 @@
 
 namespace berth::monitoring {
 
-// Cards that dcgm-exporter tells of are left to it, so that none is counted twice.
+// Omits the cards that dcgm-exporter reports, so that none is counted twice.
 void WriteUseMetrics(Monitor& monitor, Time now, Exposition& out);
 
 }  // namespace berth::monitoring

@@ -1,4 +1,4 @@
-// What `top`, `usage` and the dashboard are told of use. docs/openapi.yaml has the shapes.
+// GPU usage data for `top`, `usage` and the dashboard. docs/openapi.yaml has the schemas.
 #pragma once
 
 #include "api/requests.h"
@@ -6,7 +6,7 @@
 
 namespace berth::monitoring {
 
-// The replies to the requests on use.
+// The API responses on current GPU use: overall, and for one job.
 Value ViewUse(Monitor& monitor, const UseRequest& request, Time now);
 Value ViewJobUse(Monitor& monitor, const JobUseRequest& request, Time now);
 // Adds up only the jobs of `user`, or everyone's if that is empty.

@@ -33,18 +33,18 @@ std::string NameOf(const std::string& path) { return path.substr(path.rfind('/')
 
 }  // namespace
 
-// One HTTP/2 connection, from either end.
+// One HTTP/2 connection, on the client or the server side.
 class GrpcLink : public std::enable_shared_from_this<GrpcLink> {
  public:
   struct Stream {
-    std::map<std::string, std::string> headers;  // With the trailers.
+    std::map<std::string, std::string> headers;  // Received headers and trailers.
     std::string in;
     std::string out;
     bool answered = false;
-    bool ends = false;  // After `out`, with these:
+    bool ends = false;  // Whether the stream ends once `out` is sent, followed by `trailers`.
     Headers trailers;
   };
-  // Called when the other end has said all on a stream; and with 0 when the connection has ended.
+  // Called when the peer has finished sending on a stream, and with stream 0 when the connection has closed.
   using Listener = std::function<void(GrpcLink& link, std::int32_t stream)>;
 
   GrpcLink(EventLoop& loop, Fd socket, bool serves, Listener listener)
@@ -91,7 +91,7 @@ class GrpcLink : public std::enable_shared_from_this<GrpcLink> {
     Flush();
   }
 
-  // With trailers, this is the last.
+  // Sends `bytes` on the stream. Non-empty `trailers` end the response.
   void Respond(std::int32_t id, const std::string& bytes, Headers trailers = {}) {
     Stream* stream = Find(id);
     if (stream == nullptr || stream->ends) return;

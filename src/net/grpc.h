@@ -1,5 +1,5 @@
 // gRPC without TLS on Unix sockets, as the kubelet speaks it, on an event loop. nghttp2 does the HTTP/2. Messages are
-// bytes here. No callback comes before the call that caused it has returned.
+// passed as serialized bytes. A callback never runs before the function that triggered it has returned.
 #pragma once
 
 #include <functional>
@@ -14,15 +14,15 @@ namespace berth::net {
 
 class GrpcLink;
 
-// A server's end of one call. It may be kept, and does nothing once the caller has gone.
+// The server's side of one call. It may be kept for later replies, and does nothing once the client has disconnected.
 class GrpcCall {
  public:
   GrpcCall(std::weak_ptr<GrpcLink> link, std::int32_t stream) : link_(std::move(link)), stream_(stream) {}
 
   [[nodiscard]] bool is_open() const;
-  // One message of a stream.
+  // Sends one message of a streaming response.
   void Send(std::string_view message) const;
-  // The only message, or the error.
+  // Ends the call with a single reply or an error.
   void Finish(const Result<std::string>& reply) const;
 
  private:
@@ -66,7 +66,7 @@ class GrpcClient {
   std::list<std::shared_ptr<GrpcLink>> links_;
 };
 
-// Whether something listens there.
+// Whether a server accepts connections on this Unix socket.
 bool IsListening(const std::string& socket);
 
 }  // namespace berth::net

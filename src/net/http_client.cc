@@ -97,8 +97,8 @@ size_t OnBody(char* data, size_t /*size*/, size_t count, void* context) {
   return transfer.response.body.size() > kMaxResponseBytes ? 0 : count;
 }
 
-// The libcurl of RHEL 9 takes an authority only as a file. Each keeps its path for as long as the process runs, since
-// libcurl knows connections and certificates by it.
+// The libcurl of RHEL 9 takes CA certificates only as a file. Each bundle keeps its path until the process exits, since
+// libcurl caches connections and certificates by that path.
 std::string PathOfAuthority(const std::string& text) {
   static std::mutex mutex;
   static std::map<std::string, Fd> files;
@@ -215,7 +215,7 @@ class CurlClient final : public HttpClient {
   static int OnTimer(CURLM* /*multi*/, long milliseconds, void* context) {
     auto* client = static_cast<CurlClient*>(context);
     client->loop_.Forget(client);
-    // The loop's clock is coarser than libcurl's, which would not ask again if it were woken too soon.
+    // Add 1 ms: the loop's clock is coarser than libcurl's, and libcurl does not re-arm a timer that fires early.
     const Duration delay(milliseconds == 0 ? 0 : milliseconds + 1);
     if (milliseconds >= 0) client->loop_.After(delay, client, [client] { client->Act(CURL_SOCKET_TIMEOUT, 0); });
     return 0;
@@ -227,7 +227,7 @@ class CurlClient final : public HttpClient {
     return std::move(transfers_.extract(easy).mapped());
   }
 
-  // Callers hear of it only after libcurl has returned, so that they may start and end requests.
+  // Lets libcurl handle an event. Callbacks run only after libcurl returns, so that they may start and end requests.
   void Act(curl_socket_t fd, int events) {
     int count = 0;
     Library().multi_socket_action(multi_, fd, events, &count);

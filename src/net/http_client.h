@@ -15,15 +15,15 @@
 
 namespace berth::net {
 
-// Certificates and keys are PEM text.
+// The TLS and proxy settings of a connection. Certificates and keys are PEM text.
 struct Transport {
-  std::string authority;  // Empty for the system's.
+  std::string authority;  // CA certificates; empty to use the system's trust store.
   std::string certificate;
   std::string key;
   bool insecure = false;
-  std::string proxy;    // Empty for what the environment says.
-  std::string address;  // HOST:PORT to connect to, where that is not the URL's.
-  bool direct = false;  // No proxy at all.
+  std::string proxy;    // Empty to use the proxy from the environment variables.
+  std::string address;  // HOST:PORT to connect to, if it differs from the URL's host and port.
+  bool direct = false;  // Ignores the proxy in the environment variables.
 };
 
 struct HttpRequest {
@@ -31,9 +31,9 @@ struct HttpRequest {
   std::string url;
   Strings headers;
   std::string body;
-  Duration timeout{};  // Zero for none.
+  Duration timeout{};  // Zero for no timeout.
   std::shared_ptr<const Transport> transport;
-  // If set, it is given the body of a 200 piece by piece, and returns false to end the request.
+  // If set, this callback receives the body of a 200 response as it arrives, and returns false to end the request.
   std::function<bool(std::string_view)> on_data;
   bool http2 = false;
 };
@@ -41,21 +41,21 @@ struct HttpRequest {
 struct HttpResponse {
   int status = 0;
   std::string body;
-  std::string error;  // Why it did not come, or not whole.
+  std::string error;  // Why the response is missing or incomplete.
   Duration retry_after{};
   Strings warnings;
-  std::map<std::string, std::string> headers;  // Only OCI's and gRPC's, by their names in lower case.
+  std::map<std::string, std::string> headers;  // Only Oracle Cloud's opc-* and gRPC's grpc-*, by lower-case name.
 };
 
 class HttpClient {
  public:
   using Done = std::function<void(HttpResponse)>;
 
-  // The loop must outlive it.
+  // The loop must outlive the client.
   static Result<std::unique_ptr<HttpClient>> Make(EventLoop& loop);
   virtual ~HttpClient() = default;
 
-  // Calls back only from the loop.
+  // Starts a request. Its callbacks run only from the event loop.
   virtual void Start(HttpRequest request, const void* owner, Done done) = 0;
   // Ends the requests of this owner, without calling back.
   virtual void Forget(const void* owner) = 0;
@@ -64,7 +64,7 @@ class HttpClient {
 
 std::string EscapeForUrl(std::string_view text);
 std::string UnescapeUrl(std::string_view text);
-// What follows the "?" of a path.
+// Parses the query parameters, which follow the "?" of a request target.
 std::map<std::string, std::string, std::less<>> QueryOf(const std::string& target);
 
 }  // namespace berth::net

@@ -16,12 +16,12 @@ using Text = boost::beast::string_view;
 class HttpConnection::Parser {
  public:
   virtual ~Parser() = default;
-  // Returns how many bytes it took.
+  // Feeds bytes to the parser, and returns how many were consumed.
   virtual Result<size_t> Put(std::string_view bytes) = 0;
   [[nodiscard]] virtual bool EndsWithStream() const = 0;
 
   HttpHead head;
-  std::string body;  // Since it was last taken.
+  std::string body;  // The body bytes parsed but not yet consumed.
   bool has_head = false;
   bool ended = false;
 };
@@ -105,7 +105,7 @@ HttpConnection::~HttpConnection() = default;
 
 bool HttpConnection::is_done() const { return parser_->ended; }
 
-bool HttpConnection::IsAtRest() { return buffer_.empty() && !stream_->Take(buffer_).value_or(true); }
+bool HttpConnection::IsIdle() { return buffer_.empty() && !stream_->Take(buffer_).value_or(true); }
 
 Status HttpConnection::Advance(Duration until, const std::function<Status(std::string_view)>& on_raw) {
   const size_t taken = buffer_.empty() ? 0 : BERTH_TRY(parser_->Put(buffer_));
@@ -120,33 +120,33 @@ Status HttpConnection::Advance(Duration until, const std::function<Status(std::s
   return parser_->ended ? Status() : filled;
 }
 
-Result<HttpHead> HttpConnection::ReadHead(Duration patience) {
-  for (const Duration until = Uptime() + patience; !parser_->has_head;) BERTH_TRY(Advance(until, nullptr));
+Result<HttpHead> HttpConnection::ReadHead(Duration timeout) {
+  for (const Duration until = Uptime() + timeout; !parser_->has_head;) BERTH_TRY(Advance(until, nullptr));
   return parser_->head;
 }
 
-Result<HttpHead> HttpConnection::ReadRequest(Duration patience) {
+Result<HttpHead> HttpConnection::ReadRequest(Duration timeout) {
   parser_ = std::make_unique<ParserOf<true>>(false);
-  return ReadHead(patience);
+  return ReadHead(timeout);
 }
 
-Result<HttpHead> HttpConnection::ReadResponse(const HttpHead& request, Duration patience) {
+Result<HttpHead> HttpConnection::ReadResponse(const HttpHead& request, Duration timeout) {
   constexpr int kSwitching = 101;
   while (true) {
     parser_ = std::make_unique<ParserOf<false>>(request.method == "HEAD");
-    HttpHead response = BERTH_TRY(ReadHead(patience));
+    HttpHead response = BERTH_TRY(ReadHead(timeout));
     if (response.status >= 200 || response.status == kSwitching) return response;
   }
 }
 
-Status HttpConnection::CopyBody(ByteStream& to, Duration patience) {
+Status HttpConnection::CopyBody(ByteStream& to, Duration timeout) {
   for (; !is_done(); parser_->body.clear())
-    BERTH_TRY(Advance(Uptime() + patience, [&](std::string_view raw) { return to.Write(raw); }));
+    BERTH_TRY(Advance(Uptime() + timeout, [&](std::string_view raw) { return to.Write(raw); }));
   return {};
 }
 
-Result<std::string> HttpConnection::ReadBody(size_t limit, Duration patience) {
-  for (const Duration until = Uptime() + patience; !is_done() && parser_->body.size() <= limit;)
+Result<std::string> HttpConnection::ReadBody(size_t limit, Duration timeout) {
+  for (const Duration until = Uptime() + timeout; !is_done() && parser_->body.size() <= limit;)
     BERTH_TRY(Advance(until, nullptr));
   if (parser_->body.size() > limit) return Fail("the request is over the limit of {} KiB", limit >> 10);
   return std::move(parser_->body);

@@ -1,5 +1,5 @@
-// HTTP/1.1 messages on a stream, head first, so that a body can be passed on as it comes. Boost.Beast's parser stays
-// behind this header.
+// HTTP/1.1 on a byte stream. Headers are read before the body, so that a body can be forwarded as it arrives.
+// Boost.Beast's parser is included only in the .cc file.
 #pragma once
 
 #include <functional>
@@ -13,14 +13,14 @@ namespace berth::net {
 inline constexpr size_t kMaxHeadBytes = 65536;
 
 struct HttpHead {
-  std::string method;  // These two of a request,
+  std::string method;  // `method` and `target` are set only in a request.
   std::string target;
-  int status = 0;  // and this of a response.
+  int status = 0;  // Set only in a response.
   std::vector<std::pair<std::string, std::string>> headers;
   bool keeps_alive = false;
   bool upgrades = false;
 
-  // Names are in any case. The values of a repeated header are joined by commas.
+  // Header names are case-insensitive. The values of a repeated header are joined by commas.
   [[nodiscard]] std::string Get(std::string_view name) const;
   void Remove(std::string_view name);
   void Set(std::string_view name, std::string value);
@@ -42,20 +42,20 @@ class HttpConnection {
   explicit HttpConnection(std::unique_ptr<ByteStream> stream, int companion = -1);
   ~HttpConnection();
 
-  Result<HttpHead> ReadRequest(Duration patience);
-  Result<HttpHead> ReadResponse(const HttpHead& request, Duration patience);
+  Result<HttpHead> ReadRequest(Duration timeout);
+  Result<HttpHead> ReadResponse(const HttpHead& request, Duration timeout);
 
-  // Of the message whose head was read last. The first keeps its framing.
-  Status CopyBody(ByteStream& to, Duration patience);
-  Result<std::string> ReadBody(size_t limit, Duration patience);
+  // Both read the body of the message whose headers were read last. CopyBody() keeps its framing, such as chunks.
+  Status CopyBody(ByteStream& to, Duration timeout);
+  Result<std::string> ReadBody(size_t limit, Duration timeout);
   [[nodiscard]] bool is_done() const;
 
-  // Says whether another request may follow.
+  // Sends the response, and returns whether the connection can take another request.
   bool Answer(const HttpHead& request, const Page& page);
 
-  // Whether it is open, and has sent nothing unasked.
-  bool IsAtRest();
-  // What has come after the last message, for when the protocol changes.
+  // Whether the connection is open and the peer has sent no unexpected bytes.
+  bool IsIdle();
+  // Takes the bytes received after the last message, for use after a protocol upgrade.
   std::string TakeRest() { return std::exchange(buffer_, {}); }
   ByteStream& stream() { return *stream_; }
 
@@ -64,7 +64,7 @@ class HttpConnection {
   template <bool kIsRequest>
   class ParserOf;
 
-  Result<HttpHead> ReadHead(Duration patience);
+  Result<HttpHead> ReadHead(Duration timeout);
   Status Advance(Duration until, const std::function<Status(std::string_view)>& on_raw);
 
   std::unique_ptr<ByteStream> stream_;

@@ -24,7 +24,7 @@ Result<std::unique_ptr<Listener>> Listener::Open(const std::string& address, std
   if (!certificate_file.empty()) listener->identity_ = BERTH_TRY(ReadTlsIdentity(certificate_file, key_file));
   listener->certificate_file_ = std::move(certificate_file);
   listener->key_file_ = std::move(key_file);
-  // A browser tries both for localhost, so another user could take the requests at whichever is left.
+  // Bind both 127.0.0.1 and ::1. Browsers try both for localhost, so another user could take requests on the free one.
   const bool is_loopback = Contains({"localhost", "127.0.0.1", "::1"}, host);
   const Strings hosts = is_loopback                    ? Strings{"127.0.0.1", "::1"}
                         : host.empty() || host == "::" ? Strings{"0.0.0.0", "::"}
@@ -50,7 +50,7 @@ Status Listener::Bind(const std::string& host, int port) {
   if (address->ai_family == AF_INET6) setsockopt(made.get(), IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
   if (bind(made.get(), address->ai_addr, address->ai_addrlen) != 0 || listen(made.get(), SOMAXCONN) != 0)
     return Fail("{}", std::strerror(errno));
-  sockaddr_in6 bound{};  // Both families keep the port at one place.
+  sockaddr_in6 bound{};  // IPv4 and IPv6 addresses have the port at the same offset.
   socklen_t size = sizeof bound;
   getsockname(made.get(), reinterpret_cast<sockaddr*>(&bound), &size);
   port_ = ntohs(bound.sin6_port);
@@ -74,7 +74,7 @@ void Listener::SetIdentity(std::shared_ptr<TlsIdentity> identity) {
 
 void Listener::Start(Handler handler, size_t max_connections) {
   RaiseFileLimit();
-  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes with write().
+  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL uses write(), which raises SIGPIPE on a closed socket.
   max_connections_ = max_connections;
   handler_ = std::move(handler);
   stop_ = Fd(eventfd(0, EFD_CLOEXEC));
@@ -101,10 +101,10 @@ void Listener::Admit(Fd socket) {
     identity_read_at_ = Uptime();
   }
   if (connections_.size() >= max_connections_) {
-    const auto stranger = std::ranges::find_if(connections_, [](const Connection& each) { return !each.trusted; });
-    if (stranger == connections_.end()) return;
-    stranger->trusted = true;  // So that the next one takes another.
-    shutdown(stranger->socket.get(), SHUT_RDWR);
+    const auto untrusted = std::ranges::find_if(connections_, [](const Connection& each) { return !each.trusted; });
+    if (untrusted == connections_.end()) return;
+    untrusted->trusted = true;  // So that the next new connection closes a different one.
+    shutdown(untrusted->socket.get(), SHUT_RDWR);
   }
   const auto connection = connections_.emplace(connections_.end());
   connection->socket = Duplicate(socket.get());
@@ -118,7 +118,7 @@ void Listener::Admit(Fd socket) {
       connections_.erase(connection);
       emptied_.notify_all();
     }).detach();
-  } catch (const std::system_error&) {  // It is out of descriptors or threads.
+  } catch (const std::system_error&) {  // The process is out of descriptors or threads.
     connections_.erase(connection);
   }
 }

@@ -1,4 +1,4 @@
-// Accepts connections, and serves each on a thread of its own. So a handler may wait: for the server, a cluster or a
+// Accepts connections, and serves each on a thread of its own. So a handler may block on the server, a cluster or a
 // notebook.
 #pragma once
 
@@ -16,24 +16,24 @@ class Listener {
  public:
   static constexpr size_t kMaxConnections = 1024;
 
-  // The handler sets `trusted` for a connection that must stay. At the limit, the oldest other one is closed.
+  // A handler sets `trusted` to keep its connection open. At the connection limit, the oldest untrusted one is closed.
   using Handler = std::function<void(std::unique_ptr<ByteStream>, std::atomic<bool>& trusted)>;
 
-  // `address` is HOST:PORT, with an empty host for all. Both files are empty for no TLS; they are read again as they
-  // change.
+  // `address` is HOST:PORT, where an empty host means all interfaces. Empty file names mean no TLS. The certificate
+  // and key are reloaded when they change.
   static Result<std::unique_ptr<Listener>> Open(const std::string& address, std::string certificate_file,
                                                 std::string key_file);
   // Closes all connections, and waits for their handlers.
   ~Listener();
 
   void Start(Handler handler, size_t max_connections = kMaxConnections);
-  // For the connections that are accepted from now on.
+  // Sets the TLS certificate for connections accepted from now on.
   void SetIdentity(std::shared_ptr<TlsIdentity> identity);
   [[nodiscard]] int port() const { return port_; }
 
  private:
   struct Connection {
-    Fd socket;  // A copy, by which it can be shut down at any time.
+    Fd socket;  // A duplicate descriptor, so that the connection can be shut down at any time.
     std::atomic<bool> trusted = false;
   };
 

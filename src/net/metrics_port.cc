@@ -5,7 +5,7 @@ namespace berth::net {
 Result<std::unique_ptr<WebServer>> ServeScrapers(EventLoop& loop, const std::string& address,
                                                  std::map<std::string, std::function<WebResponse()>> routes) {
   if (address.empty()) return nullptr;
-  // Anyone in the cluster can ask, so an answer is kept for four times as long as it took.
+  // Anyone in the cluster can send requests, so a response is cached for four times as long as it took to compute.
   using Kept = std::map<std::string, std::pair<WebResponse, Duration>>;
   return WebServer::Listen(
       loop, address,

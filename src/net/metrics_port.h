@@ -1,4 +1,4 @@
-// A port of plain HTTP, for whoever scrapes it.
+// A plain HTTP port for metrics scrapers such as Prometheus.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace berth::net {
 
-// Takes the answer for each path. Null for an empty address.
+// Starts the server; `routes` gives the response for each path. Returns null if `address` is empty.
 Result<std::unique_ptr<WebServer>> ServeScrapers(EventLoop& loop, const std::string& address,
                                                  std::map<std::string, std::function<WebResponse()>> routes);
 

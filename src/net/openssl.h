@@ -1,4 +1,4 @@
-// Owners of OpenSSL's objects, and their PEM text.
+// Smart pointers for OpenSSL objects, and conversion to and from PEM text.
 #pragma once
 
 #include <openssl/pem.h>

@@ -6,7 +6,7 @@
 namespace berth::net {
 namespace {
 
-constexpr size_t kPrefixSize = 5;  // Of a frame: whether it is compressed, and its length.
+constexpr size_t kPrefixSize = 5;  // A gRPC frame's prefix: the compression flag and the message length.
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// Encodes and decodes protocol buffers. Callers name the numbers of their fields. protozero stays behind this header.
+// Encodes and decodes protocol buffers. Callers supply the field numbers. Only the .cc file includes protozero.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 
 namespace berth::net {
 
-// A message's strings and messages by their field numbers, and its numbers likewise.
+// A decoded message: its strings, nested messages and integers, keyed by field number.
 struct ProtoFields {
   std::map<int, Strings> texts;
   std::map<int, std::int64_t> numbers;
@@ -31,7 +31,7 @@ Result<ProtoFields> DecodeProto(const std::string& message);
 std::string EncodeProto(const std::vector<std::pair<int, std::string>>& texts,
                         const std::vector<std::pair<int, std::int64_t>>& numbers = {});
 
-// One message as gRPC sends it, uncompressed.
+// Wraps one message in gRPC's length-prefixed frame, uncompressed.
 std::string GrpcFrame(std::string_view message);
 Result<std::string> OpenGrpcFrame(const std::string& frame);
 

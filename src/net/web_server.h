@@ -29,7 +29,7 @@ struct WebResponse {
   const char* type = "application/json";
 };
 
-// It has the text under "error", and under "message" as the API server's own refusals do.
+// A JSON error response. The text is under "error", and also under "message" as in the API server's own errors.
 WebResponse Refusal(int status, std::string_view message);
 
 class WebServer {
@@ -37,13 +37,13 @@ class WebServer {
   using Respond = std::function<void(WebResponse)>;  // To be called once, now or later.
   using Handler = std::function<void(const WebRequest&, const Respond&)>;
 
-  // `address` is HOST:PORT, with an empty host for all. Unless it is `plain`, it accepts no connection until it has a
-  // certificate.
+  // `address` is HOST:PORT, where an empty host means all interfaces. Unless `plain` is set, the server accepts no
+  // connections until it has a certificate.
   static Result<std::unique_ptr<WebServer>> Listen(EventLoop& loop, const std::string& address, Handler handler,
                                                    bool plain = false);
   ~WebServer();
 
-  // Both are PEM. Connections that are open keep the one they have.
+  // Sets the TLS certificate and key, both PEM. Open connections keep the previous certificate.
   Status SetCertificate(const std::string& certificate, const std::string& key);
   [[nodiscard]] int port() const { return listener_->port(); }
 
@@ -51,7 +51,7 @@ class WebServer {
   WebServer(EventLoop& loop, Handler handler, std::unique_ptr<Listener> listener);
   void Start();
   void HandleQueued();
-  // These two run on a connection's thread.
+  // These two methods run on a connection's thread.
   void Serve(std::unique_ptr<ByteStream> stream, std::atomic<bool>& keep);
   std::optional<WebResponse> AskLoop(WebRequest request);
 
@@ -62,7 +62,7 @@ class WebServer {
   std::atomic<bool> closing_ = false;
   std::mutex mutex_;
   std::vector<std::pair<WebRequest, Respond>> queued_;
-  std::unique_ptr<Listener> listener_;  // Last, so that its threads end before the rest is destroyed.
+  std::unique_ptr<Listener> listener_;  // Declared last, so its threads end before other members are destroyed.
 };
 
 }  // namespace berth::net

@@ -11,21 +11,21 @@ namespace {
 
 struct Board {
   std::string_view name;
-  double nvlink;    // In one direction.
-  double gigabits;  // Of the RDMA adapters, for each card, in the usual server.
+  double nvlink;    // NVLink bandwidth in one direction, in GB/s.
+  double gigabits;  // RDMA bandwidth per GPU in a typical server, in Gb/s.
 };
 constexpr std::array<Board, 5> kBoards{
     {{"B300", 900, 800}, {"B200", 900, 400}, {"H200", 450, 400}, {"H100", 450, 400}, {"A100", 300, 200}}};
 
-// The parts of a line's rate that sound machines reach. docs/fabric.md has the runs that they are from.
+// The fractions of a link's nominal rate that healthy machines reach. docs/fabric.md lists the runs they come from.
 constexpr double kOfNvLink = 0.8;
 constexpr double kOfRing = 0.9;
 constexpr double kOfAllToAll = 0.8;
 constexpr double kOfSendReceive = 0.45;
-constexpr double kOfPcie = 20;  // GB/s; for cards whose board is not known.
+constexpr double kOfPcie = 20;  // The expected GB/s within a node, for GPU models that are not listed above.
 
 constexpr double kLeastPart = 0.8;
-constexpr double kLeastOfRdma = 8;  // Two thirds of one 100 Gb/s link.
+constexpr double kLeastOfRdma = 8;  // The least GB/s expected of RDMA: two thirds of one 100 Gb/s link.
 constexpr Bytes kLeastSize = Mebibytes(512);
 
 const Board* FindBoard(std::string product) {
@@ -45,7 +45,7 @@ std::optional<double> Expect(const NcclRun& run, const Baseline& given, std::int
   if (nodes == 1) return inside;
   const double of_card =
       (given.gigabits_per_gpu > 0 ? static_cast<double>(given.gigabits_per_gpu) : board->gigabits) / 8;
-  // A ring enters a node once for each of its cards. In the others, each card has only its own adapter.
+  // Ring collectives use the adapters of all of a node's GPUs. In other collectives, each GPU has only its own adapter.
   if (Contains({"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce"}, run.collective))
     return std::min(inside, kOfRing * of_card * static_cast<double>(gpus));
   return (run.collective == "alltoall" ? kOfAllToAll : kOfSendReceive) * of_card;

@@ -11,13 +11,13 @@
 namespace berth::nettest {
 
 struct NcclRun {
-  std::string collective;  // "all_reduce". These four are empty where the log does not tell.
+  std::string collective;  // Such as "all_reduce". This and the next three fields are empty if the log omits them.
   Strings hosts;
   std::int64_t ranks = 0;
   std::string product;
   std::int64_t largest_bytes = 0;
-  double bandwidth = 0;            // At that size, out of place.
-  std::int64_t largest_begun = 0;  // With figures or without.
+  double bandwidth = 0;            // The out-of-place bus bandwidth at the largest measured message size.
+  std::int64_t largest_begun = 0;  // The largest message size that was started, even if it has no result.
   bool has_wrong_values = false;
   bool crashed = false;
   bool used_sockets = false;
@@ -25,7 +25,7 @@ struct NcclRun {
   [[nodiscard]] bool is_cut() const { return largest_begun > largest_bytes; }
 };
 
-// What the user says, in place of the log or of what is usual.
+// Hardware and bandwidth given by the user, which override the log and the defaults.
 struct Baseline {
   std::string product;
   std::int64_t nodes = 0;

@@ -17,7 +17,7 @@ std::vector<Strings> Bisection::NextRound() {
     return pairs;
   }
   if (open.size() < 3 || round > kMaxBlindRounds) return {};
-  // As in a tournament: each round gives every node a new partner. Neighbours come first, as they share a switch.
+  // Round-robin pairing: each round gives every node a new partner. Neighbours come first, as they share a switch.
   if (open.size() % 2 == 1) open.emplace_back();
   Strings circle;
   for (size_t i = 0; i < open.size(); i += 2) circle.push_back(open[i]);

@@ -1,4 +1,4 @@
-// Narrows a bad test down to its nodes, in few rounds of tests that can run at once.
+// Finds the nodes that make a network test fail, in a few rounds of tests that can run in parallel.
 //
 // All nodes are tested together; if that is bad, in pairs; and then each node of a bad pair with one of a good pair. So
 // three rounds are enough while half of the pairs are good. A node is blamed only when it is bad beside a good one.
@@ -14,9 +14,9 @@ class Bisection {
  public:
   explicit Bisection(Strings nodes) : nodes_(std::move(nodes)) {}
 
-  // Sets of nodes that do not overlap. None once there is no more to learn.
+  // The disjoint sets of nodes to test next. Empty once more tests would reveal nothing.
   std::vector<Strings> NextRound();
-  // Also takes tests that it did not ask for, the good ones first.
+  // Records a test's result. Tests that NextRound() did not ask for are accepted too; record the good ones first.
   void Record(const Strings& nodes, bool good);
 
   [[nodiscard]] const Strings& nodes() const { return nodes_; }

@@ -40,7 +40,7 @@ class Reader {
   }
 
  private:
-  // The run that has no rows yet.
+  // Returns the run whose header is being read. Starts a new run if the current one has rows or has crashed.
   NcclRun& Begin() {
     if (std::exchange(has_rows_, false) || run_.crashed) {
       runs_.push_back(std::exchange(run_, {}));
@@ -64,7 +64,7 @@ class Reader {
                     words.end());
   }
 
-  // "Rank 0 Group 0 Pid 25 on HOST device 0 [0x8d] NVIDIA H200"
+  // Parses a line such as "Rank 0 Group 0 Pid 25 on HOST device 0 [0x8d] NVIDIA H200"
   void TakeRank(const Strings& words) {
     const auto on = std::ranges::find(words, "on");
     const auto bus = std::find_if(on, words.end(), [](const std::string& word) { return word.ends_with(']'); });
@@ -84,7 +84,7 @@ class Reader {
       has_rows_ = true;
       open_row_ = ParseInt(words[at]);
       run_.largest_begun = std::max(run_.largest_begun, open_row_.value_or(0));
-      const bool reduces = at + 3 < own && IsWord(words[at + 3]);  // Old versions leave this column blank.
+      const bool reduces = at + 3 < own && IsWord(words[at + 3]);  // Old versions leave the redop column blank.
       at += 3 + (reduces ? 1 : 0) + (has_root_ ? 1 : 0);
     } else {
       at = 0;
@@ -110,7 +110,7 @@ class Reader {
     if (bytes < run_.largest_bytes) return;
     run_.largest_bytes = bytes;
     run_.bandwidth = *bandwidth;
-    // No other moves more over the bus than its size.
+    // Only all_reduce has a bus bandwidth above its algorithm bandwidth.
     if (run_.collective.empty() && *bandwidth > 1.1 * first("algbw").value_or(*bandwidth) + 0.01)
       run_.collective = "all_reduce";
   }
@@ -118,8 +118,8 @@ class Reader {
   std::vector<NcclRun> runs_;
   NcclRun run_;
   std::set<std::string> hosts_;
-  Strings columns_;                       // From the first time.
-  std::optional<std::int64_t> open_row_;  // The size of a row whose figures are still to come.
+  Strings columns_;                       // The table's column names, from the first "time" column on.
+  std::optional<std::int64_t> open_row_;  // The message size of a row whose results have not been read yet.
   bool has_root_ = false;
   bool has_rows_ = false;
 };

@@ -1,4 +1,4 @@
-// The output of NVIDIA's nccl-tests.
+// Parses the output of NVIDIA's nccl-tests.
 #pragma once
 
 #include "base/result.h"
@@ -6,8 +6,8 @@
 
 namespace berth::nettest {
 
-// Takes old and new columns, other output in between, and a launcher's marks before each line. Fails if it has no row
-// of results.
+// Accepts old and new column layouts, interleaved output, and a launcher's prefix on each line. Fails if the log has no
+// row of results.
 Result<std::vector<NcclRun>> ParseNcclLog(std::string_view pasted);
 
 }  // namespace berth::nettest

@@ -12,7 +12,7 @@ namespace {
 
 bool IsNone(const std::string& text) { return text.empty() || Lower(text) == "none"; }
 
-// A number without quotes counts too.
+// Reads a resource quantity as text. An unquoted number is accepted too.
 std::string ReadAmount(const Field& field, std::string_view resource) {
   return field.Amount(resource) >= 0 ? field.value().text() : "";
 }
@@ -94,7 +94,7 @@ void ReadWorkspace(const Field& field, NotebookForm& form) {
   if (const std::string why = workloads::WhyTooSmall({size.Amount(kMemory)}); size && !why.empty()) size.Warn(why);
 }
 
-// Kubeflow takes a map, or the JSON of one.
+// Kubeflow accepts environment variables as a map, or as a string that holds a JSON map.
 StringMap ReadEnvironment(const Field& field) {
   if (field.value().is_map() || !field.filled()) return field.value().AsStringMap();
   const auto map = ParseJson(field.Text());

@@ -8,7 +8,7 @@
 
 namespace berth::notebooks {
 
-// On Kubernetes: the ConfigMap in berth's namespace, and its key.
+// On Kubernetes, the form is stored in this ConfigMap in berth's namespace, under this key.
 inline constexpr const char* kFormConfigMap = "berth-notebook-form";
 inline constexpr const char* kFormFile = "spawner_ui_config.yaml";
 
@@ -25,33 +25,33 @@ struct FormChoice {
 };
 
 struct NotebookForm {
-  std::array<FormChoice, 2> images;  // By NotebookType.
+  std::array<FormChoice, 2> images;  // The image choices, indexed by NotebookType.
   bool allows_other_images = true;
   std::string pull_policy;
   FormChoice cpu{"1"};
   FormChoice memory{"4Gi"};
-  std::int64_t cpu_limit_milli = 0;  // A limit is this many thousandths of its request; 0 for none.
+  std::int64_t cpu_limit_milli = 0;  // The CPU limit in thousandths of the request; 0 for no limit.
   std::int64_t memory_limit_milli = 0;
   FormChoice gpus{"0"};
   FormChoice vendor{kGpu, false, {{kGpu, "NVIDIA"}}};
   FormChoice affinity;
   FormChoice tolerations;
   FormChoice workspace_size{"30Gi"};
-  // Volumes are as in the file: `mount`, and `newPvc` or `existingSource`. The workspace is null if there is none.
+  // Volumes are in Kubeflow's format: `mount`, and `newPvc` or `existingSource`. `workspace` is null if there is none.
   Value workspace;
   Value data_volumes;
   bool data_volumes_fixed = false;
   bool shared_memory = true;
-  Strings pod_defaults;  // Labels, for Kubeflow's PodDefaults.
+  Strings pod_defaults;  // Labels that select Kubeflow's PodDefaults.
   StringMap environment;
 };
 
-// Takes the document that has `spawnerFormDefaults`. What it leaves out is as berth has it, with no images.
+// Reads the document that has `spawnerFormDefaults`. Omitted fields get berth's defaults, which include no images.
 NotebookForm ReadNotebookForm(const Field& document);
-// Takes that file, or a ConfigMap that holds it.
+// Loads spawner_ui_config.yaml, or a ConfigMap that contains it.
 Result<NotebookForm> LoadNotebookForm(const Source& source);
 
-// As the REST API gives it.
+// The form as the REST API returns it.
 Value DescribeForm(const NotebookForm& form);
 
 }  // namespace berth::notebooks

@@ -12,7 +12,7 @@ bool HasPlace(const Value& pod) {
   return !AnnotationOf(pod, kAllocationAnnotation).empty() || !pod["status"]["startTime"].is_null();
 }
 
-// Null while it runs. A sidecar keeps the pod itself from ending.
+// The server container's terminated state, or null while it runs. A sidecar can keep the pod itself from ending.
 const Value& ExitOfServer(const Value& pod) {
   static const Value kNone;
   for (const Value& container : pod["status"]["containerStatuses"].items()) {
@@ -23,7 +23,7 @@ const Value& ExitOfServer(const Value& pod) {
 
 constexpr std::int64_t kCommandNotFound = 127;
 
-// One server gives it for the pod too.
+// The server container's exit code, or else the pod's, which a standalone berth server also reports.
 std::int64_t ExitCodeOfServer(const Value& pod) {
   return ExitOfServer(pod)["exitCode"].AsInt(pod["status"]["exitCode"].AsInt());
 }
@@ -41,7 +41,7 @@ std::string DescribeEviction(const Value& disruption) {
   return says_nothing ? "it was preempted, or its node was drained" : disruption["message"].text();
 }
 
-// A kubelet tells of each container, and one server of the pod.
+// Describes a pod's failure. A kubelet reports failures per container, and a standalone berth server per pod.
 std::string DescribeTrouble(const Value& pod) {
   for (const Value& container : pod["status"]["containerStatuses"].items()) {
     const Value& waiting = container["state"]["waiting"];
@@ -68,7 +68,7 @@ bool HasCrashed(const Value& status, const Value& pod) {
   return status["wasReady"].IsTrue() && HasEnded(pod) && !HasShutDown(pod) && !HasTimedOut(pod);
 }
 
-// Its pod is replaced, so this is all that tells its owner where the kernels went.
+// Records an eviction or crash. The pod is replaced, so only this record tells the user why the kernels were lost.
 void RecordInterruption(Value& status, const Value& pod, const std::string& why, Time now) {
   const std::vector<Value>& past = status["attempts"].items();
   const manifest::Attempt attempt{past.empty() ? 1 : Saturate(Total{past.back()["attempt"].AsInt()} + 1),
@@ -78,7 +78,7 @@ void RecordInterruption(Value& status, const Value& pod, const std::string& why,
   status.At("disrupted") = true;
 }
 
-// Another is tried after a pause, which grows. Returns false once too many in a row were refused.
+// Replaces a pod that its node refused, with exponential backoff. Returns false after too many refusals in a row.
 bool TryAnotherPod(NotebookStep& step, Time now) {
   constexpr std::int64_t kMaxRefusals = 6;
   if (step.status["retryAt"].text().empty()) {
@@ -93,7 +93,7 @@ bool TryAnotherPod(NotebookStep& step, Time now) {
   return true;
 }
 
-// A pod whose end has stopped the notebook stays until the next start, for its log, unless it still holds cards.
+// A pod whose exit stopped the notebook is kept for its log until the next start, unless it still holds GPUs.
 void AfterEnd(NotebookStep& step, const Value& notebook, const Value& pod, Time now) {
   const bool is_cause = AnnotationOf(notebook, kEndedPodAnnotation) == UidOf(pod);
   if (is_cause || workloads::IsStopped(notebook) || IsLeaving(pod) || HasCrashed(step.status, pod)) {
@@ -121,7 +121,7 @@ void AfterEnd(NotebookStep& step, const Value& notebook, const Value& pod, Time 
 
 void WhileSilent(NotebookStep& step, const Value& pod, Time now, Duration deadline) {
   if (step.status["silentSince"].text().empty()) step.status.At("silentSince") = FormatTime(now);
-  // The time is stored rounded down.
+  // Add a second, since silentSince is stored rounded down.
   step.wake = ParseTime(step.status["silentSince"].text()).value_or(now) + deadline + Seconds(1);
   if (now < step.wake) return;
   const std::string failure = DescribeTrouble(pod);

@@ -1,5 +1,5 @@
-// What a notebook needs next, on one server and on Kubernetes alike. It has at most one pod, which is made anew after
-// an eviction or a crash. A notebook whose server does not answer is stopped, so that it gives its cards back.
+// Reconciles a notebook, on a standalone server or on Kubernetes. A notebook has at most one pod, recreated after
+// an eviction or a crash. A notebook whose server does not answer is stopped, to free its GPUs.
 #pragma once
 
 #include <string>
@@ -14,15 +14,17 @@ inline constexpr Duration kUsualNotebookDeadline = std::chrono::minutes(15);
 struct NotebookStep {
   bool makes_pod = false;
   bool removes_pod = false;
-  StringMap annotations;  // To set; or, if empty, to remove.
+  StringMap annotations;  // Annotations to set on the notebook. An empty value removes the annotation.
   Value status;
   Time wake = kFarFuture;
 };
 
-// `pod` is null if it has none. `answers` says whether its server does; `deadline` is how long it may not.
+// Decides a notebook's next step. `pod` is null if it has no pod. `answers` is whether the notebook's server responds,
+// and `deadline` is how long the server may stay unresponsive.
 NotebookStep StepNotebook(const Value& notebook, const Value& pod, bool answers, Time now, Duration deadline);
 
-// Adds what is not stored: its phase, why and since when it waits, and why it stopped. The pod, or null, has its own.
+// Adds the status fields that are not stored: the notebook's phase, why and since when it waits, and why it stopped.
+// `pod` is null, or already has its own status filled in.
 void AddNotebookStatus(Value& notebook, const Value& pod);
 
 }  // namespace berth::notebooks

@@ -103,7 +103,7 @@ class Drafter {
     return {};
   }
 
-  // What the profile has is left to it, unless another amount is asked for.
+  // Sets a resource's request and limit. A resource that the HardwareProfile covers is set only if the user gave it.
   Status SetResource(const char* key, const std::string& resource, const FormChoice& choice, std::int64_t limit_milli) {
     const bool is_profiles = profile_ && (profile_->defaults.contains(resource) || IsGpuResource(resource));
     if (is_profiles && !order_[key].filled()) return {};

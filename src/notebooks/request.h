@@ -1,4 +1,4 @@
-// From what a person has chosen, in the form or by flags, to a Notebook and its claims.
+// Builds a Notebook and its PersistentVolumeClaims from what a user chose in the form or with flags.
 #pragma once
 
 #include "manifest/core/hardware_profile.h"
@@ -22,10 +22,10 @@ struct NotebookDraft {
 // `order` is the NotebookOrder of docs/openapi.yaml. `profile` is the HardwareProfile that it names, or null.
 Result<NotebookDraft> DraftNotebook(const Value& order, const Value& profile, const NotebookSetting& setting);
 
-// The claim that the form would make for a notebook of this name.
+// The name of the workspace PVC that the form would create for a notebook of this name.
 std::string WorkspaceNameIn(const NotebookForm& form, const std::string& name);
 
-// A pod that asks for just what the profile gives.
+// A pod that requests only the HardwareProfile's default resources.
 Value PodOfProfile(const ObjectKey& profile, const std::string& ns);
 
 }  // namespace berth::notebooks

@@ -1,5 +1,5 @@
-// What the loops of pipelines need of one server or of a cluster. A write that succeeds is later observed like any
-// other change. A callback may come before the call has returned.
+// The pipeline controllers' interface to a standalone server or a cluster. A successful write is later observed like
+// any other change. A callback may run before the call has returned.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 namespace berth::pipelines {
 
 struct BackendError {
-  std::string message;  // Empty if it only means that a newer version is on its way.
-  bool lasts = false;   // Asking again would not help.
+  std::string message;  // Empty for a mere conflict, when a newer version will soon be observed.
+  bool lasts = false;   // The error is permanent: retrying would not help.
 };
 
 class PipelineBackend {
@@ -24,24 +24,24 @@ class PipelineBackend {
   // Creates an object that has no resourceVersion, and otherwise replaces that version.
   virtual void Save(Value object, Then<void> then) = 0;
   virtual void SaveStatus(const Value& run, const Value& status, Then<void> then) = 0;
-  // Gives the files of OutputFilesOf() that exist. `note` is what the pod's helper left as its last message.
+  // Reads the files of OutputFilesOf() that exist. `note` is the termination message of the pod's helper container.
   virtual void Collect(const Value& step, const std::string& pod, const std::string& note, Then<StringMap> then) = 0;
 
-  // "" unless something must change before the run can go on.
+  // Why the run cannot proceed, or "" if it can.
   [[nodiscard]] virtual std::string WhyHeld(const Value& run) const = 0;
-  // Where the folders of the run's steps are, as those see it.
+  // The parent of the run's step folders, as a path that the steps see.
   [[nodiscard]] virtual std::string FolderOf(const Value& run) const = 0;
-  // See StepFolders::outputs.
+  // The folder in which a step writes its output parameters; see StepFolders::outputs.
   [[nodiscard]] virtual std::string OutputsFolderOf(const std::string& step_folder) const = 0;
-  // Runs with the same one may use each other's results.
+  // Runs with the same cache scope may reuse each other's step results.
   [[nodiscard]] virtual std::string CacheScopeOf(const Value& run) const = 0;
   [[nodiscard]] virtual bool HasArtifactsOf(const Value& step) const = 0;
-  // Add what only this kind of store needs.
+  // These two add backend-specific settings to a new step or Job.
   virtual void FitStep(Value& step, const Value& run) const = 0;
   virtual void FitJob(Value& job) const = 0;
 };
 
-// In a run's folder: the one that all its steps share. No step has this name.
+// The subfolder of a run's folder that all its steps share. No step has this name.
 inline constexpr const char* kSharedFolder = "shared";
 
 }  // namespace berth::pipelines

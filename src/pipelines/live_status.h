@@ -1,4 +1,4 @@
-// Adds to runs and steps what is worked out only when someone asks: why they wait.
+// Adds the status that is computed only on request to runs and steps: why they are waiting.
 #pragma once
 
 #include <functional>
@@ -8,11 +8,11 @@
 
 namespace berth::pipelines {
 
-// `job` is that of its try, with its own live status, or null.
+// `job` is the Job of the step's current attempt, with its own live status, or null.
 void AddStepStatus(Value& step, const Value& job, Time now);
 // `complete` gives a step its live status, and is called only as needed.
 void AddRunStatus(Value& run, const std::vector<Value>& steps, const std::function<void(Value&)>& complete);
-// The one whose wait is the run's; null if none waits.
+// The first pending step, whose reason for waiting is shown as the run's; null if none is pending.
 const Value* FirstWaitingStep(const std::vector<Value>& steps);
 
 }  // namespace berth::pipelines

@@ -1,4 +1,4 @@
-// Reads what a step has left in its folder of outputs, which it may have filled with anything.
+// Reads the files in a step's output folder, whose contents are untrusted.
 #pragma once
 
 #include <sys/types.h>
@@ -7,17 +7,17 @@
 
 namespace berth::pipelines {
 
-// Leaves out those that do not exist. Follows no link, and with `owner` reads only that user's files.
+// Skips files that do not exist. Follows no symlink, and with `owner` reads only that user's files.
 Result<StringMap> ReadOutputFiles(const std::string& folder, const Strings& names, std::optional<uid_t> owner);
 
-// On a cluster, a helper beside the step reads them, and hands them over in this form.
+// On a cluster, a sidecar reads the output files and passes them to the controller in this encoding.
 std::string PackOutputFiles(const Result<StringMap>& files);
 Result<StringMap> UnpackOutputFiles(std::string_view text);
 inline constexpr const char* kHelperContainer = "berth-outputs";
-// Its last message when they are too long for one.
+// The sidecar's termination message when the outputs are too long to fit in one.
 inline constexpr const char* kOutputsInLog = "see the log";
 
-// A container that runs `berth step-helper` with these words, and that the strictest policy on pods admits.
+// A container that runs `berth step-helper` with these arguments, and meets the restricted Pod Security Standard.
 Value HelperContainer(const std::string& image, Strings words);
 
 }  // namespace berth::pipelines

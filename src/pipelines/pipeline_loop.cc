@@ -3,7 +3,7 @@
 namespace berth::pipelines {
 namespace {
 
-// So that a long loop does not flood the store, or the queue of others.
+// Limits a run's unfinished steps, so that a long loop floods neither the store nor a shared queue.
 constexpr size_t kMaxOpenSteps = 1000;
 constexpr Seconds kAfterFault(2);
 
@@ -57,9 +57,9 @@ void PipelineLoop::Step(const ObjectKey& key, Record& record) {
   if (!record.going || record.going->retries != RetriesOf(record.run)) {
     auto dag = DagState::Begin(record.run, backend_.FolderOf(record.run) + "/" + kSharedFolder);
     if (!dag) return Report(key, record, EndedStatus("Invalid", dag.error().message, now_));
-    record.going = std::make_shared<Going>(Going{RetriesOf(record.run), std::move(*dag)});
+    record.going = std::make_shared<ActiveRun>(ActiveRun{RetriesOf(record.run), std::move(*dag)});
   }
-  Going& going = *record.going;
+  ActiveRun& going = *record.going;
   for (const auto& [name, fault] :
        now_ < going.again_at ? decltype(going.refused)() : std::exchange(going.refused, {})) {
     if (!going.open.contains(name)) continue;
@@ -90,7 +90,7 @@ void PipelineLoop::Step(const ObjectKey& key, Record& record) {
 }
 
 void PipelineLoop::Advance(const Record& record, const std::string& name) {
-  Going& going = *record.going;
+  ActiveRun& going = *record.going;
   const auto open = going.open.find(name);
   if (open == going.open.end() || open->second.is_writing) return;
   const ObjectKey key = KeyOf(record.run);
@@ -103,7 +103,7 @@ void PipelineLoop::Advance(const Record& record, const std::string& name) {
   };
   if (old != nullptr && (*old)["spec"]["path"].text() != open->second.due.path)
     return finish(Fail("another step has its name, {}; start a new run", name));
-  // A step before it may have been deleted, and so have run again.
+  // Keeps an existing step only if it is current: an upstream step may have been deleted and run again since.
   if (old != nullptr && !IsOutdated(*old, going.retries) && retry >= open->second.due.inputs_from) {
     going.cached += (*old)["status"]["cachedFrom"].is_null() ? 0 : 1;
     return HasFinished(*old) ? finish(OutcomeOf(*old)) : void();

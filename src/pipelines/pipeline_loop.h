@@ -1,5 +1,5 @@
-// Takes each PipelineRun to its end, on one server and on a cluster alike: makes its steps as they come due, and keeps
-// its status. All that it knows is derived from the runs and the steps, so it can be killed anywhere.
+// Reconciles PipelineRuns, on a standalone server or a cluster: creates each run's steps as they become ready, and
+// updates its status. All its state is derived from the runs and steps, so it can be killed at any point.
 #pragma once
 
 #include "pipelines/compiled/dag_state.h"
@@ -9,13 +9,13 @@ namespace berth::pipelines {
 
 class PipelineLoop {
  public:
-  // The desk must outlive it. While a run goes on, its counts are written once in a `status_period` at most.
+  // `backend` must outlive the loop. A running run's step counts are written at most once per `status_period`.
   PipelineLoop(PipelineBackend& backend, Duration status_period)
       : backend_(backend), steps_(backend), status_period_(status_period) {}
 
   // Takes any object, or null once it is gone.
   void Observe(const ObjectKey& key, const Value* object);
-  // For when PipelineBackend::WhyHeld() may have changed.
+  // Requeues all runs. Call when the result of PipelineBackend::WhyHeld() may have changed.
   void NoteSettings();
   // Requires that runs, steps, Jobs and pods have been listed.
   void Reconcile(Time now);
@@ -26,11 +26,11 @@ class PipelineLoop {
     DueStep due;
     bool is_writing = false;
   };
-  // One go at a run. A retry begins another.
-  struct Going {
+  // The state of one attempt at a run. Retrying the run starts a new one.
+  struct ActiveRun {
     std::int64_t retries = 0;
     std::unique_ptr<DagState> dag;
-    std::map<std::string, OpenStep> open;  // By name.
+    std::map<std::string, OpenStep> open;  // Unfinished steps, by name.
     std::set<std::string> changed;
     std::vector<std::pair<std::string, BackendError>> refused;
     std::string fault;
@@ -41,7 +41,7 @@ class PipelineLoop {
   };
   struct Record {
     Value run;
-    std::shared_ptr<Going> going;
+    std::shared_ptr<ActiveRun> going;
     bool is_writing = false;
     Time quiet_until{};
   };
@@ -54,7 +54,7 @@ class PipelineLoop {
   PipelineBackend& backend_;
   StepLoop steps_;
   Duration status_period_;
-  std::map<ObjectKey, Record> runs_;  // Those that are not over.
+  std::map<ObjectKey, Record> runs_;  // The runs that have not finished.
   WorkQueue work_queue_;
   Time now_;
 };

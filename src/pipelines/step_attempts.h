@@ -1,4 +1,4 @@
-// The Jobs of steps and their pods, with only what says how a try stands.
+// A cache of the steps' Jobs and pods, with only the fields that show how an attempt is going.
 #pragma once
 
 #include <map>
@@ -8,7 +8,8 @@
 namespace berth::pipelines {
 
 struct AttemptPod {
-  enum class Stage : std::uint8_t { kLeaving, kFailed, kWaiting, kRunning, kSucceeded };  // The last tells most.
+  // Among a Job's pods, the one with the highest stage represents the attempt.
+  enum class Stage : std::uint8_t { kLeaving, kFailed, kWaiting, kRunning, kSucceeded };
 
   std::string name;
   Stage stage = Stage::kWaiting;
@@ -18,7 +19,7 @@ struct AttemptPod {
   std::string start;
   std::string end;
   std::string failure;
-  std::string note;  // See PipelineBackend::Collect().
+  std::string note;  // The termination message of the helper container; see PipelineBackend::Collect().
 };
 
 struct Try {
@@ -35,15 +36,15 @@ class StepAttempts {
   // Takes any Job or Pod, or null once it is gone. Returns the step that it concerns, if any.
   std::optional<ObjectKey> Observe(const ObjectKey& key, const Value* object);
   [[nodiscard]] const Try* Find(const ObjectKey& job) const;
-  // Of those that evictions have given it, the one that counts. Null if it has none.
+  // The Job's most advanced pod, as evictions can give it several. Null if it has none.
   [[nodiscard]] const AttemptPod* PodOf(const Try& job) const;
 
  private:
   std::optional<ObjectKey> ObservePod(const ObjectKey& key, const Value* pod);
 
   std::map<ObjectKey, Try> jobs_;
-  std::map<std::string, std::map<std::string, AttemptPod>> pods_;  // By their Job's uid, and their name.
-  std::map<ObjectKey, std::pair<std::string, ObjectKey>> owners_;  // Of each pod: its Job's uid, and its step.
+  std::map<std::string, std::map<std::string, AttemptPod>> pods_;  // By Job uid, then pod name.
+  std::map<ObjectKey, std::pair<std::string, ObjectKey>> owners_;  // By pod: its Job's uid, and its step.
 };
 
 }  // namespace berth::pipelines

@@ -7,7 +7,7 @@
 namespace berth::pipelines {
 namespace {
 
-// Jobs and pods are watched apart, so one can be told of before the other.
+// How long a finished Job waits for its pod's final state: they have separate watches, so either may be seen first.
 constexpr Seconds kPatienceForPod(10);
 
 const std::string& VersionOf(const Value& object) { return object["metadata"]["resourceVersion"].text(); }

@@ -1,4 +1,4 @@
-// The objects that a loop is to look at, now or later.
+// The keys of objects to reconcile, now or at a later time.
 #pragma once
 
 #include <set>

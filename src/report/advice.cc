@@ -16,7 +16,7 @@ std::string DescribeRemedy(const Value& remedy) {
   return value.empty() ? "without --" + setting : fmt::format("with --{} {}", setting, value);
 }
 
-// In the reader's time zone, with the day unless that is today.
+// Formats a time in the local time zone, with the date unless it is today.
 std::string FormatLocalTime(Time time, Time now) {
   const auto format = [](Time of, const char* layout) {
     const std::time_t seconds = std::chrono::floor<Seconds>(of).time_since_epoch().count();

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kWidth = 560;
 
-// From 0 to a round number.
+// A chart axis that runs from 0 to a round number.
 struct Axis {
   Axis(double most, std::string_view name) : title(name) {
     if (name == kTimeAxis) {

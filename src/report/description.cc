@@ -56,7 +56,7 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
   AddLines(rows, "Quota", charges);
 }
 
-// As a shell would take it.
+// The container's command line, quoted for a shell.
 std::string FormatCommand(const manifest::Container& container) {
   Strings words = container.command;
   words.insert(words.end(), container.args.begin(), container.args.end());
@@ -75,7 +75,7 @@ std::string FormatPods(const std::vector<Value>& pods, Time now) {
                      KeyOf(pods.front()).kind == kStepKind ? "steps" : "pods");
 }
 
-// Those that were cut short, and then the latest, if it has started.
+// A table of the workload's interrupted attempts, and then the latest attempt if it has started.
 std::string FormatAttempts(const Value& workload, const std::vector<Value>& pods) {
   const Value& status = workload["status"];
   Rows rows{{"ATTEMPT", "STARTED", "RAN", "NODES", "OUTCOME"}};
@@ -186,7 +186,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   if (!status["subjects"].items().empty()) text += Section("Subjects", FormatSubjects(status["subjects"]));
   if (!object["data"].is_null()) text += Section("Data", ToYaml(object["data"]));
   if (!pods.empty()) text += Section(key.kind == kRunKind ? "Steps" : "Pods", FormatPods(pods, now));
-  if (status["gpus"].is_list())  // A step has only their indexes there, as text.
+  if (status["gpus"].is_list())  // A step's status.gpus is only a string of GPU indexes.
     text += Section("Cards", FormatCards(status["gpus"])) + Section("Links", status["topology"].text());
   return text;
 }

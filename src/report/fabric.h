@@ -7,13 +7,13 @@
 namespace berth::report {
 
 struct JudgedRun {
-  std::string source;  // A file, or a round.
+  std::string source;  // The log file or the test round that the run came from.
   nettest::NcclRun run;
   nettest::Verdict verdict;
 };
 
 Value DescribeRuns(const std::vector<JudgedRun>& runs);
-// `heading` is that of the sources.
+// `heading` is the title of the column that shows each run's source.
 std::string FormatNcclRuns(const std::vector<JudgedRun>& runs, const std::string& heading);
 
 }  // namespace berth::report

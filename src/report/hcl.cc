@@ -16,7 +16,7 @@ std::string HclText(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     const bool opens_template = (c == '$' || c == '%') && text.substr(i + 1).starts_with('{');
-    // Doubling is the usual escape, but not after another of its kind.
+    // HCL escapes ${ and %{ by doubling the sign, but that does not work after another $ or %.
     if (opens_template && (i == 0 || text[i - 1] != c)) {
       quoted.append(2, c);
     } else if (c == '"' || c == '\\' || c == '\n') {

@@ -5,7 +5,7 @@
 
 namespace berth::report {
 
-// A string in which nothing is interpolated.
+// Quotes text as an HCL string literal, with interpolation escaped.
 std::string HclText(std::string_view text);
 std::string HclTexts(const Strings& texts);
 
@@ -15,7 +15,7 @@ class HclWriter {
   void Open(const std::string& head);
   void Close();
   void Set(std::string name, std::string expression);
-  // Each does nothing for what is null or empty.
+  // These two write nothing for a null or empty value.
   void SetText(std::string name, const Value& text);
   void SetTexts(const std::string& name, const StringMap& texts);
   void Comment(std::string_view text);

@@ -14,7 +14,7 @@
 namespace berth::report {
 namespace {
 
-// Their indexes; or "x2" where berth counts them but does not choose.
+// The indexes of the pod's GPUs; or a count such as "x2" where berth counts GPUs but does not assign specific ones.
 std::string HeldGpus(const Value& pod) {
   const std::int64_t count = MilliGpusIn(ReadAllocation(pod).value_or(Allocation{}).resources) / kMilli;
   return count > 0 ? fmt::format("x{}", count) : AnnotationOf(pod, kGpusAnnotation);

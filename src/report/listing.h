@@ -18,7 +18,7 @@ struct ListingStyle {
   bool labels = false;
 };
 
-// Takes objects of one kind, and at least one.
+// `objects` must all be of one kind, and must not be empty.
 std::string FormatListing(const std::vector<Value>& objects, const ListingStyle& style);
 
 // The columns of one object, without its name, as pairs of a heading and a cell.
@@ -26,14 +26,14 @@ using Cells = std::vector<std::pair<std::string, std::string>>;
 Cells CellsOf(const Value& object, const ListingStyle& style);
 
 std::string FormatTaints(const Value& taints, const Value& labels = {});
-// For people: "0.5" for "500m".
+// Formats a quantity for display: "0.5" for "500m".
 std::string FormatQuantityText(std::string_view resource, const Value& quantity);
-// "2/8", from a pair of quantities.
+// Formats used and total quantities as "2/8".
 std::string FormatUse(std::string_view resource, const Value& used, const Value& total);
-// The same for a node's GPUs, with those that go by other names: "1/2,mig-1g.10gb:0/7".
+// Used and total GPUs of a node, including other GPU resource names: "1/2,mig-1g.10gb:0/7".
 std::string FormatGpuUse(const Value& used, const Value& total);
 
-// What each of a workload's pods asks for, as far as the object itself says.
+// The GPUs that each of a workload's pods requests, as far as the workload object itself says.
 std::string AskedGpus(const Value& owner);
 
 }  // namespace berth::report

@@ -44,7 +44,7 @@ std::string DescribeHolders(const Value& card) {
   return Join(names, ", ");
 }
 
-// On a cluster whose GPUs berth counts but does not choose.
+// A table of who holds GPUs, for nodes where berth counts GPUs but does not assign specific ones.
 std::string FormatHolders(const Value& top) {
   std::map<Strings, std::int64_t> counts;
   for (const Value& holder : top["holders"].items()) {
@@ -60,7 +60,7 @@ std::string FormatHolders(const Value& top) {
          (only.empty() ? "" : fmt::format("Only the holders in namespace {} are shown.\n\n", only));
 }
 
-// Before the last column, which is the long one.
+// Inserts utilization columns into the table of cards, before the last column, which is the long one.
 void AddUse(std::vector<Strings>& cards, const Value& use) {
   std::map<Strings, Strings> cells{{{"NODE", "GPU"}, {"COMPUTE", "IN USE", "POWER", "TEMP"}}};
   for (const Value& card : use["cards"].items())

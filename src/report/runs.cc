@@ -11,7 +11,7 @@
 namespace berth::report {
 namespace {
 
-// Hours stay hours however many they are, so that waits compare at a glance.
+// Formats a wait in hours at most, never in days, so that waits compare at a glance.
 std::string FormatWait(const Value& seconds) {
   const double number = NumberIn(seconds);
   if (number >= 3600) return fmt::format("{:.1f} h", number / 3600);
@@ -33,7 +33,7 @@ std::string DescribeBill(const Value& run, const std::string& name) {
   return "";
 }
 
-// The teams that used the most, in their order.
+// The indexes of the teams or sizes with the most GPU hours, in their original order.
 std::vector<size_t> GroupsShown(const Value& groups) {
   constexpr size_t kMaxShown = 30;
   std::vector<size_t> shown(groups.items().size());

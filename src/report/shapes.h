@@ -1,4 +1,4 @@
-// The catalogue of shapes, for `get shapes`.
+// The catalogue of cloud machine shapes (instance types), for `berth get shapes`.
 #pragma once
 
 #include "manifest/node_groups/shapes.h"

@@ -25,7 +25,7 @@ std::string FormatTable(const std::vector<Strings>& rows, std::string_view inden
     text += indent;
     for (size_t i = 0; i < row.size(); ++i) {
       std::string cell = row[i].empty() ? "-" : row[i];
-      // Root reads what other users wrote, which must not steer the terminal.
+      // Removes control characters, so that text from other users cannot control the reader's (even root's) terminal.
       std::ranges::replace_if(cell, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
       if (i + 1 < row.size()) cell.append(widths[i] + kGap - CountCharacters(cell), ' ');
       text += cell;

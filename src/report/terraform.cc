@@ -137,7 +137,8 @@ class Exporter {
   void WriteVolume(const Value& volume) {
     const bool shared = volume["shared"].IsTrue();
     const std::string& own_name = volume["name"].text();
-    const std::string name = fmt::format("{}-{}", name_, own_name);  // No group's name has a dash here.
+    // The dash avoids clashes: a node group's Terraform name never contains one.
+    const std::string name = fmt::format("{}-{}", name_, own_name);
     OpenInOci("oci_core_volume", name,
               fmt::format("\"{}-{}{}\"", group_.name, shared ? "" : "${count.index}-", own_name), !shared);
     SetNumber("size_in_gbs", volume["sizeInGBs"]);

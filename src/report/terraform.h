@@ -5,10 +5,10 @@
 
 namespace berth::report {
 
-// Of a node group or an alarm. Requires a name.
+// The Terraform resource name for a node group or an alarm. `object` is its name, and must not be empty.
 std::string NameInTerraform(const std::string& object);
 
-// Requires groups of OCI and Nebius. `alarms` are from WriteOciAlarm().
+// Each node group's provider must be OCI or Nebius. `alarms` is HCL from WriteOciAlarm(), and is appended as it is.
 std::string FormatTerraform(const std::vector<manifest::NodeGroup>& groups, const std::string& alarms);
 
 }  // namespace berth::report

@@ -14,7 +14,7 @@ bool IsOcisInterval(Duration interval) {
          Duration(0);
 }
 
-// OCI's name for it; "" if OCI has none.
+// OCI's name for a metric dimension; "" if OCI has none.
 std::string_view DimensionAtOci(std::string_view name) {
   if (name == "node") return "resourceDisplayName";
   return std::ranges::find(alarms::kDimensionNames, name) < alarms::kDimensionNames.begin() + alarms::kOciDimensions
@@ -22,7 +22,7 @@ std::string_view DimensionAtOci(std::string_view name) {
              : "";
 }
 
-// Gives the filters that OCI cannot have, in whose place the query names instances.
+// Adapts the query to OCI. Returns the filters that OCI lacks, which are replaced by a filter on instance ids.
 Strings FitQuery(alarms::Query& query, const Field& field) {
   Strings dropped;
   for (alarms::QueryTerm& term : query.terms) {
@@ -54,7 +54,7 @@ Strings FitQuery(alarms::Query& query, const Field& field) {
   return dropped;
 }
 
-// Gives the expression for the value, which is a new variable if there is none.
+// Returns `value` if it is set. Otherwise declares a Terraform variable and returns a reference to it.
 std::string ValueOrVariable(HclWriter& hcl, const std::string& value, const std::string& name, const char* type,
                             const std::string& description) {
   if (!value.empty()) return value;

@@ -1,4 +1,4 @@
-// Alarms as OCI's own, which watch its instances and know nothing of jobs.
+// Exports berth's alarms as OCI Monitoring alarms, which watch instances and know nothing of jobs.
 #pragma once
 
 #include "alarms/alarm.h"
@@ -6,7 +6,7 @@
 
 namespace berth::report {
 
-// Reports at `spec` what OCI would refuse, and what the export changes.
+// Writes the alarm as HCL. Adds findings to `spec` for what OCI would reject, and for what the export changes.
 void WriteOciAlarm(HclWriter& hcl, const alarms::Alarm& alarm, const Field& spec);
 
 }  // namespace berth::report

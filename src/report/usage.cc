@@ -51,7 +51,7 @@ std::string FormatSmaller(const Value& jobs) {
   return rows.size() == 1 ? "" : "\n" + FormatTable(rows);
 }
 
-// Whether a spreadsheet would take it for a number, a date or a truth value.
+// Whether a spreadsheet would read the name as a number, a date or a boolean.
 bool LooksLikeData(const std::string& name) {
   static const Strings kWords = Words(
       "e am pm true false jan january feb february mar march apr april may jun june jul july aug august sep sept "

@@ -53,7 +53,7 @@ Cause CauseOf(const Value& workload) {
   const Value* source =
       FindCondition(workload, IsEvicted(workload) && !HasFinished(workload) ? kDisrupted : "FailureTarget");
   if (source == nullptr) source = FindCondition(workload, kGpuFault);
-  // Sets, and Jobs before Kubernetes 1.31, fail without a FailureTarget. A run has its cause in its status.
+  // JobSets, and Jobs before Kubernetes 1.31, fail without a FailureTarget. A pipeline run's cause is in its status.
   if (source == nullptr && status["reason"].is_null()) source = FindCondition(workload, "Failed");
   if (source == nullptr)
     source = Contains({"Failed", "Stopping", "Stopped"}, status["phase"].text()) ? &status : &status["waiting"];

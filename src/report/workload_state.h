@@ -1,4 +1,4 @@
-// How a workload stands, in words. Each takes the object as a server hands it out.
+// Describes a workload's state in words. Each function takes the object with its status, as a server returns it.
 #pragma once
 
 #include <string>
@@ -16,13 +16,13 @@ struct Cause {
   std::string reason;
   std::string message;
 };
-// Why it waits or failed. Both are empty if it does neither.
+// Why the workload is waiting or has failed. Both fields are empty otherwise.
 Cause CauseOf(const Value& workload);
 
-// "Waiting for capacity (Capacity): it needs 8 GPUs on one node; ..."
+// The workload's state as a sentence: "Waiting for capacity (Capacity): it needs 8 GPUs on one node; ..."
 std::string Explain(const Value& workload, Time now);
 
-// "It was evicted: ...", or "".
+// A sentence on the workload's evictions, "It was evicted: ...", or "" if there were none.
 std::string DescribeEvictions(const Value& workload);
 
 std::string SubmitterName(const Value& workload);

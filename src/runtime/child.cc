@@ -37,16 +37,16 @@ void PinTo(const std::vector<int>& cpus) {
   if (CPU_COUNT(&wanted) > 0) sched_setaffinity(0, sizeof wanted, &wanted);
 }
 
-Status Prepare(const Launch& launch, const Program& program, const DeviceCgroup* fence) {
+Status Prepare(const Launch& launch, const Program& program, const DeviceCgroup* device_cgroup) {
   setsid();
   if (launch.streams == Launch::Streams::kTerminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  if (fence != nullptr) BERTH_TRY(fence->Enter());
+  if (device_cgroup != nullptr) BERTH_TRY(device_cgroup->Enter());
   PinTo(launch.cpus);
   BERTH_TRY(BecomeUser(launch.user));
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // After the change of user, which clears it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // Must follow the change of user, which clears this setting.
   if (launch.max_processes > 0) LimitOwnForks();
   umask(launch.umask);
   if (chdir(program.folder.c_str()) != 0) return FailErrno("cannot enter the folder {}", program.folder);
@@ -60,13 +60,14 @@ Status Prepare(const Launch& launch, const Program& program, const DeviceCgroup*
 
 }  // namespace
 
-Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* fence, std::array<int, 3> streams) {
+Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* device_cgroup,
+                         std::array<int, 3> streams) {
   const pid_t pid = fork();
   if (pid < 0) return FailErrno("cannot start a process");
   if (pid > 0) return pid;
 
   for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
-  if (const Status ready = Prepare(launch, program, fence); !ready) GiveUp(ready.error(), kBerthFailed);
+  if (const Status ready = Prepare(launch, program, device_cgroup); !ready) GiveUp(ready.error(), kBerthFailed);
   if (program.argv.empty()) GiveUp({"there is no command to run"}, kBerthFailed);
   std::vector<char*> variables = PointersTo(program.env);
   environ = variables.data();  // So that the job's own PATH is searched.

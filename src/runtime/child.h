@@ -1,4 +1,4 @@
-// Starting one program of a launch, with its user, CPUs and cards.
+// Starts one container's process, with the pod's user, CPUs and GPUs.
 #pragma once
 
 #include <array>
@@ -11,9 +11,10 @@ namespace berth::runtime {
 // What `run` and `exec` exit with when berth itself fails.
 inline constexpr int kBerthFailed = 125;
 
-// Starts the program as the leader of a new session, with `streams` as its standard input, output and error. A child
-// that cannot become the program says why on its standard error, and exits as a shell would: 127, 126, or kBerthFailed.
-// `fence` may be null.
-Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* fence, std::array<int, 3> streams);
+// Starts the program as the leader of a new session, with `streams` as its standard input, output and error. If setup
+// or exec fails, the child prints why to stderr and exits with 127 or 126, as a shell would, or with kBerthFailed.
+// `fence` is the device cgroup to run in, or null.
+Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* device_cgroup,
+                         std::array<int, 3> streams);
 
 }  // namespace berth::runtime

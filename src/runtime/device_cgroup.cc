@@ -59,7 +59,7 @@ Status DenyByList(const std::string& folder, const std::vector<dev_t>& devices) 
   return {};
 }
 
-// Returns 0 for the devices, and 1 for every other.
+// Builds a BPF program that returns 0 (deny) for `devices`, and 1 (allow) for all others.
 std::vector<bpf_insn> DenyingProgram(const std::vector<dev_t>& devices) {
   constexpr std::uint8_t kLoad = BPF_LDX | BPF_MEM | BPF_W;
   constexpr std::uint8_t kSkipUnless = BPF_JMP | BPF_JNE | BPF_K;

@@ -16,12 +16,12 @@ class DeviceCgroup {
  public:
   // Makes a cgroup below this process's own, in which these character devices cannot be opened.
   static Result<DeviceCgroup> Create(const std::string& id, const std::vector<dev_t>& hidden);
-  // Kills what is still inside the fence of this id, if there is one, and removes it.
+  // Kills the processes left in the cgroup with this id, if it exists, and removes it.
   static void Remove(const std::string& id);
-  // Whether fences can be made here, tried on a real one: "cgroup v1" or "cgroup v2".
+  // Tests whether device cgroups work here by creating one. Returns "cgroup v1" or "cgroup v2".
   static Result<std::string> Probe(const Node& node);
 
-  // Moves the calling process inside.
+  // Moves the calling process into the cgroup.
   [[nodiscard]] Status Enter() const;
 
  private:

@@ -10,7 +10,7 @@
 namespace berth::runtime {
 namespace {
 
-// "0.20 0.18 0.12 1/80 11206", where 80 is the answer.
+// The machine's number of tasks, from /proc/loadavg: 80 in "0.20 0.18 0.12 1/80 11206".
 std::int64_t CountTasks() {
   const Strings parts = Split(ReadFile("/proc/loadavg").value_or(""), '/');
   return ParseInt(Split(parts.back(), ' ').front()).value_or(0);

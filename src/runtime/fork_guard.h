@@ -1,15 +1,16 @@
-// Keeps a job that forks for ever from taking the machine's processes.
+// Keeps a fork bomb in a job from exhausting the machine's process table.
 #pragma once
 
 #include <cstdint>
 
 namespace berth::runtime {
 
-// From now on, this process and its children cannot fork once their user has half of what the machine can hold. The
-// kernel does not hold root to that.
+// Sets RLIMIT_NPROC so that this process and its children cannot fork once their user has half of the machine's maximum
+// number of tasks. The kernel exempts root.
 void LimitOwnForks();
 
-// Counts this process's descendants, but only when the machine has gained enough tasks for them to be over the limit.
+// Checks this process's descendants against a limit. It recounts them only when the machine's number of tasks has grown
+// enough for the limit to be exceeded.
 class ForkGuard {
  public:
   explicit ForkGuard(std::int64_t limit);
@@ -18,8 +19,8 @@ class ForkGuard {
 
  private:
   std::int64_t limit_;
-  std::int64_t own_ = 0;  // At the last count.
-  std::int64_t fewest_;   // On the machine, since then.
+  std::int64_t own_ = 0;  // Descendants at the last count.
+  std::int64_t fewest_;   // The machine's lowest number of tasks since that count.
 };
 
 }  // namespace berth::runtime

@@ -1,4 +1,4 @@
-// What a supervisor has to tell the server, in a file that outlives both. It is only ever appended to, a line a fact:
+// An append-only file, one event per line, in which a pod's supervisor reports to the server. It outlives both:
 //
 //   pid PID                       the supervisor has started, and nothing ran before this line
 //   exit CONTAINER CODE
@@ -6,7 +6,7 @@
 //   restart CONTAINER
 //   end CODE MILLISECONDS REASON  no process of the pod is left
 //
-// The file is locked from before the supervisor starts until it has gone.
+// The file is locked from before the supervisor starts until it exits.
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ namespace berth::runtime {
 
 struct Journal {
   struct ContainerState {
-    std::optional<int> exit_code;  // Empty while it runs.
+    std::optional<int> exit_code;  // Empty while the container runs.
     int restarts = 0;
     bool pausing = false;
   };

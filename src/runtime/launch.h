@@ -11,7 +11,7 @@
 
 namespace berth::runtime {
 
-// Set for every process of a pod, so that they can be found should their supervisor be killed.
+// Set in every process of a pod, so that they can be found if their supervisor is killed.
 inline constexpr const char* kPodUidVariable = "BERTH_POD_UID";
 
 struct Program {
@@ -19,7 +19,7 @@ struct Program {
   Strings argv;
   Strings env;  // NAME=VALUE
   std::string folder;
-  Strings cleanup;  // Run after it, in case it was killed before it could tidy up.
+  Strings cleanup;  // A command to run afterwards, in case the program was killed before it could clean up.
 };
 
 struct Launch {
@@ -29,18 +29,18 @@ struct Launch {
   std::vector<Program> programs;  // In the order in which they start.
   User user;
   mode_t umask = 022;
-  std::vector<int> cpus;              // Empty for all.
-  std::vector<dev_t> hidden_devices;  // Those that it must not open.
-  std::string mps_pipes;              // If it is a client of MPS: the folder of its daemon.
-  std::int64_t max_processes = 0;     // It is killed if it has more. Zero for no limit.
-  bool lingers = false;               // See Linger().
+  std::vector<int> cpus;              // CPUs to pin to; empty for all.
+  std::vector<dev_t> hidden_devices;  // Devices that the pod must not open.
+  std::string mps_pipes;              // The MPS daemon's pipe directory, if the pod uses MPS.
+  std::int64_t max_processes = 0;     // The pod is killed if it has more processes. Zero for no limit.
+  bool lingers = false;               // Whether to enable systemd lingering for the user; see Linger().
   manifest::RestartPolicy restart = manifest::RestartPolicy::kNever;
   Seconds grace{};
   Seconds deadline{};  // Zero for none.
   Streams streams = Streams::kLog;
 };
 
-// As Program::env has them.
+// Formats the variables as NAME=VALUE, for Program::env.
 Strings Assignments(const StringMap& variables);
 
 std::string EncodeLaunch(const Launch& launch);

@@ -13,7 +13,8 @@ Status Linger(uid_t uid) {
   if (!login.listed) return {};
   if (!PathExists("/var/lib/systemd/linger/" + login.name))
     BERTH_TRY(Capture({.command = {"loginctl", "enable-linger", std::to_string(uid)}}));
-  // The manager's own socket appears before it is ready. Without a bus this runs each time, and changes nothing.
+  // Checks for the user's D-Bus socket, since the service manager's own appears before it is ready. Without D-Bus, the
+  // start is repeated on each call, which is harmless.
   if (!PathExists(fmt::format("/run/user/{}/bus", uid)))
     BERTH_TRY(Capture({.command = {"systemctl", "start", fmt::format("user@{}.service", uid)}}));
   return {};

@@ -10,7 +10,7 @@ namespace berth::runtime {
 
 bool HasLogind();
 
-// Makes the user linger from now on, and waits for their service manager, which podman needs. It takes root.
+// Enables lingering for the user, and waits for their systemd service manager, which podman needs. Requires root.
 Status Linger(uid_t uid);
 
 }  // namespace berth::runtime

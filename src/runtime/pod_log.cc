@@ -14,7 +14,7 @@ constexpr off_t kHeaderBytes = 4;
 off_t BlockStart(off_t offset) { return offset / kLogBlockBytes * kLogBlockBytes; }
 off_t RoomInBlock(off_t offset) { return kLogBlockBytes - offset % kLogBlockBytes; }
 
-// What is left is for the store, and for other jobs.
+// Whether free disk space is down to the reserve that is kept for the store and other jobs.
 bool IsDiskLow(int fd) {
   constexpr std::uint64_t kReserve = 256 * kMebibyte;
   struct statvfs disk{};
@@ -33,13 +33,13 @@ void LogWriter::Append(LogRecord record) {
                       static_cast<char>(part.size() & 0xff), static_cast<char>(part.size() >> 8)};
     bytes += part;
     if (pwrite(fd_, bytes.data(), bytes.size(), end_) != std::ssize(bytes)) {
-      if (ftruncate(fd_, end_) != 0) end_ += RoomInBlock(end_);  // No later record may follow a torn one.
+      if (ftruncate(fd_, end_) != 0) end_ += RoomInBlock(end_);  // No record may follow a partly written one.
       return;
     }
     end_ += std::ssize(bytes);
     record.data.remove_prefix(part.size());
   }
-  // While the disk is low, the log gets no larger.
+  // While disk space is low, the log does not grow: old blocks are freed as new ones are written.
   const bool is_held = BlockStart(end_) != block && IsDiskLow(fd_);
   const off_t kept = is_held ? std::min(kept_bytes_, std::max<off_t>(block - punched_, kMebibyte)) : kept_bytes_;
   if (const off_t old = BlockStart(end_ - kept); old > punched_) {

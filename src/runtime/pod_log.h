@@ -42,9 +42,9 @@ class LogReader {
  public:
   explicit LogReader(Fd file) : file_(std::move(file)) {}
 
-  // Hands over the records of one block that are new since the last call. False once there is nothing more for now.
+  // Calls `take` for the unread records of one block. Returns false once there is nothing more to read for now.
   bool ReadSome(const std::function<void(const LogRecord&)>& take);
-  // Passes over the whole blocks before the last so many bytes.
+  // Skips ahead to the start of the block in which the log's last `bytes` bytes begin.
   void SkipToLast(off_t bytes);
   // Whether output that had not been read yet was pruned, since the last call.
   bool TakeGap() { return std::exchange(gap_, false); }

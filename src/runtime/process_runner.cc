@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kLog = ".log";
 constexpr const char* kJournal = ".journal";
 
-// For a pod whose supervisor was killed: its processes must not keep the cards.
+// Kills the leftover processes of a pod whose supervisor was killed, so that they release its GPUs.
 void KillStrays(const std::string& uid) {
   constexpr int kMaxRounds = 10;
   const std::string mark = fmt::format("{}={}", kPodUidVariable, uid);
@@ -38,7 +38,7 @@ ProcessRunner::ProcessRunner(std::string folder)
 bool ProcessRunner::Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
   if (watched_.contains(uid)) return true;
   const size_t ended = ended_.size();
-  // The second try is for a helper that has died, before or after it started the supervisor.
+  // Tries twice, in case the spawner's helper process died before or after starting the supervisor.
   const Status attached = Attach(uid, make_launch).or_else([&](const Error&) { return Attach(uid, make_launch); });
   if (attached) return watched_.contains(uid) || ended_.size() > ended;
   ended_.emplace_back(uid,
@@ -54,7 +54,7 @@ Status ProcessRunner::Attach(const std::string& uid, const std::function<Result<
     if (pid == 0) continue;
     Fd handle = OpenProcess(pid);
     if (!handle && errno != ESRCH) return FailErrno("cannot watch its supervisor");
-    // The lock is tested again once the handle is open, since a pid means the supervisor only while that lives.
+    // Tests the lock again after opening the pidfd, since the pid may be reused once the supervisor exits.
     if (!handle || !supervised()) continue;
     Watch(uid, {{pid, std::move(handle)}, uid});
     return {};
@@ -153,7 +153,7 @@ Status ProcessRunner::Exec(const std::string& pod_uid, const Launch& launch, con
   const auto spawn = [&] {
     return spawner_.Spawn(launch, journal.get(), {streams[0].get(), streams[1].get(), streams[2].get()});
   };
-  // A helper that has died took its `exec` commands with it, so a second try cannot leave two.
+  // Retrying cannot run the command twice: when the spawner's helper dies, its `exec` commands die with it.
   Spawned process = BERTH_TRY(spawn().or_else([&](const Error&) { return spawn(); }));
   Watch(launch.id, {std::move(process), pod_uid, std::move(journal)});
   return {};

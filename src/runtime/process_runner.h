@@ -23,13 +23,13 @@ class ProcessRunner final : public Runner {
   Terminals LookAtTerminals() override;
   [[nodiscard]] const std::string& boot_id() const override { return boot_id_; }
 
-  // Readable when a supervisor has ended.
+  // A descriptor that becomes readable when a supervisor has exited.
   [[nodiscard]] int fd() const { return events_.get(); }
 
-  // Discards the files of every other pod, which a crash can leave behind.
+  // Deletes the files of all pods not in `uids`. A crash can leave such files behind.
   void KeepOnly(const std::set<std::string>& uids);
   [[nodiscard]] Journal ReadJournal(const std::string& uid) const;
-  // For reading. A pod that has not written yet has an empty one.
+  // Opens a pod's log for reading. The log is empty if the pod has written nothing yet.
   [[nodiscard]] Result<Fd> OpenLog(const std::string& uid) const;
   // The uid of the pod that a process belongs to, or "".
   [[nodiscard]] std::string PodOf(pid_t pid) const;
@@ -37,14 +37,14 @@ class ProcessRunner final : public Runner {
   // Runs a command beside a running pod, on the caller's standard streams. It is killed when the pod ends. Stop()
   // takes launch.id, which must start with the pod's uid.
   Status Exec(const std::string& pod_uid, const Launch& launch, const std::vector<Fd>& streams);
-  // The exit codes of such commands, by id.
+  // The exit codes of the Exec() commands that ended since the last call, by launch id.
   std::map<std::string, int> TakeExecResults() { return std::exchange(exec_results_, {}); }
 
  private:
   struct Watched {
     Spawned process;
     std::string pod;
-    Fd exec_journal;  // In memory. Only for an `exec` command.
+    Fd exec_journal;  // An in-memory journal; only for an `exec` command.
   };
 
   [[nodiscard]] std::string PathOf(const std::string& uid, const char* suffix) const {

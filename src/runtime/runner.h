@@ -22,19 +22,19 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
-  // Makes sure that the pod is run once. If it was started before, even by an earlier server, it is only watched.
-  // Whatever happens, it comes out of TakeEnded() in the end. Without `make_launch`, a pod that has not started is
-  // left alone, and only then is the result false.
+  // Starts the pod at most once. If it was started before, even by an earlier server, it is only watched. TakeEnded()
+  // eventually reports the pod, even if it fails to start. If `make_launch` is null, a pod that has not started is left
+  // alone; only then is the result false.
   virtual bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) = 0;
   virtual void Stop(const std::string& uid, StopManner manner) = 0;
-  // Each journal has its end.
+  // The pods that ended since the last call, by uid, each with a journal whose `end` is set.
   virtual std::vector<std::pair<std::string, Journal>> TakeEnded() = 0;
   // Removes the log and the journal of a pod that is not running.
   virtual void Discard(const std::string& uid) = 0;
 
-  // By uid.
+  // The terminal activity in each pod, by pod uid.
   virtual Terminals LookAtTerminals() = 0;
-  // Changes when the machine starts anew.
+  // An id that changes when the machine reboots.
   [[nodiscard]] virtual const std::string& boot_id() const = 0;
 };
 

@@ -32,7 +32,7 @@ Result<pid_t> StartHelper(const Fd& socket) {
   sigset_t signals;
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);  // A stop that comes at once waits until it can be handled.
+  posix_spawnattr_setsigmask(&attributes, &signals);  // Blocks signals until a supervisor can handle them.
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
 
   Strings argv{kHelperName};
@@ -60,7 +60,7 @@ int Supervise(Message request) {
   if (launch->streams == Launch::Streams::kLog)
     return RunSupervisor(std::move(*launch), request.fds[0].get(), request.fds[1].get());
   for (int stream = 0; stream < 3; ++stream) dup2(request.fds[1 + stream].get(), stream);
-  // Nobody could find an `exec` command again after a restart, so it goes with the helper, which goes with the server.
+  // A restarted server could not find an `exec` command again, so it dies with the helper, which exits with the server.
   prctl(PR_SET_PDEATHSIG, kKillSignal);
   return RunSupervisor(std::move(*launch), request.fds[0].get(), -1);
 }

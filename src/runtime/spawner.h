@@ -10,7 +10,7 @@
 
 namespace berth::runtime {
 
-// Not "berth...", so that `pkill berth` ends the server and spares the jobs.
+// The helper's process name. It does not contain "berth", so that `pkill berth` ends the server but not the jobs.
 inline constexpr const char* kHelperName = "job-supervisor";
 
 struct Spawned {
@@ -20,8 +20,8 @@ struct Spawned {
 
 class Spawner {
  public:
-  // `output` is the log, or the three standard streams if the launch has none. After a failure, the supervisor may
-  // have started all the same; its journal tells. The next call starts a new helper.
+  // `output` is the log's descriptor, or the three standard streams if the launch has no log. After a failure, the
+  // supervisor may still have started, which its journal shows, and the next call starts a new helper.
   Result<Spawned> Spawn(const Launch& launch, int journal, const std::vector<int>& output);
 
  private:
@@ -29,10 +29,10 @@ class Spawner {
   std::optional<Channel> channel_;
 };
 
-// Serves the Spawner that started this process, and returns when that has gone.
+// The helper's main function: forks supervisors for the Spawner that started it, until that disconnects.
 int HelperMain();
 
-// A pidfd, or nothing with errno set.
+// Opens a pidfd for the process. On failure, returns an invalid Fd and sets errno.
 Fd OpenProcess(pid_t pid);
 
 }  // namespace berth::runtime

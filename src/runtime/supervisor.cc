@@ -22,7 +22,7 @@ using Role = manifest::Container::Role;
 
 constexpr Seconds kCountPeriod(1);
 
-// Steady, so that setting the system's time ends no job early.
+// Uses the monotonic clock, so that changing the system time ends no job early.
 Time Now() { return Time(std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch())); }
 
 struct Pipe {
@@ -31,7 +31,7 @@ struct Pipe {
 };
 
 struct Task {
-  pid_t pid = 0;  // Zero while it does not run.
+  pid_t pid = 0;  // Zero while the container is not running.
   Time started;
   Time restart_at = kFarFuture;
   int failures = 0;
@@ -70,7 +70,8 @@ class Supervisor {
   Status Prepare() {
     if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
       Complain(0, {"logging out may end this job, since " + lingers.error().message});
-    if (!launch_.hidden_devices.empty()) fence_ = BERTH_TRY(DeviceCgroup::Create(launch_.id, launch_.hidden_devices));
+    if (!launch_.hidden_devices.empty())
+      device_cgroup_ = BERTH_TRY(DeviceCgroup::Create(launch_.id, launch_.hidden_devices));
     for (size_t i = 0; logged() && i < 2 * tasks_.size(); ++i) {
       std::array<int, 2> ends{};
       if (pipe2(ends.data(), O_CLOEXEC) != 0) return FailErrno("cannot make a pipe");
@@ -102,7 +103,7 @@ class Supervisor {
     Task& task = tasks_[index];
     std::array streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     if (logged()) streams = {STDIN_FILENO, task.output[0].writer.get(), task.output[1].writer.get()};
-    const auto pid = StartChild(launch_, launch_.programs[index], fence_ ? &*fence_ : nullptr, streams);
+    const auto pid = StartChild(launch_, launch_.programs[index], device_cgroup_ ? &*device_cgroup_ : nullptr, streams);
     task.pid = pid.value_or(0);
     task.started = Now();
     task.restart_at = kFarFuture;
@@ -112,7 +113,7 @@ class Supervisor {
     End("Error", kBerthFailed, launch_.grace);
   }
 
-  // Says whether any descendant is left. Orphans come to this process, since it is a subreaper.
+  // Reaps exited children, including orphans (this is a subreaper). Returns whether any descendant is left.
   bool Reap() {
     while (true) {
       int status = 0;
@@ -126,12 +127,12 @@ class Supervisor {
   void OnExit(size_t index, int code) {
     constexpr Duration kHealthyRun = std::chrono::minutes(10);
     Task& task = tasks_[index];
-    // As in a container, what it leaves behind goes with it. While the pod is stopping, all have the grace period.
+    // As in a container, leftover processes die with the main one. If the pod is stopping, they get the grace period.
     if (!ending()) KillGroup(task.pid);
     task.pid = 0;
     task.exit_code = code;
     journal_.Exit(index, code);
-    // A shell's background processes ignore SIGINT.
+    // After SIGINT, SIGTERM follows once the main containers exit, since a shell's background processes ignore SIGINT.
     if (terminate_at_ != kFarFuture && !IsAlive(Role::kMain)) terminate_at_ = Now();
     if (ending()) return;
 
@@ -157,7 +158,7 @@ class Supervisor {
     return false;
   }
 
-  // A container that never ran counts as stopped.
+  // The first non-zero exit code, ignoring sidecars. A container that never ran counts as ended by SIGTERM.
   [[nodiscard]] int FirstFailure() const {
     for (size_t i = 0; i < tasks_.size(); ++i) {
       const int code = tasks_[i].exit_code.value_or(128 + SIGTERM);
@@ -190,7 +191,8 @@ class Supervisor {
     kill(-leader, SIGKILL);
   }
 
-  // A client of MPS that handles the signal keeps the card, so that it can save its work and leave in good order.
+  // An MPS client that handles the signal keeps its GPU context, so that it can save its work and exit cleanly. Other
+  // clients are first terminated through MPS.
   void SignalAll(std::initializer_list<int> signals) const {
     EndMpsWork([&](pid_t client) {
       return !CatchesSignal(client, *signals.begin()) && std::ranges::count(DescendantsOf(getpid()), client) > 0;
@@ -215,7 +217,7 @@ class Supervisor {
   }
 
   void ActOnTime() {
-    constexpr Duration kKillAgain(20);  // For those that forked while the list was made.
+    constexpr Duration kKillAgain(20);  // SIGKILL is repeated for processes forked while it was being sent.
     if (Now() >= deadline_) End("DeadlineExceeded", std::nullopt, launch_.grace);
     if (Now() >= count_at_) CountProcesses();
     if (Now() >= terminate_at_) {
@@ -223,7 +225,7 @@ class Supervisor {
       terminate_at_ = kFarFuture;
     }
     if (Now() >= kill_at_) {
-      if (is_swarming_) SignalAll({SIGSTOP});  // Or it fills each place that is freed.
+      if (over_process_limit_) SignalAll({SIGSTOP});  // Otherwise a fork bomb replaces each killed process.
       SignalAll({SIGKILL});
       kill_at_ = Now() + kKillAgain;
     }
@@ -235,17 +237,17 @@ class Supervisor {
   }
 
   void CountProcesses() {
-    is_swarming_ = forks_.IsOverLimit();
-    count_at_ = is_swarming_ ? kFarFuture : Now() + kCountPeriod;
-    if (!is_swarming_) return;
+    over_process_limit_ = forks_.IsOverLimit();
+    count_at_ = over_process_limit_ ? kFarFuture : Now() + kCountPeriod;
+    if (!over_process_limit_) return;
     for (const Task& task : tasks_) {
-      if (task.pid != 0) KillGroup(task.pid);  // No fork slips past a signal to a group.
+      if (task.pid != 0) KillGroup(task.pid);  // A signal to a process group cannot miss a new fork.
     }
     Complain(0, {fmt::format("the pod is killed, since it has over {} processes", launch_.max_processes)});
     End("TooManyProcesses", 128 + SIGKILL, {});
   }
 
-  // Says whether there was any.
+  // Copies the containers' pending output to the log. Returns whether there was any.
   bool CopyOutput() {
     std::array<char, kLogBlockBytes> buffer;
     bool any = false;
@@ -257,7 +259,7 @@ class Supervisor {
     return any;
   }
 
-  // Says whether it succeeded.
+  // Runs the program with its output discarded. Returns whether it succeeded.
   bool RunQuietly(const Program& program) {
     const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
     const auto pid = StartChild(launch_, program, nullptr, {nowhere.get(), nowhere.get(), nowhere.get()});
@@ -266,15 +268,15 @@ class Supervisor {
   }
 
   void CleanUp() {
-    constexpr int kMaxReads = 1024;  // A process outside the pod could have been handed a pipe.
+    constexpr int kMaxReads = 1024;  // Bounded, since a process outside the pod may still write to a pipe.
     for (int reads = 0; reads < kMaxReads && CopyOutput();) ++reads;
     for (Program program : launch_.programs) {
       if (program.cleanup.empty() || reason_ == "Completed") continue;
       program.argv = program.cleanup;
-      // podman 5 fails once if the container's monitor was killed with it.
+      // Tries twice: podman 5 fails the first time if the container's monitor (conmon) was killed too.
       if (!RunQuietly(program)) RunQuietly(program);
     }
-    if (fence_) DeviceCgroup::Remove(launch_.id);
+    if (device_cgroup_) DeviceCgroup::Remove(launch_.id);
   }
 
   const Launch launch_;
@@ -282,14 +284,14 @@ class Supervisor {
   size_t next_ = 0;
   JournalWriter journal_;
   LogWriter log_;
-  std::optional<DeviceCgroup> fence_;
+  std::optional<DeviceCgroup> device_cgroup_;
   Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal});
   Time deadline_ = kFarFuture;
   Time terminate_at_ = kFarFuture;
   Time kill_at_ = kFarFuture;
   Time count_at_ = launch_.max_processes > 0 ? Now() + kCountPeriod : kFarFuture;
   ForkGuard forks_{launch_.max_processes};
-  bool is_swarming_ = false;
+  bool over_process_limit_ = false;
   std::string reason_;
   std::optional<int> exit_code_;
 };

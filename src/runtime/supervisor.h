@@ -8,10 +8,10 @@
 
 namespace berth::runtime {
 
-// SIGINT, SIGTERM and this one stop the pod, each in its StopManner.
+// The signal that tells a supervisor to kill its pod at once. SIGINT and SIGTERM stop it gracefully; see StopManner.
 inline constexpr int kKillSignal = SIGUSR1;
 
-// Makes the calling process the supervisor, and returns the pod's exit code. `log` counts only with Streams::kLog.
+// Makes the calling process the supervisor, and returns the pod's exit code. `log` is used only with Streams::kLog.
 int RunSupervisor(Launch launch, int journal, int log);
 
 }  // namespace berth::runtime

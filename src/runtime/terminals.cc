@@ -15,10 +15,10 @@ namespace {
 
 using Session = std::vector<ProcessStat>;
 
-// A program that waits for keys has them passed on one at a time. No plain command does.
+// A terminal's input mode: canonical (kLines) or raw (kKeys). Only interactive programs use raw mode.
 enum class Mode : std::uint8_t { kUnknown, kLines, kKeys };
 
-// The process chooses what its descriptors lead to, so nothing is opened before it is known to be the terminal.
+// The process controls where its descriptors point, so the file is opened only once it is known to be the terminal.
 Mode ModeAt(const ProcessStat& process, int stream) {
   const std::string link = fmt::format("/proc/{}/fd/{}", process.pid, stream);
   std::error_code ignored;
@@ -43,7 +43,8 @@ Mode ModeOf(const Session& session) {
   return Mode::kUnknown;
 }
 
-// Some shells edit their own line, and so are at work unless they take keys. Of the others, only the children tell.
+// Whether the process is a running foreground command. bash, zsh and fish use raw mode at the prompt, so canonical mode
+// means that they are busy. For other shells, only their children count.
 bool IsCommand(const ProcessStat& process, Mode mode) {
   if (!process.is_in_foreground || mode == Mode::kKeys) return false;
   if (Contains({"bash", "zsh", "fish"}, process.name)) return mode == Mode::kLines;
@@ -93,9 +94,9 @@ Terminals TerminalWatch::Look(const std::function<std::string(pid_t)>& pod_of) {
   for (const auto& [leader, session] : sessions) {
     const auto has_terminal = [](const ProcessStat& process) { return process.terminal != 0; };
     const bool is_left_behind = leader != 0 && std::ranges::count(session, leader, &ProcessStat::pid) == 0;
-    const bool is_terminals = is_left_behind || std::ranges::any_of(session, has_terminal);
-    const std::string pod = is_terminals || computing_.contains(leader) ? pod_of(session.front().pid) : "";
-    if (!pod.empty()) terminals[pod].Add(is_terminals ? ActivityOf(session) : Activity{.is_busy = true});
+    const bool belongs_to_terminal = is_left_behind || std::ranges::any_of(session, has_terminal);
+    const std::string pod = belongs_to_terminal || computing_.contains(leader) ? pod_of(session.front().pid) : "";
+    if (!pod.empty()) terminals[pod].Add(belongs_to_terminal ? ActivityOf(session) : Activity{.is_busy = true});
   }
   return terminals;
 }

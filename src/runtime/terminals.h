@@ -1,10 +1,10 @@
-// Sees from the machine's processes what terminals are doing, whatever has opened them: JupyterLab, VS Code, tmux.
+// Detects terminal activity from the machine's processes, whatever opened the terminal: JupyterLab, VS Code, tmux.
 //
-// A terminal is busy while a command runs in its foreground, silent or not. What only waits for keys is no command: a
-// shell's prompt, an editor, a pager. All else shows in the mark: what its processes write anywhere, their coming and
-// going, and each second of their CPU time; also of those that a closed terminal has left behind.
+// A terminal is busy while a command runs in its foreground, even a silent one. A program that waits for keys (a shell
+// prompt, an editor, a pager) is not a command. Other activity changes Activity::mark: a write, a process starting or
+// ending, each second of CPU time. That includes processes left behind by a closed terminal.
 //
-// What has cut itself loose, as with setsid, cannot be told from a daemon. It counts only while it computes hard.
+// A detached process, as with setsid, looks like a daemon. It counts as activity only while its CPU use is high.
 #pragma once
 
 #include <sys/types.h>
@@ -28,7 +28,7 @@ class TerminalWatch {
   void FindComputing(const Sessions& sessions);
 
   Duration measured_at_{};
-  std::map<pid_t, Duration> cpu_times_;  // Both by session.
+  std::map<pid_t, Duration> cpu_times_;  // This and `computing_` are keyed by session id.
   std::set<pid_t> computing_;
 };
 

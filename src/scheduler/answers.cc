@@ -11,7 +11,7 @@
 namespace berth::scheduler {
 namespace {
 
-// Of a dynamic card, only the instances that are held.
+// Lists a card's MIG instances and shared slots. Under dynamic MIG, only the instances in use are listed.
 Value DescribeSlices(const engine::NodeState& state, size_t index) {
   const Card& card = state.node->cards[index];
   Value slices = Value::List();
@@ -39,7 +39,7 @@ Value DescribeGpuTopology(const GpuTopology& gpu_topology) {
   return rows;
 }
 
-// From the widest.
+// The node labels that are topology levels, widest first.
 Strings LevelsOf(const Policy& policy) {
   Strings levels = CloudLevels();
   for (const auto& [name, topology] : policy.topologies) {
@@ -110,7 +110,7 @@ Value DescribeVacancies(Scheduler& scheduler, const std::string& ns, const Strin
     if (names.size() != 2) continue;
     const auto [room, wait] =
         scheduler.FindVacancy(notebooks::PodOfProfile({"HardwareProfile", names[0], names[1]}, ns));
-    // That message could name the queues of a namespace that is not the reader's.
+    // An Invalid message could name the queues of a namespace that the reader may not see.
     const bool is_private = wait && wait->reason == Reason::kInvalid;
     vacancies.At(profiles[i]) =
         Value::Map({{"room", room},

@@ -10,10 +10,10 @@ namespace berth::scheduler {
 
 Value DescribeAdvice(const engine::Advice& advice);
 
-// How a notebook of each profile, named NAMESPACE/NAME, would fare in `ns` now.
+// Whether a notebook of each profile, named NAMESPACE/NAME, could start in `ns` now, and if not, why.
 Value DescribeVacancies(Scheduler& scheduler, const std::string& ns, const Strings& profiles);
 
-// `holders` and `reserved_for` go by a card's UUID.
+// `holders` and `reserved_for` are keyed by card UUID.
 Value DescribeUse(const engine::Engine& engine, std::map<std::string, Value> holders,
                   std::map<std::string, std::string> reserved_for);
 

@@ -1,4 +1,4 @@
-// A running pod as the engine is to count it, where others than berth can start and change pods.
+// Reads what a running pod holds on a cluster, where other schedulers and resizes can start and change pods.
 #pragma once
 
 #include "document/value.h"

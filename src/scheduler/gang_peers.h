@@ -1,4 +1,4 @@
-// Keeps the pods that join a running gang with those that they belong with: in the domain that the gang or their
+// Places pods that join a running gang close to its running members: in the topology domain that the gang or their
 // slice requires, and otherwise nearby.
 #pragma once
 
@@ -11,15 +11,15 @@ namespace berth::scheduler {
 
 class GangPeers {
  public:
-  // Takes every member, with no node for one that waits.
+  // Call for every member of the gang, with an empty `node` for a pending one.
   void Add(const std::optional<TopologyRequest>& topology_request, std::int64_t rank, std::string node);
-  // For a member that waits.
+  // A pending member's topology request, anchored to a running member's node if there is one.
   [[nodiscard]] std::optional<TopologyRequest> Narrow(const std::optional<TopologyRequest>& topology_request,
                                                       std::int64_t rank);
 
  private:
   struct TopologyGroup {
-    std::vector<std::pair<std::int64_t, std::string>> members;  // Ranks and nodes.
+    std::vector<std::pair<std::int64_t, std::string>> members;  // Each member's rank and node.
     std::string some_node;
     bool sorted = false;
   };

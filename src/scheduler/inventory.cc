@@ -10,7 +10,7 @@ namespace {
 using enum manifest::GpuMachine::Phase;
 
 Strings AliasesOf(const manifest::GpuMachine& machine) {
-  // Later its node has its label, and the node's name may be given to another.
+  // Match by node name only while booting: later the node has the machine's label, and its name may be reused.
   Strings aliases{machine.name, machine.id, machine.phase == kBooting ? machine.node : ""};
   std::erase(aliases, "");
   return aliases;
@@ -229,7 +229,7 @@ std::vector<const Node*> Inventory::templates() const {
 }
 
 Value Inventory::StatusOf(const std::string& group) const {
-  std::array<std::int64_t, 3> counts{};  // Ready, coming and leaving.
+  std::array<std::int64_t, 3> counts{};  // Machines that are ready, booting and being removed.
   Money spend;
   for (const auto& [name, machine] : machines_) {
     if (machine.group->name != group) continue;

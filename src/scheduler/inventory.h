@@ -1,5 +1,5 @@
-// The node groups and their machines, and which nodes those have become. From these follow the engine's supply, and
-// what a bought node is marked with, whether or not its Node object says so yet.
+// Tracks node groups, their machines, and those machines' nodes. From these it derives what the engine may provision,
+// and the labels and taints of a provisioned node, whether or not its Node object has them yet.
 #pragma once
 
 #include <functional>
@@ -11,35 +11,36 @@
 
 namespace berth::scheduler {
 
-// On a node that is to stay however idle it is. cluster-autoscaler's is taken, since operators know it.
+// Protects a node from scale-down, however idle. This is cluster-autoscaler's annotation, since operators know it.
 inline constexpr const char* kKeepNodeAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-// On a bought node until all that belongs to its machine is there. No Node object has it.
+// Taints a provisioned node until its machine has fully booted. Internal: it is never written to a Node object.
 inline constexpr const char* kBootingTaint = "berth.dev/booting";
 
 class Inventory {
  public:
-  // Gives why a provider cannot be used here, or "".
+  // Returns why a cloud provider cannot be used here, or "".
   using Allows = std::function<std::string(const std::string& cloud)>;
   explicit Inventory(Allows why_not) : why_not_(std::move(why_not)) {}
 
-  // The first two take null once the object is gone. The last three return the nodes whose marks may have changed.
+  // SetNode() and SetGroup() take null once the object is gone. The three that return names give the nodes for which
+  // the result of Mark() may have changed.
   void SetNode(const std::string& name, const Value* object);
   Strings SetGroup(const std::string& name, const Value* object);
   Strings SetMachine(manifest::GpuMachine machine);
   Strings EraseMachine(const std::string& name);
 
-  // See ZoneOffering. An empty text ends it.
+  // Records why the group cannot provision in this zone; see ZoneOffering. An empty `text` clears that.
   void SetObstacle(const std::string& group, const std::string& domain, const std::string& text,
                    std::int64_t spares = 0);
   void SetUnused(const std::string& machine, bool unused);
   void NoteBoot(const std::string& group, Duration took);
-  // For when the set-up of cards has changed.
+  // Call when the GPU config has changed.
   void ForgetTemplates();
 
   void Mark(Node& node) const;
-  // Nothing unless it may have changed since the last call. `set_up` advertises a node's cards.
+  // What can be provisioned; nullopt if unchanged since the last call. `set_up` advertises a template node's cards.
   std::optional<Supply> TakeSupply(const std::function<void(Node&)>& set_up);
-  // Of the last supply.
+  // The template nodes of the last TakeSupply().
   [[nodiscard]] std::vector<const Node*> templates() const;
 
   [[nodiscard]] const std::map<std::string, std::shared_ptr<const manifest::NodeGroup>>& groups() const {
@@ -49,22 +50,22 @@ class Inventory {
   // A cloud may replace a machine's node, so there can be two.
   [[nodiscard]] Strings NodesOf(const manifest::GpuMachine& machine) const;
   [[nodiscard]] bool IsKept(const std::string& node) const { return nodes_.at(node).kept; }
-  // Whether it has this taint, or this condition holds.
+  // Whether the node has a taint with this key, or a true condition of this type.
   [[nodiscard]] bool Shows(const std::string& node, const std::string& sign) const {
     return Contains(nodes_.at(node).signs, sign);
   }
-  // Whether it takes pods, or will.
+  // Whether the machine is schedulable or will be, as opposed to being scaled down.
   [[nodiscard]] bool Stays(const manifest::GpuMachine& machine) const;
-  // Whether its group would now buy another kind of node, or not where it is.
+  // Whether the machine's group would now provision another kind of node, or no longer uses the machine's zone.
   [[nodiscard]] bool IsOutdated(const manifest::GpuMachine& machine) const;
   [[nodiscard]] Value StatusOf(const std::string& group) const;
 
   std::string owner;                              // See CloudAccount.
-  std::map<std::string, std::string> complaints;  // By group: why its cloud cannot be surveyed.
+  std::map<std::string, std::string> complaints;  // By group: why its cloud's machines cannot be listed.
 
  private:
   struct NodeFacts {
-    Strings aliases;  // By which a machine may know it.
+    Strings aliases;  // Names and ids by which a GpuMachine may refer to this node.
     Strings signs;
     bool kept = false;
   };
@@ -78,7 +79,7 @@ class Inventory {
   std::map<std::string, NodeFacts> nodes_;
   std::multimap<std::string, std::string> nodes_by_alias_;
   std::map<std::string, std::string> machines_by_alias_;
-  // Both by group and domain.
+  // Both are keyed by node group and zone.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const Node>> templates_;
   std::map<std::pair<std::string, std::string>, std::pair<std::string, std::int64_t>> obstacles_;
   std::map<std::string, Duration> boot_times_;

@@ -15,7 +15,7 @@ bool IsOffered(const Resources::value_type& entry) {
   return entry.second > 0 && (entry.first == kGpu || IsPartResource(entry.first));
 }
 
-// The agent always offers shares, and a kubelet takes back all that a plugin offered when it goes.
+// The agent always advertises the share resource, and a kubelet withdraws a device plugin's resources when it exits.
 bool IsServedByAgent(const Node& plain) { return AmountOf(plain.allocatable, kShareResource) > 0; }
 
 std::vector<Slices> BusySlices(const engine::NodeState* state) {

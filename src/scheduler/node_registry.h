@@ -1,5 +1,4 @@
-// The nodes that Node, GpuNode, SimulatedNode and CSINode objects add up to, with their cards set up as the GPU config
-// asks.
+// Merges Node, GpuNode, SimulatedNode and CSINode objects into nodes, with their cards set up as the GPU config asks.
 #pragma once
 
 #include <map>
@@ -19,13 +18,13 @@ class NodeRegistry {
  public:
   struct Options {
     bool plain_nodes_count = false;  // Otherwise a Node object only adds to a node that another kind describes.
-    bool needs_plain_nodes = false;  // A GpuNode without its Node is left over.
-    bool sets_up_gpu_nodes = false;  // For a what-if. Otherwise they are as their machines say.
+    bool needs_plain_nodes = false;  // If set, a GpuNode without a Node is stale, and ignored.
+    bool sets_up_gpu_nodes = false;  // For what-ifs: the GPU config overrides the set-up that GpuNodes report.
   };
   explicit NodeRegistry(Options options) : options_(options), config_(manifest::ReadGpuConfig(files_)) {}
 
   // All three return the names of the nodes that may have changed.
-  // Takes one of those objects or a ConfigMap, or null once it is gone. A broken object stands for no node.
+  // Takes a Node, GpuNode, SimulatedNode, CSINode or ConfigMap, or null once it is gone. An invalid one yields no node.
   Strings Set(const ObjectKey& key, const Value* object);
   Strings SetValues(const Source& values);
   Strings SetSilent(const std::string& name, bool silent);
@@ -36,7 +35,7 @@ class NodeRegistry {
   void BuildTemplateNode(Node& node) const;
   // The GpuNode or SimulatedNode that describes the node, or null.
   [[nodiscard]] const ObjectKey* SourceOf(const std::string& name) const;
-  // Those of its Node object.
+  // The labels on the Node object itself.
   [[nodiscard]] Labels OwnLabelsOf(const std::string& name) const;
   [[nodiscard]] std::vector<PodOnCards> ForeignPodsOf(const std::string& name) const;
 

@@ -41,7 +41,7 @@ history::PastRun PastRunOf(const Value& pod, const Scheduler& scheduler, Time no
   for (const Charge& charge : held.charges) {
     if (charge.resource == kGpu) run.milli_gpus = FromQuotaUnits(kGpu, charge.amount);
   }
-  // A trace knows only shares. A slot counts as its part of the device, and an instance as its part of the card.
+  // A trace has only GPU fractions, so a shared slot or a MIG instance is recorded as its fraction of the card.
   if (!held.cards.empty() && held.cards.front().portion.is_part() && run.demand.share.whole()) {
     run.demand.cards = std::ssize(held.cards);
     run.demand.share.fraction = {ThousandthsOf(held.cards.front(), scheduler.fleet().Find(held.node))};

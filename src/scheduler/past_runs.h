@@ -1,4 +1,4 @@
-// Between pods and the history: what is recorded of a run, and what is made of the records.
+// Converts pods into records of the job history, and feeds those records back to the scheduler.
 #pragma once
 
 #include <vector>

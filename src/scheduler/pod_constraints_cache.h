@@ -1,6 +1,5 @@
-// Works out each pod's set of constraints. It keeps only the labels that some pod's terms look at, so that pods which
-// differ in other labels still wait in one line, and gives no set of constraints at all until some pod has a term, a
-// port or a volume.
+// Builds each pod's PodConstraints. It keeps only the labels that some pod's terms select on, so that pods which differ
+// in other labels share an equivalence class. It returns no constraints until some pod has a term, a port or a volume.
 #pragma once
 
 #include <set>
@@ -17,7 +16,7 @@ Labels UnpackLabels(std::string_view packed);
 
 class PodConstraintsCache {
  public:
-  // Takes what a pod asks. Says whether the set of constraintses of other pods may have changed.
+  // Records a pod's constraints. Returns whether Of() may now answer differently for other pods.
   bool Note(const PodConstraints& asked);
   [[nodiscard]] SharedPodConstraints Of(const PodConstraints& asked, const std::string& ns,
                                         std::string_view packed_labels, std::vector<Attachment> volumes) const;

@@ -107,7 +107,7 @@ void Scheduler::ObservePod(workloads::PodInfo pod) {
     Adopt(std::move(pod),
           origin_ == Origin::kServer || origin_ == Origin::kKubernetes ? ReadAllocation(object) : std::nullopt);
   } else {
-    engine_.Release(id);  // If it is back from an eviction.
+    engine_.Release(id);  // In case the pod is pending again after an eviction.
     builder_.SetWaiting(std::move(pod), now_);
   }
 }
@@ -124,10 +124,10 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   const bool on_kubernetes = origin_ == Origin::kKubernetes;
   const bool in_a_cluster = on_kubernetes || origin_ == Origin::kSnapshot;
   FoundPod found{.id = PodId(info.key), .leaving = info.is_leaving, .allocation = std::move(allocation)};
-  if (in_a_cluster) manifest::AdmitResizes(pod, spec);
+  if (in_a_cluster) manifest::ApplyResizes(pod, spec);
   // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
   found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);
-  // It leaves its Job and its group, so that their other pods are not protected with it.
+  // Detach such a pod from its Job and pod group, so that their other pods can still be evicted.
   if (found.outside_queues &&
       (!EvictionGroupOf(info.membership).empty() || NameWorkloadOf(pod, info.membership).id != found.id))
     info.membership = {.arrival = info.membership.arrival, .time_limit_seconds = info.membership.time_limit_seconds};
@@ -214,7 +214,7 @@ engine::Engine& Scheduler::mutable_engine() {
 engine::Plan Scheduler::Decide(engine::Engine::Waits waits) {
   engine();
   engine::Plan plan = engine_.Decide(waits);
-  if (!plan.purchases.empty()) supply_ = {};  // The engine's now has those too.
+  if (!plan.purchases.empty()) supply_ = {};  // The engine added the purchases to its copy, so resend it.
   for (const auto& [pod, allocation] : plan.starts) builder_.MarkPlaced(pod);
   return plan;
 }

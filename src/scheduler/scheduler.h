@@ -17,8 +17,8 @@ class Scheduler {
   enum class Origin : std::uint8_t {
     kServer,      // Only berth's own allocation makes a pod run; spec.nodeName just restricts it to that node.
     kFiles,       // A plain Node is a node, and a pod with spec.nodeName is running.
-    kSnapshot,    // The same, and what is not among the objects does not exist.
-    kKubernetes,  // The same, live: allocations are trusted, and the pods of a Job are evicted together.
+    kSnapshot,    // As kFiles, and an object that is not in the snapshot does not exist.
+    kKubernetes,  // As kSnapshot, but live: allocations are trusted, and a Job's pods are evicted together.
   };
 
   struct Options {
@@ -27,13 +27,13 @@ class Scheduler {
     bool ignores_queues = false;  // See Catalog.
     RunnableCheck why_not_runnable;
     Settings settings;
-    std::optional<Source> values;  // The GPU Operator's.
-    std::string why_no_groups;     // Empty if it may buy nodes.
+    std::optional<Source> values;  // The GPU Operator's Helm values.
+    std::string why_no_groups;     // Why nodes may not be provisioned; empty if they may.
   };
 
   explicit Scheduler(Options options);
 
-  // All that follows happens at this time.
+  // Sets the current time for all later calls.
   void SetTime(Time now) { engine_.SetTime(now_ = now); }
   void Recall(const PastPod& pod) { engine_.Recall(pod); }
 
@@ -41,11 +41,11 @@ class Scheduler {
   // Returns the nodes that no longer exist.
   Strings Observe(const ObjectKey& key, const Value* object);
   void SetValues(const Source& values);
-  // Whether the node's agent has stopped answering.
+  // Sets whether the node's agent has stopped answering.
   void SetSilent(const std::string& node, bool silent) { Refresh(nodes_.SetSilent(node, silent)); }
   // As Observe(), for a pod that is parsed already.
   void ObservePod(workloads::PodInfo pod);
-  // The same for a pod that waits and must not start.
+  // As ObservePod(), for a pending pod that must not start.
   void Hold(workloads::PodInfo pod, Wait wait);
 
   engine::Plan Decide(engine::Engine::Waits waits = engine::Engine::Waits::kLeaveOut);
@@ -56,13 +56,13 @@ class Scheduler {
   // The ClusterQueue that the pod is charged to or waits in, or "".
   std::string QueueOf(const ObjectKey& pod);
 
-  // Up to date with all that was observed.
+  // The engine, brought up to date with all observed objects.
   const engine::Engine& engine();
-  // For what does not follow from objects. Pods, nodes and the policy are this class's to set.
+  // For engine state that does not come from objects. Only this class may set pods, nodes and the policy.
   engine::Engine& mutable_engine();
-  // Null unless the pod waits.
+  // The id of the pod's workload; null unless the pod is pending.
   const std::string* WaitingWorkloadOf(const ObjectKey& pod);
-  // For a pod or a gang that does not exist yet. See Engine::WhyHopeless().
+  // Why a pod or a gang that does not exist yet could never start. See Engine::WhyHopeless().
   std::optional<Wait> WhyHopeless(const std::vector<workloads::GangRole>& roles);
   engine::Availability FindVacancy(const Value& pod);
 
@@ -76,11 +76,11 @@ class Scheduler {
   [[nodiscard]] const manifest::Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const NodeRegistry& nodes() const { return nodes_; }
 
-  // Live, its machines are MachineLoop's to set, which then passes the nodes that it is given to RefreshNodes().
+  // When MachineLoop runs, it sets the inventory's machines, and passes the affected nodes to RefreshNodes().
   Inventory& inventory() { return inventory_; }
   [[nodiscard]] const Inventory& inventory() const { return inventory_; }
   void RefreshNodes(const Strings& nodes) { Refresh(nodes); }
-  // A pod that the node must stay for, or "".
+  // A pod that prevents the node's scale-down, or "".
   [[nodiscard]] std::string FindBlockingPod(const std::string& node) const {
     return engine_.FindBlockingPod(node, drainable_pods_);
   }
@@ -100,8 +100,8 @@ class Scheduler {
   WorkloadBuilder builder_;
   engine::Engine engine_;
   Inventory inventory_;
-  Supply supply_;                                // As the engine was last given it.
-  std::set<std::string> drainable_pods_;         // The running pods that keep no node.
+  Supply supply_;                                // The supply last passed to the engine.
+  std::set<std::string> drainable_pods_;         // Running pods that do not prevent scale-down.
   std::map<std::string, std::string> unchosen_;  // The uids of the running GPU pods whose cards berth did not choose.
   Time now_;
   bool policy_changed_ = true;

@@ -12,7 +12,7 @@ namespace {
 constexpr std::array<double, 7> kDecisionBounds{0.0001, 0.001, 0.01, 0.1, 1, 10, INFINITY};
 constexpr std::array<double, 10> kWaitBounds{1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 48 * 3600, INFINITY};
 
-// In cards, cores or bytes.
+// A quantity as a number of cards, cores or bytes.
 double AmountOfText(const std::string& resource, const Value& quantity) {
   const auto amount = static_cast<double>(AmountIn(resource, ParseQuantity(quantity.text()).value_or(Quantity{})));
   return CountsBytes(resource) ? amount : amount / kMilli;

@@ -16,7 +16,7 @@ class SchedulerMetrics {
 
  private:
   struct Histogram {
-    std::map<double, std::int64_t> counts;  // By the least bound that holds them.
+    std::map<double, std::int64_t> counts;  // Samples per bucket, by upper bound; not cumulative.
     double sum = 0;
 
     void Add(std::span<const double> bounds, double value);
@@ -26,7 +26,7 @@ class SchedulerMetrics {
 
   Histogram decisions_;
   std::map<std::string, Histogram> waits_;         // By ClusterQueue.
-  std::map<std::string, std::int64_t> evictions_;  // Of pods, by reason.
+  std::map<std::string, std::int64_t> evictions_;  // Evicted pods, by reason.
 };
 
 }  // namespace berth::scheduler

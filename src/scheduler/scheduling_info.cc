@@ -30,7 +30,7 @@ ObjectKey PodKey(const std::string& id) { return {"Pod", id.substr(0, id.find('/
 WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membership) {
   const ObjectKey key = KeyOf(pod);
   const std::optional<ObjectKey>& owner = membership.owner;
-  // With the user, so that nobody can hold up another's gang by joining it.
+  // The id includes the user, so that nobody can block another user's gang by joining it.
   if (const std::string& group = membership.pod_group; !group.empty())
     return {fmt::format("{}/group/{}/{}", key.ns, UidOfUser(pod), group), "pod group " + group};
   if (!owner || !membership.in_gang) return {PodId(key), owner.value_or(key).Title()};
@@ -52,7 +52,7 @@ SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now) {
   const Value& own_since = requeued.is_null() ? pod.object["metadata"]["creationTimestamp"] : requeued;
   const std::int64_t of_job = membership.time_limit_seconds;
   const std::int64_t own = pod.spec.deadline_seconds.value_or(of_job);
-  // A pod that is only written down for `plan` often leaves the policy out, without meaning its default.
+  // A manifest written only for `plan` often omits restartPolicy, without meaning the default, Always.
   const bool restarts = pod.spec.restart == manifest::RestartPolicy::kAlways &&
                         (!UidOf(pod.object).empty() || !pod.object["spec"]["restartPolicy"].is_null());
   return {.arrival = membership.arrival,

@@ -1,4 +1,4 @@
-// What a pod says of the workload that it belongs to, beside what it asks for.
+// Reads a pod's workload identity and scheduling attributes, as opposed to its resource requests.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ struct WorkloadName {
 };
 WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membership);
 inline WorkloadName NameWorkloadOf(const Value& pod) { return NameWorkloadOf(pod, workloads::MembershipOf(pod)); }
-// What all pods of its owner have as Workload::eviction_group; "" unless its owner can be suspended, and it is in no
+// The Workload::eviction_group shared by all pods of one owner; "" if the owner cannot be suspended, or the pod is in a
 // pod group.
 std::string EvictionGroupOf(const workloads::Membership& membership);
 
@@ -27,16 +27,16 @@ struct SchedulingInfo {
   std::int64_t arrival = 0;
   Time since;
   Duration limit{};
-  // The same for pods of one user with one image and as many GPUs, whose commands begin alike, numbers aside.
+  // Equal for pods with the same user, image and GPU count, whose commands start with the same words, ignoring numbers.
   std::string similarity_key;
   bool is_service = false;
   bool nominated = false;
   workloads::Suspension suspension = workloads::Suspension::kNone;
 };
-// A pod that does not say when it was created began to wait `now`.
+// A pod without a creationTimestamp is taken to have begun waiting `now`.
 SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now);
 
-// Whether a pod that has ended says how long its similar workloads will run: it succeeded, or reached its time limit.
+// Whether an ended pod succeeded or reached its time limit. Only such pods are used to predict run times.
 bool EndedOnItsOwn(const Value& pod);
 
 // The workload as if this pod were all of it, with one pod set.

@@ -8,7 +8,7 @@ namespace berth::scheduler {
 Usage::Usage(const engine::Engine& engine) : engine_(engine), waiting_(engine.CountWaiting()) {
   for (const auto& [pod, allocation] : engine.Allocations()) {
     Resources resources = allocation->resources;
-    // A pod from before its node had an agent has both a count and cards.
+    // A pod that started before its node had an agent has both a GPU count and cards; count only the cards.
     if (!allocation->cards.empty())
       std::erase_if(resources, [](const auto& entry) { return entry.first == kGpu || IsPartResource(entry.first); });
     AddTo(by_node_[allocation->node], resources);

@@ -20,7 +20,7 @@ std::vector<const Node*> NodesOf(const engine::Fleet& fleet) {
   return nodes;
 }
 
-// Keeps the wait whose reason applies first.
+// Marks the workload as blocked. Of several reasons, the earliest in the Reason enum wins.
 void Block(Workload& workload, Reason reason, std::string message) {
   if (!workload.blocked || reason < workload.blocked->reason) workload.blocked = Wait{reason, std::move(message)};
 }
@@ -57,7 +57,7 @@ void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional
 }
 
 void WorkloadBuilder::SetPlaced(workloads::PodInfo pod) {
-  // What a pod runs no longer matters, and is most of its size.
+  // Drop a placed pod's images, commands and environment: they no longer matter, and are most of its size.
   for (manifest::Container& container : pod.spec.containers)
     container = {.role = container.role, .requests = container.requests};
   Placed described = Describe(pod);
@@ -120,7 +120,7 @@ void WorkloadBuilder::Flush(engine::Engine& engine) {
 void WorkloadBuilder::TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const {
   manifest::ResolvedPod highest{.priority = -kSaturated, .pod_priority = -kSaturated};
   const manifest::PodSpec* previous = nullptr;
-  bool valid = true;  // A class that was deleted takes nothing from those that run with it.
+  bool valid = true;  // Running pods keep their priority if their priority class is deleted.
   for (auto& [pod, placed] : group.placed) {
     const manifest::PodSpec& spec = *placed.spec;
     if (!std::exchange(placed.told, true)) {
@@ -169,7 +169,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
   manifest::ResolvedPod resolved;
   manifest::VolumeNeeds volumes;
   GangPeers peers = PeersIn(group, engine);
-  std::map<Demand, std::vector<std::tuple<std::int64_t, size_t, std::string>>> sets;  // Ranks, and names by length.
+  std::map<Demand, std::vector<std::tuple<std::int64_t, size_t, std::string>>> sets;  // Rank, name length, name.
   for (const auto& [pod, member] : group.waiting) {
     const manifest::PodSpec& spec = *member.pod.spec;
     if (resolved_spec != &spec) {
@@ -218,13 +218,13 @@ void WorkloadBuilder::CheckComplete(const Group& group, Workload& workload) {
   if (leaving > 0 && staying == 0)
     Block(workload, Reason::kGangIncomplete,
           fmt::format("{} of {} must first stop", Count(leaving, "pod"), group.title));
-  // Whole rounds that succeeded under the same name are over, and do not count.
+  // Earlier complete runs of a group with the same name do not count.
   const std::int64_t succeeded = std::ssize(group.succeeded) % std::max<std::int64_t>(size, 1);
   if (const auto present = std::ssize(group.waiting) + staying + succeeded; present < size) {
     Block(workload, Reason::kGangIncomplete,
           fmt::format("{} has {} of its {} pods; create the rest", group.title, present, size));
   }
-  workload.nominated |= staying > 0 && size > 0;  // The part that runs is idle without the rest.
+  workload.nominated |= staying > 0 && size > 0;  // The running members sit idle until the rest start.
 }
 
 }  // namespace berth::scheduler

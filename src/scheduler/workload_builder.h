@@ -29,7 +29,7 @@ class WorkloadBuilder {
         why_not_runnable_(std::move(why_not_runnable)),
         jobs_stop_whole_(jobs_stop_whole) {}
 
-  // A pod that does not say when it was created began to wait `now`. `held` keeps it from starting.
+  // A pod without a creationTimestamp is taken to have begun waiting `now`. `held` keeps it from starting.
   void SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held = std::nullopt);
   // A pod that runs or has succeeded still counts towards its gang being complete. One that is leaving does not, and
   // the rest of its gang waits until it has gone.
@@ -37,9 +37,9 @@ class WorkloadBuilder {
   void SetSucceeded(const workloads::PodInfo& pod);
   void MarkPlaced(const std::string& pod);
   void Remove(const std::string& pod);
-  // For when a profile or a class has changed.
+  // Call when a profile or a priority class has changed.
   void TouchAll();
-  // For when a claim, a volume or a node has.
+  // Call when a PersistentVolumeClaim, a volume or a node has changed.
   void TouchClaimants();
 
   // Tells the engine of the workloads that changed since the last call.
@@ -51,9 +51,9 @@ class WorkloadBuilder {
  private:
   struct Placed {
     std::shared_ptr<const manifest::PodSpec> spec;
-    std::string labels;  // Packed.
+    std::string labels;  // See PackLabels().
     bool leaving = false;
-    bool told = false;  // Whether the engine has its set of constraints.
+    bool told = false;  // Whether the engine has been given its pod constraints.
     std::int64_t rank = 0;
   };
 
@@ -73,7 +73,7 @@ class WorkloadBuilder {
   };
 
   Group& Join(const workloads::PodInfo& pod);
-  // Takes the pod's spec out of it.
+  // May move the spec out of `pod`.
   Placed Describe(workloads::PodInfo& pod);
   [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const;
   static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
@@ -86,12 +86,12 @@ class WorkloadBuilder {
   bool jobs_stop_whole_;
   PodConstraintsCache constraints_cache_;
   bool constraints_changed_ = false;
-  std::set<std::string> claimants_;  // Groups in which a pod with a claim waits.
+  std::set<std::string> claimants_;  // Groups with a pending pod that has a PVC.
   std::map<std::string, Group> groups_;
   std::map<std::string, std::string> group_of_;
   std::set<std::string> touched_;
   std::map<std::uint64_t, std::weak_ptr<const manifest::PodSpec>>
-      specs_;  // By owner: its pods are mostly alike, and share one.
+      specs_;  // By hash of the owner's name: an owner's pods are mostly alike, and share one spec.
 };
 
 }  // namespace berth::scheduler

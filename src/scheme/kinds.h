@@ -13,15 +13,15 @@ struct Kind {
 
   std::string_view name;
   std::string_view api_versions;  // Separated by blanks.
-  std::string_view aliases;       // The plural first.
+  std::string_view aliases;       // Command-line names, separated by spaces, the plural first.
   bool namespaced;
   Role role;
-  bool needs_kubernetes = false;  // One server does not run it.
+  bool needs_kubernetes = false;  // A standalone server cannot run this kind.
 };
 
 std::span<const Kind> Kinds();
 const Kind* FindKind(std::string_view name);
-// As people write a kind on the command line: "jobs", "cq", "ClusterQueue".
+// Parses a kind as written on the command line: "jobs", "cq", "ClusterQueue".
 Result<const Kind*> ParseKind(std::string_view word);
 
 }  // namespace berth::scheme

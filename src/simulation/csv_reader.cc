@@ -10,7 +10,7 @@ bool LooksGrouped(const std::string& number, char sign = '.') {
   return number.size() > 4 && number[number.size() - 4] == sign;
 }
 
-// Where spreadsheets separate by semicolons, the comma is the decimal sign. Between tabs, it may also group thousands.
+// In semicolon-separated files, the comma is the decimal sign. In tab-separated files, it may also group thousands.
 std::string WithDecimalPoint(std::string number, char separator) {
   if (separator == ';' || (separator == '\t' && !LooksGrouped(number, ','))) std::ranges::replace(number, ',', '.');
   return number;

@@ -14,23 +14,23 @@ namespace berth::simulation {
 
 class CsvReader {
  public:
-  // Each list is separated by blanks. Any other column gets a warning.
+  // The known column names, in space-separated lists. Any other column gets a warning.
   struct Columns {
     std::string_view whole_numbers;
     std::string_view others;
   };
 
-  // Column names may be in any case, with blanks for underscores. A file that does not parse has no rows.
+  // Column names may be in any case, with spaces for underscores. A file that does not parse has no rows.
   CsvReader(const Source& source, Columns columns, Findings& findings);
 
   [[nodiscard]] bool Has(std::string_view column) const { return Contains(table_.header, column); }
-  // Records an error that names what is missing, and `mend`, unless it has them all.
+  // Whether the file has all the columns. If not, records an error that names a missing one and ends with the hint.
   bool Require(const Strings& columns, std::string_view mend = "");
 
-  // The column `key` names each row, and must be unique. An empty cell is absent.
+  // Calls `read` for each row. Values in the column `key` must be unique. An empty cell reads as a missing field.
   void ForEachRow(const std::string& key, const std::function<void(const Field&)>& read);
 
-  // A number of seconds, to the millisecond.
+  // Parses a cell as a number of seconds, with millisecond precision.
   [[nodiscard]] std::optional<Duration> Seconds(const Field& cell) const;
 
  private:

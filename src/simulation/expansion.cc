@@ -24,7 +24,7 @@ std::vector<Value> WorkloadsByArrival(const Loaded& loaded) {
   std::vector<std::pair<Time, Value>> timed;
   for (const Manifest& manifest : loaded.manifests) {
     if (scheme::FindKind(manifest.object["kind"].text())->role != scheme::Kind::Role::kWorkload) continue;
-    if (IsPipelineKind(manifest.object["kind"].text())) continue;  // Their Jobs stand for them.
+    if (IsPipelineKind(manifest.object["kind"].text())) continue;  // Pipelines are represented by their Jobs.
     timed.emplace_back(ParseTime(manifest.object["metadata"]["creationTimestamp"].text()).value_or(kFarFuture),
                        manifest.object);
   }
@@ -44,7 +44,7 @@ struct Set {
   Value object;
   workloads::SetSpec spec;
   std::string fault;
-  std::multiset<std::string> places{};  // Of the pods that it has.
+  std::multiset<std::string> places{};  // The positions in the set that existing pods fill.
   std::set<std::string> roles{};
 };
 

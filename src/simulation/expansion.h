@@ -1,4 +1,4 @@
-// The pods that a set of files stands for: those written out, as in a dump, and those that their owners would make.
+// Expands manifests into pods: Pod objects, as in a cluster dump, and the pods that Jobs and other owners would create.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@ namespace berth::simulation {
 
 struct ExpandedPod {
   Value pod;
-  ObjectKey owner;     // The top-level one; the pod itself if it has none.
+  ObjectKey owner;     // The top-level owner, or the pod itself if it has no owner.
   std::string fault;   // An error in the pod or its owner.
-  std::string held{};  // Why its owner would not make it yet.
+  std::string held{};  // Why the owner would not create the pod yet.
 };
 
-// In order of arrival, which each pod carries as its berth.dev/arrival. Finished pods are among them.
+// Returns all pods, including finished ones, in the order of their berth.dev/arrival annotation.
 std::vector<ExpandedPod> ExpandPods(const Loaded& loaded);
 
 }  // namespace berth::simulation

@@ -1,4 +1,4 @@
-// The history of a server as a trace, for `berth export history`.
+// Converts a server's job history to a simulation trace, for `berth export history`.
 #pragma once
 
 #include "history/history.h"
@@ -6,8 +6,8 @@
 
 namespace berth::simulation {
 
-// A job for each gang and each other pod, in the order of arrival. A job that was evicted has its first
-// arrival and its longest run.
+// Returns one job per gang or standalone pod, in arrival order. A job that was evicted gets its first
+// arrival time and the duration of its longest run.
 std::vector<TraceJob> TraceOf(std::vector<history::PastRun> runs);
 
 }  // namespace berth::simulation

@@ -6,7 +6,7 @@
 namespace berth::simulation {
 namespace {
 
-// One boundless node for each flavor, and pods that would take any.
+// Adds a node of unlimited capacity for each flavor, and removes the pods' node constraints, so only quota matters.
 void BuildTemplateNodes(scheduler::Scheduler& scheduler, std::vector<workloads::GangRole>& roles) {
   Node node;
   for (workloads::GangRole& role : roles) {

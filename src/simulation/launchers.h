@@ -1,4 +1,4 @@
-// Finds the launchers that can never start, although their workers could. It takes the engine to tell.
+// Finds launcher pods that can never start although their workers could. This check needs the scheduling engine.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace berth::simulation {
 
-// `others` is what else exists. Where neither has nodes, only quota is judged.
+// Checks `loaded`, given the existing objects in `others`. If neither contains nodes, only quota is checked.
 void CheckLaunchers(const Loaded& loaded, const Loaded& others, const std::optional<Source>& values,
                     Findings& findings);
 

@@ -27,7 +27,7 @@ class Planner {
         if (key.kind != "Pod" && (key.kind == "ConfigMap") == configs) scheduler_.Observe(key, &manifest.object);
       }
     }
-    // Pods that say which cards they hold go first, so that the others are not taken to hold those.
+    // Pods whose annotation names their GPUs go first, so that other pods are not assumed to hold those GPUs.
     for (const bool names_cards : {true, false}) {
       for (const ExpandedPod& entry : pods_) {
         if (AnnotationOf(entry.pod, kGpusAnnotation).empty() == names_cards) continue;

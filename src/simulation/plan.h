@@ -11,15 +11,15 @@ namespace berth::simulation {
 struct PlanOptions {
   Settings settings;
   Time now;
-  bool whole_cluster = false;  // What is not among the objects does not exist.
+  bool whole_cluster = false;  // The objects are the whole cluster, so an object that is not listed does not exist.
   bool by_node = false;
   std::optional<Source> values;
 };
 
-// Of the kinds that the loader skips: claims, volumes, their classes and their limits.
+// Whether an object that the loader skips still affects a plan: volume claims, volumes, storage classes and CSINodes.
 bool BearsOnPlans(const Value& object);
 
-// The value of `plan -o json`: where the decisions of one instant end, with evictions taken as finished and victims
+// The output of `plan -o json`: the state after one instant's scheduling decisions, with evictions done and victims
 // back in their queues. Requires that CheckManifests() found the manifests within its limits.
 Value MakePlan(const Loaded& loaded, const PlanOptions& options);
 

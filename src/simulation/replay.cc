@@ -26,7 +26,7 @@ class Replayer {
   }
 
   ReplayResult Run() && {
-    // With nothing running and nothing to come, whoever still waits does so for ever.
+    // Stop once no job is running and nothing more will happen: any job still pending would wait forever.
     now_ = order_.empty() ? now_ : NextArrival();
     while (arrived_ < order_.size() || !ends_.empty() || IsWorthWaiting()) {
       now_ = std::max(now_, std::min({NextArrival(), ends_.empty() ? kFarFuture : ends_.begin()->first,
@@ -52,7 +52,7 @@ class Replayer {
   struct State {
     std::int64_t arrival = 0;
     Duration left{};
-    Time since;  // When it began to wait, or to run.
+    Time since;  // When the job last began waiting or running.
     Time end;
     bool waits = false;
     bool evicted = false;
@@ -60,7 +60,8 @@ class Replayer {
     Strings pods;
   };
 
-  // For nodes. A job that the stock can never serve would have them bought and given back for ever.
+  // Whether to keep waiting for node groups to scale. The wait is limited, since a job that the cloud's stock can never
+  // fit would have nodes bought and released forever.
   [[nodiscard]] bool IsWorthWaiting() const {
     constexpr Duration kPatience = std::chrono::hours(24);
     return node_groups_.next_wake() <= last_end_ + kPatience && (waiting_ > 0 || node_groups_.is_settling());
@@ -123,7 +124,7 @@ class Replayer {
 
   void Start(size_t job) {
     State& state = jobs_[job];
-    JobFate& fate = result_.fates[job];
+    JobOutcome& fate = result_.fates[job];
     --waiting_;
     fate.waited += now_ - std::exchange(state.since, now_);
     fate.first_start = fate.first_start.value_or(now_);
@@ -156,7 +157,7 @@ class Replayer {
                  fmt::format("it was interrupted {} times, and began anew each time; try --resume", kMaxFreshStarts)});
   }
 
-  // Whether it dropped any of the jobs that have just arrived.
+  // Drops the newly arrived jobs that can never start, and returns whether there were any.
   bool DropHopeless(size_t first_new) {
     bool any = false;
     for (size_t i = first_new; i < arrived_; ++i) {
@@ -190,11 +191,11 @@ class Replayer {
   TraceAdapter adapter_;
   SimulatedNodeGroups node_groups_;
   engine::Engine& engine_ = node_groups_.engine();
-  std::vector<size_t> order_;  // The jobs, by arrival.
+  std::vector<size_t> order_;  // Job indexes, in order of arrival.
   std::vector<State> jobs_;
   std::set<std::pair<Time, size_t>> ends_;
   Time now_;
-  Time last_end_;  // Or arrival.
+  Time last_end_;  // When a job last ended or arrived.
   size_t arrived_ = 0;
   std::int64_t waiting_ = 0;
   std::int64_t finished_ = 0;

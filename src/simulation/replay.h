@@ -13,44 +13,44 @@ namespace berth::simulation {
 
 struct ReplayOptions {
   bool durations_as_limits = false;
-  bool resume = false;     // An evicted job goes on from where it was, as from a checkpoint. Otherwise it starts anew.
-  bool estimates = false;  // Asks for a likely start for a sample of the jobs, as each arrives.
+  bool resume = false;       // An evicted job keeps its progress, as with a checkpoint, instead of restarting.
+  bool estimates = false;    // Estimates the start time of a sample of the jobs, as each arrives.
   bool preemptible = false;  // Every job may use preemptible nodes.
   Duration grace = Seconds(30);
-  // Told now and then how many jobs have ended.
+  // Called periodically with the number of finished jobs.
   std::function<void(std::int64_t)> progress;
 };
 
-struct JobFate {
+struct JobOutcome {
   bool gang = false;
   std::optional<Time> first_start;
-  Duration waited{};  // After evictions too.
+  Duration waited{};  // Total time pending, including after evictions.
   double gpu_seconds = 0;
   std::int64_t evictions = 0;
   bool finished = false;
-  // For a job in the sample that had to wait: when it was told that it would start, if it was told anything.
+  // Whether a start estimate was requested (only for sampled jobs that had to wait), and the estimate, if any.
   bool asked = false;
   std::optional<Time> estimate;
 };
 
 struct ReplayResult {
-  // What holds from its time until the next one's.
+  // The cluster's state from this step's time until the next step's.
   struct Step {
     Time time;
     std::int64_t allocated_milli = 0;
     std::int64_t waiting = 0;
   };
 
-  std::vector<JobFate> fates;  // By job.
+  std::vector<JobOutcome> fates;  // The outcome of each job, in trace order.
   std::vector<Step> steps;
 
-  std::map<std::string, std::int64_t> evictions;  // By reason.
+  std::map<std::string, std::int64_t> evictions;  // The number of evictions for each reason.
   double lost_gpu_seconds = 0;
   std::map<std::string, GroupBill> bills;
-  std::string first_refusal;  // Why the first job that never finished did not.
+  std::string first_refusal;  // Why the first job that was dropped could not finish.
 };
 
-// A job that can never start is taken out as it arrives, as its owner would do on being told so.
+// A job that can never start is withdrawn on arrival, as its owner would do on seeing the reason.
 ReplayResult Replay(const Scenario& scenario, const Trace& trace, const ReplayOptions& options);
 
 }  // namespace berth::simulation

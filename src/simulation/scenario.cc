@@ -60,7 +60,8 @@ Scenario MakeScenario(const std::vector<Node>& listed, const std::vector<const L
   }
   for (const engine::NodeState* state : engine.fleet().nodes()) {
     Node node = *state->node;
-    // A trace knows only whole cards and shares; and what was in the way at the export was not for all of it.
+    // Turn MIG off, since traces have only whole GPUs and shares. Also clear whatever blocked a GPU when the node was
+    // exported, since that did not last for the whole trace.
     for (Card& card : node.cards) {
       card.outside.clear();
       card.withheld.clear();

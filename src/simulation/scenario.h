@@ -14,7 +14,7 @@ struct Scenario {
   std::vector<std::shared_ptr<const Node>> nodes;
   Policy policy;
   Settings settings;
-  std::vector<Value> groups;  // NodeGroups.
+  std::vector<Value> groups;  // NodeGroup manifests.
 
   [[nodiscard]] Total milli_gpus() const;
   void SetUp(engine::Engine& engine) const;
@@ -24,27 +24,28 @@ struct Scenario {
 // left out, with a warning.
 Scenario MakeScenario(const std::vector<Node>& listed, const std::vector<const Loaded*>& layers, Findings& findings);
 
-// Turns the jobs of a trace into workloads for one site. A workload's id is the job's place in the trace, and the
-// names of its pods begin with that.
+// Turns the jobs of a trace into workloads for one scenario. A workload's id is the job's index in the trace, and the
+// names of its pods begin with that index.
 class TraceAdapter {
  public:
-  // Both must outlive it.
+  // The scenario and the trace must outlive the adapter.
   TraceAdapter(const Scenario& scenario, const Trace& trace);
 
   [[nodiscard]] Workload WorkloadOf(size_t job) const;
   static size_t JobOf(const std::string& pod_or_workload);
 
-  // The teams that no LocalQueue is named after, at a site that has some, for a trace that names no queues.
+  // The teams with neither a LocalQueue of their name nor a default one. Empty if the trace names its queues or the
+  // scenario has no LocalQueues.
   [[nodiscard]] Strings TeamsWithoutQueue() const;
 
  private:
   const Scenario& scenario_;
   const Trace& trace_;
-  std::int64_t most_cards_ = 0;               // On one node.
-  std::map<std::string, std::string> homes_;  // The namespace of the LocalQueue of each name.
+  std::int64_t most_cards_ = 0;               // The most GPUs on any one node.
+  std::map<std::string, std::string> homes_;  // Maps a LocalQueue's name to its namespace.
 };
 
-// Shares count as their part of a card.
+// An allocation's GPUs, in thousandths. A share of a GPU counts as its fraction of that GPU.
 std::int64_t MilliGpusOf(const Demand& demand, const Allocation& allocation, const engine::Fleet& fleet);
 
 }  // namespace berth::simulation

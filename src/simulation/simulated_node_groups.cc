@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kUsualBootTime = "5m";
 
-// The same group, with its shape and price spelt out, from the simulated cloud.
+// Rewrites a NodeGroup to use the simulated cloud, with its node spec and price stated explicitly.
 Value Simulated(Value object) {
   Findings ignored;
   const manifest::NodeGroup group = manifest::ReadNodeGroup(Field(object, ignored));
@@ -47,7 +47,7 @@ engine::Plan SimulatedNodeGroups::Decide(Time now) {
   loop_.Step(now);
   engine::Plan plan = engine().Decide();
   loop_.Order(plan.purchases, now);
-  // Starts and holds end an idleness, and may do so at this very time.
+  // Step again: a pod that just started on a node, or a new reservation of it, ends the node's idle period right now.
   loop_.Step(now);
   std::map<std::string, std::int64_t> counts;
   for (const auto& [name, machine] : scheduler_.inventory().machines())

@@ -1,4 +1,4 @@
-// The node groups of a replay. Whatever their provider, the simulated cloud sells their machines.
+// The node groups of a replay. Their machines come from the simulated cloud, whichever provider they name.
 #pragma once
 
 #include "autoscaler/machine_loop.h"
@@ -10,24 +10,24 @@ struct GroupBill {
   std::int64_t machines = 0;
   std::int64_t noticed = 0;
   std::int64_t most_at_once = 0;
-  double node_seconds = 0;  // From each order.
+  double node_seconds = 0;  // Total machine time, counted from when each machine was ordered.
   double gpu_seconds = 0;
   std::optional<Money> price;
 };
 
 class SimulatedNodeGroups final : Clock {
  public:
-  // Takes NodeGroups.
+  // `groups` are NodeGroup manifests.
   SimulatedNodeGroups(const std::vector<Value>& groups, const Settings& settings);
 
-  // It has no nodes yet, and no policy.
+  // The scheduling engine, which starts with no nodes and no policy.
   engine::Engine& engine() { return scheduler_.mutable_engine(); }
-  // Gives machines their turn, and lets the engine decide. It is to be called again at next_wake().
+  // Runs one step of the autoscaler and one scheduling cycle. Call it again at next_wake().
   engine::Plan Decide(Time now);
   [[nodiscard]] Time next_wake() const { return loop_.next_wake(); }
-  // Whether a machine is on its way, or is yet to be given back, so that something may still change.
+  // Whether a machine is still being provisioned or has yet to be released, so that the cluster may still change.
   [[nodiscard]] bool is_settling() const;
-  // By group. Machines that are left count until now.
+  // Returns each node group's bill. Machines that still exist are charged up to the current time.
   std::map<std::string, GroupBill> Close();
 
  private:

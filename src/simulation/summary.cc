@@ -18,20 +18,20 @@ Value Point(double x, double y) {
 
 double Percent(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
 
-// The least value that `part` of them do not exceed.
+// The nearest-rank quantile: the smallest value that the fraction `part` of the values do not exceed.
 double Quantile(const std::vector<double>& sorted, double part) {
   if (sorted.empty()) return 0;
   return sorted[static_cast<size_t>(std::max(std::ceil(part * static_cast<double>(sorted.size()) - 1e-9), 1.0)) - 1];
 }
 
-// Some of the jobs. The waits are of those that finished.
+// Totals for a group of jobs. Wait times cover only the jobs that finished.
 struct Tally {
   std::int64_t jobs = 0;
   std::vector<double> waits;
   double gpu_seconds = 0;
   std::int64_t evictions = 0;
 
-  void Add(const JobFate& fate) {
+  void Add(const JobOutcome& fate) {
     ++jobs;
     if (fate.finished) waits.push_back(SecondsIn(fate.waited));
     gpu_seconds += fate.gpu_seconds;
@@ -57,7 +57,7 @@ struct Tally {
 constexpr std::array<std::string_view, 6> kSizes{"no GPU",      "part of a GPU",  "1 GPU",
                                                  "2 to 4 GPUs", "5 or more GPUs", "gang"};
 
-size_t SizeOf(const Demand& demand, const JobFate& fate) {
+size_t SizeOf(const Demand& demand, const JobOutcome& fate) {
   if (fate.gang) return 5;
   if (demand.cards > 1) return demand.cards > 4 ? 4 : 3;
   if (demand.cards == 0) return 0;
@@ -108,11 +108,11 @@ void AddAllocation(const ReplayResult& result, double capacity, Value& summary) 
   }
 }
 
-Value DescribeEstimates(const std::vector<JobFate>& fates) {
+Value DescribeEstimates(const std::vector<JobOutcome>& fates) {
   std::int64_t asked = 0;
   std::vector<double> errors;
   std::vector<double> waits;
-  for (const JobFate& fate : fates) {
+  for (const JobOutcome& fate : fates) {
     asked += fate.asked ? 1 : 0;
     if (!fate.estimate || !fate.first_start) continue;
     errors.push_back(std::abs(SecondsIn(*fate.first_start - *fate.estimate)));
@@ -128,7 +128,7 @@ Value DescribeEstimates(const std::vector<JobFate>& fates) {
                      {"medianWaitSeconds", Decimal(Quantile(waits, 0.5))}});
 }
 
-// Returns the thousandths of GPUs that were rented on average.
+// Adds the node groups' costs to the summary. Returns the average number of rented GPUs, in thousandths.
 double AddBills(const ReplayResult& result, Value& summary) {
   double cost = 0;
   double gpu_seconds = 0;
@@ -161,7 +161,7 @@ Value Summarize(const Scenario& scenario, const Trace& trace, const ReplayResult
   std::map<std::string, Tally> teams;
   std::array<Tally, kSizes.size()> sizes;
   for (size_t i = 0; i < trace.jobs.size(); ++i) {
-    const JobFate& fate = result.fates[i];
+    const JobOutcome& fate = result.fates[i];
     for (Tally* tally : {&all, &teams[trace.jobs[i].team], &sizes[SizeOf(trace.jobs[i].demand, fate)]})
       tally->Add(fate);
   }

@@ -1,4 +1,4 @@
-// The figures of one run, as `simulate -o json` prints them. Each has a member "plots", which only a report shows.
+// The statistics of one simulation, as `simulate -o json` prints them. Their "plots" member is shown only in reports.
 #pragma once
 
 #include "document/value.h"

@@ -20,7 +20,7 @@ Strings Alternatives(const Field& cell) {
   return words;
 }
 
-// 0 where the file lacks the column.
+// Reads a cell as an integer; 0 if the file lacks the column.
 std::int64_t Number(const CsvReader& sheet, const Field& cell, std::int64_t most) {
   return sheet.Has(cell.name()) ? cell.Required().Integer(0, most).value_or(0) : 0;
 }

@@ -17,23 +17,23 @@ inline constexpr Bytes kUnstatedCardMemory = Mebibytes(kMilli);
 std::vector<Node> ReadTraceNodes(const Source& source, Findings& findings);
 
 struct TraceJob {
-  Workload about;  // Without pod sets. Its id is its name, and `since` is when it arrives.
+  Workload about;  // The workload without its pod sets. `id` is the job's name, and `since` its arrival time.
   std::string team;
-  Demand demand;  // Of each pod.
+  Demand demand;  // What each pod requests.
   std::int64_t pods = 1;
   Duration duration{};
 };
 
 struct Trace {
   std::vector<TraceJob> jobs;  // In file order.
-  bool names_queues = false;   // Otherwise a job's queue goes by its team.
-  bool gives_totals = false;   // A job with more GPUs than any node has is to be split into a gang.
+  bool names_queues = false;   // Whether the trace has a queue column. If not, a job's team selects its queue.
+  bool gives_totals = false;   // GPU counts are per job, so a job with more than any node has is split into a gang.
 };
 
 enum class Times : std::uint8_t { kIgnored, kRequired };
 Trace ReadTrace(const Source& source, Times times, Findings& findings);
 
-// Times count from the first job's arrival.
+// Writes the jobs as CSV, with times relative to the first job's arrival.
 std::string WriteTrace(const std::vector<TraceJob>& jobs);
 
 }  // namespace berth::simulation

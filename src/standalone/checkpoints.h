@@ -1,5 +1,5 @@
-// The folders that jobs get for their checkpoints unless they name a place. One belongs to a Job, a Deployment or a
-// pod without an owner, and goes once that and all its pods have; an empty one goes when it ends.
+// The default checkpoint folders, for jobs that name no location. Each belongs to a Job, a Deployment or a pod without
+// an owner, and is removed once that object and all its pods are deleted, or when it finishes if the folder is empty.
 #pragma once
 
 #include <map>
@@ -11,14 +11,14 @@ namespace berth::standalone {
 
 class CheckpointFolders {
  public:
-  // With an empty `root` there are none.
+  // With an empty `root`, jobs get no default folder.
   explicit CheckpointFolders(std::string root) : root_(std::move(root)) {}
 
   static std::string PathOf(const std::string& root, const Value& pod);
 
   void Observe(const store::Change& change);
   Status Make(const Value& pod) const;
-  // Both remove folders, so call them only when all writes are committed. The second finds what a crash has left.
+  // Both remove folders, so call them only when all writes are committed. SweepStrays() cleans up after a crash.
   void Sweep();
   void SweepStrays() const;
 

@@ -10,7 +10,7 @@
 namespace berth::standalone {
 namespace {
 
-constexpr Seconds kInspectionPeriod(1);  // While a job waits for a GPU, or holds one. An idle server does not look.
+constexpr Seconds kInspectionPeriod(1);  // Applies while a job waits for or holds a GPU. An idle server does not poll.
 constexpr Duration kWorkingPeriod(200);
 constexpr Duration kReadingPeriod(500);
 
@@ -21,7 +21,7 @@ DeviceLoop::DeviceLoop(store::Store& store, scheduler::Scheduler& scheduler, con
   if (!options.values) return;
   const Source source = options.values->last_good();
   scheduler.SetValues(source);
-  values_ = draft_ = source.text;
+  values_ = last_text_ = source.text;
 }
 
 void DeviceLoop::Observe(const store::Change& change) {
@@ -40,8 +40,9 @@ void DeviceLoop::FollowValues(Time now) {
   next_reading_ = now + kReadingPeriod;
   const auto source = options_.values->read();
   const std::string complaint = source ? "" : source.error().message;
-  if (std::exchange(complaint_, complaint) != complaint && !source) LogWarning(complaint + "; the old values stay");
-  if (!source || std::exchange(draft_, source->text) != source->text || std::exchange(values_, draft_) == draft_)
+  if (std::exchange(last_error_, complaint) != complaint && !source) LogWarning(complaint + "; the old values stay");
+  if (!source || std::exchange(last_text_, source->text) != source->text ||
+      std::exchange(values_, last_text_) == last_text_)
     return;
   scheduler_.SetValues(*source);
   machine_ = {};
@@ -86,7 +87,7 @@ void DeviceLoop::Inspect(Time now) {
 
   Value machine = device_manager.Describe();
   if (machine == machine_) return;
-  std::vector<ObjectKey> stored;  // Under another name, if the host was renamed.
+  std::vector<ObjectKey> stored;  // May include an old name, if the host was renamed.
   store_.ForEach("GpuNode", "", [&](const Value& object) { stored.push_back(KeyOf(object)); });
   for (const ObjectKey& key : stored) {
     if (key != KeyOf(machine)) store_.Remove(key);
@@ -114,10 +115,10 @@ void DeviceLoop::Prepare(const engine::Plan& plan, Time now) {
       (std::ranges::none_of(plan.starts, needs_work) && std::ranges::none_of(plan.starts, is_mps)))
     return;
   Inspect(now);
-  for (const auto& [id, allocation] : plan.starts) EvictIfHopeless(scheduler::PodKey(id));
+  for (const auto& [id, allocation] : plan.starts) EvictIfUnpreparable(scheduler::PodKey(id));
 }
 
-void DeviceLoop::EvictIfHopeless(const ObjectKey& key) {
+void DeviceLoop::EvictIfUnpreparable(const ObjectKey& key) {
   auto pod = store_.Get(key);
   if (!pod) return;
   const auto ready = options_.device_manager->IsReady(ReadAllocation(*pod).value_or(Allocation{}).cards, false);
@@ -127,7 +128,7 @@ void DeviceLoop::EvictIfHopeless(const ObjectKey& key) {
 bool DeviceLoop::IsReadyFor(const Value& pod, bool has_image) {
   if (options_.device_manager == nullptr || !holders_.contains(KeyOf(pod))) return true;
   const std::vector<HeldCard> cards = ReadAllocation(pod).value_or(Allocation{}).cards;
-  // What becomes of a pod without a spec is for its launch to say.
+  // An error, such as a CDI spec that cannot be written, is left for the pod's launch to report.
   return options_.device_manager->GrantOf(cards) && options_.device_manager->IsReady(cards, has_image).value_or(true);
 }
 

@@ -1,5 +1,5 @@
-// Does for one server what the agent does on Kubernetes: follows the values file, keeps the real cards as it asks,
-// stores them as a GpuNode, and acts on pods that overuse their share.
+// The standalone counterpart of the Kubernetes node agent: watches the Helm values file, configures the real GPUs to
+// match, stores them as a GpuNode, and warns or stops pods that exceed their GPU share.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,7 @@ class DeviceLoop {
  public:
   struct ValuesFile {
     std::function<Result<Source>()> read;
-    std::function<void(const Source&)> keep;  // For each edit that has no mistake.
+    std::function<void(const Source&)> keep;  // Saves each valid version of the file.
     std::function<Source()> last_good;
   };
   struct Options {
@@ -26,28 +26,28 @@ class DeviceLoop {
     std::optional<ValuesFile> values;
   };
 
-  // All must outlive it.
+  // The arguments must outlive the loop.
   DeviceLoop(store::Store& store, scheduler::Scheduler& scheduler, const Options& options);
 
   void Observe(const store::Change& change);
-  // Gives the scheduler an edit of the values, once the file has stopped changing.
+  // Passes an edited values file to the scheduler, once the file has stopped changing.
   void FollowValues(Time now);
-  // Whether to call Inspect() before deciding. `changed` says whether any object has.
+  // Whether Inspect() should run before scheduling. `changed` says whether any object has changed.
   [[nodiscard]] bool IsDue(Time now, bool changed) const;
-  // Looks at the real cards, changes them as far as their holders allow, and stores what it finds.
+  // Reads the real GPUs, reconfigures them as far as the pods using them allow, and stores the result.
   void Inspect(Time now);
-  // Starts to make the cards ready for pods that were just bound, and sends those back for which it cannot.
+  // Starts preparing the GPUs of newly bound pods, and evicts the pods whose GPUs cannot be prepared.
   void Prepare(const engine::Plan& plan, Time now);
-  // Sends back a pod that has not started, if its cards cannot be made ready.
-  void EvictIfHopeless(const ObjectKey& key);
+  // Evicts a pod that has not started, if its GPUs cannot be prepared.
+  void EvictIfUnpreparable(const ObjectKey& key);
   // Whether a bound pod can be started now. `has_image` if it needs the CDI spec.
   bool IsReadyFor(const Value& pod, bool has_image);
-  // For a pod that has failed: looks whether a card of its own has. Nothing while a reset keeps that from being seen.
+  // Whether a GPU of this failed pod has a fault. Returns nullopt while a GPU reset prevents the check.
   std::optional<bool> HasFaultUnder(const Value& pod, Time now);
 
   [[nodiscard]] Time next_wake() const;
   [[nodiscard]] std::vector<devices::GpuHolder> GpuHolders() const;
-  // By pod and by owner.
+  // Warnings about exceeded GPU shares, keyed by both the pod and its owner.
   [[nodiscard]] const std::map<ObjectKey, std::string>& warnings() const { return warnings_; }
 
  private:
@@ -56,12 +56,12 @@ class DeviceLoop {
   store::Store& store_;
   scheduler::Scheduler& scheduler_;
   const Options& options_;
-  Value machine_;  // As last stored; null if it must be looked at anew.
+  Value machine_;  // The GpuNode as last stored; null if the GPUs must be inspected again.
   std::map<ObjectKey, std::string> warnings_;
   std::set<ObjectKey> holders_;  // Running pods that have cards.
-  std::string values_;           // As the scheduler has them,
-  std::string draft_;            // and as last read.
-  std::string complaint_;
+  std::string values_;           // The values file's text as last given to the scheduler.
+  std::string last_text_;        // The values file's text as last read.
+  std::string last_error_;
   Time next_inspection_{};
   Time next_reading_{};
 };

@@ -8,7 +8,7 @@
 namespace berth::standalone {
 namespace {
 
-// "metadata.name" or "metadata.labels['app']".
+// Resolves a downward API field path, such as "metadata.name" or "metadata.labels['app']".
 std::string FieldOf(const Value& pod, const std::string& path) {
   if (path == "status.podIP" || path == "status.hostIP") return "127.0.0.1";
   const Strings parts = Split(path, '\'');
@@ -42,7 +42,7 @@ StringMap DeclaredEnvironment(const manifest::Container& container, const Value&
 }
 
 std::string ExpandReferences(std::string_view text, const StringMap& variables) {
-  // The kernel's limit for one argument; references to references could double for ever.
+  // The kernel's size limit for one argument. Without a cap, nested references could grow exponentially.
   constexpr size_t kLongest = 131072;
   std::string expanded;
   while (!text.empty()) {

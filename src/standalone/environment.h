@@ -1,4 +1,4 @@
-// The variables of a container.
+// Builds a container's environment variables.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace berth::standalone {
 
-// What a job that comes from a manifest starts with: PATH, HOME, USER, LOGNAME and LANG.
+// The base environment of a job applied from a manifest: PATH, HOME, USER, LOGNAME and LANG.
 StringMap LoginEnvironment(uid_t uid);
 
 // The container's own `env`, with its references and field paths resolved.

@@ -29,7 +29,7 @@ std::optional<Wait> GpuFaultLoop::WhyHeld(const Value& pod) const {
 std::string GpuFaultLoop::Judge(const Value& pod, const std::string& gpu, Time now) {
   const ObjectKey key = OwnerOf(pod).value_or(KeyOf(pod));
   auto owner = store_.Get(key);
-  // A notebook runs nothing again by itself.
+  // A notebook never restarts by itself, so it needs no retry limit.
   if (!owner || key.kind == "Notebook") return "";
   const std::string& hash = AnnotationOf(pod, kTemplateAnnotation);
   const bool is_changed = key.kind == "Deployment" && AnnotationOf(*owner, kTemplateAnnotation) != hash;
@@ -44,7 +44,7 @@ std::string GpuFaultLoop::Judge(const Value& pod, const std::string& gpu, Time n
   if (key.kind == "Job" && verdict == FaultVerdict::kFinal && FindCondition(*owner, "FailureTarget") == nullptr)
     SetCondition(*owner, "FailureTarget", true, kGpuFault, record.DescribeBlame());
   const std::string uid = store_.Put(std::move(*owner));
-  // So that those which wait already are looked at again.
+  // Rewrites the owner's pending pods, so that they are checked again for the hold.
   for (Value& own : verdict == FaultVerdict::kFinal ? store_.OwnedBy(uid) : std::vector<Value>{}) {
     if (!HasAllocation(own)) store_.Put(std::move(own));
   }
@@ -52,7 +52,7 @@ std::string GpuFaultLoop::Judge(const Value& pod, const std::string& gpu, Time n
 }
 
 void GpuFaultLoop::Evict(const std::vector<engine::Eviction>& evictions, Time now) {
-  StringMap blames;  // By workload.
+  StringMap blames;  // Why each workload fails; "" if it is retried.
   for (const engine::Eviction& eviction : evictions) {
     auto pod = eviction.failed_gpu.empty() ? std::nullopt : store_.Get(scheduler::PodKey(eviction.pod));
     if (!pod) continue;

@@ -1,5 +1,5 @@
-// Evicts the pods under which a card has failed, and stops a workload under which one card after another does. The
-// record (see api/gpu_faults.h) is an annotation of the Job or Deployment, or of a pod without an owner.
+// Evicts pods whose GPU has failed, and stops a workload on which one GPU after another fails. The fault record (see
+// api/gpu_faults.h) is an annotation on the Job or Deployment, or on a pod without an owner.
 #pragma once
 
 #include <map>
@@ -18,7 +18,7 @@ class GpuFaultLoop {
   void Observe(const store::Change& change);
   // Carries out the evictions that have a `failed_gpu`.
   void Evict(const std::vector<engine::Eviction>& evictions, Time now);
-  // For a pod that waits.
+  // Why a pending pod may not start, if its Deployment is held after repeated GPU faults.
   [[nodiscard]] std::optional<Wait> WhyHeld(const Value& pod) const;
 
  private:
@@ -27,7 +27,7 @@ class GpuFaultLoop {
     std::string message;
   };
 
-  // Gives why the pod fails, or "" for a free retry.
+  // Records the fault. Returns why the pod fails, or "" if it is retried without counting as a failure.
   std::string Judge(const Value& pod, const std::string& gpu, Time now);
 
   store::Store& store_;

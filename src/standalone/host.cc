@@ -17,7 +17,7 @@ std::string WhyNoCommand(const Host& host, const manifest::Container& container)
       Quoted(container.name));
 }
 
-// A notebook's server needs no command, and its claims are folders.
+// `is_notebook` marks a notebook's server container, which needs no command and whose PVCs become host folders.
 void CheckContainer(const Host& host, const Field& field, const Field& volumes, bool is_notebook) {
   const manifest::Container container = manifest::ReadContainer(field, false);
   const bool in_image = RunsInImage(host, container);

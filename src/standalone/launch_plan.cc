@@ -34,8 +34,8 @@ class Planner {
 
   [[nodiscard]] const manifest::PodSpec& spec() const { return spec_; }
 
-  // All but the programs.
-  [[nodiscard]] runtime::Launch Frame() const {
+  // The parts of the Launch that pods and `exec` commands share, without the programs.
+  [[nodiscard]] runtime::Launch BaseLaunch() const {
     runtime::Launch launch{.id = RunIdOf(place_.pod),
                            .user = user_,
                            .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
@@ -80,7 +80,7 @@ class Planner {
     return fmt::format("berth-{}-{}", RunIdOf(place_.pod), index);
   }
 
-  [[nodiscard]] StringMap Outside() const {
+  [[nodiscard]] StringMap HostEnvironment() const {
     return place_.caller.is_null() ? LoginEnvironment(user_.uid) : place_.caller["environment"].AsStringMap();
   }
 
@@ -90,7 +90,7 @@ class Planner {
     spec_ = manifest::ReadPod(Field(place.pod, ignored));
   }
 
-  // In the order of their indexes.
+  // The GPUs assigned to a container, in order of GPU index.
   [[nodiscard]] std::vector<HeldCard> HeldBy(size_t container) const {
     std::set<std::string_view> resources;
     std::vector<HeldCard> cards;
@@ -103,7 +103,7 @@ class Planner {
     return cards;
   }
 
-  // The cards that a container which holds these can open.
+  // The indexes of the GPUs that a container can open, given the GPUs that it holds.
   [[nodiscard]] Indexes VisibleTo(const manifest::Container& container, const std::vector<HeldCard>& held) const {
     std::set<int> cards;
     if (place_.node.simulated || (RunsInImage(place_.host, container) && devices::HasDeviceFiles(place_.node))) {
@@ -116,7 +116,7 @@ class Planner {
     return {cards.begin(), cards.end()};
   }
 
-  // What torchrun and its like would otherwise all take the same default for.
+  // The rendezvous variables for torchrun and similar launchers, whose default port would collide between jobs.
   [[nodiscard]] StringMap RendezvousVariables(size_t gpus) const {
     const std::string& port = place_.pod["status"][kRendezvousPortField].text();
     if (gpus == 0 || port.empty()) return {};
@@ -125,14 +125,14 @@ class Planner {
                         {"MASTER_PORT", port},
                         {"PET_MASTER_PORT", port},
                         {"PET_NPROC_PER_NODE", std::to_string(gpus)}};
-    // The caller's own stay, unless the caller is a job that had them from berth.
+    // Values from the submitter's environment win, unless the submitter is itself a job that got them from berth.
     const Value& callers = place_.caller["environment"];
     if (callers[runtime::kPodUidVariable].is_null())
       std::erase_if(variables, [&](const auto& each) { return !callers[each.first].is_null(); });
     return variables;
   }
 
-  // None if they would be fewer than the pod asked for, or if the node's CPUs are simulated.
+  // The CPUs local to the pod's GPUs. Empty if they are fewer than the pod requested, or if the node is simulated.
   [[nodiscard]] Indexes NearbyCpus() const {
     if (place_.node.simulated) return {};
     std::set<int> cpus;
@@ -157,14 +157,14 @@ class Planner {
     return variables;
   }
 
-  // Those that a container's own `env` replaces.
+  // Default variables, which a container's own `env` overrides.
   [[nodiscard]] StringMap DefaultVariables() const {
     const manifest::CheckpointPlace named = manifest::ParseCheckpoint(AnnotationOf(place_.pod, kCheckpointAnnotation))
                                                 .value_or(manifest::CheckpointPlace{});
     StringMap variables{{manifest::kCheckpointUrlVariable, named.url},
                         {manifest::kCheckpointDirVariable, CheckpointFolder()}};
     if (!AnnotationOf(place_.pod, kNodesAnnotation).empty() && AnnotationOf(place_.pod, kRdmaAnnotation) != "none" &&
-        !Outside().contains("NCCL_IB_HCA"))
+        !HostEnvironment().contains("NCCL_IB_HCA"))
       variables["NCCL_IB_HCA"] = SelectAdapters(place_.node);
     std::erase_if(variables, [](const auto& variable) { return variable.second.empty(); });
     return variables;
@@ -178,8 +178,8 @@ class Planner {
   }
 
   [[nodiscard]] runtime::Program OnHost(ImageRun run) const {
-    run.variables.merge(Outside());
-    run.variables.emplace("PYTHONUNBUFFERED", "1");  // Its output is a pipe, which Python would hold back.
+    run.variables.merge(HostEnvironment());
+    run.variables.emplace("PYTHONUNBUFFERED", "1");  // Python would buffer output, since it goes to a pipe.
     if (place_.node.simulated) run.variables["PATH"].insert(0, place_.host.simulated_tools + ":");
     if (run.folder.empty()) run.folder = place_.caller["folder"].text();
     if (run.folder.empty()) run.folder = IsFolder(AccountOf(user_.uid).home) ? AccountOf(user_.uid).home : "/";
@@ -205,13 +205,14 @@ class Planner {
         if (const std::string path = fmt::format("/usr/local/bin/{}", tool); !IsInMount(run, path))
           run.mounts.push_back(fmt::format("{}/{}:{}:ro", place_.host.simulated_tools, tool, path));
       }
-      return PodmanRun(place_.host, run, Outside());
+      return PodmanRun(place_.host, run, HostEnvironment());
     }
     run.devices = BERTH_TRY(CdiDevices(grant.devices));
-    return PodmanRun(place_.host, run, Outside());
+    return PodmanRun(place_.host, run, HostEnvironment());
   }
 
-  // A server that is not root cannot write a spec, and uses the machine's. That one does not follow MIG instances.
+  // The CDI names of the devices. A non-root server cannot write a CDI spec, so it uses the machine's, which does not
+  // track changes to MIG instances.
   [[nodiscard]] Result<Strings> CdiDevices(Strings uuids) const {
     if (uuids.empty()) return uuids;
     Result<bool> has_own = place_.device_manager->WriteCdiSpec(uuids);
@@ -234,7 +235,7 @@ class Planner {
 
 Result<runtime::Launch> PlanLaunch(const PodOnNode& place) {
   const Planner planner = BERTH_TRY(Planner::For(place));
-  runtime::Launch launch = planner.Frame();
+  runtime::Launch launch = planner.BaseLaunch();
   launch.lingers = place.host.lingers;
   launch.restart = planner.spec().restart;
   launch.grace = Seconds(planner.spec().grace_seconds);
@@ -251,7 +252,7 @@ Result<runtime::Launch> PlanExec(const PodOnNode& place, const std::string& cont
   const size_t index = BERTH_TRY(manifest::FindContainer(containers, container));
   runtime::Program program = BERTH_TRY(planner.ProgramOf(index));
   if (RunsInImage(place.host, containers[index])) {
-    program = PodmanExec(place.host, planner.ContainerName(index), command, !term.empty(), planner.Outside());
+    program = PodmanExec(place.host, planner.ContainerName(index), command, !term.empty(), planner.HostEnvironment());
   } else {
     program = {.argv = command, .env = std::move(program.env), .folder = std::move(program.folder)};
   }
@@ -259,7 +260,7 @@ Result<runtime::Launch> PlanExec(const PodOnNode& place, const std::string& cont
     std::erase_if(program.env, [](const std::string& entry) { return entry.starts_with("TERM="); });
     program.env.push_back("TERM=" + term);
   }
-  runtime::Launch launch = planner.Frame();
+  runtime::Launch launch = planner.BaseLaunch();
   launch.programs = {std::move(program)};
   launch.streams = term.empty() ? runtime::Launch::Streams::kInherited : runtime::Launch::Streams::kTerminal;
   return launch;

@@ -1,4 +1,4 @@
-// From a pod with an allocation to the processes that run it.
+// Turns a pod with an allocation into a description of the processes that run it.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ struct PodOnNode {
 
 Result<runtime::Launch> PlanLaunch(const PodOnNode& place);
 
-// A command with the user, cards, folder and environment of a container; of the first, if `container` is empty.
+// Plans an `exec` command with the user, GPUs, folder and environment of `container` (the first, if empty).
 // `term` is the caller's TERM when its streams are a terminal, and otherwise empty.
 Result<runtime::Launch> PlanExec(const PodOnNode& place, const std::string& container, const Strings& command,
                                  const std::string& term);

@@ -40,7 +40,7 @@ LocalCluster::Loops::Loops(LocalCluster& cluster)
             return cluster.Locate(pod).and_then(PlanLaunch);
           },
           [this, &cluster](const Value& pod) { return cards.IsReadyFor(pod, UsesImage(cluster.host(), pod)); }),
-      suspects(cluster.store_),
+      gpu_faults(cluster.store_),
       pruner(cluster.store_, cluster.options_.retention),
       checkpoints(cluster.host().checkpoints),
       work_queue(scheduler.inventory(), cluster.clock_,
@@ -78,7 +78,7 @@ void LocalCluster::Load() {
 
 Strings LocalCluster::Dispatch(const store::Change& change) {
   touched_.insert(change.key);
-  if (const auto leaver = owner_of_terminating_.extract(change.key)) touched_.insert(leaver.mapped());
+  if (const auto terminating = owner_of_terminating_.extract(change.key)) touched_.insert(terminating.mapped());
   if (const auto owner = change.object ? OwnerOf(*change.object) : std::nullopt) {
     touched_.insert(*owner);
     if (IsBeingDeleted(*change.object)) owner_of_terminating_[change.key] = *owner;
@@ -91,8 +91,9 @@ Strings LocalCluster::Dispatch(const store::Change& change) {
   loops_->pruner.Observe(change);
   loops_->checkpoints.Observe(change);
   if (change.key.kind == "GpuMachine") loops_->machines.Observe(change.key.name, change.object.get());
-  loops_->suspects.Observe(change);
-  if (auto held = change.key.kind == "Pod" && change.object ? loops_->suspects.WhyHeld(*change.object) : std::nullopt) {
+  loops_->gpu_faults.Observe(change);
+  if (auto held =
+          change.key.kind == "Pod" && change.object ? loops_->gpu_faults.WhyHeld(*change.object) : std::nullopt) {
     loops_->scheduler.Hold(workloads::PodInfo(*change.object), std::move(*held));
     return {};
   }
@@ -112,11 +113,11 @@ bool LocalCluster::DispatchChanges() {
   return any;
 }
 
-// A Job's pod is evicted, with its gang.
+// Deletes the pods on removed nodes. A Job's pod is evicted instead, with the rest of its gang.
 void LocalCluster::DeletePodsOn(const Strings& nodes) {
   const std::set<std::string> gone(nodes.begin(), nodes.end());
   std::vector<Value> running;
-  StringMap lost;  // A node, by workload.
+  StringMap lost;  // For each affected workload, a removed node that it ran on.
   for (const auto& [id, allocation] : scheduler().engine().Allocations()) {
     const Value& pod = running.emplace_back(store_.Get(scheduler::PodKey(id)).value_or(Value()));
     if (gone.contains(allocation->node) && OwnerOf(pod).value_or(ObjectKey{}).kind == "Job")
@@ -134,7 +135,7 @@ void LocalCluster::DeletePodsOn(const Strings& nodes) {
 
 void LocalCluster::InspectMachine() {
   loops_->cards.Inspect(clock_.Now());
-  for (const ObjectKey& pod : loops_->pods.Postponed()) loops_->cards.EvictIfHopeless(pod);
+  for (const ObjectKey& pod : loops_->pods.Postponed()) loops_->cards.EvictIfUnpreparable(pod);
   loops_->pods.Retry();
 }
 
@@ -146,16 +147,16 @@ void LocalCluster::Schedule() {
   for (const auto& [pod, allocation] : plan.starts)
     loops_->pods.Bind(scheduler::PodKey(pod), allocation, simulated(), now);
   loops_->cards.Prepare(plan, now);
-  loops_->suspects.Evict(plan.evictions, now);
+  loops_->gpu_faults.Evict(plan.evictions, now);
   for (const engine::Eviction& eviction : plan.evictions) {
     auto pod = eviction.failed_gpu.empty() ? store_.Get(scheduler::PodKey(eviction.pod)) : std::nullopt;
     if (!pod) continue;
     const engine::NodeState* state = scheduler().fleet().Find((*pod)["spec"]["nodeName"].text());
     if (state != nullptr && state->node->lost)
-      pod->At("metadata").At("deletionGracePeriodSeconds") = 0;  // As in a power cut.
+      pod->At("metadata").At("deletionGracePeriodSeconds") = 0;  // The node is lost: no grace period.
     EvictPod(store_, std::move(*pod), eviction.reason, eviction.message);
   }
-  // Stored with the evictions, so that after a restart the freed cards still go to whoever freed them.
+  // Nominations are stored with the evictions, so that after a restart the freed GPUs still go to the preemptor.
   for (const auto& [id, node] : plan.nominations) {
     auto pod = store_.Get(scheduler::PodKey(id));
     if (!pod || IsRunning(*pod) || (*pod)["status"]["nominatedNodeName"].text() == node) continue;
@@ -164,10 +165,10 @@ void LocalCluster::Schedule() {
   }
 }
 
-// History is written before the store is committed. After a crash between the two, it is told of the same runs again.
+// History is written before the store commits. After a crash in between, the same runs are added again, and ignored.
 void LocalCluster::RecordEnds() {
   std::vector<history::PastRun> runs;
-  // A pod that has died of its card is evicted first, with its gang, so that this counts as no failure of its own.
+  // A pod that died of a GPU fault is first evicted, with its gang, so that this does not count as the pod's failure.
   const auto before_failure = [&](const Value& pod) {
     const std::optional<bool> has_fault = loops_->cards.HasFaultUnder(pod, clock_.Now());
     if (has_fault == true) {
@@ -178,7 +179,7 @@ void LocalCluster::RecordEnds() {
   };
   for (Value& pod : loops_->pods.RecordEnds(clock_.Now(), before_failure)) {
     runs.push_back(scheduler::PastRunOf(pod, scheduler(), clock_.Now()));
-    // The store never has the end of one that is removed or requeued.
+    // A removed or requeued pod's final state is never stored, so it is passed to the monitor here.
     if (IsLeaving(pod)) uncommitted_.push_back({KeyOf(pod), std::make_shared<const Value>(std::move(pod))});
   }
   if (options_.history != nullptr && !runs.empty()) options_.history->Add(runs);
@@ -194,7 +195,7 @@ Status LocalCluster::Reconcile() {
   changed |= DispatchChanges();
   bool inspected = false;
   do {
-    // Owners come to rest first, so that a gang is whole before it is decided on.
+    // Reconciles owners until nothing changes, so that all pods of a gang exist before it is scheduled.
     const auto reconcile = [&] {
       loops_->owners.Reconcile(now);
       loops_->notebooks.Reconcile(now);
@@ -211,7 +212,7 @@ Status LocalCluster::Reconcile() {
     loops_->pruner.Reconcile(now);
     Schedule();
     loops_->machines.Step(now);
-  } while (DispatchChanges() || loops_->machines.TakeNews());
+  } while (DispatchChanges() || loops_->machines.TakeChanged());
 
   if (Status committed = store_.Commit(); !committed) {
     uncommitted_.clear();

@@ -1,8 +1,8 @@
 // All control loops of one server, over one store.
 //
-// What the loops know is derived from the store and from nothing else. Reconcile() brings them to rest in a single
-// transaction, and touches processes only after it is committed. So a crash at any point, or a failed commit, is
-// mended in the same way: by reading the store again.
+// The loops' state is derived only from the store. Reconcile() runs them until nothing changes, in one transaction, and
+// starts or stops processes only after the commit. So recovery from a crash at any point, or from a failed commit, is
+// the same: reload the store.
 #pragma once
 
 #include <memory>
@@ -33,13 +33,13 @@ class LocalCluster {
     Host host;
     Retention retention;
     bool gpus_need_a_queue = false;
-    DeviceLoop::Options cards;  // Without a keeper, the nodes are the stored SimulatedNodes.
+    DeviceLoop::Options cards;  // Without a DeviceManager, the nodes are the stored SimulatedNodes.
     Settings settings;
-    history::History* history = nullptr;  // If there is one, it must outlive the cluster.
+    history::History* history = nullptr;  // Optional; must outlive the cluster.
     monitoring::Monitor::Options monitor;
   };
 
-  // All three must outlive the cluster.
+  // The store, runner and clock must outlive the cluster.
   LocalCluster(store::Store& store, runtime::Runner& runner, const Clock& clock, Options options);
 
   // Reacts to writes, to ended pods and to the time. If it fails, all writes since the last call are undone.
@@ -49,11 +49,11 @@ class LocalCluster {
   // The objects that changed since the last call, and the owners of the pods among them.
   std::set<ObjectKey> TakeTouched() { return std::exchange(touched_, {}); }
 
-  // Records what is on the real cards now. The next Reconcile() acts on it.
+  // Stores the current state of the real GPUs. The next Reconcile() acts on it.
   void InspectMachine();
-  // The pod that has this run id (see RunIdOf()), as the engine calls it; or "".
+  // The engine's id for the running pod with this run id (see RunIdOf()), or "".
   [[nodiscard]] std::string PodOfRun(const std::string& run_id) const;
-  // What a pod, or the owner of one, is being warned of; or null.
+  // The current warning for a pod or a pod's owner, or null.
   [[nodiscard]] const std::string* WarningOf(const ObjectKey& key) const;
   // Requires a pod with an allocation, which must outlive the result.
   [[nodiscard]] Result<PodOnNode> Locate(const Value& pod) const;
@@ -61,7 +61,7 @@ class LocalCluster {
   [[nodiscard]] bool simulated() const { return options_.cards.device_manager == nullptr; }
   [[nodiscard]] history::History* history() const { return options_.history; }
   [[nodiscard]] monitoring::Monitor& monitor() { return monitor_.monitor(); }
-  // In Prometheus' format.
+  // The server's metrics, in Prometheus' text format.
   std::string Metrics();
   [[nodiscard]] const Host& host() const { return options_.host; }
   [[nodiscard]] scheduler::Scheduler& scheduler() const { return loops_->scheduler; }
@@ -81,7 +81,7 @@ class LocalCluster {
     NotebookLoop notebooks;
     LocalPipelines pipelines;
     PodLoop pods;
-    GpuFaultLoop suspects;
+    GpuFaultLoop gpu_faults;
     Pruner pruner;
     CheckpointFolders checkpoints;
     autoscaler::SimulatedWorkQueue work_queue;
@@ -103,13 +103,13 @@ class LocalCluster {
   std::unique_ptr<Loops> loops_;
   LocalMonitor monitor_{store_, runner_, [this]() -> scheduler::Scheduler& { return scheduler(); },
                         options_.cards.device_manager, options_.monitor};
-  std::vector<store::Change> uncommitted_;  // For the monitor.
+  std::vector<store::Change> uncommitted_;  // Changes to pass to the monitor after the commit.
   scheduler::SchedulerMetrics metrics_;
   std::set<ObjectKey> touched_;
   std::map<ObjectKey, ObjectKey> owner_of_terminating_;
-  std::map<ObjectKey, std::string> warnings_;  // Those that watchers know of.
-  Time wake_;                                  // For a reason of this class's own.
-  Time retry_at_{};                            // After a failed commit.
+  std::map<ObjectKey, std::string> warnings_;  // Warnings already announced to watching clients.
+  Time wake_;                                  // When this class itself, rather than a loop, needs Reconcile().
+  Time retry_at_{};                            // When to retry after a failed commit.
 };
 
 }  // namespace berth::standalone

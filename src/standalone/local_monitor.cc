@@ -88,7 +88,7 @@ void LocalMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& wh
     store_.Put(std::move(*owner));
     return;
   }
-  // It goes to the back of its queue, or it would be the first to get its cards again.
+  // The workload moves to the back of its queue, or it would be the first to get its GPUs again.
   Annotate(*owner, kArrivalAnnotation, std::to_string(store_.revision()));
   if (first.owner == first.pod) return EvictPod(store_, std::move(*owner), manifest::kIdle, why);
   for (Value& own : store_.OwnedBy(store_.Put(std::move(*owner)))) {

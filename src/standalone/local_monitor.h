@@ -1,4 +1,4 @@
-// The monitor of one server. It is told only of what has been committed.
+// Connects the GPU usage monitor to a standalone server. It observes only committed changes.
 #pragma once
 
 #include "devices/device_manager.h"
@@ -12,8 +12,8 @@ namespace berth::standalone {
 
 class LocalMonitor final : private monitoring::MonitorBackend {
  public:
-  // The store, the runner and the keeper, which is null on a simulated server, must outlive it. The scheduler may be
-  // replaced.
+  // The store, the runner and the device manager (null on a simulated server) must outlive the monitor. The scheduler
+  // may be replaced.
   LocalMonitor(store::Store& store, runtime::Runner& runner, std::function<scheduler::Scheduler&()> scheduler,
                devices::DeviceManager* device_manager, const monitoring::Monitor::Options& options)
       : store_(store),
@@ -24,12 +24,12 @@ class LocalMonitor final : private monitoring::MonitorBackend {
         monitor_(*this, options) {}
 
   void Observe(const ObjectKey& key, const Value* object, Time now);
-  // Of a pod that waits.
+  // When a pending pod was created or last requeued; `now` if the pod is unknown.
   [[nodiscard]] Time WaitingSince(const ObjectKey& pod, Time now) const;
 
   monitoring::Monitor& monitor() { return monitor_; }
   [[nodiscard]] const monitoring::Monitor& monitor() const { return monitor_; }
-  // By pod and by owner.
+  // The monitor's current warnings, keyed by both the pod and its owner.
   [[nodiscard]] const std::map<ObjectKey, std::string>& warnings() const { return warnings_; }
 
  private:
@@ -57,7 +57,7 @@ class LocalMonitor final : private monitoring::MonitorBackend {
   devices::DeviceManager* device_manager_;
   NotebookFolders folders_;
   NotebookProbes probes_;
-  std::optional<Terminals> terminals_;  // Of this round, once a notebook has been asked about.
+  std::optional<Terminals> terminals_;  // Terminal activity, read on first need and cached for the round.
   SimulatedUse simulated_;
   std::map<ObjectKey, Wait> waiting_;
   std::map<ObjectKey, std::string> warnings_;

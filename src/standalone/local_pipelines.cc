@@ -69,7 +69,7 @@ void LocalPipelines::Reconcile(Time now) {
 
 void LocalPipelines::Save(Value object, Then<void> then) {
   const ObjectKey key = KeyOf(object);
-  // What the loop has seen may have been changed, or removed, in this very round.
+  // Detects conflicts: the object may have been changed or removed since the loop read it, even in this round.
   const Value& version = object["metadata"]["resourceVersion"];
   if (const auto old = store_.Get(key); old ? (*old)["metadata"]["resourceVersion"] != version : !version.is_null())
     return then(tl::unexpected(pipelines::BackendError{version.is_null() ? key.Title() + " exists" : ""}));
@@ -82,7 +82,7 @@ void LocalPipelines::Save(Value object, Then<void> then) {
 void LocalPipelines::SaveStatus(const Value& run, const Value& status, Then<void> then) {
   Value changed = run;
   changed.At("status") = status;
-  // A failed run keeps it for a retry.
+  // Only a successful run drops its caller's context; a failed run keeps it for a retry.
   if (HasSucceeded(changed) && store_.Get(CallerContextKey(UidOf(run)))) store_.Remove(CallerContextKey(UidOf(run)));
   Save(std::move(changed), std::move(then));
 }
@@ -98,8 +98,8 @@ std::string LocalPipelines::FolderOf(const Value& run) const {
   return fmt::format("{}/{}/{}", root(), SubmittingUserOf(run).uid, pipelines::FolderNameOfRun(run));
 }
 
-// Steps see their caller's folder, and variables in place of Secrets, so with others the same command may do other
-// work.
+// Steps use the submitter's working directory, and environment variables in place of Secrets. Both can change what a
+// command does, so both are part of the cache scope.
 std::string LocalPipelines::CacheScopeOf(const Value& run) const {
   std::optional<Value> caller;
   Value scope = Value::List({SubmittingUserOf(run).uid, KeyOf(run).ns, run["spec"]["workingDir"]});
@@ -128,7 +128,7 @@ bool LocalPipelines::HasArtifactsOf(const Value& step) const {
 
 void LocalPipelines::FitStep(Value& step, const Value& run) const {
   const std::string all = ParentFolderOf(FolderOf(run));
-  // There are no Secrets here, so the caller's variable of that name is to count.
+  // A standalone server has no Secrets, so such variables are dropped and the submitter's of the same name apply.
   Value& container = step.At("spec").At("template").At("spec").At("containers").items().front();
   if (container["env"].is_list())
     std::erase_if(container.At("env").items(), [](const Value& variable) {
@@ -141,7 +141,7 @@ void LocalPipelines::FitStep(Value& step, const Value& run) const {
 
 void LocalPipelines::FitJob(Value& job) const { Annotate(job, kArrivalAnnotation, std::to_string(store_.revision())); }
 
-// By its owners, which unlike its labels no user can state.
+// Finds a pod's pipeline step through owner references, which users cannot forge, unlike labels.
 Value LocalPipelines::StepOf(const Value& pod) const {
   if (LabelOf(pod, kStepLabel).empty()) return {};
   const Value job = store_.Get(OwnerOf(pod).value_or(ObjectKey{})).value_or(Value());

@@ -1,4 +1,4 @@
-// Runs the pipelines of one server, and collects what deleted runs and steps leave behind.
+// Runs pipelines on a standalone server, and garbage-collects what deleted runs and steps leave behind.
 //
 //   artifacts/UID/RUN/STEP           a step's artifacts; RUN goes once neither its run nor a cached step needs it
 //   artifacts/UID/RUN/STEP.outputs   the files of its output parameters
@@ -10,24 +10,24 @@
 
 namespace berth::standalone {
 
-// Steps state their artifacts' whole paths. Mends those of ended steps, if the state folder was moved or restored
-// elsewhere.
+// Steps store absolute artifact paths. This updates those of finished steps after the state folder was moved or
+// restored elsewhere.
 void FollowMovedArtifacts(store::Store& store, const std::string& state_folder);
 
 class LocalPipelines final : private pipelines::PipelineBackend {
  public:
-  // Both must outlive it.
+  // The store and the host must outlive this object.
   LocalPipelines(store::Store& store, const Host& host) : store_(store), host_(host), loop_(*this, Duration(250)) {}
 
   void Observe(const store::Change& change);
   // Requires that every change so far was observed.
   void Reconcile(Time now);
   [[nodiscard]] Time next_wake() const { return loop_.next_wake(); }
-  // Makes the folders that a pod needs, if it is a step's.
+  // Creates the folders that a pod needs, if it belongs to a pipeline step.
   Status Prepare(const Value& pod) const;
   // The uid of the run that a pod is part of, or "".
   [[nodiscard]] std::string RunOf(const Value& pod) const;
-  // Both remove folders, so call them only when all writes are committed. The second finds what a crash has left.
+  // Both remove folders, so call them only when all writes are committed. SweepStrays() cleans up after a crash.
   void Sweep();
   void SweepStrays() const;
 
@@ -52,8 +52,8 @@ class LocalPipelines final : private pipelines::PipelineBackend {
   store::Store& store_;
   const Host& host_;
   pipelines::PipelineLoop loop_;
-  std::map<ObjectKey, std::pair<std::string, std::string>> known_;  // Runs and steps: the uid, and the name of the RUN.
-  std::map<std::string, std::int64_t> users_;                       // Of each RUN.
+  std::map<ObjectKey, std::pair<std::string, std::string>> known_;  // Each run's or step's uid and RUN folder.
+  std::map<std::string, std::int64_t> users_;                       // How many of them use each RUN folder.
   Strings deleted_;
   bool has_unused_ = false;
 };

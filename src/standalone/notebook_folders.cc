@@ -16,7 +16,7 @@
 namespace berth::standalone {
 namespace {
 
-// Short, since a socket's path must be.
+// The folder's name is a short hash, since the length of a Unix socket's path is limited.
 std::string FolderNameOf(const std::string& uid) { return fmt::format("{:012x}", StableHash(uid) >> 16); }
 
 }  // namespace
@@ -53,7 +53,7 @@ Status NotebookFolders::Make(const Value& notebook) const {
   return MakeOwnFolder(root_, socket.substr(0, socket.rfind('/')), SubmittingUserOf(notebook));
 }
 
-// The owner could put a link there, to a socket that only the server may use.
+// Does not follow symlinks: the notebook's owner could link to a socket that only the server may use.
 Result<Fd> NotebookFolders::Connect(const Value& notebook) const {
   const auto file = OpenFile(SocketOf(notebook), O_PATH | O_NOFOLLOW);
   struct stat facts{};

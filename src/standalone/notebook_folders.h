@@ -1,4 +1,4 @@
-// The folders of notebooks on one server. Only its owner can enter one, and only the server can rename it.
+// Notebooks' folders on a standalone server. Only a folder's owner can enter it, and only the server can rename it.
 //
 //   workspaces/UID/NAMESPACE/CLAIM   stands for a claim, and outlives its notebook
 //   notebooks/HASH                   holds the socket of a notebook's server
@@ -18,19 +18,19 @@ class NotebookFolders {
  public:
   explicit NotebookFolders(std::string state_folder) : root_(std::move(state_folder)) {}
 
-  // Those that a notebook mounts, and its workspace even if it names none.
+  // The PVC names that a notebook mounts, plus its workspace's, which has a default name if the notebook gives none.
   static std::set<std::string> ClaimsOf(const Value& notebook);
   static std::string WorkspaceNameOf(const Value& notebook);
   [[nodiscard]] std::string PathOfClaim(const Value& notebook, const std::string& claim) const;
   [[nodiscard]] std::string SocketOf(const Value& notebook) const;
 
   Status Make(const Value& notebook) const;
-  // It does not block. Fails unless the socket is the owner's own, and answers.
+  // Connects to the notebook's socket without blocking. Fails unless the socket belongs to its owner and is listening.
   [[nodiscard]] Result<Fd> Connect(const Value& notebook) const;
-  // "" unless the disk has too little room for a workspace.
+  // A warning if the disk has too little free space for a workspace, otherwise "".
   [[nodiscard]] std::string WarnOfLowDiskSpace() const;
 
-  // These remove folders, so call them only when all writes are committed. The first says whether there was one.
+  // These remove folders, so call them only when all writes are committed. RemoveClaim() returns whether it found one.
   [[nodiscard]] Result<bool> RemoveClaim(uid_t user, const std::string& ns, const std::string& claim) const;
   // Removes the sockets of all but these notebooks, given by uid.
   void KeepOnly(const std::set<std::string>& notebooks) const;

@@ -10,7 +10,7 @@
 namespace berth::standalone {
 namespace {
 
-// How often a server is tried that has not answered yet, and one that has.
+// How often a notebook's server is probed before it first answers, and afterwards.
 constexpr Duration kWhileStarting(250);
 constexpr Seconds kWhileReady(30);
 

@@ -1,4 +1,4 @@
-// Runs the Notebooks of one server.
+// The Notebook controller of a standalone server.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace berth::standalone {
 
 class NotebookLoop {
  public:
-  // Both must outlive it.
+  // The store and the host must outlive the loop.
   NotebookLoop(store::Store& store, const Host& host) : store_(store), host_(host), folders_(host.state_folder) {}
 
   void Observe(const store::Change& change);
@@ -20,9 +20,9 @@ class NotebookLoop {
   void Reconcile(Time now);
   [[nodiscard]] Time next_wake() const;
 
-  // Makes the folders that a pod needs, if it is a notebook's.
+  // Creates the folders that a pod needs, if it belongs to a notebook.
   Status Prepare(const Value& pod);
-  // Removes those of deleted notebooks, so call it only when all writes are committed.
+  // Removes the socket folders of deleted notebooks, so call it only when all writes are committed.
   void Sweep();
   [[nodiscard]] const NotebookFolders& folders() const { return folders_; }
 
@@ -33,7 +33,7 @@ class NotebookLoop {
   store::Store& store_;
   const Host& host_;
   NotebookFolders folders_;
-  std::map<ObjectKey, std::pair<std::string, Time>> notebooks_;  // Each with its uid, and when it is next looked at.
+  std::map<ObjectKey, std::pair<std::string, Time>> notebooks_;  // Each notebook's uid and next reconcile time.
   std::map<ObjectKey, ObjectKey> notebook_of_pod_;
   Strings deleted_;
   bool has_strays_ = true;

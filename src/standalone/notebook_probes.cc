@@ -8,7 +8,7 @@
 namespace berth::standalone {
 namespace {
 
-// Takes what has come since the last round, without waiting.
+// Reads the HTTP response that has arrived since the last round, without blocking.
 monitoring::ServerAnswer TakeAnswer(Fd socket) {
   if (!socket) return {};
   net::HttpConnection connection(net::PlainStream(std::move(socket)));

@@ -1,4 +1,4 @@
-// Asks the servers of notebooks what they are doing. It never waits: each call takes the answers to the one before.
+// Polls notebook servers for activity without blocking: each Ask() reads the responses to the previous one's requests.
 #pragma once
 
 #include "monitoring/activity.h"
@@ -9,7 +9,7 @@ namespace berth::standalone {
 class NotebookProbes {
  public:
   std::optional<Activity> Ask(const NotebookFolders& folders, const Value& notebook);
-  // Drops the questions to those that were not asked since the last call.
+  // Closes the connections to notebooks that were not polled since the last Sweep().
   void Sweep();
 
  private:

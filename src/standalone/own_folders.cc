@@ -9,8 +9,8 @@
 namespace berth::standalone {
 namespace {
 
-// On a thread, since a folder can hold millions of files. It follows no link. Processes that are being killed may
-// still write there for a moment.
+// Removes a folder on a background thread, since it can hold millions of files. Does not follow symlinks. Retries,
+// since processes that are being killed may still write there for a moment.
 void RemoveSoon(std::string path) {
   std::thread([path = std::move(path)] {
     constexpr int kMaxTries = 5;
@@ -30,7 +30,7 @@ Status MakeOwnFolder(const std::string& root, const std::string& path, User user
   return {};
 }
 
-// Beside the folder, since that may be on a disk of its own.
+// The .trash is under the same top-level folder as `path`, since that folder may be a separate file system.
 Status DiscardFolder(const std::string& root, const std::string& path) {
   const std::string trash = path.substr(0, path.find('/', root.size() + 1)) + "/.trash";
   BERTH_TRY(MakeFolder(trash, 0700));

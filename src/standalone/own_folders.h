@@ -5,11 +5,11 @@
 
 namespace berth::standalone {
 
-// Makes `path`, which is below `root`.
+// Creates the folder `path`, which must be below `root`, and makes `user` its owner.
 Status MakeOwnFolder(const std::string& root, const std::string& path, User user);
-// Moves it into the .trash of the folder right below `root` that it is in, and removes it in the background.
+// Moves root/TOP/.../NAME, given as `path`, into root/TOP/.trash, and removes it in the background.
 Status DiscardFolder(const std::string& root, const std::string& path);
-// Goes on with what a crash has left in the .trash of this folder.
+// Removes, in the background, what a crash has left in this folder's .trash.
 void EmptyTrashOf(const std::string& folder);
 
 }  // namespace berth::standalone

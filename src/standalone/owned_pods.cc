@@ -63,7 +63,7 @@ void ReplicaManager::DeleteOutdated(bool running_too) {
 
 void ReplicaManager::DeleteBeyond(std::int64_t wanted, std::string_view reason) {
   if (std::ssize(owned_pods_.pods) <= wanted) return;
-  std::vector<std::tuple<bool, size_t, std::string>> staying;  // The first are kept: running, and with low numbers.
+  std::vector<std::tuple<bool, size_t, std::string>> staying;  // Sorts running, low-numbered pods first, to keep.
   for (const auto& [name, pod] : owned_pods_.pods) {
     if (!pod.leaving && !deleted_.contains(name)) staying.emplace_back(!pod.running, name.size(), name);
   }
@@ -73,7 +73,7 @@ void ReplicaManager::DeleteBeyond(std::int64_t wanted, std::string_view reason) 
 
 void ReplicaManager::CreateMissing(workloads::Progress progress, std::int64_t first_number) {
   for (const auto& [name, pod] : owned_pods_.pods) {
-    // Replacements that came one by one would start one by one.
+    // Replaces a gang's pods only once all terminating ones are gone, or they would start one by one.
     if (spec_.gang && pod.running && (pod.leaving || deleted_.contains(name))) return;
     if (!pod.running && deleted_.contains(name)) continue;
     ++progress.active;

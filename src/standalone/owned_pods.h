@@ -1,4 +1,4 @@
-// The pods of one Job or Deployment that have not ended, and what became of those that just did.
+// The unfinished pods of one Job or Deployment, and the outcomes of those that just finished.
 #pragma once
 
 #include <map>
@@ -22,13 +22,13 @@ struct OwnedPods {
     bool evicted = false;
     std::string node;
   };
-  // Since the owner's status was last written. That happens in the same transaction, so nothing is counted twice.
+  // Pod outcomes not yet in the owner's status. That is updated in the same transaction, so none is counted twice.
   struct UncountedPods {
     std::int64_t succeeded = 0;
     std::int64_t failed = 0;
     std::string last_failure;  // "pod a-0 failed: it exited with status 3"
     bool timed_out = false;
-    std::int64_t evicted = 0;  // Pods that have ended for it.
+    std::int64_t evicted = 0;  // Pods that ended because they were evicted.
     std::string last_eviction;
     std::vector<int> completed_indexes;
   };
@@ -37,21 +37,21 @@ struct OwnedPods {
   std::map<std::string, Pod> pods;
   UncountedPods uncounted;
 
-  // Takes one of the owner's pods, or null once it is gone.
+  // Records a change to one of the owner's pods. `pod` is null once it is deleted.
   void Observe(const std::string& name, const Value* pod);
 };
 
-// Makes the set of pods match its owner: replaces pods of an older template, dismisses those that are too many, waiting
-// ones first, and creates those that are missing.
+// Makes the set of pods match its owner's spec: replaces pods of an older template, deletes surplus pods (pending ones
+// first), and creates missing ones.
 class ReplicaManager {
  public:
   ReplicaManager(store::Store& store, const OwnedPods& owned_pods, const Value& owner, const workloads::OwnerSpec& spec,
                  Time now);
 
-  // A Job leaves its running pods be; a Deployment replaces them too.
+  // Deletes pods of an older template. A Job keeps its running pods; a Deployment replaces them too.
   void DeleteOutdated(bool running_too);
   void DeleteBeyond(std::int64_t wanted, std::string_view reason);
-  // `progress` needs only what has succeeded. A pod that is leaving is replaced only once it has gone.
+  // `progress` need only describe the succeeded pods. A terminating pod is replaced only once it is gone.
   void CreateMissing(workloads::Progress progress, std::int64_t first_number);
 
  private:

@@ -1,4 +1,4 @@
-// Does for one server what Kubernetes' Job and Deployment controllers and its garbage collector do.
+// The standalone counterpart of Kubernetes' Job and Deployment controllers and its garbage collector.
 #pragma once
 
 #include <map>
@@ -20,7 +20,7 @@ class OwnerLoop {
   void Reconcile(Time now);
   [[nodiscard]] Time next_wake() const { return wakes_.empty() ? kFarFuture : wakes_.begin()->first; }
 
-  // Null unless a Job or Deployment has this uid.
+  // The pods of the Job or Deployment with this uid, or null if there is none.
   [[nodiscard]] const OwnedPods* Find(const std::string& uid) const;
 
  private:
@@ -30,7 +30,7 @@ class OwnerLoop {
   store::Store& store_;
   const manifest::Catalog& catalog_;
   std::map<std::string, OwnedPods> owned_pods_;  // By the owner's uid.
-  std::map<ObjectKey, std::string> uids_;        // Of each owner; and for each pod that has not ended, of its owner.
+  std::map<ObjectKey, std::string> uids_;        // Maps each owner, and each unfinished pod, to the owner's uid.
   std::set<std::string> touched_;
   std::set<std::pair<Time, std::string>> wakes_;
 };

@@ -11,7 +11,7 @@
 namespace berth::standalone {
 namespace {
 
-// As on Kubernetes, a Job that has failed is first only marked, and is Failed once its pods have ended.
+// As on Kubernetes, a failing Job first gets this condition, and is marked Failed once its pods have ended.
 constexpr const char* kFailing = "FailureTarget";
 
 workloads::OwnerSpec SpecOf(const Value& owner) {
@@ -24,14 +24,14 @@ std::int64_t CountRunning(const OwnedPods& owned_pods) {
                                [](const auto& entry) { return entry.second.running && !entry.second.leaving; });
 }
 
-// Counts failures, and returns the time before which no new pod is made. The pause grows with the failures since
-// the last success or quiet spell. The rest of a gang holds cards meanwhile, so there it is skipped: the new pod
-// then competes for the failed one's place in the same instant, with its Job's turn.
+// Counts failures, and returns the time before which no new pod is created. The backoff grows with each failure since
+// the last success or failure-free 15 minutes. It is skipped while the rest of a gang still holds GPUs: the new pod
+// then competes for the failed pod's resources at once, with its Job's queue position.
 Time NoteFailures(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status, Time now) {
-  constexpr std::chrono::minutes kQuietSpell(15);
+  constexpr std::chrono::minutes kBackoffResetAfter(15);
   if (owned_pods.uncounted.succeeded > 0) status.Erase("backoff");
   if (owned_pods.uncounted.failed > 0) {
-    const bool recent = now - ParseTime(status["backoff"]["until"].text()).value_or(now) < kQuietSpell;
+    const bool recent = now - ParseTime(status["backoff"]["until"].text()).value_or(now) < kBackoffResetAfter;
     const std::int64_t in_a_row = (recent ? status["backoff"]["failures"].AsInt() : 0) + 1;
     const Time until =
         spec.gang && CountRunning(owned_pods) > 0 ? now : std::chrono::round<Seconds>(now + Backoff(in_a_row));
@@ -62,7 +62,7 @@ void NoteStart(const OwnedPods& owned_pods, Value& status, Time now) {
   status.At("nodes") = manifest::ListNodes(nodes);
 }
 
-// A gang counts once, when the last of its pods has stopped. As under Kueue, a Job's clock stops while none runs.
+// Counts evictions, a gang's once its last pod stops. As under Kueue, a Job's time limit is paused while no pod runs.
 void NoteEvictions(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status, Time now) {
   if (owned_pods.uncounted.evicted == 0) return;
   const bool stopped = std::ranges::none_of(owned_pods.pods, [](const auto& entry) { return entry.second.running; });
@@ -77,11 +77,11 @@ void NoteEvictions(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec
   status.Erase("startTime");
 }
 
-// A gang whose failed member finds no place again would hold cards for nothing, maybe those that another such gang
-// needs. Returns when to look again.
+// Evicts a gang whose replacement pod stays pending too long, since the rest would hold GPUs for nothing, perhaps those
+// that another partial gang needs. Returns when to check again.
 Time ReleaseIfSplit(store::Store& store, const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status,
                     Time now) {
-  constexpr Seconds kPatience(30);
+  constexpr Seconds kGangTimeout(30);
   const auto waits = [](const auto& entry) { return !entry.second.running; };
   const std::int64_t running = CountRunning(owned_pods);
   if (!spec.gang || running == 0 || std::ranges::none_of(owned_pods.pods, waits)) {
@@ -89,9 +89,9 @@ Time ReleaseIfSplit(store::Store& store, const OwnedPods& owned_pods, const work
     return kFarFuture;
   }
   if (status["splitSince"].is_null()) status.At("splitSince") = FormatTime(now);
-  const Time due = ParseTime(status["splitSince"].text()).value_or(now) + kPatience;
+  const Time due = ParseTime(status["splitSince"].text()).value_or(now) + kGangTimeout;
   if (now < due) return due;
-  const manifest::Disruption cause = workloads::SplitGang(running, std::ssize(owned_pods.pods), kPatience);
+  const manifest::Disruption cause = workloads::SplitGangCause(running, std::ssize(owned_pods.pods), kGangTimeout);
   for (const auto& [name, state] : owned_pods.pods) {
     auto pod = state.running && !state.leaving ? store.Get({"Pod", owned_pods.owner.ns, name}) : std::nullopt;
     if (pod) EvictPod(store, std::move(*pod), cause.reason, cause.message);
@@ -101,7 +101,7 @@ Time ReleaseIfSplit(store::Store& store, const OwnedPods& owned_pods, const work
 
 Time DeadlineOf(const Value& job, const workloads::OwnerSpec& spec) {
   const auto start = ParseTime(job["status"]["startTime"].text());
-  // The start is stored rounded down, and a job is never cut short.
+  // Adds a second, since the start time is stored rounded down and a job must never be stopped early.
   return start && spec.deadline_seconds ? *start + Seconds(*spec.deadline_seconds + 1) : kFarFuture;
 }
 
@@ -132,7 +132,7 @@ bool IsSuspended(const manifest::Catalog& catalog, const Value& job, const workl
 
 Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedPods& owned_pods, Value& job, Time now) {
   if (HasFinished(job)) return kFarFuture;
-  // The spec is read again after this, since the time that it has run counts against its limit.
+  // Evictions are noted before `spec` is read, since the time already run is deducted from the Job's time limit.
   if (owned_pods.uncounted.evicted > 0) NoteEvictions(owned_pods, SpecOf(job), job.At("status"), now);
   const workloads::OwnerSpec spec = SpecOf(job);
   const std::int64_t running = CountRunning(owned_pods);
@@ -151,7 +151,7 @@ Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedP
       Finish(store, job, now);
       return kFarFuture;
     }
-    // A pod with the same limit as its Job reaches it first.
+    // A pod with the same time limit as its Job reaches it up to a second earlier; that counts as the Job's deadline.
     if (now + Seconds(owned_pods.uncounted.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
       SetCondition(job, kFailing, true, "DeadlineExceeded",
                    "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));

@@ -1,5 +1,5 @@
-// One step of a Job or a Deployment. Each updates the owner's status in place, writes its pods to the store, and
-// returns when it must be looked at again even if nothing changes.
+// Reconciles a Job or a Deployment once. Each function updates the owner's status in place, writes its pods to the
+// store, and returns when it must run again even if nothing changes.
 #pragma once
 
 #include "manifest/catalog.h"

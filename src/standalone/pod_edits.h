@@ -1,4 +1,4 @@
-// The writes that end a pod. They only record the wish; PodLoop acts on it once it is committed.
+// The writes that end a pod. They only change the stored pod; PodLoop stops its processes after the commit.
 #pragma once
 
 #include "base/clock.h"
@@ -6,25 +6,25 @@
 
 namespace berth::standalone {
 
-// What `run` keeps of its caller, under its Job's or PipelineRun's uid. It is of no Kind, so no command can list or
-// export it.
+// The key of the submitter's working directory, environment and umask, stored under the Job's or PipelineRun's uid.
+// CallerContext is not a registered Kind, so no command can list or export it.
 inline ObjectKey CallerContextKey(const std::string& job_uid) { return {"CallerContext", "", job_uid}; }
 
 // The reason of the condition kDisrupted after Ctrl-C.
 inline constexpr const char* kInterrupted = "Interrupted";
 
-// Whether it holds an allocation, and so may have processes.
+// Whether the pod holds an allocation and has not finished, and so may have processes.
 bool IsRunning(const Value& pod);
 
-// A pod that is not running goes at once; a running one goes when its processes have.
+// Removes a pod at once if it is not running, and otherwise once its processes have exited.
 void DeletePod(store::Store& store, Value pod, Time now, bool skip_grace = false);
-// As DeletePod(), without counting against its Job.
+// Like DeletePod(), but does not count as a failure of the pod's Job.
 void DeletePodWithoutFailure(store::Store& store, Value pod, Time now, std::string_view reason);
-// As StopPod(), for a pod whose workload is to wait again. `cause` is in Kueue's words.
+// Like StopPod(), but the pod's workload is requeued. `cause` is an eviction reason as Kueue names it.
 void EvictPod(store::Store& store, Value pod, std::string_view cause, std::string_view message);
-// Makes an evicted pod without an owner, whose run has ended, wait again.
+// Resets an evicted pod without an owner to Pending, after its run has ended.
 void RequeuePod(Value& pod, Time now);
-// Ends a running pod, but keeps it and its log. One that waits is removed.
+// Stops a running pod, but keeps the object and its log. A pod that is not running is removed.
 void StopPod(store::Store& store, Value pod, std::string_view reason, std::string_view message);
 
 }  // namespace berth::standalone

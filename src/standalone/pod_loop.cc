@@ -118,7 +118,7 @@ std::vector<Value> PodLoop::RecordEnds(Time now, const std::function<bool(const 
       pod = store_.Get(KeyOf(*pod));
       if (!pod) continue;
     }
-    // A supervisor goes by the system's time, which may have jumped.
+    // The supervisor's end time comes from the system clock, which may have jumped.
     runtime::Journal::End end = *journal.end;
     if (end.time > now || end.time < Time(Duration((*pod)["status"][manifest::kStartMs].AsInt()))) end.time = now;
     WriteEnd(*pod, journal, std::move(end));

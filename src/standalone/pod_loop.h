@@ -1,4 +1,4 @@
-// Does for one server what the kubelet does: runs the pods that have an allocation, and records how they end.
+// The standalone counterpart of the kubelet: runs the pods that have an allocation, and records how they end.
 #pragma once
 
 #include <deque>
@@ -25,13 +25,13 @@ class PodLoop {
       : store_(store), runner_(runner), plan_(std::move(plan)), is_ready_(std::move(is_ready)) {}
 
   void Observe(const store::Change& change);
-  // After loading: finds the pods of an earlier server again, so that those which ended meanwhile count before any
-  // deadline does. It starts nothing.
+  // Call after loading the store. Reattaches to the pods that an earlier server started, so that those which ended
+  // meanwhile are recorded before any deadline is checked. Starts nothing.
   void Resume();
-  // Both only write to the store.
+  // Bind() and RecordEnds() only write to the store; they start and stop no process.
   void Bind(const ObjectKey& key, const Allocation& allocation, bool simulated, Time now);
-  // Returns the pods as they ended. `before_failure` may still evict one that has failed, or give false to have it
-  // left for the next call.
+  // Records the pods that have ended, and returns them. `before_failure` is called first for each failed pod; it may
+  // evict the pod, or return false to defer it to the next call.
   std::vector<Value> RecordEnds(Time now, const std::function<bool(const Value&)>& before_failure);
 
   // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run
@@ -40,14 +40,14 @@ class PodLoop {
 
   // The pods that are bound, and have not started since their cards are not ready.
   [[nodiscard]] std::vector<ObjectKey> Postponed() const;
-  // Has Act() look at those again.
+  // Makes the next Act() try the postponed pods again.
   void Retry();
 
-  // Null unless the run with this id (see RunIdOf()) goes on.
+  // The pod whose current run has this id (see RunIdOf()), or null if that run is not in progress.
   [[nodiscard]] const ObjectKey* FindRunning(const std::string& uid) const;
-  // The runs that may have files.
+  // The ids of all runs that may have a log or a journal on disk.
   [[nodiscard]] std::set<std::string> run_ids() const;
-  // Those that wait or run.
+  // The number of pending and running pods.
   [[nodiscard]] std::int64_t live_pods() const { return std::ssize(live_); }
 
  private:
@@ -63,7 +63,7 @@ class PodLoop {
   std::map<ObjectKey, Strings> runs_;
   std::map<std::string, ObjectKey> running_;
   std::deque<std::string> to_sync_;
-  std::set<std::string> queued_;  // The same, as a set.
+  std::set<std::string> queued_;  // The contents of `to_sync_`, as a set.
   Strings to_discard_;
   std::vector<std::pair<std::string, runtime::Journal>> unjudged_;
 };

@@ -11,7 +11,7 @@ runtime::Program Podman(const Host& host, const Strings& words, StringMap outsid
   for (const char* setting : {"CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF", "CONTAINERS_REGISTRIES_CONF"}) {
     if (const char* value = std::getenv(setting)) outside.emplace(setting, value);
   }
-  outside.emplace("PODMAN_IGNORE_CGROUPSV1_WARNING", "1");  // Or podman 5 starts each job's output with it.
+  outside.emplace("PODMAN_IGNORE_CGROUPSV1_WARNING", "1");  // Otherwise podman 5 warns in each job's output.
   runtime::Program program{.argv = host.podman, .env = runtime::Assignments(outside), .folder = "/"};
   program.argv.insert(program.argv.end(), words.begin(), words.end());
   return program;
@@ -36,10 +36,10 @@ bool IsInMount(const ImageRun& run, const std::string& path) {
 
 runtime::Program PodmanRun(const Host& host, const ImageRun& run, StringMap outside) {
   Strings words{"run", "--rm", "--replace", "--name=" + run.name, "--network=host", "--ipc=host", "--log-driver=none"};
-  // Or SELinux keeps it from the cards, the pipes of MPS and its user's folders.
+  // Otherwise SELinux denies the container the GPUs, the MPS pipes and its user's folders.
   words.emplace_back("--security-opt=label=disable");
   for (const auto& [name, value] : run.variables) {
-    // By name alone where possible, since anybody can read a command line.
+    // Where possible, only the name goes on the command line, which any user can read; the value is inherited.
     words.push_back(BelongsToHost(name) ? fmt::format("--env={}={}", name, value) : "--env=" + name);
     if (!BelongsToHost(name)) outside[name] = value;
   }

@@ -17,7 +17,7 @@ struct ImageRun {
   StringMap variables;
   Strings mounts;          // "HOST:CONTAINER[:ro]"
   Strings devices;         // CDI names.
-  bool as_caller = false;  // In place of the image's user, so that its files are those of whoever runs podman.
+  bool as_caller = false;  // Overrides the image's user, so that new files belong to the user who runs podman.
 };
 
 // `outside` is the environment of podman itself.
@@ -25,7 +25,7 @@ runtime::Program PodmanRun(const Host& host, const ImageRun& run, StringMap outs
 runtime::Program PodmanExec(const Host& host, const std::string& name, const Strings& command, bool terminal,
                             StringMap outside);
 
-// Whether the container's `path` is in one of the mounts. To mount a file there would leave an empty one on the host.
+// Whether the container path `path` is inside a mount. Mounting a file there would leave an empty file on the host.
 bool IsInMount(const ImageRun& run, const std::string& path);
 
 // Whether a variable describes the host, and would mislead inside an image: PATH, HOME, LD_LIBRARY_PATH and the like.

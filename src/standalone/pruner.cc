@@ -5,14 +5,14 @@
 namespace berth::standalone {
 namespace {
 
-// So that whoever waits for a job can still read how it ended, whatever the rule.
+// Finished objects are kept at least this long, whatever the retention, so that a waiting client can read the result.
 constexpr Seconds kLeastLife(5);
 
 }  // namespace
 
 void Pruner::Observe(const store::Change& change) {
   Forget(change.key);
-  if (!change.object || IsPipelineKind(change.key.kind)) return;  // Those hold results.
+  if (!change.object || IsPipelineKind(change.key.kind)) return;  // Pipeline runs and steps hold results.
   const Value& object = *change.object;
   const auto end = ParseTime(object["status"]["endTime"].text());
   if (!end) return;

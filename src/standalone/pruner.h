@@ -9,8 +9,8 @@
 
 namespace berth::standalone {
 
-// A Job or pod goes `keep_for` after it ended, or when a Job's ttlSecondsAfterFinished says so. A user's oldest go
-// earlier once more than `keep_count` of their Jobs, or of their pods, have ended.
+// A Job or pod is removed `keep_for` after it ended, or sooner if a Job's ttlSecondsAfterFinished says so. Once a user
+// has more than `keep_count` finished Jobs, or finished pods, the oldest are removed early.
 struct Retention {
   Duration keep_for = std::chrono::days(7);
   std::int64_t keep_count = 10'000;
@@ -25,15 +25,15 @@ class Pruner {
   [[nodiscard]] Time next_wake() const;
 
  private:
-  using Age = std::pair<Time, std::int64_t>;             // The end, and for a tie the revision.
+  using Age = std::pair<Time, std::int64_t>;             // The end time, then resourceVersion to break ties.
   using OwnerEntries = std::map<Age, const ObjectKey*>;  // Points into `ended_`.
   struct Entry {
     Age age;
     Time expiry;
-    std::string owned;  // Its kind and user.
+    std::string owned;  // The object's kind and user; the key in `by_owner_`.
   };
 
-  // When its oldest must go to make room.
+  // When the oldest entry must be removed to stay within `keep_count`; kFarFuture if it need not be.
   [[nodiscard]] Time Overflows(const OwnerEntries& owned) const;
   void Forget(const ObjectKey& key);
   void Prune(ObjectKey key);

@@ -10,7 +10,7 @@
 namespace berth::standalone {
 namespace {
 
-// Below the ports that the kernel gives to connections, since a job may take minutes to listen on its own.
+// The range is below the kernel's ephemeral ports, since a job may take minutes to start listening on its port.
 constexpr int kFirstPort = 20000;
 constexpr int kPorts = 9000;
 
@@ -36,7 +36,7 @@ void RendezvousPorts::Hold(const Value& pod, int port) {
   if (use.pods++ == 0) taken_.insert(use.port = port);
 }
 
-// It starts at a place that follows from `seed`, so that two servers on one machine are unlikely to meet.
+// The search starts at a hash of `seed`, so that two servers on one machine are unlikely to pick the same port.
 int RendezvousPorts::FindFree(const std::string& seed) const {
   const std::uint64_t start = StableHash(seed) % kPorts;
   for (int i = 0; i < kPorts && std::ssize(taken_) < kPorts; ++i) {

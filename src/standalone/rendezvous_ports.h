@@ -1,5 +1,5 @@
-// Gives each GPU job of this machine a port of its own for its processes to meet at. Otherwise every torchrun would
-// listen on 29500. The pods of a gang share theirs.
+// Gives each GPU job on this machine its own rendezvous port (MASTER_PORT). Otherwise every torchrun would listen on
+// 29500. The pods of a gang share one port.
 #pragma once
 
 #include <map>
@@ -10,13 +10,13 @@
 
 namespace berth::standalone {
 
-// In the status of a pod that has one.
+// The field of a pod's status that holds its port.
 inline constexpr const char* kRendezvousPortField = "rendezvousPort";
 
 class RendezvousPorts {
  public:
   void Observe(const store::Change& change);
-  // For a pod that is being bound. 0 if none is free.
+  // Returns the port for a pod that is being bound, or 0 if none is free.
   int Assign(const Value& pod);
 
  private:
@@ -28,8 +28,8 @@ class RendezvousPorts {
   void Hold(const Value& pod, int port);
   [[nodiscard]] int FindFree(const std::string& seed) const;
 
-  std::map<ObjectKey, std::string> workloads_;  // Of the pods that have a port.
-  std::map<std::string, Use> uses_;             // By workload.
+  std::map<ObjectKey, std::string> workloads_;  // The workload of each pod that has a port.
+  std::map<std::string, Use> uses_;             // Each workload's port and number of pods.
   std::set<int> taken_;
 };
 

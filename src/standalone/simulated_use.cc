@@ -20,7 +20,7 @@ void SimulatedUse::Observe(const ObjectKey& key, const Value* object) {
   }
 }
 
-// The owner's comes first, since a notebook's pod has the labels that its notebook once had.
+// The owner's label takes precedence, since a notebook's pod has only an older copy of the notebook's labels.
 double SimulatedUse::PercentOf(const char* label, const monitoring::UsageSession& session, const Node& node) const {
   const auto percent = [](const std::string& text) {
     return ParseInt(text) ? static_cast<double>(*ParseInt(text)) : NAN;

@@ -1,4 +1,4 @@
-// Simulated cards report what labels tell them to; see manifest/core/usage_annotations.h. Untold, they are idle.
+// Simulated GPUs report the usage set by labels (see manifest/core/usage_annotations.h), and are otherwise idle.
 #pragma once
 
 #include "monitoring/backend.h"
@@ -7,15 +7,15 @@ namespace berth::standalone {
 
 class SimulatedUse {
  public:
-  // Takes any object, or null once it is gone.
+  // Records the simulated-usage labels of any object. `object` is null once it is deleted.
   void Observe(const ObjectKey& key, const Value* object);
   void Sample(const monitoring::HeldJobs& jobs, const engine::Fleet& fleet, Time now,
               monitoring::Readings& readings) const;
 
  private:
-  [[nodiscard]] double PercentOf(const char* label, const monitoring::UsageSession& tenure, const Node& node) const;
+  [[nodiscard]] double PercentOf(const char* label, const monitoring::UsageSession& session, const Node& node) const;
 
-  std::map<ObjectKey, StringMap> labels_;  // Only of those that have one of the two.
+  std::map<ObjectKey, StringMap> labels_;  // The simulated compute and memory labels of objects that have either.
 };
 
 }  // namespace berth::standalone

@@ -1,4 +1,4 @@
-// SQLite, with statements prepared once.
+// A SQLite connection that caches its prepared statements.
 #pragma once
 
 #include <functional>
@@ -23,10 +23,10 @@ class Database {
   // Runs one statement with its parameters as text, and hands `row` the first column of each row.
   Status Run(const std::string& sql, std::initializer_list<std::string_view> parameters = {},
              const std::function<void(std::string_view)>& row = {});
-  // The first column of the last row.
+  // Runs a query, and returns the first column of its last row as an integer.
   Result<std::int64_t> Number(const std::string& sql);
   [[nodiscard]] bool in_transaction() const;
-  // Whether the last failure came from what the file holds.
+  // Whether the last failure was because the file is corrupt or not a database.
   [[nodiscard]] bool found_damage() const;
 
  private:

@@ -32,7 +32,7 @@ Status CreateTables(Database& database) {
   return {};
 }
 
-// A lost row would make a server remove the logs and checkpoints of its job.
+// Runs SQLite's integrity check, since a lost row would make the server remove that job's logs and checkpoints.
 Status CheckWhole(Database& database, const std::string& path) {
   std::string verdict;
   Status checked = database.Run("PRAGMA integrity_check(1)", {}, [&](std::string_view line) { verdict = line; });
@@ -90,7 +90,7 @@ class SqliteStore final : public Store {
   [[nodiscard]] std::int64_t revision() const override { return revision_; }
 
   std::vector<Change> TakeChanges() override {
-    if (!status_) changes_.clear();  // They will not be committed, and reacting to them could go on for ever.
+    if (!status_) changes_.clear();  // After an error they will not be committed; reacting could loop forever.
     return std::exchange(changes_, {});
   }
 
@@ -145,7 +145,7 @@ class SqliteStore final : public Store {
 }  // namespace
 
 bool IsBlankStore(const std::string& path) {
-  // SQLite would remove the write-ahead log of such a file.
+  // A missing or empty file is not opened, since SQLite would delete its write-ahead log.
   if (struct stat file{}; stat(path.c_str(), &file) != 0 ? errno == ENOENT : file.st_size == 0) return true;
   auto database = Database::Open(path);
   return database && database->Number("SELECT count(*) FROM sqlite_schema") == 0;

@@ -9,13 +9,14 @@
 
 namespace berth::store {
 
-// In SQLite's user_version. A change of the tables or of the stored objects' meaning needs a new one, and a migration.
+// The format version, kept in SQLite's user_version. Changing the tables or the meaning of stored objects needs a new
+// version and a migration.
 inline constexpr int kStoreFormat = 1;
 
 // `path` may be ":memory:". Refuses, and leaves untouched, a file that is damaged, of a later format or of another
 // program.
 Result<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path, const Clock& clock);
-// Whether opening it would make a new store.
+// Whether the file is missing or has no tables, so that opening it would create a new store.
 bool IsBlankStore(const std::string& path);
 
 }  // namespace berth::store

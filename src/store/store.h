@@ -1,4 +1,4 @@
-// The objects, and the only durable state of a berth server.
+// The store of API objects, which is the only durable state of a berth server.
 //
 // Writes gather in one transaction, which reads see, until Commit(). No other call reports failure: a failed read
 // gives nothing, a failed write does nothing, and the next Commit() returns the error and drops the transaction.
@@ -33,14 +33,14 @@ class Store {
   // Adds or replaces, and returns the uid. Fills in uid and creationTimestamp if they are missing, and resourceVersion.
   virtual std::string Put(Value object) = 0;
   virtual void Remove(const ObjectKey& key) = 0;
-  // Rises with every write.
+  // A counter that increases with every write.
   [[nodiscard]] virtual std::int64_t revision() const = 0;
 
   // The writes since the last call, in order.
   virtual std::vector<Change> TakeChanges() = 0;
   // Once this succeeds, the writes survive a crash or a power cut.
   virtual Status Commit() = 0;
-  // For a quiet moment: drops what the files still hold of removed objects.
+  // Purges the remains of removed objects from the database files. Meant for when the server is idle.
   virtual void Tidy() {}
 };
 

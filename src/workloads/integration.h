@@ -1,5 +1,5 @@
-// A set is a workload whose pods another project's controller makes, in roles, such as a JobSet. The roles that it
-// makes at one time are one gang. An Integration is all that is particular to one such kind.
+// A set is a workload, such as a JobSet, whose pods another project's controller creates, grouped in roles. The roles
+// that are created at the same time form one gang. An Integration holds everything specific to one kind of set.
 //
 // Each file kinds/NAME.cc defines `const Integration& NAME()` in berth::workloads::kinds, and the build lists those.
 // The kind also needs a line in deploy/helm/berth/workload-kinds.yaml.
@@ -15,12 +15,12 @@ class Integration;
 
 struct ReplicaRole {
   std::string name;
-  std::int64_t copies = 1;  // The Jobs of a JobSet's role.
-  std::int64_t pods = 1;    // Of each copy, at one time.
+  std::int64_t copies = 1;  // Replicas of the role, such as the Jobs of a JobSet's replicatedJob.
+  std::int64_t pods = 1;    // Pods that each copy runs at one time.
   bool in_gang = true;
-  bool launches = false;  // The others are of no use without it.
-  std::string stage;      // Roles of one stage are made together.
-  std::string after;      // A role that must first complete.
+  bool launches = false;  // The role is a launcher or leader, without which the other roles are useless.
+  std::string stage;      // Roles with the same stage are created together.
+  std::string after;      // The name of a role that must complete before this one starts.
 
   bool operator==(const ReplicaRole&) const = default;
 };
@@ -28,9 +28,9 @@ struct ReplicaRole {
 struct SetSpec {
   const Integration* integration = nullptr;
   std::vector<ReplicaRole> roles;
-  std::int64_t groups = 1;   // A LeaderWorkerSet has all roles so many times.
-  std::int64_t least = 0;    // The pods with which an elastic job runs; 0 for all.
-  bool roles_alike = false;  // They come from one template.
+  std::int64_t groups = 1;   // A LeaderWorkerSet's replicas; each group has all the roles.
+  std::int64_t least = 0;    // An elastic job's minimum number of workers; 0 if it needs them all.
+  bool roles_alike = false;  // Whether all roles use the same pod template.
   bool suspended = false;
 
   bool operator==(const SetSpec&) const = default;
@@ -39,7 +39,7 @@ struct SetSpec {
   [[nodiscard]] std::int64_t SizeOfGang(const std::string& stage) const;
 };
 
-// Which of a set's pods one is. All count from 0.
+// The position of a pod within its set. All numbers count from 0.
 struct PodPosition {
   const ReplicaRole& role;
   std::int64_t group = 0;
@@ -49,15 +49,15 @@ struct PodPosition {
 
 struct KindTraits {
   std::string_view kind;
-  std::string_view api_versions;  // Of one group, separated by blanks, the preferred first.
-  std::string_view aliases;       // Likewise, the plural first.
-  const char* name_label;         // On its pods: the name of the set,
-  const char* group_label = "";   // and the number of the group, if it has groups.
+  std::string_view api_versions;  // Versions of one API group, separated by spaces, the preferred first.
+  std::string_view aliases;       // Command-line names, separated by spaces, the plural first.
+  const char* name_label;         // The pod label that holds the set's name.
+  const char* group_label = "";   // The pod label that holds the group's index, if the kind has groups.
   Strings suspension;             // The path of the map that has `suspend` and `managedBy`; empty if there is none.
   const char* suspended_condition = "Suspended";
-  std::string_view controller;  // The `managedBy` that stands for its own controller.
-  Strings parents;              // The kinds that make one of these, and alone decide when it is suspended.
-  bool is_service = false;      // It never ends by itself.
+  std::string_view controller;  // The `managedBy` value that names the kind's own controller.
+  Strings parents;              // The kinds that create such a set, and alone decide when it is suspended.
+  bool is_service = false;      // Whether the workload runs until it is stopped.
   bool changes_pods_in_place = false;
 };
 
@@ -66,31 +66,31 @@ class Integration : public KindTraits {
   explicit Integration(KindTraits traits) : KindTraits(std::move(traits)) {}
   virtual ~Integration() = default;
 
-  // Reports the mistakes in the set, but for those in its pod templates.
+  // Reads the set and reports its errors, except those in its pod templates.
   [[nodiscard]] virtual SetSpec Read(const Field& set) const = 0;
-  // One for each role, in the order of Read().
+  // The pod template of each role, in the order of Read().
   [[nodiscard]] virtual std::vector<Field> Templates(const Field& set) const = 0;
-  // Takes a pod of such a set.
+  // The name of the role of a pod that belongs to a set of this kind.
   [[nodiscard]] virtual std::string RoleNameOf(const Value& pod) const = 0;
-  // Labels a pod as the controller would, but for `name_label`. Returns what its name has after the set's.
+  // Labels a pod as the kind's controller would, except for `name_label`. Returns the pod name's suffix after "SET-".
   virtual std::string LabelPod(Value& pod, const PodPosition& position) const = 0;
 
-  // Takes any pod. Nothing unless it has the labels by which this kind numbers the pods of a role.
+  // The pod's rank within its role, or nullopt if it lacks this kind's index labels. Accepts a pod of any kind.
   [[nodiscard]] virtual std::optional<std::int64_t> RankOf(const Value& /*pod*/) const { return std::nullopt; }
-  // Whether `name_label` names the set of this object, although a Job or a StatefulSet may stand between the two.
+  // Whether the object's `name_label` identifies its set even if its direct owner is a Job or a StatefulSet.
   [[nodiscard]] virtual bool OwnsIndirectly(const Value& /*object*/) const { return false; }
-  // Fills in what the kind implies for a pod that has joined its set.
+  // Applies this kind's defaults to a pod of the set.
   virtual void AddDefaults(Value& /*pod*/, const ReplicaRole& /*role*/) const {}
 };
 
 std::span<const Integration* const> Integrations();
-// Null for any other kind.
+// Returns null if `kind` is not a kind of set.
 const Integration* FindIntegration(std::string_view kind);
 inline bool IsSetKind(std::string_view kind) { return FindIntegration(kind) != nullptr; }
 
 // Leaves out the roles that are over the limit, with an error.
 std::vector<Field> LimitRoles(std::vector<Field> roles);
-// The number in a label or an annotation, from 0 to manifest::kMaxReplicas.
+// Parses the index in a label or an annotation, clamped to between 0 and manifest::kMaxReplicas.
 std::int64_t ParseIndex(const std::string& text);
 
 }  // namespace berth::workloads

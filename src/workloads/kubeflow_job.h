@@ -7,7 +7,7 @@ namespace berth::workloads {
 
 class KubeflowJob : public Integration {
  public:
-  // `traits` needs only the kind, its versions and aliases, and its controller. `roles_field` is in the spec.
+  // `traits` needs only the kind, versions, aliases and controller. `roles_field` names the spec's map of roles.
   KubeflowJob(KindTraits traits, const char* roles_field);
 
   [[nodiscard]] std::vector<Field> Templates(const Field& set) const override;
@@ -17,7 +17,7 @@ class KubeflowJob : public Integration {
 
  protected:
   [[nodiscard]] Field RolesIn(const Field& set) const { return set["spec"][roles_field_]; }
-  // `names` are the roles that the kind has, separated by blanks. There must be exactly one pod of each but Worker.
+  // `names` lists the kind's roles, separated by spaces. Every role except Worker must have exactly one pod.
   [[nodiscard]] SetSpec ReadRoles(const Field& set, std::string_view names) const;
 
  private:

@@ -16,7 +16,7 @@ std::optional<Wait> WhySuspended(Suspension suspension, const manifest::Catalog&
   return Wait{Reason::kHeld, fmt::format("it is suspended and held; remove its annotation {}", kHoldAnnotation)};
 }
 
-manifest::Disruption SplitGang(std::int64_t placed, std::int64_t size, Duration timeout) {
+manifest::Disruption SplitGangCause(std::int64_t placed, std::int64_t size, Duration timeout) {
   return {"GangIncomplete", fmt::format("only {} of its gang's {} had a node after {}", placed, Count(size, "pod"),
                                         FormatDuration(timeout))};
 }

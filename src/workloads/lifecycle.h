@@ -1,5 +1,5 @@
-// The rules of a workload's life that one server, the controller and `plan` share. Each is a pure function, and the
-// back ends only carry the result out.
+// Workload lifecycle rules shared by the standalone server, the controller and `plan`. Each is a pure function, and the
+// back ends only act on the result.
 #pragma once
 
 #include "manifest/catalog.h"
@@ -8,7 +8,7 @@
 
 namespace berth::workloads {
 
-// With "true", a workload that its user has suspended stays so.
+// If this annotation is "true", a workload that its user suspended stays suspended: no queue resumes it.
 inline constexpr const char* kHoldAnnotation = "berth.dev/hold";
 inline bool IsHeld(const Value& owner) { return AnnotationOf(owner, kHoldAnnotation) == "true"; }
 
@@ -16,14 +16,14 @@ inline bool IsHeld(const Value& owner) { return AnnotationOf(owner, kHoldAnnotat
 // queue does that only for GPUs, so that a Job which has nothing to do with berth can be paused.
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);
 
-// Nothing if the pod may start despite it.
+// Why a suspension keeps the pod pending, or nullopt if the pod may start.
 std::optional<Wait> WhySuspended(Suspension suspension, const manifest::Catalog& catalog, const manifest::PodSpec& pod,
                                  const std::string& ns);
 
 // Whether the rest of a gang stops when a member is lost or finds no node. The pods of a Deployment or a StatefulSet go
 // on serving.
 inline bool RestartsWhole(std::string_view kind) { return kind != "Deployment" && kind != "StatefulSet"; }
-// The cause, when `placed` of its pods have waited `timeout` for the others.
-manifest::Disruption SplitGang(std::int64_t placed, std::int64_t size, Duration timeout);
+// The eviction cause for a gang of `size` pods of which only `placed` had a node after `timeout`.
+manifest::Disruption SplitGangCause(std::int64_t placed, std::int64_t size, Duration timeout);
 
 }  // namespace berth::workloads

@@ -1,7 +1,7 @@
-// A pod's place in its workload: what its top-level owner decides for it.
+// The settings that a pod gets from its top-level owner: gang, role, time limit and suspension.
 //
-// One server and `plan` make the pods themselves, and record this in their annotations. On Kubernetes others make the
-// pods, so the controller works it out from the owner each time.
+// A standalone server and `plan` create the pods, and record these settings in their annotations. On Kubernetes other
+// controllers create the pods, so berth's controller derives the settings from the owner each time.
 #pragma once
 
 #include "api/object.h"
@@ -18,21 +18,21 @@ enum class Suspension : std::uint8_t {
 struct Membership {
   std::optional<ObjectKey> owner;
   std::string owner_uid;
-  std::string pod_group;  // The name of its Kueue pod group, which counts in place of the owner's gang.
+  std::string pod_group;  // The name of the pod's Kueue pod group, which overrides the owner's gang.
 
   bool in_gang = false;
-  std::optional<std::int64_t> gang_size;  // Known only where pods can be missing: on Kubernetes, and in a set.
-  std::string gang_part;                  // Which gang of a set that has several.
-  std::string role;                       // In a set.
-  std::optional<Time> gang_since;         // A gang has waited since it was created, however often it was evicted.
+  std::optional<std::int64_t> gang_size;  // Set only where a gang may lack pods: on Kubernetes, and in a set.
+  std::string gang_part;                  // Which gang the pod is in, if its set (such as a JobSet) has several.
+  std::string role;                       // The pod's role in a set, such as a JobSet.
+  std::optional<Time> gang_since;         // When the gang was created. Evictions do not reset its waiting time.
 
   std::int64_t arrival = 0;             // Lower numbers came earlier.
-  std::int64_t time_limit_seconds = 0;  // The owner's. 0 for none.
+  std::int64_t time_limit_seconds = 0;  // The owner's time limit; 0 for none.
   Suspension suspension = Suspension::kNone;
-  bool is_suspect = false;  // GPUs have lately failed under its workload.
+  bool is_suspect = false;  // Whether GPUs have recently failed under the pod's workload.
 };
 
-// As the pod's ownerReferences and annotations have it.
+// Reads the membership from the pod's ownerReferences and annotations.
 Membership MembershipOf(const Value& pod);
 // Writes the gang, the time limit and the suspension into the pod's annotations.
 void RecordMembership(const Membership& membership, Value& pod);

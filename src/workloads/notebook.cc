@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kUsualPort = 8888;
 constexpr int kUsersGroup = 100;
-constexpr size_t kLongestName = 52;  // As for a StatefulSet, which Kubeflow's controller would make of it.
+constexpr size_t kLongestName = 52;  // The name limit of a StatefulSet, which Kubeflow runs a Notebook as.
 
 constexpr const char* kLauncher =
 #include "notebook-launch.sh.inc"
@@ -46,7 +46,7 @@ const Value& ServerOf(const Value& notebook) {
   return containers.is_list() && !containers.items().empty() ? containers.items().front() : kNone;
 }
 
-// Kubeflow takes the first port. In some real files that one is for ssh, which berth's command does not start.
+// Kubeflow uses the first port, but some manifests list ssh first, which berth's launch command does not start.
 int PortOf(const Value& notebook) {
   const std::vector<Value>& ports = ServerOf(notebook)["ports"].items();
   auto port = std::ranges::find(ports, "notebook-port", [](const Value& each) { return each["name"].text(); });
@@ -143,7 +143,7 @@ Value NotebookPod(const Value& notebook) {
   const bool is_launched = ServerOf(notebook)["command"].items().empty();
   if (is_launched) set("BERTH_LAUNCH", kLauncher);
   Value& spec = pod.At("spec");
-  spec.At("restartPolicy") = "Never";  // A server that keeps failing would hold its cards.
+  spec.At("restartPolicy") = "Never";  // A crash-looping server would keep holding its GPUs.
   if (spec["securityContext"].is_null()) spec.At("securityContext").At("fsGroup") = kUsersGroup;
   Value& server = spec.At("containers").items().front();
   if (server["workingDir"].is_null()) server.At("workingDir") = kNotebookHome;

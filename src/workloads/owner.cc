@@ -166,7 +166,7 @@ Progress RecordedProgress(const Value& owner) {
 
 std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded) {
   if (spec.completions) return std::clamp<std::int64_t>(*spec.completions - succeeded, 0, spec.parallelism);
-  return succeeded > 0 ? 0 : spec.parallelism;  // A work queue: the first success means that it has run dry.
+  return succeeded > 0 ? 0 : spec.parallelism;  // In a work-queue Job, the first success means the queue is empty.
 }
 
 PodMaker::PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number)

@@ -14,7 +14,7 @@
 namespace berth::workloads {
 
 struct OwnerSpec {
-  std::int64_t parallelism = 1;  // A Deployment's replicas.
+  std::int64_t parallelism = 1;  // For a Deployment or a StatefulSet, its replicas.
   std::optional<std::int64_t> completions;
   bool indexed = false;
   std::int64_t backoff_limit = 0;
@@ -23,14 +23,14 @@ struct OwnerSpec {
   bool gang = false;
 };
 
-// Takes one of the four, and leaves its template to ReadPod(PodTemplate()).
+// Reads a Job, Deployment, StatefulSet or Notebook. ReadPod(PodTemplate()) reads its pod template.
 OwnerSpec ReadOwner(const Field& owner);
-// Takes the template of a Job.
+// Reads a Job, or a Job template such as a JobSet's.
 OwnerSpec ReadJobSpec(const Field& job);
 
 // The pod that the owner makes, without a name.
 Value PodTemplate(const Value& owner, const OwnerSpec& spec);
-// The same from any template, with nothing inherited.
+// Builds an unnamed pod of `owner` from any template, without inheriting the owner's settings.
 Value PodFrom(const Value& source, const Value& owner);
 // What an owner passes on to its pods.
 inline constexpr std::array kInheritedLabels{kQueueLabel, kPriorityClassLabel};
@@ -46,10 +46,10 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
 struct Progress {
   std::int64_t active = 0;
   std::int64_t succeeded = 0;
-  std::set<int> taken_indexes;  // Active or completed.
+  std::set<int> taken_indexes;  // Completion indexes that are active or completed.
 };
 
-// What a Job's status records; nothing is active yet.
+// The progress recorded in a Job's status, with no pod counted as active.
 Progress RecordedProgress(const Value& owner);
 // How many pods should be active.
 std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded);
@@ -59,7 +59,7 @@ class PodMaker {
  public:
   PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number);
 
-  // Nothing once the owner has enough.
+  // Returns the next pod, or nullopt once the owner has enough.
   template <class IsTaken>
   std::optional<Value> Next(IsTaken is_taken) {
     const auto stem = NextName();
@@ -79,14 +79,14 @@ class PodMaker {
   Progress progress_;
   std::string owner_name_;
   Value template_;
-  std::int64_t number_;  // Of the last pod made.
+  std::int64_t number_;  // The number in the name of the last pod made.
 };
 
 // The completion index of a pod of an Indexed Job.
 std::optional<int> IndexOf(const Value& pod);
 
-// The object that controls the pod. For a ReplicaSet's pod that is its Deployment, and for a StatefulSet's perhaps its
-// Notebook, as far as the names tell; and for a pod of a set, the set.
+// The pod's top-level owner. Judging by names, that is the Deployment of a ReplicaSet's pod, or the Notebook, if any,
+// of a StatefulSet's pod. For a pod of a set, such as a JobSet, it is the set.
 std::optional<ObjectKey> TopOwnerOf(const Value& pod);
 
 }  // namespace berth::workloads

@@ -1,4 +1,4 @@
-// A pod, parsed once for all who decide on it.
+// A pod, parsed once and shared by all the code that makes decisions about it.
 #pragma once
 
 #include "manifest/core/pod.h"
@@ -7,17 +7,16 @@
 namespace berth::workloads {
 
 struct PodInfo {
-  // `pod` must outlive it.
+  // `pod` must outlive the PodInfo.
   explicit PodInfo(const Value& pod) : PodInfo(pod, MembershipOf(pod)) {}
   PodInfo(const Value& pod, Membership of_pod);
 
-  const Value& object;  // For its status and its other labels.
+  const Value& object;  // The raw pod, for its status and the labels that are not parsed.
   ObjectKey key;
   Membership membership;
-  manifest::PodSpec
-      spec;           // With what follows from the membership: the size of its gang, its role, and its being suspect.
-  std::string error;  // The first mistake in the pod, or "".
-  bool is_leaving;    // It is being deleted or evicted.
+  manifest::PodSpec spec;  // Includes the gang size, role and GPU fault mark that come from `membership`.
+  std::string error;       // The first mistake in the pod, or "".
+  bool is_leaving;         // Whether the pod is being deleted or evicted.
 };
 
 }  // namespace berth::workloads

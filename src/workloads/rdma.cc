@@ -11,8 +11,7 @@ namespace berth::workloads {
 namespace {
 
 constexpr const char* kDeviceFolder = "/dev/infiniband";
-constexpr const char* kUsualAdapters =
-    "mlx5,ibp";  // As prefixes: the kernel's names for NVIDIA's adapters, and udev's.
+constexpr const char* kUsualAdapters = "mlx5,ibp";  // Name prefixes of NVIDIA's RDMA adapters: the kernel's and udev's.
 
 bool AnyContainer(const Value& pod, const std::function<bool(const Value&)>& test) {
   return std::ranges::any_of(pod["spec"]["containers"].items(), test);
@@ -80,7 +79,7 @@ void CheckRdma(const Field& pod) {
 }
 
 std::vector<RdmaOffer> FindRdmaOffers(const std::vector<const Node*>& nodes, std::int64_t gpus, bool host_only) {
-  std::map<std::pair<std::string, std::string>, std::pair<std::int64_t, std::string>> found;  // Nodes, and adapters.
+  std::map<std::pair<std::string, std::string>, std::pair<std::int64_t, std::string>> found;  // Node count, adapters.
   for (const Node* node : nodes) {
     const std::int64_t cards = AmountOf(node->allocatable, kGpu) / kMilli;
     if (cards < gpus) continue;

@@ -6,24 +6,24 @@
 
 namespace berth::workloads {
 
-// By its adapters, its resources or its cloud's labels.
+// Whether the node has RDMA, judging by its adapters, its resources or its cloud's labels.
 bool HasRdma(const Node& node);
 
-// These take a pod or a template.
+// Whether a pod or template can open RDMA devices: a container is privileged or requests an RDMA resource.
 bool HasRdmaDevices(const Value& pod);
-// For one that is to span nodes: warns if NCCL would fall back to TCP in it.
+// Warns if NCCL would fall back to TCP in this pod or template of a multi-node workload.
 void CheckRdma(const Field& pod);
 
 struct RdmaOffer {
-  std::string resource;  // Or else the host's devices,
-  std::string label;     // on the nodes that have this.
+  std::string resource;  // The RDMA resource to request; empty to mount the host's devices instead.
+  std::string label;     // With the host's devices: a label that the node must have, if any.
   std::string adapters;  // For NCCL_IB_HCA; empty where the node sets that itself.
 };
 
-// For a pod of so many GPUs, the most widespread first. The host's devices need a privileged container, which sees all
-// cards. So they are offered only where the pod takes them all, or with `host_only`.
+// Ways to give RDMA to a pod with `gpus` GPUs, the most widely available first. The host's devices need a privileged
+// container, which sees all GPUs, so they are offered only if the pod takes all of a node's GPUs, or with `host_only`.
 std::vector<RdmaOffer> FindRdmaOffers(const std::vector<const Node*>& nodes, std::int64_t gpus, bool host_only);
-// `may_lock` says whether its namespace allows IPC_LOCK.
+// Changes the pod to use `offer`. `may_lock` says whether the pod's namespace allows IPC_LOCK.
 void GiveRdma(Value& pod, const RdmaOffer& offer, bool may_lock);
 
 }  // namespace berth::workloads

@@ -7,10 +7,10 @@
 namespace berth::workloads {
 namespace {
 
-// Requires a set.
+// `set` must be of a kind that has an Integration.
 const Integration& IntegrationOf(const Value& set) { return *FindIntegration(set["kind"].text()); }
 
-// Of a Job or a set; empty for any other kind.
+// The path to the map that has `suspend` in a Job or a set; empty for any other kind.
 const Strings& SuspensionPathOf(std::string_view kind) {
   static const Strings kOfJob{"spec"};
   static const Strings kNone;
@@ -62,7 +62,7 @@ std::vector<Value*> TemplatesIn(Value& set) {
   Findings ignored;
   std::vector<Value*> templates;
   for (const Field& pod : TemplatesOf(Field(set, ignored))) {
-    if (pod.value().is_map()) templates.push_back(const_cast<Value*>(&pod.value()));  // It is a part of `set`.
+    if (pod.value().is_map()) templates.push_back(const_cast<Value*>(&pod.value()));  // `set` is not const.
   }
   return templates;
 }

@@ -5,16 +5,16 @@
 
 namespace berth::workloads {
 
-// The value of kPreemptedAnnotation while a failure is being judged.
+// The value of kPreemptedAnnotation while berth decides whether a node or GPU fault caused a pod's failure.
 inline constexpr const char* kFailed = "failed";
 
-// For a new Job, whose failures berth is to judge.
+// Configures a new Job so that berth, not Kubernetes' backoffLimit, decides which pod failures fail the Job.
 void LeaveFailuresToBerth(Value& job);
 // Whether another controller decides when the Job is suspended.
 bool IsExternallyManaged(const Value& job);
-// The failed pods of a Job of `berth run` that berth has yet to judge; see controller/job_loop.h.
+// Counts failed pods of a `berth run` Job not yet blamed on either the job or the hardware; see controller/job_loop.h.
 std::int64_t CountUnjudgedFailures(const Value& job);
-// How often berth has suspended it.
+// How many times berth has suspended the workload.
 std::int64_t CountEvictions(const Value& owner);
 
 }  // namespace berth::workloads

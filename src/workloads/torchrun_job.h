@@ -5,12 +5,12 @@
 
 namespace berth::workloads {
 
-// Takes a Job of one pod that has its name. `processes` is how many torchrun starts on each node.
+// Turns a named single-pod Job into one with a pod on each of `nodes` nodes. `processes` is torchrun's count per node.
 void SpreadOverNodes(Value& job, std::int64_t nodes, const std::string& processes);
-// 0 unless it is such a Job, or a pod of one.
+// The node count of a `berth run --nodes` Job or of its pod; 0 for any other object.
 std::int64_t CountRanks(const Value& job);
 
-// Where rank 0 listens.
+// Tells the Job's pods the address and port on which rank 0 listens.
 void SetRendezvous(Value& job, const std::string& address, int port);
 
 }  // namespace berth::workloads

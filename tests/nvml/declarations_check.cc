@@ -54,11 +54,11 @@ BERTH_SAME_AS(nvmlGpmSample_t, GpmSample);
 BERTH_SAME_AS(nvmlGpmMetric_t, GpmMetric);
 template <>
 struct Ours<nvmlGpmMetricsGet_t> {
-  using Type = GpmQuestion;
+  using Type = GpmRequest;
 };
 
-static_assert(sizeof(nvmlGpmMetricsGet_t) <= sizeof(GpmQuestion) && kGpmVersion == NVML_GPM_METRICS_GET_VERSION);
-static_assert(offsetof(nvmlGpmMetricsGet_t, metrics) == offsetof(GpmQuestion, metrics));
+static_assert(sizeof(nvmlGpmMetricsGet_t) <= sizeof(GpmRequest) && kGpmVersion == NVML_GPM_METRICS_GET_VERSION);
+static_assert(offsetof(nvmlGpmMetricsGet_t, metrics) == offsetof(GpmRequest, metrics));
 static_assert(offsetof(nvmlGpmMetric_t, value) == offsetof(GpmMetric, value) &&
               kGpmBusy == NVML_GPM_METRIC_GRAPHICS_UTIL);
 static_assert(offsetof(nvmlMemory_v2_t, used) == offsetof(MemoryInFull, used) &&

@@ -69,7 +69,7 @@ Code nvmlGpmMigSampleGet(Device device, unsigned instance, GpmSample sample) {
   return Has(device, "gpm") ? kSuccess : kNotSupported;
 }
 
-Code nvmlGpmMetricsGet(GpmQuestion* question) {
+Code nvmlGpmMetricsGet(GpmRequest* question) {
   if (question->version != kGpmVersion || question->count != 1 || question->earlier == question->later)
     return kInvalidArgument;
   question->metrics[0].code = question->metrics[0].id == kGpmBusy ? kSuccess : kNotSupported;

@@ -28,7 +28,7 @@ inline const std::string& TestKey() {
   return kKey;
 }
 
-class TestCloud : public cloud::Outside, public autoscaler::MachineStore {
+class TestCloud : public cloud::CloudIo, public autoscaler::MachineStore {
  public:
   struct Instance {
     std::string machine;  // Empty where the cloud does not label its node.

@@ -5,7 +5,7 @@
 namespace berth::cli {
 namespace {
 
-// The shell asks the program, so the script never goes out of date. With no answer, it completes file names.
+// The scripts ask berth for completions, so they never go out of date. If it gives none, they complete file names.
 constexpr const char* kBash = R"(_berth() {
   mapfile -t COMPREPLY < <(berth completion words -- "${COMP_WORDS[@]:1:COMP_CWORD}")
 }
@@ -33,7 +33,7 @@ Strings CandidatesFor(const Command& command, const Strings& typed) {
     if (*option.value != '\0' && Contains(names, typed[typed.size() - 2])) return Words(option.choices);
     if (typed.back().starts_with('-')) found.push_back(names.back());
   }
-  // Each form in a usage such as "create|open NAME | report FILE" begins with its verbs.
+  // In a usage such as "create|open NAME | report FILE", each alternative begins with its subcommands.
   bool begins_form = typed.size() == 2;
   for (const std::string& word : Words(command.usage)) {
     if (begins_form && !word.starts_with('[') && word == Lower(word))
@@ -45,7 +45,7 @@ Strings CandidatesFor(const Command& command, const Strings& typed) {
 
 // `typed` is what follows "berth", up to the word under the cursor.
 std::string Complete(Strings typed) {
-  // Bash makes a word of the sign in --policy=NAME.
+  // Bash passes the "=" of --policy=NAME as a separate word.
   if (!typed.empty() && typed.back() == "=") typed.emplace_back();
   std::erase(typed, "=");
   Strings found;

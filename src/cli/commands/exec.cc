@@ -17,7 +17,7 @@ std::vector<Fd> Copies(std::initializer_list<int> fds) {
   return copies;
 }
 
-// The command dies with the connection, so a signal that ends this process ends the command too.
+// The server kills the command when the connection closes, so a signal that ends this process ends the command too.
 Result<int> AwaitExit(client::Client& client) {
   while (true) {
     if (auto reply = BERTH_TRY(client.Receive(-1)))

@@ -24,7 +24,7 @@ Result<nettest::Baseline> BaselineOf(const Arguments& arguments) {
   return baseline;
 }
 
-// The hosts that are all that a bad run has beside those of good ones.
+// The hosts to blame: each is the only host of a bad run that was in no good run.
 Strings Blame(const std::vector<report::JudgedRun>& runs) {
   nettest::Bisection bisection({});
   for (const bool good : {true, false}) {

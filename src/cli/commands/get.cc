@@ -27,7 +27,7 @@ std::string FormatTables(const Arguments& arguments, std::vector<Value> objects)
   return Join(texts, "\n");
 }
 
-// They are no objects, and need no server.
+// Machine shapes are a built-in catalogue, not API objects, so listing them needs no server.
 Result<int> PrintShapes(const Arguments& arguments) {
   for (const char* option : {"selector", "filename", "show-labels"}) {
     if (arguments.Has(option)) return WrongCall(fmt::format("--{} is for objects; choose shapes by words", option));

@@ -60,7 +60,7 @@ Status Reset(client::Client& client, const NamedGpu& gpu, bool waits) {
     const bool is_wanted = !LabelOf(BERTH_TRY(client.GetOne({"Node", "", gpu.node})), CardResetLabel(gpu.uuid)).empty();
     const Value described = BERTH_TRY(client.GetOne({"GpuNode", "", gpu.node}));
     const Value& reset = described["status"]["resets"][gpu.uuid];
-    // Another's later request counts too.
+    // A later reset request by someone else also satisfies this one.
     if (reset["request"].AsInt() >= *ParseInt(request)) {
       BERTH_TRY(LabelNode(client, gpu, CardResetLabel(gpu.uuid), ""));
       if (!reset["error"].text().empty()) return Fail("{} was not reset: {}", gpu.title, reset["error"].text());

@@ -36,7 +36,7 @@ and
 give the status of their command, or 125 when berth itself fails.
 )";
 
-// A line of roff that shows as it is.
+// Escapes a line of text so that roff prints it literally.
 std::string Line(std::string_view text) {
   std::string line = "\\&";
   for (const char c : text)

@@ -10,7 +10,7 @@
 namespace berth::cli {
 namespace {
 
-// Each with its field of the order.
+// Maps each option of `notebook create` to its field in the notebook request.
 const StringMap& OrderOptions() {
   static const StringMap kOptions{{"type", "type"},
                                   {"image", "image"},
@@ -26,7 +26,7 @@ const StringMap& OrderOptions() {
   return kOptions;
 }
 
-// Says why it waits, each time that changes.
+// Waits until the notebook runs, and prints why it is pending whenever the reason changes.
 Result<Value> AwaitRunning(const client::Client& client, const ObjectKey& key) {
   client::Watch watch(client.address(), key, "", client::Watch::Pods::kLeaveOut);
   for (std::string said;;) {
@@ -113,7 +113,7 @@ Status Act(const Arguments& arguments, client::Client& client, const std::string
   return {};
 }
 
-// None for an option that all have.
+// The subcommands that accept the option; empty if all of them do.
 Strings VerbsWith(const std::string& option) {
   if (OrderOptions().contains(option) || option == "volume") return {"create"};
   if (option == "detach") return {"create", "start", "stop"};

@@ -12,7 +12,7 @@
 namespace berth::cli {
 namespace {
 
-// The files' objects take the place of the cluster's of the same name, except pods, which cannot change.
+// Objects from the files replace the cluster's objects of the same name, except pods, which are immutable.
 Loaded Overlaid(Loaded cluster, Loaded files) {
   std::set<ObjectKey> pods;
   for (const Manifest& manifest : cluster.manifests) {

@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-// Of the last attempt. The others of its gang were stopped for it, or failed of that.
+// The pod that failed first in the last attempt. The rest of its gang were stopped, or failed, because of it.
 const Value& FirstToFail(const std::vector<Value>& pods) {
   return *std::ranges::min_element(pods, {}, [](const Value& pod) {
     return std::tuple(-pod["metadata"]["annotations"][kAttemptAnnotation].AsInt(),
@@ -36,7 +36,7 @@ class AttachedRun {
   Result<int> Run() {
     Result<int> status = FollowToEnd();
     if (status) return status;
-    // Nobody is left to see the job, as after `berth run ... | head`.
+    // Deletes the job, since nobody is following it any more, as after `berth run ... | head`.
     static_cast<void>(DeleteJob(address_, job_));
     return TakeSignal(signals_) == SIGPIPE ? 128 + SIGPIPE : status;
   }
@@ -78,7 +78,7 @@ class AttachedRun {
   }
 
   void AnnounceGang(const client::WatchEvent& event) {
-    std::map<std::string, std::set<std::string>> nodes;  // By attempt.
+    std::map<std::string, std::set<std::string>> nodes;  // Node names by attempt number.
     for (const Value& pod : event.pods) {
       if (HasAllocation(pod)) nodes[AnnotationOf(pod, kAttemptAnnotation)].insert(pod["spec"]["nodeName"].text());
     }
@@ -102,7 +102,7 @@ class AttachedRun {
       Tell(fmt::format("{} failed{}: {}", job_.Title(),
                        ranks_ > 1 ? " in rank " + AnnotationOf(pod, kIndexAnnotation) : "",
                        report::CauseOf(pod).message));
-    // A command that was stopped did not succeed, however gracefully it left.
+    // A command that was stopped counts as failed, even if it exited with 0.
     return status["exitCode"].AsInt() == 0 ? 128 + SIGTERM : static_cast<int>(status["exitCode"].AsInt());
   }
 
@@ -122,7 +122,7 @@ Result<int> RunJob(const Arguments& arguments) {
     return WrongCall("-o goes with --detach; without it, the output is the command's");
   const SubmitJobRequest request = BERTH_TRY(RequestFromFlags(arguments));
   client::Client client = BERTH_TRY(Connect(arguments));
-  // Watched before the job exists, so that no Ctrl-C can leave it behind. A hang-up does leave it running.
+  // Signals are caught before the job exists, so that Ctrl-C cannot orphan it. SIGHUP does leave it running.
   const Fd signals = arguments.Has("detach") ? Fd() : WatchSignals({SIGINT, SIGTERM, SIGPIPE});
   const Value submitted = BERTH_TRY(SubmitJob(client, arguments, request));
   std::ranges::for_each(submitted["warnings"].AsStrings(), Tell);

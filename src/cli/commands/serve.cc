@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-Result<Value> Welcome(dashboard::Dashboard* dashboard, User user, const Value& notebook, bool wants_token) {
+Result<Value> PrintStartupMessage(dashboard::Dashboard* dashboard, User user, const Value& notebook, bool wants_token) {
   if (dashboard == nullptr) return Fail("this server has no dashboard; start it without --listen off");
   const dashboard::Visitor visitor{.name = AccountOf(user.uid).name, .account = FormatUser(user)};
   if (wants_token) return Value::Map({{"url", dashboard->url()}, {"token", dashboard->MakeToken(visitor)}});
@@ -64,7 +64,7 @@ Result<int> RunServe(const Arguments& arguments) {
     BERTH_TRY(notebooks::LoadNotebookForm({options.notebook_form, form}));
   }
   std::unique_ptr<dashboard::Dashboard>
-      dashboard;  // It outlives the server, whose end frees any request that waits for it.
+      dashboard;  // The dashboard outlives the server, whose shutdown unblocks any dashboard request that waits for it.
   dashboard::DashboardOptions web = BERTH_TRY(DashboardOptionsOf(arguments));
   web.open_metrics = arguments.Has("open-metrics") || !arguments.Has("url");
   options.open_dashboard = [&](const std::string& state_folder) -> Result<standalone::SignIn> {
@@ -72,7 +72,7 @@ Result<int> RunServe(const Arguments& arguments) {
     if (web.listen != "off")
       dashboard = BERTH_TRY(dashboard::Dashboard::Open(web, dashboard::ServerConnector(state_folder)));
     if (dashboard) LogInfo(fmt::format("the dashboard is at {}; `berth dashboard` signs you in", dashboard->url()));
-    return standalone::SignIn(std::bind_front(Welcome, dashboard.get()));
+    return standalone::SignIn(std::bind_front(PrintStartupMessage, dashboard.get()));
   };
   BERTH_TRY(standalone::Serve(options));
   return kDone;

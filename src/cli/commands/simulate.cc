@@ -21,7 +21,7 @@ std::string FileNameOf(const std::string& path) {
   return path == "-" ? "standard input" : path.substr(path.rfind('/', path.size() - 2) + 1);
 }
 
-// The site as given, and as each --what-if would change it.
+// The cluster as given, and one changed copy for each --what-if.
 Result<std::vector<Variant>> ReadScenarios(const Arguments& arguments, Findings& findings) {
   std::vector<Node> listed;
   if (arguments.Has("nodes"))
@@ -42,7 +42,7 @@ Result<std::vector<Variant>> ReadScenarios(const Arguments& arguments, Findings&
   return scenarios;
 }
 
-// Each site under each value of the options that were repeated.
+// Every combination of a scenario, a --policy value and a --reserve-after value.
 Result<std::vector<Variant>> Multiply(const std::vector<Variant>& scenarios, const Arguments& arguments) {
   const Strings policies = arguments.Has("policy") ? arguments.All("policy") : Strings{"learned"};
   const Strings waits = arguments.Has("reserve-after") ? arguments.All("reserve-after") : Strings{"1h"};
@@ -155,7 +155,7 @@ Result<int> RunSimulate(const Arguments& arguments) {
   const std::string page =
       arguments.Has("report") ? report::FormatRunsPage(runs, FileNameOf(arguments.Get("jobs"))) : "";
   for (Value& run : runs) run.Erase("plots");
-  // The first run's figures stand at the top too, so that a script need not know of runs.
+  // The first run's results are repeated at the top level, so that a script can ignore "runs".
   Value answer = runs.front();
   answer.At("runs") = Value::List(runs);
   if (!PrintStructured(arguments, answer)) Print(report::FormatRuns(runs));

@@ -6,7 +6,7 @@ namespace berth::cli {
 namespace {
 
 Result<int> RunTop(const Arguments& arguments) {
-  // kubectl's habit is `top nodes` or `top pods`. The one page has both.
+  // Accepts `top nodes` and `top pods`, as kubectl does. The output is the same, and covers both.
   for (const std::string& word : arguments.words) {
     if (!Contains({"node", "nodes", "pod", "pods", "gpus", "queues"}, word))
       return WrongCall(fmt::format("it takes no {}", Quoted(word)));
@@ -14,7 +14,7 @@ Result<int> RunTop(const Arguments& arguments) {
   client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = arguments.Get("namespace");
   Value top = BERTH_TRY(client.Call(TopRequest{ns}));
-  // A cluster may have no monitor.
+  // Utilization is optional, since a cluster may not run berth's monitor.
   top.At("use") = client.Call(UseRequest{.ns = ns, .jobs = true, .cards = true}).value_or(Value());
   if (!PrintStructured(arguments, top)) Print(report::FormatTop(top));
   return kDone;

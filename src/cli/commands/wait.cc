@@ -48,7 +48,7 @@ bool IsMet(const Goal& goal, const client::WatchEvent& event) {
 }
 
 Status Await(client::Watch& watch, const Goal& goal, const std::string& title, Time deadline) {
-  constexpr Seconds kFirstAnswer(2);  // Even --timeout 0 looks once.
+  constexpr Seconds kFirstAnswer(2);  // Even --timeout 0 checks the object once.
   const SystemClock clock;
   std::optional<client::WatchEvent> last;
   const Time first_by = clock.Now() + kFirstAnswer;

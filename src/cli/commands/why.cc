@@ -11,7 +11,7 @@ Result<int> RunWhy(const Arguments& arguments) {
   Value workload = BERTH_TRY(FetchWorkload(client, arguments));
   const ObjectKey key = KeyOf(workload);
   Value advice = BERTH_TRY(client.Call(AdviseRequest{key}));
-  // On a cluster, the controller's word is newer than the pod's condition.
+  // On a cluster, the controller's reason for the wait is newer than the pod's condition.
   if (!advice["waiting"].is_null()) workload.At("status").At("waiting") = advice["waiting"];
   advice.Erase("waiting");
   if (!advice["unadvised"].is_null()) Tell("this is from the pod's condition alone; " + advice["unadvised"].text());

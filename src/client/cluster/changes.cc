@@ -60,7 +60,7 @@ Result<Value> KubeBackend::Answer(const DeleteRequest& request) {
   const std::vector<Value> objects = BERTH_TRY(Select(request.targets));
   Value deleted = Value::List();
   for (const Value& object : objects) {
-    // With no grace at all, the pod's GPUs would be handed on while it may still be using them.
+    // --force keeps a 1 s grace period. With 0, the pod's GPUs would be reallocated while it may still use them.
     kube::ApiCall call = kube::Deleting(KeyOf(object), UidOf(object), request.force ? std::optional(1) : std::nullopt);
     call.path = kube::PathOf(object);
     const kube::ApiReply reply = api_.Exchange(std::move(call));

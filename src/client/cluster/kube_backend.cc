@@ -21,7 +21,7 @@ std::string Query(std::string_view name, std::string_view value) {
   return value.empty() ? "" : fmt::format("{}={}", name, net::EscapeForUrl(value));
 }
 
-// The API server's 404 for a Service that is missing says nothing of the object that was asked about.
+// Turns all but auth errors into kUnavailable: a 404 for berth's Service does not mean that the object is missing.
 tl::unexpected<Error> CannotAsk(const char* program, const Error& error) {
   const bool is_refused = error.code == ErrorCode::kUnauthenticated || error.code == ErrorCode::kForbidden;
   return Fail(is_refused ? error.code : ErrorCode::kUnavailable, "cannot ask berth's {}: {}", program, error.message);
@@ -32,7 +32,7 @@ bool OwnsPods(const std::string& kind) {
          scheme::FindKind(kind)->role == scheme::Kind::Role::kWorkload;
 }
 
-// Adds the pod to the holders of its cards, and says whether it has any.
+// Adds the pod to `top` as a holder of its cards, and returns whether it holds any.
 bool NameOnCards(const Value& pod, Value& top) {
   const Allocation allocation = ReadAllocation(pod).value_or(Allocation{});
   const ObjectKey key = KeyOf(pod);
@@ -114,7 +114,7 @@ Result<std::vector<Value>> KubeBackend::PodsOf(const ObjectKey& owner, const std
   return pods;
 }
 
-// A pod that was refused, as for a missing profile, leaves only an event.
+// Explains missing pods from FailedCreate events, the only trace of a rejected pod (as for a missing profile).
 void KubeBackend::ExplainCreating(Value& owner) {
   if (owner["status"]["waiting"]["reason"].text() != "Creating") return;
   const auto events = kube::ListAll(
@@ -210,7 +210,7 @@ Result<Value> KubeBackend::AskController(const std::string& route) {
   return *answer;
 }
 
-// See controller/monitor/monitor_server.cc for the proof.
+// Sends a namespace's uid as proof that the user may view it; see controller/monitor/monitor_server.cc.
 Result<Value> KubeBackend::AskMonitor(const Request& request) {
   const auto uid_of = [&](const std::string& name) {
     return UidOf(api_.Call({.path = kube::PathOf(ObjectKey{"Namespace", "", name})}).value_or(Value()));
@@ -236,7 +236,7 @@ Result<Value> KubeBackend::Answer(const AdviseRequest& request) {
   if (const Value* step =
           request.workload.kind == kRunKind ? pipelines::FirstWaitingStep(seen["pods"].items()) : nullptr) {
     Value advice = BERTH_TRY(Answer(AdviseRequest{KeyOf(*step)}));
-    advice.Erase("waiting");  // The run's names its step.
+    advice.Erase("waiting");  // Keeps the run's own reason for waiting, which names the step.
     return advice;
   }
   const std::vector<Value> pods = request.workload.kind == "Pod" ? std::vector{seen["object"]} : seen["pods"].items();
@@ -257,7 +257,7 @@ Result<Value> KubeBackend::Answer(const TopRequest& request) {
   if (!top)
     return Fail(top.error().code, "{}. `berth get clusterqueues` and `berth plan` work without it",
                 top.error().message);
-  // The controller names no workload, so these are the ones that the user may list.
+  // The controller reveals no workload names, so GPU holders come from the pods that the user may list.
   const std::string running = Query("fieldSelector", "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
   auto pods = kube::ListAll(api_, "Pod", {ns, running});
   if (!pods && ns.empty()) pods = kube::ListAll(api_, "Pod", {ns = session_->config().ns, running});

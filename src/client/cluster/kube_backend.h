@@ -1,5 +1,5 @@
-// Answers requests from a Kubernetes cluster, under the user's own credentials. Only the advice of `why` and the sums
-// of `top` come from berth's controller, and the figures on use from its monitor.
+// Answers requests using a Kubernetes cluster, with the user's own credentials. Only the advice of `why` and the totals
+// of `top` come from berth's controller, and utilization from its monitor.
 #pragma once
 
 #include <memory>
@@ -36,14 +36,14 @@ class KubeBackend final : public Backend {
   Result<Value> Answer(const SwitchNotebookRequest& request) override;
   Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
 
-  // The reply to a WatchRequest, at once. Nothing while the cluster cannot be reached.
+  // Answers a WatchRequest without waiting for a change. Returns nothing while the cluster is unreachable.
   Result<std::optional<Value>> Look(const WatchRequest& request);
   // The caller's name, as the cluster knows it.
   Result<std::string> FetchUserName();
 
   kube::Api& api() { return api_; }
   const std::string& BerthsNamespace();
-  // `route` follows /api/v1/.
+  // Sends a request to berth's controller. `route` is the path after /api/v1/.
   Result<Value> AskController(const std::string& route);
 
  private:

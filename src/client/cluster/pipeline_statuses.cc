@@ -25,7 +25,7 @@ Result<std::vector<Value>> ListLabelled(kube::Api& api, const char* kind, const 
 Status AddStepStatuses(kube::Api& api, std::vector<Value>& steps) {
   const Time now = SystemClock().Now();
   std::set<ObjectKey> listed;
-  std::map<std::string, std::vector<Value>> pods;  // By their Job's uid.
+  std::map<std::string, std::vector<Value>> pods;  // Pods by their Job's uid.
   std::map<ObjectKey, Value> jobs;
   for (Value& step : steps) {
     if (HasFinished(step)) continue;

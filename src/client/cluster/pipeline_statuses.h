@@ -6,9 +6,9 @@
 
 namespace berth::client {
 
-// With their status: the steps of a run, or the pods of a step. It may be gone.
+// The steps of a run, or the pods of a step, with their status. The run or step may already be deleted.
 Result<std::vector<Value>> DependentsOf(kube::Api& api, const ObjectKey& key, const std::string& uid);
-// Takes runs, or steps.
+// Fills in the status of `objects`, which are all runs or all steps.
 Status AddPipelineStatuses(kube::Api& api, std::vector<Value>& objects);
 
 }  // namespace berth::client

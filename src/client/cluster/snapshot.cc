@@ -23,7 +23,7 @@ Result<Loaded> TakeSnapshot(kube::Api& api, SnapshotOf extent, const std::string
   Loaded loaded;
   for (const std::string& kind : kinds) {
     auto objects = kube::ListAll(api, kind);
-    // A check is of use with part of the cluster, and a plan is not.
+    // `berth check` is useful with a partial snapshot, but `berth plan` needs the whole cluster.
     if (!objects && extent != SnapshotOf::kEverything && objects.error().code == ErrorCode::kForbidden)
       objects = kube::ListAll(api, kind, {ns}).value_or(std::vector<Value>{});
     for (Value& object : BERTH_TRY(std::move(objects))) {

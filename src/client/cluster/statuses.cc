@@ -72,7 +72,7 @@ void AddContainers(Value& pod, Time now) {
 }  // namespace
 
 void AddPodStatus(Value& pod, Time now) {
-  if (std::string warning = manifest::MonitorsWordOn(pod, manifest::kWarningAnnotation);
+  if (std::string warning = manifest::MonitorMessageOn(pod, manifest::kWarningAnnotation);
       !warning.empty() && !HasFinished(pod) && !IsBeingDeleted(pod))
     pod.At("status").At("warning") = std::move(warning);
   if (const auto allocation = ReadAllocation(pod); allocation && !allocation->queue.empty())
@@ -132,7 +132,7 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
     if (!pod["status"]["clusterQueue"].is_null()) status.At("clusterQueue") = pod["status"]["clusterQueue"];
   }
   const Value* failure = FindCondition(old, "FailureTarget");
-  // Kubernetes says only that the retries are spent.
+  // Kubernetes says only BackoffLimitExceeded, so the failed pod's reason replaces that.
   for (const Value& pod : pods) {
     const Value& end = pod["status"];
     if (failure != nullptr && (*failure)["reason"].text() == "BackoffLimitExceeded" && end["phase"].text() == "Failed")

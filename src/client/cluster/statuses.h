@@ -6,16 +6,16 @@
 
 namespace berth::client {
 
-// A wait that is only Kubernetes or berth taking its moment has "brief": true.
+// A wait that is only the normal processing delay of Kubernetes or berth has "brief": true.
 void AddPodStatus(Value& pod, Time now);
 
-// For any workload but a pod. Requires that its pods have their status.
+// Adds the status of any workload but a pod. Its pods must already have their status.
 void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now);
 
 // Oldest first.
 void SortByAge(std::vector<Value>& objects);
 
-// Null if none waits.
+// The first pod that is waiting, or null.
 const Value* FirstWaitingPod(const std::vector<Value>& pods);
 
 }  // namespace berth::client

@@ -1,4 +1,4 @@
-// Makes the Job of `berth run` one for Kubernetes, and creates it with the Secret and the Service that it needs.
+// Adapts the Job of `berth run` to Kubernetes, and creates it with the Secret and the Service that it needs.
 #include <algorithm>
 #include <random>
 
@@ -17,7 +17,7 @@ namespace {
 constexpr const char* kUsualClaim = "berth-checkpoints";
 constexpr int kRendezvousPort = 29500;
 
-// --priority takes a class of either kind.
+// --priority names a WorkloadPriorityClass or a PriorityClass. The latter goes in the pod's priorityClassName.
 void NamePriority(kube::Api& api, Value& job) {
   const std::string priority = LabelOf(job, kPriorityClassLabel);
   if (priority.empty() || !api.Call({.path = kube::PathOf(ObjectKey{"PriorityClass", "", priority})}) ||
@@ -27,7 +27,7 @@ void NamePriority(kube::Api& api, Value& job) {
   job.At("metadata").At("labels").Erase(kPriorityClassLabel);
 }
 
-// Says whether there is a place. A later Job of the same name gets another folder of the usual claim.
+// Returns whether the job has checkpoint storage. In the default claim, a later Job of the same name gets a new folder.
 bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
   if (AnnotationOf(job, kCheckpointAnnotation).empty() &&
       api.Call({.path = kube::PathOf(ObjectKey{"PersistentVolumeClaim", ns, kUsualClaim})})) {
@@ -56,7 +56,7 @@ Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char*
                   {"kind", kind},
                   {"metadata", Value::Map({{"name", key.name}, {"ownerReferences", Value::List({owner})}})},
                   {part, content}});
-  // That of an earlier Job of this name may not have been collected yet.
+  // The Secret or Service of an earlier Job of this name may not have been garbage-collected yet.
   const ObjectKey own{kind, key.ns, key.name};
   if (const auto old = api.Call({.path = kube::PathOf(own)}); old && OwnerOf(*old) == key)
     api.Exchange(kube::Deleting(own, UidOf(*old)));
@@ -71,7 +71,7 @@ Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char*
 Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   Value job = request.job;
   const std::string& ns = request.ns;
-  // The pod's own deadline stays, which does not count the wait.
+  // Drops the Job's deadline and keeps the pod's, which does not count time in the queue.
   job.At("spec").Erase("activeDeadlineSeconds");
   Value& pod = job.At("spec").At("template").At("spec");
   Value& container = pod.At("containers").items().front();

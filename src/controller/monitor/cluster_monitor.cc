@@ -9,15 +9,15 @@
 namespace berth::controller {
 namespace {
 
-// The cost and the value of the moment would make a write each round.
-Value Lasting(Value status) {
+// An Alarm's status without the current cost and value, which would cause a write in every round.
+Value StablePartOf(Value status) {
   for (Value& subject : status.At("subjects").items()) {
     for (const char* key : {"cost", "value"}) subject.Erase(key);
   }
   return status;
 }
 
-// Its processes are not the node's.
+// Whether the pod runs in a sandbox, where the node cannot see its processes.
 bool IsSandboxed(const Value& pod) {
   const std::string& runtime = pod["spec"]["runtimeClassName"].text();
   return runtime.starts_with("kata") || runtime.starts_with("gvisor") || runtime.starts_with("runsc");
@@ -79,8 +79,8 @@ void ClusterMonitor::ObservePod(const ObjectKey& key, const Value* pod) {
   if (!monitor_.Holds(key)) return;
   const auto notebook = notebooks_.find(workloads::TopOwnerOf(*pod).value_or(ObjectKey{}));
   running_[key] = {notebook == notebooks_.end() ? "" : OriginOfPod(*pod, workloads::PortOf(notebook->second)),
-                   manifest::MonitorsWordOn(*pod, manifest::kWarningAnnotation),
-                   !manifest::MonitorsWordOn(*pod, manifest::kReclaimAnnotation).empty(), is_ours, IsSandboxed(*pod)};
+                   manifest::MonitorMessageOn(*pod, manifest::kWarningAnnotation),
+                   !manifest::MonitorMessageOn(*pod, manifest::kReclaimAnnotation).empty(), is_ours, IsSandboxed(*pod)};
 }
 
 bool ClusterMonitor::is_informed() const {
@@ -107,7 +107,7 @@ void ClusterMonitor::ReportAlarms(Time now) {
   if (is_stale) reported_ = now;
   for (const auto& [name, status] : api_.pending() > 0 ? std::map<std::string, Value>{} : monitor_.AlarmStatuses(now)) {
     const Value& old = alarm_statuses_[name];
-    if (is_stale ? status != old : Lasting(status) != Lasting(old))
+    if (is_stale ? status != old : StablePartOf(status) != StablePartOf(old))
       api_.Send(kube::Patching(kube::PathOf(ObjectKey{"Alarm", "", name}, "status"), Value::Map({{"status", status}})),
                 [](const kube::ApiReply& /*reply*/) {});
   }
@@ -140,7 +140,7 @@ std::vector<monitoring::WaitingPod> ClusterMonitor::WaitingPods(size_t most) {
     const Value& condition = ConditionOf(pod, "PodScheduled");
     std::string reason = condition["reason"].text() == kUnschedulable ? Split(condition["message"].text(), ':').front()
                                                                       : condition["reason"].text();
-    RemoveAnnotation(pod, kProfileAnnotation);  // The webhook has applied it.
+    RemoveAnnotation(pod, kProfileAnnotation);  // The webhook has already applied the profile.
     if (owners.insert(workloads::TopOwnerOf(pod).value_or(entry->first)).second)
       pods.push_back({std::move(pod), std::move(reason)});
   }
@@ -164,7 +164,7 @@ void ClusterMonitor::Tell(const monitoring::UsageSession& session, const char* a
 
 void ClusterMonitor::Warn(const monitoring::HeldJobs& jobs, const StringMap& warnings) {
   probes_.Sweep();
-  if (api_.pending() > 0) return;  // The next round will see what is still to be said.
+  if (api_.pending() > 0) return;  // Writes are in flight; the next round sends any missing warnings.
   for (const auto& [id, job] : jobs) {
     const std::string warning = warnings.contains(id) ? warnings.at(id) : "";
     for (const auto& [run, session] : job.sessions) {

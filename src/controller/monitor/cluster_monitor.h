@@ -1,5 +1,5 @@
-// The monitor of a cluster. It is a process apart from the controller, so that its volume can never hold up scheduling.
-// It stops a notebook itself; a job is the controller's to suspend, which it asks for by an annotation on the pods.
+// Monitors GPU use on a cluster. It runs apart from the controller, so that its load can never delay scheduling. It
+// stops idle notebooks itself; for an idle job it annotates the pods, and the controller suspends the job.
 #pragma once
 
 #include "controller/cluster_cache.h"
@@ -27,7 +27,7 @@ class ClusterMonitor final : private monitoring::MonitorBackend {
 
  private:
   struct RunningPod {
-    std::string origin;  // Only of a notebook's.
+    std::string origin;  // "http://IP:PORT" of a notebook's pod; otherwise empty.
     std::string warning;
     bool is_marked_for_reclaim = false;
     bool is_ours = false;
@@ -61,8 +61,8 @@ class ClusterMonitor final : private monitoring::MonitorBackend {
   StringMap namespaces_;
   StringMap resource_ids_;
   std::map<ObjectKey, Value> notebooks_;
-  std::map<ObjectKey, RunningPod> running_;   // Those with GPUs.
-  std::map<ObjectKey, std::string> waiting_;  // berth's, as JSON.
+  std::map<ObjectKey, RunningPod> running_;   // Running pods that hold GPUs.
+  std::map<ObjectKey, std::string> waiting_;  // berth's pending pods, as JSON.
   std::map<std::string, Allocation> placed_;
   std::map<std::string, Value> alarm_statuses_;
   ClusterCache cache_;

@@ -16,13 +16,13 @@ monitoring::ServerAnswer ClusterProbes::Get(const std::string& url, Strings head
   return last_.contains(url) ? *last_.at(url) : monitoring::ServerAnswer{};
 }
 
-void ClusterProbes::Complain(const Value& notebook, const Whereabouts& pod, const std::string& cause) {
+void ClusterProbes::Complain(const Value& notebook, const PodEndpoints& pod, const std::string& cause) {
   if (unseen_.insert(pod.uid).second)
     LogWarning(
         fmt::format("{} in {} cannot be taken for idle: {}", KeyOf(notebook).Title(), KeyOf(notebook).ns, cause));
 }
 
-std::optional<Activity> ClusterProbes::Ask(const Value& notebook, const Whereabouts& pod) {
+std::optional<Activity> ClusterProbes::Ask(const Value& notebook, const PodEndpoints& pod) {
   std::vector<monitoring::ServerAnswer> answers;
   for (const std::string& path : monitoring::ActivityPathsOf(notebook, pod.agent.empty()))
     answers.push_back(Get(pod.origin + path, {"Authorization: token " + TokenForNotebook(notebook)}));

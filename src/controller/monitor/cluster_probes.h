@@ -8,10 +8,10 @@ namespace berth::controller {
 
 class ClusterProbes {
  public:
-  struct Whereabouts {
-    std::string uid;  // Of the pod.
+  struct PodEndpoints {
+    std::string uid;  // The pod's uid.
     std::string origin;
-    std::string agent;  // Its origin, or "" if there is none that sees into the pod.
+    std::string agent;  // Base URL of the node's agent, or "" if no agent can see the pod's processes.
   };
 
   // The client must outlive it.
@@ -20,21 +20,21 @@ class ClusterProbes {
   ClusterProbes& operator=(const ClusterProbes&) = delete;
   ~ClusterProbes() { http_.Forget(this); }
 
-  std::optional<Activity> Ask(const Value& notebook, const Whereabouts& pod);
-  // Ends the round.
+  std::optional<Activity> Ask(const Value& notebook, const PodEndpoints& pod);
+  // Ends a round of probes: the next round reads this one's responses.
   void Sweep();
 
  private:
   using Answers = std::map<std::string, std::shared_ptr<monitoring::ServerAnswer>>;  // By URL.
 
   monitoring::ServerAnswer Get(const std::string& url, Strings headers);
-  void Complain(const Value& notebook, const Whereabouts& pod, const std::string& cause);
+  void Complain(const Value& notebook, const PodEndpoints& pod, const std::string& cause);
 
   net::HttpClient& http_;
   Duration timeout_;
   Answers last_;
   Answers coming_;
-  std::set<std::string> unseen_;  // The pods whose terminals have been complained of.
+  std::set<std::string> unseen_;  // Pods already warned about because their terminals cannot be checked.
 };
 
 }  // namespace berth::controller

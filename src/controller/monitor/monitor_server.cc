@@ -15,9 +15,9 @@
 namespace berth::controller {
 namespace {
 
-// The caller's identity does not come this far. A namespace's uid is taken as proof that the caller may view it, and
-// that of berth's own as proof for all.
-net::WebResponse Answer(ClusterMonitor& site, const std::string& berths_namespace, const net::WebRequest& call) {
+// The monitor never sees the caller's identity. Knowing a namespace's uid is taken as proof that the caller may view
+// that namespace; the uid of berth's own namespace gives access to all.
+net::WebResponse Answer(ClusterMonitor& source, const std::string& berths_namespace, const net::WebRequest& call) {
   constexpr std::string_view kApi = "/api/v1/";
   const std::string path = call.path();
   if (path == "/healthz") return {200, "{}"};
@@ -30,18 +30,18 @@ net::WebResponse Answer(ClusterMonitor& site, const std::string& berths_namespac
   const auto* usage = std::get_if<UsageRequest>(request);
   if (call.method != "GET" || (use == nullptr && job_use == nullptr && usage == nullptr))
     return net::Refusal(404, "there is no such route");
-  if (!site.is_informed()) return net::Refusal(503, "berth's monitor is still reading the cluster");
+  if (!source.is_informed()) return net::Refusal(503, "berth's monitor is still reading the cluster");
   const std::string& proof = query["proof"].text();
-  const bool is_proven = !proof.empty() && (proof == site.UidOfNamespace(berths_namespace) ||
-                                            proof == site.UidOfNamespace(query["namespace"].text()));
+  const bool is_proven = !proof.empty() && (proof == source.UidOfNamespace(berths_namespace) ||
+                                            proof == source.UidOfNamespace(query["namespace"].text()));
   const Time now = SystemClock().Now();
   if (use != nullptr) {
     use->jobs &= is_proven;
-    return {200, ToJson(monitoring::ViewUse(site.monitor(), *use, now))};
+    return {200, ToJson(monitoring::ViewUse(source.monitor(), *use, now))};
   }
   if (!is_proven) return net::Refusal(403, "it takes the uid of a namespace that you may view");
-  if (job_use != nullptr) return {200, ToJson(monitoring::ViewJobUse(site.monitor(), *job_use, now))};
-  const auto answer = monitoring::ViewUsage(site.monitor(), *usage, "", now);
+  if (job_use != nullptr) return {200, ToJson(monitoring::ViewJobUse(source.monitor(), *job_use, now))};
+  const auto answer = monitoring::ViewUsage(source.monitor(), *usage, "", now);
   return answer ? net::WebResponse{200, ToJson(*answer)} : net::Refusal(400, answer.error().message);
 }
 
@@ -53,16 +53,16 @@ Status RunMonitor(MonitorServerOptions options) {
   if (!options.monitor.folder.empty()) BERTH_TRY(MakeFolder(options.monitor.folder, 0700));
   const auto session = BERTH_TRY(kube::Session::Open(options.cluster));
   EventLoop& loop = session->loop();
-  ClusterMonitor site(*session, options.ns, std::move(options.exporters_namespaces), options.monitor);
+  ClusterMonitor source(*session, options.ns, std::move(options.exporters_namespaces), options.monitor);
   const auto api = BERTH_TRY(net::WebServer::Listen(
       loop, options.listen,
       [&](const net::WebRequest& request, const net::WebServer::Respond& respond) {
-        respond(Answer(site, options.ns, request));
+        respond(Answer(source, options.ns, request));
       },
       true));
   const auto write_metrics = [&] {
     Exposition out;
-    monitoring::WriteUseMetrics(site.monitor(), SystemClock().Now(), out);
+    monitoring::WriteUseMetrics(source.monitor(), SystemClock().Now(), out);
     return net::WebResponse{200, out.Text(), kExpositionType};
   };
   const auto metrics = BERTH_TRY(net::ServeScrapers(loop, options.metrics, {{"/metrics", write_metrics}}));
@@ -70,14 +70,14 @@ Status RunMonitor(MonitorServerOptions options) {
   loop.Watch(signals.get(), EPOLLIN, [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });
   bool announced = false;
   while (!stopping) {
-    const Duration until_round = site.monitor().last_round() + options.monitor.period - SystemClock().Now();
-    loop.Turn(site.is_informed() ? std::clamp<Duration>(until_round, Duration(1), Seconds(1)) : Duration(250));
-    site.Step();
-    if (site.is_informed() && !std::exchange(announced, true))
+    const Duration until_round = source.monitor().last_round() + options.monitor.period - SystemClock().Now();
+    loop.Turn(source.is_informed() ? std::clamp<Duration>(until_round, Duration(1), Seconds(1)) : Duration(250));
+    source.Step();
+    if (source.is_informed() && !std::exchange(announced, true))
       LogInfo(fmt::format("watching, and listening on port {}", api->port()));
   }
   loop.Unwatch(signals.get());
-  site.monitor().Flush(SystemClock().Now());
+  source.monitor().Flush(SystemClock().Now());
   LogInfo("stopped");
   return {};
 }

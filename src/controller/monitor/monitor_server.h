@@ -8,14 +8,14 @@ namespace berth::controller {
 
 struct MonitorServerOptions {
   kube::KubeConfig cluster;
-  std::string ns;  // berth's own.
+  std::string ns;  // The namespace that berth is installed in.
   Strings exporters_namespaces{"gpu-operator", "nvidia-gpu-operator", "gpu-operator-resources", "kube-system"};
   std::string listen = ":9401";
   std::string metrics = ":9400";
   monitoring::Monitor::Options monitor;
 };
 
-// Until SIGTERM or SIGINT.
+// Runs until SIGTERM or SIGINT.
 Status RunMonitor(MonitorServerOptions options);
 
 }  // namespace berth::controller

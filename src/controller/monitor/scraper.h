@@ -20,9 +20,9 @@ class Scraper {
 
   // Takes any pod, or null once it is gone.
   void Observe(const ObjectKey& key, const Value* pod);
-  // The readings must outlive it, and get each answer as it comes.
+  // `readings` must outlive the scraper, and is updated as each response arrives.
   void Scrape(const engine::Fleet& fleet, Duration period, monitoring::Readings& readings);
-  // The origin of the node's agent, or "".
+  // The base URL of the node's agent, or "".
   [[nodiscard]] std::string AgentOn(const std::string& node) const;
 
  private:
@@ -42,7 +42,7 @@ class Scraper {
 
 // "http://10.0.0.7:8888"; "" for a pod without an address.
 std::string OriginOfPod(const Value& pod, std::int64_t port);
-// Straight to a pod, and of a bounded size.
+// Sends a GET to a pod, bypassing any proxy, with a limit on the response's size.
 void GetFromPod(net::HttpClient& http, const void* owner, std::string url, Strings headers, Duration timeout,
                 std::function<void(monitoring::ServerAnswer)> then);
 

@@ -16,7 +16,7 @@ std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& sc
   Findings ignored;
   const std::int64_t gpus =
       scheduler.catalog().Resolve(manifest::ReadPod(Field(pod, ignored)), KeyOf(pod).ns).demand.cards;
-  const engine::Fleet& fleet = scheduler.engine().fleet();  // First, since that brings the inventory up to date too.
+  const engine::Fleet& fleet = scheduler.engine().fleet();  // engine() also refreshes the inventory read below.
   std::vector<const Node*> nodes = scheduler.inventory().templates();
   for (const engine::NodeState* state : fleet.nodes()) nodes.push_back(state->node.get());
   const std::vector<workloads::RdmaOffer> offers = workloads::FindRdmaOffers(nodes, gpus, wanted == "host");

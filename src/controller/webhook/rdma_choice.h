@@ -5,8 +5,8 @@
 
 namespace berth::controller {
 
-// Gives the pod the most widespread kind of RDMA device with which so many like it could start, as far as its
-// namespace's Pod Security level allows. Returns a sentence on what it gets; "" if it asks for nothing.
+// Gives the pod the most common kind of RDMA device with which `count` such pods could start, as far as its namespace's
+// Pod Security level allows. Returns a message that says what the pod gets; "" if it asks for no RDMA.
 std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& scheduler);
 
 }  // namespace berth::controller

@@ -92,7 +92,7 @@ bool MayBeMpsClient(const manifest::PodSpec& spec, const engine::Fleet& fleet) {
           std::ranges::any_of(fleet.nodes_with_issues(), has_mps_slots));
 }
 
-// In this time the agent ends its GPU work; see agent/mps_terminator.h.
+// Adds a preStop sleep, during which the agent ends the pod's GPU work; see agent/mps_terminator.h.
 void PauseBeforeSigterm(Value& pod) {
   constexpr std::int64_t kSeconds = 2;
   if (!pod["spec"]["containers"].is_list() || pod["spec"]["terminationGracePeriodSeconds"].AsInt(kSeconds) < kSeconds)
@@ -101,8 +101,8 @@ void PauseBeforeSigterm(Value& pod) {
     Fill(container.At("lifecycle"), "preStop", Value::Map({{"sleep", Value::Map({{"seconds", kSeconds}})}}));
 }
 
-// Those that it has whichever flavors it gets. One of a single flavor would let it onto that flavor's nodes under
-// another's quota.
+// The tolerations that the pod gets whichever flavors it is assigned. A toleration from just one flavor would let the
+// pod onto that flavor's nodes under another flavor's quota.
 std::vector<Toleration> SureTolerations(const Policy& policy, const std::string& ns, const manifest::PodSpec& spec) {
   const LocalQueue* local = policy.FindLocalQueue(ns, LocalQueueName(spec.queue));
   const auto queue = local != nullptr ? policy.cluster_queues.find(local->cluster_queue) : policy.cluster_queues.end();
@@ -137,7 +137,7 @@ class Reviewer {
     Value response = Value::Map({{"uid", request_["uid"]}, {"allowed", allowed.has_value()}});
     if (!allowed) response.At("status") = Value::Map({{"code", 400}, {"message", allowed.error().message}});
     for (const Finding& finding : findings_.Sorted()) Warn(finding.message);
-    // Nobody sees the warnings to a controller.
+    // Objects that a controller creates get no warnings, since nobody would see them.
     for (size_t i = 0; i < std::min(warnings_.size(), kMaxWarnings) && !OwnerOf(object_); ++i)
       response.At("warnings").Append(fmt::format("{}{}", kWebhookPrefix, warnings_[i]));
     Value patch = Value::List();
@@ -173,7 +173,7 @@ class Reviewer {
     Value& pod = object_;
     const std::string ns = request_["namespace"].text();
     for (const char* key : {kAllocationAnnotation, kGpusAnnotation})
-      RemoveAnnotation(pod, key);  // As in a copy of a running pod.
+      RemoveAnnotation(pod, key);  // A manifest copied from a running pod has these.
     manifest::CheckMetadata(Field(pod, findings_)["metadata"]);
     manifest::PodSpec spec = manifest::ReadPod(Field(pod, findings_));
     if (!spec.profile.empty()) {
@@ -196,7 +196,7 @@ class Reviewer {
     if (!spec.gpu_request.share.whole()) AskForShares(pod);
     if (MayBeMpsClient(spec, scheduler_.fleet())) PauseBeforeSigterm(pod);
     AddTolerations(pod, SureTolerations(scheduler_.catalog().policy(), ns, spec));
-    // Reservations count on a time limit being kept.
+    // Have the kubelet enforce the time limit, since reservations rely on it.
     if (spec.deadline_seconds) pod.At("spec").At("activeDeadlineSeconds") = *spec.deadline_seconds;
     const std::string checkpoint = AnnotationOf(pod, kCheckpointAnnotation);
     if (!checkpoint.empty() || workloads::CanBeSuspended(OwnerOf(pod).value_or(ObjectKey{}).kind))
@@ -207,14 +207,14 @@ class Reviewer {
     return {};
   }
 
-  // For the bill. What a controller makes has it from its template, or not at all.
+  // Records the creating user, for billing. A controller's pods get the user from their template, or not at all.
   void NameOwner(Value& pod) {
     const std::string& user = request_["userInfo"]["username"].text();
     if (request_["operation"].text() == "CREATE" && !OwnerOf(object_) && !user.empty())
       Annotate(pod, manifest::kOwnerAnnotation, user);
   }
 
-  // What it passed on before follows a change. An annotation that the template has by itself stays.
+  // Copies an owner's label or annotation to its template, and keeps it current. A template's own annotation stays.
   void PassOn(Value& pod, const char* part, const char* key, bool overrides) {
     const Value now = object_["metadata"][part][key];
     const Value& before = request_["oldObject"]["metadata"][part][key];
@@ -233,7 +233,7 @@ class Reviewer {
     for (const char* key : workloads::kInheritedAnnotations) PassOn(pod, "annotations", key, false);
   }
 
-  // It would be resumed at once, so suspending it, as applying its manifest again does, would only restart its pods.
+  // Ignores a suspension of a queued Job, as by reapplying its manifest: it would resume at once, restarting its pods.
   void ReviewSuspension() {
     Findings ignored;
     const Value pod = workloads::SamplePodOf(object_);
@@ -297,7 +297,7 @@ class Reviewer {
     const auto names_berth = [](const Field& pod) { return pod["spec"]["schedulerName"].Text() == kBerth; };
     const Value& old = request_["oldObject"];
     Findings ignored;
-    // Templates are fixed, or a change to them restarts the pods. So a set from before berth is left as it is.
+    // Templates are immutable, or changing them restarts the pods. So a set created without berth is left as it is.
     if (old.is_null() ? std::ranges::none_of(roles, is_for_berth)
                       : std::ranges::none_of(workloads::TemplatesOf(Field(old, ignored)), names_berth)) {
       findings_ = {};

@@ -1,12 +1,12 @@
-// The admission webhook. It takes pods for berth and gives them their profile, passes an owner's queue and profile on
-// to its template so that its pods come here too, and warns of what would keep them waiting. It writes nothing.
+// The admission webhook. It assigns pods to berth and applies their profile, copies an owner's queue and profile to its
+// pod template so that its pods reach the webhook too, and warns of what would keep them pending. It stores nothing.
 #pragma once
 
 #include "scheduler/scheduler.h"
 
 namespace berth::controller {
 
-// Takes an AdmissionReview, and gives the one that answers it.
+// Takes an AdmissionReview request, and returns the response.
 Value Review(const Value& review, scheduler::Scheduler& scheduler);
 
 }  // namespace berth::controller

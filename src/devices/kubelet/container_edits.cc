@@ -22,7 +22,7 @@ ContainerEdits EditsFor(const Grant& grant, const DeviceListStrategy& list_strat
   // A container can have devices of several resources, and so several such annotations.
   if (Contains(list_strategy.ways, "cdi-annotations"))
     edits.annotations[fmt::format("cdi.k8s.io/berth_{:016x}", StableHash(Join(names, ",")))] = Join(names, ",");
-  // Many images set it to "all".
+  // Always set NVIDIA_VISIBLE_DEVICES, since many images set it to "all".
   edits.variables[kVisible] = Contains(list_strategy.ways, "envvar") ? Join(grant.devices, ",") : "void";
   if (Contains(list_strategy.ways, "volume-mounts")) {
     edits.variables[kVisible] = kDeviceFolder;

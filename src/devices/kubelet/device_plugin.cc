@@ -25,17 +25,17 @@ DevicePlugin::~DevicePlugin() {
   if (server_) unlink((folder_ + socket_name_).c_str());
 }
 
-bool DevicePlugin::is_followed() const { return std::ranges::any_of(followers_, &net::GrpcCall::is_open); }
+bool DevicePlugin::is_watched() const { return std::ranges::any_of(watchers_, &net::GrpcCall::is_open); }
 
 void DevicePlugin::Offer(std::vector<PluginDevice> devices) {
   if (devices == devices_) return;
   devices_ = std::move(devices);
-  std::erase_if(followers_, [](const net::GrpcCall& call) { return !call.is_open(); });
-  for (const net::GrpcCall& call : followers_) call.Send(EncodeDeviceList(devices_));
+  std::erase_if(watchers_, [](const net::GrpcCall& call) { return !call.is_open(); });
+  for (const net::GrpcCall& call : watchers_) call.Send(EncodeDeviceList(devices_));
 }
 
 void DevicePlugin::Step() {
-  if (is_followed() || Uptime() < next_try_) return;
+  if (is_watched() || Uptime() < next_try_) return;
   // A kubelet that starts removes every socket.
   if (!server_ || !PathExists(folder_ + socket_name_)) {
     server_.reset();
@@ -51,14 +51,14 @@ void DevicePlugin::Step() {
   client_.Call(folder_ + "kubelet.sock", "/v1beta1.Registration/Register", EncodeRegistration(socket_name_, resource_),
                kPatience, [this](const Result<std::string>& reply) {
                  last_error_ = reply ? "" : reply.error().message;
-                 next_try_ = reply && !is_followed() ? Uptime() + Seconds(1) : Duration(0);
+                 next_try_ = reply && !is_watched() ? Uptime() + Seconds(1) : Duration(0);
                });
 }
 
 void DevicePlugin::Handle(const std::string& method, const std::string& message, const net::GrpcCall& call) {
   const std::string name = method.substr(method.rfind('/') + 1);
   if (name == "GetDevicePluginOptions") return call.Finish(EncodePluginOptions());
-  if (name == "ListAndWatch") return followers_.emplace_back(call).Send(EncodeDeviceList(devices_));
+  if (name == "ListAndWatch") return watchers_.emplace_back(call).Send(EncodeDeviceList(devices_));
   if (name != "Allocate" && name != "GetPreferredAllocation")
     return call.Finish(Fail("berth has no method {}", method));
   const auto request = DecodeDeviceRequest(message);
@@ -69,7 +69,7 @@ void DevicePlugin::Handle(const std::string& method, const std::string& message,
   }
 }
 
-std::string FindRivalPlugin(const std::string& kubelet) {
+std::string FindOtherPlugin(const std::string& kubelet) {
   const std::string folder = kubelet + "/device-plugins/";
   for (const std::string& name : ListFolder(folder).value_or(Strings{})) {
     if (name.starts_with("nvidia") && net::IsListening(folder + name)) return name;

@@ -1,4 +1,4 @@
-// The kubelet's two sockets: one resource served as a device plugin, and the questions of who has which device.
+// The kubelet's two gRPC APIs: a device plugin for one resource, and a client that asks which pod has which device.
 #pragma once
 
 #include <functional>
@@ -13,21 +13,21 @@ namespace berth::devices {
 
 class DevicePlugin {
  public:
-  // `binding` is false when the kubelet only asks for a preference.
+  // `binding` is true for Allocate, and false for GetPreferredAllocation.
   using OnRequest = std::function<void(const DeviceRequest& request, bool binding, const net::GrpcCall& call)>;
 
-  // `kubelet` is the kubelet's folder. The loop must outlive it.
+  // `kubelet` is the kubelet's root directory. `loop` must outlive this object.
   DevicePlugin(EventLoop& loop, const std::string& kubelet, std::string resource, OnRequest on_request);
   DevicePlugin(const DevicePlugin&) = delete;
   DevicePlugin& operator=(const DevicePlugin&) = delete;
   ~DevicePlugin();
 
   void Offer(std::vector<PluginDevice> devices);
-  // Listens and registers, whenever the kubelet is not following its list. Call it often then: a kubelet that has
-  // started anew fails the pods that it admits first.
+  // Listens and registers with the kubelet whenever that has no ListAndWatch stream open. Call it often then: a
+  // restarted kubelet fails the pods that it admits before the plugin has registered.
   void Step();
 
-  [[nodiscard]] bool is_followed() const;
+  [[nodiscard]] bool is_watched() const;
   [[nodiscard]] const std::vector<PluginDevice>& devices() const { return devices_; }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
 
@@ -41,23 +41,23 @@ class DevicePlugin {
   OnRequest on_request_;
   std::vector<PluginDevice> devices_;
   std::unique_ptr<net::GrpcServer> server_;
-  std::vector<net::GrpcCall> followers_;
+  std::vector<net::GrpcCall> watchers_;
   net::GrpcClient client_;
   Duration next_try_{};
   std::string last_error_;
 };
 
 // The socket of another plugin for NVIDIA's cards that is running, or "".
-std::string FindRivalPlugin(const std::string& kubelet);
+std::string FindOtherPlugin(const std::string& kubelet);
 
 class PodResources {
  public:
   PodResources(EventLoop& loop, const std::string& kubelet)
       : client_(loop), socket_(kubelet + "/pod-resources/kubelet.sock") {}
 
-  // The pod that is being admitted is among them, and those that are still queued are not.
+  // Lists each pod's devices. It includes the pod that the kubelet is admitting, but not those still queued.
   void List(std::function<void(Result<PodDevices>)> done);
-  // The healthy devices that it knows of, given out or not.
+  // Lists the healthy devices that the kubelet knows of, allocated or not.
   void ListAllocatable(std::function<void(Result<DevicesByResource>)> done);
 
  private:

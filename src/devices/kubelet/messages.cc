@@ -41,7 +41,7 @@ std::string EncodeRegistration(const std::string& socket_name, const std::string
       {{kVersion, "v1beta1"}, {kEndpoint, socket_name}, {kResourceName, resource}, {kOptions, EncodePluginOptions()}});
 }
 
-// Encoded fields may simply follow each other.
+// Encoded protobuf fields can simply be concatenated.
 std::string EncodeDeviceList(const std::vector<PluginDevice>& devices) {
   std::string list;
   for (const PluginDevice& device : devices)

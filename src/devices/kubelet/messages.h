@@ -19,9 +19,9 @@ struct PluginDevice {
   bool operator==(const PluginDevice&) const = default;
 };
 
-// For one container, which is all that a kubelet asks about at a time.
+// An Allocate or GetPreferredAllocation request. A kubelet asks about only one container at a time.
 struct DeviceRequest {
-  Strings ids;  // Those that it has chosen; or, when it asks for a preference, those that it could.
+  Strings ids;  // The devices that the kubelet has chosen or, when it asks for a preference, the available ones.
   Strings required;
   std::int64_t count = 0;
 };
@@ -41,7 +41,7 @@ struct ContainerEdits {
 };
 
 using DevicesByResource = std::map<std::string, Strings>;
-// By "namespace/name", and then by container. Init containers are not among them.
+// Allocated devices by pod ("namespace/name"), and then by container. Init containers are not included.
 using PodDevices = std::map<std::string, std::map<std::string, DevicesByResource>>;
 
 std::string EncodePluginOptions();
@@ -50,7 +50,7 @@ std::string EncodeDeviceList(const std::vector<PluginDevice>& devices);
 std::string EncodePreference(const Strings& ids);
 std::string EncodeAllocation(const ContainerEdits& edits);
 
-// Of Allocate and of GetPreferredAllocation.
+// Decodes an Allocate or a GetPreferredAllocation request.
 Result<DeviceRequest> DecodeDeviceRequest(const std::string& message);
 Result<PodDevices> DecodePodDevices(const std::string& message);
 Result<DevicesByResource> DecodeAllocatable(const std::string& message);

@@ -9,10 +9,10 @@ namespace berth::devices {
 
 class RdmaPlugin {
  public:
-  // The loop and the files must outlive it.
+  // `loop` and `files` must outlive this object.
   RdmaPlugin(EventLoop& loop, const std::string& kubelet, const DriverFiles& files);
 
-  // It registers only once there is something to offer.
+  // Updates the advertised devices. The plugin registers with the kubelet only once the node has a usable adapter.
   void Follow(const Node& node);
   void Step();
 

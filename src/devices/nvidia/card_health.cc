@@ -7,7 +7,7 @@ using nvml::kSuccess;
 
 constexpr const char* kReset = "reset it with `berth gpu reset`";
 
-// Until then CUDA fails with error 802, while all else looks healthy.
+// Why the card's NVLink fabric is not up, or "". Until it is, CUDA fails with error 802 while all else looks healthy.
 std::string WhyNoFabric(const nvml::Functions& api, nvml::Device device, FabricProbe& probe) {
   constexpr const char* kNotUp = "the NVLink fabric is not up yet; see whether nvidia-fabricmanager runs";
   nvml::FabricInfo fabric{};
@@ -25,11 +25,11 @@ std::string WhyMemoryIsUnsound(const nvml::Functions& api, nvml::Device device, 
   if (api.remapped_rows(device, &rows, &rows, &is_pending, &has_failed) == kSuccess) {
     if (has_failed != 0) return "a row remap of its memory has failed; have the card replaced";
     if (is_pending != 0) return fmt::format("a row remap of its memory is pending; {}", kReset);
-    return "";  // Such a card contains its ECC errors, and remaps their rows.
+    return "";  // A card with row remapping isolates its ECC errors, and remaps the affected rows.
   }
   if (int pending = 0; api.retirement_pending(device, &pending) == kSuccess && pending != 0)
     return fmt::format("the retirement of a page of its memory is pending; {}", kReset);
-  // The count is of the whole card, and one MIG instance's error is not to cost the others.
+  // Skipped under MIG: the ECC count covers the whole card, and one instance's error must not affect the others.
   if (nvml::Size errors = 0;
       !is_mig && api.ecc_errors(device, nvml::kUncorrected, nvml::kSinceReset, &errors) == kSuccess && errors > 0)
     return fmt::format("its memory has had an uncorrected ECC error; {}", kReset);

@@ -1,5 +1,4 @@
-// What the driver says of a card's health when it is asked. Unlike an XID, this also tells of what happened before
-// berth started.
+// A card's health, as queried from the driver. Unlike XID events, this also shows errors from before berth started.
 #pragma once
 
 #include <string>
@@ -10,8 +9,8 @@
 namespace berth::devices {
 
 struct CardHealth {
-  std::string fault;     // Its jobs cannot go on.
-  std::string withheld;  // Its jobs can, but it is to get no more.
+  std::string fault;     // Why the card has failed. Its jobs cannot continue.
+  std::string withheld;  // Why the card gets no new jobs. Its running jobs can continue.
   bool awaits_fabric = false;
 };
 

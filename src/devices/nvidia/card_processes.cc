@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kLongRecord = 32;
 
-// The first drivers of the 535 branch added a field to the record, under the same function's name.
+// Early drivers of the 535 branch added a field to NVML's process record, without renaming the function.
 size_t SizeOfRecord(const nvml::Functions& api) {
   std::array<char, nvml::kTextSize> text{};
   api.driver_version(text.data(), text.size());
@@ -36,8 +36,8 @@ nvml::Code ListProcesses(const nvml::Functions& api, nvml::Device device, Proces
   nvml::Code code = nvml::kInsufficientSize;
   unsigned count = 0;
   for (int attempt = 0; attempt < 4 && code == nvml::kInsufficientSize; ++attempt) {
-    count += 64;                       // More may start between two calls.
-    buffer.resize(size_t{2} * count);  // For long records.
+    count += 64;                       // More processes may start between two calls.
+    buffer.resize(size_t{2} * count);  // Doubled, to fit the longer records of early 535 drivers.
     code = (kind == ProcessKind::kCompute ? api.processes : api.graphics_processes)(device, &count, buffer.data());
     if (code == nvml::kFunctionNotFound && kind == ProcessKind::kCompute)
       code = api.processes_before_r510(device, &count, buffer.data());
@@ -64,10 +64,10 @@ OutsideProcess DescribeProcess(pid_t pid) {
 }
 
 bool IsOfDesktop(const CardProcess& process, const std::string& command, const std::vector<CardProcess>& graphics) {
-  // These hold a CUDA context to encode video, with or without one for graphics.
+  // These desktop programs hold a CUDA context to encode video, with or without a graphics context.
   static const Strings kPrefixes{"gnome-remote-de", "gnome-shell", "kwin_",    "Xorg",    "Xwayland",
                                  "nxnode",          "dcvagent",    "sunshine", "rustdesk"};
-  // A simulator or a renderer draws too, and is somebody's job.
+  // Python processes are excluded: a simulator or a renderer uses graphics too, but is a real job.
   const bool draws = std::ranges::count(graphics, process.pid, &CardProcess::pid) > 0 && !command.starts_with("python");
   return process.used <= Mebibytes(1024) && (draws || std::ranges::any_of(kPrefixes, [&](const std::string& prefix) {
                                                return command.starts_with(prefix);

@@ -24,7 +24,7 @@ nvml::Code ListProcesses(const nvml::Functions& api, nvml::Device device, Proces
 
 OutsideProcess DescribeProcess(pid_t pid);
 
-// Whether a compute process is a small part of a desktop, and no job of anybody's. `graphics` are those of its card.
+// Whether a compute process is a small desktop component and not a job. `graphics` are its card's graphics processes.
 bool IsOfDesktop(const CardProcess& process, const std::string& command, const std::vector<CardProcess>& graphics);
 
 }  // namespace berth::devices

@@ -18,8 +18,8 @@ constexpr const char* kUnifiedMemory = "/dev/nvidia-uvm";
 // Under WSL2 a spec has only the device "all".
 std::string NameOf(const std::string& uuid, const CdiSpec::Device& device) { return device.minor < 0 ? "all" : uuid; }
 
-// The podman of Debian 12 reads no later version than 0.5.0, and that of Ubuntu 24.04 none after 0.6.0. What the
-// toolkit uses of the later ones, CUDA does not need: the groups of /dev/dri's files, and annotations.
+// Debian 12's podman reads CDI versions only up to 0.5.0, and Ubuntu 24.04's up to 0.6.0. CUDA does not need the newer
+// features that the toolkit uses: the group IDs for /dev/dri's files, and annotations.
 void LowerVersion(Value& spec) {
   const auto strip = [](Value& part) {
     part.Erase("annotations");
@@ -30,8 +30,8 @@ void LowerVersion(Value& spec) {
   std::ranges::for_each(spec.At("devices").items(), strip);
 }
 
-// The toolkit leaves out, with a mere warning, the files that are not in the /dev of the driver's container. Those of
-// instances that were cut from the host never are. A runtime needs only their numbers.
+// The toolkit omits, with only a warning, device files missing from the driver container's /dev. Those of MIG instances
+// created from the host are always missing, so this adds them. A runtime needs only their device numbers.
 void AddCapabilities(Value& entry, const CdiSpec::Device& device, const std::vector<MigCapability>& capabilities) {
   for (const MigCapability& capability : capabilities) {
     const auto is_it = [&](const Value& node) { return node["path"].text() == capability.path(); };
@@ -61,7 +61,7 @@ Result<CdiSpec::Devices> CdiSpec::Generate(const Devices& devices) const {
   }
   auto text = files_.Run(generate);
   if (!text) {
-    // One lost card fails it. From version 1.19 it can be told which devices to look at.
+    // One lost card makes nvidia-ctk fail. From version 1.19 it can be told which devices to look at.
     for (const auto& [uuid, device] : devices) generate.command.push_back("--device-id=" + uuid);
     if (auto narrowed = files_.Run(generate)) text = std::move(narrowed);
   }
@@ -103,7 +103,7 @@ void CdiSpec::Collect(Duration until) {
 }
 
 Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Duration patience) {
-  if (devices.empty()) return true;  // The toolkit refuses to describe none.
+  if (devices.empty()) return true;  // The toolkit refuses to write a spec without devices.
   Collect({});
   const auto has_unified_memory = [this] { return PathExists(files_.Reach(kUnifiedMemory)); };
   const auto is_described = [&](const Devices::value_type& device) {
@@ -117,7 +117,7 @@ Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Dura
     if (devices != coming_ && std::exchange(misses_, 0) > 0) last_ = {};
     coming_ = devices;
     work_ = std::async(std::launch::async, [=, this] {
-      // CUDA needs it, and after a boot nothing may have made it yet.
+      // CUDA needs /dev/nvidia-uvm, which may not have been created yet after a boot.
       if (!has_unified_memory()) static_cast<void>(files_.Run({{"nvidia-modprobe", "-u", "-c=0"}}));
       const bool has_it = has_unified_memory();
       return std::pair(Generate(devices), has_it);
@@ -125,7 +125,7 @@ Result<bool> CdiSpec::Update(const Devices& devices, const Strings& needed, Dura
     Collect(Uptime() + patience);
   }
   if (is_current()) return true;
-  // An earlier process may have left one, which holds for whole cards if no new one can be had.
+  // An earlier process may have left a spec. It is still valid for whole cards if no new one can be generated.
   const std::string text = ReadFile(path()).value_or("");
   const auto is_covered = [&](const Devices::value_type& device) {
     return text.find(NameOf(device.first, device.second)) != std::string::npos &&

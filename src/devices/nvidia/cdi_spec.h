@@ -1,5 +1,5 @@
-// The CDI spec by which a runtime gives containers their devices. NVIDIA's container toolkit writes it, on another
-// thread, since that walks every MIG instance.
+// The CDI spec with which a container runtime gives containers their devices. NVIDIA's container toolkit generates it.
+// That runs on another thread, since the toolkit queries every MIG instance.
 #pragma once
 
 #include <future>
@@ -14,29 +14,29 @@ inline constexpr const char* kCdiKind = "berth.dev/gpu";
 
 class CdiSpec {
  public:
-  // All that a device's files depend on. A UUID can come back for another instance.
+  // Everything that determines a device's files. The UUID is not enough: it can be reused for another MIG instance.
   struct Device {
     int minor = 0;
-    std::string instance;  // Its profile and start; empty for a whole card.
+    std::string instance;  // The MIG profile and start slice; empty for a whole card.
     unsigned gpu_instance = 0;
     unsigned compute_instance = 0;
 
     bool operator==(const Device&) const = default;
   };
-  using Devices = std::map<std::string, Device>;  // By UUID.
+  using Devices = std::map<std::string, Device>;  // By card or MIG instance UUID.
 
-  // `files` must outlive it.
+  // `files` must outlive this object.
   explicit CdiSpec(const DriverFiles& files) : files_(files) {}
 
-  // Has the spec written anew if the sound devices have changed, and waits for that no longer than `patience`. Where
-  // it fails, the old spec stays. Fails if that lacks one of `needed`; or, if none is named, all of `devices`. Gives
-  // false in place of that while a new one is on its way.
+  // Regenerates the spec if the healthy devices have changed, waiting at most `patience`. If that fails, the old spec
+  // stays. It is an error if the spec lacks one of `needed` or, with `needed` empty, all of `devices`; but while a new
+  // spec is being generated, it returns false instead.
   Result<bool> Update(const Devices& devices, const Strings& needed, Duration patience);
   [[nodiscard]] bool is_busy() const;
 
  private:
   void Collect(Duration until);
-  // Gives those of `devices` that the spec has.
+  // Writes the spec, and returns those of `devices` that it contains.
   [[nodiscard]] Result<Devices> Generate(const Devices& devices) const;
   [[nodiscard]] std::string path() const { return files_.Reach("/run/cdi/berth.json"); }
 
@@ -46,8 +46,8 @@ class CdiSpec {
   bool had_unified_memory_ = false;
   Status last_;
   Duration retry_at_{};
-  int misses_ = 0;  // Specs in a row that lacked a device, which may have been removed and cut again meanwhile.
-  std::future<std::pair<Result<Devices>, bool>> work_;  // With whether the device of unified memory was there.
+  int misses_ = 0;  // Consecutive specs that lacked a device, which may have been removed and recreated meanwhile.
+  std::future<std::pair<Result<Devices>, bool>> work_;  // The bool says whether /dev/nvidia-uvm existed.
 };
 
 }  // namespace berth::devices

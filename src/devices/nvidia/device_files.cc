@@ -18,7 +18,7 @@ std::vector<Strings> ReadPairs(const std::string& path) {
 }  // namespace
 
 dev_t DeviceOfCard(int minor) {
-  constexpr unsigned kNvidiaMajor = 195;  // The file is made on first use, so it may not be there yet.
+  constexpr unsigned kNvidiaMajor = 195;  // A fallback, since the device file is created only on first use.
   struct stat file{};
   const bool exists = stat(fmt::format("/dev/nvidia{}", minor).c_str(), &file) == 0 && S_ISCHR(file.st_mode);
   return exists ? file.st_rdev : makedev(kNvidiaMajor, minor);

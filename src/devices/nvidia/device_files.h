@@ -10,7 +10,7 @@
 
 namespace berth::devices {
 
-// Of /dev/nvidiaN.
+// The device number of /dev/nvidiaN.
 dev_t DeviceOfCard(int minor);
 
 // A file of /dev/nvidia-caps. Using a MIG instance takes two: its GPU instance's, and its compute instance's.
@@ -23,7 +23,7 @@ struct MigCapability {
   [[nodiscard]] bool IsOfInstance(int minor, unsigned gpu_instance, unsigned compute_instance) const;
 };
 
-// All that could exist, as the driver lists them. Their files may be missing.
+// All possible MIG capabilities, as the driver lists them. Their device files may not exist.
 std::vector<MigCapability> ReadMigCapabilities(const DriverFiles& files);
 
 }  // namespace berth::devices

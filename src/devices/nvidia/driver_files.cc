@@ -17,7 +17,7 @@
 namespace berth::devices {
 namespace {
 
-// Our path to the file, with its links followed as they would be under `root`; "" if there is none.
+// Resolves `path` with symlinks followed as if `root` were /. Returns "" if the file does not exist.
 std::string ResolveUnder(const std::string& root, const std::string& path) {
   const auto folder = OpenFile(root, O_PATH | O_DIRECTORY);
   if (!folder) return "";
@@ -38,7 +38,7 @@ Status JoinHost(std::initializer_list<const char*> namespaces) {
   return {};
 }
 
-// The runtime ends a container by killing all that is in its cgroup.
+// Moves this process out of the container, since the runtime stops a container by killing everything in its cgroup.
 Status LeaveContainer(const std::string& shared_memory) {
   BERTH_TRY(JoinHost({"cgroup", "ipc", "net", "uts"}));
   Strings hierarchies = ListFolder("/sys/fs/cgroup").value_or(Strings{});
@@ -64,7 +64,7 @@ Status LeaveContainer(const std::string& shared_memory) {
 DriverFiles::DriverFiles(std::string host_root, const std::string& driver_root)
     : host_root_(std::move(host_root)), library_(nvml::kLibrary) {
   if (host_root_.empty() && driver_root.empty()) return;
-  // The second is the GPU Operator's, and the third GKE's.
+  // Candidate driver roots. The second is the GPU Operator's, and the third GKE's.
   for (const std::string& root :
        {driver_root, std::string("/run/nvidia/driver"), std::string("/home/kubernetes/bin/nvidia"), std::string("/")}) {
     for (const char* folder :
@@ -93,7 +93,7 @@ Result<std::string> DriverFiles::Find(const std::string& program) const {
   return Fail("the node has no {}; install it", program);
 }
 
-// The driver's folder may have a C library too, which does not go with the host's loader.
+// Symlinks only NVIDIA's libraries, since the driver's directory may hold a libc that does not suit the host's loader.
 Result<std::string> DriverFiles::LinkLibraries() const {
   std::string folder = "/run/berth-libraries";
   BERTH_TRY(MakeFolder(Reach(folder), 0755));

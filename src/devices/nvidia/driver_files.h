@@ -1,4 +1,4 @@
-// NVIDIA's library and programs on this machine, also as seen from a privileged container with the host's pids.
+// Finds and runs NVIDIA's libraries and programs on this machine, also from a privileged container with hostPID.
 #pragma once
 
 #include <string>
@@ -15,18 +15,18 @@ class DriverFiles {
   // `host_root` is where the host's / is mounted; empty outside a container. `driver_root` is a folder of the host.
   DriverFiles(std::string host_root, const std::string& driver_root);
 
-  // NVML and CUDA, for dlopen().
+  // The paths of the NVML and CUDA libraries, for dlopen().
   [[nodiscard]] const std::string& library() const { return library_; }
   [[nodiscard]] const std::string& cuda_library() const { return cuda_library_; }
   [[nodiscard]] const std::string& driver_root() const { return driver_root_; }
   [[nodiscard]] bool is_in_container() const { return !host_root_.empty(); }
-  // Our path to a path of the host.
+  // Translates a host path to the path under which this process sees it.
   [[nodiscard]] std::string Reach(const std::string& path) const { return host_root_ + path; }
 
   // Runs one of the driver's or the toolkit's programs, on the host.
   [[nodiscard]] Result<std::string> Run(Invocation invocation) const;
-  // As Run(), for one that leaves a daemon behind, which outlives our container. From a container, the daemon has the
-  // host's folder `shared_memory` as its /dev/shm.
+  // Like Run(), for a program that starts a daemon, which outlives berth's container. When started from a container,
+  // the daemon gets the host directory `shared_memory` as its /dev/shm.
   [[nodiscard]] Status RunDaemon(Invocation invocation, const std::string& shared_memory) const;
 
  private:
@@ -37,7 +37,7 @@ class DriverFiles {
   std::string driver_root_ = "/";
   std::string library_;
   std::string cuda_library_ = kCudaLibrary;
-  std::string library_folder_;  // On the host; empty if its loader knows the folder.
+  std::string library_folder_;  // The driver's library directory on the host; empty if the host's loader finds it.
 };
 
 }  // namespace berth::devices

@@ -1,6 +1,6 @@
-// Whether the NVLink fabric is up on a machine whose cards do not report that, such as an HGX A100. Only CUDA knows
-// there: cuInit() fails with error 802 until the fabric manager is ready. CUDA cannot let go of the cards again, so a
-// child process asks.
+// Checks whether the NVLink fabric is up on machines whose cards do not report it, such as an HGX A100. There, cuInit()
+// fails with error 802 until the fabric manager is ready. A process cannot release the cards after cuInit(), so a child
+// process makes the call.
 #pragma once
 
 #include <future>
@@ -17,7 +17,7 @@ class FabricProbe {
   // True on a machine without NVSwitches. The first call waits for CUDA's answer, and later ones do not. Once it is
   // true, it stays so.
   bool IsUp();
-  // Whether the child has the driver open.
+  // Whether the probe's child process is running, and so has the driver open.
   [[nodiscard]] bool is_running() const;
 
  private:
@@ -27,7 +27,7 @@ class FabricProbe {
   bool is_up_ = false;
 };
 
-// `berth fabric-probe LIBRARY` is that child. It prints the code of cuInit(), or nothing if it cannot call it.
+// `berth fabric-probe LIBRARY` is the child process. It prints cuInit()'s return code, or nothing if it cannot call it.
 inline constexpr const char* kFabricProbe = "fabric-probe";
 int FabricProbeMain(const std::string& cuda_library);
 

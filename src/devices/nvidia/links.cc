@@ -7,7 +7,7 @@ namespace {
 
 struct NvLinkEnds {
   std::vector<int> to_card;
-  int to_switches = 0;  // Shared by all peers behind the switches.
+  int to_switches = 0;  // The links to NVSwitches, which all peers behind the switches share.
 };
 
 NvLinkEnds FollowLinks(const nvml::Functions& api, nvml::Device device, const std::vector<Card>& cards) {

@@ -1,4 +1,4 @@
-// How real cards are joined, from NVML.
+// Reads the PCIe and NVLink topology of real cards from NVML.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace berth::devices {
 
-// `devices` and `cards` go by the same index. A null device is joined to nothing.
+// `devices` and `cards` are parallel arrays. A null device gets the worst link (SYS) to every other card.
 GpuTopology FindGpuTopology(const nvml::Functions& api, const std::vector<nvml::Device>& devices,
                             const std::vector<Card>& cards);
 

@@ -68,7 +68,7 @@ Result<Bytes> MemoryOf(const nvml::Functions& api, nvml::Device device, std::uin
   if (code == nvml::kNotSupported || (code == kSuccess && memory.total == 0)) return MemoryOfHost();
   if (code == kSuccess) return Bytes{Saturate(memory.total)};
   if (code != nvml::kNoPermission) return Fail("{}", api.Describe(code));
-  // In MIG mode only root may ask.
+  // In MIG mode only root may query the memory, so use the model's known size.
   const GpuModel* model = FindModelOf(pci_id);
   if (model == nullptr) return Fail("its memory cannot be read in MIG mode; run berth as root");
   return Mebibytes(model->memory_mib);
@@ -238,8 +238,8 @@ Result<std::vector<CardProcess>> Machine::ProcessesOn(int card) {
   if (devices_[card] == nullptr) return Fail("{}", node_.cards[card].fault);
   std::vector<CardProcess> processes;
   nvml::Code code = listing_code_ = ListProcesses(api_, devices_[card], ProcessKind::kCompute, processes);
-  // The list of a lost card can still be answered, and that of a sound one can fail with kUnknown. Since its jobs are
-  // at stake, that code must come twice.
+  // Listing processes can succeed on a lost card, and can fail with kUnknown on a healthy one, so query the memory too.
+  // Since a lost card's jobs are evicted, kUnknown counts only if that query returns it twice.
   nvml::Memory memory{};
   if (code == nvml::kUnknown || !nvml::MeansLost(code)) code = api_.memory(devices_[card], &memory);
   if (code == nvml::kUnknown) code = api_.memory(devices_[card], &memory);
@@ -265,7 +265,7 @@ void Machine::ReadEvents() {
   for (int i = 0; i < kMaxAtOnce && events_ != nullptr; ++i) {
     nvml::EventData event{};
     const nvml::Code code = api_.wait_for_event(events_, &event, 0);
-    // The error names no card. ProcessesOn() finds that, and a new watch leaves it out.
+    // The error does not say which card is lost. ProcessesOn() finds it, and the next event set leaves it out.
     has_lost_one_ |= nvml::MeansLost(code);
     if (code != kSuccess) return;
     const auto device = std::ranges::find(devices_, event.device);

@@ -1,4 +1,4 @@
-// This machine as a node.
+// Discovers this machine's resources and GPUs, and describes them as a Node.
 #pragma once
 
 #include <set>
@@ -27,22 +27,22 @@ class Machine {
   Machine& operator=(const Machine&) = delete;
   ~Machine() { Close(); }
 
-  // Not advertised, and without what changes: MIG mode, instances and processes.
+  // The node before Advertise(), and without changing state: MIG mode, instances and processes.
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] const std::string& why_no_cards() const { return why_no_cards_; }
   // False while the driver as a whole does not answer, and from Release() to Reopen().
   [[nodiscard]] bool is_open() const { return why_no_cards_.empty(); }
 
-  // These three end every handle of NVML, so no other thread may be using one.
-  // While a card is lost, this looks for the cards anew now and then. A card that is gone stays listed.
+  // The next three methods invalidate every NVML handle, so no other thread may be using one.
+  // While a card is lost, this periodically rediscovers the cards. A card that is gone stays listed.
   void FindReturned();
   // Lets go of the driver, since an open handle keeps a card from being reset and the driver from being unloaded.
   void Release(std::string why);
   void Reopen();
 
-  // Only compute processes count: a desktop holds every card for graphics. Fails if the card is lost.
+  // The card's compute processes; graphics ones are ignored, since a desktop opens every card. Fails if it is lost.
   [[nodiscard]] Result<std::vector<CardProcess>> ProcessesOn(int card);
-  // Whether the last ProcessesOn() was answered.
+  // Whether the driver returned a process list in the last ProcessesOn().
   [[nodiscard]] bool lists_processes() const { return listing_code_ == nvml::kSuccess; }
   // Call it after ProcessesOn() has succeeded for the card. The node's topology changes when the fabric comes up.
   CardHealth HealthOf(int card);
@@ -78,7 +78,7 @@ class Machine {
   std::string why_no_cards_;
 };
 
-// Requires a Machine that has been released. An A100 is reset for it, which takes seconds.
+// Turns MIG mode on or off. Call Machine::Release() first. This resets an A100, which takes seconds.
 Status SetMigMode(const nvml::Functions& api, int card, bool on);
 
 // Under WSL2 all cards are behind /dev/dxg, and have no device files of their own.

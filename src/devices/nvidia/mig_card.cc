@@ -15,14 +15,14 @@ using nvml::kSuccess;
 constexpr unsigned kMaxKinds = 64;
 constexpr unsigned kAnySize = 0;
 
-// By NVML's number for the kind of profile.
+// The suffix of a MIG profile's name, such as "+me", for NVML's profile number `kind`.
 std::string EndingOf(unsigned kind) {
   static const Strings kEndings{"", "",     "",     "",     "",    "",    "",        "+me",     "+me",
                                 "", "+gfx", "+gfx", "+gfx", "-me", "-me", "+me.all", "+me.all", "+gfx"};
   return kind < kEndings.size() ? kEndings[kind] : fmt::format("+kind{}", kind);
 }
 
-// Some drivers give wrong counts for the A30.
+// The most instances of a profile on the card. Some drivers report wrong counts for the A30.
 int MostOf(const MigProfile& profile, const Card& card) {
   const GpuModel& a30 = *FindGpuModel("A30");
   const MigGeometry known = card.pci_id == a30.pci_id ? UsualGeometry(a30) : MigGeometry();
@@ -146,7 +146,7 @@ Status MigCard::SetMode(const nvml::Functions& api, nvml::Device device, bool on
   const nvml::Code code = api.set_mig_mode(device, on ? 1 : 0, &activation);
   const nvml::Code worst = code != kSuccess ? code : activation;
   if (worst == kSuccess) return {};
-  // It would take effect at the next reset, perhaps long after anyone wanted it.
+  // Undo a pending mode change, which would take effect at the next reset, perhaps long after anyone wanted it.
   if (code == kSuccess && activation != nvml::kResetRequired) api.set_mig_mode(device, on ? 0 : 1, &activation);
   return Fail("MIG mode cannot be turned {}: {}{}", on ? "on" : "off", api.Describe(worst),
               worst == nvml::kInUse           ? "; stop what has the card open, such as a monitor"
@@ -160,7 +160,7 @@ Status MigCard::Check(nvml::Code code, std::string_view doing, const MigInstance
   return Fail("{} at {} cannot be {}: {}", instance.profile, instance.start, doing, api_->Describe(code));
 }
 
-// CUDA cannot use an instance without a compute instance. Of two with all its slices, only one has all its processors.
+// Creates the compute instance that CUDA needs. If two profiles span all slices, only one has all the SMs.
 Status MigCard::Fill(nvml::GpuInstance handle, const MigInstance& instance) const {
   std::optional<nvml::ComputeProfileInfo> largest;
   for (const nvml::ComputeProfileInfo& info : ComputeProfilesOf(*api_, handle)) {

@@ -13,25 +13,25 @@ namespace berth::devices {
 class MigCard {
  public:
   struct Instance {
-    MigInstance about;  // Of one that is split into compute instances, the profile is none of the card's.
+    MigInstance about;  // If the instance is split into smaller compute instances, its profile starts with "split ".
     nvml::GpuInstance handle = nullptr;
     unsigned id = 0;
     unsigned compute_id = 0;
   };
 
-  // Reads the card's profiles. `api` must outlive it.
+  // Reads the card's MIG profiles. `api` must outlive this object.
   MigCard(const nvml::Functions& api, nvml::Device device, const Card& card);
 
   [[nodiscard]] const MigGeometry& geometry() const { return geometry_; }
   [[nodiscard]] bool is_on() const;
-  [[nodiscard]] bool is_switching() const;  // At its next reset.
+  [[nodiscard]] bool is_switching() const;  // Whether the MIG mode will change at the card's next reset.
   [[nodiscard]] bool may_list() const;
   // This and Become() can take ten seconds on a busy card.
   [[nodiscard]] std::vector<Instance> List() const;
 
-  // An A100 is reset for it, which fails while anything has the card open.
+  // Turns MIG mode on or off. This resets an A100, which fails while anything has the card open.
   [[nodiscard]] static Status SetMode(const nvml::Functions& api, nvml::Device device, bool on);
-  // Destroys the instances that `layout` lacks, and cuts those that the card lacks. The others may be busy.
+  // Destroys the instances that `layout` lacks, and creates those that the card lacks. The others may be in use.
   [[nodiscard]] Status Become(const MigLayout& layout) const;
 
  private:

@@ -12,18 +12,18 @@ namespace berth::devices {
 
 class MigInstances {
  public:
-  // Has them listed anew, since they can be changed by hand. The longer that took, the less often it is done.
+  // Starts listing the instances again, since they can be changed by hand. The slower that is, the rarer it is done.
   void Refresh(const MigCard& card);
-  // Starts MigCard::Become(). Requires that it is not busy.
+  // Starts MigCard::Become(). Requires that is_busy() is false.
   void Change(const MigCard& card, MigLayout layout);
-  // Takes in the work that has ended by the time that Uptime() reaches `until`. Fails if that was a change that failed.
+  // Collects the background work's result, waiting until Uptime() reaches `until` at most. Fails if a change failed.
   Status Collect(Duration until);
 
-  // As last listed, without those that a change is removing.
+  // The instances as last listed, without those that a change is removing.
   [[nodiscard]] const std::vector<MigCard::Instance>& list() const { return list_; }
-  // Null unless it exists, and CUDA can use it.
+  // The instance with this profile and start slice; null unless it exists and CUDA can use it.
   [[nodiscard]] const MigCard::Instance* Find(const std::string& profile, int start) const;
-  // Those that CUDA can use; during a change, those that it is to leave.
+  // The instances that CUDA can use; during a change, those that will exist after it.
   [[nodiscard]] MigLayout layout() const;
 
   [[nodiscard]] bool is_known() const { return is_known_; }

@@ -23,7 +23,7 @@ Invocation MpsDaemons::Control(const Card& card, const std::string& command) con
   return control;
 }
 
-AskMps MpsDaemons::AskerOf(const Card& card) const {
+AskMps MpsDaemons::CommandSenderOf(const Card& card) const {
   return [files = files_, pipes = PipesOf(card)](const std::string& command) {
     return files.Run(MpsCommand(pipes, command));
   };
@@ -52,7 +52,7 @@ Status MpsDaemons::Ensure(const Card& card, int replicas, bool now) {
   if (started_for == replicas) {
     if (!now && answered_at_.contains(card.uuid) && Uptime() < answered_at_.at(card.uuid) + kAskEvery) return {};
     if (files_.Run(Control(card, kProbe))) {
-      if (HasFaultedMpsServer(AskerOf(card)))
+      if (HasFaultedMpsServer(CommandSenderOf(card)))
         return Fail("its MPS server has had a fault, and takes no client until the old ones have ended");
       answered_at_[card.uuid] = Uptime();
       return {};
@@ -65,8 +65,8 @@ Status MpsDaemons::Ensure(const Card& card, int replicas, bool now) {
   for (const std::string& folder :
        {root_, FolderOf(card), PipesOf(card), FolderOf(card) + "/log", SharedMemoryOf(card)})
     BERTH_TRY(MakeFolder(files_.Reach(folder), 0755));
-  OpenToContainers(PipesOf(card));              // First, since the sockets get the label of their folder.
-  BERTH_TRY(ReplaceFile(RecordOf(card), "0"));  // Until it has its limits.
+  OpenToContainers(PipesOf(card));              // First, since sockets inherit the SELinux label.
+  BERTH_TRY(ReplaceFile(RecordOf(card), "0"));  // 0 until the daemon's limits are set.
   Invocation start = Control(card, "");
   start.command.emplace_back("-d");
   const mode_t mask = umask(022);

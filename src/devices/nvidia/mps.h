@@ -14,23 +14,23 @@ namespace berth::devices {
 
 class MpsDaemons {
  public:
-  // `root` is a folder of the host. `files` must outlive it.
+  // `root` is the host directory for the daemons' files. `files` must outlive this object.
   MpsDaemons(const DriverFiles& files, std::string root) : files_(files), root_(std::move(root)) {}
 
-  // What the card's daemon was started for, if one was. 1 means no limits but each client's own.
+  // The replica count that the card's daemon was started with, if it has one. 1 means no limits but each client's own.
   [[nodiscard]] std::optional<int> ReplicasOf(const Card& card) const;
-  // Starts it if it is not running, or runs with other limits. It asks a daemon only now and then, unless `now`.
+  // Starts the daemon, or restarts it if its limits differ. Probes a running one only at intervals, unless `now`.
   Status Ensure(const Card& card, int replicas, bool now);
   Status Stop(const Card& card);
-  // The result owns all that it uses.
-  [[nodiscard]] AskMps AskerOf(const Card& card) const;
+  // A function that sends commands to the card's daemon. It may outlive this object.
+  [[nodiscard]] AskMps CommandSenderOf(const Card& card) const;
 
-  // Folders of the host, which clients need.
+  // The host directories that MPS clients need.
   [[nodiscard]] std::string PipesOf(const Card& card) const { return FolderOf(card) + "/pipe"; }
   [[nodiscard]] std::string SharedMemoryOf(const Card& card) const { return FolderOf(card) + "/shm"; }
 
  private:
-  // Short, since the path of a socket must be.
+  // The daemon's directory. The UUID is shortened, since a Unix socket's path has a length limit.
   [[nodiscard]] std::string FolderOf(const Card& card) const { return root_ + "/" + card.uuid.substr(0, 12); }
   [[nodiscard]] bool IsRunning(const Card& card) const;
   [[nodiscard]] std::string RecordOf(const Card& card) const { return files_.Reach(FolderOf(card) + "/replicas"); }

@@ -5,7 +5,7 @@
 namespace berth::devices {
 namespace {
 
-// None if the answer is an error's text.
+// The pids in the daemon's reply to `command`; none if the reply is an error message.
 std::vector<pid_t> AskForPids(const AskMps& ask, const std::string& command) {
   std::vector<pid_t> pids;
   for (const std::string& line : Split(ask(command).value_or(""), '\n')) {
@@ -26,7 +26,7 @@ Invocation MpsCommand(const std::string& pipes, const std::string& command) {
 void TerminateMpsClients(const AskMps& ask, const std::function<bool(pid_t)>& is_chosen) {
   for (const pid_t server : AskForPids(ask, "get_server_list")) {
     for (const pid_t client : AskForPids(ask, fmt::format("get_client_list {}", server))) {
-      // If this fails, there is nothing better left than the signal that follows.
+      // A failure is ignored: the only fallback is the signal that the client gets next.
       if (is_chosen(client)) static_cast<void>(ask(fmt::format("terminate_client {} {}", server, client)));
     }
   }

@@ -13,10 +13,10 @@ namespace berth::devices {
 
 inline constexpr const char* kMpsControl = "nvidia-cuda-mps-control";
 
-// Gives the answer of one daemon to a command.
+// Sends a command to one MPS control daemon, and returns its reply.
 using AskMps = std::function<Result<std::string>(const std::string& command)>;
 
-// Sends a command to the daemon that has this folder of pipes.
+// The invocation that sends a command to the MPS daemon whose pipe directory is `pipes`.
 Invocation MpsCommand(const std::string& pipes, const std::string& command);
 
 // Returns once the chosen clients have no GPU work. Their processes go on, and CUDA fails for them.

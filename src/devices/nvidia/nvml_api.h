@@ -1,5 +1,5 @@
 // The part of NVML that berth calls. The library is loaded at run time, so building needs nothing from NVIDIA.
-// tests/nvml/declarations_check.cc holds these declarations against NVIDIA's own header.
+// tests/nvml/declarations_check.cc checks these declarations against NVIDIA's own header.
 #pragma once
 
 #include <array>
@@ -59,7 +59,7 @@ inline constexpr int kSinceReset = 0;
 inline constexpr unsigned kRecoveryActionField = 230;
 inline constexpr unsigned kRecoverByReset = 1;
 inline constexpr unsigned kRecoverByReboot = 2;
-inline constexpr unsigned kRecoverImexDomain = 5;  // It is nothing of the card's own.
+inline constexpr unsigned kRecoverImexDomain = 5;  // This recovery action is not about the card itself.
 
 using Device = struct DeviceHandle*;
 using GpuInstance = struct GpuInstanceHandle*;
@@ -136,7 +136,7 @@ struct EventData {
 
 struct FabricInfo {
   std::array<unsigned char, 16> cluster;
-  Code status;  // Only once the state is kFabricCompleted.
+  Code status;  // Valid only once the state is kFabricCompleted.
   unsigned clique;
   unsigned char state;
 };
@@ -147,7 +147,7 @@ struct FieldValue {
   std::array<std::int64_t, 2> times;
   int type;
   Code code;
-  unsigned number;  // For a field of that type.
+  unsigned number;  // The value, for a field whose type is unsigned int.
 };
 
 struct Utilization {
@@ -158,7 +158,7 @@ struct Utilization {
 struct MemoryInFull {
   unsigned version = sizeof(MemoryInFull) | (2U << 24U);
   Size total;
-  Size reserved;  // By the driver.
+  Size reserved;  // Memory that the driver reserves.
   Size free;
   Size used;
 };
@@ -179,12 +179,12 @@ struct GpmMetric {
   std::array<char*, 3> names;
 };
 
-struct GpmQuestion {
+struct GpmRequest {
   unsigned version;
   unsigned count;
   GpmSample earlier;
   GpmSample later;
-  std::array<GpmMetric, 1024> metrics;  // NVIDIA's has grown with each release.
+  std::array<GpmMetric, 1024> metrics;  // Oversized, since NVIDIA's array has grown with each release.
 };
 
 // X(member, symbol, parameters)
@@ -240,7 +240,7 @@ struct GpmQuestion {
   X(make_gpm_sample, nvmlGpmSampleAlloc, (GpmSample*))                                                            \
   X(free_gpm_sample, nvmlGpmSampleFree, (GpmSample))                                                              \
   X(sample_instance, nvmlGpmMigSampleGet, (Device, unsigned, GpmSample))                                          \
-  X(gpm_metrics, nvmlGpmMetricsGet, (GpmQuestion*))                                                               \
+  X(gpm_metrics, nvmlGpmMetricsGet, (GpmRequest*))                                                                \
   X(fabric, nvmlDeviceGetGpuFabricInfo, (Device, FabricInfo*))                                                    \
   X(remapped_rows, nvmlDeviceGetRemappedRows, (Device, unsigned*, unsigned*, unsigned*, unsigned*))               \
   X(retirement_pending, nvmlDeviceGetRetiredPagesPendingStatus, (Device, int*))                                   \
@@ -274,7 +274,7 @@ struct Functions {
 };
 
 inline constexpr const char* kLibrary = "libnvidia-ml.so.1";
-// The library is not yet initialised. It stays loaded for as long as a copy of the result exists.
+// Loads NVML without initialising it. The library stays loaded for as long as a copy of the result exists.
 Result<Functions> Load(const std::string& path);
 
 }  // namespace berth::devices::nvml

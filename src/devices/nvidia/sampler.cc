@@ -11,23 +11,23 @@ namespace {
 
 using nvml::kSuccess;
 
-// Its compute, if that of a card or an instance is `whole`, and `others` have processes there too.
+// A pod's compute, given its card's or instance's (`whole`). `others` is whether others have processes there too.
 double ShareOf(double whole, bool has_process, bool others) {
   if (whole == 0 || (!has_process && others)) return 0;
   return others ? NAN : whole;
 }
 
-// `gpu_holders` are those with processes, by instance.
+// Fills `reading` from the pod's MIG instances. `gpu_holders` has the pods with processes on each instance, by id.
 void AddInstances(PodReading& reading, const std::vector<HeldCard>& held,
                   const std::vector<MigCard::Instance>& instances, const CardReading& card,
-                  std::map<unsigned, std::set<std::string>>& gpu_holders, bool may_have_process) {
+                  std::map<unsigned, std::set<std::string>>& pods_on_instance, bool may_have_process) {
   double busy = 0;
   double total = 0;
   for (size_t i = 0; i < instances.size(); ++i) {
     const auto own = std::ranges::find_if(
         held, [&](const HeldCard& each) { return instances[i].about.IsAt(each.portion.profile, each.portion.start); });
     if (own == held.end()) continue;
-    const std::set<std::string>& there = gpu_holders[instances[i].id];
+    const std::set<std::string>& there = pods_on_instance[instances[i].id];
     const bool is_shared = own->portion.replicas > 1 && there.size() > there.count(reading.pod);
     const double whole = card.instances[i].compute;
     busy += card.instances[i].memory_total *
@@ -88,7 +88,7 @@ bool Sampler::AddCompute(nvml::Device device, Duration period, UseByPod& uses) c
 }
 
 double Sampler::ComputeOf(nvml::Device device, const MigCard::Instance& instance) {
-  constexpr Duration kShortest(150);  // The counters change no more often.
+  constexpr Duration kShortest(150);  // The GPM counters are not updated more often than this.
   const nvml::Functions& api = machine_.api();
   Counters& last = counters_[instance.about.uuid];
   if (last.sample && Uptime() < last.taken + kShortest) return last.compute;
@@ -97,8 +97,8 @@ double Sampler::ComputeOf(nvml::Device device, const MigCard::Instance& instance
   Counters fresh{{made, api.free_gpm_sample}, Uptime()};
   if (api.sample_instance(device, instance.id, made) != kSuccess) fresh.sample.reset();
   if (fresh.sample && last.sample) {
-    const auto question = std::make_unique<nvml::GpmQuestion>(
-        nvml::GpmQuestion{nvml::kGpmVersion, 1, last.sample.get(), made, {{{nvml::kGpmBusy}}}});
+    const auto question = std::make_unique<nvml::GpmRequest>(
+        nvml::GpmRequest{nvml::kGpmVersion, 1, last.sample.get(), made, {{{nvml::kGpmBusy}}}});
     if (api.gpm_metrics(question.get()) == kSuccess && question->metrics[0].code == kSuccess)
       fresh.compute = std::clamp(question->metrics[0].value, 0.0, 100.0);
   }
@@ -153,7 +153,7 @@ CardReading Sampler::Read(int index, const std::vector<MigCard::Instance>& insta
       (card.compute == 0 || std::ranges::any_of(uses, [](const auto& entry) { return entry.second.compute > 0; }));
   for (const auto& [pod, held] : users) {
     const ProcessUse& own = uses[pod];
-    // A process that cannot be traced may be anybody's.
+    // A process that cannot be traced to a pod may belong to any pod.
     const bool may_have_process = own.has_process || untraced.has_process;
     PodReading& reading =
         card.pods.emplace_back(PodReading{pod, NAN, own.has_process || !untraced.has_process ? own.memory : NAN});

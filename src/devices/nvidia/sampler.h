@@ -1,5 +1,5 @@
-// Reads what the cards are doing, and whose doing it is. Where the driver cannot tell the pods on a busy card apart, as
-// under MPS, their compute is not known. On a MIG card only Hopper and later measure it, and only for a whole instance.
+// Reads GPU utilization and attributes it to pods. A pod's compute is unknown where the driver cannot tell the pods on
+// a busy card apart, as under MPS. Under MIG, only Hopper and later measure compute, and only per instance.
 #pragma once
 
 #include <functional>
@@ -12,16 +12,16 @@ namespace berth::devices {
 
 struct CardUser {
   std::string pod;
-  std::vector<HeldCard> held;  // On this card.
+  std::vector<HeldCard> held;  // What the pod holds of this card.
 };
 
 class Sampler {
  public:
-  // The machine must outlive it. `holder_of` gives the pod of a process, or "".
+  // `machine` must outlive this object. `holder_of` gives the pod of a process, or "".
   Sampler(Machine& machine, std::function<std::string(pid_t)> holder_of)
       : machine_(machine), holder_of_(std::move(holder_of)) {}
 
-  // `period` is how far back the use of processes is looked at.
+  // Samples one card. `period` is how far back per-process utilization is read.
   CardReading Read(int index, const std::vector<MigCard::Instance>& instances, const std::vector<CardUser>& users,
                    Duration period);
 
@@ -36,10 +36,10 @@ class Sampler {
     Duration taken{};
     double compute = NAN;
   };
-  using UseByPod = std::map<std::string, ProcessUse>;  // By pod, and under "" for all others.
+  using UseByPod = std::map<std::string, ProcessUse>;  // By pod; processes of no known pod are under "".
 
   void ReadGauges(nvml::Device device, CardReading& card) const;
-  // False if the driver does not say.
+  // Adds each process's utilization to its pod in `uses`. False if the driver does not report it.
   bool AddCompute(nvml::Device device, Duration period, UseByPod& uses) const;
   double ComputeOf(nvml::Device device, const MigCard::Instance& instance);
   void ReadInstances(int index, const std::vector<MigCard::Instance>& instances,

@@ -9,19 +9,19 @@
 
 namespace berth::devices {
 
-// The driver has found a row of memory to remap at the next reset.
+// The XID that reports a memory row to be remapped at the next reset.
 inline constexpr std::int64_t kRemapXid = 63;
 
 class XidFaults {
  public:
-  // `labels` are the node's own. Returns whether they have cleared the faults.
+  // Applies the config's XID rules and the node's `labels`. Returns whether kClearFaultsLabel has cleared the faults.
   bool Follow(const GpuConfig& config, const Labels& labels);
-  // `slices` are those of the MIG instance that it came from, or kAllSlices.
+  // Records an XID. `slices` are those of the MIG instance that reported it, or kAllSlices.
   void Note(int index, const Card& card, std::int64_t xid, Slices slices);
-  // For a card whose driver cannot be asked for its remaps, as with MIG instances.
+  // Records a pending row remap, for a card on which the driver cannot be queried for it, as with MIG instances.
   void NoteRemap(const Card& card) { xids_.emplace(card.uuid, kRemap); }
   void Clear(const std::string& uuid);
-  // Gives the card its faults, or withholds it, if it has had any.
+  // Marks the card or its MIG instances as failed, or withholds the card, according to its recorded XIDs.
   void Mark(Card& card) const;
 
   [[nodiscard]] Value Write() const;
@@ -32,8 +32,8 @@ class XidFaults {
 
   [[nodiscard]] XidEffect EffectOf(const std::string& entry) const;
 
-  XidRules rules_;  // Of the last good config.
-  StringMap xids_;  // By UUID; for a MIG instance, by "UUID/SLICES".
+  XidRules rules_;  // The XID rules of the last valid config.
+  StringMap xids_;  // The recorded XID, by card UUID; for a MIG instance, by "UUID/SLICES".
   std::string cleared_by_;
 };
 

@@ -23,7 +23,7 @@ std::string LabelOr(const Node& node, const char* key) {
 
 Status InstallSimulatedTools(const std::string& folder) {
   BERTH_TRY(MakeFolder(folder, 0755));
-  // Jobs from before a restart may be running them.
+  // Replace the scripts atomically, since jobs from before a restart may be running them.
   for (size_t i = 0; i < kScripts.size(); ++i)
     BERTH_TRY(ReplaceFile(folder + "/" + kSimulatedTools[i], kScripts[i], 0755));
   return {};

@@ -1,5 +1,5 @@
-// What a job on a simulated node finds: nvidia-smi.sh and nvidia-cuda-mps-control.sh, and the variables that tell them
-// its cards.
+// The fake GPU tools for jobs on a simulated node (nvidia-smi.sh and nvidia-cuda-mps-control.sh), and the environment
+// variables that tell those scripts which cards the job has.
 #pragma once
 
 #include <array>

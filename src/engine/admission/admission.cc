@@ -13,7 +13,7 @@ NanoGpu ChargeFor(const NodeFinder& finder, const NodeAssignment& assignment) {
   return finder.ChargeFor(*finder.placer().fleet.at(assignment.node).node, assignment);
 }
 
-// What the cheapest node assignment would cost of quota, if there is a node assignment at any price.
+// The lowest GPU quota charge of any node assignment. Nothing if the pod fits on no node.
 std::optional<NanoGpu> FindCheapest(const NodeFinder& finder) {
   std::optional<NanoGpu> cheapest;
   while (const auto assignment = finder.Find({cheapest ? cheapest->value - 1 : kSaturated}))
@@ -21,7 +21,7 @@ std::optional<NanoGpu> FindCheapest(const NodeFinder& finder) {
   return cheapest;
 }
 
-// Node assignments the pods of one flavor assignment.
+// Assigns nodes to the pods of one pod set, under one flavor assignment.
 class PodSetPlacer {
  public:
   PodSetPlacer(Trial& trial, const FlavorAssignment& flavors, std::int64_t count)
@@ -41,9 +41,9 @@ class PodSetPlacer {
                : strategy == PlacementStrategy::kFirstFit ? finder_.FindFirst(budget)
                                                           : finder_.Find(budget)))
         continue;
-      // If there is a node assignment at a higher price, it is the quota that is short, by the price of the cheapest.
+      // If the pod would fit at a higher quota charge, report a quota shortage, based on the lowest such charge.
       const auto cheapest = refusals != nullptr && priced_ != kNone ? FindCheapest(finder_) : std::nullopt;
-      if (refusals != nullptr && !cheapest) refusals->assignments.push_back({&flavors_, trial_.CountPlaced()});
+      if (refusals != nullptr && !cheapest) refusals->nodes.push_back({&flavors_, trial_.CountPlaced()});
       trial_.RollBackTo(start_);
       if (cheapest) refusals->quota.push_back(ShortageOf(trial_, priced_, Total{cheapest->value} * count_));
       return false;
@@ -51,7 +51,7 @@ class PodSetPlacer {
     return true;
   }
 
-  // Requires a flavor assignment with a fabric.
+  // Places the pods close together in the network. Requires a flavor assignment with a topology constraint.
   bool Together(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
     const TopologyRequest& topology_request = flavors_.fabric->topology_request;
     std::vector<NodeId> storage;
@@ -65,7 +65,7 @@ class PodSetPlacer {
     if (!topology_request.binds()) return OneByOne(domain, strategy, refusals);
     if (refusals == nullptr || !OneByOne(domain, strategy, refusals)) return false;
     trial_.RollBackTo(start_);
-    refusals->assignments.push_back({&flavors_, 0, TopologyShortageOf(*scope.fabric, vacancies)});
+    refusals->nodes.push_back({&flavors_, 0, TopologyShortageOf(*scope.fabric, vacancies)});
     return false;
   }
 
@@ -94,7 +94,7 @@ class PodSetPlacer {
     return true;
   }
 
-  // For pods whose affinity to each other has upset the tightest fit.
+  // The fallback for when the pods' affinity to each other rules out the tightest fit.
   bool InAnyDomain(const TopologyDomain& domain) {
     if (!domain.is_anywhere()) return NeedsNoMore(domain) && OneByOne(domain, PlacementStrategy::kPacked, nullptr);
     return std::ranges::any_of(FindDomains(trial_.placer(), flavors_, count_), [&](const TopologyDomain& each) {
@@ -102,7 +102,7 @@ class PodSetPlacer {
     });
   }
 
-  // Whether any node assignments in the domain would do.
+  // Whether every placement within the domain meets the topology request.
   [[nodiscard]] bool NeedsNoMore(const TopologyDomain& domain) const {
     const TopologyRequest& topology_request = flavors_.fabric->topology_request;
     return !topology_request.required || domain.fabric->Share(domain.nodes.front(), domain.nodes.back(),
@@ -131,7 +131,7 @@ class PodSetPlacer {
   const NodeFinder& finder_;
   std::int64_t count_;
   Trial::Mark start_;
-  AccountId priced_;  // That of its GPUs, where their price depends on the card.
+  AccountId priced_;  // The GPU quota account if the charge depends on the card, or else kNone.
 };
 
 class Admission {
@@ -142,7 +142,7 @@ class Admission {
       : trial_(trial), candidates_(candidates), strategy_(strategy), given_(given) {}
 
   bool AdmitAll(Refusals* refusals) {
-    // Roles that ask for different things of the network still talk to each other.
+    // Pod sets with different topology requests still communicate, so first try them in one domain.
     const PodSetGroup networked =
         strategy_ == PlacementStrategy::kTight ? FindNetworkedGroups(candidates_) : PodSetGroup();
     const auto admit = [&](const TopologyDomain& domain) { return AdmitPodSetGroups(networked, domain, nullptr); };
@@ -151,7 +151,7 @@ class Admission {
   }
 
  private:
-  // The domain is for the pod sets among `confined`.
+  // `domain` applies only to the pod sets in `confined`.
   bool AdmitPodSetGroups(PodSetGroup confined, const TopologyDomain& domain, Refusals* refusals) {
     const Trial::Mark start = trial_.mark();
     for (size_t done = 0; done < candidates_.pod_sets.size();) {
@@ -181,7 +181,7 @@ class Admission {
     std::int64_t pods = 0;
     for (const PodSetCandidates& pod_set : pod_set_group) pods += pod_set.count;
     *refusals = {.pod_set = pod_set_group.data(),
-                 .assignments = {{pod_set_group.front().flavor_assignments.data(), 0, TopologyShortage{pods}}}};
+                 .nodes = {{pod_set_group.front().flavor_assignments.data(), 0, TopologyShortage{pods}}}};
     return false;
   }
 
@@ -242,7 +242,7 @@ bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
 
 bool Admit(Trial& trial, const FlavorCandidates& candidates, Refusals* refusals) {
   if (Admission(trial, candidates, PlacementStrategy::kTight).AdmitAll(refusals)) return true;
-  // Pods of different sizes that the packing policy cannot arrange get a second try, since NeverFits goes by first fit.
+  // Retry pods of different sizes with first fit if the packing policy fails, since NeverFits is judged by first fit.
   return candidates.pod_sets.size() > 1 &&
          Admission(trial, candidates, PlacementStrategy::kFirstFit).AdmitAll(refusals);
 }

@@ -1,4 +1,4 @@
-// The one decision: flavors, quota, nodes and cards for all pods of a workload together.
+// Admission: chooses flavors, quota, nodes and cards for all pods of a workload together.
 #pragma once
 
 #include <vector>
@@ -16,12 +16,12 @@ struct QuotaShortage {
   Total available = 0;
 };
 
-// There is room for the pods of a pod set group, but not joined as they ask.
+// The nodes have room for a pod set group, but not within the topology domain that it asks for.
 struct TopologyShortage {
   std::int64_t pods = 0;
-  std::int64_t room = 0;   // Both 0 for pods of different sizes.
-  std::int64_t most = 0;   // In one domain of the level that is required,
-  NodeId where = kNoNode;  // which this node is in.
+  std::int64_t room = 0;   // Pods that fit over all domains. This and `most` are 0 for pods of different sizes.
+  std::int64_t most = 0;   // The most pods that fit in one domain of the required level.
+  NodeId where = kNoNode;  // A node of that domain.
 };
 
 struct NodeShortage {
@@ -34,15 +34,16 @@ struct NodeShortage {
 struct Refusals {
   const PodSetCandidates* pod_set = nullptr;
   std::vector<QuotaShortage> quota;
-  std::vector<NodeShortage> assignments;
+  std::vector<NodeShortage> nodes;
 };
 
-// All place pods in `trial`, evicting nobody, and say whether all found a place. If not, the trial holds nothing new.
+// The Admit functions place pods in `trial` without evicting, and return whether all were placed. On failure the trial
+// is unchanged.
 bool Admit(Trial& trial, const FlavorCandidates& candidates, Refusals* refusals = nullptr);
-// With one given flavor assignment for each pod set.
+// As Admit(), with the flavor assignment of each pod set given.
 bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
              const std::vector<const FlavorAssignment*>& flavor_assignments);
-// Only the first minds how close together the pods are, beyond what they require.
+// Only kTight keeps the pods closer in the network topology than they require.
 enum class PlacementStrategy : std::uint8_t { kTight, kPacked, kFirstFit };
 bool AdmitWith(Trial& trial, const FlavorAssignment& flavors, std::int64_t count, const TopologyDomain& domain = {},
                PlacementStrategy strategy = PlacementStrategy::kTight, Refusals* refusals = nullptr);

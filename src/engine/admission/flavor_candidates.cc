@@ -53,7 +53,7 @@ class PodSetCandidatesMaker {
       }
     }
     ChooseFlavors(true);
-    // With the hopeless choices, its wait can say which label stands in the way.
+    // Keep the flavors that contradict the node selector, so that the pending reason can name the label.
     if (pod_set_.flavor_assignments.empty()) {
       tries_ = 0;
       ChooseFlavors(false);
@@ -102,10 +102,10 @@ class PodSetCandidatesMaker {
     return false;
   }
 
-  // A flavor's Topology, or else those that have the levels which the pods name.
-  [[nodiscard]] std::shared_ptr<const FabricAsk> AskOfFabric() const {
+  // Builds the topology constraint, from a flavor's Topology or else from those with the levels that the pods name.
+  [[nodiscard]] std::shared_ptr<const TopologyConstraint> AskOfFabric() const {
     if (!demand_.fabric || (demand_.fabric->unconstrained && !demand_.fabric->binds())) return nullptr;
-    FabricAsk ask{*demand_.fabric};
+    TopologyConstraint ask{*demand_.fabric};
     std::vector<Strings>& known = ask.levels.known;
     Strings& named = ask.levels.named;
     if (!ask.topology_request.level.empty()) named.push_back(ask.topology_request.level);
@@ -120,7 +120,7 @@ class PodSetCandidatesMaker {
       if (std::ranges::all_of(named, [&](const std::string& level) { return Contains(levels, level); }))
         known.push_back(levels);
     }
-    return std::make_shared<const FabricAsk>(std::move(ask));
+    return std::make_shared<const TopologyConstraint>(std::move(ask));
   }
 
   void AddOption() {
@@ -146,7 +146,7 @@ class PodSetCandidatesMaker {
   Demand demand_;  // Narrowed by the flavors chosen so far.
   PodSetCandidates pod_set_;
   std::vector<const ResourceGroup*> groups_;
-  std::vector<const std::string*> chosen_;  // For the first groups.
+  std::vector<const std::string*> chosen_;  // The flavors chosen so far, by index in `groups_`.
   int tries_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// A request worked out against one policy: each way in which its pods could be given flavors, with what that costs.
+// The ResourceFlavors that a workload's pod sets could be assigned in its ClusterQueue, and the quota that each choice
+// takes.
 #pragma once
 
 #include <optional>
@@ -10,28 +11,28 @@
 
 namespace berth::engine {
 
-// Pods of one demand. As in Kueue, they all get the same flavors.
+// Pods with identical requests. As in Kueue, they all get the same flavors.
 struct PodSetRequest {
   Demand demand;
   std::int64_t count = 0;
   auto operator<=>(const PodSetRequest&) const = default;
 };
 
-struct FabricAsk {
+struct TopologyConstraint {
   TopologyRequest topology_request;
   FabricLevels levels;
 };
 
 // One flavor from each resource group that the pods use.
 struct FlavorAssignment {
-  // For one pod. The cost of a share of memory is known only with its card, and stands here as 0.
+  // The quota that one pod takes. A GPU memory request counts as 0 here, since its cost depends on the card.
   Debits debits;
-  int gpu_debit = kNone;  // Its place in `debits`.
-  NodeFinder finder;      // With the flavors' labels and tolerations in its rules.
+  int gpu_debit = kNone;  // Index of the GPU entry in `debits`.
+  NodeFinder finder;      // Its node rules include the flavors' labels and tolerations.
   mutable std::optional<NodeFinder> elsewhere;
-  std::shared_ptr<const FabricAsk> fabric;  // Null for pods to which the network is nothing.
+  std::shared_ptr<const TopologyConstraint> fabric;  // Null if placement ignores the network topology.
 
-  // Serves the placer that it was made for, and one other.
+  // The NodeFinder for `placer`: `finder`, or the one cached in `elsewhere` for a second placer.
   [[nodiscard]] const NodeFinder& FinderOn(Placer& placer) const;
 };
 
@@ -40,7 +41,7 @@ struct PodSetCandidates {
   std::vector<FlavorAssignment> flavor_assignments;  // In the order of the queue's flavors.
   std::string uncovered;  // A GPU resource for which the queue has no quota. There are then no flavor assignments.
   Strings taints;         // Flavors whose nodeTaints the pods do not tolerate, as sentences.
-  bool joins_previous = false;  // The two are one pod set group, which is placed in one domain.
+  bool joins_previous = false;  // In one pod set group, and so one topology domain, with the previous pod set.
 };
 
 struct FlavorCandidates {

@@ -1,5 +1,5 @@
-// A pod set group is the pod sets of a gang that belong in one domain of the network. A domain is a domain that it may
-// go to.
+// Finds the topology domains (such as racks or blocks) that have room for a pod set group: the pod sets of a gang that
+// are placed in one domain.
 #pragma once
 
 #include <span>
@@ -13,30 +13,31 @@ using PodSetGroup = std::span<const PodSetCandidates>;
 
 // The pod set group that begins at this pod set.
 PodSetGroup PodSetGroupAt(const FlavorCandidates& candidates, size_t pod_set);
-// Whether it must have one domain.
+// Whether the group's topology request is required, and not only preferred.
 bool NeedsOneDomain(PodSetGroup pod_set_group);
-// All pod sets that mind the network, if they are several pod set groups that a common domain would keep their wishes
-// for.
+// The first consecutive pod sets that have topology requests, to be tried in one common domain. Empty unless they form
+// several pod set groups, or if a group of several pod sets requires a domain of its own.
 PodSetGroup FindNetworkedGroups(const FlavorCandidates& candidates);
 
 struct TopologyDomain {
-  std::shared_ptr<const Fabric> fabric;  // Null for anywhere.
+  std::shared_ptr<const Fabric> fabric;  // Null if placement is not restricted to a domain.
   std::span<const NodeId> nodes;
 
   [[nodiscard]] bool is_anywhere() const { return fabric == nullptr; }
 };
 
-// The fabric of a flavor assignment that has one, with the nodes of it that its wish and the domain leave open.
+// The nodes of `within` that the topology request of `flavors` allows, in network order. `flavors.fabric` must be set.
+// The result may point into `storage`.
 TopologyDomain ScopeOf(Placer& placer, const FlavorAssignment& flavors, const TopologyDomain& within,
                        std::vector<NodeId>& storage);
 
-// The domains in which each pod set alone has room, and that the wish allows: the narrowest first, and among those the
-// fullest. With `widest_only`, just those of the level that is required.
+// The domains that the topology request allows and in which each pod set alone has room: the narrowest first, and among
+// those the fullest. With `widest_only`, only those of the widest level allowed.
 std::vector<TopologyDomain> FindDomains(Placer& placer, PodSetGroup pod_set_group, bool widest_only = false);
-// For pods of one flavor assignment.
+// The same search, for `count` pods of one flavor assignment.
 std::vector<TopologyDomain> FindDomains(Placer& placer, const FlavorAssignment& flavors, std::int64_t count);
 
-// Each domain of this level that has room, with how much.
+// Each domain of this level that has room, with the number of pods that fit in it.
 std::vector<std::pair<std::span<const NodeId>, std::int64_t>> SumByDomain(const Fabric& fabric,
                                                                           const Vacancies& vacancies, int level);
 

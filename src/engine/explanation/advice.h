@@ -11,8 +11,8 @@ namespace berth::engine {
 
 // One change with which the workload, submitted anew, would start at once.
 struct Remedy {
-  // gpus, gpu-memory, gpu-fraction, cpu, memory, pods, time or queue, with its new value; or gpu-link, topology or
-  // nodeSelector, with none, to be left out.
+  // The setting to change: gpus, gpu-memory, gpu-fraction, cpu, memory, pods, time or queue, with a new `value`; or the
+  // setting to remove: gpu-link, topology or nodeSelector, with an empty `value`.
   std::string setting;
   std::string value;
   bool operator==(const Remedy&) const = default;
@@ -22,18 +22,18 @@ struct Remedy {
 struct StartEstimate {
   std::optional<Time> start;  // Nothing if it depends on workloads of unknown length, or is too far off to work out.
   bool too_far = false;
-  bool awaits_nodes = false;  // Nothing else is in its way.
+  bool awaits_nodes = false;  // The workload waits only for ordered nodes.
   std::string after;          // The title of the workload whose end lets it start.
-  std::int64_t samples = 0;   // The runs from which that one's length was judged; 0 for its time limit.
-  std::int64_t ahead = 0;     // The waiting workloads that start before it.
-  std::string first_unknown;  // The title of one of the following.
-  std::int64_t unknown = 0;   // The workloads that were taken never to end, for want of anything to go on.
+  std::int64_t samples = 0;   // Past runs used to predict the length of `after`; 0 if its time limit was used.
+  std::int64_t ahead = 0;     // Number of pending workloads that start earlier.
+  std::string first_unknown;  // The title of one of the workloads counted in `unknown`.
+  std::int64_t unknown = 0;   // Number of workloads of unknown length, which are assumed never to end.
 };
 
 struct Advice {
   std::vector<Remedy> remedies;           // The smallest change first.
   std::optional<StartEstimate> estimate;  // Nothing if waiting would not help it.
-  bool reserved = false;                  // Whether it has a reservation.
+  bool reserved = false;                  // Whether the workload has a reservation.
 };
 
 }  // namespace berth::engine

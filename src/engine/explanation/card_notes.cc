@@ -34,7 +34,7 @@ std::string WhyNotForPod(const NodeState& state, int index, const Demand& demand
              : "has room, but only for isolation: memory";
 }
 
-// How the node offers its cards, if that is not how the pod asks.
+// Describes how the node exposes its cards (slots or MIG instances), if that does not match the pod's request.
 std::string NoteOffer(const NodeState& state, const NodeFinder& finder) {
   const Node& node = *state.node;
   const Demand& demand = finder.demand();

@@ -1,4 +1,4 @@
-// What a wait says of cards that are out of service, or shared in a way that the pod cannot join.
+// Notes for a pending reason, on cards that are out of service or shared in a way that the pod cannot use.
 #pragma once
 
 #include <string>

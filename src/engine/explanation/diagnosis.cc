@@ -10,7 +10,7 @@
 namespace berth::engine {
 namespace {
 
-// Several flavors often refuse the same need, which is then said once.
+// Joins the reasons. Several flavors often refuse the same request, which is then stated only once.
 std::string Summarize(Strings sentences) {
   constexpr size_t kMaxShown = 3;
   if (sentences.size() == 1) return std::move(sentences.front());
@@ -43,7 +43,7 @@ Strings NodeSentences(const QuotaTree& tree, const FlavorCandidates& candidates,
   std::int64_t pods = 0;
   for (const PodSetCandidates& pod_set : candidates.pod_sets) pods += pod_set.count;
   Strings sentences;
-  for (const NodeShortage& shortage : refusals.assignments)
+  for (const NodeShortage& shortage : refusals.nodes)
     sentences.push_back(Describe(shortage, pods, tree, placer, tense));
   return sentences;
 }
@@ -63,7 +63,7 @@ bool FitsWithoutLinks(ClusterState& cluster, const EquivalenceClass& eq_class, c
               MakeCandidates(cluster.policy, cluster.tree, eq_class.sub_queue->queue, unlinked, cluster.placer));
 }
 
-// NeverFits, Quota, Topology or Capacity, as if nothing were held for anyone.
+// The pending reason (NeverFits, Quota, Topology or Capacity), ignoring nominations and reservations.
 std::optional<Wait> Diagnose(ClusterState& cluster, EquivalenceClass& eq_class) {
   const FlavorCandidates& candidates = cluster.waiting.CandidatesOf(eq_class);
   const QuotaViews quota_views{{&cluster.ledger}};
@@ -74,22 +74,22 @@ std::optional<Wait> Diagnose(ClusterState& cluster, EquivalenceClass& eq_class) 
 
   if (Refusals with_room; (!now.quota.empty() || candidates.pod_sets.size() > 1) &&
                           !Fits(cluster.vacant, quota_views, candidates, &with_room)) {
-    // A flavor whose whole quota is too small is not what it waits for.
+    // The workload is not waiting for a flavor whose whole quota is too small.
     std::erase_if(with_room.quota, [&](const QuotaShortage& quota) {
       return quota.needed > cluster.tree.account(quota.account).ceiling;
     });
     if (!with_room.quota.empty()) return Wait{Reason::kQuota, Summarize(QuotaSentences(cluster.tree, with_room))};
   }
-  if (now.assignments.size() > 1)
+  if (now.nodes.size() > 1)
     std::ranges::stable_partition(
-        now.assignments, [](const NodeShortage& assignments) { return !assignments.flavors->finder.reach().empty(); });
+        now.nodes, [](const NodeShortage& assignments) { return !assignments.flavors->finder.reach().empty(); });
   Strings sentences = NodeSentences(cluster.tree, candidates, now, cluster.placer, Tense::kNow);
   if (sentences.empty()) sentences = QuotaSentences(cluster.tree, now);
   return Wait{FitsWithoutLinks(cluster, eq_class, quota_views) ? Reason::kTopology : Reason::kCapacity,
               Summarize(std::move(sentences))};
 }
 
-// The quota of those who only wait for nodes is as good as used.
+// As Diagnose(), but counts the quota of workloads that wait for ordered nodes as used.
 std::optional<Wait> DiagnoseBesideOrders(ClusterState& cluster, PendingWorkload& pending) {
   const auto book = [&](int sign) {
     for (const Nomination& nomination : cluster.holds.nominations) {
@@ -132,7 +132,7 @@ std::string DescribeReservation(const ClusterState& cluster, const Reservation& 
   return text;
 }
 
-// For a workload that would fit if nothing were held.
+// Which other workload is ahead of one that would fit without nominations and reservations.
 std::optional<Wait> WhyBehind(ClusterState& cluster, PendingWorkload& pending, const PendingWorkload* without) {
   const MemberId queue = pending.eq_class->sub_queue->queue;
   if (const PendingWorkload* head = cluster.IsStrict(queue) ? HeadOf(cluster, queue, without) : &pending;
@@ -154,9 +154,9 @@ std::optional<Wait> WhyBehind(ClusterState& cluster, PendingWorkload& pending, c
                                                                                      : "victims are stopping")};
   }
   for (Reservation& reservation : holds.reservations) {
-    if (reservation.pending == without || !Binds(cluster, reservation, pending)) continue;
+    if (reservation.pending == without || !Blocks(cluster, reservation, pending)) continue;
     reservation.BookNodes(cluster.placer.fleet, true);
-    if (cluster.SameTree(reservation.queue, queue)) quota_views.push_back(reservation.book());
+    if (cluster.SameTree(reservation.queue, queue)) quota_views.push_back(reservation.quota_view());
     if (!Fits(cluster.placer, quota_views, candidates))
       return Wait{Reason::kOrder, DescribeReservation(cluster, reservation, pending)};
   }
@@ -188,7 +188,7 @@ std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending, 
     const Nomination& nomination = *std::ranges::find(cluster.holds.nominations, &pending, &Nomination::pending);
     if (!nomination.awaits_nodes()) return DescribeNomination(nomination);
     Wait wait = DescribeProvisioning(cluster, nomination);
-    // Its own nomination is not in its way.
+    // The workload's own nomination must not count as an obstacle.
     cluster.holds.BookNominations(cluster.placer.fleet, true);
     cluster.BookNomination(nomination, -1);
     wait.message += DescribeObstacles(cluster, pending);

@@ -1,5 +1,5 @@
-// Why a workload does not start. It has no rules of its own: it runs admission again with one obstacle at a time
-// taken away, and words what admission refused.
+// Explains why a workload does not start. It has no rules of its own: it reruns admission with one obstacle removed at
+// a time, and turns admission's refusals into messages.
 #pragma once
 
 #include <optional>
@@ -8,11 +8,11 @@
 
 namespace berth::engine {
 
-// Nothing if it could start now. `without` is a workload to be thought away. Holds may be left booked.
+// Nothing if the workload could start now. `without` is a pending workload to ignore. Holds may be left booked.
 std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending,
                                const PendingWorkload* without = nullptr);
 
-// Requires an equivalence class with a sub-queue.
+// Why the class's workloads would not fit even an empty cluster, if so. Requires an equivalence class with a sub-queue.
 const std::optional<Wait>& WhyNeverFits(ClusterState& cluster, EquivalenceClass& eq_class);
 
 }  // namespace berth::engine

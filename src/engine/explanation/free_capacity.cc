@@ -59,18 +59,18 @@ FreeCapacity Scanned(const NodeFinder& finder, Measure measure) {
 
 }  // namespace
 
-FreeCapacity SupplyOf(const NodeFinder& finder, ResourceId resource) {
+FreeCapacity FreeCapacityOf(const NodeFinder& finder, ResourceId resource) {
   const Fleet& fleet = finder.placer().fleet;
   const FreeCapacity supply = Gauged(
       finder, static_cast<int>(resource),
       [&](NodeId node, const Room& /*room*/) { return std::max<Total>(fleet.at(node).Free(resource), 0); },
       [&](const Pool& pool) { return resource == kCpuId ? pool.cpu : pool.memory; });
-  // Pools keep sums of those two only, and a sum is told only where no node has enough.
+  // Pools sum only CPU and memory. Other sums need a scan, and are reported only if no node has enough.
   const bool wanted = resource != kCpuId && resource != kMemoryId && supply.most < finder.AmountAsked(resource);
   return wanted ? Scanned(finder, [&](const NodeState& state) { return state.Free(resource); }) : supply;
 }
 
-FreeCapacity SupplyOfCards(const NodeFinder& finder) {
+FreeCapacity FreeCapacityOfCards(const NodeFinder& finder) {
   if (finder.TakesUnknownCards() && finder.placer().fleet.nodes_with_issues().empty()) {
     return Gauged(
         finder, kIdleCards, [](NodeId /*node*/, const Room& room) { return Total{room.idle} * kMilli; },
@@ -84,14 +84,14 @@ FreeCapacity SupplyOfCards(const NodeFinder& finder) {
   });
 }
 
-FreeCapacity SupplyOfParts(const NodeFinder& finder, const std::string& resource) {
+FreeCapacity FreeCapacityOfParts(const NodeFinder& finder, const std::string& resource) {
   const ResourceId id = finder.placer().fleet.IdOf(resource);
   return Scanned(finder, [&](const NodeState& state) {
     return state.cards.empty() ? state.Free(id) : Total{kMilli} * CountOpenParts(state, finder.demand(), resource);
   });
 }
 
-FreeCapacity SupplyOfShare(const NodeFinder& finder) {
+FreeCapacity FreeCapacityOfShare(const NodeFinder& finder) {
   const bool by_memory = finder.demand().share.memory.value > 0;
   return Gauged(
       finder, by_memory ? kCardBytes : kCardMilli,

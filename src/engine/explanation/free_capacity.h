@@ -1,4 +1,4 @@
-// How much of something the nodes that a pod may use have free, without looking at each of them.
+// Measures the free capacity of the nodes that a pod may use, without visiting each node.
 #pragma once
 
 #include "engine/placement/node_finder.h"
@@ -6,19 +6,19 @@
 namespace berth::engine {
 
 struct FreeCapacity {
-  Total sum = 0;  // Only for cards, and for a resource of which no node has enough.
+  Total sum = 0;  // Total over the nodes. Valid only for cards, and for a resource of which no node has enough.
   Total most = 0;
   const Node* where = nullptr;
 };
 
-// All require rules that allow some node.
-FreeCapacity SupplyOf(const NodeFinder& finder, ResourceId resource);
+// All these functions require that the pod's node rules allow at least one node.
+FreeCapacity FreeCapacityOf(const NodeFinder& finder, ResourceId resource);
 // The cards that have room for the pod's share of one, in thousandths.
-FreeCapacity SupplyOfCards(const NodeFinder& finder);
-// Of a resource that IsPartResource().
-FreeCapacity SupplyOfParts(const NodeFinder& finder, const std::string& resource);
-// The most on one card: in bytes for a share of memory, and otherwise in thousandths.
-FreeCapacity SupplyOfShare(const NodeFinder& finder);
+FreeCapacity FreeCapacityOfCards(const NodeFinder& finder);
+// The free time slots, MPS slots or MIG instances of this resource name; see IsPartResource().
+FreeCapacity FreeCapacityOfParts(const NodeFinder& finder, const std::string& resource);
+// The most free on one card: in bytes if the pod asks for GPU memory, and otherwise in thousandths.
+FreeCapacity FreeCapacityOfShare(const NodeFinder& finder);
 
 // Visits the first node of each group that the pod may use, with the size of the group.
 template <class Visit>

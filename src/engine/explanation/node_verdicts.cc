@@ -19,7 +19,7 @@ std::string WhyNotOn(const NodeFinder& finder, const std::optional<PodAffinityFi
   return others ? std::string(others->Obstacle(node)) : "";
 }
 
-// Leaves the quota booked if there is room for all of its pods.
+// Books quota for all of the workload's pods, or for none if they do not all fit.
 bool BookQuota(Ledger& ledger, const FlavorCandidates& candidates) {
   std::vector<std::pair<const FlavorAssignment*, std::int64_t>> booked;
   for (const PodSetCandidates& pod_set : candidates.pod_sets) {

@@ -1,4 +1,4 @@
-// Which nodes a waiting workload could have, and which workloads more nodes would start.
+// Which nodes a pending workload could run on, and which workloads would start if there were more nodes.
 #pragma once
 
 #include <set>
@@ -15,8 +15,8 @@ std::map<std::string, std::string> JudgeNodes(ClusterState& cluster, PendingWork
 // class with a sub-queue.
 int CountRoom(ClusterState& cluster, EquivalenceClass& eq_class, int most);
 
-// The workloads that lack only nodes. They take their turns at the quota that is left, so that of ten which wait
-// under a quota with room for two, it gives two.
+// The workloads that lack only nodes. They are charged to the remaining quota in queue order, so if ten wait and the
+// quota has room for two, two are returned.
 std::set<std::string> FindWantingNodes(ClusterState& cluster);
 
 }  // namespace berth::engine

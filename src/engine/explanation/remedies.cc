@@ -69,7 +69,7 @@ class Remedies {
     return true;
   }
 
-  // Finds the largest multiple of `step` under `asked` with which it starts.
+  // Finds the largest multiple of `step` below `asked` with which the workload would start.
   void Shrink(const std::string& setting, std::int64_t asked, std::int64_t step,
               const std::function<Edit(std::int64_t)>& edit, const std::function<std::string(std::int64_t)>& format) {
     std::int64_t starts = 0;
@@ -129,7 +129,7 @@ class Remedies {
         [](std::int64_t count) { return [=](Workload& workload) { workload.pod_sets[0].pods.resize(count); }; }, Plain);
   }
 
-  // The longest with which it passes the reservations in its way, less some time in which to submit it.
+  // Finds the longest time limit that lets the workload backfill past reservations, less some time to resubmit it.
   void TryTimeLimit() {
     std::set<Duration, std::greater<>> limits;
     for (const Reservation& reservation : cluster_.holds.reservations) {

@@ -47,7 +47,7 @@ std::string DescribeShutOut(const NodeRules& rules, const Fleet& fleet) {
   return "no node takes it: " + DescribeCauses(causes);
 }
 
-// Empty unless some nodes have room, and other pods shut it out of them all.
+// Empty unless some nodes have room, and constraints between pods rule out all of them.
 std::string DescribeAffinityFilter(const NodeFinder& finder) {
   const auto others = finder.affinity_filter();
   const Fleet& fleet = finder.placer().fleet;
@@ -93,19 +93,19 @@ bool HasJoinedCards(const NodeFinder& finder) {
 // Why no node has the cards for even one pod; empty if some node has.
 std::string DescribeCardOffer(const NodeFinder& finder, Tense tense) {
   const Demand& demand = finder.demand();
-  if (demand.wants_instance() && SupplyOfCards(finder).most == 0) {
+  if (demand.wants_instance() && FreeCapacityOfCards(finder).most == 0) {
     return tense == Tense::kNow ? "none that large is free"
                                 : "no node has one that large, or is labelled berth.dev/mig=dynamic and can cut one";
   }
   if (!demand.share.whole() && !demand.wants_instance()) {
     const bool by_memory = demand.share.memory.value > 0;
-    const FreeCapacity share = SupplyOfShare(finder);
+    const FreeCapacity share = FreeCapacityOfShare(finder);
     if (share.most < (by_memory ? demand.share.memory.value : demand.share.fraction.value))
       return DescribeShareSupply(by_memory, share, tense);
     if (demand.cards == 1 && demand.isolation == Isolation::kPlain && finder.placer().fleet.nodes_with_issues().empty())
       return "";
   }
-  const FreeCapacity supply = SupplyOfCards(finder);
+  const FreeCapacity supply = FreeCapacityOfCards(finder);
   if (supply.most < Total{demand.cards} * kMilli) {
     const bool unknown_links = supply.most == 0 && demand.link != Link::kSystem && tense == Tense::kEver;
     return DescribeSupply(kGpu, supply, tense) + (unknown_links ? " whose links berth knows" : "");
@@ -115,7 +115,7 @@ std::string DescribeCardOffer(const NodeFinder& finder, Tense tense) {
   return fmt::format("{} are free on {}, but not joined so", Saturate(supply.most / kMilli), supply.where->name);
 }
 
-// A taint, unlike a selector, is not the submitter's own doing, so they may not know of it.
+// Names a node that only a taint rules out. Unlike their own selector, submitters may not know of a taint.
 std::string DescribeTaintedNode(const NodeFinder& finder) {
   const Placer& placer = finder.placer();
   if (placer.fleet.tainted().empty()) return "";
@@ -141,7 +141,7 @@ std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, 
   for (const auto& [resource, amount] : demand.resources) {
     const bool is_part = IsPartResource(resource);
     const FreeCapacity supply =
-        is_part ? SupplyOfParts(finder, resource) : SupplyOf(finder, finder.placer().fleet.IdOf(resource));
+        is_part ? FreeCapacityOfParts(finder, resource) : FreeCapacityOf(finder, finder.placer().fleet.IdOf(resource));
     if (supply.most >= amount) continue;
     return fmt::format("it needs {}; {}{}", DescribeAmount(resource, amount), DescribeSupply(resource, supply, tense),
                        is_part ? NoteCards(finder) : "");

@@ -1,4 +1,4 @@
-// Sentences, with figures, for what admission ran into.
+// Formats admission's quota and node shortages as messages for users.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@
 
 namespace berth::engine {
 
-// Whether a shortage is one of today, or one on a fleet where nothing runs.
+// Whether a shortage is on the cluster as it is now, or on an empty one.
 enum class Tense : std::uint8_t { kNow, kEver };
 
 std::string Describe(const QuotaShortage& shortage, const QuotaTree& tree);
-// `pods` counts the whole workload. The fleet is as it was before the attempt.
+// `pods` is the pod count of the whole workload. The fleet must be as it was before the failed admission.
 std::string Describe(const NodeShortage& shortage, std::int64_t pods, const QuotaTree& tree, Placer& placer,
                      Tense tense);
 

@@ -7,16 +7,16 @@
 namespace berth::engine {
 namespace {
 
-// Keeps an answer within about a second.
+// These limits keep an estimate within about a second.
 constexpr size_t kMaxPendingWorkloads = 20'000;
 constexpr int kMaxDecisions = 20'000;
 
-class Rehearsal {
+class ForwardSimulation {
  public:
-  Rehearsal(const ClusterState& cluster, const PendingWorkload& pending)
+  ForwardSimulation(const ClusterState& cluster, const PendingWorkload& pending)
       : cluster_(cluster), target_(pending), engine_(cluster.settings), now_(cluster.now) {}
 
-  StartEstimate AdmittedWorkload() {
+  StartEstimate Run() {
     CopyState();
     for (int decisions = 0; !estimate_.too_far; estimate_.too_far = ++decisions == kMaxDecisions) {
       if (Decide()) {
@@ -88,7 +88,7 @@ class Rehearsal {
     estimate_.samples = ending.samples;
   }
 
-  // Whether the workload has started.
+  // Runs one decision, and returns whether the target workload started.
   bool Decide() {
     const Plan plan = engine_.Decide();
     for (const auto& [pod, allocation] : plan.starts) {
@@ -114,7 +114,7 @@ class Rehearsal {
 }  // namespace
 
 StartEstimate EstimateStart(const ClusterState& cluster, const PendingWorkload& pending) {
-  return Rehearsal(cluster, pending).AdmittedWorkload();
+  return ForwardSimulation(cluster, pending).Run();
 }
 
 }  // namespace berth::engine

@@ -59,7 +59,7 @@ class Relaxation {
     return best_.back() > 1 + 1e-6 && Pivot(column, 1);
   }
 
-  // How many of each size the dearest card has.
+  // Solves the knapsack: how many shares of each size fill a card for the highest total price.
   std::vector<double> FillCard(const std::vector<double>& prices) {
     const int room = kCard / unit_;
     best_.assign(room + 1, 0);
@@ -99,10 +99,10 @@ class Relaxation {
 
   int unit_ = 0;
   std::vector<int> sizes_;
-  std::vector<std::vector<double>> inverse_;  // Of the basis.
+  std::vector<std::vector<double>> inverse_;  // Inverse of the basis matrix.
   std::vector<double> cards_;                 // How often each column of the basis is used.
   std::vector<double> costs_;
-  std::vector<double> best_;  // By rest, at the last prices.
+  std::vector<double> best_;  // The best value of each remainder size, at the latest prices.
 };
 
 }  // namespace

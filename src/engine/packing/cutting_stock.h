@@ -1,8 +1,8 @@
-// What the rest of a card is worth, given the shares that pods ask for.
+// Values the unallocated remainder ("rest") of a shared card, given the GPU fractions that pods ask for.
 //
-// Cutting the fewest cards into the shares seen is a cutting-stock problem. The dual prices of its linear relaxation
-// say how much of a card each share really uses up: a 0.6 that nothing pairs with costs a whole card. A rest is then
-// worth the dearest set of shares that fits in it.
+// Fitting the observed GPU fractions onto the fewest cards is a cutting-stock problem. The dual prices of its linear
+// relaxation say how much of a card each fraction really uses up: a 0.6 that nothing pairs with costs a whole card. A
+// remainder is then worth the highest-priced set of fractions that fits in it.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace berth::engine {
 
-// Takes the number of pods by their share in thousandths, from 1 to 999. Returns the worth, in cards, of each rest
+// Takes pod counts keyed by GPU fraction in thousandths, from 1 to 999. Returns the value, in cards, of each remainder
 // from 0 to 1000 thousandths.
 std::vector<double> PriceRests(const std::map<int, double>& pods_by_share);
 

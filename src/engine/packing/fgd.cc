@@ -83,9 +83,9 @@ class FgdPacker final : public Packer {
           too_small += rest.milli;
         }
       }
-      const bool workloads = ask.cards > 0 && ask.cards <= cards && ask.cpu <= room.cpu &&
-                             std::ranges::binary_search(reach->pools, pool, {}, &Reach::Part::id);
-      sum += pods / typical_pods_ * static_cast<double>(workloads ? too_small : room.gpu_milli);
+      const bool fits = ask.cards > 0 && ask.cards <= cards && ask.cpu <= room.cpu &&
+                        std::ranges::binary_search(reach->pools, pool, {}, &Reach::Part::id);
+      sum += pods / typical_pods_ * static_cast<double>(fits ? too_small : room.gpu_milli);
     }
     return sum;
   }
@@ -95,7 +95,7 @@ class FgdPacker final : public Packer {
   bool told_ = false;
   std::vector<Typical> typical_;
   double typical_pods_ = 0;
-  mutable Room after_;  // Kept for its memory.
+  mutable Room after_;  // Scratch space, kept to avoid allocations.
   std::int64_t version_ = 0;
 };
 

@@ -8,7 +8,7 @@
 namespace berth::engine {
 namespace {
 
-// Small enough only to break ties.
+// These costs are so small that they only break ties.
 constexpr double kGpuNodeCost = 1e-6;
 constexpr double kNvLinkCost = 1e-4;
 
@@ -62,7 +62,7 @@ class LearnedPacker final : public Packer {
   WorkloadMix mix_;
   Scarcity scarcity_;
   std::vector<WorkloadMix::Kind> kinds_;
-  bool by_card_ = false;  // Whether the size of a card matters.
+  bool by_card_ = false;  // Whether some pods ask for GPU memory, so that scores depend on card size.
   mutable std::map<Bytes, NodeScore> node_scores_;
   std::int64_t version_ = 0;
 };

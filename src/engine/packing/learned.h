@@ -1,5 +1,5 @@
-// berth's own policy: a pod goes where the least worth is lost (engine/packing/node_score.h), with scarce nodes marked
-// up (scarcity.h). It knows only the pods that it has seen.
+// berth's own packing policy: a pod goes to the node whose score (engine/packing/node_score.h) drops least, with a
+// penalty on scarce nodes (scarcity.h). The policy learns only from the pods seen so far.
 #pragma once
 
 #include "engine/packing/packer.h"

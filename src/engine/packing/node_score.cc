@@ -8,8 +8,8 @@
 namespace berth::engine {
 namespace {
 
-// All were tuned on Alibaba's five openb lists, with arrival orders that no reported figure uses.
-constexpr double kSmoothPart = 0.2;  // Of a rest's worth, so that a few pods seen do not decide all.
+// These constants were tuned on Alibaba's five openb traces, with arrival orders that no reported result uses.
+constexpr double kSmoothPart = 0.2;  // Weight of a smooth curve in a remainder's value, so a few pods cannot skew it.
 constexpr double kSmoothPower = 1.3;
 constexpr double kOpeningCost = 0.005;
 constexpr double kStrandingWeight = 0.8;
@@ -90,7 +90,7 @@ void NodeScore::LearnSizes(const std::vector<WorkloadMix::Kind>& kinds, double a
     double cpu = 0;
     double memory = 0;
   };
-  // Before any has come, the usual sizes are still worth a little room.
+  // Room for 2-, 4- and 8-GPU pods has a small value even before such a pod is seen.
   std::map<std::int64_t, Sum> sums{{2, {}}, {4, {}}, {8, {}}};
   for (const auto& [rules, ask, pods] : kinds) {
     if (ask.cards < 2 || ask.cards > kMaxCards || !ask.share.whole()) continue;

@@ -1,7 +1,7 @@
-// What a node's free room is worth, in GPUs that the workload seen so far could be expected to use.
+// Scores a node's free capacity, in GPUs that pods like those seen so far could be expected to use.
 //
-// It starts from the cards: an idle one is worth 1, and a rest what cutting_stock.h says. From that go the cards that
-// too little CPU or memory would strand, and to it comes a small bonus for room for pods of several cards.
+// An idle card scores 1, and a shared card's remainder is priced by cutting_stock.h. GPUs stranded by too little CPU or
+// memory are subtracted, and room for multi-GPU pods adds a small bonus.
 #pragma once
 
 #include <vector>
@@ -12,18 +12,18 @@ namespace berth::engine {
 
 class NodeScore {
  public:
-  // For nodes whose cards have this much memory, which decides how large a share of memory is.
+  // `card` is the memory of one of the node's cards, which converts GPU memory requests to fractions.
   NodeScore(const std::vector<WorkloadMix::Kind>& kinds, Bytes card);
 
   [[nodiscard]] double RestWorth(int milli) const { return milli <= 0 ? 0 : rests_[milli]; }
-  // `use` is the worth of the cards alone.
+  // The node's score. `use` is the score of its cards alone.
   [[nodiscard]] double Worth(double use, std::int64_t cpu, std::int64_t memory, std::int64_t idle) const;
 
  private:
   // The GPUs that would go unused for lack of one other resource, as a mean over the GPUs asked for.
   class Stranding {
    public:
-    // Takes each kind's need of the resource for one GPU, with its part of all GPUs asked for.
+    // Takes, for each kind of pod, its need of the resource per GPU and its fraction of all GPU demand.
     explicit Stranding(std::vector<std::pair<double, double>> needs = {});
     [[nodiscard]] double Of(double gpus, double free) const;
 
@@ -32,8 +32,8 @@ class NodeScore {
       double weight = 0;
       double weight_over_need = 0;
     };
-    std::vector<double> needs_;  // Rising.
-    std::vector<Sums> from_;     // Over the needs from each on.
+    std::vector<double> needs_;  // Ascending.
+    std::vector<Sums> from_;     // from_[i] sums over needs_[i] and all larger needs.
   };
 
   struct Size {
@@ -49,7 +49,7 @@ class NodeScore {
   std::vector<double> rests_;
   Stranding cpu_;
   Stranding memory_;
-  std::vector<Size> sizes_;  // Rising.
+  std::vector<Size> sizes_;  // By ascending card count.
 };
 
 }  // namespace berth::engine

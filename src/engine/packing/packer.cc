@@ -14,7 +14,7 @@ class FirstFit final : public Packer {
   }
 };
 
-// The node with the least left. As in the FGD paper, 128 CPUs weigh as much as 8 GPUs.
+// Prefers the node with the least left free. As in the FGD paper, 128 CPUs weigh as much as 8 GPUs.
 class BestFit final : public Packer {
  public:
   [[nodiscard]] double Loss(const Group& group, const Ask& ask, const Take& /*take*/) const override {

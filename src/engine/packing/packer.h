@@ -1,4 +1,4 @@
-// A packing policy: among the nodes that suit a pod equally, which is to get it.
+// A packing policy chooses among the nodes that suit a pod equally well.
 #pragma once
 
 #include <memory>
@@ -12,30 +12,30 @@ namespace berth::engine {
 struct Take {
   CardSet opened = 0;
   std::int64_t idle = 0;
-  Link severed = Link::kSystem;  // The best link between them and a card that stays free.
+  Link severed = Link::kSystem;  // The best link between a taken card and one that stays free.
 };
 
 class Packer {
  public:
   virtual ~Packer() = default;
 
-  // Notes pods that have arrived. What is noted counts only from the next Learn(), which is cheap unless much is new.
+  // Records submitted pods. They take effect at the next Learn(), which is cheap unless many pods are new.
   virtual void See(const Demand& /*demand*/, std::int64_t /*pods*/) {}
   virtual void Learn() {}
-  // For a policy that is published as knowing the workload in advance: this is all that will come.
+  // Gives all future pods to a policy whose published form knows the workload in advance.
   virtual void Foresee(const std::vector<Demand>& /*pods*/) {}
 
   // Resolves the node rules that the policy has learned. Call it before Loss() and Markup().
   virtual void Prepare() {}
-  // Lower is better. It depends on nothing but its arguments until version() changes.
+  // The cost of this placement; lower is better. Depends only on the arguments until version() changes.
   [[nodiscard]] virtual double Loss(const Group& group, const Ask& ask, const Take& take) const = 0;
-  // How much more a positive loss counts in this pool, as things stand.
+  // The extra weight of a positive Loss() in this pool, for nodes that are scarce now.
   [[nodiscard]] virtual double Markup(PoolId /*pool*/) const { return 0; }
 
   [[nodiscard]] virtual std::int64_t version() const { return 0; }
 };
 
-// The index must outlive it.
+// The index must outlive the packer.
 std::unique_ptr<Packer> MakePacker(Packing packing, NodeIndex& index);
 
 }  // namespace berth::engine

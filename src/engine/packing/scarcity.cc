@@ -6,7 +6,7 @@ namespace berth::engine {
 
 void Scarcity::Learn(const std::vector<WorkloadMix::Kind>& kinds) {
   constexpr size_t kMaxKept = 32;
-  constexpr Bytes kUsualCard = Mebibytes(40 << 10);  // To weigh a share of memory by.
+  constexpr Bytes kUsualCard = Mebibytes(40 << 10);  // Converts a GPU memory request to a fraction.
   std::map<NodeRules, double> demand;
   double all = 0;
   for (const auto& [rules, ask, pods] : kinds) {

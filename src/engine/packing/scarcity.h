@@ -1,5 +1,5 @@
-// Marks up the nodes that some pods cannot do without, so that pods which could go anywhere leave them free. A pool's
-// markup is the GPU demand that is confined to nodes like it, over their part of the GPUs that are free.
+// Penalizes nodes that some pods are restricted to, so that unrestricted pods leave them free. A pool's markup is the
+// fraction of GPU demand restricted to such nodes, divided by those nodes' fraction of the free GPUs.
 #pragma once
 
 #include <memory>
@@ -22,14 +22,14 @@ class Scarcity {
  private:
   struct Confined {
     std::shared_ptr<Reach> reach;
-    double part = 0;  // Of all GPU demand.
+    double part = 0;  // Fraction of all GPU demand.
   };
 
   void WorkOut() const;
 
   NodeIndex& index_;
   std::vector<Confined> confined_;
-  mutable std::vector<double> markups_;  // By pool; empty until they are asked for after a Prepare().
+  mutable std::vector<double> markups_;  // Indexed by pool. Cleared by Prepare(), and computed on demand.
 };
 
 }  // namespace berth::engine

@@ -1,4 +1,4 @@
-// The pods seen so far, by what they asked for. The past fades, so that a long-lived server follows its users.
+// Counts the pods seen so far by their requests. Old counts decay, so that a long-lived server adapts to its users.
 #pragma once
 
 #include <map>
@@ -17,9 +17,9 @@ class WorkloadMix {
   };
 
   void Add(const Demand& demand, std::int64_t pods);
-  // Whether enough is new since the last Take() to be worth learning from: half as much again.
+  // Whether the pod count has grown by half since the last Take(), which makes it worth learning again.
   [[nodiscard]] bool due() const { return seen_ >= due_at_; }
-  // The most common first. `gpus` is the size of the fleet, which sets how many pods the mix remembers.
+  // The kinds of pod, most common first. `gpus` is the fleet's size, which sets how many pods the mix remembers.
   std::vector<Kind> Take(std::int64_t gpus);
 
  private:

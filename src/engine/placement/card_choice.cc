@@ -18,7 +18,7 @@ struct GradedSet {
   CardChoice choice;
   std::int64_t inside = 0;
   std::int64_t cut = 0;
-  int nearness = 0;  // To the adapters.
+  int nearness = 0;  // Closeness to the RDMA adapters.
 
   [[nodiscard]] auto rank() const {
     return std::tuple(std::min(choice.weakest, Link::kNvLink), nearness, choice.weakest, inside, -cut);
@@ -26,7 +26,7 @@ struct GradedSet {
 };
 
 bool FewEnoughSets(int free, int count) {
-  constexpr std::int64_t kMaxSets = 12'870;  // 8 out of 16.
+  constexpr std::int64_t kMaxSets = 12'870;  // 16 choose 8.
   std::int64_t sets = 1;
   for (int i = 1; i <= std::min(count, free - count) && sets <= kMaxSets; ++i) sets = sets * (free - i + 1) / i;
   return sets <= kMaxSets;
@@ -37,7 +37,7 @@ class CardSearch {
   CardSearch(const GpuTopology& gpu_topology, CardSet free, Link least, bool networked)
       : gpu_topology_(gpu_topology), free_(free), least_(least), networked_(networked) {}
 
-  // Visits sets in order of their indexes, so that the first of equals has the lowest.
+  // Tries the card sets in index order, so that the lowest indexes win ties.
   void TryEvery(CardSet chosen, CardSet open, int missing) {
     if (missing == 0) return Offer(chosen);
     for (; CardCount(open) >= missing; open = WithoutFirstCard(open)) {

@@ -11,11 +11,11 @@ namespace berth::engine {
 
 struct CardChoice {
   CardSet cards = 0;
-  Link weakest = Link::kSystem;  // Among the chosen cards; kSystem for a single one.
+  Link weakest = Link::kSystem;  // Weakest link among the chosen cards; kSystem for a single card.
   Link severed = Link::kSystem;  // The best link between a chosen card and one that stays free.
 };
 
-// Chooses on one topology, and remembers its answers: nodes that are wired alike share a chooser.
+// Chooses cards for one GPU topology, and caches the results. Nodes with the same topology share a chooser.
 //
 // The best set has, in this order: the strongest weakest link; the most link weight inside it; the least link weight
 // to the cards that stay free, which is what makes small jobs leave good sets whole; the lowest indexes. The search
@@ -24,8 +24,8 @@ class CardChooser {
  public:
   explicit CardChooser(GpuTopology gpu_topology) : gpu_topology_(std::move(gpu_topology)) {}
 
-  // `count` cards of `free` that are joined at least by `least`, if there are such. Requires a positive count.
-  // If the pod is `networked`, the links to RDMA adapters come next after the kind of the weakest link.
+  // Chooses `count` cards (at least 1) of `free` whose links are all at least `least`, if possible. For a `networked`
+  // pod, closeness to RDMA adapters is the second criterion, after the kind of the weakest link.
   std::optional<CardChoice> Choose(CardSet free, int count, Link least, bool networked = false);
 
  private:
@@ -37,7 +37,7 @@ class CardChooser {
   };
 
   GpuTopology gpu_topology_;
-  Lookup<CardSet, std::vector<Answer>> answers_;  // By the free cards.
+  Lookup<CardSet, std::vector<Answer>> answers_;  // Cached results, keyed by the set of free cards.
 };
 
 }  // namespace berth::engine

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kUnknown = -1;
 
-// For each node, the place of its value among all values of one label.
+// One node label: for each node, the rank of its value among all values of the label.
 struct Column {
   std::string label;
   std::vector<int> values;
@@ -66,7 +66,7 @@ std::vector<Column> ChooseColumns(const Fleet& fleet, const FabricLevels& wanted
   return columns;
 }
 
-// Gives each node without the label a value after all real ones, which it shares as it shares the next level's.
+// Gives nodes that lack a level's label synthetic values after all real ones, equal where their next level's are.
 void FillGaps(std::vector<Column>& columns) {
   for (size_t level = columns.size(); level-- > 0;) {
     std::vector<int>& values = columns[level].values;

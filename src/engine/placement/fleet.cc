@@ -15,17 +15,17 @@ Total& FreeSlot(NodeState& state, ResourceId resource) {
 }
 
 int PartOf(const Card& card, const Portion& held) {
-  return !card.Takes(held) ? CardPrint::kMisfit : held.is_part() ? card.FindPart(held) : CardPrint::kPlain;
+  return !card.Takes(held) ? CardFootprint::kMisfit : held.is_part() ? card.FindPart(held) : CardFootprint::kPlain;
 }
 
-void BookSharing(NodeState& state, const CardPrint& print, int sign) {
+void BookSharing(NodeState& state, const CardFootprint& print, int sign) {
   state.sharing.resize(state.cards.size());
   CardSharing& sharing = state.sharing[print.card];
   sharing.users += print.user * sign;
   sharing.suspects += print.suspect != 0 ? sign : 0;
   sharing.suspect_sum += print.suspect * sign;
   if (print.part >= 0) sharing.holders[print.part] += sign;
-  if (print.part == CardPrint::kMisfit) sharing.misfits += sign;
+  if (print.part == CardFootprint::kMisfit) sharing.misfits += sign;
   state.changing = sharing.misfits > 0 ? state.changing | CardBit(print.card) : state.changing & ~CardBit(print.card);
 }
 
@@ -63,7 +63,7 @@ void Classify(NodeState& state, int card) {
 void Fleet::Set(std::shared_ptr<const Node> node) {
   assert(node->cards.size() <= kMaxCards && node->gpu_topology.cards() == std::ssize(node->cards));
   NodeState state{.node = std::move(node)};
-  FreeSlot(state, kPodsId) = kSaturated;  // A node that states no limit has none.
+  FreeSlot(state, kPodsId) = kSaturated;  // A node without a pod limit takes any number of pods.
   for (const auto& [resource, amount] : state.node->allocatable) FreeSlot(state, IdOf(resource)) = amount;
   state.has_gpus = !state.node->cards.empty() || MilliGpusIn(state.node->allocatable) > 0;
   auto& [chooser, number] =
@@ -154,10 +154,10 @@ void Fleet::Book(const Footprint& footprint, int sign) {
   if (footprint.node == kNoNode) return;
   NodeState& state = nodes_[footprint.node];
   for (const auto& [resource, amount] : footprint.amounts) FreeSlot(state, resource) -= Total{amount} * sign;
-  for (const CardPrint& print : footprint.cards) {
+  for (const CardFootprint& print : footprint.cards) {
     state.cards[print.card].booked_bytes += Total{print.bytes.value} * sign;
     state.cards[print.card].holders += sign;
-    if (print.part != CardPrint::kPlain || print.user != 0 || print.suspect != 0) {
+    if (print.part != CardFootprint::kPlain || print.user != 0 || print.suspect != 0) {
       BookSharing(state, print, sign);
       nodes_with_issues_.insert(footprint.node);
     }
@@ -177,10 +177,10 @@ bool Fleet::HasRoom(const Footprint& footprint) const {
   if (footprint.node == kNoNode) return false;
   const NodeState& state = nodes_[footprint.node];
   const auto is_free = [&](const auto& amount) { return amount.second <= state.Free(amount.first); };
-  const auto has_room = [&](const CardPrint& print) {
+  const auto has_room = [&](const CardFootprint& print) {
     if (!state.AdmitsSuspect(print.card, print.suspect)) return false;
     if (print.part >= 0) return IsOpen(state, {print.card, print.part}, print.user);
-    return print.part == CardPrint::kPlain && ((state.idle | state.opened) & CardBit(print.card)) != 0 &&
+    return print.part == CardFootprint::kPlain && ((state.idle | state.opened) & CardBit(print.card)) != 0 &&
            print.bytes.value <= state.FreeBytes(print.card) && state.Admits(print.card, print.user);
   };
   return std::ranges::all_of(footprint.amounts, is_free) && std::ranges::all_of(footprint.cards, has_room);

@@ -13,30 +13,30 @@
 
 namespace berth::engine {
 
-// A resource's place in NodeState::free.
+// A resource's index in NodeState::free.
 using ResourceId = size_t;
 inline constexpr ResourceId kPodsId = 0;
 inline constexpr ResourceId kCpuId = 1;
 inline constexpr ResourceId kMemoryId = 2;
-inline constexpr ResourceId kGpuId = 3;  // Only where berth knows no cards.
+inline constexpr ResourceId kGpuId = 3;  // Used only on nodes whose individual cards berth does not know.
 
-// It stays a node's own until that is removed.
+// A node keeps its id until it is removed.
 using NodeId = int;
 inline constexpr NodeId kNoNode = -1;
 
 struct CardState {
   Total booked_bytes = 0;
-  Bytes memory;  // As in its Card, which is too large to be read at every step.
+  Bytes memory;  // A copy of Card::memory, since Card is too large to read at every step.
   int holders = 0;
 };
 
-// What few cards need, and is therefore kept apart.
+// State that only shared cards need, kept out of CardState to keep that small.
 struct CardSharing {
-  std::vector<int> holders;  // By part.
-  int misfits = 0;          // Holders from before the card's set-up changed. It takes no new work until they have left.
-  std::uint32_t users = 0;  // The sum of its holders' MPS users, which may wrap.
-  int suspects = 0;         // The holders that have a Demand::suspect,
-  std::uint32_t suspect_sum = 0;  // and the sum of those.
+  std::vector<int> holders;       // Pod count per slot or MIG instance.
+  int misfits = 0;                // Pods from before the card was reconfigured. It takes no new pods until they end.
+  std::uint32_t users = 0;        // Sum of the MPS user ids of the card's pods. May overflow.
+  int suspects = 0;               // Number of the card's pods that have a Demand::suspect.
+  std::uint32_t suspect_sum = 0;  // Sum of their Demand::suspect values.
 };
 
 // Pods that were running before berth saw them can over-commit a node, and so can holds, so `free` can be negative.
@@ -44,25 +44,26 @@ struct NodeState {
   std::shared_ptr<const Node> node;  // Null for an id that is not in use.
   std::vector<Total> free;
   std::vector<CardState> cards;
-  std::vector<CardSharing> sharing;  // Empty, or by card.
+  std::vector<CardSharing> sharing;  // Indexed by card, or empty if no card needs it.
   CardSet usable = 0;
-  CardSet parted = 0;    // Not plain.
-  CardSet changing = 0;  // Held by a misfit.
-  CardSet idle = 0;      // Plain, usable, and held by nobody.
-  CardSet opened = 0;    // Plain, usable, and held in part.
+  CardSet parted = 0;    // Cards split into time slots, MPS slots or MIG instances.
+  CardSet changing = 0;  // Cards that still have pods from before they were reconfigured.
+  CardSet idle = 0;      // Usable, unsplit cards with no pods.
+  CardSet opened = 0;    // Usable, unsplit cards that are partly allocated.
   CardChooser* chooser = nullptr;
-  std::uint64_t hardware = 0;  // A hash of its topology and of its cards' memory.
+  std::uint64_t hardware = 0;  // Hash of the node's GPU topology and card memory.
   bool has_gpus = false;
   bool offers_parts_as_gpus = false;
-  bool changed = false;  // Whether it is in the fleet's list of changes.
+  bool changed = false;  // Whether the node is in Fleet::changed_.
 
   [[nodiscard]] Total Free(ResourceId resource) const { return resource < free.size() ? free[resource] : 0; }
   [[nodiscard]] Total FreeBytes(int card) const { return cards[card].memory.value - cards[card].booked_bytes; }
-  // Whether all of the card's holders are under MPS as this user; or, for 0, none is.
+  // Whether all pods on the card run under MPS as `user`; or, if `user` is 0, none uses MPS.
   [[nodiscard]] bool Admits(int card, std::uint32_t user) const {
     return (sharing.empty() ? 0 : sharing[card].users) == user * static_cast<std::uint32_t>(cards[card].holders);
   }
-  // Whether no holder of the card is of another workload under which a card has failed.
+  // False if `suspect` is set and the card has a pod of another workload under which a card has failed. See
+  // Demand::suspect.
   [[nodiscard]] bool AdmitsSuspect(int card, std::uint32_t suspect) const {
     return suspect == 0 || sharing.empty() ||
            sharing[card].suspect_sum == suspect * static_cast<std::uint32_t>(sharing[card].suspects);
@@ -71,7 +72,7 @@ struct NodeState {
 
 struct PodClass;
 
-struct CardPrint {
+struct CardFootprint {
   static constexpr int kPlain = -1;
   static constexpr int kMisfit = -2;
 
@@ -86,7 +87,7 @@ struct CardPrint {
 struct Footprint {
   NodeId node = kNoNode;
   std::vector<std::pair<ResourceId, std::int64_t>> amounts;
-  std::vector<CardPrint> cards;
+  std::vector<CardFootprint> cards;
   std::shared_ptr<PodClass> pod_class;  // For the affinity index; a fleet does not look at it.
 };
 
@@ -94,16 +95,16 @@ class Fleet {
  public:
   // Adds the node or replaces the one of its name. It starts with everything free.
   void Set(std::shared_ptr<const Node> node);
-  // As Set(), for a node like one of another fleet, with all that is booked on that one.
+  // As Set(), but also copies what is booked on node `there` of the fleet `other`.
   void CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there);
   void Remove(const std::string& name);
 
-  // Leaves out a node or a card that is not there. A card is known by its UUID, since a reboot can change indexes.
-  // Valid until its node is set or removed.
+  // Converts an allocation, skipping a node or card that no longer exists. Cards are matched by UUID, since a reboot
+  // can change indexes. The result is valid until its node is set or removed.
   Footprint FootprintOf(const Allocation& allocation);
-  // `sign` is 1 to take it and -1 to release it.
+  // `sign` is 1 to allocate the footprint and -1 to release it.
   void Book(const Footprint& footprint, int sign);
-  // Whether any of the node's GPUs is held, be it a card or only counted.
+  // Whether any of the node's GPUs is allocated, as a known card or as a counted resource.
   [[nodiscard]] bool HasGpusInUse(const NodeState& state) const;
   [[nodiscard]] bool HasRoom(const Footprint& footprint) const;
 
@@ -114,14 +115,14 @@ class Fleet {
   [[nodiscard]] const NodeState* Find(const std::string& name) const;
   ResourceId IdOf(const std::string& resource);
 
-  // The few nodes that a wait may have to mention: those that are to go, or have a card that cannot be used or has
-  // parts; and those with taints, or that are shunned like them.
+  // The nodes that a pending reason may mention: those being drained or removed, or with an unusable or partitioned
+  // card; and those with taints, or avoided as if tainted.
   [[nodiscard]] const std::set<NodeId>& nodes_with_issues() const { return nodes_with_issues_; }
   [[nodiscard]] const std::set<NodeId>& tainted() const { return tainted_; }
 
   // Rises whenever a node is set or removed.
   [[nodiscard]] std::int64_t version() const { return version_; }
-  // Visits the nodes that were booked on since the last call.
+  // Visits the nodes whose allocations changed since the last call.
   template <class Visit>
   void TakeChanges(Visit visit) {
     for (const NodeId node : changed_) {
@@ -139,7 +140,7 @@ class Fleet {
   std::map<std::string, NodeId> ids_;
   std::map<std::string, ResourceId> resource_ids_{
       {kPods, kPodsId}, {kCpu, kCpuId}, {kMemory, kMemoryId}, {kGpu, kGpuId}};
-  std::map<GpuTopology, std::pair<CardChooser, std::uint64_t>> choosers_;  // Each with a number of its own.
+  std::map<GpuTopology, std::pair<CardChooser, std::uint64_t>> choosers_;  // Each chooser has a unique number.
   std::vector<NodeId> changed_;
   std::int64_t version_ = 0;
 };

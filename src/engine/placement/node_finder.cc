@@ -7,7 +7,7 @@
 
 namespace berth::engine {
 
-// Keeps the best of the nodes that it is shown.
+// Tracks the best of the nodes passed to Enter().
 class NodeFinder::Comparison {
  public:
   Comparison(const NodeFinder& finder, NanoGpu budget, bool packs = true)
@@ -81,7 +81,7 @@ std::optional<Graded> NodeFinder::BestIn(PoolId pool) const {
 std::optional<PodAffinityFilter> NodeFinder::affinity_filter() const {
   if (!pod_class_) return std::nullopt;
   PodAffinityFilter found(placer_->fleet, placer_->affinity_index, *pod_class_, rules());
-  return found.restrict() ? std::optional(std::move(found)) : std::nullopt;
+  return found.restricts() ? std::optional(std::move(found)) : std::nullopt;
 }
 
 bool NodeFinder::HasNode() const {
@@ -222,7 +222,7 @@ std::optional<NodeFinder::Offer> NodeFinder::WeighParts(const NodeState& state, 
   if (!choice) return std::nullopt;
   auto offer = demand().cards > 0 && !TakesPartsAsGpus(state) ? WeighCards(state, group, budget) : Offer{};
   if (!offer) return std::nullopt;
-  // Whoever asks for a GPU gets a whole one while there is one.
+  // A request for a whole GPU gets a slot or MIG instance only if no whole card is free.
   constexpr int kBelowWholeCards = 16;
   if (TakesPartsAsGpus(state))
     offer->grade.tier = kBelowWholeCards - static_cast<int>(std::min(choice->weakest, Link::kNvLink));
@@ -243,12 +243,12 @@ std::optional<NodeFinder::Offer> NodeFinder::WeighCards(const NodeState& state, 
   const auto choice = ChooseCards(state, roomy);
   if (!choice) return std::nullopt;
   const Take take{choice->cards & state.opened, CardCount(choice->cards & state.idle), choice->severed};
-  // Between nodes, all NVLinks rank alike: more of them means a dearer model, which is the pod's to ask for.
+  // Between nodes, all NVLink counts rank alike: more links mean a costlier GPU model, which a pod must ask for.
   const int tier = -static_cast<int>(std::min(choice->weakest, Link::kNvLink));
   return Offer{{tier, packer.Loss(group, shape_->ask, take)}, choice->cards};
 }
 
-// Of cards that lose alike, it takes the fullest.
+// Picks the card for a one-card share: the lowest packing loss, and among equals the fullest card.
 NodeFinder::Offer NodeFinder::WeighOneShare(const NodeState& state, const Group& group, CardSet roomy) const {
   std::tuple<double, int, CardSet> best{std::numeric_limits<double>::infinity(), 0, 0};
   const auto consider = [&](CardSet card, int milli, const Take& take) {
@@ -268,7 +268,7 @@ Footprint NodeFinder::FootprintOf(const NodeAssignment& assignment) const {
   if (node.cards.empty()) std::ranges::copy(shape_->counted, std::back_inserter(footprint.amounts));
   footprint.cards.reserve(CardCount(assignment.cards));
   for (CardSet left = assignment.cards; left != 0; left = WithoutFirstCard(left)) {
-    footprint.cards.push_back({FirstCard(left), CardPrint::kPlain,
+    footprint.cards.push_back({FirstCard(left), CardFootprint::kPlain,
                                demand().share.BytesOf(node.cards[FirstCard(left)].memory), user_of_share(),
                                suspect_of_share()});
   }

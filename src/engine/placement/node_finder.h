@@ -12,11 +12,11 @@ namespace berth::engine {
 
 struct NodeAssignment {
   NodeId node = kNoNode;
-  CardSet cards = 0;  // Plain ones.
+  CardSet cards = 0;  // Unsplit cards only; slots and MIG instances are in `parts`.
   std::vector<PartRef> parts;
 };
 
-// Finds node assignments for pods of one demand. It stays valid through any change to the placer, which must outlive
+// Finds node assignments for pods with identical requests. Stays valid when the placer changes; the placer must outlive
 // it.
 class NodeFinder {
  public:
@@ -35,22 +35,23 @@ class NodeFinder {
   // As Find(), on these nodes only.
   [[nodiscard]] std::optional<NodeAssignment> FindAmong(std::span<const NodeId> nodes,
                                                         NanoGpu budget = {kSaturated}) const;
-  // How many pods HasRoomOn() would let in, where a division tells.
+  // How many such pods the node has room for. Nothing if dividing its free resources by the request cannot tell.
   [[nodiscard]] std::optional<std::int64_t> CountFitsOn(NodeId node) const;
-  // Whether Find() would find one.
+  // Whether Find() would succeed.
   [[nodiscard]] bool HasNode() const;
   // The same answer as Find(), from looking at every node.
   [[nodiscard]] std::optional<NodeAssignment> FindByScan(NanoGpu budget = {kSaturated}) const;
-  // Ignores the node rules.
+  // Whether the pod fits on the node, ignoring node selectors, node affinity and taints.
   [[nodiscard]] bool FitsOn(NodeId node) const;
-  // Ignores the other pods' wishes and its own of them, too.
+  // As FitsOn(), but also ignores constraints between pods, such as affinity and topology spread.
   [[nodiscard]] bool HasRoomOn(NodeId node) const;
-  // Nothing if other pods shut it out of no node.
+  // The filter for constraints between pods. Nothing if those rule out no node.
   [[nodiscard]] std::optional<PodAffinityFilter> affinity_filter() const;
 
-  // The plain cards of this node that have room for the pod's share of one.
+  // The node's unsplit cards that have room for the pod's GPU share.
   [[nodiscard]] CardSet CardsWithRoom(const NodeState& state, NanoGpu budget = {kSaturated}) const;
-  // Whether its GPUs would be parts there, and all that it would ask of that node's parts.
+  // Whether the pod's GPU request would be met by time slots, MPS slots or MIG instances on this node; and its requests
+  // for such parts there.
   [[nodiscard]] bool TakesPartsAsGpus(const NodeState& state) const {
     return demand().cards > 0 && (demand().share.whole() ? state.offers_parts_as_gpus : demand().wants_instance());
   }
@@ -59,23 +60,23 @@ class NodeFinder {
   [[nodiscard]] bool TakesUnknownCards() const { return demand().share.whole() && demand().link == Link::kSystem; }
 
   [[nodiscard]] Footprint FootprintOf(const NodeAssignment& assignment) const;
-  // Without queue and charges.
+  // Builds the pod's Allocation, leaving its queue and quota charges unset.
   [[nodiscard]] Allocation Allocate(const Node& node, const NodeAssignment& assignment) const;
   [[nodiscard]] NanoGpu ChargeFor(const Node& node, const NodeAssignment& assignment) const;
 
   [[nodiscard]] std::int64_t AmountAsked(ResourceId resource) const;
-  // Without its node rules and its set of constraints.
+  // The demand without its node rules and pod constraints.
   [[nodiscard]] const Demand& demand() const { return shape_->demand; }
   [[nodiscard]] const NodeRules& rules() const { return reach_->rules; }
   [[nodiscard]] SharedPodConstraints constraints() const {
     return pod_class_ ? pod_class_->constraints : SharedPodConstraints();
   }
-  // Whether one of its pods may keep the next from a node.
+  // Whether one of these pods may rule out a node for the next, by affinity, topology spread or host ports.
   [[nodiscard]] bool conflicts_with_itself() const {
     return pod_class_ && (pod_class_->constraints->has_terms() || !pod_class_->constraints->ports.empty());
   }
   [[nodiscard]] Placer& placer() const { return *placer_; }
-  // Brings the placer's index up to date, too.
+  // The nodes that the pod's node rules allow. Also brings the placer's index up to date.
   [[nodiscard]] const Reach& reach() const;
 
  private:
@@ -94,7 +95,7 @@ class NodeFinder {
   [[nodiscard]] bool NeedsParts(const NodeState& state) const {
     return !shape_->parts.empty() || TakesPartsAsGpus(state);
   }
-  // The MPS user that it is on a plain card, or 0.
+  // The pod's user if it asks for a share under MPS, or 0.
   [[nodiscard]] std::uint32_t user_of_share() const {
     return demand().isolation == Isolation::kMps && !demand().share.whole() ? demand().user : 0;
   }

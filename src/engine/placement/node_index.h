@@ -1,8 +1,8 @@
 // Sorts a fleet's nodes so that no question has to look at each of them.
 //
-// A pool is the nodes that all node rules so far treat alike. Within a pool, a group is the nodes that have the same
-// hardware and the same things free; whatever is asked of one of them, the others answer alike. A pool lists its
-// groups by when they last appeared, so whoever has seen it before need only look at what is new (see ranking.h).
+// A pool is a set of nodes that all node rules seen so far treat alike. Within a pool, a group is the nodes with the
+// same hardware and the same free resources, so one of them can stand for all. A pool lists its groups newest first, so
+// a caller that has seen the pool before need only look at the new ones (see ranking.h).
 #pragma once
 
 #include <map>
@@ -19,12 +19,12 @@ using PoolId = int;
 using GroupId = int;
 inline constexpr GroupId kNoGroup = -1;
 
-// Among equally good nodes, the one with the lower wins. Its low half is the NodeId.
+// Breaks ties between equally good nodes: the lower value wins. The low 32 bits are the NodeId.
 using NodeOrder = std::uint64_t;
 constexpr NodeId NodeOf(NodeOrder order) { return static_cast<NodeId>(order & 0xffffffff); }
 
 struct Group {
-  std::int64_t stamp = 0;  // Renewed when it gets an earlier first node; 0 once it is empty.
+  std::int64_t stamp = 0;  // Renewed when the group gets an earlier first node; 0 once it is empty.
   GroupId older = kNoGroup;
   GroupId newer = kNoGroup;
   NodeOrder first = 0;
@@ -38,7 +38,7 @@ struct Pool {
   GroupId newest = kNoGroup;
   NodeId sample = kNoNode;
   size_t groups = 0;
-  // Sums of its nodes' rooms.
+  // Free resources, summed over the pool's nodes.
   Total cpu = 0;
   Total memory = 0;
   std::int64_t idle = 0;
@@ -54,7 +54,7 @@ struct Reach {
 
   NodeRules rules;
   std::vector<Part> pools;
-  std::vector<Part> nodes;  // In place of pools, for rules that pick one node of many: that is not worth a pool.
+  std::vector<Part> nodes;  // Replaces `pools` if the rules pick one node of many, which is not worth a pool.
   std::int64_t fleet_version = -1;
   std::int64_t layout = -1;
 
@@ -66,25 +66,25 @@ class NodeIndex {
   // With `shuffled`, ties go by a hash of the nodes' names, not by the order in which they were added.
   NodeIndex(Fleet& fleet, bool shuffled) : fleet_(fleet), shuffled_(shuffled) {}
 
-  // The same rules give the same reach, for as long as someone holds it.
+  // Equal rules return the same Reach while a reference to it exists.
   std::shared_ptr<Reach> ReachOf(const NodeRules& rules);
-  // May split pools, which outdates every other reach until that is resolved again.
+  // Updates the nodes that `reach` allows. May split pools, which makes every other Reach stale until resolved again.
   void Resolve(Reach& reach) {
     if (reach.layout != layout_ || reach.fleet_version != fleet_.version()) ResolveAnew(reach);
   }
   // Brings the groups up to date. Call it after Resolve(), and before any of what follows.
   void Refresh();
 
-  // In the whole fleet, free or not.
+  // The number of cards in the fleet, free or not.
   [[nodiscard]] std::int64_t gpus() const;
-  // Rises whenever pools and groups start anew.
+  // Increases whenever the pools and groups are rebuilt.
   [[nodiscard]] std::int64_t layout() const { return layout_; }
   [[nodiscard]] const std::vector<Pool>& pools() const { return pools_; }
   [[nodiscard]] const Group& group(GroupId id) const { return groups_[id]; }
   [[nodiscard]] const Group& GroupOf(NodeId node) const { return groups_[places_[node].group]; }
   [[nodiscard]] NodeOrder OrderOf(NodeId node) const { return places_[node].order; }
   [[nodiscard]] bool Contains(const Reach& reach, NodeId node) const { return PreferenceFor(reach, node).has_value(); }
-  // Nothing for a node outside the reach.
+  // The rules' preference score for the node. Nothing if they do not allow the node.
   [[nodiscard]] std::optional<std::int64_t> PreferenceFor(const Reach& reach, NodeId node) const;
 
  private:
@@ -119,7 +119,7 @@ class NodeIndex {
   size_t reaches_kept_ = 0;
 };
 
-// Once a table of shared values has doubled, drops those that nobody else holds.
+// Once a table of shared pointers has doubled in size, erases the entries that nothing else refers to.
 template <class Table>
 void DropUnshared(Table& table, size_t& kept) {
   constexpr size_t kAlwaysKept = 1024;

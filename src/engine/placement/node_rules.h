@@ -9,13 +9,13 @@
 namespace berth::engine {
 
 bool Allows(const NodeRules& rules, const Node& node);
-// Two parts of that: its selector and node affinity, and its tolerations.
+// Two of the checks in Allows(): the node selector and node affinity, and the tolerations.
 bool Selects(const NodeRules& rules, const Node& node);
 bool ToleratesAll(const NodeRules& rules, const Node& node);
-// What shuts the pod out of this node, to follow "ruled out by": "the taint a:NoSchedule". Empty if nothing does.
+// Why the node is not allowed, as text to follow "ruled out by", such as "the taint a:NoSchedule". Empty if allowed.
 std::string WhyShutOut(const NodeRules& rules, const Node& node);
 
-// Higher is better. One PreferNoSchedule taint outweighs every preferred term.
+// The pod's preference for the node; higher is better. One PreferNoSchedule taint outweighs every preferred term.
 std::int64_t Preference(const NodeRules& rules, const Node& node);
 
 }  // namespace berth::engine

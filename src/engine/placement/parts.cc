@@ -6,7 +6,7 @@
 namespace berth::engine {
 namespace {
 
-// One card's parts, with some more holders than its state has.
+// The use of one card's slots or MIG instances, including tentative choices.
 class PartUsage {
  public:
   PartUsage(const NodeState& state, int card)
@@ -30,7 +30,7 @@ class PartUsage {
     return alike < wanted.most;
   }
 
-  // The placements that are free now, and would not be once the part is held.
+  // Counts the MIG placements that are free now, and would be blocked by taking `part`.
   [[nodiscard]] int CountLost(int part) const {
     int lost = 0;
     for (int other = 0; other < std::ssize(holders_) && holders_[part] == 0; ++other)
@@ -56,7 +56,7 @@ bool Suits(const Card& card, const CardPart& part, const Demand& demand, const P
   const Portion& portion = part.portion;
   if (portion.replicas > 1 && demand.isolation > (portion.mps ? Isolation::kMps : Isolation::kPlain)) return false;
   if (!ask.resource.empty()) return portion.resource == ask.resource;
-  // Those with an ending have the card's only media engines, or lack them.
+  // Skip MIG profiles with a suffix after "gb": they have the card's only media engines, or lack them.
   return portion.profile.ends_with("gb") && part.memory >= demand.share.memory &&
          ChargeOf(card, part).value >= ToQuotaUnits(kGpu, demand.share.fraction.value);
 }
@@ -69,7 +69,7 @@ class Chooser {
     for (int card = 0; card < std::ssize(state.cards); ++card) usages_.emplace_back(state, card);
   }
 
-  // Returns how many it found.
+  // Takes up to `ask.count` parts, and returns how many it found.
   std::int64_t Take(const PartAsk& ask) {
     if (ask.count > 1 && TakeSlots(ask)) return ask.count;
     std::int64_t found = 0;
@@ -99,7 +99,7 @@ class Chooser {
            state_.AdmitsSuspect(ref.card, demand_.suspect) && std::ranges::none_of(choice.parts, is_this);
   }
 
-  // In falling order of weight: the size of the instance, its use, opening a card, and the placements lost.
+  // The cost of a part, by falling weight: instance size, current use, using an idle card, and MIG placements lost.
   [[nodiscard]] double CostOf(PartRef ref) const {
     const CardPart& part = PartAt(ref);
     const PartUsage& usage = usages_[ref.card];
@@ -117,7 +117,7 @@ class Chooser {
       for (int part = 0; part < std::ssize(whole.parts); ++part) {
         if (!MayTake({card, part}, ask)) continue;
         if (ask.resource.empty() && ChargeOf(whole, whole.parts[part]).value > terms_.budget.value / missing) continue;
-        // Of two that take the same slices, the one with more compute.
+        // Of two MIG profiles on the same memory slices, prefer the one with more compute.
         const MigProfile* profile = whole.geometry.Find(whole.parts[part].portion.profile);
         const std::pair rank(CostOf({card, part}), profile != nullptr ? -profile->compute : 0);
         if (best && rank >= least) continue;

@@ -1,7 +1,7 @@
 // Which parts of a node's cards a pod gets: time slots, MPS slots and MIG instances.
 //
-// A pod never gets two replicas of one part. An instance is cut on a card that is in use already, if one has room,
-// and there where it leaves the most legal placements free.
+// A pod never gets two replicas of one part. A MIG instance is created on a card that is already in use, if one has
+// room, at the position that leaves the most legal MIG placements free.
 #pragma once
 
 #include <optional>
@@ -28,20 +28,20 @@ struct PartChoice {
   Link weakest = Link::kSystem;
 };
 
-// Whether the part has room for another holder, of this MPS user.
+// Whether the slot or MIG instance has room for another pod of this MPS user.
 bool IsOpen(const NodeState& state, PartRef part, std::uint32_t user);
 
 struct PartTerms {
-  NanoGpu budget{kSaturated};  // For the instances that hold a share.
+  NanoGpu budget{kSaturated};  // Quota limit for the MIG instances that serve a GPU share.
   CardSet cards = ~CardSet{0};
 };
-// The asks are met in their order, so larger profiles should come first.
+// Chooses parts for each of `asks` in order, so larger MIG profiles should come first.
 std::optional<PartChoice> ChooseParts(const NodeState& state, const Demand& demand, const std::vector<PartAsk>& asks,
                                       PartTerms terms = {});
-// The most that the pod could have of this alone.
+// How many slots or MIG instances of `resource` the pod could get on this node, if it asked for nothing else.
 std::int64_t CountOpenParts(const NodeState& state, const Demand& demand, const std::string& resource);
 
-// What quota is charged for a share that gets this instance: its part of the card's memory slices.
+// The quota charged for a GPU share served by this MIG instance: the instance's fraction of the card's memory slices.
 NanoGpu ChargeOf(const Card& card, const CardPart& part);
 
 }  // namespace berth::engine

@@ -1,4 +1,4 @@
-// A fleet, with all that finding node assignments on it needs.
+// A fleet, with the indexes and the packing policy needed to place pods on it.
 #pragma once
 
 #include <algorithm>
@@ -13,16 +13,16 @@
 
 namespace berth::engine {
 
-// A demand without its node rules, its set of constraints and its fabric. All pods of one shape rank the nodes alike.
+// A demand without its node rules, pod constraints and topology request. All pods of one shape rank the nodes alike.
 struct Shape {
   Demand demand;
   Ask ask;
   std::vector<std::pair<ResourceId, std::int64_t>> amounts;
-  // What it asks for by the name of a part, the largest first; and the same as amounts, for nodes that only count.
+  // Requests for named slots or MIG profiles, largest first. `counted` has them as amounts, for nodes of unknown cards.
   std::vector<PartAsk> parts;
   std::vector<std::pair<ResourceId, std::int64_t>> counted;
   std::int64_t pods = 0;
-  bool plain = true;  // Whether a Room has every resource that it asks for.
+  bool plain = true;  // Whether Room tracks every resource in `amounts`.
   Ranking ranking;
 };
 
@@ -32,7 +32,7 @@ class Placer {
   Placer(const Placer&) = delete;
   Placer& operator=(const Placer&) = delete;
 
-  // The same demand gives the same shape, for as long as someone holds it.
+  // Equal demands return the same Shape while a reference to it exists.
   std::shared_ptr<Shape> ShapeOf(Demand demand) {
     DropUnshared(shapes_, shapes_kept_);
     demand.rules = {};
@@ -43,7 +43,7 @@ class Placer {
     shape = std::make_shared<Shape>(Shape{demand, Ask::Of(demand)});
     for (const auto& [resource, amount] : demand.resources) {
       (IsPartResource(resource) ? shape->counted : shape->amounts).emplace_back(fleet.IdOf(resource), amount);
-      // Profiles' names begin with their compute slices.
+      // MIG profile names begin with their compute slices, so inserting at the front puts the largest first.
       if (IsPartResource(resource))
         shape->parts.insert(shape->parts.begin(), {resource, std::max<std::int64_t>(amount / kMilli, 1)});
     }
@@ -53,7 +53,7 @@ class Placer {
     return shape;
   }
 
-  // Valid until a node is set or removed.
+  // The cached network topology for these levels. Valid until a node is set or removed.
   std::shared_ptr<const Fabric> FabricOf(const FabricLevels& levels) {
     constexpr size_t kMaxKept = 32;
     if (std::exchange(fabrics_version_, fleet.version()) != fleet.version() || fabrics_.size() > kMaxKept)
@@ -66,7 +66,7 @@ class Placer {
   PodAffinityIndex affinity_index;
   NodeIndex index;
   std::unique_ptr<Packer> packer;
-  std::map<int, Ranking> gauges;  // The nodes that have the most of something; see explanation/supply.h.
+  std::map<int, Ranking> gauges;  // Nodes by most free capacity; see explanation/free_capacity.h.
 
  private:
   std::map<Demand, std::shared_ptr<Shape>> shapes_;

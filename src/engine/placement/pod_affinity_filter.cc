@@ -68,7 +68,7 @@ void PodAffinityFilter::CountSpreads(const PodClass::Relations& relations, const
   }
 }
 
-bool PodAffinityFilter::restrict() const {
+bool PodAffinityFilter::restricts() const {
   return own_.seeks() || !avoided_.empty() || !own_.ports.empty() || !own_.volumes.empty();
 }
 

@@ -1,5 +1,5 @@
-// Which nodes the pods already placed leave open to one more, with Kubernetes' meaning: pod affinity and
-// anti-affinity, topology spread, host ports and volumes.
+// Filters the nodes for a pod by the pods already placed, as Kubernetes does: pod affinity and anti-affinity, topology
+// spread, host ports and volumes.
 #pragma once
 
 #include <map>
@@ -16,17 +16,17 @@ class PodAffinityFilter {
  public:
   PodAffinityFilter(const Fleet& fleet, PodAffinityIndex& affinity_index, PodClass& pod_class, const NodeRules& rules);
 
-  // False only if every node is open.
-  [[nodiscard]] bool restrict() const;
-  // To follow "ruled out by"; empty if the node is open.
+  // Whether the filter may rule out a node. False only if every node passes.
+  [[nodiscard]] bool restricts() const;
+  // Why the node is filtered out, as text to follow "ruled out by". Empty if the node passes.
   [[nodiscard]] std::string_view Obstacle(NodeId node) const;
 
  private:
   using Domain = std::pair<std::string_view, std::string_view>;  // A node label, with its value.
 
   struct Tally {
-    std::map<std::string_view, std::int64_t> pods;  // By domain.
-    std::int64_t most = 0;                          // That a domain may have before this pod.
+    std::map<std::string_view, std::int64_t> pods;  // Matching pods per topology domain.
+    std::int64_t most = 0;                          // Most matching pods a domain may have and still take this pod.
   };
 
   [[nodiscard]] const std::string* LabelOf(NodeId node, const std::string& key) const;
@@ -40,7 +40,7 @@ class PodAffinityFilter {
   const PodAffinityIndex& affinity_index_;
   const PodConstraints& own_;
   std::set<Domain> sought_;
-  bool goes_first_ = false;  // It seeks pods like itself, and there are none yet.
+  bool goes_first_ = false;  // The pod's affinity selects pods like itself, and none exists yet.
   std::set<Domain> avoided_;
   std::set<std::string_view> avoided_keys_;
   std::vector<Tally> tallies_;

@@ -72,7 +72,7 @@ void PodAffinityIndex::Compare(PodClass& pod_class, const PodClass& other) const
     if (Selects(term, theirs, own)) relations.avoided.emplace_back(&other, &term.topology_key);
   }
   for (size_t i = 0; i < own.spreads.size() && own.ns == theirs.ns; ++i) {
-    // As in Kubernetes, an empty selector counts nobody here.
+    // As in Kubernetes, a topology spread constraint with an empty selector counts no pods.
     const std::optional<Selector>& selector = own.spreads[i].selector;
     if (selector && !selector->empty() && Matches(*selector, theirs.labels)) relations.spread.emplace_back(&other, i);
   }

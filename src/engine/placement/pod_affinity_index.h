@@ -1,7 +1,7 @@
-// Which pods are on which node, as far as that matters to other pods. Pods of one set of constraints form a pod class,
-// and are only counted. Where no pod has a set of constraints, it is empty and costs nothing.
+// Which pods are on which node, for pod affinity, topology spread, host ports and volumes. Pods with equal
+// PodConstraints form a pod class, and are only counted. If no pod has constraints, the index is empty.
 //
-// Holds are not in it: a pod must never be drawn to one that is not there yet.
+// Nominations and reservations are not indexed: affinity must not be met by a pod that has not started.
 #pragma once
 
 #include <map>
@@ -19,25 +19,24 @@ struct PodClass {
     int leaving = 0;
   };
 
-  // The pod classes that bear on where this one's pods may go.
+  // The pod classes that affect where this class's pods may go.
   struct Relations {
-    std::vector<const PodClass*> sought;                                  // They match all of its affinity terms.
-    std::vector<std::pair<const PodClass*, const std::string*>> avoided;  // By either side, with the topology key.
-    std::vector<std::pair<const PodClass*, size_t>> spread;               // With the constraint that counts them.
-    std::vector<const PodClass*> conflicting;                             // For an exclusive volume.
+    std::vector<const PodClass*> sought;                                  // Match all of this class's affinity terms.
+    std::vector<std::pair<const PodClass*, const std::string*>> avoided;  // Anti-affinity either way, with its key.
+    std::vector<std::pair<const PodClass*, size_t>> spread;               // With the index of the spread constraint.
+    std::vector<const PodClass*> conflicting;                             // Use the same ReadWriteOncePod volume.
     bool seeks_itself = false;
     size_t compared = 0;
   };
 
   SharedPodConstraints constraints;
-  std::map<NodeId, Counts> nodes;  // Only those that have some.
+  std::map<NodeId, Counts> nodes;  // Pod counts, only for nodes that have pods of this class.
   Relations relations;             // See PodAffinityIndex::RelationsOf().
 };
 
 class PodAffinityIndex {
  public:
-  // Null for no set of constraints. The same set of constraints gives the same pod class, for as long as someone holds
-  // it.
+  // Null for a pod without constraints. Equal constraints give the same pod class while a reference to it exists.
   std::shared_ptr<PodClass> PodClassOf(const SharedPodConstraints& constraints);
   void SetNamespaces(const std::map<std::string, Labels>& labels);
 
@@ -46,16 +45,16 @@ class PodAffinityIndex {
   }
 
   [[nodiscard]] const std::vector<const PodClass*>& On(NodeId node) const;
-  // Asking costs the pod classes that are new since it was last asked.
+  // Cached: compares only with the pod classes added since the last call.
   const PodClass::Relations& RelationsOf(PodClass& pod_class);
 
-  // Whether these pods keep others away.
+  // Whether these pods count for anti-affinity, host port and volume conflicts.
   [[nodiscard]] bool InTheWay(const PodClass::Counts& counts) const {
     return counts.staying > 0 || (counts.leaving > 0 && !ignores_terminating);
   }
 
-  bool ignores_terminating = false;  // While a decision looks at the time after they have left.
-  bool assumes_sought_pods = false;  // For a fleet on which nothing runs: the pods that one seeks may yet come.
+  bool ignores_terminating = false;  // Set while a decision plans for the time after terminating pods are gone.
+  bool assumes_sought_pods = false;  // For an empty fleet: assumes that the pods which an affinity needs will come.
 
  private:
   void Count(PodClass& pod_class, NodeId node, int staying, int leaving);
@@ -66,7 +65,7 @@ class PodAffinityIndex {
   std::map<SharedPodConstraints, std::shared_ptr<PodClass>> pod_classes_;
   size_t pod_classes_kept_ = 0;
   std::vector<PodClass*> all_;
-  std::vector<PodClass*> repelling_;  // Those with an anti-affinity.
+  std::vector<PodClass*> repelling_;  // The classes that have an anti-affinity.
   std::vector<std::vector<const PodClass*>> by_node_;
   std::map<std::string, Labels> namespaces_;
 };

@@ -1,5 +1,5 @@
-// The best node of each pool by one measure. Asking costs what changed since it was last asked: only new groups are
-// measured, and those that have gone are dropped when they come to the top.
+// Finds the best node of each pool by one measure, incrementally: only groups that are new since the last query are
+// measured, and groups that no longer exist are dropped when they reach the top of the heap.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +24,7 @@ struct Graded {
 
 class Ranking {
  public:
-  // `measure` takes a Group and gives an optional Grade. It must answer alike for as long as `version` stays.
+  // `measure` maps a Group to an optional Grade. Its results must not change unless `version` does.
   template <class Measure>
   std::optional<Graded> Best(const NodeIndex& index, PoolId id, std::int64_t version, Measure measure) {
     if (layout_ != index.layout() || version_ != version) Reset(index, version);
@@ -48,7 +48,7 @@ class Ranking {
     int tier;
     GroupId group;
 
-    // Whether it is worse.
+    // Whether this entry is worse than `other`.
     bool operator<(const Entry& other) const {
       if (tier != other.tier) return tier > other.tier;
       return cost != other.cost ? cost > other.cost : order > other.order;
@@ -57,7 +57,7 @@ class Ranking {
   struct Ranked {
     std::int64_t seen = 0;
     std::vector<Entry> heap;
-    // Many requests come only once, so of the groups that it finds at first it keeps just the best few.
+    // Many requests come only once, so the first scan keeps only this many of the best groups.
     size_t kept = 16;
     std::optional<Entry> best_dropped;
   };
@@ -100,7 +100,7 @@ class Ranking {
         heap.pop_back();
         continue;
       }
-      heap.back().order = group.first;  // Its first node has left, which can only move it down.
+      heap.back().order = group.first;  // The group's first node has left, which can only lower its rank.
       std::push_heap(heap.begin(), heap.end());
     }
     return nullptr;

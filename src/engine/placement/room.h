@@ -1,4 +1,4 @@
-// The few figures of a node and of a pod that packing looks at.
+// The quantities of a node (Room) and of a pod (Ask) that packing policies use.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct Ask {
   static Ask Of(const Demand& demand) {
     return {AmountOf(demand.resources, kCpu), AmountOf(demand.resources, kMemory), demand.cards, demand.share};
   }
-  // Thousandths of each card, rounded up: over 1000 for a share that is larger than the card.
+  // The pod's share of a card of this size in thousandths, rounded up. Over 1000 if the share exceeds the card.
   [[nodiscard]] int MilliOf(Bytes card) const;
 };
 
@@ -33,15 +33,15 @@ struct Room {
   std::int64_t memory = 0;
   std::int64_t pods = 0;
   std::int64_t idle = 0;
-  std::int64_t most_bytes = 0;  // On any one card.
+  std::int64_t most_bytes = 0;  // Most free memory on any one card.
   int most_milli = 0;
   bool has_gpus = false;
-  bool has_parts = false;      // Of which this says nothing.
-  std::int64_t gpu_milli = 0;  // Of all cards together.
-  Bytes card;                  // The memory of its first card; zero where berth knows no cards.
-  std::vector<Rest> rests;     // Of the cards that are held in part.
+  bool has_parts = false;      // The node has time slots, MPS slots or MIG instances, which are not counted here.
+  std::int64_t gpu_milli = 0;  // Free milli-GPUs of all cards together.
+  Bytes card;                  // Memory of the node's first card; zero if berth knows no cards.
+  std::vector<Rest> rests;     // The free remainder of each partly allocated card.
 
-  // For the packer's own figures about this room.
+  // The packing policy's cached scores for this Room.
   struct Memo {
     std::int64_t version = -1;
     double use = 0;

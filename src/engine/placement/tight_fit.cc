@@ -15,7 +15,7 @@ struct Offer {
   Cost cost = 0;
   std::int64_t pods = 0;
 };
-// Both members rise strictly, from nothing for nothing.
+// Sorted so that cost and pods both rise strictly, starting at {0, 0}.
 using Offers = std::vector<Offer>;
 
 Cost CostOf(const Offers& offers, std::int64_t pods) {
@@ -23,7 +23,7 @@ Cost CostOf(const Offers& offers, std::int64_t pods) {
   return enough == offers.end() ? kImpossible : enough->cost;
 }
 
-// Requires offers that come by rising cost.
+// Adds the offer if it holds more pods than the last one. Call in order of rising cost.
 void Append(Offers& offers, const Offer& offer) {
   if (!offers.empty() && offer.pods <= offers.back().pods) return;
   if (!offers.empty() && offer.cost == offers.back().cost) offers.pop_back();
@@ -36,7 +36,7 @@ struct Domain {
   std::int64_t room = 0;
   std::int64_t preference = -kSaturated;
   int closeness = 0;
-  std::vector<Domain> parts;  // The best to take first.
+  std::vector<Domain> parts;  // Child domains, best first.
 
   [[nodiscard]] auto rank() const {
     return std::tuple(-closeness, -preference, room, parts.empty() ? first->free_milli_gpus : 0);
@@ -55,7 +55,7 @@ class Fitter {
         std::min(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(pods_))), 100 / (fabric.depth() + 1));
     for (int level = 0; level <= fabric.depth(); ++level)
       weights_[level + 1] = Cost{1} << (bits * (fabric.depth() - level));
-    // With one pod to a node, every way takes as many nodes.
+    // With one pod per node, every placement uses the same number of nodes.
     if (std::ranges::all_of(vacancies, [](const Vacancy& each) { return each.pods == 1; })) weights_.back() = 0;
     root_ = Build(vacancies, kWholeFleet);
   }
@@ -95,7 +95,7 @@ class Fitter {
     return domain;
   }
 
-  // Weighs each domain that holds the gang although none of its parts does. `rooms` are those of the domains above.
+  // Scores each domain that fits the gang although none of its children does. `rooms` are its ancestors' capacities.
   void Choose(const Domain& domain, std::vector<std::int64_t> rooms) {
     if (domain.room < pods_) return;
     rooms.insert(rooms.begin(), domain.room);
@@ -112,7 +112,7 @@ class Fitter {
     best_merit_ = std::move(merit);
   }
 
-  // What two parts hold together.
+  // Updates `sum` to the offers of two sibling domains used together.
   void Combine(Offers& sum, const Offers& more) {
     constexpr size_t kMaxOffers = 1025;
     base_ = sum;
@@ -150,7 +150,7 @@ class Fitter {
     return offers;
   }
 
-  // Goes from the last part, and passes over each that the ones before it can do without at no more cost.
+  // Divides pods among child domains, last first, skipping each that the earlier ones can replace at no more cost.
   void Fill(const Domain& domain, std::int64_t pods) {
     if (domain.parts.empty()) return taken_.push_back({domain.first->node, pods});
     std::vector<Offers> own;
@@ -176,7 +176,7 @@ class Fitter {
   const Fabric& fabric_;
   const Fit& fit_;
   std::int64_t pods_;                // Rounded up to whole slices.
-  std::vector<std::int64_t> steps_;  // These two by level, from kWholeFleet.
+  std::vector<std::int64_t> steps_;  // `steps_` and `weights_` are indexed by level + 1.
   std::vector<Cost> weights_;
   Domain root_;
   const Domain* best_ = nullptr;

@@ -16,12 +16,12 @@ struct Vacancy {
   std::int64_t preference = 0;
   std::int64_t free_milli_gpus = 0;
 };
-using Vacancies = std::vector<Vacancy>;  // In the order of the network.
+using Vacancies = std::vector<Vacancy>;  // Sorted as in Fabric::nodes().
 
 struct Fit {
   std::int64_t pods = 0;
-  int within = kWholeFleet;                            // The level of which one domain must hold them.
-  std::vector<std::pair<int, std::int64_t>> slices{};  // Levels, with the sizes of FabricSlice.
+  int within = kWholeFleet;                            // All pods must be in one domain of this level.
+  std::vector<std::pair<int, std::int64_t>> slices{};  // Each FabricSlice's level and size.
   NodeId near = kNoNode;
 };
 

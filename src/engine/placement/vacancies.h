@@ -6,8 +6,8 @@
 
 namespace berth::engine {
 
-// Of `nodes`, in their order, those that its rules allow and that have room. None is counted past `most`. What the pods
-// ask of each other is weighed within a node, and not between nodes.
+// The `nodes`, in order, that the pod's rules allow and that have room, each with a pod count capped at `most`.
+// Constraints among these pods are checked within a node, but not between nodes.
 Vacancies FindVacancies(const NodeFinder& finder, std::span<const NodeId> nodes, std::int64_t most,
                         NanoGpu budget = {kSaturated});
 

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-namespace berth::engine {
+#include "engine/preemption/backoff.h"
 
-// Policies can chase each other in a circle, as when priorities and quotas disagree. This ends any such circle, and
-// where jobs come and go all the time, slows it down more with each round.
-constexpr int kMaxReversals = 3;
-constexpr Duration kFirstPause = std::chrono::minutes(10);
+namespace berth::engine {
 
 bool PreemptionPrefilter::MayPreempt(EquivalenceClass& eq_class) {
   if (!eq_class.request->may_preempt || !HasSomeoneToEvict(eq_class)) {
@@ -18,13 +15,11 @@ bool PreemptionPrefilter::MayPreempt(EquivalenceClass& eq_class) {
     cluster_.wake = std::min(cluster_.wake, *eq_class.next_search);
     return false;
   }
-  const ClusterState::Reversals* reversals = cluster_.reversals.Find(eq_class.first().about.arrival);
-  if (reversals == nullptr || reversals->count < kMaxReversals) return true;
-  if (reversals->turnover == cluster_.turnover) return false;
-  const Time pause_ends = reversals->time + kFirstPause * (1 << std::min(reversals->count - kMaxReversals, 20));
-  if (pause_ends <= cluster_.now) return true;
-  eq_class.next_search = pause_ends;
-  cluster_.wake = std::min(cluster_.wake, pause_ends);
+  const Time allowed = PreemptionAllowedAt(cluster_, eq_class.first().about.arrival);
+  if (allowed <= cluster_.now) return true;
+  if (allowed == kFarFuture) return false;
+  eq_class.next_search = allowed;
+  cluster_.wake = std::min(cluster_.wake, allowed);
   return false;
 }
 
@@ -46,7 +41,7 @@ bool PreemptionPrefilter::HasSomeoneToEvict(EquivalenceClass& eq_class) {
 
 bool PreemptionPrefilter::MayReclaim(EquivalenceClass& eq_class, const Member& queue) {
   const Member& root = cluster_.tree.member(queue.root());
-  Survey(root);
+  CountBorrowers(root);
   const PreemptionPolicy& policy = queue.queue->preemption;
   const Borrowers& all = borrowers_[queue.root()];
   const bool any_is_lower = all.lowest_priority < eq_class.request->priority;
@@ -60,7 +55,7 @@ bool PreemptionPrefilter::MayReclaim(EquivalenceClass& eq_class, const Member& q
   return pod_sets.size() > 1 || std::ranges::any_of(pod_sets.front().flavor_assignments, is_owed);
 }
 
-// Whether, at some level of the tree, its side owns the demand or would keep a lower share than a side that borrows.
+// Whether, at some cohort level, the queue's subtree has own quota for the debits or a lower share than a borrower.
 bool PreemptionPrefilter::IsOwedSomething(const Member& queue, const Debits& debits, std::int64_t count) {
   Ledger& ledger = cluster_.settled;
   const bool fair = cluster_.tree.member(queue.root()).fair;
@@ -82,11 +77,11 @@ bool PreemptionPrefilter::IsOwedSomething(const Member& queue, const Debits& deb
   return owed;
 }
 
-void PreemptionPrefilter::Survey(const Member& root) {
+void PreemptionPrefilter::CountBorrowers(const Member& root) {
   const QuotaTree& tree = cluster_.tree;
   borrowers_.resize(tree.members().size());
-  surveyed_at_.resize(tree.members().size(), -1);
-  if (std::exchange(surveyed_at_[root.root()], cluster_.changes) == cluster_.changes) return;
+  counted_at_.resize(tree.members().size(), -1);
+  if (std::exchange(counted_at_[root.root()], cluster_.changes) == cluster_.changes) return;
   for (const MemberId queue : root.queues) {
     for (const MemberId step : tree.member(queue).path) borrowers_[step] = {};
   }

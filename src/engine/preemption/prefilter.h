@@ -1,4 +1,4 @@
-// Tells quickly for which equivalence classes a search for victims would be in vain.
+// A cheap check that skips the search for preemption victims where it cannot succeed.
 #pragma once
 
 #include <vector>
@@ -12,25 +12,25 @@ class PreemptionPrefilter {
   explicit PreemptionPrefilter(ClusterState& cluster) : cluster_(cluster) {}
 
   bool MayPreempt(EquivalenceClass& eq_class);
-  // Whether a search that found nothing could end otherwise now, though nothing has changed.
+  // Whether a failed search for victims could succeed on a retry, although the cluster has not changed.
   [[nodiscard]] bool IsRetryDue(const EquivalenceClass& eq_class) const { return eq_class.next_search.has_value(); }
 
  private:
-  // Of the queues below a member that borrow, and that run something.
+  // A summary of the queues under one cohort that borrow quota and have running workloads.
   struct Borrowers {
     bool any = false;
     std::int64_t lowest_priority = kSaturated;
-    double highest_share = 0;  // Of its own members.
+    double highest_share = 0;  // Highest fair share among the cohort's direct children.
   };
 
   bool HasSomeoneToEvict(EquivalenceClass& eq_class);
   bool MayReclaim(EquivalenceClass& eq_class, const Member& queue);
   bool IsOwedSomething(const Member& queue, const Debits& debits, std::int64_t count);
-  void Survey(const Member& root);
+  void CountBorrowers(const Member& root);
 
   ClusterState& cluster_;
-  std::vector<Borrowers> borrowers_;       // By member.
-  std::vector<std::int64_t> surveyed_at_;  // By root.
+  std::vector<Borrowers> borrowers_;      // Indexed by MemberId.
+  std::vector<std::int64_t> counted_at_;  // ClusterState::changes at the last count, by root cohort.
 };
 
 }  // namespace berth::engine

@@ -7,8 +7,8 @@
 namespace berth::engine {
 namespace {
 
-// Once an equivalence class's searches have looked at more runs than this in vain, it pauses for a millisecond for
-// each. In a cluster of fewer pods than this, each search counts by itself, so that a pause is rare.
+// Once a class's failed searches have examined more workloads than this, the class backs off for 1 ms per workload. In
+// a cluster of fewer pods than this, the count restarts with each search, so that a backoff is rare.
 constexpr std::int64_t kLongSearch = 2000;
 
 class Search {
@@ -38,7 +38,7 @@ class Search {
   struct Choice {
     const FlavorAssignment* flavors = nullptr;
     VictimList victims;
-    int mode = 0;  // 0 if it fits, 1 if it only takes from other queues, 2 if from its own.
+    int mode = 0;  // 0: no victims; 1: victims only in other queues; 2: some in the workload's own queue.
     int borrow_level = 0;
   };
 
@@ -53,7 +53,7 @@ class Search {
     return true;
   }
 
-  // Of the domains that could hold the pod set group, it compares the emptiest few that can be cleared.
+  // Picks the domain that is cheapest to clear, among the emptiest few that could hold the pod set group.
   std::optional<TopologyDomain> ChooseDomain(PodSetGroup pod_set_group) {
     constexpr int kDomainsCompared = 8;
     std::multimap<std::int64_t, TopologyDomain, std::greater<>> domains;
@@ -101,7 +101,7 @@ class Search {
     }
   }
 
-  // Kueue's flavorFungibility.
+  // Chooses the pod set's flavors according to Kueue's flavorFungibility.
   std::optional<Choice> ChooseOption(const PodSetCandidates& pod_set, const TopologyDomain& domain) {
     const Fungibility& fungibility = candidates_.fungibility;
     const auto rank = [&](const Choice& of) {
@@ -169,7 +169,7 @@ class Search {
     return any;
   }
 
-  // Nothing if the pods could never have this flavor assignment.
+  // The quota that `count` pods need together. Nothing if they could never have this flavor assignment.
   [[nodiscard]] std::optional<Debits> DemandOf(const FlavorAssignment& flavors, std::int64_t count) const {
     const NodeFinder& finder = flavors.FinderOn(cluster_.vacant);
     const auto assignment = finder.Find();
@@ -191,7 +191,7 @@ class Search {
     const PreemptionPolicy& policy = cluster_.tree.member(candidates_.queue).queue->preemption;
     if (policy.reclaim == Victims::kNever || trial_.ledger().BorrowLevel(demand, 1) == 0)
       return {BorrowingTerms::kMayBorrow};
-    // It can come within its quota only by evicting some of its own.
+    // The queue can get within its nominal quota only by evicting some of its own workloads.
     const bool may_shrink =
         policy.within_queue != Victims::kNever && std::ranges::all_of(demand, [&](const Debit& debit) {
           return debit.amount <= cluster_.tree.account(debit.account).subtree;
@@ -228,7 +228,7 @@ std::optional<Preemption> FindVictims(ClusterState& cluster, const PendingWorklo
   const Time wake = std::exchange(cluster.wake, kFarFuture);
   auto found = search.Find();
   std::optional<Time>& next_search = pending.eq_class->next_search;
-  // The rules ask to be woken when they have spared a run for being new.
+  // VictimRules sets `wake` when it spared a workload that started in this decision. Then search again at once.
   next_search = found || cluster.wake == kFarFuture ? std::nullopt : std::optional(cluster.now);
   wasted += found ? 0 : search.work();
   std::int64_t& in_vain = pending.eq_class->searched_in_vain;

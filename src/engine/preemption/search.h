@@ -1,4 +1,4 @@
-// Chooses flavors and victims for a whole workload. Pods that are leaving count as gone.
+// Chooses flavors and preemption victims for a whole workload. Terminating pods count as gone.
 #pragma once
 
 #include <optional>
@@ -10,16 +10,15 @@ namespace berth::engine {
 
 struct Preemption {
   std::vector<const FlavorAssignment*> flavor_assignments;  // One for each pod set.
-  VictimList victims;  // None if it fits as it is, or once the pods that are leaving have left.
+  VictimList victims;  // Empty if the workload fits now, or once terminating pods are gone.
   std::vector<Placement> placements;
 };
 
 // Whether the queue's flavorFungibility can choose a flavor that needs evictions over one that does not.
 bool PrefersPreemption(const FlavorCandidates& candidates);
 
-// Changes nothing, but that a long search which finds nothing pauses the equivalence class's next one. Runs with a
-// serial above `last_serial` are spared. If it finds nothing, it adds the number of workloads that it looked at to
-// `wasted`.
+// Finds victims without evicting them. Workloads with a serial above `last_serial` are spared. If it finds none, it
+// adds the number of workloads examined to `wasted`, and after a long search delays the equivalence class's next one.
 std::optional<Preemption> FindVictims(ClusterState& cluster, const PendingWorkload& pending,
                                       const QuotaViews& quota_views, std::int64_t last_serial, std::int64_t& wasted);
 

@@ -49,7 +49,7 @@ VictimRules::VictimRules(ClusterState& cluster, const PendingWorkload& pending, 
   if (queue_ == kNone) return;
   policy_ = cluster.tree.member(queue_).queue->preemption;
   fair_ = cluster.tree.RootOf(queue_).fair;
-  // Under fair sharing, it may borrow what there is enough of and still take back what it owns.
+  // Under fair sharing, a workload may borrow plentiful resources and still reclaim scarce ones that its queue owns.
   Debits contested;
   std::ranges::copy_if(demand, std::back_inserter(contested), [&](const Debit& debit) {
     return fair_ && cluster.settled.Available(debit.account) < debit.amount;
@@ -77,10 +77,10 @@ bool VictimRules::Uses(const AdmittedWorkload& admitted, const std::vector<int>&
   });
 }
 
-// Whether the queue borrows the pair, and so does each cohort above it that the pending workload is not in.
+// Whether the account's queue borrows, and so does each cohort above it that the pending workload is not in.
 bool VictimRules::BorrowsUpTo(AccountId account, size_t fork) const {
   const QuotaTree& tree = cluster_.tree;
-  // No running job pays for what its queue is only about to borrow.
+  // Quota that only nominations borrow is no reason to evict a running job.
   if (cluster_.settled.Used(account) - cluster_.nominated_quota.Used(account) <= tree.account(account).subtree)
     return false;
   for (; tree.member(tree.account(account).member).path.size() > fork; account = tree.account(account).parent) {
@@ -216,7 +216,7 @@ const AdmittedWorkload* VictimRules::Candidates::Next() {
   while (!sources_.empty()) {
     const Source source = sources_.top();
     sources_.pop();
-    // Evictions lower a queue's share, and so move it back.
+    // Evictions lower a queue's fair share, which moves its workloads later in the victim order.
     const bool moved = rules_.RankOf(*source.next->second) != source.rank;
     Add(moved ? source.next : std::next(source.next), source.end);
     if (moved) continue;

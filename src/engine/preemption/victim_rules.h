@@ -1,4 +1,4 @@
-// Whom a waiting workload may evict, by its queue's policy, and in which order.
+// Which running workloads a pending one may preempt under its queue's policy, and in which order.
 #pragma once
 
 #include <array>
@@ -12,24 +12,24 @@
 namespace berth::engine {
 
 enum class PreemptionReason : std::uint8_t { kPriorityClass, kInQueue, kReclaim, kReclaimWhileBorrowing, kFairSharing };
-// Kueue's names.
+// Kueue's name for the reason.
 std::string_view NameOf(PreemptionReason preemption_reason);
 std::string DescribeEviction(const QuotaTree& tree, const PendingWorkload& beneficiary, const std::string& title,
                              PreemptionReason preemption_reason);
 
-// On which terms it takes from other queues of its cohort.
+// The rule under which a pending workload may preempt in other queues of its cohort.
 enum class BorrowingTerms : std::uint8_t {
-  kMayBorrow,      // From those that borrow what its side of the tree owns, or that pass borrowWithinCohort.
-  kFinalShare,     // Under fair sharing: if its share stays at or under the victim's share afterwards,
-  kInitialShare,   // or under the victim's share before.
-  kWithinNominal,  // From any borrower, provided that it ends up within its own quota.
+  kMayBorrow,      // Victims borrow quota that the preemptor's subtree owns, or borrowWithinCohort allows them.
+  kFinalShare,     // Fair sharing: the preemptor's share is at most the victim's share after the eviction.
+  kInitialShare,   // Fair sharing: the preemptor's share is below the victim's share before the eviction.
+  kWithinNominal,  // Any borrower may be a victim, if the preemptor ends up within its nominal quota.
 };
 
-// Along a queue's path, from below the root. The last is the queue's own, however deep that is.
+// Negated fair shares along a queue's cohort path, from below the root. The last is the queue's own, at any depth.
 using NegatedShares = std::array<double, 4>;
 
-// Lower goes first: workloads without a queue, then other queues', then its own; the higher share, level by level; then
-// VictimKey. Under fair sharing, its own queue goes by its share like the others.
+// Eviction order, lowest first: workloads without a queue, then other queues', then the preemptor's queue's; then the
+// higher fair share, level by level; then VictimKey. Under fair sharing, the preemptor's queue ranks like any other.
 struct VictimRank {
   int circle = 0;
   NegatedShares shares{};
@@ -37,31 +37,31 @@ struct VictimRank {
   auto operator<=>(const VictimRank&) const = default;
 };
 
-// It reads ClusterState::settled as it stands at each call, so it follows a trial's evictions.
+// Judges victims for one pending workload. Reads ClusterState::settled on each call, so it sees a trial's evictions.
 class VictimRules {
  public:
-  // `demand` is what the pods would be charged together, and must outlive it. Runs with a serial above `last_serial`
-  // are spared.
+  // `demand` is the total quota that the pods need, and must outlive this object. Workloads with a serial above
+  // `last_serial` are never victims.
   VictimRules(ClusterState& cluster, const PendingWorkload& pending, const Debits& demand, BorrowingTerms terms,
               std::int64_t last_serial);
 
-  // `pairs` are those that the pending workload is short of. Another queue must be borrowing one of them, which the
-  // workload uses.
+  // Why `admitted` may be evicted, or nothing. `pairs` are the (flavor, resource) pairs that the pending workload
+  // lacks. A victim in another queue must use one of them that its queue borrows.
   [[nodiscard]] std::optional<PreemptionReason> PreemptionReasonFor(const AdmittedWorkload& admitted,
                                                                     const std::vector<int>& pairs) const;
   [[nodiscard]] VictimRank RankOf(const AdmittedWorkload& admitted) const;
   [[nodiscard]] bool Uses(const AdmittedWorkload& admitted, const std::vector<int>& pairs) const;
 
-  // The workloads that may pass PreemptionReasonFor(), by rank. They end at one that is spared, which the next decision
-  // may take.
+  // Iterates by rank over the workloads that may pass PreemptionReasonFor(). Stops at the first one with a serial above
+  // `last_serial`, which the next decision may evict.
   class Candidates {
    public:
-    // `pairs` must outlive it, and may shrink meanwhile.
+    // `pairs` must outlive this object, and may shrink during the iteration.
     Candidates(const VictimRules& rules, const std::vector<int>& pairs);
     const AdmittedWorkload* Next();
-    // For when its own share has fallen, which may open other queues to it.
+    // Call when the preemptor's fair share has fallen, which may make more queues eligible.
     void LookAgain();
-    // Quick, and false only for a workload that Next() could never have given.
+    // A cheap check: false only for a workload that Next() could never have returned.
     [[nodiscard]] bool MayInclude(const AdmittedWorkload& admitted) const;
 
    private:
@@ -75,18 +75,18 @@ class VictimRules {
 
     const VictimRules& rules_;
     const std::vector<int>& pairs_;
-    std::vector<bool> open_queues_;  // By member.
+    std::vector<bool> open_queues_;  // Indexed by MemberId.
     std::priority_queue<Source> sources_;
   };
 
  private:
-  // False for all workloads that follow it in its queue, too.
+  // Whether `admitted` may be a victim. If not, no later workload in its queue's victim order is one either.
   [[nodiscard]] bool IsWorthALook(const AdmittedWorkload& admitted, const std::vector<int>& pairs) const;
   [[nodiscard]] bool BorrowsUpTo(AccountId account, size_t fork) const;
   [[nodiscard]] std::optional<PreemptionReason> PreemptionReasonInCohort(const AdmittedWorkload& admitted,
                                                                          const std::vector<int>& pairs) const;
   [[nodiscard]] bool OwnsDemand(size_t fork) const;
-  // Of its side of the fork, with the demand.
+  // The fair share, with `demand_` added, of the cohort or queue at index `fork` of the pending workload's queue path.
   [[nodiscard]] double OwnShare(size_t fork) const;
 
   ClusterState& cluster_;

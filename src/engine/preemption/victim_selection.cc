@@ -7,11 +7,11 @@
 namespace berth::engine {
 namespace {
 
-// Nodes are found by their cheapest victim, and compared this many at a time.
+// Candidate nodes are collected in victim order, and compared this many at a time.
 constexpr size_t kNodesCompared = 64;
 
-// What clearing a node costs, in falling order of weight: the worst victim's circle, share and priority; the GPUs that
-// stop; the number of victims; and how long the oldest has run.
+// The cost of clearing a node, by falling weight: the worst victim's queue relation, fair share and priority; the GPUs
+// that stop; the number of victims; and how long the oldest has run.
 struct NodeCost {
   std::tuple<int, NegatedShares, std::int64_t> worst{-1, {}, 0};
   Total milli_gpus = 0;
@@ -36,7 +36,7 @@ class VictimSelector {
 
   std::optional<VictimList> Find() {
     if (const MemberId queue = task_.pending.eq_class->sub_queue->queue; queue != kNone)
-      work_ += 2 * std::ssize(cluster_.tree.RootOf(queue).queues);  // It looks into each.
+      work_ += 2 * std::ssize(cluster_.tree.RootOf(queue).queues);  // The search visits every queue.
     FreeQuota();
     if (!Fits()) {
       if (!ShortPairs(task_.demand).empty() || !FreeEnoughNodes()) return std::nullopt;
@@ -45,7 +45,7 @@ class VictimSelector {
   }
 
  private:
-  // The cheapest node assignments may not make whole slices. It then clears more, and what proves too much is put back.
+  // The cheapest nodes may not form whole topology slices. Then more are cleared, and needless victims restored later.
   bool FreeEnoughNodes() {
     const bool in_slices = task_.flavors.fabric && !task_.flavors.fabric->topology_request.slices.empty();
     for (std::int64_t assignments = task_.count;; assignments *= 2) {
@@ -85,7 +85,7 @@ class VictimSelector {
 
   void FreeQuota() {
     Debits demand = task_.demand;
-    // A share of memory costs at most whole cards. What proves too much is put back.
+    // A GPU memory request costs at most whole cards, so free that much. Needless victims are restored later.
     if (task_.flavors.gpu_debit != kNone && finder_.demand().priced_by_card() && !Fits()) {
       demand[task_.flavors.gpu_debit].amount =
           ToQuotaUnits(kGpu, Saturate(Total{finder_.demand().cards} * task_.count * kMilli));
@@ -107,8 +107,8 @@ class VictimSelector {
     }
   }
 
-  // For want of a node assignment, it takes from queues that borrow GPUs, or anything else that it is short of. A queue
-  // that borrows only a few CPUs does not lose its GPUs for that.
+  // The (flavor, resource) pairs whose borrowers may be evicted to free a node: GPUs, and any quota that is short. A
+  // queue that borrows only a few CPUs does not lose its GPUs for that.
   [[nodiscard]] std::vector<int> NodePairs() const {
     std::vector<int> pairs = ShortPairs(task_.demand);
     for (int i = 0; i < std::ssize(task_.demand); ++i) {
@@ -118,7 +118,7 @@ class VictimSelector {
     return pairs;
   }
 
-  // Leaves the victims evicted, and the node assignments free. Says whether it found them all.
+  // Evicts in the trial until `assignments` pods fit, without placing them. Returns whether all fit.
   bool FreeNodes(std::int64_t assignments) {
     node_pairs_ = NodePairs();
     VictimRules::Candidates candidates(rules_, node_pairs_);
@@ -149,22 +149,22 @@ class VictimSelector {
       }
       if (nodes.empty()) break;
       const NodeId node = nodes.extract(nodes.begin()).value().second;
-      const auto cheapest = CheapestOn(node);  // Earlier evictions may have changed it.
+      const auto cheapest = CheapestOn(node);  // Earlier evictions may have changed the cost.
       if (!cheapest) continue;
       if (!nodes.empty() && nodes.begin()->first < cheapest->first) {
         nodes.emplace(cheapest->first, node);
         continue;
       }
       for (const Victim& victim : cheapest->second) Evict(victim);
-      nodes.emplace(cheapest->first, node);  // It may have room for another pod.
+      nodes.emplace(cheapest->first, node);  // The node may have room for another pod.
     }
     trial_.RollBackTo(start_);
     for (const Victim& victim : victims_) trial_.Evict(*victim.admitted);
     return assignments == 0;
   }
 
-  // Candidates come by rank, so a node is good enough where it takes one victim that is no larger than a card of the
-  // pod.
+  // Whether to stop collecting nodes. Candidates come in rank order, so a node is good enough if it needs one victim
+  // that is no larger than the pod's request for one card.
   [[nodiscard]] bool HasSeenEnough(const std::set<std::pair<NodeCost, NodeId>>& nodes) const {
     if (nodes.empty()) return false;
     const NodeCost& best = nodes.begin()->first;
@@ -173,7 +173,7 @@ class VictimSelector {
            (best.victims == 1 && best.milli_gpus <= (share.whole() ? kMilli : share.fraction.value));
   }
 
-  // False where the pods that must stay hold too many of the cards.
+  // False if pods that cannot be evicted hold too many of the node's cards.
   bool MayClear(NodeId node, const VictimRules::Candidates& candidates) {
     const NodeState& state = cluster_.placer.fleet.at(node);
     if (state.cards.empty() || state.parted != 0 || !finder_.demand().share.whole()) return true;
@@ -181,13 +181,13 @@ class VictimSelector {
     for (const AssignedPod* pod : cluster_.running.On(state.node->name)) {
       ++work_;
       if (pod->leaving != 0 || candidates.MayInclude(*pod->admitted)) continue;
-      for (const CardPrint& print : pod->footprint.cards) kept |= CardBit(print.card);
+      for (const CardFootprint& print : pod->footprint.cards) kept |= CardBit(print.card);
       if (std::ssize(state.cards) - CardCount(kept) < finder_.demand().cards) return false;
     }
     return true;
   }
 
-  // Among runs of one standing, it tries the newest first, the smallest first and the largest first.
+  // The cheapest victims on the node. Within a rank and priority, tries newest, smallest and largest first.
   std::optional<std::pair<NodeCost, VictimList>> CheapestOn(NodeId node) {
     std::vector<std::pair<VictimRank, const AdmittedWorkload*>> workloads;
     for (const AssignedPod* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
@@ -212,7 +212,7 @@ class VictimSelector {
     return best;
   }
 
-  // Sets `spared` if evicting some put others out of reach, as when their queue borrows no more.
+  // Evicts in order until the pod fits. Sets `spared` if that made others ineligible, as when a queue stops borrowing.
   std::optional<VictimList> TryOn(NodeId node,
                                   const std::vector<std::pair<VictimRank, const AdmittedWorkload*>>& workloads,
                                   bool& spared) {

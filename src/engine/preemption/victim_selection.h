@@ -1,7 +1,7 @@
 // Makes room for the pods of one pod set, in one choice of flavors, by evicting as little as it can.
 //
-// Where quota is short, victims go in their rank's order, as in Kueue. Where that frees no node assignments, it
-// compares nodes, and clears those that cost least. At the end, every victim that can be put back is.
+// If quota is short, victims are evicted in rank order, as in Kueue. If no node then has room, the nodes that are
+// cheapest to clear are cleared. Finally, every victim that turns out to be unnecessary is restored.
 #pragma once
 
 #include <functional>
@@ -23,9 +23,9 @@ struct VictimSearch {
   const PendingWorkload& pending;
   const FlavorAssignment& flavors;
   std::int64_t count;
-  const Debits& demand;  // For all of the pods.
+  const Debits& demand;  // Quota that all `count` pods need together.
   BorrowingTerms terms;
-  std::int64_t last_serial;  // As for VictimRules.
+  std::int64_t last_serial;  // Workloads with a higher serial are never victims.
   const TopologyDomain& domain;
 };
 
@@ -33,8 +33,8 @@ struct VictimSearch {
 std::optional<VictimList> SelectVictims(ClusterState& cluster, Trial& trial, const VictimSearch& task,
                                         std::int64_t& work);
 
-// Requires victims that are evicted in the trial. Restores each, last first, with which it still `fits`, and returns
-// the others.
+// The victims must already be evicted in `trial`. Restores each, last first, if `fits` stays true with it restored.
+// Returns those that must still be evicted.
 VictimList PutBack(Trial& trial, const VictimList& victims, const std::function<bool()>& fits);
 
 }  // namespace berth::engine

@@ -1,9 +1,8 @@
-// What is kept for workloads that still wait.
+// Holds: nodes, cards and quota set aside for a pending workload, by a nomination or a reservation.
 //
-// A hold has two halves. Its node assignments are booked on the fleet on top of whoever still sits there, so each card
-// is held the moment it comes free. Its quota stands in a ledger of the future, and others must have room in that one
-// too. Node assignments are booked only while a decision is being made, so that nobody outside the engine takes them
-// for use.
+// A hold's cards are booked on the fleet even while other pods still use them, so no other workload gets them when they
+// come free. Its quota is booked in a ledger of future use, in which other workloads must fit too. The cards are booked
+// only during a decision, so code outside the engine never sees them as in use.
 #pragma once
 
 #include <list>
@@ -15,16 +14,16 @@
 
 namespace berth::engine {
 
-// For a workload whose victims are leaving, or whose nodes are coming. It holds against everyone. Its quota is in
-// ClusterState::settled.
+// A hold for a workload that waits for its victims to terminate or for ordered nodes to join. It blocks all other
+// workloads. Its quota is booked in ClusterState::settled.
 struct Nomination {
   PendingWorkload* pending = nullptr;
   std::vector<Placement> placements;
-  Strings victims;                    // Their titles.
-  std::int64_t last_terminating = 0;  // It waits for no pod that was told to stop later.
-  std::int64_t tried_at = 0;          // The change at which it last found no room elsewhere.
-  // Its node assignments among the market's arrivals. The placements of those pods have no node, and none has a flavor
-  // assignment.
+  Strings victims;                    // Display names of the preempted workloads.
+  std::int64_t last_terminating = 0;  // Serial of the last terminating pod that the workload may wait for.
+  std::int64_t tried_at = 0;          // ClusterState::changes when the workload last found no room elsewhere.
+  // What its pods take of nodes that are ordered but have not joined (ScaleUpState::arrivals()). Those pods' entries in
+  // `placements` have no node, and no entry has a flavor assignment.
   std::vector<Footprint> arrivals;
 
   [[nodiscard]] bool awaits_nodes() const { return !arrivals.empty(); }
@@ -36,23 +35,23 @@ struct Growth {
   std::int64_t count = 0;
 };
 
-// For a workload that has waited too long. See Binds() in reservations.h for whom it holds against.
+// A hold for a workload that has waited too long. Blocks() in reservations.h says which workloads it blocks.
 struct Reservation {
   PendingWorkload* pending = nullptr;
   MemberId queue = kNone;
   bool borrows = false;
-  // None while it is quota that the workload waits for: cards would stand idle for nothing.
+  // The nodes and cards reserved. Empty while the workload waits for quota, so that no cards are kept idle for it.
   std::vector<Footprint> assignments;
   // Quota as it will be when the workload has started, and the sorted serials of the workloads that have ended by then.
   Ledger later;
   std::vector<std::int64_t> gone;
-  Time until;     // It cannot be expected to start before this, so whatever ends by then does not delay it.
-  Time stale_at;  // When to plan it anew.
+  Time until;     // The workload's earliest expected start. Jobs that end by then do not delay it.
+  Time stale_at;  // When to recompute the reservation.
   bool booked = false;
-  std::vector<bool> outweighed;  // By number, the sub-queues that it has bound since they were owed no more.
-  Growth growth;                 // It holds while the node assignments are booked.
+  std::vector<bool> blocked_sub_queues;  // By SubQueue::number: blocked by this reservation at some time.
+  Growth growth;                         // Nodes yet to be bought for it. Reserved only while `booked`.
 
-  [[nodiscard]] QuotaView book() { return {&later, &gone}; }
+  [[nodiscard]] QuotaView quota_view() { return {&later, &gone}; }
   void BookNodes(Fleet& fleet, bool book) {
     if (std::exchange(booked, book) == book) return;
     for (const Footprint& assignment : assignments) fleet.Book(assignment, book ? 1 : -1);
@@ -62,7 +61,7 @@ struct Reservation {
 struct Holds {
   std::list<Nomination> nominations;
   std::list<Reservation> reservations;
-  Time review_at = kFarFuture;  // When the reservations are next to be looked over.
+  Time review_at = kFarFuture;  // When ReviewReservations() is next due.
   bool nominations_booked = false;
 
   void BookNominations(Fleet& fleet, bool book) {

@@ -5,8 +5,8 @@
 namespace berth::engine {
 namespace {
 
-// Large and choosy pods go first, while there is still room to choose from. Those with a pod affinity go last,
-// after the pods that they may be waiting for.
+// Large and constrained pods are placed first, while there is still room to choose from. Those with a pod affinity go
+// last, after the pods that they may depend on.
 auto Difficulty(const PodSet& set) {
   const Demand& demand = set.demand;
   const bool has_node_rules = !demand.rules.node_name.empty() || !demand.rules.selector.empty() ||
@@ -63,7 +63,7 @@ bool Request::SeeksPods() const {
 NewWorkload PendingQueue::Split(Workload&& workload) {
   std::vector<PodSet> sets = std::exchange(workload.pod_sets, {});
   if (sets.size() > 1) std::ranges::stable_sort(sets, std::greater(), Difficulty);
-  // The sets of one pod set group follow its first.
+  // Make the pod sets of each pod set group adjacent.
   for (auto set = sets.begin(); set != sets.end(); ++set) {
     if (set->demand.fabric)
       std::stable_partition(set + 1, sets.end(),
@@ -149,7 +149,7 @@ void PendingQueue::Enter(PendingWorkload& pending) {
   eq_class.pending_workloads.emplace_hint(eq_class.pending_workloads.end(), turn, &pending);
   if (leads) ListEqClass(eq_class);
   if (eq_class.request->limited) eq_class.by_limit.emplace(std::pair(pending.about.limit, turn), &pending);
-  // Being older or shorter than the rest, it may do what they could not.
+  // A workload that is older or shorter than the rest of its class may start where they were refused.
   if (leads || (eq_class.request->limited && eq_class.by_limit.begin()->second == &pending)) eq_class.refused_at = -1;
 }
 

@@ -20,7 +20,7 @@ struct PendingWorkload {
   Workload about;  // Without pod sets.
   Strings pods;    // In the order of its equivalence class's pod sets.
   EquivalenceClass* eq_class = nullptr;
-  bool aside = false;  // Out of its equivalence class's order, while it has a nomination.
+  bool aside = false;  // Taken out of the queue order, while the workload has a nomination.
 };
 
 // Higher priority first, then earlier arrival, then the shorter id, so that train-2 goes before train-10.
@@ -40,7 +40,7 @@ struct QueueKey {
 };
 
 struct Request {
-  std::uint64_t hash = 0;  // Of most of the rest, so that requests compare quickly.
+  std::uint64_t hash = 0;  // Hash of most other fields, so that requests compare quickly.
   std::string ns;
   std::string queue;
   std::string similarity_key;
@@ -57,43 +57,43 @@ struct Request {
   [[nodiscard]] bool SeeksPods() const;
 };
 
-// A workload as it would wait, and what it asks.
+// A submitted workload, split into its queue entry and the request that determines its equivalence class.
 struct NewWorkload {
   PendingWorkload pending;
   Request request;
 };
 
 struct SubQueue {
-  using EquivalenceClasses = std::map<QueueKey, EquivalenceClass*>;  // By the turn of each equivalence class's first.
+  using EquivalenceClasses = std::map<QueueKey, EquivalenceClass*>;  // Keyed by each class's first workload.
 
   int number = 0;
   MemberId queue = kNone;
-  std::string ns;  // These two only in a queue that goes by past use.
+  std::string ns;  // `ns` and `local_queue` are set only if the ClusterQueue orders by past use.
   std::string local_queue;
   EquivalenceClasses eq_classes;
 };
 
 struct EquivalenceClass {
-  // What the engine last found, with its counter of changes at that time.
+  // Results are cached with the value of ClusterState::changes at that time.
   std::int64_t refused_at = -1;
   std::optional<FlavorCandidates> candidates;  // See PendingQueue::CandidatesOf().
   const Request* request = nullptr;
   std::map<QueueKey, PendingWorkload*> pending_workloads;
-  std::map<std::pair<Duration, QueueKey>, PendingWorkload*> by_limit;  // The same, if they have time limits.
-  std::int64_t members = 0;                                            // With those that are aside.
+  std::map<std::pair<Duration, QueueKey>, PendingWorkload*> by_limit;  // Workloads with time limits, shortest first.
+  std::int64_t members = 0;                                            // Number of workloads, including nominated ones.
   Route route;
   SubQueue* sub_queue = nullptr;  // Null while the route is blocked.
 
-  std::optional<Time> next_search;  // For victims, after a long search that found none.
+  std::optional<Time> next_search;  // When to search for victims again, after a long failed search.
   std::int64_t searched_in_vain = 0;
-  bool met_budget = false;  // Whether its last search passed over a victim for a disruption budget.
+  bool met_budget = false;  // Whether the last search skipped a victim because of a PodDisruptionBudget.
   Time next_reservation;
   std::int64_t diagnosed_at = -1;
   std::optional<Wait> diagnosis;
-  std::int64_t judged_at = -1;  // Against the counter of changes to nodes and queues.
+  std::int64_t judged_at = -1;  // ClusterState::rebuilt_at when `never_fits` was computed.
   std::optional<Wait> never_fits;
   std::optional<FlavorCandidates> candidates_of_arrivals;
-  // By NodeGroupOffer::revision: until when it buys none of that group's nodes, and why.
+  // Scale-up backoffs by NodeGroupOffer::revision: until when this class orders no nodes of that group, and why.
   std::map<std::uint64_t, std::pair<Time, std::string>> backoffs;
 
   [[nodiscard]] PendingWorkload& first() const { return *pending_workloads.begin()->second; }
@@ -101,18 +101,18 @@ struct EquivalenceClass {
 
 class PendingQueue {
  public:
-  // All three must outlive it. Call Reroute() when the first two have changed.
+  // The arguments must outlive the queue. Call Reroute() when `policy` and `tree` have changed.
   PendingQueue(const Policy& policy, const QuotaTree& tree, Placer& placer)
       : policy_(policy), tree_(tree), placer_(placer) {}
 
   static NewWorkload Split(Workload&& workload);
-  // Requires that no workload of its id waits.
+  // Requires that no workload with the same id is pending.
   PendingWorkload& Add(NewWorkload&& new_workload);
-  // Returns it, without its equivalence class. Of the iterators into a sub-queue, only that to its equivalence class is
-  // invalidated.
+  // Removes the workload and returns it, without its equivalence class. In its sub-queue, only the iterator to that
+  // class is invalidated.
   PendingWorkload Remove(PendingWorkload& pending);
   void SetAside(PendingWorkload& pending, bool aside);
-  // Requires that nobody is aside.
+  // Routes every equivalence class to its queue again. Requires that no workload is set aside for a nomination.
   void Reroute();
 
   [[nodiscard]] PendingWorkload* Find(const std::string& id) { return pending_workloads_.Find(id); }
@@ -121,11 +121,11 @@ class PendingQueue {
   const FlavorCandidates& CandidatesOf(EquivalenceClass& eq_class) {
     return eq_class.candidates ? *eq_class.candidates : MakeCandidatesFor(eq_class);
   }
-  // The sub-queues in which someone waits.
+  // The sub-queues that have pending workloads.
   [[nodiscard]] const std::map<int, SubQueue*>& sub_queues() const { return busy_sub_queues_; }
-  // Some may be empty.
+  // All equivalence classes, including empty ones.
   [[nodiscard]] const std::map<Request, EquivalenceClass>& eq_classes() const { return eq_classes_; }
-  // Those that are not aside, by turn.
+  // The pending workloads without a nomination, in queue order.
   [[nodiscard]] std::vector<PendingWorkload*> InOrder() const;
   [[nodiscard]] bool WantsGpus() const { return wanting_gpus_ > 0; }
   [[nodiscard]] bool SeeksPods() const { return seeking_pods_ > 0; }

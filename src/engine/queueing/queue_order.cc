@@ -10,7 +10,7 @@ const std::vector<MemberId>& PathOf(const QuotaTree& tree, const QueueHead& queu
   return queue_head.sub_queue->queue == kNone ? kNoPath : tree.member(queue_head.sub_queue->queue).path;
 }
 
-// For the winners of two members at this depth of their paths, or of two sub-queues of one queue.
+// Whether `a` goes before `b`. They are the best heads of sibling subtrees at `depth`, or of one queue's sub-queues.
 bool Beats(const QuotaTree& tree, const QueueHead& a, const QueueHead& b, size_t depth) {
   if (a.sub_queue->queue == b.sub_queue->queue) {
     if (a.past_use != b.past_use) return a.past_use < b.past_use;
@@ -25,7 +25,7 @@ bool Beats(const QuotaTree& tree, const QueueHead& a, const QueueHead& b, size_t
   return QueueKey(*a.pending) < QueueKey(*b.pending);
 }
 
-// The queue heads' paths agree above `depth`.
+// The best of the queue heads, whose cohort paths must be equal above `depth`.
 QueueHead& ChooseBelow(const QuotaTree& tree, std::span<QueueHead> queue_heads, size_t depth) {
   const bool one_queue = depth == PathOf(tree, queue_heads.front()).size();
   QueueHead* best = nullptr;

@@ -14,26 +14,27 @@ namespace berth::engine {
 
 struct QueueHead {
   SubQueue* sub_queue = nullptr;
-  SubQueue::EquivalenceClasses::iterator next;  // The equivalence classes before it have been refused.
-  PendingWorkload* pending = nullptr;           // Of that equivalence class.
-  bool stale = true;                            // Whether all from `pending` on has to be worked out anew.
+  SubQueue::EquivalenceClasses::iterator next;  // The next equivalence class to try; earlier ones were refused.
+  PendingWorkload* pending = nullptr;           // The first workload of `next`.
+  bool stale = true;                            // Whether `pending` and the fields below need recomputing.
 
   bool evaluated = false;  // Whether `flavor_assignments` are those of `pending`.
   std::vector<const FlavorAssignment*> flavor_assignments;
   double past_use = 0;
   int borrow_level = 0;
-  std::vector<double> shares;  // Along its queue's path, in a cohort with fair sharing.
+  std::vector<double> shares;  // Fair shares along the queue's cohort path; empty without fair sharing.
 };
 
-// Works out the standing of a queue head whose workload would be given its `flavor_assignments`, one for each pod set.
+// Computes what queue heads are ordered by, as if the workload started with its `flavor_assignments`, one for each pod
+// set.
 void Evaluate(ClusterState& cluster, QueueHead& queue_head);
 
-// The workload whose turn it is in a StrictFIFO queue, if `without` is thought away.
+// The first workload of a StrictFIFO queue, ignoring `without`.
 const PendingWorkload* HeadOf(ClusterState& cluster, MemberId queue, const PendingWorkload* without = nullptr);
 
 // Puts queue heads into the order that Choose() requires.
 void Arrange(const QuotaTree& tree, std::vector<QueueHead>& queue_heads);
-// Requires at least one.
+// The queue head to try next. Requires at least one.
 QueueHead& Choose(const QuotaTree& tree, std::span<QueueHead> queue_heads);
 
 }  // namespace berth::engine

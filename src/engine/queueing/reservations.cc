@@ -12,11 +12,11 @@ namespace {
 
 constexpr size_t kMaxReservations = 16;
 constexpr int kMaxFromOneSubQueue = 4;
-// Among nodes that a job could use. Each further one leaves more cards idle, for less gain.
+// Limits reservations on the nodes that one job could use. Each further one leaves more cards idle, for less gain.
 constexpr int kMaxOnSameNodes = 1;
 constexpr Duration kFreshFor = std::chrono::minutes(10);
 
-// Lets runs end, in the order expected, until a workload fits.
+// Simulates running workloads ending, in the expected order, until the pending workload fits.
 class Forecast {
  public:
   Forecast(ClusterState& cluster, PendingWorkload& pending, bool with_nodes)
@@ -65,7 +65,7 @@ class Forecast {
     return FitWithGrowth(cluster_, pending_, quota_views_);
   }
 
-  // Later jobs of its own queue that have passed it do not make it a borrower.
+  // Whether the workload would borrow quota, not counting later jobs of its own queue that started ahead of it.
   bool BorrowsWithoutPassers(const Debits& debits) {
     if (cluster_.settled.BorrowLevel(debits, std::ssize(pending_.pods)) == 0) return false;
     Ledger ledger = cluster_.settled;
@@ -78,8 +78,8 @@ class Forecast {
     return ledger.BorrowLevel(debits, std::ssize(pending_.pods)) > 0;
   }
 
-  // A workload of unknown length is counted on for a tenth of its age, and an hour at most. That bounds what short jobs
-  // can cost the reservation, and lets them use cards that might otherwise stand idle for days.
+  // A workload of unknown length is assumed to run on for a tenth of its age, an hour at most. That bounds how long
+  // backfill can delay the reservation, and lets short jobs use cards that might otherwise stand idle for days.
   [[nodiscard]] Time SureToRunUntil(const AdmittedWorkload& admitted) const {
     if (!admitted.end_is_guessed) return admitted.expected_end;
     return cluster_.now + std::min<Duration>((cluster_.now - admitted.started) / 10, std::chrono::hours(1));
@@ -129,7 +129,7 @@ class Review {
  public:
   explicit Review(ClusterState& cluster) : cluster_(cluster), holds_(cluster.holds) {}
 
-  void AdmittedWorkload() {
+  void Run() {
     holds_.review_at = kFarFuture;
     std::list<Reservation> old = std::exchange(holds_.reservations, {});
     for (Reservation& reservation : old) reservation.BookNodes(cluster_.placer.fleet, false);
@@ -156,8 +156,8 @@ class Review {
 
  private:
   struct Starving {
-    // Those who keep to their quota first; then priority; whoever has a reservation; each sub-queue's first; fair
-    // share.
+    // Sort key: workloads that need not borrow first; then priority; then those that already have a reservation; then
+    // position in the sub-queue; then fair share.
     std::tuple<bool, std::int64_t, bool, int, double> rank;
     PendingWorkload* pending;
 
@@ -177,7 +177,7 @@ class Review {
         if (due > cluster_.now) {
           holds_.review_at = std::min(holds_.review_at, due);
         } else if (cluster_.IsStrict(sub_queue->queue) && HeadOf(cluster_, sub_queue->queue) != &pending) {
-          // It could not use a reservation, which might then keep the head waiting for ever.
+          // A workload behind a StrictFIFO head could not use a reservation, which might block the head for ever.
           holds_.review_at = std::min(holds_.review_at, cluster_.now + kFreshFor);
         } else if (!WhyNeverFits(cluster_, *eq_class)) {
           found.push_back({{!StaysWithinQuota(cluster_, *eq_class), turn.negated_priority,
@@ -216,7 +216,7 @@ class Review {
     return reservation.assignments.empty() ? !may_have_nodes || !HasQuota(*reservation.pending) : may_have_nodes;
   }
 
-  // One that has gathered its quota keeps that, even while others have all the node assignments that are given.
+  // A workload whose reserved quota has come free keeps it reserved, even while no more nodes may be reserved.
   std::optional<Reservation> Make(PendingWorkload& pending, bool had_one) {
     const bool has_quota = HasQuota(pending);
     const bool with_nodes = has_quota && MayHaveNodes(pending);
@@ -254,7 +254,7 @@ bool StaysWithinQuota(ClusterState& cluster, EquivalenceClass& eq_class) {
 
 void ReviewReservations(ClusterState& cluster) {
   if (!cluster.settings.reserve_after) cluster.holds.review_at = kFarFuture;
-  if (cluster.holds.review_at <= cluster.now) Review(cluster).AdmittedWorkload();
+  if (cluster.holds.review_at <= cluster.now) Review(cluster).Run();
 }
 
 bool EndsInTime(const ClusterState& cluster, const PendingWorkload& pending, const Reservation& reservation) {
@@ -268,7 +268,7 @@ bool IsUndercut(const Reservation& reservation, const AssignedPod& pod) {
          (reservation.queue != kNone && std::ranges::any_of(pod.debits, overdraws));
 }
 
-bool Binds(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending) {
+bool Blocks(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending) {
   const SubQueue& sub_queue = *pending.eq_class->sub_queue;
   const SubQueue& theirs = *reservation.pending->eq_class->sub_queue;
   const bool related = cluster.SameTree(sub_queue.queue, theirs.queue);
@@ -278,8 +278,9 @@ bool Binds(ClusterState& cluster, Reservation& reservation, const PendingWorkloa
   if (sub_queue.queue != theirs.queue && reservation.borrows && StaysWithinQuota(cluster, *pending.eq_class))
     return false;
   if (IsOwedMore(cluster, sub_queue, theirs)) return false;
-  if (std::ssize(reservation.outweighed) <= sub_queue.number) reservation.outweighed.resize(sub_queue.number + 1);
-  reservation.outweighed[sub_queue.number] = true;
+  if (std::ssize(reservation.blocked_sub_queues) <= sub_queue.number)
+    reservation.blocked_sub_queues.resize(sub_queue.number + 1);
+  reservation.blocked_sub_queues[sub_queue.number] = true;
   return true;
 }
 
@@ -287,24 +288,24 @@ bool HasReservationYielded(ClusterState& cluster) {
   bool any = false;
   for (Reservation& reservation : cluster.holds.reservations) {
     for (const auto& [number, sub_queue] : cluster.waiting.sub_queues()) {
-      if (number >= std::ssize(reservation.outweighed) || !reservation.outweighed[number]) continue;
+      if (number >= std::ssize(reservation.blocked_sub_queues) || !reservation.blocked_sub_queues[number]) continue;
       if (!IsOwedMore(cluster, *sub_queue, *reservation.pending->eq_class->sub_queue)) continue;
-      reservation.outweighed[number] = false;
+      reservation.blocked_sub_queues[number] = false;
       any = true;
     }
   }
   return any;
 }
 
-void BindHolds(ClusterState& cluster, const PendingWorkload& pending, QuotaViews& quota_views, bool vacate) {
+void ApplyHolds(ClusterState& cluster, const PendingWorkload& pending, QuotaViews& quota_views, bool vacate) {
   quota_views.assign(1, {&cluster.settled});
   cluster.holds.BookNominations(cluster.placer.fleet, true);
   cluster.VacateTerminating(vacate);
   for (Reservation& reservation : cluster.holds.reservations) {
-    const bool binds = Binds(cluster, reservation, pending);
+    const bool binds = Blocks(cluster, reservation, pending);
     reservation.BookNodes(cluster.placer.fleet, binds);
     if (binds && cluster.SameTree(reservation.queue, pending.eq_class->sub_queue->queue))
-      quota_views.push_back(reservation.book());
+      quota_views.push_back(reservation.quota_view());
   }
 }
 

@@ -57,7 +57,7 @@ int Ledger::BorrowLevel(const Debits& debits, std::int64_t times) const {
 
 double Ledger::Share(MemberId member) const {
   const Member& sharer = tree_->member(member);
-  // With a weight of 0 it comes after all others, and among its like by what it borrows.
+  // A member of weight 0 ranks after all others, and among other such members by what it borrows.
   const double weight = sharer.weight_milli == 0 ? 0x1p-120 : static_cast<double>(sharer.weight_milli);
   double largest = 0;
   for (const Holdings& holdings : sharer.resources) {

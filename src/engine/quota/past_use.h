@@ -26,7 +26,7 @@ class PastUse {
       milli_gpus_ += milli_gpus;
     }
 
-    // A start costs five minutes at once, so that queues take turns even within one instant.
+    // Charges five minutes of use at a start, so that queues take turns even within one instant.
     void NoteStart(std::int64_t milli_gpus, Time now) {
       Add(milli_gpus, now - std::chrono::minutes(5), now);
       Add(-milli_gpus, now, now);
@@ -46,7 +46,7 @@ class PastUse {
 
   explicit PastUse(Duration half_life) : half_life_(half_life) {}
 
-  // `queue` is as a workload names it. The meter lives as long as this.
+  // `queue` is the LocalQueue as the workload names it. The meter stays valid as long as this object.
   Meter& Of(const std::string& ns, const std::string& queue) {
     return meters_[ns].try_emplace(LocalQueueName(queue), half_life_).first->second;
   }

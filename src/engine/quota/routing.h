@@ -1,4 +1,4 @@
-// From a workload to the ClusterQueue whose quota it uses.
+// Finds the ClusterQueue whose quota a workload uses.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace berth::engine {
 
 struct Route {
   const ClusterQueue* queue = nullptr;  // Null for a workload that no quota limits, or whose queue is missing.
-  std::optional<Wait> blocked;          // Invalid or Held.
+  std::optional<Wait> blocked;          // Why the workload cannot be queued: Invalid or Held.
 };
 
 // `local_queue` is empty where the workload names none. The route points into `policy`.

@@ -25,26 +25,26 @@ struct Account {
   Total nominal = 0;
   Total borrowing_limit = kSaturated;
   Total lending_limit = kSaturated;
-  Total subtree = 0;  // Its own quota, and what its members lend.
-  Total kept = 0;     // The part of `subtree` that it does not lend.
-  Total ceiling = 0;  // The most that it could use if nobody else used any.
+  Total subtree = 0;  // Nominal quota plus what the member's children lend.
+  Total kept = 0;     // The part of `subtree` that the member does not lend.
+  Total ceiling = 0;  // The most that the member could use if nobody else used any.
 };
 
 // A member's accounts of one resource, over all flavors.
 struct Holdings {
   std::vector<AccountId> accounts;
-  Total lendable = 0;  // What its cohort has of the resource.
+  Total lendable = 0;  // The parent cohort's total of the resource.
 };
 
 struct Member {
   std::string name;
   const ClusterQueue* queue = nullptr;  // Null for a cohort.
-  std::vector<MemberId> path;           // From the root down to itself.
+  std::vector<MemberId> path;           // Ids from the root cohort down to this member.
   int height = 0;                       // 0 for a queue.
   std::int64_t weight_milli = kMilli;
   std::vector<Holdings> resources;
 
-  // Of a root only.
+  // Set only on a root: whether its tree uses fair sharing, and the tree's ClusterQueues.
   bool fair = false;
   std::vector<MemberId> queues;
 
@@ -63,11 +63,11 @@ class QuotaTree {
   [[nodiscard]] const Account& account(AccountId id) const { return accounts_[id]; }
   [[nodiscard]] const Member& RootOf(MemberId id) const { return members_[members_[id].root()]; }
 
-  // Both give kNone for what is not there.
+  // Both return kNone if there is no such queue or account.
   [[nodiscard]] MemberId FindQueue(const std::string& name) const;
   [[nodiscard]] AccountId FindAccount(MemberId member, const std::string& flavor, const std::string& resource) const;
 
-  // For two queues of one tree: the place in their paths at which these part.
+  // The first index at which the paths of two queues of one tree differ.
   [[nodiscard]] size_t Fork(MemberId a, MemberId b) const;
 
  private:

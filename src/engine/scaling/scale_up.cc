@@ -12,9 +12,9 @@ namespace {
 
 using enum SimulatedPlacement::Where;
 
-constexpr Duration kDistrustFor = std::chrono::hours(1);
+constexpr Duration kBackoffFor = std::chrono::hours(1);
 
-struct Deal {
+struct Quote {
   size_t offer = 0;
   size_t zone = 0;
   std::int64_t count = 0;
@@ -25,15 +25,15 @@ class ScaleUpPlanner {
  public:
   ScaleUpPlanner(ClusterState& cluster, PendingWorkload& pending)
       : cluster_(cluster), scale_up_(cluster.scale_up), pending_(pending), eq_class_(*pending.eq_class) {
-    BindHolds(cluster, pending, quota_views_);
+    ApplyHolds(cluster, pending, quota_views_);
   }
 
-  std::optional<Deal> Find() {
-    // It waits only for pods that are leaving.
+  std::optional<Quote> Find() {
+    // No new node is needed if the workload fits once terminating pods are gone.
     if (Trial trial(cluster_.placer, quota_views_); Admit(trial, cluster_.waiting.CandidatesOf(eq_class_)))
       return std::nullopt;
-    if (auto ride = IsIndependentPod(pending_) ? FindRide() : std::nullopt) return ride;
-    std::optional<Deal> best;
+    if (auto ride = IsIndependentPod(pending_) ? FindSpareBootingNodes() : std::nullopt) return ride;
+    std::optional<Quote> best;
     for (size_t offer = 0; offer < scale_up_.offers().size(); ++offer) {
       for (size_t zone = 0; zone < scale_up_.offers()[offer].zones.size(); ++zone) {
         auto deal = ScaleUpOption(offer, zone);
@@ -43,7 +43,7 @@ class ScaleUpPlanner {
     return best;
   }
 
-  // With `passed_over`, only of what has gone wrong, and not of limits.
+  // Why node groups cannot scale up. With `passed_over`, reports only failures, and not size or spending limits.
   std::string DescribeObstacles(bool passed_over) {
     constexpr size_t kMaxShown = 3;
     Strings sentences;
@@ -68,12 +68,12 @@ class ScaleUpPlanner {
   }
 
  private:
-  [[nodiscard]] std::tuple<Total, bool, std::int64_t> Rank(const Deal& deal) const {
+  [[nodiscard]] std::tuple<Total, bool, std::int64_t> Rank(const Quote& deal) const {
     const NodeGroupOffer& offer = scale_up_.offers()[deal.offer];
     return {Total{offer.price.value_or(Money{}).value} * deal.count, deal.count > 0 && !offer.preemptible, deal.count};
   }
 
-  // What the reservations that bind it leave of the group's room, and of the money.
+  // How many nodes the group's size and the spending cap allow, after the reservations that block this workload.
   [[nodiscard]] std::int64_t CountUnreserved(const NodeGroupOffer& offer) const {
     std::int64_t room = offer.room;
     Money spoken_for;
@@ -86,8 +86,8 @@ class ScaleUpPlanner {
     return std::clamp<std::int64_t>(room, 0, scale_up_.CountAffordable(offer, spoken_for));
   }
 
-  // A node assignment for one pod on a node that is on its way.
-  std::optional<Deal> FindRide() {
+  // Places a single pod on a node that is already ordered, if one has room.
+  std::optional<Quote> FindSpareBootingNodes() {
     Placer& arrivals = scale_up_.arrivals();
     if (scale_up_.coming().empty()) return std::nullopt;
     if (!eq_class_.candidates_of_arrivals)
@@ -96,11 +96,11 @@ class ScaleUpPlanner {
     Trial trial(arrivals, quota_views_);
     if (!Admit(trial, *eq_class_.candidates_of_arrivals)) return std::nullopt;
     const Placement placement = trial.Finish().front();
-    return Deal{
+    return Quote{
         .simulated_placements = {SimulatedPlacementOf(placement, arrivals.fleet, kComing, placement.assignment.node)}};
   }
 
-  std::optional<Deal> ScaleUpOption(size_t offer_place, size_t zone_place) {
+  std::optional<Quote> ScaleUpOption(size_t offer_place, size_t zone_place) {
     const NodeGroupOffer& offer = scale_up_.offers()[offer_place];
     const ZoneOffering& zone = offer.zones[zone_place];
     const std::int64_t most =
@@ -110,16 +110,16 @@ class ScaleUpPlanner {
     if (most == 0 && (IsIndependentPod(pending_) || scale_up_.coming().empty())) return std::nullopt;
     const ScaleUpSimulation simulation(cluster_, pending_, quota_views_, zone);
     const auto count = most > 0 || simulation.has_arrivals() ? simulation.FindFewest(most) : std::nullopt;
-    if (!count || (*count > 0 && IsLetDown(offer))) return std::nullopt;
-    Deal deal{offer_place, zone_place, *count, simulation.Try(*count)};
+    if (!count || (*count > 0 && IsBackedOff(offer))) return std::nullopt;
+    Quote deal{offer_place, zone_place, *count, simulation.Try(*count)};
     const bool awaits_none = std::ranges::count(deal.simulated_placements, kPresent, &SimulatedPlacement::where) ==
                              std::ssize(deal.simulated_placements);
     return awaits_none || (deal.count > 0 && RejectsOwnOrder(deal, zone)) ? std::nullopt
                                                                           : std::optional(std::move(deal));
   }
 
-  // Whatever keeps it off a like node that was bought for it would keep it off the next one too.
-  [[nodiscard]] bool RejectsOwnOrder(const Deal& deal, const ZoneOffering& zone) const {
+  // Whether the plan leaves an identical node, already ordered for this workload, unused. Another would be unused too.
+  [[nodiscard]] bool RejectsOwnOrder(const Quote& deal, const ZoneOffering& zone) const {
     for (NodeId id = 0; id < std::ssize(scale_up_.coming()); ++id) {
       const ComingNode& order = scale_up_.coming()[id];
       if (order.node != zone.node || order.workload != pending_.about.id) continue;
@@ -147,8 +147,8 @@ class ScaleUpPlanner {
     });
   }
 
-  // If the group's nodes turn out not to be what its template says, more of them would stand just as idle.
-  bool IsLetDown(const NodeGroupOffer& offer) {
+  // Backs off if the group's idle new nodes do not suit the workload as their template did: more would stay idle too.
+  bool IsBackedOff(const NodeGroupOffer& offer) {
     const Fleet& fleet = cluster_.placer.fleet;
     Strings idle = offer.unused;
     std::erase_if(idle, [&](const std::string& name) {
@@ -161,11 +161,11 @@ class ScaleUpPlanner {
         std::ranges::none_of(idle, [&](const std::string& name) { return CouldUse(fleet.IdOfNode(name)); });
     if (none_does) {
       eq_class_.backoffs[offer.revision] = {
-          cluster_.now + kDistrustFor,
+          cluster_.now + kBackoffFor,
           fmt::format("is not asked for more, since its new node {} was ruled out by {}; correct its template",
                       idle.front(), JudgeNodes(cluster_, pending_)[idle.front()])};
     }
-    BindHolds(cluster_, pending_, quota_views_);
+    ApplyHolds(cluster_, pending_, quota_views_);
     return none_does;
   }
 
@@ -176,7 +176,7 @@ class ScaleUpPlanner {
   QuotaViews quota_views_;
 };
 
-std::vector<NodeId> Buy(ClusterState& cluster, const Deal& deal, const Workload& about, Plan& plan) {
+std::vector<NodeId> Buy(ClusterState& cluster, const Quote& deal, const Workload& about, Plan& plan) {
   if (deal.count == 0) return {};
   const NodeGroupOffer& offer = cluster.scale_up.offers()[deal.offer];
   const ZoneOffering& zone = offer.zones[deal.zone];
@@ -224,7 +224,7 @@ void TopUpGroups(ClusterState& cluster, Plan& plan) {
     const auto open = std::ranges::find_if(offer.zones, &std::string::empty, &ZoneOffering::obstacle);
     if (open == offer.zones.end()) continue;
     const size_t zone = offer.zones[offer.home].obstacle.empty() ? offer.home : open - offer.zones.begin();
-    // One by one, since each is of use without the others.
+    // Order the nodes one at a time, since each is useful without the others.
     while (offer.lacking > 0 && cluster.scale_up.CountAffordable(offer) > 0) Buy(cluster, {place, zone, 1}, {}, plan);
   }
 }

@@ -1,6 +1,6 @@
-// Buys nodes for a workload whose turn it is and which has its quota, but no room. It then has a nomination, like one
-// whose victims are leaving: its quota and its node assignments, present and coming, are held until the nodes have
-// joined.
+// Orders nodes for a workload that is next in its queue and has quota, but fits on no nodes. The workload then has a
+// nomination, as after preempting: its quota and its room on existing and ordered nodes are held until the new nodes
+// join.
 #pragma once
 
 #include "engine/cluster_state.h"
@@ -8,17 +8,16 @@
 
 namespace berth::engine {
 
-// Quick, and never wrongly false.
+// A quick check before Provision(): false only if no node can be provisioned for this equivalence class.
 bool MayProvision(ClusterState& cluster, EquivalenceClass& eq_class);
-// Says whether it now has a nomination.
+// Orders nodes for the workload, or holds room on nodes already ordered. Returns whether it now has a nomination.
 bool Provision(ClusterState& cluster, PendingWorkload& pending, Plan& plan);
-// Brings each group up to its least.
+// Orders the nodes that each node group lacks of its minNodes.
 void TopUpGroups(ClusterState& cluster, Plan& plan);
 
-// What keeps each group that has the right nodes from selling them, as "; and node group ...". Holds may be left
-// booked.
+// Why each node group with suitable nodes cannot scale up, as "; and node group ...". Holds may be left booked.
 std::string DescribeObstacles(ClusterState& cluster, PendingWorkload& pending);
-// The wait that Provision() would give it, without buying. Holds may be left booked.
+// The pending reason that Provision() would give the workload, without ordering nodes. Holds may be left booked.
 std::optional<Wait> ForeseeProvisioning(ClusterState& cluster, PendingWorkload& pending);
 // Both require a nomination that awaits nodes.
 Wait DescribeProvisioning(const ClusterState& cluster, const Nomination& nomination);

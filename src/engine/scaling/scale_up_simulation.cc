@@ -14,7 +14,7 @@ std::string_view NetworkOf(const Node& node) {
   return "";
 }
 
-// What a cloud will call the network of new nodes is not known yet, so all take the name that the model has for it.
+// The cloud's name for the new nodes' network is not known yet, so existing nodes get the template node's name for it.
 std::shared_ptr<const Node> Beside(const Node& model, const NodeState& state) {
   if (!state.has_gpus || NetworkOf(model).empty()) return state.node;
   auto copy = std::make_shared<Node>(*state.node);
@@ -109,7 +109,7 @@ void ScaleUpSimulation::FindRelatedPods(Placer& placer) {
   }
 }
 
-// Their nodes that are not there yet take no pod, and only say in which domains they are.
+// Related pods' nodes that are not in the simulation are added with no capacity, only to supply topology labels.
 std::vector<std::shared_ptr<PodClass>> ScaleUpSimulation::PlaceRelatedPods(Placer& placer) const {
   std::vector<std::shared_ptr<PodClass>> pod_classes;
   for (const auto& [fleet, id, constraints, pods] : related_pods_) {

@@ -1,5 +1,5 @@
-// Tries a workload on new nodes of one zone. A gang may also use what is free, or on its way, in the same network. All
-// of that is copied into a small fleet, so a try costs nothing of the real one's size and leaves no trace in it.
+// Simulates placing a workload on new nodes of one zone. A gang may also use existing or ordered nodes in the same
+// network. Those are copied into a small fleet, so a simulation neither scales with the real fleet nor changes it.
 #pragma once
 
 #include "engine/cluster_state.h"
@@ -11,7 +11,7 @@ struct SimulatedPlacement {
   enum class Where : std::uint8_t { kPresent, kComing, kNew };
 
   Where where = Where::kNew;
-  NodeId node = kNoNode;  // In the fleet, among the arrivals, or among the new ones.
+  NodeId node = kNoNode;  // Id among the existing, ordered or new nodes, according to `where`.
   Allocation allocation;
   Debits debits;
   SharedPodConstraints constraints;
@@ -19,31 +19,31 @@ struct SimulatedPlacement {
 
 SimulatedPlacement SimulatedPlacementOf(const Placement& placement, const Fleet& fleet, SimulatedPlacement::Where where,
                                         NodeId node);
-// As a hold has it: without a flavor assignment, and without a node unless that is in the fleet.
+// Converts to a hold's Placement, which has no flavor assignment, and a node only if that is already in the fleet.
 Placement PlacementOf(Fleet& fleet, SimulatedPlacement simulated_placement);
 
-// Whether it is one pod that minds no other, so that only a node's own room matters to it.
+// Whether the workload is a single pod without pod affinity, anti-affinity or topology spread constraints.
 bool IsIndependentPod(const PendingWorkload& pending);
 
-// A way to fit it on the fleet as it is booked now, together with nodes that could be bought. No placements if there is
-// no way that uses the fleet.
+// Fits the workload on the fleet as booked now, plus nodes that could be ordered. Returns no placements unless at least
+// one pod goes on an existing node.
 std::pair<std::vector<Placement>, Growth> FitWithGrowth(ClusterState& cluster, const PendingWorkload& pending,
                                                         const QuotaViews& quota_views);
 
 class ScaleUpSimulation {
  public:
-  // The holds that bind the pending workload must be booked for as long as it is used.
+  // The holds that block the pending workload must stay booked while this object is in use.
   ScaleUpSimulation(ClusterState& cluster, const PendingWorkload& pending, const QuotaViews& quota_views,
                     const ZoneOffering& zone);
 
   [[nodiscard]] bool has_arrivals() const { return !coming_.empty(); }
   // Empty if the pods do not fit with so many new nodes.
   [[nodiscard]] std::vector<SimulatedPlacement> Try(std::int64_t count) const;
-  // The fewest that are enough, if `most` are.
+  // The fewest new nodes on which the pods fit. Nothing if `most` are too few.
   [[nodiscard]] std::optional<std::int64_t> FindFewest(std::int64_t most) const;
 
  private:
-  // Pods that the pending workload's seek or shun.
+  // Pods that the pending workload's affinity, anti-affinity or other pod constraints refer to.
   struct RelatedPods {
     const Fleet* fleet;
     NodeId node;
@@ -53,7 +53,7 @@ class ScaleUpSimulation {
 
   void FindPresent();
   void FindRelatedPods(Placer& placer);
-  // The affinity index counts them for as long as the result is kept.
+  // Adds the related pods to the placer's affinity index, which counts them as long as the result is kept.
   std::vector<std::shared_ptr<PodClass>> PlaceRelatedPods(Placer& placer) const;
   [[nodiscard]] bool IsWithinReach(const NodeState& state) const;
 
@@ -64,7 +64,7 @@ class ScaleUpSimulation {
   std::set<NodeId> present_;
   std::vector<NodeId> coming_;
   std::vector<RelatedPods> related_pods_;
-  bool has_domain_terms_ = false;  // Wider ones than a node.
+  bool has_domain_terms_ = false;  // Whether a pod constraint spans a topology domain wider than one node.
 };
 
 }  // namespace berth::engine

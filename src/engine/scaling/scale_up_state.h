@@ -1,5 +1,5 @@
-// The supply as the engine has it. Nodes that are on their way are a fleet of their own, on which nominations keep
-// their node assignments booked, so that nothing else in the engine can take them for nodes that exist.
+// The node groups, and the nodes that are ordered but have not joined ("arrivals"). Those form a separate fleet on
+// which nominations are booked, so that the rest of the engine cannot take them for real nodes.
 #pragma once
 
 #include "engine/placement/placer.h"
@@ -7,7 +7,7 @@
 
 namespace berth::engine {
 
-// The node under another name.
+// A copy of the node with another name.
 std::shared_ptr<const Node> Renamed(const Node& node, const std::string& name);
 
 class ScaleUpState {
@@ -20,18 +20,18 @@ class ScaleUpState {
   // Returns the ids of the new nodes among the arrivals.
   std::vector<NodeId> Buy(const ComingNode& order, std::int64_t count);
 
-  // How many the group's size and the cap on spending allow.
+  // How many more nodes the group's maximum size and the spending cap allow.
   [[nodiscard]] std::int64_t CountAffordable(const NodeGroupOffer& offer, Money spoken_for = {}) const;
   [[nodiscard]] std::int64_t CountOnSale(const NodeGroupOffer& offer, const ZoneOffering& zone) const {
     return std::min(CountAffordable(offer), zone.obstacle.empty() ? kSaturated : zone.spares);
   }
-  // Why not so many. It follows the group's name.
+  // Why the group cannot add `count` nodes, as text to follow its name.
   [[nodiscard]] std::string DescribeLimit(const NodeGroupOffer& offer, std::int64_t count) const;
   // Whether a node is on its way, or could be bought.
   [[nodiscard]] bool IsOpen() const;
 
   [[nodiscard]] const std::vector<NodeGroupOffer>& offers() const { return supply_.offers; }
-  // By their ids among the arrivals.
+  // The ordered nodes, indexed by their NodeId in arrivals().
   [[nodiscard]] const std::vector<ComingNode>& coming() const { return supply_.coming; }
   Placer& arrivals() { return arrivals_; }
 

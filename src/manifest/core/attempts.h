@@ -1,4 +1,4 @@
-// A workload that is evicted starts anew. What each attempt is told so that it can resume, and the record of them.
+// An evicted workload restarts as a new attempt. The variables that let an attempt resume, and the attempt history.
 #pragma once
 
 #include <set>
@@ -9,11 +9,11 @@
 
 namespace berth::manifest {
 
-inline constexpr const char* kAttemptVariable = "BERTH_ATTEMPT";  // From 1.
+inline constexpr const char* kAttemptVariable = "BERTH_ATTEMPT";  // The attempt number, counted from 1.
 inline constexpr const char* kCheckpointDirVariable = "BERTH_CHECKPOINT_DIR";
 inline constexpr const char* kCheckpointUrlVariable = "BERTH_CHECKPOINT_URL";
 
-// What kCheckpointAnnotation says. One of the first three is set.
+// The parsed value of kCheckpointAnnotation. Exactly one of `url`, `folder` and `claim` is set.
 struct CheckpointPlace {
   std::string url;
   std::string folder;
@@ -23,7 +23,7 @@ struct CheckpointPlace {
 // "s3://bucket/run", "/data/run", "claim" or "claim/run".
 Result<CheckpointPlace> ParseCheckpoint(std::string_view text);
 
-// Gives a pod or a template on Kubernetes the variables, and the volume of `checkpoint` if that names a claim.
+// Adds the attempt and checkpoint variables to a Kubernetes pod or template, and mounts `checkpoint` if it is a PVC.
 void PrepareForAttempts(Value& pod, const std::string& checkpoint);
 
 struct Attempt {
@@ -31,7 +31,7 @@ struct Attempt {
   std::optional<Time> start;
   std::string nodes;  // See ListNodes().
 };
-// Adds one that has ended to a list, which keeps the last twenty.
+// Appends a finished attempt to `list`, which keeps the last twenty.
 void RecordAttempt(Value& list, const Attempt& attempt, Time end, const std::string& why);
 // "a, b, c and 5 more"
 std::string ListNodes(const std::set<std::string>& nodes);
@@ -43,12 +43,12 @@ struct Disruption {
 
   // Whether a card or a node is the cause, and not berth's policy.
   [[nodiscard]] bool is_interruption() const;
-  // Whether the workload goes behind the others of its priority. An idle one would otherwise get its cards right back.
+  // Whether the workload is requeued behind others of its priority. Otherwise an idle one would get its GPUs back.
   [[nodiscard]] bool loses_its_place() const;
   // "MESSAGE (REASON)", which is how it is stored.
   [[nodiscard]] std::string Describe() const { return fmt::format("{} ({})", message, reason); }
 };
-// The reason in such a stored text, if it is that of an interruption; otherwise null.
+// Extracts the reason from Disruption::Describe()'s text if a GPU or node was the cause; otherwise returns null.
 const char* InterruptionReasonIn(std::string_view message);
 
 }  // namespace berth::manifest

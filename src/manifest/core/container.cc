@@ -54,7 +54,7 @@ Resources ReadRequests(const Field& resources) {
                                                       resource, FormatAmount(resource, request),
                                                       FormatAmount(resource, limit)));
   }
-  // The webhook has put this in the place of the GPUs of a pod that wants shares.
+  // In a pod that shares GPUs, the webhook replaced nvidia.com/gpu with kShareResource. Convert it back.
   if (const auto shares = requests.extract(kShareResource)) AddTo(requests, {{kGpu, shares.mapped()}});
   return requests;
 }

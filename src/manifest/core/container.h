@@ -12,7 +12,7 @@ namespace berth::manifest {
 struct EnvironmentVariable {
   std::string name;
   std::string value;
-  std::string field_path;  // Takes the value from the pod, as "metadata.name" does.
+  std::string field_path;  // A Downward API field to take the value from, such as "metadata.name".
   bool operator==(const EnvironmentVariable&) const = default;
 };
 
@@ -21,7 +21,7 @@ struct Container {
 
   Role role = Role::kMain;
   std::string name;
-  Resources requests;  // With limits standing in for missing requests.
+  Resources requests;  // A missing request defaults to its limit.
   std::string image;
   Strings command;
   Strings args;
@@ -35,15 +35,15 @@ Container ReadContainer(const Field& container, bool is_init);
 // The index of the container with this name; of the first main one, if `name` is empty.
 Result<size_t> FindContainer(const std::vector<Container>& containers, std::string_view name);
 
-// `requests` and `limits`, with limits standing in for missing requests.
+// Reads the requests in a `resources` block. A missing request defaults to its limit.
 Resources ReadRequests(const Field& resources);
 
-// Those of a pod's cards that this container gets for `resource`. Containers that ask get them in turn, and an init
-// container hands its own on. Cards that came with a profile or an annotation go to the containers that ask for none.
+// The pod's GPUs that container `index` gets for `resource`. Requesting containers get them in order, and an init
+// container's GPUs are reused. GPUs from a profile or an annotation go to the containers that request none.
 std::vector<HeldCard> CardsOfContainer(const std::vector<Container>& containers, size_t index,
                                        const std::vector<HeldCard>& held, std::string_view resource);
 
-// As Kubernetes counts: sidecars add to all that starts after them, and other init containers run one at a time.
+// A pod's peak requests, as Kubernetes counts: sidecars add to all later containers; other init containers run singly.
 Resources SumRequests(const std::vector<Container>& containers);
 
 }  // namespace berth::manifest

@@ -5,7 +5,7 @@
 namespace berth::manifest {
 namespace {
 
-// Rounded down, so that three times 0.3333 fits a card.
+// Reads a GPU fraction, rounded down to thousandths so that three shares of 0.3333 fit on one GPU.
 MilliGpu ReadFraction(const Field& fraction) {
   if (!fraction) return {};
   const auto quantity = ParseQuantity(fraction.Text());

@@ -40,7 +40,7 @@ void ReadScheduling(const Field& scheduling, HardwareProfile& profile) {
     scheduling["kueue"].Expect("localQueueName priorityClass");
     profile.queue = scheduling["kueue"]["localQueueName"].Required().Text();
     profile.priority_class = scheduling["kueue"]["priorityClass"].Text();
-    if (profile.priority_class == "None") profile.priority_class.clear();  // What the dashboard's form stores.
+    if (profile.priority_class == "None") profile.priority_class.clear();  // The dashboard stores "None" if unset.
   } else {
     scheduling["node"].Expect("nodeSelector tolerations");
     if (!profile.node_selector.empty() || !profile.tolerations.empty())
@@ -50,7 +50,7 @@ void ReadScheduling(const Field& scheduling, HardwareProfile& profile) {
   }
 }
 
-// People bundle cards for their NVLink, and some models have none. A profile tells its model only by name.
+// Warns if a multi-GPU profile is for a GPU model without NVLink. The model can only be guessed from names.
 void CheckBundledModel(const Field& object, const HardwareProfile& profile) {
   if (AmountOf(profile.defaults, kGpu) < 2 * kMilli || profile.gpu_request.link == Link::kNumaNode) return;
   std::string names = object["metadata"]["name"].Text() + " " + profile.display_name;

@@ -1,4 +1,4 @@
-// HardwareProfile, in the dashboard and the infrastructure group of Open Data Hub.
+// Open Data Hub's HardwareProfile, in both its dashboard and its infrastructure API group.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ struct HardwareProfile {
   bool enabled = true;
   Resources defaults;
   Resources least;
-  Resources most;  // Without those that have no limit.
+  Resources most;  // Each resource's maxCount. A resource without one is absent.
   Labels node_selector;
   std::vector<Toleration> tolerations;
   std::string queue;

@@ -16,7 +16,7 @@
 namespace berth::manifest {
 namespace {
 
-// Letters and digits, with `inner` characters allowed between them.
+// Whether `text` is 1 to `longest` letters and digits, with `inner` characters allowed between them.
 bool IsSpelt(std::string_view text, std::string_view inner, size_t longest) {
   const auto alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
   const auto allowed = [&](char c) { return alphanumeric(c) || inner.find(c) != std::string_view::npos; };
@@ -37,7 +37,7 @@ void CheckKnownKey(const Field& member, bool is_label) {
       kIdleAfterAnnotation, kIdleWhenAnnotation,         kIdleNoticeAnnotation, kIdleBelowAnnotation,
       kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
-  // berth's own as well, but no slip is taken for one of these.
+  // These keys are berth's too, but are never suggested as the correction of a typo.
   static const Strings kMarks{kSimulatedLabel, "berth.dev/managed", "berth.dev/hold", "berth.dev/cordoned",
                               "berth.dev/notice"};
   const std::string_view key = member.name();
@@ -47,7 +47,7 @@ void CheckKnownKey(const Field& member, bool is_label) {
     return member.Warn(
         fmt::format("{} has no effect here; move it under {}", key, is_label ? "annotations" : "labels"));
   }
-  // Without a prefix, a single word is likely to be the user's own.
+  // A one-word key without a prefix is probably the user's own, not a misspelt berth key.
   const size_t slash = key.find('/');
   const bool may_be_ours = slash == std::string_view::npos ? key.find('-') != slash : key.starts_with("berth");
   if (const std::string ours = fmt::format("berth.dev/{}", key.substr(slash + 1));
@@ -99,7 +99,7 @@ void CheckMetadata(const Field& metadata) {
     static_cast<void>(annotation.Text());
     CheckKnownKey(annotation, false);
   }
-  CheckUseMarks(metadata);
+  CheckUsageMetadata(metadata);
   if (const Field created = metadata["creationTimestamp"]; created && !ParseTime(created.Text())) {
     created.Error("creationTimestamp is not a time; write it as 2026-01-31T09:30:00Z");
   }

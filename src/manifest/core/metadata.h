@@ -11,7 +11,7 @@ Status CheckName(std::string_view name);
 Status CheckNamespace(std::string_view name);
 Status CheckLabel(std::string_view key, std::string_view value);
 
-// Of an object or of a pod template. Also catches a misspelling of a label or annotation that berth reads.
+// Validates an object's or pod template's metadata. Also catches misspellings of berth's labels and annotations.
 void CheckMetadata(const Field& metadata);
 
 }  // namespace berth::manifest

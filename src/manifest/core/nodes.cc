@@ -47,7 +47,7 @@ Node ReadPlainNode(const Field& object) {
   };
   if (object["spec"]["unschedulable"].Flag()) add_taint(kCordonTaint);
   for (const Field& condition : status["conditions"].Items()) {
-    // Kubernetes adds the same taints, a moment later.
+    // Derive taints from the node's conditions now; Kubernetes adds the same taints a moment later.
     const std::string type = condition["type"].Text();
     const std::string holds = Lower(condition["status"].Text());
     if (type == "Ready" && holds != "true")
@@ -75,7 +75,7 @@ Node ReadGpuNode(const Field& object) {
   return node;
 }
 
-// One beside each card.
+// The default RDMA adapters of a simulated node: one on the same PCIe switch as each GPU.
 std::vector<Adapter> UsualAdapters(int cards) {
   std::vector<Adapter> adapters;
   for (int own = 0; own < cards; ++own) {

@@ -1,4 +1,4 @@
-// The three kinds that describe nodes.
+// Reads and writes the three kinds that describe nodes: Node, GpuNode and SimulatedNode.
 #pragma once
 
 #include <vector>
@@ -9,22 +9,22 @@
 namespace berth::manifest {
 
 inline constexpr std::int64_t kMaxNodes = 20'000;
-// On a node that berth describes itself. It bounds the processes that jobs which ask for nothing can start.
+// Pod capacity of a node that berth describes itself. It bounds the processes started by jobs that request nothing.
 inline constexpr std::int64_t kPodsPerNode = 1000;
 
-// Takes a Node, a GpuNode or a SimulatedNode. Only the last can stand for several. The cards of the last two are
-// not yet advertised; see model/feature_discovery.h.
+// Reads a Node, a GpuNode or a SimulatedNode; only a SimulatedNode can expand to several. The GPUs of a GpuNode or
+// SimulatedNode are not yet advertised as resources and labels; see model/feature_discovery.h.
 std::vector<Node> ReadNodes(const Field& object);
-// Takes a CSINode. See kAttachable.
+// Reads from a CSINode how many volumes each CSI driver can attach. See kAttachable.
 Resources ReadVolumeLimits(const Value& object);
 
 Value WriteQuantities(const Resources& resources);
 
 Value WriteGpuNode(const Node& node);
-// As Kubernetes' Node, for `get nodes`.
+// Writes the node as a Kubernetes Node object, for `get nodes`.
 Value WriteNode(const Node& node);
 
-// A Node object of the same name adds its labels and taints, and its allocatable amounts, to a node with known cards.
+// Merges the labels, taints and allocatable amounts of `plain`, a Node of the same name, into a node with known GPUs.
 void Overlay(Node& node, const Node& plain);
 
 }  // namespace berth::manifest

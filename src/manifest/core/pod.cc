@@ -27,7 +27,7 @@ std::vector<Container> ReadContainers(const Field& spec) {
   std::set<std::string> names;
   for (const Field& list : {spec["initContainers"], spec["containers"].Required()}) {
     for (const Field& entry : list.Items()) {
-      // The rest are read all the same, since a running pod holds what they ask for.
+      // Containers over the limit are still read, since a running pod holds the resources that they request.
       if (containers.size() == kMaxContainers)
         list.Error(fmt::format("the pod has over {} containers, which is the limit; split it", kMaxContainers));
       const std::string& name = containers.emplace_back(ReadContainer(entry, list.name() == "initContainers")).name;
@@ -39,7 +39,7 @@ std::vector<Container> ReadContainers(const Field& spec) {
   return containers;
 }
 
-// A pod that needs one of these waits, since starting it anyway could put it in the wrong place.
+// Describes an unsupported field in the pod, or returns "". Such a pod stays pending, as it could be placed wrongly.
 std::string FindUnhonoured(const Field& pod) {
   const Field spec = pod["spec"];
   std::string found;
@@ -49,7 +49,7 @@ std::string FindUnhonoured(const Field& pod) {
     field.Warn(found);
   };
   for (const Field& volume : spec["volumes"].Items()) {
-    // Kubernetes keeps pods with the same such disk apart.
+    // Kubernetes keeps pods that mount the same disk of these types on separate nodes; berth does not.
     for (const char* disk : {"awsElasticBlockStore", "gcePersistentDisk", "iscsi", "rbd"})
       refuse(volume[disk], fmt::format("a volume of type {} without a claim", disk));
   }
@@ -58,7 +58,7 @@ std::string FindUnhonoured(const Field& pod) {
   return found;
 }
 
-// An image that is not told whom to run as chooses by itself, and two images may choose differently.
+// A key for the user that the pod runs as. Without runAsUser the image decides, so each image counts as its own user.
 std::uint32_t ReadUser(const Value& pod, const std::vector<Container>& containers) {
   if (const std::string& submitter = AnnotationOf(pod, kUserAnnotation); !submitter.empty())
     return UserKey(Split(submitter, ':').front());
@@ -115,7 +115,7 @@ bool AsksForShares(const Value& pod) {
          std::ranges::any_of(pod["spec"]["containers"].items(), asks);
 }
 
-void AdmitResizes(const Value& pod, PodSpec& spec) {
+void ApplyResizes(const Value& pod, PodSpec& spec) {
   Findings ignored;
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const Field& status : Field(pod, ignored)["status"][list].Items()) {
@@ -179,7 +179,7 @@ PodSpec ReadPod(const Field& pod) {
   }
   ReadGroup(pod["metadata"], result);
   for (const Field& gate : spec["schedulingGates"].Items()) {
-    // Kueue's own gates stand for the decision that berth makes.
+    // Kueue's scheduling gates are ignored, since berth makes the admission decision itself.
     const std::string name = gate["name"].Required().Text();
     if (!name.starts_with("kueue.x-k8s.io/")) result.gates.push_back(name);
   }

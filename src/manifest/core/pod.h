@@ -18,12 +18,12 @@ struct PodSpec {
   Resources pod_requests;             // spec.resources, which replaces the containers' sum.
   Resources overhead;
   NodeRules rules;
-  PodConstraints constraints;  // Without namespace, labels and volumes.
+  PodConstraints constraints;  // The namespace, labels and volumes are not filled in.
   Strings claims;
   GpuRequest gpu_request;
   std::optional<TopologyRequest> fabric;
   std::uint32_t user = 0;     // See Demand::user.
-  std::uint32_t suspect = 0;  // Likewise.
+  std::uint32_t suspect = 0;  // See Demand::suspect.
 
   std::string queue;
   std::string profile;
@@ -36,7 +36,7 @@ struct PodSpec {
   std::string group;  // A Kueue pod group.
   std::int64_t group_size = 0;
   Strings gates;
-  std::string unhonoured;  // Something it needs that berth cannot give, as a sentence; empty if nothing.
+  std::string unhonoured;  // Describes an unsupported feature that the pod needs; empty if there is none.
 
   RestartPolicy restart = RestartPolicy::kAlways;
   std::int64_t grace_seconds = 0;
@@ -48,21 +48,21 @@ struct PodSpec {
 inline constexpr std::int64_t kMaxReplicas = 100'000;
 inline constexpr size_t kMaxContainers = 100;
 
-// The earlier of a deadline and of what is left of the object's max-exec-time-seconds, which counts all its runs.
+// The smaller of activeDeadlineSeconds and what is left of max-exec-time-seconds, which counts all the object's runs.
 std::optional<std::int64_t> ReadDeadline(const Field& pod_or_job);
 
 // Takes a Pod or a pod template.
 PodSpec ReadPod(const Field& pod);
 
-// Of the whole pod, with its overhead.
+// The resource requests of the whole pod, including its overhead.
 Resources RequestsOf(const PodSpec& pod);
-// Whole or in part.
+// Whether the pod requests any GPU, whole or in part.
 bool WantsGpus(const PodSpec& pod);
-// Whether it is berth's to schedule, in a namespace that is opted in.
+// Whether berth should schedule the pod, given that its namespace has opted in.
 bool IsForBerth(const PodSpec& pod);
-// Whether a container asks the kubelet for kShareResource, which its PodSpec has as nvidia.com/gpu.
+// Whether any container requests kShareResource, which ReadPod() counts as nvidia.com/gpu.
 bool AsksForShares(const Value& pod);
-// While a running pod is resized, each container holds the larger of what it had and what it asks.
-void AdmitResizes(const Value& pod, PodSpec& spec);
+// Accounts for in-place resizing: raises each container's requests in `spec` to what its status says it still holds.
+void ApplyResizes(const Value& pod, PodSpec& spec);
 
 }  // namespace berth::manifest

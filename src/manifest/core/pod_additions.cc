@@ -7,7 +7,7 @@
 namespace berth::manifest {
 namespace {
 
-// Says whether any container lacked it.
+// Appends `entry` to `list` in each container that has no item with the same `key`. Returns whether any changed.
 bool AddToEach(Value& pod, const char* list, const char* key, const Value& entry) {
   if (!pod["spec"]["containers"].is_list()) return false;
   bool any = false;

@@ -9,12 +9,12 @@ namespace berth::manifest {
 void AddVariable(Value& pod, std::string_view name, std::string_view value);
 void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_view annotation);
 
-// `volume` is without its name.
+// Adds a volume and mounts it at `path`. `volume` is the volume source, without a name.
 void AddVolume(Value& pod, const std::string& name, Value volume, const std::string& path,
                const std::string& sub_path = "");
 Value ClaimVolume(const std::string& claim);
 
-// Adds one of matchExpressions to each term of the required node affinity, so that it holds whichever term matches.
+// Adds `expression` to the matchExpressions of every required node affinity term, so it holds whichever term matches.
 void RequireOfNodes(Value& pod, const Value& expression);
 
 // Whether some item of the list has this text under `key`.

@@ -7,7 +7,7 @@
 namespace berth::manifest {
 namespace {
 
-// Kubernetes adds matchLabelKeys to the selector as it creates a pod. A template still lacks them.
+// Kubernetes merges matchLabelKeys into the selector when it creates a pod. For a template, that is done here.
 std::optional<Selector> ReadPodSelector(const Field& term, const Field& labels) {
   if (!term["labelSelector"]) return std::nullopt;
   Selector selector = ReadLabelSelector(term["labelSelector"]);

@@ -1,4 +1,4 @@
-// What a pod asks of other pods, and the volumes that it claims.
+// Reads a pod's constraints relative to other pods, and its PersistentVolumeClaims.
 #pragma once
 
 #include "api/field.h"
@@ -6,10 +6,10 @@
 
 namespace berth::manifest {
 
-// Its terms and host ports, without its namespace and labels.
+// Reads the pod's affinity, anti-affinity, topology spread and host ports. Leaves the namespace and labels unset.
 PodConstraints ReadPodConstraints(const Field& pod);
 
-// The names of its PersistentVolumeClaims, with those that Kubernetes makes for its ephemeral volumes.
+// The names of the pod's PersistentVolumeClaims, including those that Kubernetes creates for ephemeral volumes.
 Strings ReadClaims(const Field& pod);
 
 }  // namespace berth::manifest

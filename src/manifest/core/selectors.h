@@ -1,4 +1,4 @@
-// Selectors, affinity, taints and tolerations, as the kinds that have them spell them.
+// Reads selectors, node affinity, taints and tolerations in their Kubernetes formats.
 #pragma once
 
 #include <vector>
@@ -8,9 +8,9 @@
 
 namespace berth::manifest {
 
-// matchLabels and matchExpressions.
+// Reads a label selector's matchLabels and matchExpressions.
 Selector ReadLabelSelector(const Field& selector);
-// nodeSelectorTerms.
+// Reads the nodeSelectorTerms of a required node affinity.
 std::vector<NodeTerm> ReadNodeTerms(const Field& required);
 void ReadNodeAffinity(const Field& affinity, NodeRules& rules);
 std::vector<Taint> ReadTaints(const Field& taints);

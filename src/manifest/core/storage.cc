@@ -10,14 +10,14 @@ namespace {
 
 NodeTerm NodeNamed(Operator op, Strings names) { return {.fields = {{"metadata.name", op, std::move(names)}}}; }
 
-// A volume's zone and region labels bind it to nodes with the same, and to nodes that have no such label at all.
+// A volume's zone and region labels restrict it to nodes with matching labels, or with no zone or region label at all.
 void AddZones(const Labels& labels, std::vector<std::vector<NodeTerm>>& places) {
   static const Strings kKeys{"topology.kubernetes.io/zone", "topology.kubernetes.io/region",
                              "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region"};
   for (size_t i = 0; i < kKeys.size(); ++i) {
     const auto label = labels.find(kKeys[i]);
     if (label == labels.end()) continue;
-    Strings zones = Split(label->second, '_');  // Joined by two underscores.
+    Strings zones = Split(label->second, '_');  // Multiple zones are separated by "__".
     std::erase(zones, "");
     std::vector<NodeTerm>& terms = places.emplace_back(1);
     for (const std::string& key : kKeys) terms.front().labels.push_back({key, Operator::kDoesNotExist});
@@ -30,7 +30,7 @@ bool IsAt(const std::vector<std::vector<NodeTerm>>& places, const Node& node) {
   return std::ranges::all_of(places, [&](const auto& terms) { return MatchesAny(terms, node); });
 }
 
-// The same as one list of terms.
+// Converts lists of node terms that must all match into one equivalent list, of which any term may match.
 std::vector<NodeTerm> Flatten(const std::vector<std::vector<NodeTerm>>& places) {
   std::vector<NodeTerm> all{NodeNamed(Operator::kNotIn, {})};
   for (const std::vector<NodeTerm>& terms : places) {
@@ -111,7 +111,7 @@ void Storage::Set(const ObjectKey& key, const Value* object) {
     unbound_.erase(key.name);
     if (object == nullptr) return;
     const Volume& volume = volumes_[key.name] = ReadVolume(Field(*object, ignored));
-    // One that has turned Bound is still its claim's candidate, until that says so too.
+    // A volume that is already Bound stays a candidate for its claim until the claim is seen as bound too.
     const auto claim = claims_.find(volume.claim);
     if (volume.available || (claim != claims_.end() && !claim->second.bound)) unbound_.insert(key.name);
   } else if (classes_.erase(key.name); object != nullptr) {
@@ -193,7 +193,7 @@ std::vector<Attachment> Storage::AttachmentsOf(const std::string& ns, const Stri
 
 VolumeNeeds Storage::Resolve(const std::string& ns, const Strings& claims, const Nodes& nodes) const {
   VolumeNeeds needs{.attachments = AttachmentsOf(ns, claims)};
-  Strings rivals;  // Its claims that may want the same volume.
+  Strings rivals;  // The pod's claims that may compete for the same volume.
   for (const std::string& name : claims) {
     if (auto wait = WhyUnusable(ns, name)) {
       if (complete_) return {.blocked = std::move(wait)};
@@ -222,7 +222,7 @@ VolumeNeeds Storage::Resolve(const std::string& ns, const Strings& claims, const
 
 Result<std::vector<VolumeChoice>> Storage::Choose(const std::string& ns, const Strings& claims,
                                                   const Node& node) const {
-  std::multimap<std::int64_t, std::string> unbound;  // The smallest first.
+  std::multimap<std::int64_t, std::string> unbound;  // The names of the unbound claims, smallest request first.
   for (const std::string& name : claims) {
     if (const auto wait = WhyUnusable(ns, name)) return Fail("{}", wait->message);
     const VolumeClaim& claim = claims_.at(fmt::format("{}/{}", ns, name));

@@ -1,5 +1,5 @@
-// PersistentVolumeClaims, PersistentVolumes and StorageClasses: where they let a pod go, and which volume a claim that
-// waits for its first consumer gets there.
+// PersistentVolumeClaims, PersistentVolumes and StorageClasses: which nodes they allow a pod on, and which volume a
+// WaitForFirstConsumer claim gets on a given node.
 #pragma once
 
 #include <functional>
@@ -27,17 +27,17 @@ struct VolumeChoice {
   std::string claim;
   std::string claim_uid;
   std::string volume;   // Empty if one is to be provisioned.
-  std::string version;  // Of the volume, or else of the claim.
+  std::string version;  // The resourceVersion of the volume, or of the claim if `volume` is empty.
 };
 
 class Storage {
  public:
   using Nodes = std::function<std::vector<const Node*>()>;
 
-  // Without `complete`, as with files, a claim, volume or class that is not known may exist elsewhere.
+  // If `complete` is false, as when reading files, an unknown claim, volume or class may exist elsewhere.
   explicit Storage(bool complete) : complete_(complete) {}
 
-  // Takes the object, or null once it is gone.
+  // Stores the object, or removes it if `object` is null.
   void Set(const ObjectKey& key, const Value* object);
 
   [[nodiscard]] VolumeNeeds Resolve(const std::string& ns, const Strings& claims, const Nodes& nodes) const;
@@ -46,11 +46,11 @@ class Storage {
   // For each claim that is not yet bound or being bound, the smallest volume that suits it on this node.
   [[nodiscard]] Result<std::vector<VolumeChoice>> Choose(const std::string& ns, const Strings& claims,
                                                          const Node& node) const;
-  // Takes the choice as written, until its object next changes; or, without a node, takes that back.
+  // Assumes that `choice` was written to the API server, until its volume or claim changes. An empty `node` undoes it.
   void Assume(const std::string& ns, const VolumeChoice& choice, const std::string& node);
-  // Lets provisioners try again on the nodes where they gave up. Says whether there were any.
+  // Lets provisioners try again on the nodes where they gave up. Returns whether there were any such nodes.
   bool ForgetRefusals();
-  // Whether all are bound. Fails if they are not, and no longer will be, usable on this node.
+  // Whether all the claims are bound. Fails if one can no longer become usable on this node.
   [[nodiscard]] Result<bool> AreBound(const std::string& ns, const Strings& claims, const Node& node) const;
 
  private:
@@ -71,14 +71,14 @@ class Storage {
     std::string volume;
     bool bound = false;
     std::string selected_node;
-    bool assumed = false;  // That has not been seen on the claim yet.
+    bool assumed = false;  // `selected_node` was set by Assume() and is not yet seen on the claim.
     Strings refused_on;    // The last few nodes on which its provisioner gave up.
   };
 
   struct Volume {
     VolumeTerms terms;
     Labels labels;
-    std::vector<std::vector<NodeTerm>> places;  // Each list must match.
+    std::vector<std::vector<NodeTerm>> places;  // Node affinity: a node must match a term of every list.
     std::string driver;
     std::string claim;  // "namespace/name"
     std::string claim_uid;
@@ -97,7 +97,7 @@ class Storage {
   void SetClaim(const std::string& id, const Field& object);
   static Volume ReadVolume(const Field& object);
   [[nodiscard]] std::optional<Wait> WhyUnusable(const std::string& ns, const std::string& name) const;
-  // The smallest first. A volume that is kept for the claim is the only one.
+  // The volumes that could satisfy the claim, smallest first. A volume pre-bound to the claim is the only candidate.
   [[nodiscard]] Candidates CandidatesFor(const std::string& id, const VolumeClaim& claim) const;
   [[nodiscard]] std::vector<NodeTerm> WhereProvisioned(const VolumeClaim& claim) const;
 

@@ -26,7 +26,7 @@ std::optional<IdlePolicy> ReadIdlePolicy(const Field& annotations) {
   return policy;
 }
 
-void CheckUseMarks(const Field& metadata) {
+void CheckUsageMetadata(const Field& metadata) {
   ReadMoney(metadata["labels"][kPriceLabel]);
   for (const char* key : {kSimulatedComputeLabel, kSimulatedMemoryLabel}) {
     if (const Field percent = metadata["labels"][key]; percent.value().text() != "none")
@@ -35,7 +35,7 @@ void CheckUseMarks(const Field& metadata) {
   ReadIdlePolicy(metadata["annotations"]);
 }
 
-std::string MonitorsWordOn(const Value& pod, const char* annotation) {
+std::string MonitorMessageOn(const Value& pod, const char* annotation) {
   const std::string& text = AnnotationOf(pod, annotation);
   return text.starts_with(UidOf(pod) + " ") ? text.substr(UidOf(pod).size() + 1) : "";
 }

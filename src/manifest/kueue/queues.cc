@@ -24,7 +24,7 @@ StopPolicy ReadStopPolicy(const Field& policy) {
   return choice == "Hold" ? StopPolicy::kHold : StopPolicy::kHoldAndDrain;
 }
 
-// Where the quotas stand, which decides the limits that they may have.
+// The ClusterQueue or Cohort that holds the quotas, which decides the borrowing and lending limits allowed.
 struct QuotaHolder {
   bool is_cohort = false;
   bool has_parent = false;
@@ -135,14 +135,14 @@ Fungibility ReadFungibility(const Field& fungibility) {
   return result;
 }
 
-// In thousandths. Nothing without the block, whose set of constraints turns fair sharing on.
+// The fair-sharing weight in thousandths, or nullopt without a fairSharing block, whose presence turns fair sharing on.
 std::optional<std::int64_t> ReadWeight(const Field& fair_sharing) {
   if (!fair_sharing) return std::nullopt;
   fair_sharing.Expect("weight");
   return fair_sharing["weight"] ? fair_sharing["weight"].Amount("weight") : kMilli;
 }
 
-// The field was renamed between versions, and either spelling is taken.
+// Reads the parent cohort and weight. Kueue renamed the parent field between API versions, so both names are accepted.
 Membership ReadMembership(const Field& spec, const char* name, const char* old_name) {
   const std::string old_parent = spec[old_name].Text();
   Membership membership{spec[name].Text(old_parent), ReadWeight(spec["fairSharing"])};

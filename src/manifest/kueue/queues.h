@@ -20,7 +20,7 @@ struct PriorityClass {
   bool may_preempt = true;
   std::string fault;
 };
-// A PriorityClass or a WorkloadPriorityClass.
+// Reads a PriorityClass or a WorkloadPriorityClass.
 PriorityClass ReadPriorityClass(const Field& object);
 
 }  // namespace berth::manifest

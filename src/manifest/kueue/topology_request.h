@@ -14,7 +14,7 @@ inline constexpr const char* kSliceSizeAnnotation = "kueue.x-k8s.io/podset-slice
 
 Topology ReadTopology(const Field& object);
 
-// Takes the annotations of a pod. Nothing if they do not speak of the network.
+// Reads a pod's kueue.x-k8s.io/podset-* topology annotations. Returns nullopt if it has none.
 std::optional<TopologyRequest> ReadTopologyRequest(const Field& annotations);
 
 }  // namespace berth::manifest

@@ -6,30 +6,30 @@
 
 namespace berth::manifest {
 
-// On a GpuMachine: when its cloud gave notice.
+// Annotation on a GpuMachine: when the cloud announced that it will preempt the machine.
 inline constexpr const char* kNoticeAnnotation = "berth.dev/notice";
 
 struct GpuMachine {
   enum class Phase : std::uint8_t { kBooting, kReady, kCordoned, kRemoving };
-  // What its cloud is doing to it. It is overdue once the period of its notice has passed.
+  // Whether the cloud is taking the machine away. kOverdue means that the preemption notice period has passed.
   enum class Fate : std::uint8_t { kSound, kNoticed, kOverdue, kDead };
 
   std::string name;
-  std::shared_ptr<const NodeGroup> group;  // As it was at the order.
+  std::shared_ptr<const NodeGroup> group;  // The NodeGroup as it was when the machine was ordered.
   std::string domain;
-  std::string batch;  // The same for machines that are of use only together.
+  std::string batch;  // ID shared by machines that are only useful together.
   std::string workload;
-  std::string title;  // Of that workload.
+  std::string title;  // Display name of the workload that the machine was ordered for.
   Time ordered;
   std::optional<Money> price;
 
   Phase phase = Phase::kBooting;
   Fate fate = Fate::kSound;
-  std::string id;         // The cloud's.
-  std::string node;       // Once it has joined.
-  std::string operation;  // The cloud's, if it has such.
+  std::string id;         // The cloud's ID for the machine.
+  std::string node;       // The node's name, once the machine has joined the cluster.
+  std::string operation;  // The ID of the cloud's asynchronous operation, if it uses them.
   std::optional<Time> notice;
-  bool unwanted = false;  // It goes as soon as it is idle.
+  bool unwanted = false;  // The machine is removed as soon as it is idle.
   std::string message;
 
   bool operator==(const GpuMachine&) const = default;
@@ -38,7 +38,7 @@ struct GpuMachine {
 GpuMachine ReadGpuMachine(const Value& object);
 Value WriteGpuMachine(const GpuMachine& machine);
 
-// Whether a node must stay for this pod. A DaemonSet's or a static pod goes with its node.
+// Whether this pod keeps its node from being scaled down. DaemonSet pods and static pods do not.
 bool KeepsNode(const Value& pod);
 
 }  // namespace berth::manifest

@@ -12,7 +12,7 @@
 namespace berth::manifest {
 namespace {
 
-constexpr size_t kLongestName = 40;  // A machine's name adds to it, and is a host name.
+constexpr size_t kLongestName = 40;  // A group's name is the prefix of its machines' host names.
 // What is left of a machine's size after the system and the DaemonSets, in percent.
 constexpr std::int64_t kUsableCpu = 94;
 constexpr std::int64_t kUsableMemory = 92;
@@ -122,7 +122,7 @@ Labels LabelsOf(const NodeGroup& group, const std::string& domain) {
   labels[kGroupLabel] = group.name;
   if (group.preemptible) labels[kPreemptibleLabel] = "true";
   if (group.has_rdma) labels[kNetworkLabel] = NetworkName(group, domain);
-  // OCI itself does not write it, and pods that need RDMA there ask for it.
+  // OCI does not set this label itself, but pods that need RDMA on OCI select nodes by it.
   if (group.has_rdma && group.cloud == "oci") labels.emplace(kOciFabricLabel, NetworkName(group, domain));
   return labels;
 }

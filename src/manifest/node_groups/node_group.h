@@ -1,4 +1,4 @@
-// A NodeGroup: like nodes that berth may buy from one provider.
+// A NodeGroup: identical nodes that berth may buy from one provider.
 #pragma once
 
 #include "api/field.h"
@@ -10,7 +10,7 @@ inline constexpr std::int64_t kMaxGroupNodes = 2000;
 
 struct NodeGroup {
   std::string name;
-  Value spec;         // As it was written.
+  Value spec;         // The spec as the user wrote it.
   std::string cloud;  // The key under `provider`.
   std::int64_t least = 0;
   std::int64_t most = 0;
@@ -19,14 +19,14 @@ struct NodeGroup {
   Duration idle_time{};
   Duration boot_timeout{};
   Duration notice_period{};
-  Strings notice_signs;  // The taints and conditions that are a notice.
+  Strings notice_signs;  // The taints and node conditions that signal a preemption notice.
   Strings domains{""};
-  bool has_rdma = false;  // The nodes of one domain share a network.
+  bool has_rdma = false;  // Whether the nodes of one domain share an RDMA network.
   std::string shape;
-  std::optional<Duration> boot_time;  // Only where it is simulated; likewise the next.
+  std::optional<Duration> boot_time;  // This and `mean_life` are set only for the simulated provider.
   std::optional<Duration> mean_life;
-  Value node_spec;  // The template's, filled in from the shape.
-  Node node;        // Its cards are not yet set up or advertised, and it lacks LabelsOf().
+  Value node_spec;  // The template's spec, with defaults from the machine shape.
+  Node node;        // The template node, before its GPUs are configured or advertised, and without LabelsOf().
   std::string fault;
 
   [[nodiscard]] const Value& provider() const { return spec["provider"][cloud]; }
@@ -34,14 +34,14 @@ struct NodeGroup {
 
 NodeGroup ReadNodeGroup(const Field& object);
 
-// What berth writes on the group's nodes.
+// The labels that berth sets on the group's nodes.
 Labels LabelsOf(const NodeGroup& group, const std::string& domain);
-// With those, and with what the cloud will add.
+// The node that a new machine should become: the template, plus LabelsOf() and the labels that the cloud adds.
 Node ExpectedNodeOf(const NodeGroup& group, const std::string& domain);
-// For the simulated provider.
+// The SimulatedNode object for one machine of the simulated provider.
 Value SimulatedNodeOf(const NodeGroup& group, const std::string& domain, const std::string& name);
 
-// Leaves a missing one empty.
+// Returns nullopt if the field is missing or invalid.
 std::optional<Duration> ReadDuration(const Field& field);
 
 }  // namespace berth::manifest

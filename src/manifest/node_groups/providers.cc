@@ -9,7 +9,7 @@
 namespace berth::manifest {
 namespace {
 
-constexpr std::int64_t kUltraHighPerformance = 30;  // VPUs for each GB.
+constexpr std::int64_t kUltraHighPerformance = 30;  // VPUs per GB at which OCI's Ultra High Performance tier starts.
 
 void RequireTexts(const Field& settings, std::string_view keys) {
   for (const std::string& key : Words(keys)) static_cast<void>(settings[key].Required().Text());

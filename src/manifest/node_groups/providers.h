@@ -1,4 +1,4 @@
-// The `provider` of a NodeGroup: what each cloud needs to be told, and what it cannot do.
+// Reads and validates a NodeGroup's `provider`: each cloud's required settings and its restrictions.
 #pragma once
 
 #include "manifest/node_groups/node_group.h"
@@ -11,7 +11,7 @@ const MachineShape* ReadProvider(const Field& spec, NodeGroup& group);
 
 // OCI's defined tags by "namespace.key", however they were written.
 StringMap DefinedTagsOf(const Value& oci);
-// Bare metal has no other way than iSCSI.
+// How an OCI volume is attached: "iscsi" or "paravirtualized". Bare metal supports only iSCSI.
 std::string AttachmentTypeOf(const Value& oci, const Value& volume);
 // The plugins of Oracle Cloud Agent that the group's instances need.
 Strings AgentPluginsOf(const NodeGroup& group);

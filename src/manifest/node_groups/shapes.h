@@ -13,11 +13,11 @@ struct MachineShape {
   std::string cloud;
   std::string name;
   std::string gpu_model;
-  std::string resource;  // By which its GPUs are asked for.
+  std::string resource;  // The resource name by which pods request the shape's GPUs.
   std::int64_t gpus = 0;
   std::int64_t milli_cpus = 0;
   Bytes memory;
-  std::optional<Money> price;  // Both are for the whole machine.
+  std::optional<Money> price;  // This and `preemptible_price` are for the whole machine, not per GPU.
   std::optional<Money> preemptible_price;
   bool preemptible = false;
   bool rdma = false;
@@ -26,7 +26,7 @@ struct MachineShape {
 
 const std::vector<MachineShape>& KnownShapes();
 const MachineShape* FindShape(std::string_view cloud, std::string_view name);
-// For the whole process, before anything has been read. A file with a mistake changes nothing.
+// Overrides the catalogue for the whole process; call it before reading any manifest. An invalid file changes nothing.
 Status OverrideShapes(const Source& file);
 
 std::optional<Money> ReadMoney(const Field& field);

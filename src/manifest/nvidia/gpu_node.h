@@ -7,10 +7,10 @@
 
 namespace berth::manifest {
 
-// All but their topology.
+// Read and write the node's GPUs, except for their topology.
 void ReadCards(const Field& status, Node& node);
 void WriteCards(const Node& node, Value& status);
-// What only a GpuNode has, and not a Node as berth shows it: the MIG profiles and the sharing.
+// Writes the MIG profiles and the sharing config, which a GpuNode's status has and a Node's does not.
 void WriteCardSetup(const Node& node, Value& status);
 
 Value WriteOutsideProcesses(const Card& card);

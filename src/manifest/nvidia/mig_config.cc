@@ -8,7 +8,7 @@
 namespace berth::manifest {
 namespace {
 
-// Unlike most readers, mig-parted refuses a key that it does not know.
+// Reports unknown keys as errors, not warnings, since mig-parted rejects them.
 void AllowOnly(const Field& map, const Strings& keys) {
   for (const Field& member : map.Members()) {
     if (!Contains(keys, member.name()))
@@ -18,7 +18,7 @@ void AllowOnly(const Field& map, const Strings& keys) {
 }
 
 std::uint32_t ReadPciId(const Field& filter) {
-  // Without quotes, YAML has made it a decimal number.
+  // An unquoted hex ID has already been converted to a decimal number by the YAML parser.
   const bool is_number = filter.value().type() == Value::Type::kNumber;
   const std::string text = Lower(filter.Text());
   const std::string_view digits = std::string_view(text).substr(text.starts_with("0x") ? 2 : 0);
@@ -89,7 +89,7 @@ MigRule ReadRule(const Field& entry, const MigTargets& targets) {
 }  // namespace
 
 MigConfigs ReadMigConfigs(const Field& file, const MigTargets& targets) {
-  // A long file is a catalogue for every model, most of which nobody has.
+  // A file with many configs is a catalogue for all GPU models, so it is not checked against this cluster's GPUs.
   constexpr size_t kMaxOwn = 8;
   const bool is_catalogue = file["mig-configs"].value().items().size() > kMaxOwn;
   AllowOnly(file, {"version", "mig-configs"});

@@ -1,4 +1,4 @@
-// A file of NVIDIA's mig-parted.
+// Reads a config file of NVIDIA's mig-parted.
 #pragma once
 
 #include "api/field.h"
@@ -6,13 +6,13 @@
 
 namespace berth::manifest {
 
-// What the layouts are for, as far as that is known.
+// The GPUs and the MIG strategy to check the MIG layouts against, as far as they are known.
 struct MigTargets {
-  std::vector<Card> cards;  // One of each model with MIG that the nodes have.
-  bool single = false;      // The strategy.
+  std::vector<Card> cards;  // One GPU of each MIG-capable model that the nodes have.
+  bool single = false;      // Whether the MIG strategy is "single".
 };
 
-// Warns of a layout that fits none of the cards, or of the models, that it can be meant for.
+// Reads the MIG configs. Warns of a layout that fits none of the GPUs or GPU models that it could apply to.
 MigConfigs ReadMigConfigs(const Field& file, const MigTargets& targets);
 
 }  // namespace berth::manifest

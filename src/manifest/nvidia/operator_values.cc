@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kMigKey = "config.yaml";
 
-// With its place; "" if there is none.
+// The first error, formatted with its file and position; "" if there is none.
 std::string FirstError(const Findings& findings) {
   const std::vector<Finding> all = findings.Sorted();
   const auto error = std::ranges::find(all, Level::kError, &Finding::level);
@@ -24,7 +24,7 @@ bool IsMigConfig(const Value& entry) {
   return !entry["mig-configs"].is_null() || entry.text().find("mig-configs") != std::string::npos;
 }
 
-// Gives `read` the YAML that an entry of a ConfigMap's data holds as text.
+// Parses the YAML text in an entry of a ConfigMap's data, and passes the result to `read`.
 template <class Read>
 void ReadEmbedded(const Field& data, const Field& entry, Findings& findings, Read read) {
   if (entry.value().is_map()) return read(entry);
@@ -69,7 +69,7 @@ class Reader {
     EnterValues();
     ReadMigManager(values["migManager"]);
     config_.fault = files_.unreadable.empty() ? FirstError(findings) : files_.unreadable;
-    config_.names_as_needed = !files_.values;
+    config_.auto_mig_strategy = !files_.values;
     return std::move(config_);
   }
 
@@ -114,7 +114,7 @@ class Reader {
     }
   }
 
-  // Most other keys are for the Operator.
+  // Reports only likely typos of the `known` keys, since most other keys are meant for the GPU Operator.
   static void CatchSlips(const Field& map, const Strings& known) {
     for (const Field& member : map.Members()) {
       if (const std::string mend = Contains(known, member.name()) ? "" : DidYouMean(member.name(), known);
@@ -196,7 +196,7 @@ class Reader {
     if (config_.sharings.contains("default")) config_.default_sharing = "default";
   }
 
-  // From `data` if that is filled, and otherwise from the ConfigMap that `config` names.
+  // Reads the device plugin's configs from `data` if that is set, or else from the ConfigMap that `config` names.
   void ReadNamedSharings(const Field& config, const Field& data) {
     const std::string name = config["name"].Text();
     config_.default_sharing = config["default"].Text();

@@ -12,29 +12,29 @@
 
 namespace berth::manifest {
 
-// It is read without being named. A mig-parted file that stands alone is loaded as a ConfigMap of this name.
+// The MIG ConfigMap used if the values name none. A bare mig-parted file is loaded as a ConfigMap of this name.
 inline constexpr const char* kDefaultMigConfigMap = "default-mig-parted-config";
 
 struct GpuFiles {
   std::optional<Manifest> values;
   std::string unreadable;                     // Why the values could not be parsed.
-  std::map<ObjectKey, Manifest> config_maps;  // They are found by name, in any namespace.
+  std::map<ObjectKey, Manifest> config_maps;  // ConfigMaps are looked up by name, in any namespace.
 
-  // A syntax error also goes to `findings`.
+  // Parses and stores the Helm values. A syntax error goes to both `unreadable` and `findings`.
   void SetValues(const Source& source, Findings& findings);
-  // Takes the ConfigMap, or null once it is gone.
+  // Stores the ConfigMap, or removes it if `object` is null.
   void SetConfigMap(const ObjectKey& key, const Value* object, const std::string& file = "");
 };
 
-// Without values, it is the Operator's defaults, except that a node may have any MIG layout.
+// Without Helm values, returns the GPU Operator's defaults, except that a node may have any MIG layout.
 GpuConfig ReadGpuConfig(const GpuFiles& files);
-// The same, with every finding, also on the ConfigMaps that the values do not name.
+// Like ReadGpuConfig(), but reports all findings, including those in ConfigMaps that the values do not name.
 GpuConfig CheckGpuFiles(const GpuFiles& files, const std::vector<Node>& nodes, Findings& findings);
 
-// As Helm and NVIDIA's tools read YAML. A syntax error goes to `findings` too.
+// Parses YAML as Helm and NVIDIA's tools do, allowing duplicate keys. A syntax error also goes to `findings`.
 Parsed<std::vector<Value>> ParseLeniently(std::string_view text, Findings& findings);
 
-// By its text alone, so that one with a syntax error counts too.
+// Whether a ConfigMap is for the device plugin or mig-parted. Matches on keywords, so invalid YAML is recognized too.
 bool IsGpuConfigMap(const Value& config_map);
 
 }  // namespace berth::manifest

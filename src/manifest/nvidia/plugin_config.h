@@ -8,10 +8,10 @@
 
 namespace berth::manifest {
 
-// What Helm's values pass to the plugin as variables, which beat its config.
+// Settings that the Helm values pass to the device plugin as environment variables, which override its config.
 struct PluginOverrides {
   std::optional<MigStrategy> strategy;
-  std::string strategy_origin;  // For a message: "mig.strategy".
+  std::string strategy_origin;  // Where `strategy` was set, for messages, such as "mig.strategy".
   Strings ways;
   std::optional<bool> device_files;
 };
@@ -20,7 +20,7 @@ struct PluginOverrides {
 Sharing ReadPluginConfig(const Field& config, const PluginOverrides& overrides);
 
 MigStrategy ReadMigStrategy(const Field& strategy);
-// One name, several with commas between them, or a list.
+// Reads deviceListStrategy, which is one name, comma-separated names, or a list.
 Strings ReadDeviceListStrategy(const Field& strategy);
 
 }  // namespace berth::manifest

@@ -19,7 +19,7 @@ void ReadAffinity(const Strings& row, Card& card) {
   if (numa_nodes && numa_nodes->size() == 1) card.numa_node = numa_nodes->front();
 }
 
-// `names` are the columns after the cards'. Newer drivers call them NIC0 and so on, and give the names in a legend.
+// `names` are the column headers after the GPUs'. Newer drivers print NIC0 and so on, with the real names in a legend.
 std::vector<Adapter> ReadAdapters(const Strings& names, const Labels& legend, const std::vector<Strings>& rows) {
   constexpr size_t kMaxAdapters = 256;
   std::vector<Adapter> adapters;
@@ -37,7 +37,7 @@ std::vector<Adapter> ReadAdapters(const Strings& names, const Labels& legend, co
   return adapters;
 }
 
-// Old drivers print no NUMA column. Cards with the same CPUs are then on the same node.
+// Old drivers print no NUMA column. GPUs with the same CPU affinity are then taken to be on the same NUMA node.
 void InferNumaNodes(std::vector<Card>& cards) {
   if (std::ranges::any_of(cards, [](const Card& card) { return card.numa_node >= 0; })) return;
   std::map<std::string, int> nodes;
@@ -58,7 +58,7 @@ Result<TopologyText> ParseTopology(std::string_view text) {
     if (words.size() > 1 && words[0] == CardName(rows.size()) && IsCell(words[1])) {
       rows.push_back(std::move(words));
     } else if (rows.empty() && columns == 0) {
-      words.erase(words.begin(), std::ranges::find(words, CardName(0)));  // A prompt.
+      words.erase(words.begin(), std::ranges::find(words, CardName(0)));  // Skips a pasted shell prompt.
       while (columns < words.size() && words[columns] == CardName(columns)) ++columns;
       other_columns.assign(words.begin() + static_cast<std::ptrdiff_t>(columns), words.end());
     } else if (words.size() == 2 && words[0].starts_with("NIC")) {

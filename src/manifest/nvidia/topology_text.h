@@ -15,10 +15,10 @@ struct TopologyText {
   std::vector<Adapter> adapters;
 };
 
-// Takes it with tabs or blanks, with or without NICs, colour codes, a legend and the affinity columns.
+// Parses the matrix. Accepts tabs or spaces, with or without NICs, colour codes, a legend and the affinity columns.
 Result<TopologyText> ParseTopology(std::string_view text);
 
-// For these cards of the node, numbered from 0 as a job that holds only them would see them.
+// Formats the matrix for these GPUs of the node, renumbered from 0 as a job that holds only them would see them.
 std::string FormatTopology(const Node& node, const std::vector<int>& cards);
 
 }  // namespace berth::manifest

@@ -7,9 +7,9 @@
 namespace berth::pipelines {
 namespace {
 
-class Rehearsal final : public DagScope {
+class DryRun final : public DagScope {
  public:
-  Rehearsal(const Component& dag, Ports inputs) : dag_(dag), inputs_(std::move(inputs)) {}
+  DryRun(const Component& dag, Ports inputs) : dag_(dag), inputs_(std::move(inputs)) {}
 
   [[nodiscard]] std::optional<Datum> Input(PortType type, const std::string& name) const override {
     return inputs_[type].contains(name) ? std::optional(inputs_[type].at(name)) : std::nullopt;
@@ -26,7 +26,7 @@ class Rehearsal final : public DagScope {
       const StringMap facts = FactsOfTask(
           FactsOfRun(Value::Map({{"metadata", Value::Map({{"name", "run"}, {"uid", "0"}})}}), "/run"), task, "");
       Ports inputs = InputsOf(task, *this, facts, findings);
-      // The values of a branch that is not taken need not suit it.
+      // A branch that is not taken is checked with unknown values, since the real ones need not be valid for it.
       if (IsTriggered(task, inputs, findings) == false) {
         for (auto& [name, value] : inputs.parameters) value = nullptr;
       }
@@ -38,7 +38,7 @@ class Rehearsal final : public DagScope {
         ItemsOf(task, inputs, facts, findings);
         inputs[ItemTypeOf(task)][task.loop()["itemInput"].text()] = nullptr;
       }
-      Rehearsal(*task.component, std::move(inputs)).Play(findings);
+      DryRun(*task.component, std::move(inputs)).Play(findings);
     }
     OutputsOf(*this, findings);
   }
@@ -50,7 +50,7 @@ class Rehearsal final : public DagScope {
 
 std::unique_ptr<const Pipeline> Check(const Value& spec, const std::optional<Field>& parameters, Findings& findings) {
   auto pipeline = Pipeline::Read(spec, findings);
-  if (pipeline) Rehearsal(pipeline->root(), InputsOfRun(*pipeline, parameters, findings)).Play(findings);
+  if (pipeline) DryRun(pipeline->root(), InputsOfRun(*pipeline, parameters, findings)).Play(findings);
   return pipeline;
 }
 

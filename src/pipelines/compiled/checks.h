@@ -1,5 +1,5 @@
-// Finds all that can be known to be wrong with a pipeline before it runs. It goes through each task once with the code
-// of a real run, with whatever values are known by then.
+// Finds every error in a pipeline that can be known before it runs. It dry-runs each task once through the code of a
+// real run, with the values known so far.
 #pragma once
 
 #include "api/loaded.h"
@@ -7,11 +7,11 @@
 
 namespace berth::pipelines {
 
-// Takes a PipelineRun. Null if the pipeline's shape has errors.
+// Checks a PipelineRun and returns its pipeline; null if the pipeline's structure has errors.
 std::unique_ptr<const Pipeline> CheckRun(const Value& run, Findings& findings);
-// The runs among them, and the compiled pipelines, whose parameters are not known.
+// Checks the loaded PipelineRuns, and the loaded compiled pipelines, whose parameters are not known.
 void CheckPipelines(const Loaded& loaded, Findings& findings);
-// The same for objects that are to be stored, which a compiled pipeline is not.
+// Checks loaded objects that are to be applied. A compiled pipeline cannot be applied, so it is an error.
 void CheckAppliedPipelines(const Loaded& loaded, Findings& findings);
 
 }  // namespace berth::pipelines

@@ -67,7 +67,7 @@ class Evaluator {
     const bool is_or = sign == "||";
     Datum left = BERTH_TRY(is_or ? Chain("&&") : Comparison());
     while (Take(sign)) {
-      // What cannot change the outcome is read, but its values are not looked at.
+      // Short-circuits: an operand that cannot change the result is parsed, but its parameters are not read.
       const bool is_settled = left && BERTH_TRY(TruthOf(*left)) == is_or;
       const bool was_idle = std::exchange(idle_, idle_ || is_settled);
       const Datum right = BERTH_TRY(is_or ? Chain("&&") : Comparison());

@@ -6,7 +6,7 @@
 
 namespace berth::pipelines {
 
-// Nothing if it depends on a value that is not known yet.
+// Returns nothing if the condition depends on a value that is not known yet.
 Result<std::optional<bool>> EvaluateCondition(std::string_view condition, const Data& parameters);
 
 }  // namespace berth::pipelines

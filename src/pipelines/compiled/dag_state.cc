@@ -7,7 +7,7 @@
 
 namespace berth::pipelines {
 
-// A task in one pass through its DAG.
+// The state of a task in one execution of its DAG.
 struct DagState::Slot {
   const PipelineTask* task = nullptr;
   Frame* frame = nullptr;
@@ -18,16 +18,16 @@ struct DagState::Slot {
   bool after_failure = false;
   bool handles_exit = false;
   const Value* retry_policy = nullptr;
-  std::int64_t inputs_from = 0;  // See DueStep.
+  std::int64_t inputs_from = 0;  // See DueStep::inputs_from.
   std::int64_t outputs_from = 0;
-  Ports inputs;  // Only for a DAG.
+  Ports inputs;  // Set only if the task calls a DAG.
   Ports outputs;
-  Datum items;  // Only for a loop.
+  Datum items;  // The list to iterate over, if the task is a loop.
   std::vector<std::unique_ptr<Frame>> passes;
   size_t passes_open = 0;
 };
 
-// One pass through a DAG.
+// One execution of a DAG, such as a loop iteration.
 struct DagState::Frame final : DagScope {
   [[nodiscard]] std::optional<Datum> Input(PortType type, const std::string& name) const override {
     if (item && type == ItemTypeOf(*caller->task) && name == caller->task->loop()["itemInput"].text()) return item;
@@ -41,7 +41,7 @@ struct DagState::Frame final : DagScope {
   }
 
   [[nodiscard]] Datum FinalStatus(const std::string& task) const override {
-    constexpr int kAborted = 10;  // Of google.rpc.Code.
+    constexpr int kAborted = 10;  // ABORTED in google.rpc.Code.
     const Slot& slot = slots[dag().places.at(task)];
     const bool has_failed = slot.ending == Ending::kFailed;
     return Known(Value::Map(
@@ -180,7 +180,7 @@ void DagState::TurnLoop(Slot& slot) {
           Known(ItemTypeOf(*slot.task) == PortType::kArtifact ? Value::List({item}) : item));
   }
   if (slot.passes_open > 0) return;
-  // Each output is the list of what the turns gave.
+  // Each output of a loop is the list of its iterations' outputs.
   for (const PortType type : kPortTypes) {
     for (const std::string& name : NamesIn((*slot.task->component->spec)["dag"]["outputs"][SectionOf(type)])) {
       Value list = Value::List();
@@ -197,7 +197,7 @@ void DagState::TurnLoop(Slot& slot) {
 
 void DagState::Leave(Frame& frame) {
   Slot& caller = *frame.caller;
-  Findings ignored;  // The check has been through this.
+  Findings ignored;  // CheckRun() has already validated the outputs.
   frame.outputs = OutputsOf(frame, ignored);
   --caller.passes_open;
   if (caller.items) return TurnLoop(caller);

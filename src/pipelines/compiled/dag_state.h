@@ -1,8 +1,8 @@
-// Where a run stands: which steps are due, given how the earlier ones ended. It is stored nowhere. Told the same
-// outcomes in any order, it comes to the same steps, so it is made anew from a run and its steps.
+// A run's progress: which steps are ready, given how earlier ones ended. It is never stored. The same outcomes in any
+// order lead to the same steps, so it is rebuilt from a run and its steps.
 //
-// A failure cancels the tasks that come after it, but for exit handlers. Other branches and turns go on.
-// Each call costs only what it changes.
+// A failure cancels downstream tasks, except exit handlers. Other branches and loop iterations continue.
+// A call's cost is proportional to what it changes, not to the size of the run.
 #pragma once
 
 #include <deque>
@@ -12,39 +12,39 @@
 
 namespace berth::pipelines {
 
-// In one run, with each turn of a loop counted.
+// The limit on tasks in one run, counting each loop iteration.
 inline constexpr std::int64_t kMaxRunTasks = 50'000;
 
 class DagState {
  public:
   enum class Ending : std::uint8_t { kSucceeded, kFailed, kSkipped, kCancelled };
-  // Of a task, over all turns of the loops around it.
+  // A task's result, over all iterations of the loops around it.
   struct Record {
-    std::optional<Ending> ending;  // That of its last pass, unless an earlier one failed.
+    std::optional<Ending> ending;  // How the last execution ended, unless an earlier one failed.
     std::string message;
-    std::int64_t turns = 0;  // If it is a loop.
+    std::int64_t turns = 0;  // The number of iterations, if the task is a loop.
   };
 
-  // Takes a PipelineRun, and the folder that its steps share. Fails with its first error.
+  // Takes a PipelineRun, and the folder that its steps share. Fails with the run's first validation error.
   static Result<std::unique_ptr<DagState>> Begin(const Value& run, const std::string& root);
-  // The same, brought up to date with the run's steps.
+  // Like Begin(), and then applies the outcomes of the run's finished steps.
   static Result<std::unique_ptr<DagState>> Replay(const Value& run, const std::vector<Value>& steps);
   DagState();
   ~DagState();
 
-  // Gives each step once.
+  // The next step that is ready to run, if any. Each step is returned once.
   std::optional<DueStep> Next();
-  // Takes the {parameters, artifacts} of a step that Next() gave, or why it failed; and the retry that made it.
+  // Ends a step from Next() with its {parameters, artifacts} or its error. `retry` is the run's retry that created it.
   void Finish(const std::string& path, const Result<Value>& outputs, std::int64_t retry = 0);
 
   [[nodiscard]] bool is_over() const;
-  // The first, or "".
+  // The run's first failure, or "".
   [[nodiscard]] const std::string& failure() const;
-  // Those of the pipeline itself, once it has succeeded.
+  // The pipeline's own outputs, once it has succeeded.
   [[nodiscard]] Ports outputs() const;
   [[nodiscard]] const Pipeline& pipeline() const { return *pipeline_; }
   [[nodiscard]] const Data& parameters() const;
-  // By path, without turns. A task that has not been come to has none.
+  // Task results, by path without loop indices. A task that has not been reached has none.
   [[nodiscard]] const std::map<std::string, Record>& records() const { return records_; }
 
  private:
@@ -60,19 +60,19 @@ class DagState {
   void Drain();
 
   std::unique_ptr<const Pipeline> pipeline_;
-  PipelineTask whole_;  // Calls the root.
+  PipelineTask whole_;  // A synthetic task that calls the root DAG.
   std::unique_ptr<Slot> top_;
   StringMap facts_;
-  std::deque<std::function<void()>> work_;  // In place of recursion, which a long loop would take too deep.
+  std::deque<std::function<void()>> work_;  // Deferred calls. Recursion would go too deep in a long loop.
   std::deque<DueStep> due_;
-  std::map<std::string, Slot*> steps_;  // Those that have not ended.
+  std::map<std::string, Slot*> steps_;  // The steps that have not ended, by path.
   std::map<std::string, Record> records_;
   std::int64_t tasks_ = 0;
 };
 
-// "for-loop-1/train" for "for-loop-1[3]/train".
+// Strips loop indices: "for-loop-1[3]/train" becomes "for-loop-1/train".
 std::string WithoutTurns(std::string_view path);
-// For DagState::Finish(). Requires a step that has ended.
+// A step's outputs or error, for DagState::Finish(). Requires a step that has ended.
 Result<Value> OutcomeOf(const Value& step);
 
 }  // namespace berth::pipelines

@@ -45,7 +45,7 @@ Datum Select(const Field& selector, const Datum& whole) {
   return Known(std::move(value));
 }
 
-// Gives an input its default and its type. Says whether it has a value, or needs none.
+// Applies an input's default and type. Returns false if a required input has no value.
 bool Settle(Datum& input, const Field& definition, const Field& place) {
   if (input && input->is_null()) input = Known(WithWholeNumbers(definition["defaultValue"].value()));
   if (!input) return true;
@@ -115,7 +115,7 @@ Ports InputsOf(const PipelineTask& task, const DagScope& scope, const StringMap&
       if (definition.name() == task.loop()["itemInput"].text()) continue;
       const Field source = sources[SectionOf(type)][definition.name()];
       Datum& input = inputs[type].emplace(definition.name(), Known(Value())).first->second;
-      // A DAG only hands its inputs on, perhaps to tasks that can do without.
+      // A DAG only forwards its inputs, perhaps to tasks for which they are optional.
       if (Settle(input, definition, source) || (source && task.component->container == nullptr)) continue;
       source.Error(fmt::format("task {} has no value for its {} {}; {}", Quoted(task.name), NounOf(type),
                                Quoted(definition.name()),

@@ -5,7 +5,7 @@
 namespace berth::pipelines {
 namespace {
 
-// "flip-coin-Output == 'heads'"
+// Shortens a compiled expression for display, to something like "flip-coin-Output == 'heads'".
 std::string Shortened(std::string text) {
   constexpr std::string_view kStart = "inputs.parameter_values['";
   for (size_t at = 0; (at = text.find(kStart)) != std::string::npos;) {
@@ -17,7 +17,7 @@ std::string Shortened(std::string text) {
   return text;
 }
 
-// `around` is what the DAG's own task would be. Returns the containers with which it ends.
+// Appends the DAG's containers to `flat`, and returns the final ones. `around` describes the task that calls the DAG.
 Strings Flatten(const Component& dag, const OutlineTask& around, std::vector<OutlineTask>& flat) {
   std::vector<Strings> ends(dag.tasks.size());
   Strings last;

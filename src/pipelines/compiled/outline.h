@@ -6,14 +6,14 @@
 namespace berth::pipelines {
 
 struct OutlineTask {
-  std::string path;  // Without turns.
+  std::string path;  // The task's path, without loop indices.
   std::string title;
   Strings after;
-  Strings notes;     // On the conditions and loops around it.
-  std::string loop;  // The path of the innermost, or "".
+  Strings notes;     // Describe the conditions and loops that enclose the task.
+  std::string loop;  // The path of the innermost enclosing loop, or "".
 };
 
-// Each comes after those that it needs.
+// The pipeline's container tasks, each after its dependencies.
 std::vector<OutlineTask> OutlineOf(const Pipeline& pipeline);
 
 }  // namespace berth::pipelines

@@ -1,5 +1,5 @@
 // The shape of a compiled Kubeflow pipeline. A component is a container, or a DAG of tasks that each call a component.
-// What the tasks pass to each other stays in the tree, for pipelines/compiled/inputs.h.
+// Inputs and outputs stay in the raw spec, where pipelines/compiled/inputs.h reads them.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace berth::pipelines {
 
-// With each call of a DAG counted apart, and each loop once.
+// The limit on tasks in a pipeline, counting a DAG once per call and a loop's body once.
 inline constexpr std::int64_t kMaxPipelineTasks = 2000;
 
 struct Component;
@@ -18,30 +18,30 @@ struct PipelineTask {
   std::string name;
   const Value* spec = nullptr;
   const Component* component = nullptr;
-  std::vector<size_t> after;  // Places in its DAG.
+  std::vector<size_t> after;  // The tasks that this one depends on, as indices in its DAG.
   std::vector<size_t> before;
 
   [[nodiscard]] const std::string& title() const;
   [[nodiscard]] const std::string& condition() const { return (*spec)["triggerPolicy"]["condition"].text(); }
-  // Whether it runs however the tasks before it have ended.
+  // Whether the task is an exit handler, which runs however its upstream tasks ended.
   [[nodiscard]] bool is_handler() const;
-  // Its parameterIterator or artifactIterator; null if it is no loop.
+  // The task's parameterIterator or artifactIterator; null if it is not a loop.
   [[nodiscard]] const Value& loop() const;
 };
 
 struct Component {
   const Value* spec = nullptr;
   const Value* container = nullptr;  // Null for a DAG.
-  const Value* platform = nullptr;   // Its container's part of the Kubernetes section.
+  const Value* platform = nullptr;   // The container's entry in the Kubernetes platform spec.
   std::vector<PipelineTask> tasks;
-  std::map<std::string, size_t, std::less<>> places;  // Of the tasks.
-  std::vector<size_t> order;                          // In which each comes after those that it needs.
-  std::int64_t size = 1;                              // As for kMaxPipelineTasks.
+  std::map<std::string, size_t, std::less<>> places;  // Each task's index in `tasks`, by name.
+  std::vector<size_t> order;                          // Task indices in dependency order.
+  std::int64_t size = 1;                              // Task count, as for kMaxPipelineTasks.
 };
 
 class Pipeline {
  public:
-  // Takes the spec of a PipelineRun. Null if its shape has errors; pipelines/compiled/checks.h finds the others.
+  // Parses a PipelineRun's spec. Null on structural errors; pipelines/compiled/checks.h finds the other errors.
   static std::unique_ptr<const Pipeline> Read(const Value& spec, Findings& findings);
 
   [[nodiscard]] const Component& root() const { return root_; }

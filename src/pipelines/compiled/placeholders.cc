@@ -10,18 +10,18 @@
 namespace berth::pipelines {
 namespace {
 
-// Linux takes no longer argument or variable.
+// Linux's limit on the length of one argument or environment variable.
 constexpr size_t kLongestWord = 128 * size_t{1024} - 1;
 
 bool IsNameLetter(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 
-// Templates of other languages begin alike.
+// Matches only Kubeflow's prefixes, since other template languages also use "{{$".
 bool IsPlaceholder(std::string_view text) {
   return std::ranges::any_of(std::array{"{{$}}", "{{$.inputs", "{{$.outputs", "{{$.pipeline_", "{{$.workspace_"},
                              [&](const char* start) { return text.starts_with(start); });
 }
 
-// Whether Kubernetes might take the $ at the start for more than itself, and it is no $(NAME) of the pipeline's.
+// Whether Kubernetes might interpret the leading $. A $(NAME) written in the pipeline itself is not escaped.
 bool NeedsEscape(std::string_view text, bool is_literal) {
   if (text.size() == 1 || text[1] == '$') return true;
   if (text[1] != '(') return false;

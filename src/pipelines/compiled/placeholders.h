@@ -6,20 +6,20 @@
 
 namespace berth::pipelines {
 
-// Faults are reported at the field. Nothing is returned after one, or if a value is not known yet.
+// Errors are reported at the field. Nothing is returned after an error, or if a value is not known yet.
 class Filler {
  public:
-  // `facts` are by their names in a placeholder, such as pipeline_job_name. Only a container has an `executor_input`.
-  // All must outlive it.
+  // `facts` maps placeholder names, such as pipeline_job_name, to values. Only a container has an `executor_input`. All
+  // arguments must outlive the Filler.
   Filler(const Ports& inputs, const StringMap& facts, const Value* executor_input = nullptr)
       : inputs_(inputs), facts_(facts), executor_input_(executor_input) {}
 
   [[nodiscard]] std::optional<std::string> Text(const Field& field) const;
-  // Every string in it, at any depth.
+  // Fills in every string in `value`, at any depth.
   [[nodiscard]] std::optional<Value> Tree(const Field& field, Value value) const;
-  // These are for a pod, where only a $(NAME) that the pipeline itself has is left for Kubernetes to expand.
+  // Word() and Words() escape $ for a pod spec: Kubernetes expands only a $(NAME) written in the pipeline itself.
   [[nodiscard]] std::optional<std::string> Word(const Field& field) const;
-  // A command or its arguments, with Concat and IfPresent.
+  // Fills in a command or its arguments, expanding Concat and IfPresent.
   [[nodiscard]] Strings Words(const Field& list) const;
 
  private:

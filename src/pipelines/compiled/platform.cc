@@ -6,7 +6,7 @@
 namespace berth::pipelines {
 namespace {
 
-// Those of its members that are named, separated by blanks.
+// Copies the members of `source` that are in the space-separated `names`.
 Value Pick(const Value& source, std::string_view names) {
   Value picked = Value::Map();
   picked.set_position(source.position());
@@ -125,7 +125,7 @@ class Fitter {
   Value& spec() { return pod_.At("spec"); }
   Value& container() { return spec().At("containers").items().front(); }
 
-  // Null if it is absent, or not known yet.
+  // The parameter's value; null if it is absent, or not known yet.
   [[nodiscard]] Value Parameter(const Field& source) const {
     const Datum value = source ? ReadInput(source, PortType::kParameter, scope_) : nullptr;
     if (!value || !source["runtimeValue"]) return value ? *value : Value();

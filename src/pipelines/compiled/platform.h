@@ -1,4 +1,4 @@
-// A container's part of the Kubernetes section: where it may run, and its volumes, secrets and labels.
+// Applies a container's Kubernetes platform spec to its pod: placement, volumes, secrets and labels.
 #pragma once
 
 #include "pipelines/compiled/inputs.h"
@@ -6,7 +6,7 @@
 
 namespace berth::pipelines {
 
-// Takes a pod that has that one container. What depends on a value that is not known yet is left out.
+// `pod` must have only that container. Settings that depend on a value not known yet are left out.
 void AddPlatform(const Field& platform, const DagScope& scope, const Filler& filler, Value& pod);
 
 }  // namespace berth::pipelines

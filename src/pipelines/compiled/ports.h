@@ -9,8 +9,8 @@
 
 namespace berth::pipelines {
 
-// Shared, since each turn of a loop sees the whole list. While a pipeline is checked, a null pointer is a value that
-// is not known yet. A null value is one that is absent.
+// A parameter or artifact value, shared since each loop iteration sees the whole list. During validation, a null
+// pointer is a value that is not known yet. A null Value is one that is absent.
 using Datum = std::shared_ptr<const Value>;
 inline Datum Known(Value value) { return std::make_shared<const Value>(std::move(value)); }
 
@@ -18,7 +18,7 @@ using Data = std::map<std::string, Datum, std::less<>>;
 
 enum class PortType : std::uint8_t { kParameter, kArtifact };
 inline constexpr std::array kPortTypes{PortType::kParameter, PortType::kArtifact};
-// Its key in the compiled format.
+// The port type's key in the compiled pipeline.
 inline const char* SectionOf(PortType type) { return type == PortType::kParameter ? "parameters" : "artifacts"; }
 
 struct Ports {

@@ -10,7 +10,7 @@
 namespace berth::pipelines {
 namespace {
 
-// By a cloud's name without its vendor and brand: the values of nvidia.com/gpu.product.
+// Maps a cloud's accelerator type, without NVIDIA_ and TESLA_, to values of nvidia.com/gpu.product.
 const std::map<std::string, Strings>& Products() {
   static const std::map<std::string, Strings> kProducts{
       {"K80", {"Tesla-K80"}},
@@ -72,7 +72,7 @@ void AddAccelerator(const Field& accelerator, const Filler& filler, Value& pod) 
   amount.set_position(type_field.value().position());
 }
 
-// The old fields count cores, and memory in units of 10^9 bytes.
+// Kubeflow's deprecated fields count CPU in cores, and memory in units of 10^9 bytes.
 void AddAmount(const Field& fresh, const Field& old, const char* resource, const char* list, const Filler& filler,
                Value& pod) {
   const Field& field = fresh.filled() ? fresh : old;

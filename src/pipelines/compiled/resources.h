@@ -1,4 +1,4 @@
-// What a step asks for: CPU, memory and accelerators, in the old fields and the new.
+// A step's CPU, memory and accelerators, from Kubeflow's deprecated fields or its current ones.
 #pragma once
 
 #include "pipelines/compiled/placeholders.h"

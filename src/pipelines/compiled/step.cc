@@ -18,7 +18,7 @@ constexpr const char* kExecutorOutput = "executor-output.json";
 
 std::string Digest(std::string_view text, size_t letters) { return NameSuffix(StableHash(text), letters); }
 
-// Its letters and digits, with one dash between words.
+// Keeps the text's letters and digits, with one dash between words.
 std::string Slug(std::string text, size_t longest) {
   for (char& c : text) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : ' ';
   text = Join(Words(text), "-").substr(0, longest);
@@ -37,7 +37,7 @@ Value ExecutorInputOf(const DueStep& due, const StepFolders& folders, Findings& 
     }
   }
   for (const Field& input : component["inputDefinitions"]["parameters"].Members()) {
-    // NaN or an infinity, which Python reads without quotes.
+    // A double held as a string is NaN or an infinity, which Python reads without quotes.
     if (const Value& value = inputs["parameterValues"][input.name()];
         input["parameterType"].value().text() == "NUMBER_DOUBLE" && value.type() == Value::Type::kString)
       inputs.At("parameterValues").At(input.name()) = Value::Number(value.text());
@@ -103,7 +103,7 @@ Value RetryPolicyOf(const Field& policy) {
                      {"mostSeconds", number("backoffMaxDuration", "s", "3600")}});
 }
 
-// The order of keys must not count, since a cluster changes it.
+// Serializes `value` with sorted keys, since the API server reorders them.
 void AppendCanonical(const Value& value, std::string& text) {
   text += fmt::format("{}:{}:{}:{}", static_cast<int>(value.type()), value.items().size(), value.text().size(),
                       value.text());
@@ -113,7 +113,7 @@ void AppendCanonical(const Value& value, std::string& text) {
   for (size_t i = 0; value.is_list() && i < value.items().size(); ++i) AppendCanonical(value.items()[i], text);
 }
 
-// It is the step as it would be in any run, so without its own folders.
+// Hashes the step without its own folders, so that the key is the same in any run.
 std::string CacheKeyOf(const DueStep& due, const std::string& scope) {
   Findings ignored;
   const Value input = ExecutorInputOf(due, {}, ignored);
@@ -157,7 +157,7 @@ std::string StepNameOf(const Value& run, const std::string& path) {
   std::string turns;
   for (size_t at = 0; (at = path.find('[', at)) != std::string::npos; ++at)
     turns += "-" + path.substr(at + 1, path.find(']', at) - at - 1);
-  // Where the turns of its loops do not tell it from the others, a longer digest does.
+  // If the loop indices are too long for the name, a longer hash keeps it unique instead.
   const bool has_room = turns.size() <= kLongestStem / 2;
   const std::string task = Slug(Lower(path.substr(path.rfind('/') + 1)), kLongestStem - (has_room ? turns.size() : 6));
   return fmt::format("{}-{}{}-{}", KeyOf(run).name, task, has_room ? turns : "",

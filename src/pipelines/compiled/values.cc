@@ -9,7 +9,7 @@
 namespace berth::pipelines {
 namespace {
 
-// It will be part of a stored object, and a cluster must take it.
+// Checks that the API server will accept the value as part of a stored object.
 Status CheckStorable(const Value& value, int depth) {
   constexpr int kDeepest = 50;
   if (depth > kDeepest) return Fail("it is nested over {} deep, which is the limit", kDeepest);
@@ -31,7 +31,7 @@ Result<Value> AsInteger(const Value& value) {
 
 Result<Value> AsNumber(const Value& value) {
   const std::string text(Trim(value.text()));
-  // Python's, from a step's output.
+  // Python's spellings of non-finite numbers, as found in a step's output.
   static const StringMap kOddOnes{
       {"nan", "NaN"}, {"inf", "Infinity"}, {"infinity", "Infinity"}, {"-inf", "-Infinity"}, {"-infinity", "-Infinity"}};
   if (const auto odd = kOddOnes.find(Lower(text)); odd != kOddOnes.end()) return Value(odd->second);

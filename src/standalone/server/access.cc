@@ -12,7 +12,7 @@ tl::unexpected<Error> NotYours(const Value& object) {
               SubmitterOf(object));
 }
 
-// Simulated cards have no keeper to say that a change is waiting for their jobs.
+// Simulated cards have no DeviceManager, so this sets the MIG state to "pending" while a change waits for jobs to end.
 Value WriteLiveNode(const engine::NodeState& state) {
   Value node = manifest::WriteNode(*state.node);
   if (state.changing != 0 && LabelOf(node, kMigStateLabel) == "success")

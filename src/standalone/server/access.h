@@ -9,18 +9,18 @@ namespace berth::standalone {
 bool IsWorkload(const ObjectKey& key);
 bool MaySee(const Caller& caller, const Value& object);
 Status CheckMayChange(const Caller& caller, const ObjectKey& key, const Value* existing);
-// Root's, should the annotation be missing.
+// The uid of the user who submitted the workload, or root's if the annotation is missing.
 uid_t SubmitterUid(const Value& workload);
 // The name of the user who submitted the workload.
 std::string SubmitterOf(const Value& workload);
 
 // The key without its namespace, if its kind has none.
 ObjectKey StoredKey(ObjectKey key);
-// A Node exists if the scheduler has it. The store has only what was added to one.
+// Whether the object exists. Nodes are looked up in the scheduler; the store has only their added labels and taints.
 bool Exists(const RequestContext& context, const ObjectKey& key);
 // The object, if it exists and the caller may see it. A Node is the node as the scheduler has it.
 Result<Value> Fetch(const RequestContext& context, const ObjectKey& key);
-// Fails for a named object that the caller may not see. A selector leaves such objects out.
+// The selected objects. Fails if a named object is hidden from the caller; a label selector just omits such objects.
 Result<std::vector<Value>> Select(const RequestContext& context, const Selection& selection);
 
 }  // namespace berth::standalone

@@ -25,7 +25,7 @@ struct Pending {
   std::string outcome;  // created, configured or unchanged.
 };
 
-// Only what a user may state. An export can thus be applied again, and nobody can forge an allocation or an owner.
+// Keeps only the fields that a user may set, so that an export can be reapplied and no allocation or owner forged.
 Value StatedPart(const Value& written) {
   Value object = written;
   object.Erase("status");
@@ -40,7 +40,7 @@ Value StatedPart(const Value& written) {
   return object;
 }
 
-// What cannot change once the object exists.
+// The fields that are immutable once the object exists.
 Value FixedPart(const Value& object) {
   Value spec = object["spec"];
   const std::string& kind = object["kind"].text();
@@ -82,7 +82,7 @@ class Applier {
     }
   }
 
-  // Returns an entry for each object.
+  // Stores the prepared objects, and returns the key, uid and outcome of each.
   Value Write() {
     Value entries = Value::List();
     for (auto& [object, outcome] : pending_) {
@@ -227,10 +227,10 @@ class Applier {
     for (const char* reserved : ReservedAnnotations()) {
       if (!AnnotationOf(existing, reserved).empty()) Annotate(object, reserved, AnnotationOf(existing, reserved));
     }
-    // As with kubectl, a notebook that was stopped by other means than its file stays so.
+    // As with kubectl, a notebook that was stopped other than through its manifest stays stopped.
     if (workloads::IsStopped(existing) && !AnnotationOf(existing, kStopCauseAnnotation).empty())
       Annotate(object, workloads::kStoppedAnnotation, AnnotationOf(existing, workloads::kStoppedAnnotation));
-    // As with kubectl, a label that came from `label` stays unless the file states it.
+    // As with kubectl, a label set by `berth label` is kept unless the manifest sets the same key.
     for (const std::string& key : Words(AnnotationOf(existing, kSetLabelsAnnotation))) {
       if (object["metadata"]["labels"][key].is_null())
         object.At("metadata").At("labels").At(key) = LabelOf(existing, key);
@@ -312,9 +312,9 @@ Result<Value> LocalBackend::Answer(const SubmitNotebookRequest& request) {
 Result<Value> LocalBackend::Answer(const SubmitJobRequest& request) {
   Value job = request.job;
   if (job["kind"].text() != "Job") return Fail("only a Job can be submitted");
-  // All nodes of one server are this machine.
+  // All nodes of a standalone server are this machine, so the rendezvous address is localhost.
   if (workloads::CountRanks(job) > 0) workloads::SetRendezvous(job, "127.0.0.1", BERTH_TRY(FindFreePort()));
-  // --priority takes a class of either kind.
+  // --priority may name a WorkloadPriorityClass or a PriorityClass.
   if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty()) {
     const manifest::Catalog& catalog = context_.cluster.scheduler().catalog();
     if (!catalog.FindPriority("WorkloadPriorityClass", name) && catalog.FindPriority("PriorityClass", name)) {

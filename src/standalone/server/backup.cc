@@ -22,14 +22,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// After the time, it has a line "SIZE PATH" for each of the server's own files and each folder of users' files.
+// The file that marks a backup: the time, then a "SIZE PATH" line for each server file and each folder of user files.
 constexpr const char* kMark = "/berth-backup";
 constexpr std::array kRecords{"/history.db", "/usage.db", "/alarms.db"};
 constexpr std::array kOwnFiles{"/pods", "/host-key", "/values.yaml.good"};
 constexpr std::array kUsersFiles{"/checkpoints", "/artifacts", "/workspaces"};
 
-// With owners, links and holes, but through `from` and `to` if those are links. A running job can remove a file from
-// under it, so it has three tries.
+// Copies, preserving owners, links and sparse files, but follows `from` and `to` if they are symlinks. Tries three
+// times, since a running job can remove a file during the copy.
 Status Copy(const std::string& from, const std::string& to, const char* manner = "--reflink=auto") {
   const Strings command{"cp", "-aHT", manner, "--", from, IsFolder(to) ? to + "/." : to};
   const auto copy = [&] { return Capture({command, {}, std::chrono::days(30)}); };
@@ -37,7 +37,7 @@ Status Copy(const std::string& from, const std::string& to, const char* manner =
   return Fail("cannot copy {} to {}", from, to);
 }
 
-// For this user alone, whatever has become of its owner and mode.
+// Makes a copy that only the current user can access, whatever the source's owner and mode.
 Status CopyPrivately(const std::string& from, const std::string& to) {
   const mode_t usual = umask(S_IRWXG | S_IRWXO);
   Status copied = Copy(from, to, "--no-preserve=mode,ownership,xattr");
@@ -55,7 +55,7 @@ Status Sync(const std::string& folder) {
   return syncfs(opened.get()) == 0 ? Status() : FailErrno("cannot write {}", folder);
 }
 
-// As it was at one moment.
+// Copies a consistent snapshot of a SQLite database.
 Status CopyDatabase(const std::string& from, const std::string& to) {
   if (!PathExists(from)) return {};
   BERTH_TRY(OpenFile(to, O_WRONLY | O_CREAT));
@@ -96,7 +96,8 @@ Strings JournalsIn(const std::string& folder) {
   return paths;
 }
 
-// A server that found one open would kill the processes of that pod, which belong to the original.
+// Marks the backup's unfinished journals as ended. Otherwise a server restored from it would kill those pods'
+// processes, which belong to the original server.
 Status CloseJournals(const std::string& backup) {
   for (const std::string& path : JournalsIn(backup)) {
     if (runtime::ParseJournal(BERTH_TRY(ReadFile(path))).end) continue;
@@ -138,9 +139,9 @@ Status CheckNoJobRuns(const std::string& state_folder) {
   return Fail("jobs of {} still run; wait for them, or stop them with `kill {}`", state_folder, Join(pids, " "));
 }
 
-// The store goes first and comes last, so that no server starts on a folder that is half done.
+// The store is moved aside first and restored last, so that no server starts on a half-restored folder.
 Status PutAside(const std::string& state_folder, const std::string& aside) {
-  // These stay, but a server removes those of jobs that are newer than the backup.
+  // These folders stay in place but are copied too, since a server prunes those of jobs newer than the backup.
   for (const char* name : {"/checkpoints", "/artifacts"}) {
     if (!Copy(state_folder + name, aside + name, "--link"))
       BERTH_TRY(Copy(state_folder + name, aside + name, "--no-clobber"));

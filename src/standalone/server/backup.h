@@ -1,4 +1,4 @@
-// A copy of a state folder that is taken while its server runs, and the way back.
+// Backs up a state folder while its server runs, and restores such a backup.
 #pragma once
 
 #include "base/result.h"
@@ -10,8 +10,8 @@ namespace berth::standalone {
 // warnings.
 Result<Strings> BackUp(const std::string& state_folder, const std::string& backup, bool with_files);
 
-// Refuses while a server or a job of the state folder runs. Removes nothing: returns the folder that has what was
-// there before, or "".
+// Fails while a server or a job of the state folder runs. Deletes nothing: returns the folder to which the previous
+// contents were moved, or "" if there were none.
 Result<std::string> Restore(const std::string& backup, const std::string& state_folder);
 
 }  // namespace berth::standalone

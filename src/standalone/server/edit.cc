@@ -26,7 +26,8 @@ std::vector<Value> PodsUnder(store::Store& store, const Value& owner) {
   return pods;
 }
 
-// A node's own labels come from its cards or its SimulatedNode. Those of `label` go on a Node object of its name.
+// The object that stores the labels set by `berth label`. For a node that is a separate Node object of the same name,
+// since the node's own labels come from its GPUs or its SimulatedNode.
 Value LabelHolder(const RequestContext& context, const Value& object) {
   const ObjectKey key = KeyOf(object);
   if (key.kind != "Node") return object;

@@ -48,7 +48,7 @@ class LocalBackend final : public Backend {
   Result<Value> Answer(const SwitchNotebookRequest& request) override;
   Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
 
-  // For the requests that need the socket.
+  // Handlers for requests that need the connection itself, such as to wait or to pass a file descriptor.
   Result<Value> Snapshot(const WatchRequest& request);
   Result<Fd> OpenLog(const LogRequest& request);
   Result<Fd> ReachNotebook(const ReachNotebookRequest& request);
@@ -57,9 +57,9 @@ class LocalBackend final : public Backend {
   Result<std::string> StartExec(const ExecRequest& request, const std::vector<Fd>& streams);
 
  private:
-  // Stores a new object after all checks, and gives its entry.
+  // Validates and stores a new object. Returns its key, uid and outcome.
   Result<Value> CreateObject(Value object, const std::string& ns);
-  // Keeps the caller's context for the processes of the workload with this uid.
+  // Stores the caller's working directory, environment and umask for the processes of the workload with this uid.
   void KeepCallerContext(const CallerContext& caller, const std::string& uid);
 
   RequestContext context_;

@@ -1,12 +1,12 @@
-// The time of one server. It follows the system's, but not through a jump: a clock that is wrong for a moment must not
-// end jobs at their limits, prune their logs or bill a year.
+// The server's clock. It follows the system clock but ignores large jumps: a clock that is briefly wrong must not end
+// jobs at their time limits, prune their logs or bill a year of usage.
 #pragma once
 
 #include "base/clock.h"
 
 namespace berth::standalone {
 
-// For one thread.
+// Not thread-safe.
 class OwnClock final : public Clock {
  public:
   OwnClock();
@@ -14,7 +14,7 @@ class OwnClock final : public Clock {
   [[nodiscard]] Time Now() const override;
 
  private:
-  mutable Time booted_;  // By the system's time, when that was last followed.
+  mutable Time booted_;  // The boot time by the system clock, as of the last time that the clocks agreed.
   mutable bool is_apart_ = false;
 };
 

@@ -5,7 +5,7 @@
 namespace berth::standalone {
 namespace {
 
-// What a cluster would give the steps, and this server does not.
+// Warns about what the steps would get on Kubernetes but not on this server. Fails if a step cannot run here.
 Result<Strings> CheckForThisServer(const Host& host, const Value& spec) {
   Strings warnings;
   const Value& executors = spec["pipeline"]["deploymentSpec"]["executors"];
@@ -51,7 +51,7 @@ Result<Value> LocalBackend::Answer(const RetryPipelineRequest& request) {
   Value run = BERTH_TRY(Fetch(context_, {kRunKind, request.ns, request.name}));
   BERTH_TRY(CheckMayRetry(run));
   run.At("spec").At("retries") = RetriesOf(run) + 1;
-  // The steps stay in the folder where the run began, and get the environment in which its fault was mended.
+  // Retried steps keep the run's working directory, but get the caller's current environment, which may hold the fix.
   if (!request.caller.folder.empty() && SubmitterUid(run) == context_.caller.user.uid &&
       !run["spec"]["workingDir"].is_null()) {
     CallerContext caller = request.caller;

@@ -95,7 +95,7 @@ void AddStatusOfStep(const RequestContext& context, Value& step) {
   pipelines::AddStepStatus(step, job, context.now);
 }
 
-// A step's are the pods of its Jobs.
+// The objects that an object owns. For a pipeline step, the pods of its Jobs.
 std::vector<Value> DependentsOf(const RequestContext& context, const ObjectKey& key, const std::string& uid) {
   std::vector<Value> owned = context.store.OwnedBy(uid);
   if (key.kind != kStepKind) return owned;
@@ -104,7 +104,7 @@ std::vector<Value> DependentsOf(const RequestContext& context, const ObjectKey& 
   return pods;
 }
 
-// Reasons and usage change with every other job, so they are worked out when asked for and never stored.
+// Wait reasons and usage change whenever any other job does, so they are computed on request and never stored.
 void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
   std::optional<scheduler::Usage> usage;
   std::optional<std::map<std::string, Value>> alarms;
@@ -155,7 +155,7 @@ Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {
   const ObjectKey key = StoredKey(request.key);
   std::string uid = request.uid;
   std::vector<Value> objects;
-  // With a uid, the caller has seen the object, and wants to hear of it being gone. A node has no uid.
+  // A request with a uid is for an object that the caller has seen, so its deletion is no error. Nodes have no uid.
   const bool is_gone = key.kind == "Node" ? !Exists(context_, key)
                                           : !uid.empty() && UidOf(context_.store.Get(key).value_or(Value())) != uid;
   if (!is_gone) uid = UidOf(objects.emplace_back(BERTH_TRY(Fetch(context_, key))));

@@ -16,7 +16,7 @@ Status Readiness::Announce() const {
   if (socket_.empty()) return {};
   sockaddr_un address{.sun_family = AF_UNIX};
   const size_t size = offsetof(sockaddr_un, sun_path) + socket_.copy(address.sun_path, sizeof address.sun_path);
-  if (socket_.starts_with('@')) address.sun_path[0] = '\0';  // An abstract name.
+  if (socket_.starts_with('@')) address.sun_path[0] = '\0';  // The abstract socket namespace.
   const Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (sendto(sender.get(), kReady.data(), kReady.size(), 0, reinterpret_cast<const sockaddr*>(&address), size) < 0)
     return FailErrno("cannot tell systemd at {} that the server is ready", socket_);

@@ -9,10 +9,10 @@ namespace berth::standalone {
 
 class Readiness {
  public:
-  // Takes NOTIFY_SOCKET out of the environment, so it must come before any thread or child.
+  // Removes NOTIFY_SOCKET from the environment, so construct it before starting any thread or child process.
   Readiness();
 
-  // Does nothing unless systemd waits for it.
+  // Sends READY=1 to systemd. Does nothing if NOTIFY_SOCKET was not set.
   Status Announce() const;
 
  private:

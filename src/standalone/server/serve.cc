@@ -29,7 +29,7 @@ Status CheckValues(const Source& values) {
   return {};
 }
 
-// The last good values are kept in `copy`, and a server starts from those if the file has a mistake.
+// The last valid Helm values are saved in `copy`, and the server starts from those if the values file is invalid.
 Result<DeviceLoop::ValuesFile> FollowValuesFile(const std::string& path, const std::string& copy) {
   DeviceLoop::ValuesFile file{.read = [path]() -> Result<Source> {
     std::string text = BERTH_TRY(ReadFile(path));
@@ -46,8 +46,8 @@ Result<DeviceLoop::ValuesFile> FollowValuesFile(const std::string& path, const s
   return file;
 }
 
-// Says what the machine has, and returns whether jobs can be kept from each other's cards.
-bool IntroduceMachine(const devices::DeviceManager& machine) {
+// Logs the machine's GPUs, and returns whether device cgroups can hide each job's GPUs from other jobs.
+bool LogMachine(const devices::DeviceManager& machine) {
   const Node& node = machine.node();
   if (node.cards.empty()) {
     LogWarning(
@@ -72,13 +72,13 @@ bool IntroduceMachine(const devices::DeviceManager& machine) {
   return fence.has_value();
 }
 
-// Clients are to find the cards as they are, however slowly the driver lists their MIG instances.
+// Waits until the driver has listed the MIG instances, however slowly, so that clients never see a partial list.
 void AwaitCards(const devices::DeviceManager& device_manager, LocalCluster& cluster) {
   for (cluster.InspectMachine(); !device_manager.knows_instances(); cluster.InspectMachine()) usleep(100'000);
 }
 
-// A reset that is under way ends first, so that its result is stored.
-void LeaveCards(devices::DeviceManager& device_manager, LocalCluster& cluster, store::Store& store) {
+// At shutdown, waits for any GPU reset and stores its result, then stops the MPS daemons that no pod needs.
+void ShutDownDevices(devices::DeviceManager& device_manager, LocalCluster& cluster, store::Store& store) {
   if (device_manager.FinishReset()) {
     cluster.InspectMachine();
     if (const Status stored = store.Commit(); !stored) LogWarning(stored.error().message);
@@ -133,7 +133,7 @@ Status Serve(const ServeOptions& options) {
                                       .overuse_grace = options.overuse_grace,
                                       .health_check = options.health_check,
                                       .holder_of = [&](pid_t pid) { return cluster->PodOfRun(runner.PodOf(pid)); }});
-    settings.host.hides_cards = IntroduceMachine(*device_manager);
+    settings.host.hides_cards = LogMachine(*device_manager);
   }
   if (geteuid() == 0 && !options.lingers && runtime::HasLogind())
     LogWarning("a user who logs out loses their jobs' containers and shared memory to systemd; --linger prevents that");
@@ -155,7 +155,7 @@ Status Serve(const ServeOptions& options) {
   SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
   unlink((state.path + "/" + kSocketName).c_str());
   cluster->monitor().Flush(clock.Now());
-  if (device_manager) LeaveCards(*device_manager, *cluster, *store);
+  if (device_manager) ShutDownDevices(*device_manager, *cluster, *store);
   LogInfo(fmt::format("stopped, leaving {} running", Count(cluster->scheduler().engine().running_pods(), "pod")));
   return {};
 }

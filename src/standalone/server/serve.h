@@ -11,8 +11,8 @@
 
 namespace berth::standalone {
 
-// Gives a user a link to the dashboard, a token for it, or a link to `notebook` if that is not null. It must not wait
-// for the server.
+// Creates a dashboard sign-in link or token for a user, or a link to `notebook` if that is not null. It must not block
+// on a request to the server.
 using SignIn = std::function<Result<Value>(User user, const Value& notebook, bool wants_token)>;
 
 struct ServeOptions {
@@ -34,7 +34,7 @@ struct ServeOptions {
   std::function<Result<SignIn>(const std::string&)> open_dashboard;
 };
 
-// Returns at SIGINT or SIGTERM. Jobs run on.
+// Runs the server until SIGINT or SIGTERM. Jobs keep running afterwards.
 Status Serve(const ServeOptions& options);
 
 }  // namespace berth::standalone

@@ -59,7 +59,7 @@ void SocketServer::Run(const Fd& stop) {
     AnswerParked();
     DropClosed();
 
-    // After a burst, memory goes back to the system, and the environments of ended jobs leave the disk.
+    // Once requests pause, returns free memory to the system and purges ended jobs' environments from the disk.
     if (ready > 0) trim_at = clock_.Now() + kQuiet;
     if (clock_.Now() >= trim_at) {
       store_.Tidy();
@@ -119,7 +119,7 @@ void SocketServer::Handle(Connection& connection, const Message& message) {
   }
   const auto json = ParseLimitedJson(message.payload, kMaxValues);
   if (!json) return Reply(connection, json);
-  // The dashboard runs as the server's own user, and asks in the name of whoever has signed in.
+  // The dashboard runs as the server's own user, and impersonates the signed-in user through the "as" field.
   const auto visitor = connection.caller.is_admin ? ParseUser((*json)["as"].text()) : std::nullopt;
   const Caller caller = visitor ? Caller{*visitor, visitor->uid == geteuid()} : connection.caller;
   const Status admitted = caller.is_admin ? Status() : requests_.Admit(std::to_string(caller.user.uid), Uptime());
@@ -212,7 +212,7 @@ void SocketServer::DropClosed() {
 }
 
 void SocketServer::Reply(Connection& connection, Result<Value> reply, Fd file) {
-  // A read that failed gave nothing, which must not pass for an answer.
+  // A failed store read returns nothing and is reported only by Commit(); it must not pass for an empty result.
   if (const Status read = store_.Commit(); !read) reply = Fail(ErrorCode::kUnavailable, "{}", read.error().message);
   Message message = reply ? Message{ToJson(*reply)} : Refusal(reply.error());
   if (file) message.fds.push_back(std::move(file));

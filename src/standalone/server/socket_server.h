@@ -1,4 +1,4 @@
-// Answers clients on the Unix socket, on one thread, and keeps the cluster settled in between.
+// Answers clients on the Unix socket, on one thread, and reconciles the cluster between requests.
 #pragma once
 
 #include <list>
@@ -23,7 +23,7 @@ class SocketServer {
         clock_(clock),
         sign_in_(std::move(sign_in)) {}
 
-  // Until `stop` is readable.
+  // Serves until `stop` is readable.
   void Run(const Fd& stop);
 
  private:
@@ -39,13 +39,13 @@ class SocketServer {
     Caller parked_for;
     Time parked_until = kFarFuture;
 
-    std::string exec;  // The command whose end it waits for.
+    std::string exec;  // The id of the `exec` command that the client is waiting for.
   };
 
   struct Exchange {
     Connection& connection;
     Caller caller;
-    const std::vector<Fd>& files;  // Those that came with the request.
+    const std::vector<Fd>& files;  // The descriptors passed with the request.
   };
 
   void Accept();
@@ -72,7 +72,7 @@ class SocketServer {
   SignIn sign_in_;
   std::list<Connection> connections_;
   std::map<uid_t, size_t> connections_by_user_;
-  net::RateLimit requests_{500, 20'000};  // Of each user but the server's own.
+  net::RateLimit requests_{500, 20'000};  // Limits the requests of each user but the server's own.
   Time accept_after_{};
   std::string last_failure_;
 };

@@ -28,7 +28,7 @@ Status CheckOwner(const std::string& path) {
 }  // namespace
 
 Result<StateFolder> ClaimStateFolder(const std::string& path) {
-  // Every user reaches a root server's socket through the folder. What else it holds is root's alone.
+  // A root server's folder is open to all users, so that they can reach the socket. Its other files are private.
   BERTH_TRY(MakeFolder(path, geteuid() == 0 ? 0755 : 0700));
   std::array<char, PATH_MAX> absolute{};
   BERTH_TRY(CheckOwner(path));

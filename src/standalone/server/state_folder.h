@@ -14,7 +14,7 @@
 //   mps/        the folders of the MPS daemons
 //   bin/        the simulated nvidia-smi and nvidia-cuda-mps-control
 //
-// What is added here and must last belongs in backup.cc too.
+// Anything added here that must persist also has to be listed in backup.cc.
 #pragma once
 
 #include <string>
@@ -31,9 +31,9 @@ struct StateFolder {
 
 // Creates the folder if it is missing. Refuses one that another server holds, or that another user could write to.
 Result<StateFolder> ClaimStateFolder(const std::string& path);
-// Fails if the store is blank although the folder has been used, since a server would remove what is left as strays.
+// Fails if the store is empty although the folder has been used, since a server would prune the other files.
 Status CheckStoreIsThere(const std::string& path);
-// Whether a server of this user could start on it. The folder need not exist.
+// Checks that a server run by this user could start on the folder, which need not exist.
 Status CheckStateFolder(const std::string& path);
 
 }  // namespace berth::standalone

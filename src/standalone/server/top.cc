@@ -5,7 +5,7 @@
 namespace berth::standalone {
 namespace {
 
-// By UUID. Everyone may see who holds a card, though not what they run.
+// The pods on each GPU, by GPU UUID. Everyone may see who holds a GPU, though not what they run.
 std::map<std::string, Value> HoldersOfCards(const RequestContext& context, const engine::Engine& engine) {
   std::map<std::string, Value> holders;
   for (const auto& [id, allocation] : engine.Allocations()) {

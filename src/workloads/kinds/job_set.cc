@@ -1,4 +1,4 @@
-// JobSet: each role is so many Jobs.
+// JobSet: each role is a replicatedJob, which runs as a number of Jobs.
 #include <algorithm>
 
 #include "manifest/core/pod.h"
@@ -16,7 +16,7 @@ ReplicaRole ReadReplicatedJob(const Field& entry, bool in_order) {
   const OwnerSpec job = ReadJobSpec(entry["template"].Required());
   ReplicaRole role{entry["name"].Required().Text(), entry["replicas"].Integer(0, manifest::kMaxReplicas).value_or(1),
                    WantedPods(job, 0)};
-  // Where more pods follow the first, only indexes tell which those are.
+  // If completions exceed parallelism, only an Indexed Job tells the first pods, which form the gang, from later ones.
   role.in_gang = job.indexed || job.completions.value_or(0) <= job.parallelism;
   if (in_order || entry["dependsOn"].filled()) role.stage = role.name;
   for (const Field& other : entry["dependsOn"].Items()) {
@@ -102,7 +102,7 @@ class JobSet final : public Integration {
 
   [[nodiscard]] bool OwnsIndirectly(const Value& /*object*/) const override { return true; }
 
-  // As in Kueue, each Job is a slice unless the pod gives another size.
+  // As in Kueue, the topology slice size defaults to the number of pods in one Job.
   void AddDefaults(Value& pod, const ReplicaRole& role) const override {
     if (!AnnotationOf(pod, manifest::kSliceLevelAnnotation).empty() &&
         AnnotationOf(pod, manifest::kSliceSizeAnnotation).empty())

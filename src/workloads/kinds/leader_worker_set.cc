@@ -1,4 +1,4 @@
-// LeaderWorkerSet: so many groups, each of a leader and its workers.
+// LeaderWorkerSet: a number of groups, each with a leader and its workers.
 #include "manifest/core/pod.h"
 #include "workloads/integration.h"
 

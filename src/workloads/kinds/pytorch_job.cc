@@ -1,4 +1,4 @@
-// Kubeflow's PyTorchJob. An elastic one is a gang of its minReplicas.
+// Kubeflow's PyTorchJob. In an elastic job, only the first minReplicas workers are in the gang.
 #include <algorithm>
 
 #include "manifest/core/pod.h"

@@ -64,7 +64,7 @@ class RayCluster final : public Integration {
 
   [[nodiscard]] std::string RoleNameOf(const Value& pod) const override { return LabelOf(pod, kRayGroupLabel); }
 
-  // KubeRay ends a worker's name with random letters.
+  // KubeRay ends a worker's name with random letters; a number is used here instead.
   std::string LabelPod(Value& pod, const PodPosition& position) const override {
     const ReplicaRole& role = position.role;
     SetLabel(pod, kRayGroupLabel, role.name);
