@@ -182,14 +182,14 @@ bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manif
 // Retries the patch, since a failure with no recorded cause would be judged the job's own fault.
 void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const manifest::Disruption& cause,
                              int attempt) {
-  constexpr int kMaxAttempts = 8;
+  constexpr int kMaxSuspendAttempts = 8;
   const auto found = jobs_.find(uid);
   if (found == jobs_.end() || !found->second.suspending) return;
   const Record& job = found->second;
   api_.Send(kube::Patching(job.path, patch), [=, this, key = job.key, real_uid = job.uid](const kube::ApiReply& reply) {
     if (!reply.ok() && attempt == 1)
       LogWarning(fmt::format("cannot suspend {} in {}: {}", key.Title(), key.ns, reply.error));
-    if (!reply.ok() && attempt < kMaxAttempts)
+    if (!reply.ok() && attempt < kMaxSuspendAttempts)
       return api_.After(kube::Pause(attempt, Seconds(2)),
                         [=, this] { SendSuspension(uid, patch, cause, attempt + 1); });
     if (jobs_.contains(uid)) jobs_.at(uid).suspending = false;

@@ -60,8 +60,8 @@ Result<std::unique_ptr<Dashboard>> Dashboard::Open(DashboardOptions options, std
   Hosts hosts = BERTH_TRY(Hosts::Make(options.url, options.notebook_domain, options.host_key));
   if (has_tls && !hosts.is_secure()) return Fail("with a certificate, the address begins with https://");
   std::unique_ptr<Dashboard> dashboard(new Dashboard(std::move(options), std::move(connector), std::move(hosts)));
-  listener->Start([self = dashboard.get()](std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted) {
-    self->Serve(std::move(stream), trusted);
+  listener->Start([self = dashboard.get()](std::unique_ptr<net::ByteStream> stream, net::Listener::Activity& activity) {
+    self->Serve(std::move(stream), activity.trusted);
   });
   dashboard->listener_ = std::move(listener);
   return dashboard;

@@ -35,7 +35,7 @@ struct GpuHolder {
 };
 
 struct DeviceManagerOptions {
-  std::string host_root;  // See DriverFiles.
+  std::string host_root;  // Where the host's / is mounted; empty outside a container.
   std::string driver_root;
   std::string mps_root;
   Duration overuse_grace = Seconds(30);

@@ -10,7 +10,8 @@ namespace berth::monitoring {
 
 // A pod's share of one card.
 struct HeldPart {
-  std::string uuid;  // If berth knows only a GPU count, empty until a reading names the pod.
+  // The card's UUID. If berth knows only the pod's GPU count, it is empty until a reading names the pod.
+  std::string uuid;
   int index = -1;
   double gpus = 1;
   double memory = NAN;

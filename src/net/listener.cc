@@ -101,8 +101,10 @@ void Listener::Admit(Fd socket) {
     identity_read_at_ = Uptime();
   }
   if (connections_.size() >= max_connections_) {
-    const auto untrusted = std::ranges::find_if(connections_, [](const Connection& each) { return !each.trusted; });
-    if (untrusted == connections_.end()) return;
+    const auto untrusted = std::ranges::min_element(connections_, {}, [](const Connection& each) {
+      return std::pair(each.trusted.load(), each.last_request.load());
+    });
+    if (untrusted->trusted) return;
     untrusted->trusted = true;  // So that the next new connection closes a different one.
     shutdown(untrusted->socket.get(), SHUT_RDWR);
   }
@@ -113,7 +115,7 @@ void Listener::Admit(Fd socket) {
     std::thread([this, connection,
                  stream =
                      identity_ ? AcceptTls(std::move(socket), *identity_) : PlainStream(std::move(socket))]() mutable {
-      handler_(std::move(stream), connection->trusted);
+      handler_(std::move(stream), *connection);
       const std::lock_guard ending(mutex_);
       connections_.erase(connection);
       emptied_.notify_all();

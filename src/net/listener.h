@@ -16,8 +16,12 @@ class Listener {
  public:
   static constexpr size_t kMaxConnections = 1024;
 
-  // A handler sets `trusted` to keep its connection open. At the connection limit, the oldest untrusted one is closed.
-  using Handler = std::function<void(std::unique_ptr<ByteStream>, std::atomic<bool>& trusted)>;
+  // What a handler says of its connection. At the limit, the untrusted one with the oldest last request is closed.
+  struct Activity {
+    std::atomic<bool> trusted = false;
+    std::atomic<Duration> last_request{};  // An Uptime(). Zero before the first request.
+  };
+  using Handler = std::function<void(std::unique_ptr<ByteStream>, Activity&)>;
 
   // `address` is HOST:PORT, where an empty host means all interfaces. Empty file names mean no TLS. The certificate
   // and key are reloaded when they change.
@@ -32,9 +36,8 @@ class Listener {
   [[nodiscard]] int port() const { return port_; }
 
  private:
-  struct Connection {
+  struct Connection : Activity {
     Fd socket;  // A duplicate descriptor, so that the connection can be shut down at any time.
-    std::atomic<bool> trusted = false;
   };
 
   Status Bind(const std::string& host, int port);

@@ -38,7 +38,7 @@ WebServer::~WebServer() {
 void WebServer::Start() {
   if (std::exchange(started_, true)) return;
   listener_->Start(
-      [this](std::unique_ptr<ByteStream> stream, std::atomic<bool>& keep) { Serve(std::move(stream), keep); },
+      [this](std::unique_ptr<ByteStream> stream, Listener::Activity& activity) { Serve(std::move(stream), activity); },
       kMaxWebConnections);
 }
 
@@ -48,15 +48,20 @@ Status WebServer::SetCertificate(const std::string& certificate, const std::stri
   return {};
 }
 
-void WebServer::Serve(std::unique_ptr<ByteStream> stream, std::atomic<bool>& keep) {
+void WebServer::Serve(std::unique_ptr<ByteStream> stream, Listener::Activity& activity) {
   constexpr Seconds kIdleTimeout(120);  // Longer than the API server keeps an idle connection.
   HttpConnection connection(std::move(stream));
   while (const auto head = connection.ReadRequest(kIdleTimeout)) {
-    auto body = connection.ReadBody(kMaxWebRequestBytes, kIdleTimeout);
-    keep = true;
-    auto response = body ? AskLoop({head->method, head->target, std::move(*body), head->Get("Authorization")})
-                         : Refusal(413, body.error().message);
-    keep = false;
+    activity.last_request = Uptime();
+    std::optional<WebResponse> response;
+    if (std::cmp_greater(ParseInt(head->Get("Content-Length")).value_or(0), kMaxWebRequestBytes)) {
+      response = Refusal(413, "the request is too large");
+    } else if (auto body = connection.ReadBody(kMaxWebRequestBytes, kIdleTimeout)) {
+      activity.last_request = Uptime();
+      response = AskLoop({head->method, head->target, std::move(*body), head->Get("Authorization")});
+    } else {
+      response = Refusal(400, body.error().message);
+    }
     if (!response) return;
     Page page{response->status, response->type, std::move(response->body)};
     if (page.status == 401) page.headers.emplace_back("WWW-Authenticate", "Basic realm=\"berth\"");

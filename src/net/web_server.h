@@ -52,7 +52,7 @@ class WebServer {
   void Start();
   void HandleQueued();
   // These two methods run on a connection's thread.
-  void Serve(std::unique_ptr<ByteStream> stream, std::atomic<bool>& keep);
+  void Serve(std::unique_ptr<ByteStream> stream, Listener::Activity& activity);
   std::optional<WebResponse> AskLoop(WebRequest request);
 
   EventLoop& loop_;

@@ -7,14 +7,17 @@
 namespace berth::workloads {
 
 namespace kinds {
-#define BERTH_KIND(name) const Integration& name();
+#define BERTH_KIND(name)    \
+  namespace name {          \
+  const Integration& Get(); \
+  }
 #include "workload_kinds.inc"
 #undef BERTH_KIND
 }  // namespace kinds
 
 std::span<const Integration* const> Integrations() {
   static const std::array kAll{
-#define BERTH_KIND(name) &kinds::name(),
+#define BERTH_KIND(name) &kinds::name::Get(),
 #include "workload_kinds.inc"
 #undef BERTH_KIND
   };

@@ -1,7 +1,7 @@
 // A set is a workload, such as a JobSet, whose pods another project's controller creates, grouped in roles. The roles
 // that are created at the same time form one gang. An Integration holds everything specific to one kind of set.
 //
-// Each file kinds/NAME.cc defines `const Integration& NAME()` in berth::workloads::kinds, and the build lists those.
+// Each file kinds/NAME.cc defines `const Integration& Get()` in berth::workloads::kinds::NAME. The build lists those.
 // The kind also needs a line in deploy/helm/berth/workload-kinds.yaml.
 #pragma once
 

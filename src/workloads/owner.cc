@@ -106,11 +106,12 @@ void InheritSettings(Value& pod, const Value& owner) {
 }
 
 Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec) {
-  Membership membership{.owner = KeyOf(owner),
-                        .owner_uid = UidOf(owner),
-                        .pod_group = MembershipOf(pod).pod_group,
-                        .in_gang = spec.gang,
-                        .time_limit_seconds = spec.deadline_seconds.value_or(0)};
+  Membership membership{
+      .owner = KeyOf(owner),
+      .owner_uid = UidOf(owner),
+      .pod_group = MembershipOf(pod).pod_group,
+      .in_gang = spec.gang,
+      .time_limit_seconds = std::clamp<std::int64_t>(spec.deadline_seconds.value_or(0), 0, kMaxInt32)};
   if (spec.gang) membership.gang_since = ParseTime(owner["metadata"]["creationTimestamp"].text());
   if (spec.suspended) membership.suspension = IsHeld(owner) ? Suspension::kHeld : Suspension::kUntilQueued;
   return membership;

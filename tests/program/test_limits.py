@@ -1,9 +1,11 @@
 """Input at and past each limit, with 1 GB of memory."""
 
 import contextlib
+import http.client
 import json
 import resource
 import socket
+import ssl
 import struct
 
 import pytest
@@ -104,10 +106,21 @@ def test_a_persons_oldest_session_ends_with_the_201st(server, berth):
 
 
 def test_idle_connections_to_the_controller_make_way(cluster, controller):
-    with contextlib.ExitStack() as stack:
+    busy = http.client.HTTPSConnection("127.0.0.1", controller.port, context=ssl._create_unverified_context())
+
+    def status_of(*request):
+        busy.request(*request)
+        with busy.getresponse() as response:
+            response.read()
+            return response.status
+
+    with contextlib.closing(busy), contextlib.ExitStack() as stack:
+        assert status_of("GET", "/healthz") == 200
         idle = [stack.enter_context(socket.create_connection(("127.0.0.1", controller.port))) for _ in range(600)]
         pod = cluster.call("POST", cluster.path("Pod") + "?dryRun=All", with_images(Pod("p", gpus=1)))
         assert pod["spec"]["schedulerName"] == "berth" and idle[0].recv(1) == b""
+        assert status_of("GET", "/healthz") == 200
+        assert status_of("POST", "/review", None, {"Content-Length": 9 << 20}) == 413
 
 
 def test_a_user_who_floods_the_dashboard_is_refused(server, berth):

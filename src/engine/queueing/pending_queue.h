@@ -117,7 +117,7 @@ class PendingQueue {
 
   [[nodiscard]] PendingWorkload* Find(const std::string& id) { return pending_workloads_.Find(id); }
   [[nodiscard]] const PendingWorkload* Find(const std::string& id) const { return pending_workloads_.Find(id); }
-  // Requires an equivalence class with a sub-queue. Valid until Reroute().
+  // The flavors that the class may use. The class must have a sub-queue. The result is valid until Reroute().
   const FlavorCandidates& CandidatesOf(EquivalenceClass& eq_class) {
     return eq_class.candidates ? *eq_class.candidates : MakeCandidatesFor(eq_class);
   }

@@ -5,7 +5,7 @@
 #include "manifest/kueue/topology_request.h"
 #include "workloads/integration.h"
 
-namespace berth::workloads::kinds {
+namespace berth::workloads::kinds::job_set {
 namespace {
 
 constexpr const char* kReplicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name";
@@ -112,9 +112,9 @@ class JobSet final : public Integration {
 
 }  // namespace
 
-const Integration& job_set() {
+const Integration& Get() {
   static const JobSet kIntegration;
   return kIntegration;
 }
 
-}  // namespace berth::workloads::kinds
+}  // namespace berth::workloads::kinds::job_set

@@ -2,7 +2,7 @@
 #include "manifest/core/pod.h"
 #include "workloads/integration.h"
 
-namespace berth::workloads::kinds {
+namespace berth::workloads::kinds::leader_worker_set {
 namespace {
 
 constexpr const char* kWorkerIndexLabel = "leaderworkerset.sigs.k8s.io/worker-index";
@@ -65,9 +65,9 @@ class LeaderWorkerSet final : public Integration {
 
 }  // namespace
 
-const Integration& leader_worker_set() {
+const Integration& Get() {
   static const LeaderWorkerSet kIntegration;
   return kIntegration;
 }
 
-}  // namespace berth::workloads::kinds
+}  // namespace berth::workloads::kinds::leader_worker_set

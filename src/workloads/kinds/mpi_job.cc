@@ -1,7 +1,7 @@
 // Kubeflow's MPIJob. Its launcher is the pod of a Job.
 #include "workloads/kubeflow_job.h"
 
-namespace berth::workloads::kinds {
+namespace berth::workloads::kinds::mpi_job {
 namespace {
 
 class MpiJob final : public KubeflowJob {
@@ -35,9 +35,9 @@ class MpiJob final : public KubeflowJob {
 
 }  // namespace
 
-const Integration& mpi_job() {
+const Integration& Get() {
   static const MpiJob kIntegration;
   return kIntegration;
 }
 
-}  // namespace berth::workloads::kinds
+}  // namespace berth::workloads::kinds::mpi_job

@@ -4,7 +4,7 @@
 #include "manifest/core/pod.h"
 #include "workloads/kubeflow_job.h"
 
-namespace berth::workloads::kinds {
+namespace berth::workloads::kinds::pytorch_job {
 namespace {
 
 class PyTorchJob final : public KubeflowJob {
@@ -30,9 +30,9 @@ class PyTorchJob final : public KubeflowJob {
 
 }  // namespace
 
-const Integration& pytorch_job() {
+const Integration& Get() {
   static const PyTorchJob kIntegration;
   return kIntegration;
 }
 
-}  // namespace berth::workloads::kinds
+}  // namespace berth::workloads::kinds::pytorch_job

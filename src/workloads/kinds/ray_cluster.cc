@@ -4,7 +4,7 @@
 #include "manifest/core/pod.h"
 #include "workloads/integration.h"
 
-namespace berth::workloads::kinds {
+namespace berth::workloads::kinds::ray_cluster {
 namespace {
 
 constexpr const char* kRayGroupLabel = "ray.io/group";
@@ -75,9 +75,9 @@ class RayCluster final : public Integration {
 
 }  // namespace
 
-const Integration& ray_cluster() {
+const Integration& Get() {
   static const RayCluster kIntegration;
   return kIntegration;
 }
 
-}  // namespace berth::workloads::kinds
+}  // namespace berth::workloads::kinds::ray_cluster
