@@ -17,7 +17,7 @@ fi
 
 files '*.h' '*.cc' | xargs -0 clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run tests/cluster/cluster 'deploy/package/p*' | xargs -0 shellcheck
-ruff check --quiet
+ruff check --quiet --no-cache  # Its cache does not notice a new folder, which can change the order of imports.
 ruff format --quiet --check
 /usr/bin/python3 -m mypy --strict --no-error-summary scripts bench examples/training
 web biome check --error-on-warnings

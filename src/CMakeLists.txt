@@ -79,6 +79,7 @@ set(web ${PROJECT_SOURCE_DIR}/web)
 find_program(NODE node REQUIRED)
 find_program(NPM npm REQUIRED)
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${web}/src/*)
+list(FILTER pages EXCLUDE REGEX /openapi.d.ts$)  # The linter writes it, and the bundle does not need it.
 add_custom_command(OUTPUT ${web}/node_modules/.package-lock.json DEPENDS ${web}/package-lock.json
                    COMMAND ${NPM} ci --silent --no-audit --no-fund --ignore-scripts WORKING_DIRECTORY ${web})
 add_custom_command(OUTPUT generated/assets.inc

@@ -9,10 +9,9 @@ import urllib.request
 
 from cluster_api_stand_in import ClusterApi
 from harness import Group, Object, eventually
+from kube import Node
 from nebius_stand_in import Nebius
 from oci_stand_in import Oci
-
-from kube import Node
 
 CLOUDS = {"oci": lambda cluster: Oci(), "nebius": lambda cluster: Nebius(cluster.folder), "clusterApi": ClusterApi}
 CHART_OPTIONS = ("--set", "nodeGroups.enabled=true", "--set", "nodeGroups.secrets={cloud,join}")

@@ -12,9 +12,8 @@ import sanitizers
 from box import Box
 from control_plane import TOOLS, RefusedError
 from harness import BUILD, SHARED, Berth, Pod, Server, Simulated, eventually
-from watching import FAST, Endpoint
-
 from kube import Cluster, Controller, with_images
+from watching import FAST, Endpoint
 from web import STAND_IN
 
 # The files that take longest start first, so that no worker is left with one at the end.

@@ -13,9 +13,8 @@ from pathlib import Path
 import pytest
 from control_plane import TOOLS
 from harness import PATIENCE, ROOT, Object, Pod, as_text, eventually
-from sanitizers import reports_fail
-
 from kube import with_images
+from sanitizers import reports_fail
 
 
 def Shared(name, path):

@@ -7,9 +7,8 @@ import pytest
 from control_plane import CHART
 from driver import CAPS_MAJOR, H100, Driver, Layouts, PluginConfig, Sharing, asking, mig, write_values
 from harness import GPU, ROOT, Container, Deployment, Job, Pod, eventually
-from kubelets import start_kubelets
-
 from kube import ALLOCATION
+from kubelets import start_kubelets
 
 STAYS = 'trap "exit 0" TERM; until [ -e /tmp/end ]; do sleep 0.2; done'
 MIXED = Layouts(large_plus_small={"3g.40gb": 1, "1g.10gb": 2})

@@ -13,7 +13,6 @@ import threading
 
 import pytest
 from harness import GPU, Container, Object, Pod, eventually
-
 from kube import Node
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"

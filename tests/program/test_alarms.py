@@ -7,7 +7,6 @@ import pytest
 from control_plane import free_port
 from harness import Queues, as_text, eventually
 from watching import IDLE, Alarm
-
 from web import fetch
 
 BUSY = ("berth.dev/simulated-compute=90", "berth.dev/simulated-memory=90", "--overwrite")

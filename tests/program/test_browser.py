@@ -10,7 +10,6 @@ from pipelines import (
     run,
 )
 from watching import Alarm
-
 from web import UUIDS, origin_of, play
 
 

@@ -10,11 +10,10 @@ from buying import CHART_OPTIONS, CLOUDS, CONTROLLER_OPTIONS, Paper, Shop, tell_
 from cluster_api_stand_in import DELETE_MACHINE
 from control_plane import free_port
 from harness import ROOT, Object, Pod, eventually
+from kube import Gang
 from nebius_stand_in import at
 from oci_stand_in import FINGERPRINT, TENANCY, USER
 from stand_in import Machine, pem_of
-
-from kube import Gang
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from buying import CHART_OPTIONS, CLOUDS, CONTROLLER_OPTIONS, Paper, Shop, tell_the_story
 from harness import PATIENCE, eventually
+from kube import Cluster
 from kubelets import Shared, start_kubelets
 from pipelines import (
     EXAMPLE,
@@ -20,8 +21,6 @@ from pipelines import (
     run,
     steps,
 )
-
-from kube import Cluster
 
 
 def enter_network(namespace):

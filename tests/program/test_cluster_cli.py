@@ -1,7 +1,6 @@
 """The commands, against a real API server."""
 
 from harness import PROFILE, QUEUE, Job, Kueue, Object, Pod, Queues, as_text, eventually
-
 from kube import Node
 
 

@@ -5,7 +5,6 @@ import signal
 
 import pytest
 from harness import GPU, QUEUE, Pod, Queues, eventually
-
 from kube import Gang, Node
 
 NODES, GPUS, QUOTA, SIZE = 16, 8, 120, 24

@@ -7,9 +7,8 @@ import subprocess
 import pytest
 from control_plane import RefusedError, free_port
 from harness import GPU, QUEUE, Container, Job, Object, Pod, Queues, eventually
-from watching import FAST, IDLE, Alarm, Endpoint, idle_after, samples
-
 from kube import Node
+from watching import FAST, IDLE, Alarm, Endpoint, idle_after, samples
 from web import Notebook, fetch
 
 AMD = "amd.com/gpu"

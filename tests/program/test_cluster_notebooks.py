@@ -8,7 +8,6 @@ import sys
 import pytest
 from control_plane import CHART, TOOLS, RefusedError, free_port
 from harness import GPU, PROFILE, Berth, Deployment, Object, Pod, Profile, eventually
-
 from kube import ALLOCATION, Node, with_images
 from web import STAND_IN, Notebook, Visitor, enter, fetch
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from control_plane import RefusedError
 from harness import GPU, Job, Object, Pod, Queues, eventually
+from kube import ALLOCATION, Node
 from pipelines import (
     Constant,
     Dag,
@@ -18,8 +19,6 @@ from pipelines import (
     run,
     steps,
 )
-
-from kube import ALLOCATION, Node
 
 RUNS = "berth.dev/v1alpha1"
 OPTION = "--pipelines=berth:test"

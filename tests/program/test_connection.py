@@ -14,7 +14,6 @@ import time
 import pytest
 from control_plane import free_port
 from harness import Object, Pod, eventually
-
 from kube import Node
 
 

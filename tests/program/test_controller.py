@@ -5,7 +5,6 @@ import time
 
 import pytest
 from harness import GPU, QUEUE, Container, Deployment, Job, Kueue, Object, Pod, Queues, eventually
-
 from kube import ALLOCATION, Class, Gang, Node
 
 HOSTNAME = "kubernetes.io/hostname"

@@ -19,7 +19,6 @@ from pipelines import (
     run,
 )
 from watching import Alarm
-
 from web import OPENAPI, Visitor, connect, enter, fetch, origin_of, sign_in
 
 pytestmark = pytest.mark.usefixtures("stand_in_jupyter")

@@ -4,7 +4,6 @@ import signal
 
 import pytest
 from harness import PATIENCE, ROOT, Simulated, eventually
-
 from kube import Gang
 
 STAND_IN = ROOT / "tests/program/nccl_stand_in.sh"

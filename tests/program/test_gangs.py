@@ -5,9 +5,8 @@ import collections
 import pytest
 import yaml
 from harness import GPU, QUEUE, Kueue, Object, Pod, Queues, Running, Simulated
-from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, Role, Template
-
 from kube import Gang, Node
+from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, Role, Template
 
 OCI = "oci.oraclecloud.com/rdma."
 SLICES = "kueue.x-k8s.io/podset-slice-required-topology"

@@ -8,10 +8,9 @@ import subprocess
 import pytest
 import yaml
 from harness import GPU, QUEUE, ROOT, Deployment, Group, Job, Pod, Queues, Running, Simulated, as_text, eventually
+from kube import Gang
 from sets import REQUIRED, MPIJob, Template
 from watching import Alarm
-
-from kube import Gang
 
 EXAMPLES = ROOT / "examples/groups"
 SPOT = [{"key": "berth.dev/preemptible", "operator": "Exists"}]

@@ -11,7 +11,6 @@ import pytest
 import sanitizers
 from driver import H100, Driver
 from harness import BUILD, ROOT, Berth, Job, Simulated, output_of
-
 from web import Visitor, fetch
 
 GLIBC = {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}

@@ -4,7 +4,6 @@ import json
 
 import pytest
 from harness import GPU, Object, Pod, eventually
-
 from kube import Gang, Node
 
 ATTEMPT = "berth.dev/attempt"

@@ -7,9 +7,8 @@ import subprocess
 import pytest
 from control_plane import CHART
 from harness import GPU, PATIENCE, PROFILE, Job, Kueue, Object, Pod, Queues, as_text, eventually
-from kubelets import start_kubelets
-
 from kube import Class, Gang
+from kubelets import start_kubelets
 
 WAITS_FOR_FILE = 'trap "exit 143" TERM; echo "$GPUS"; until [ -e /tmp/end ]; do sleep 0.1; done'
 

@@ -11,7 +11,6 @@ import struct
 import pytest
 import sanitizers
 from harness import ROOT, Berth, Deployment, Job, Pod, Simulated, as_text, eventually
-
 from kube import with_images
 from web import sign_in
 

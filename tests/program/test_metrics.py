@@ -11,7 +11,6 @@ import yaml
 from control_plane import free_port
 from harness import ROOT, Group, Queues, eventually
 from watching import Alarm, samples
-
 from web import fetch, origin_of
 
 FILES = ROOT / "deploy/monitoring"

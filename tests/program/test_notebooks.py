@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 from harness import GPU, PROFILE, ROOT, Group, Object, Profile, Queues, Simulated, eventually
-
 from web import Notebook, sign_in
 
 pytestmark = pytest.mark.usefixtures("stand_in_jupyter")

@@ -11,7 +11,6 @@ from driver import Driver
 from harness import GPU, Job, Kueue, Object, Profile, as_text, eventually
 from kubelets import start_kubelets
 from watching import idle_after, samples
-
 from web import UUIDS, story
 
 L40S = {"name": lambda i: "NVIDIA L40S", "mib": lambda i: 46068, "pci": lambda i: 0x26B910DE}

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 import pytest
 from harness import QUEUE, ROOT, Deployment, Job, Kueue, Object, Pod, Queues, Simulated, eventually
-
 from kube import Class, Gang, Node
 
 STAYS = "exec sleep 1000"

@@ -19,7 +19,6 @@ from harness import (
     Running,
     Simulated,
 )
-
 from kube import Node
 
 NODE = Simulated("a", "H100-80GB", 8)

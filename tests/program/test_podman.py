@@ -16,7 +16,6 @@ from pipelines import (
     outputs,
     run,
 )
-
 from web import enter, fetch
 
 IMAGE = "localhost/berth-busybox:test"

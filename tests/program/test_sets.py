@@ -7,9 +7,8 @@ import pytest
 import yaml
 from control_plane import RefusedError
 from harness import QUEUE, ROOT, Object, Pod, Queues, eventually
-from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, RayCluster, Role, Template
-
 from kube import Class, Node
+from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, RayCluster, Role, Template
 
 KINDS = {
     "JobSet": "jobset.x-k8s.io/v1alpha2",

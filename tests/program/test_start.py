@@ -6,7 +6,6 @@ import signal
 import subprocess
 
 from harness import PATIENCE, ROOT
-
 from web import Visitor
 
 

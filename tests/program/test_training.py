@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, ROOT, Job, Object, Pod, Simulated, eventually
-
 from kube import Class, Gang
 
 FABRIC = "topology.nebius.com/gpu-cluster-id"

@@ -8,7 +8,6 @@ import pytest
 from driver import H100, Driver
 from harness import Profile, Queues, eventually
 from watching import FAST, Alarm, idle_after, use_of
-
 from web import play
 
 MIB = 1 << 20

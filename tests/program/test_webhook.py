@@ -9,7 +9,6 @@ import pytest
 import yaml
 from control_plane import CHART, RefusedError
 from harness import GPU, PROFILE, QUEUE, Container, Deployment, Job, Kueue, Object, Pod, Profile, Queues, eventually
-
 from kube import ALLOCATION, Gang, Node, with_images
 
 
