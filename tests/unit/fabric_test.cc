@@ -207,6 +207,15 @@ TEST(Fabric, PreemptionClearsOneDomainAndNoMore) {
   EXPECT_EQ(NodesOf(s.FinishEvictions(plan), "gang"), "a2x a2y");
 }
 
+TEST(Fabric, PreemptionClearsTheRightDomainBesideANodeGroupThatCouldGrow) {
+  Scenario s({});
+  const auto model = std::make_shared<const Node>(Server("model", 8, "H100-80GB"));
+  s.engine.SetSupply({.offers = {{.group = "group", .growth = 3, .zones = {{.node = model}}}}});
+  AddNodes(s, "a1x a1y a2x a2y");
+  s.Run({On("a1x", 1), On("a1y", 2), On("a2x", 3), On("a2y", 4)});
+  EXPECT_EQ(Evicted(s.Run({Gang(2).Priority(10).Wishing(Within("rack"))})), "on-a1x on-a1y");
+}
+
 TEST(Fabric, PreemptionMakesWholeSlices) {
   Scenario s({});
   AddNodes(s, "a1x a1y a2x a2y");

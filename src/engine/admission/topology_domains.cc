@@ -30,6 +30,21 @@ std::vector<TopologyDomain> DomainsOf(Placer& placer, const FlavorAssignment& fl
   return domains;
 }
 
+// Calls `visit(flavors, domain)` once for each domain in which each pod set alone has room.
+template <typename Visit>
+void ForEachDomain(Placer& placer, PodSetGroup pod_set_group, bool widest_only, const Visit& visit) {
+  std::set<std::pair<NodeId, size_t>> seen;
+  for (const FlavorAssignment& flavors : pod_set_group.front().flavor_assignments) {
+    if (!flavors.fabric) continue;
+    for (const TopologyDomain& domain : DomainsOf(placer, flavors, pod_set_group.front().count, widest_only)) {
+      const auto has_room = [&](const PodSetCandidates& pod_set) { return HasRoomIn(placer, pod_set, domain.nodes); };
+      if (seen.emplace(domain.nodes.front(), domain.nodes.size()).second &&
+          std::ranges::all_of(pod_set_group.subspan(1), has_room))
+        visit(flavors, domain);
+    }
+  }
+}
+
 }  // namespace
 
 PodSetGroup PodSetGroupAt(const FlavorCandidates& candidates, size_t pod_set) {
@@ -74,18 +89,23 @@ TopologyDomain ScopeOf(Placer& placer, const FlavorAssignment& flavors, const To
   return scope;
 }
 
-std::vector<TopologyDomain> FindDomains(Placer& placer, PodSetGroup pod_set_group, bool widest_only) {
+std::vector<TopologyDomain> FindDomains(Placer& placer, PodSetGroup pod_set_group) {
   std::vector<TopologyDomain> domains;
-  std::set<std::pair<NodeId, size_t>> seen;
-  for (const FlavorAssignment& flavors : pod_set_group.front().flavor_assignments) {
-    if (!flavors.fabric) continue;
-    for (TopologyDomain& domain : DomainsOf(placer, flavors, pod_set_group.front().count, widest_only)) {
-      const auto has_room = [&](const PodSetCandidates& pod_set) { return HasRoomIn(placer, pod_set, domain.nodes); };
-      if (seen.emplace(domain.nodes.front(), domain.nodes.size()).second &&
-          std::ranges::all_of(pod_set_group.subspan(1), has_room))
-        domains.push_back(std::move(domain));
-    }
-  }
+  ForEachDomain(placer, pod_set_group, false,
+                [&](const FlavorAssignment& /*flavors*/, const TopologyDomain& domain) { domains.push_back(domain); });
+  return domains;
+}
+
+std::vector<TopologyDomain> FindDomainsIfVacant(Placer& placer, Placer& vacant, PodSetGroup pod_set_group) {
+  std::vector<TopologyDomain> domains;
+  ForEachDomain(vacant, pod_set_group, true, [&](const FlavorAssignment& flavors, const TopologyDomain& domain) {
+    const auto id_in_placer = [&](NodeId node) { return placer.fleet.IdOfNode(vacant.fleet.at(node).node->name); };
+    const auto real = std::ranges::find_if(domain.nodes, [&](NodeId node) { return id_in_placer(node) != kNoNode; });
+    if (real == domain.nodes.end()) return;
+    const std::shared_ptr<const Fabric> fabric = placer.FabricOf(flavors.fabric->levels);
+    const int level = fabric->LevelOf(flavors.fabric->topology_request.level);
+    domains.push_back({fabric, fabric->Around(id_in_placer(*real), level)});
+  });
   return domains;
 }
 

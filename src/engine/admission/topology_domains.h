@@ -32,8 +32,11 @@ TopologyDomain ScopeOf(Placer& placer, const FlavorAssignment& flavors, const To
                        std::vector<NodeId>& storage);
 
 // The domains that the topology request allows and in which each pod set alone has room: the narrowest first, and among
-// those the fullest. With `widest_only`, only those of the widest level allowed.
-std::vector<TopologyDomain> FindDomains(Placer& placer, PodSetGroup pod_set_group, bool widest_only = false);
+// those the fullest.
+std::vector<TopologyDomain> FindDomains(Placer& placer, PodSetGroup pod_set_group);
+// The domains of `placer`, of the required level, in which each pod set alone has room in `vacant`. The two fleets may
+// differ in their nodes, and in the nodes' ids.
+std::vector<TopologyDomain> FindDomainsIfVacant(Placer& placer, Placer& vacant, PodSetGroup pod_set_group);
 // The same search, for `count` pods of one flavor assignment.
 std::vector<TopologyDomain> FindDomains(Placer& placer, const FlavorAssignment& flavors, std::int64_t count);
 

@@ -57,7 +57,7 @@ class Search {
   std::optional<TopologyDomain> ChooseDomain(PodSetGroup pod_set_group) {
     constexpr int kDomainsCompared = 8;
     std::multimap<std::int64_t, TopologyDomain, std::greater<>> domains;
-    for (TopologyDomain& domain : FindDomains(cluster_.vacant, pod_set_group, true)) {
+    for (TopologyDomain& domain : FindDomainsIfVacant(cluster_.placer, cluster_.vacant, pod_set_group)) {
       const PodSetCandidates& first = pod_set_group.front();
       std::int64_t room = 0;
       for (const FlavorAssignment& flavors : first.flavor_assignments)
