@@ -24,7 +24,7 @@ paths:
             application/json:
               schema: {type: object, required: [by], properties: {by: {enum: [link, token, proxy]}}}
     post:
-      summary: Begin a session, which lasts 7 days or until the dashboard restarts
+      summary: Begin a session, which lasts 7 days or until the dashboard restarts. The session in Authorization, if any, ends
       security: []
       requestBody:
         content:
@@ -41,6 +41,20 @@ paths:
             application/json:
               schema: {type: object, required: [token], properties: {token: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
+  /sign-out:
+    post:
+      summary: End sessions by their ids, so that a page can finish a sign-out later without keeping the token
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                sessions: {type: array, items: {type: string}, description: "The SHA-256 of each token, in hexadecimal."}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
   /session:
     get:
       summary: Who the caller is
@@ -48,7 +62,7 @@ paths:
         "200": {description: The caller., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
-      summary: End the session, and close the notebooks that were opened from it
+      summary: End the session, and close the notebooks that were opened from it or with `berth notebook open`
       responses:
         "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -233,6 +247,16 @@ paths:
         - {$ref: "#/components/parameters/name"}
       responses:
         "200": {description: The use., content: {application/json: {schema: {$ref: "#/components/schemas/JobHistory"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/{kind}/{name}/cancel:
+    post:
+      summary: End a Job or a pipeline run, and keep its record
+      parameters:
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
   /namespaces/{namespace}/{kind}/{name}/why:
     get:

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/printable.h"
+
 namespace berth::inline api {
 
 std::string Format(const Finding& finding) {
-  return fmt::format("{}:{}:{}: {}: {}", finding.file, std::max(finding.position.line, 1U),
-                     std::max(finding.position.column, 1U), finding.level == Level::kError ? "error" : "warning",
-                     finding.message);
+  return PrintableLine(fmt::format("{}:{}:{}: {}: {}", finding.file, std::max(finding.position.line, 1U),
+                                   std::max(finding.position.column, 1U),
+                                   finding.level == Level::kError ? "error" : "warning", finding.message));
 }
 
 void Findings::Add(Level level, Position position, std::string message) {

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "api/pipeline_kinds.h"
+
 namespace berth::inline api {
 namespace {
 
@@ -17,12 +19,13 @@ const Value& ControllerOf(const Value& object) {
 
 std::span<const char* const> ReservedAnnotations() {
   static constexpr std::array kReserved{
-      kAllocationAnnotation,   kGpusAnnotation,           kArrivalAnnotation,   kUserAnnotation,
-      kSuspendedAnnotation,    kTemplateAnnotation,       kSetLabelsAnnotation, kTimeLimitAnnotation,
-      kGangSizeAnnotation,     kAppliedProfileAnnotation, kPreemptedAnnotation, kEvictionsAnnotation,
-      kLastEvictionAnnotation, kDeadlineAnnotation,       kGangPartAnnotation,  kRoleAnnotation,
-      kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,  kStopCauseAnnotation,
-      kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation};
+      kAllocationAnnotation,   kGpusAnnotation,           kArrivalAnnotation,     kUserAnnotation,
+      kSuspendedAnnotation,    kTemplateAnnotation,       kSetLabelsAnnotation,   kTimeLimitAnnotation,
+      kGangSizeAnnotation,     kAppliedProfileAnnotation, kPreemptedAnnotation,   kEvictionsAnnotation,
+      kLastEvictionAnnotation, kDeadlineAnnotation,       kGangPartAnnotation,    kRoleAnnotation,
+      kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,    kStopCauseAnnotation,
+      kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation,    kHeldAnnotation,
+      kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation};
   return kReserved;
 }
 
@@ -96,6 +99,12 @@ bool IsEvicted(const Value& pod) {
 }
 
 bool IsLeaving(const Value& pod) { return IsBeingDeleted(pod) || FindCondition(pod, kDisrupted) != nullptr; }
+
+void MarkCancelled(Value& object) { Annotate(object, kCancelledAnnotation, std::to_string(RetriesOf(object))); }
+
+bool IsCancelled(const Value& object) {
+  return ParseInt(AnnotationOf(object, kCancelledAnnotation)) == RetriesOf(object);
+}
 
 bool IsBeingDeleted(const Value& object) { return !object["metadata"]["deletionTimestamp"].is_null(); }
 

@@ -25,6 +25,7 @@ inline constexpr const char* kIsolationAnnotation = "berth.dev/isolation";
 inline constexpr const char* kGangAnnotation = "berth.dev/gang";
 inline constexpr const char* kRdmaAnnotation = "berth.dev/rdma";
 inline constexpr const char* kCheckpointAnnotation = "berth.dev/checkpoint";
+inline constexpr const char* kResumeAnnotation = "berth.dev/resume";
 
 // Set on the Jobs that `berth run` creates. See workloads/torchrun_job.h, and workloads/suspension.h for failures that
 // do not count against the job.
@@ -60,6 +61,16 @@ inline constexpr const char* kGpuFaultsAnnotation = "berth.dev/gpu-faults";  // 
 // On a stopped Notebook: why it stopped, as "Reason: message", and the UID of the pod whose exit stopped it.
 inline constexpr const char* kStopCauseAnnotation = "berth.dev/stopped";
 inline constexpr const char* kEndedPodAnnotation = "berth.dev/ended-pod";
+// On a workload that berth holds until `berth release`: why it is held.
+inline constexpr const char* kHeldAnnotation = "berth.dev/held";
+// On a Job, PipelineRun or PipelineStep that is to end as cancelled; see IsCancelled().
+inline constexpr const char* kCancelledAnnotation = "berth.dev/cancelled";
+// A random id from the client that submitted a Job, by which it finds the Job if the reply is lost.
+inline constexpr const char* kSubmissionAnnotation = "berth.dev/submission";
+// On one server: the name of the kept checkpoint folder that a workload resumes from.
+inline constexpr const char* kResumedFromAnnotation = "berth.dev/resumed-from";
+// On Kubernetes: the activeDeadlineSeconds that berth last wrote on a Job, or 0. Any other value is its user's.
+inline constexpr const char* kWrittenDeadlineAnnotation = "berth.dev/written-deadline";
 std::span<const char* const> ReservedAnnotations();
 
 // The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.
@@ -69,6 +80,8 @@ inline constexpr const char* kBerth = "berth";
 // reason when the pod is stopped to make room or to drain a queue.
 inline constexpr const char* kDisrupted = "DisruptionTarget";
 inline constexpr const char* kPreempted = "Preempted";
+// The reason of a Job, a pipeline run or a step that was cancelled.
+inline constexpr const char* kCancelled = "Cancelled";
 // The reason for stopping a pod that kept exceeding its share of GPU memory. This counts as a pod failure.
 inline constexpr const char* kGpuMemoryExceeded = "GpuMemoryExceeded";
 
@@ -120,6 +133,9 @@ void SetCondition(Value& object, std::string_view type, bool holds, std::string_
 bool HasFinished(const Value& object);
 bool HasSucceeded(const Value& object);
 bool IsBeingDeleted(const Value& object);
+// A cancellation holds RetriesOf() the object, so that a retry of a pipeline run ends it.
+void MarkCancelled(Value& object);
+bool IsCancelled(const Value& object);
 // Whether a pod has been told to stop; and whether that was an eviction, after which it returns to its queue.
 bool IsLeaving(const Value& pod);
 bool IsEvicted(const Value& pod);

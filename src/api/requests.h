@@ -91,27 +91,59 @@ struct ExportClusterRequest {
 // Applies manifest files. Every object is validated before any is stored.
 struct ApplyRequest {
   static constexpr std::string_view kOp = "apply";
+  static constexpr bool kAddsWork = true;
   static constexpr bool kWrites = true;
   std::string ns;
   std::vector<Source> files;
 };
 
-// Creates the Job of `berth run`.
+// Creates the Job of `berth run`. On a server's socket it can carry the Job's standard input as a descriptor.
 struct SubmitJobRequest {
   static constexpr std::string_view kOp = "submit";
+  static constexpr bool kAddsWork = true;
   static constexpr bool kWrites = true;
   std::string ns;
   Value job;
   CallerContext caller;
-  StringMap secret;  // On a cluster, the data of a Secret that has the Job's name and is deleted with it.
+  StringMap secret;        // On a cluster, the data of a Secret that has the Job's name and is deleted with it.
+  std::string submission;  // See kSubmissionAnnotation.
+  bool repeated = false;   // The request was sent before, and may have been carried out.
+  Value input;             // With a descriptor: its "offset", or -1 for a pipe, and the bytes that are "unread".
 };
 
+// Each entry of the reply has "checkpoints", the place of that workload's checkpoints, if berth gave it one.
 struct DeleteRequest {
   static constexpr std::string_view kOp = "delete";
   static constexpr bool kWrites = true;
   std::vector<Selection> targets;
   bool force = false;
+};
+
+// Ends Jobs and pipeline runs, and keeps their records. The reply lists those that had not ended.
+struct CancelRequest {
+  static constexpr std::string_view kOp = "cancel";
+  static constexpr bool kWrites = true;
+  std::vector<Selection> targets;
   bool interrupt = false;  // On a standalone server, sends the processes SIGINT instead of SIGTERM.
+};
+
+// Lets held workloads run. The reply lists those that were held.
+struct ReleaseRequest {
+  static constexpr std::string_view kOp = "release";
+  static constexpr bool kWrites = true;
+  std::vector<Selection> targets;
+};
+
+// Lists the checkpoint folders that have outlived their jobs, as "items". This and the next work only on one server.
+struct ListCheckpointsRequest {
+  static constexpr std::string_view kOp = "checkpoints";
+  std::string ns;  // Empty for all namespaces.
+};
+
+struct RemoveCheckpointsRequest {
+  static constexpr std::string_view kOp = "removeCheckpoints";
+  std::string ns;
+  Strings names;  // Paths, ids, or the names of workloads.
 };
 
 struct LabelRequest {
@@ -125,6 +157,7 @@ struct LabelRequest {
 
 struct SubmitPipelineRequest {
   static constexpr std::string_view kOp = "submitPipeline";
+  static constexpr bool kAddsWork = true;
   static constexpr bool kWrites = true;
   std::string ns;
   Value run;
@@ -133,6 +166,7 @@ struct SubmitPipelineRequest {
 
 struct RetryPipelineRequest {
   static constexpr std::string_view kOp = "retryPipeline";
+  static constexpr bool kAddsWork = true;
   static constexpr bool kWrites = true;
   std::string ns;
   std::string name;
@@ -149,6 +183,7 @@ struct OfferNotebooksRequest {
 // Creates a Notebook. Replies with "warnings".
 struct SubmitNotebookRequest {
   static constexpr std::string_view kOp = "submitNotebook";
+  static constexpr bool kAddsWork = true;
   static constexpr bool kWrites = true;
   std::string ns;
   Value notebook;
@@ -176,13 +211,15 @@ struct RemoveWorkspaceRequest {
 using Request =
     std::variant<GetRequest, AdviseRequest, TopRequest, UseRequest, JobUseRequest, UsageRequest, MetricsRequest,
                  ExportHistoryRequest, ExportClusterRequest, ApplyRequest, SubmitJobRequest, DeleteRequest,
-                 LabelRequest, SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest,
-                 SubmitNotebookRequest, SwitchNotebookRequest, RemoveWorkspaceRequest>;
+                 CancelRequest, ReleaseRequest, ListCheckpointsRequest, RemoveCheckpointsRequest, LabelRequest,
+                 SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest, SubmitNotebookRequest,
+                 SwitchNotebookRequest, RemoveWorkspaceRequest>;
 
 // The requests below need the Unix socket itself: they block on it, pass file descriptors, or rely on the peer's UID.
 
 // Replies with the "object" (null once deleted) and its "pods" (for a PipelineRun, its steps). The first reply comes at
 // once, and each later one after a change or when the timeout `patience` expires.
+// A watch of a Job of `berth run` can carry its standard input, for a server that has restarted.
 struct WatchRequest {
   static constexpr std::string_view kOp = "watch";
   ObjectKey key;
@@ -226,6 +263,9 @@ struct SignInRequest {
 };
 
 using SocketRequest = std::variant<Request, WatchRequest, LogRequest, ExecRequest, ReachNotebookRequest, SignInRequest>;
+
+// A member of any reply on the socket: a fault of the server's, such as a full disk, that every user should hear of.
+inline constexpr const char* kServerFault = "serverFault";
 
 // Kubernetes passes a webhook's warnings on as plain text. berth's warnings begin with kWebhookPrefix, followed by
 // kNotePrefix if they are only informational.

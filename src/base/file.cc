@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,6 +42,11 @@ Result<std::string> ReadAll(int fd, std::string_view name, size_t limit) {
 Result<std::string> ReadFile(const std::string& path, size_t limit) {
   const Fd fd = BERTH_TRY(OpenFile(path, O_RDONLY));
   return ReadAll(fd.get(), path, limit);
+}
+
+std::int64_t CountUnread(int fd) {
+  int bytes = 0;
+  return ioctl(fd, FIONREAD, &bytes) == 0 ? static_cast<unsigned>(bytes) : 0;
 }
 
 Status WriteAll(int fd, std::string_view data) {
@@ -84,6 +91,20 @@ bool PathExists(const std::string& path) { return access(path.c_str(), F_OK) == 
 bool IsFolder(const std::string& path) {
   std::error_code error;
   return std::filesystem::is_directory(path, error);
+}
+
+bool HasEntries(const std::string& folder) {
+  std::error_code error;
+  return std::filesystem::directory_iterator(folder, error) != std::filesystem::directory_iterator();
+}
+
+std::optional<DiskSpace> DiskSpaceOf(int fd) {
+  constexpr fsfilcnt_t kFewInodes = 32;
+  struct statvfs disk{};
+  if (fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0) return std::nullopt;
+  const auto bytes = [&](fsblkcnt_t blocks) { return static_cast<std::int64_t>(blocks * disk.f_frsize); };
+  const bool has_inodes = disk.f_files == 0 || disk.f_favail >= kFewInodes;
+  return DiskSpace{has_inodes ? bytes(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) : 0, bytes(disk.f_blocks)};
 }
 
 Result<Strings> ListFolder(const std::string& path) {

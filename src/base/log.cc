@@ -4,6 +4,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "base/printable.h"
 #include "base/virtual_world.h"
 
 namespace berth::inline base {
@@ -23,7 +24,7 @@ void Write(spdlog::level::level_enum level, std::string_view message) {
   if (world != nullptr) {
     world->Log(message);
   } else {
-    Logger().log(level, message);
+    Logger().log(level, PrintableLine(message));
   }
 }
 

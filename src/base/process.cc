@@ -135,6 +135,12 @@ Result<std::string> Capture(Invocation invocation) {
   return text;
 }
 
+bool IsMachineShuttingDown() {
+  // systemctl fails for every state but "running".
+  return Capture({.command = {"sh", "-c", "systemctl is-system-running 2>/dev/null; true"}, .timeout = Seconds(5)}) ==
+         std::string("stopping\n");
+}
+
 std::string BootId() { return std::string(Trim(ReadFile("/proc/sys/kernel/random/boot_id").value_or(""))); }
 
 std::vector<pid_t> AllProcesses() {

@@ -49,6 +49,9 @@ struct Invocation {
 // Runs a program, which shares our standard error, and gives its standard output. Fails unless it exits with 0 in time.
 Result<std::string> Capture(Invocation invocation);
 
+// Whether systemd is stopping the whole machine.
+bool IsMachineShuttingDown();
+
 // The kernel's boot ID, which changes at every reboot.
 std::string BootId();
 

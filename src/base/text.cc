@@ -8,6 +8,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/printable.h"
+
 namespace berth::inline base {
 namespace {
 
@@ -86,11 +88,17 @@ std::string Count(std::int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
 }
 
+std::string ShellLine(Strings words) {
+  for (std::string& word : words) {
+    if (word.empty() || word.find_first_of(" \t\n\"'$;&|<>()*?[]{}`\\#~!") != std::string::npos)
+      word = fmt::format("'{}'", Join(Split(word, '\''), "'\\''"));
+  }
+  return Join(words, " ");
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 100;
-  std::string shown(text.substr(0, kLongest));
-  std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  return fmt::format("\"{}{}\"", shown, text.size() > kLongest ? "..." : "");
+  return fmt::format("\"{}{}\"", PrintableLine(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
 }
 
 std::optional<std::string> Nearest(std::string_view word, const Strings& candidates) {

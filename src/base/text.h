@@ -34,9 +34,12 @@ Enum EnumNamed(const Names& names, std::string_view name) {
   return Enum{};
 }
 
+// The words as a command line, each quoted for a shell where it needs that.
+std::string ShellLine(Strings words);
+
 // A number with its noun, in the plural if needed: "1 pod", "3 pods".
 std::string Count(std::int64_t number, std::string_view noun);
-// The text in double quotes, truncated and with control characters replaced, so that input cannot garble a message.
+// The text in double quotes, truncated and with control characters escaped, so that input cannot garble a message.
 std::string Quoted(std::string_view text);
 
 // The candidate that `word` is most likely a typo of, if any is close.

@@ -4,6 +4,7 @@
 
 #include "api/field.h"
 #include "api/pipeline_kinds.h"
+#include "checks/slurm_script.h"
 #include "document/encoding.h"
 #include "document/limits.h"
 #include "document/yaml.h"
@@ -112,6 +113,11 @@ class Loader {
     if (values_ > kMaxValues) return;
     file_ = source.name;
     findings_.SetFile(file_);
+    if (const auto script = ReadSlurmScript(source.text)) {
+      loaded_.parsed = false;
+      return findings_.Add(Level::kError, {1, 1},
+                           "this is a script for Slurm; " + script->Advise({"bash", source.name}));
+    }
     auto documents = ParseInItsDialect(source.text, findings_);
     for (size_t i = 0; documents && i < documents->size(); ++i) values_ += CountValues((*documents)[i]);
     if (values_ > kMaxValues)

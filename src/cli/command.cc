@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "report/table.h"
 #include "runtime/child.h"
 
@@ -83,8 +84,11 @@ Result<Arguments> Parse(const Command& command, const Strings& words) {
   for (const CLI::Option* option : app.get_options()) {
     if (option->count() == 0) continue;
     const std::string& name = option->get_lnames().back();
-    if (option->get_expected_max() == 0 && !BERTH_TRY(IsSwitchedOn(name, option->results().back()))) continue;
-    arguments.options[name] = option->results();
+    if (option->get_expected_max() == 0 && !BERTH_TRY(IsSwitchedOn(name, option->results().back()))) {
+      arguments.switched_off.push_back(name);
+    } else {
+      arguments.options[name] = option->results();
+    }
   }
   if (command.takes == Takes::kCommand && !arguments.words.empty() && !arguments.words.front().starts_with('-')) {
     arguments.command = std::exchange(arguments.words, {});
@@ -109,9 +113,8 @@ int RunCommand(const Command& command, const Strings& words) {
   });
   if (status) return *status;
   const Error& error = status.error();
-  Tell(error.code == ErrorCode::kWrongCall
-           ? fmt::format("{}\nUsage: berth {} {}", error.message, command.name, command.usage)
-           : error.message);
+  Tell(error.message);
+  if (error.code == ErrorCode::kWrongCall) TellPlainly(fmt::format("Usage: berth {} {}", command.name, command.usage));
   if (command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand) return runtime::kBerthFailed;
   return error.code == ErrorCode::kWrongCall ? kWrongCall : kRefused;
 }
@@ -121,12 +124,14 @@ tl::unexpected<Error> WrongCall(std::string_view message) {
 }
 
 void Print(std::string_view text) {
-  if (const Status written = WriteAll(STDOUT_FILENO, text); !written) {
+  if (const Status written = WriteAll(STDOUT_FILENO, Printable(text)); !written) {
     Tell(written.error().message);
     _exit(kRefused);  // Fail, so that a script does not take truncated output as complete.
   }
 }
 
-void Tell(std::string_view message) { static_cast<void>(WriteAll(STDERR_FILENO, fmt::format("berth: {}\n", message))); }
+void TellPlainly(std::string_view line) { static_cast<void>(WriteAll(STDERR_FILENO, PrintableLine(line) + "\n")); }
+
+void Tell(std::string_view message) { TellPlainly(fmt::format("berth: {}", message)); }
 
 }  // namespace berth::cli

@@ -26,6 +26,7 @@ struct Arguments {
   std::map<std::string, Strings, std::less<>> options;
   Strings words;
   Strings command;        // What follows "--".
+  Strings switched_off;   // The flags given as --flag=false.
   bool connects = false;  // Whether the command connects to a server.
 
   [[nodiscard]] bool Has(std::string_view name) const { return options.contains(name); }
@@ -59,7 +60,10 @@ int RunCommand(const Command& command, const Strings& words);
 // A usage error, as opposed to a refused request: berth exits with kWrongCall.
 tl::unexpected<Error> WrongCall(std::string_view message);
 
+// These three make the text safe for a terminal.
 void Print(std::string_view text);
+// Prints a line on standard error.
+void TellPlainly(std::string_view line);
 // Prints a line on standard error, prefixed with "berth: ".
 void Tell(std::string_view message);
 

@@ -44,7 +44,7 @@ class ScratchServer {
     if (mkdtemp(folder.data()) == nullptr) return FailErrno("cannot make {}", folder);
     folder_ = folder;
     const Fd log = BERTH_TRY(OpenFile(folder_ + "/log", O_WRONLY | O_CREAT));
-    Strings command{program_, "serve", "--listen=off", "--state=" + folder_ + "/state"};
+    Strings command{program_, "serve", "--listen=off", "--linger=false", "--state=" + folder_ + "/state"};
     pid_ = fork();
     if (pid_ < 0) return FailErrno("cannot start a process");
     if (pid_ == 0) {

@@ -19,7 +19,8 @@ Result<std::optional<client::WatchEvent>> Follower::Next(int interrupt_fd) {
 void Follower::TellOfEvictions(const Value& object) {
   if (const std::int64_t evictions = object["status"][kEvictions].AsInt();
       std::exchange(evictions_, evictions).value_or(evictions) < evictions)
-    Tell(fmt::format("{} was evicted, and is back in its queue: {}.", KeyOf(object).Title(),
+    Tell(fmt::format("{} was evicted, and is {}: {}.", KeyOf(object).Title(),
+                     AnnotationOf(object, kHeldAnnotation).empty() ? "back in its queue" : "held",
                      object["status"]["lastEviction"].text()));
 }
 

@@ -21,6 +21,8 @@ class Follower {
   Result<bool> Show(const client::WatchEvent& event);
   // Prints any new eviction. Show() does this first; a caller can do it earlier, to put its own message in between.
   void TellOfEvictions(const Value& object);
+  void CarryInput(int input) { watch_.CarryInput(input); }
+  [[nodiscard]] bool has_gaps() const { return printer_->has_gaps(); }
 
  private:
   client::Watch watch_;

@@ -9,10 +9,11 @@
 #include "manifest/core/metadata.h"
 #include "manifest/core/nodes.h"
 #include "manifest/core/pod_additions.h"
+#include "manifest/core/references.h"
 #include "manifest/core/selectors.h"
+#include "model/fabric.h"
 #include "model/sharing.h"
 #include "model/supply.h"
-#include "standalone/environment.h"
 #include "workloads/torchrun_job.h"
 
 namespace berth::cli {
@@ -31,7 +32,7 @@ std::string NamePrefix(const std::string& program) {
 Result<Value> ContainerFromFlags(const Arguments& arguments) {
   Value container = Value::Map({{"name", "main"}});
   if (arguments.Has("image")) container.At("image") = arguments.Get("image");
-  for (const std::string& word : arguments.command) container.At("command").Append(standalone::EscapeReferences(word));
+  for (const std::string& word : arguments.command) container.At("command").Append(manifest::EscapeReferences(word));
   for (const std::string& name : arguments.All("secret"))
     container.At("envFrom").Append(Value::Map({{"secretRef", Value::Map({{"name", name}})}}));
   if (arguments.Get("gpus").find('.') != std::string::npos)
@@ -72,6 +73,7 @@ Status AddRanks(const Arguments& arguments, Value& job) {
   // A pod's name adds its rank and more to the Job's name, and must fit in one DNS label.
   constexpr size_t kLongestName = 50;
   const auto nodes = BERTH_TRY(NumberOption(arguments, "nodes", 1, manifest::kMaxNodes));
+  if (!nodes && arguments.Has("span-fabrics")) return WrongCall("--span-fabrics goes with --nodes");
   if (!nodes) return {};
   const std::string name =
       arguments.Has("name") ? arguments.Get("name") : MakeUpName(job["metadata"]["generateName"].text());
@@ -85,6 +87,8 @@ Status AddRanks(const Arguments& arguments, Value& job) {
   const std::int64_t gpus = ParseInt(arguments.Get("gpus")).value_or(0);
   const bool by_profile = !arguments.Has("gpus") && arguments.Has("hardware-profile");
   workloads::SpreadOverNodes(job, *nodes, by_profile ? "auto" : std::to_string(std::max<std::int64_t>(gpus, 1)));
+  if (arguments.Has("span-fabrics"))
+    Annotate(job.At("spec").At("template"), "kueue.x-k8s.io/podset-preferred-topology", kHostnameLabel);
   if (*nodes > 1 && (gpus > 0 || by_profile) && !arguments.Has("rdma")) Annotate(job, kRdmaAnnotation, "auto");
   return {};
 }
@@ -116,6 +120,10 @@ std::string MakeUpName(const std::string& prefix) {
 Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) {
   Value job = Value::Map({{"apiVersion", "batch/v1"}, {"kind", "Job"}});
   AddMetadata(arguments, job);
+  if (arguments.Has("resume")) {
+    if (!arguments.Has("name")) return WrongCall("--resume needs the --name of the earlier job");
+    Annotate(job, kResumeAnnotation, "true");
+  }
   const Duration grace = BERTH_TRY(DurationOption(arguments, "grace")).value_or(kGrace);
   Value pod = Value::Map(
       {{"restartPolicy", "Never"}, {"terminationGracePeriodSeconds", std::chrono::ceil<Seconds>(grace).count()}});

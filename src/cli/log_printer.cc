@@ -1,5 +1,6 @@
 #include "cli/log_printer.h"
 
+#include "base/printable.h"
 #include "cli/cluster_logs.h"
 #include "cli/server_logs.h"
 #include "client/cluster/kube_backend.h"
@@ -10,7 +11,7 @@ namespace berth::cli {
 std::string LogPrinter::Style::PrefixOf(const Value& pod) const {
   if (!name_pods) return prefix;
   if (const std::string& title = AnnotationOf(pod, kTitleAnnotation); !title.empty())
-    return fmt::format("[{}] ", title);
+    return fmt::format("[{}] ", PrintableLine(title));
   return workloads::CountRanks(pod) > 0 ? fmt::format("[rank {}] ", AnnotationOf(pod, kIndexAnnotation))
                                         : fmt::format("[{}] ", KeyOf(pod).name);
 }

@@ -17,9 +17,10 @@ class LogPrinter {
   static constexpr const char* kTitleAnnotation = "berth.dev/title";
 
   struct Style {
-    bool streams_apart = false;  // If false, a job's standard error goes to standard output, as in kubectl.
-    bool name_pods = false;      // Prefix each line with its pod's name.
-    std::string container;       // The container to print; empty for all.
+    bool streams_apart = false;   // If false, a job's standard error goes to standard output, as in kubectl.
+    bool name_pods = false;       // Prefix each line with its pod's name.
+    std::string container;        // The container to print; empty for all.
+    bool misses_nothing = false;  // On one server, the job waits for this reader before its log is pruned.
     std::optional<std::int64_t> tail;
     int fd = STDOUT_FILENO;
     std::string prefix;  // The prefix of each line, unless `name_pods` is set.
@@ -39,6 +40,8 @@ class LogPrinter {
   virtual Result<Duration> Poll() = 0;
   // Prints all that is left.
   virtual Status Finish() = 0;
+  // Whether some of the output could not be printed, since it was pruned or found no room.
+  [[nodiscard]] virtual bool has_gaps() const { return false; }
 };
 
 }  // namespace berth::cli

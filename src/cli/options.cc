@@ -54,7 +54,12 @@ std::string StateFolderOf(const Arguments& arguments, bool simulated) {
 }
 
 Result<client::Client> Connect(const Arguments& arguments) {
-  return AddressOf(arguments).and_then(client::Client::Connect);
+  client::Address address = BERTH_TRY(AddressOf(arguments));
+  address.on_fault = [](const std::string& fault) {
+    static std::string told;
+    if (std::exchange(told, fault) != fault) Tell("warning: " + fault);
+  };
+  return client::Client::Connect(address);
 }
 
 bool IsLive(const Arguments& arguments) {
@@ -137,7 +142,7 @@ bool PrintStructured(const Arguments& arguments, const Value& value) {
 }
 
 void PrintFindings(const Strings& lines) {
-  for (const std::string& line : lines) static_cast<void>(WriteAll(STDERR_FILENO, line + "\n"));
+  for (const std::string& line : lines) TellPlainly(line);
 }
 
 }  // namespace berth::cli

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "api/pipeline_kinds.h"
+#include "base/printable.h"
 #include "cli/targets.h"
 #include "client/watch.h"
 #include "report/pipeline_cells.h"
@@ -84,7 +85,7 @@ Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, co
       const std::string news = IsOutdated(step, RetriesOf(run)) ? "" : ProgressOf(step, now);
       const std::string summary = report::StateOf(step) + report::CauseOf(step).reason + step["status"]["tries"].text();
       if (news.empty() || std::exchange(told[KeyOf(step).name], summary) == summary) continue;
-      Print(fmt::format("{}: {}\n", step["spec"]["path"].text(), news));
+      Print(PrintableLine(step["spec"]["path"].text() + ": " + news) + "\n");
       if (report::StateOf(step) == "Failed" && ++failures <= kMaxFailuresShown)
         static_cast<void>(PrintLastOutput(address, step));
     }

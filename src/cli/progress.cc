@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "cli/command.h"
 
 namespace berth::cli {
@@ -19,7 +20,7 @@ void ProgressMeter::Show(std::int64_t done) {
   const std::string line = fmt::format("{}: {} of {} ({}%)", title_, done, Count(total_, "job"), 100 * done / total_);
   on_screen_ = isatty(STDERR_FILENO) != 0;
   if (on_screen_) {
-    WriteAll(STDERR_FILENO, std::string(kClearLine) + line);
+    WriteAll(STDERR_FILENO, std::string(kClearLine) + PrintableLine(line));
   } else {
     Tell(line);
   }

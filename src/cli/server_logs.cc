@@ -7,12 +7,6 @@
 #include "manifest/core/pod.h"
 
 namespace berth::cli {
-namespace {
-
-// The blocks in a full log. Reading stops there, so that a job that writes faster than we read cannot block us.
-constexpr size_t kWholeLog = runtime::kKeptLogBytes / runtime::kLogBlockBytes + 2;
-
-}  // namespace
 
 Status ServerLogs::Open(const Value& pod) {
   for (std::int64_t run = 0; run < CountRuns(pod); ++run) {
@@ -28,6 +22,8 @@ Status ServerLogs::OpenRun(const Value& pod, std::int64_t run) {
   client::Client client = BERTH_TRY(client::Client::Connect(address_));
   Log log{runtime::LogReader(BERTH_TRY(client.CallForFile(LogRequest{key.ns, key.name, run})))};
   log.prefix = style_.PrefixOf(pod);
+  if (style_.misses_nothing) log.reader.Pin();
+  if (RunIdOf(pod, run) == RunIdOf(pod)) log.lost_at_end = pod["status"]["lostOutputBytes"].AsInt();
   if (!style_.container.empty()) {
     Findings ignored;
     log.container =
@@ -41,7 +37,7 @@ Status ServerLogs::OpenRun(const Value& pod, std::int64_t run) {
 
 Status ServerLogs::PrintTail(Log& log) {
   log.last_lines.emplace();
-  BERTH_TRY(Copy(log, kWholeLog));
+  BERTH_TRY(Copy(log, log.reader.CountUnreadBlocks()));
   const auto lines = std::exchange(log.last_lines, std::nullopt).value_or(std::deque<std::string>{});
   // An unfinished last line counts towards --tail too.
   const bool one_too_many = !log.partial_line.empty() && std::ssize(lines) == style_.tail;
@@ -53,6 +49,7 @@ Status ServerLogs::PrintTail(Log& log) {
 Status ServerLogs::Observe(const Value& pod) {
   if (!HasFinished(pod)) return {};
   auto ended = open_.extract(RunIdOf(pod));
+  if (ended) ended.mapped().lost_at_end = pod["status"]["lostOutputBytes"].AsInt();
   return ended ? Close(ended.mapped()) : Status();
 }
 
@@ -71,9 +68,16 @@ Status ServerLogs::Finish() {
 }
 
 Status ServerLogs::Close(Log& log) {
-  BERTH_TRY(Copy(log, kWholeLog));
-  if (log.partial_line.empty()) return {};
-  return WriteAll(style_.fd, log.prefix + log.partial_line + (log.prefix.empty() ? "" : "\n"));
+  BERTH_TRY(Copy(log, log.reader.CountUnreadBlocks()));
+  if (!log.partial_line.empty())
+    BERTH_TRY(WriteAll(style_.fd, log.prefix + log.partial_line + (log.prefix.empty() ? "" : "\n")));
+  if (log.lost_at_end > 0) MarkGap(log, runtime::DescribeLoss(std::to_string(log.lost_at_end)));
+  return {};
+}
+
+void ServerLogs::MarkGap(const Log& log, const std::string& what) {
+  has_gaps_ = true;
+  Tell(log.prefix + what);
 }
 
 Result<size_t> ServerLogs::Copy(Log& log, size_t most_blocks) {
@@ -81,12 +85,19 @@ Result<size_t> ServerLogs::Copy(Log& log, size_t most_blocks) {
   size_t bytes = 0;
   const auto take = [&](const runtime::LogRecord& record) {
     bytes += record.data.size();
-    if (status && log.container.value_or(record.container) == static_cast<size_t>(record.container))
+    if (record.stream == runtime::kLossStream) {
+      MarkGap(log, runtime::DescribeLoss(record.data));
+    } else if (status && log.container.value_or(record.container) == static_cast<size_t>(record.container)) {
       status = Emit(log, record);
+    }
   };
-  for (size_t blocks = 0; status && blocks < most_blocks && log.reader.ReadSome(take);) ++blocks;
-  if (log.reader.TakeGap())
-    Tell(fmt::format("earlier output is gone, since a log keeps its last {} MiB", runtime::kKeptLogBytes / kMebibyte));
+  for (size_t blocks = 0; status && blocks < most_blocks && log.reader.ReadSome(take); ++blocks) {
+    if (!log.reader.TakeGap()) continue;
+    MarkGap(
+        log,
+        fmt::format("earlier output is gone, since a log keeps its last {} MiB, and less on a disk that is nearly full",
+                    runtime::kKeptLogBytes / kMebibyte));
+  }
   BERTH_TRY(status);
   return bytes;
 }

@@ -22,6 +22,7 @@ class ServerLogs final : public LogPrinter {
   Status Observe(const Value& pod) override;
   Result<Duration> Poll() override;
   Status Finish() override;
+  [[nodiscard]] bool has_gaps() const override { return has_gaps_; }
 
  private:
   struct Log {
@@ -30,6 +31,7 @@ class ServerLogs final : public LogPrinter {
     std::optional<size_t> container;
     std::string partial_line;  // An unfinished line, buffered when lines are prefixed or counted.
     std::optional<std::deque<std::string>> last_lines;
+    std::int64_t lost_at_end = 0;  // Bytes that were lost after the last record.
   };
 
   Status OpenRun(const Value& pod, std::int64_t run);
@@ -38,12 +40,14 @@ class ServerLogs final : public LogPrinter {
   Result<size_t> Copy(Log& log, size_t most_blocks);
   Status Emit(Log& log, const runtime::LogRecord& record) const;
   Status Close(Log& log);
+  void MarkGap(const Log& log, const std::string& what);
 
   client::Address address_;
   Style style_;
   std::map<std::string, Log> open_;  // Open logs by run id.
   std::set<std::string> seen_;
   Duration pause_{1};
+  bool has_gaps_ = false;
 };
 
 }  // namespace berth::cli

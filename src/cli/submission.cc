@@ -1,17 +1,45 @@
 #include "cli/submission.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
 
+#include "base/event_loop.h"
+#include "base/secrets.h"
 #include "cli/job_from_flags.h"
 #include "cli/options.h"
 #include "cli/targets.h"
 #include "manifest/core/attempts.h"
 
 namespace berth::cli {
+namespace {
+
+Result<client::Client> AwaitServer(const client::Address& address, int signals) {
+  constexpr Seconds kPatience(10);
+  const Duration until = Uptime() + kPatience;
+  for (pollfd signal{.fd = signals, .events = POLLIN};
+       poll(&signal, 1, 100) == 0 && (signals >= 0 || Uptime() < until);) {
+    if (auto client = client::Client::Connect(address)) return client;
+  }
+  return Fail(
+      "the server is still away, so it is not known whether it has the job; once it is back, see `berth get jobs`");
+}
+
+Result<Value> SubmitToServer(client::Client& client, SubmitJobRequest request, Attachment attachment) {
+  for (;; request.repeated = true) {
+    std::vector<Fd> files;
+    if (attachment.input >= 0) files.push_back(Duplicate(attachment.input));
+    auto reply = client.Exchange(request, std::move(files));
+    if (!client.is_disconnected()) return BERTH_TRY(std::move(reply)).Accepted();
+    Tell("the server went away before it answered; this waits for it to return");
+    client = BERTH_TRY(AwaitServer(client.address(), attachment.signals));
+  }
+}
+
+}  // namespace
 
 Result<CallerContext> CurrentCallerContext() {
   std::array<char, PATH_MAX> folder{};
@@ -34,15 +62,26 @@ Result<SubmitJobRequest> RequestFromFlags(const Arguments& arguments) {
   return request;
 }
 
-Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint) {
+Status DeleteJob(const client::Address& address, const ObjectKey& job) {
   client::Client client = BERTH_TRY(client::Client::Connect(address));
   Selection target = Selection::Of(job);
   target.ignore_missing = true;
-  BERTH_TRY(client.Call(DeleteRequest{.targets = {target}, .interrupt = by_sigint}));
+  BERTH_TRY(client.Call(DeleteRequest{{target}}));
   return {};
 }
 
-Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request) {
+Status CancelJob(const client::Address& address, const ObjectKey& job, bool by_sigint) {
+  Selection target = Selection::Of(job);
+  target.ignore_missing = true;
+  BERTH_TRY(BERTH_TRY(client::Client::Connect(address)).Call(CancelRequest{{target}, by_sigint}));
+  return {};
+}
+
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request,
+                        Attachment attachment) {
+  request.submission = MakeSecret().substr(0, 32);
+  if (const int input = attachment.input; input >= 0)
+    request.input = Value::Map({{"offset", lseek(input, 0, SEEK_CUR)}, {"unread", CountUnread(input)}});
   if (!client.address().cluster) {
     for (const char* flag : {"volume", "secret"}) {
       if (arguments.Has(flag))
@@ -57,7 +96,8 @@ Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, Subm
              !place && arguments.Has("checkpoint")) {
     return tl::unexpected(place.error());
   }
-  Value submitted = BERTH_TRY(client.Call(request));
+  Value submitted =
+      BERTH_TRY(client.address().cluster ? client.Call(request) : SubmitToServer(client, request, attachment));
   Strings warnings = submitted["warnings"].AsStrings();
   for (std::string& warning : warnings) {
     if (!warning.starts_with(kNotePrefix)) warning.insert(0, "warning: ");

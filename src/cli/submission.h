@@ -10,9 +10,16 @@ namespace berth::cli {
 Result<CallerContext> CurrentCallerContext();
 Result<SubmitJobRequest> RequestFromFlags(const Arguments& arguments);
 
-// Returns the reply's entry for the Job, with "warnings" formatted for printing.
-Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request);
+// How a Job is tied to the command that submits it.
+struct Attachment {
+  int signals = -1;  // Until this is readable, a server that has gone is waited for. Without it, only for some seconds.
+  int input = -1;    // The Job's standard input, on one server.
+};
+// Submits the Job once, even if the server goes away before it answers. Returns its entry, with "warnings" to print.
+Result<Value> SubmitJob(client::Client& client, const Arguments& arguments, SubmitJobRequest request,
+                        Attachment attachment = {});
 
-Status DeleteJob(const client::Address& address, const ObjectKey& job, bool by_sigint = false);
+Status DeleteJob(const client::Address& address, const ObjectKey& job);
+Status CancelJob(const client::Address& address, const ObjectKey& job, bool by_sigint);
 
 }  // namespace berth::cli

@@ -99,6 +99,21 @@ Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments) 
   return BERTH_TRY(FetchTargets(client, targets)).front();
 }
 
+Result<std::vector<Selection>> ParseWorkloadTargets(client::Client& client, const Arguments& arguments) {
+  const Strings& words = arguments.words;
+  const bool is_bare = words.size() == 1 && words.front().find('/') == std::string::npos && !arguments.Has("all") &&
+                       !arguments.Has("selector") && !scheme::ParseKind(words.front());
+  // A selector alone means Jobs.
+  if (!is_bare)
+    return ParseExactTargets(arguments, words.empty() && arguments.Has("selector") ? Strings{"jobs"} : words);
+  return std::vector{Selection::Of(KeyOf(BERTH_TRY(FetchWorkload(client, arguments))))};
+}
+
+void PrintOutcomes(const Value& reply, std::string_view done, std::string_view otherwise) {
+  if (reply["objects"].items().empty()) Tell(otherwise);
+  for (const Value& entry : reply["objects"].items()) Print(fmt::format("{} {}\n", KeyIn(entry).Title(), done));
+}
+
 Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload) {
   if (workload["kind"].text() == "Pod") return std::vector{workload};
   if (workload["kind"].text() == kRunKind) return BERTH_TRY(client::FetchRun(client, KeyOf(workload))).pods;

@@ -15,6 +15,11 @@ Result<std::vector<Selection>> ParseExactTargets(const Arguments& arguments, con
 
 Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vector<Selection>& targets);
 
+// ParseExactTargets() for commands that act on workloads, where a bare name will do too.
+Result<std::vector<Selection>> ParseWorkloadTargets(client::Client& client, const Arguments& arguments);
+// Prints "TITLE done" for each of a reply's "objects", or `otherwise` on standard error if it has none.
+void PrintOutcomes(const Value& reply, std::string_view done, std::string_view otherwise);
+
 // The one workload that the words name. A bare name is tried as each kind in turn.
 Result<Value> FetchWorkload(client::Client& client, const Arguments& arguments);
 // A workload's pods: the pod itself, the pods that it owns, or a pipeline run's steps.

@@ -77,14 +77,22 @@ Result<std::optional<Reply>> Client::Receive(int timeout_ms, int other_fd) {
     poll(watched.data(), watched.size(), timeout_ms);
     if (watched[0].revents == 0) return std::nullopt;
     auto received = channel_->Receive();
-    if (!received) return Fail(ErrorCode::kUnavailable, "the server went away before it answered");
-    if (std::optional<Message>& message = *received)
-      return Reply{BERTH_TRY(ParseJson(message->payload)), std::move(message->fds)};
+    is_disconnected_ = !received;
+    if (!received)
+      return Fail(ErrorCode::kUnavailable, "the server went away before it answered, and may have done what was asked");
+    std::optional<Message>& message = *received;
+    if (!message) continue;
+    Reply reply{BERTH_TRY(ParseJson(message->payload)), std::move(message->fds)};
+    if (const Value& fault = reply.body[kServerFault]; !fault.is_null()) {
+      if (address_.on_fault) address_.on_fault(fault.text());
+      reply.body.Erase(kServerFault);
+    }
+    return reply;
   }
 }
 
-Result<Reply> Client::Exchange(const SocketRequest& request) {
-  BERTH_TRY(Send(request));
+Result<Reply> Client::Exchange(const SocketRequest& request, std::vector<Fd> files) {
+  BERTH_TRY(Send(request, std::move(files)));
   while (true) {
     if (auto reply = BERTH_TRY(Receive(-1))) return std::move(*reply);
   }

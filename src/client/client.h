@@ -1,6 +1,7 @@
 // A connection to a back end: to `berth serve` over its socket, or to a Kubernetes cluster.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,7 @@ struct Address {
   std::string state_folder;
   std::shared_ptr<KubeBackend> cluster;  // Set in place of `state_folder`.
   std::string visitor;                   // "UID:GID" of the user whom the server's own user impersonates, or "".
+  std::function<void(const std::string&)> on_fault;  // Takes the kServerFault of each reply that has one.
 };
 
 Result<Address> AddressOfCluster(const std::string& kubeconfig, const std::string& context);
@@ -50,15 +52,18 @@ class Client {
   Status Send(const SocketRequest& request, std::vector<Fd> files = {});
   // The next reply; nothing if `timeout_ms` passes (-1: never) or `other_fd` is readable first. Fails on disconnect.
   Result<std::optional<Reply>> Receive(int timeout_ms, int other_fd = -1);
+  Result<Reply> Exchange(const SocketRequest& request, std::vector<Fd> files = {});
+  // Whether the server has closed the connection. It may still have carried out the last request.
+  [[nodiscard]] bool is_disconnected() const { return is_disconnected_; }
   [[nodiscard]] int fd() const { return channel_->fd(); }
 
  private:
   Client(Address address, std::optional<Channel> channel)
       : address_(std::move(address)), channel_(std::move(channel)) {}
-  Result<Reply> Exchange(const SocketRequest& request);
 
   Address address_;
   std::optional<Channel> channel_;
+  bool is_disconnected_ = false;
 };
 
 }  // namespace berth::client

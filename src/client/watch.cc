@@ -37,8 +37,10 @@ Result<std::optional<Reply>> Watch::Look(Duration timeout, int other_fd) {
 }
 
 Result<std::optional<Reply>> Watch::Ask(Duration timeout, int other_fd) {
+  std::vector<Fd> files;
+  if (!client_ && input_ >= 0) files.push_back(Duplicate(input_));
   Client& client = client_ ? *client_ : client_.emplace(BERTH_TRY(Client::Connect(address_)));
-  if (!std::exchange(asked_, true)) BERTH_TRY(client.Send(request_));
+  if (!std::exchange(asked_, true)) BERTH_TRY(client.Send(request_, std::move(files)));
   return client.Receive(static_cast<int>(timeout.count()), other_fd);
 }
 

@@ -26,6 +26,9 @@ class Watch {
   Result<std::optional<WatchEvent>> Next(Duration timeout, int other_fd = -1);
   Result<WatchEvent> Next();
 
+  // Has each new connection to a server carry this descriptor, as the Job's standard input.
+  void CarryInput(int input) { input_ = input; }
+
   // Switches the watch to another object, on the same connection. The last Next() must have returned an event.
   void MoveTo(const ObjectKey& key, const std::string& uid);
 
@@ -36,6 +39,7 @@ class Watch {
   Address address_;
   WatchRequest request_;
   std::optional<Client> client_;
+  int input_ = -1;
   bool asked_ = false;
   bool server_is_away_ = false;
   Time next_look_;  // When to poll a cluster next. The interval grows while nothing changes.

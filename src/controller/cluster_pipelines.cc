@@ -67,7 +67,32 @@ std::string ClusterPipelines::FolderOf(const Value& run) const {
   return fmt::format("{}/{}", kArtifactsPath, pipelines::FolderNameOfRun(run));
 }
 
-std::string ClusterPipelines::OutputsFolderOf(const std::string& /*step_folder*/) const { return kOutputsPath; }
+pipelines::StepFolders ClusterPipelines::FoldersOf(const std::string& step_folder) const {
+  return {step_folder, kOutputsPath, false};
+}
+
+Strings ClusterPipelines::LastingFoldersOf(const Value& step) const {
+  const Value& pod = step["spec"]["template"]["spec"];
+  Strings claims;
+  for (const Value& volume : pod["volumes"].items()) {
+    if (volume["persistentVolumeClaim"].is_map()) claims.push_back(volume["name"].text());
+  }
+  Strings folders;
+  for (const Value& container : pod["containers"].items()) {
+    for (const Value& mount : container["volumeMounts"].items()) {
+      if (Contains(claims, mount["name"].text())) folders.push_back(mount["mountPath"].text());
+    }
+  }
+  return folders;
+}
+
+bool ClusterPipelines::RunsOnlyItsImage(const Value& /*step*/, const Value& /*run*/) const { return true; }
+
+void ClusterPipelines::CancelJob(const ObjectKey& job, Then<void> then) {
+  Value patch;
+  MarkCancelled(patch);
+  Write(kube::Patching(kube::PathOf(job), patch), std::move(then));
+}
 
 std::string ClusterPipelines::CacheScopeOf(const Value& run) const {
   return KeyOf(run).ns + " " + ArtifactClaimOf(run);
@@ -83,6 +108,7 @@ void ClusterPipelines::FitStep(Value& step, const Value& run) const {
   const std::string shared = FolderOf(run) + "/" + pipelines::kSharedFolder;
   const bool shares = ToJson(pod).find(shared) != std::string::npos;
   if (words.empty() && !shares) return;
+  if (!spec["outputs"]["artifacts"].is_null()) words.front().insert(0, spec["folder"].text() + "/");
   words.insert(words.begin(), {"collect", kOutputsPath});
   Value helper = pipelines::HelperContainer(helper_image_, words);
   helper.At("restartPolicy") = "Always";

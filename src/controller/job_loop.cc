@@ -29,7 +29,10 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.has_uncounted_failure &= !job.suspended;
   job.attempts = AnnotationOf(*object, kAttemptsAnnotation);
   job.externally_managed = workloads::IsExternallyManaged(*object);
-  job.held = workloads::IsHeld(*object);
+  job.held = workloads::IsHeld(*object) || !AnnotationOf(*object, kHeldAnnotation).empty();
+  job.cancelled = key.kind == "Job" && IsCancelled(*object);
+  job.was_reclaimed = !AnnotationOf(*object, kRequeuedAnnotation).empty();
+  job.written_deadline = ParseInt(AnnotationOf(*object, kWrittenDeadlineAnnotation));
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
   job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
   job.limit = ParseInt(AnnotationOf(*object, kDeadlineAnnotation));
@@ -91,8 +94,47 @@ void JobLoop::Judge(const std::string& uid, Record& job) {
   Write(uid, job, std::move(patch));
 }
 
+void JobLoop::Cancel(const std::string& uid, Record& job) {
+  bool has_pods = false;
+  for (const std::string& id : pod_cache_.PodsOf(uid)) {
+    const PodRecord& pod = *pod_cache_.Find(id);
+    if (pod.stage == PodRecord::Stage::kWaiting || pod.stage == PodRecord::Stage::kEnded) continue;
+    has_pods = true;
+    if (pod.stage != PodRecord::Stage::kBound || !job.told_to_end.insert(pod.uid).second) continue;
+    const Value patch = Value::Map(
+        {{"metadata", Value::Map({{"uid", pod.uid}})}, {"spec", Value::Map({{"activeDeadlineSeconds", 1}})}});
+    api_.Send(kube::Patching(kube::PathOf(scheduler::PodKey(id)), patch),
+              [this, uid, pod_uid = pod.uid](const kube::ApiReply& reply) {
+                if (reply.ok()) return;
+                api_.After(Seconds(1), [this, uid, pod_uid] {
+                  if (jobs_.contains(uid)) jobs_.at(uid).told_to_end.erase(pod_uid);
+                  NotePodOf(uid);
+                });
+              });
+  }
+  if (has_pods || (job.deadline == 1 && !job.suspended)) return;
+  Write(uid, job,
+        Value::Map({{"spec", Value::Map({{"activeDeadlineSeconds", 1}, {"parallelism", 0}, {"suspend", false}})}}));
+}
+
+// The user has replaced a deadline that berth had set aside or raised by the wait. The new one is treated alike.
+void JobLoop::FollowNewDeadline(const std::string& uid, Record& job) {
+  const std::int64_t limit = job.deadline.value_or(0);
+  const std::int64_t written = job.written_deadline.value_or(0);
+  const std::int64_t waited = std::clamp<std::int64_t>(written, 0, kSaturated / 2) -
+                              std::clamp<std::int64_t>(job.limit.value_or(0), 0, kMaxInt32);
+  const std::int64_t deadline = written > 0 ? std::min(limit, kMaxInt32) + std::max<std::int64_t>(waited, 0) : 0;
+  Value patch =
+      Value::Map({{"spec", Value::Map({{"activeDeadlineSeconds", deadline > 0 ? Value(deadline) : Value()}})}});
+  Annotate(patch, kDeadlineAnnotation, std::to_string(limit));
+  Annotate(patch, kWrittenDeadlineAnnotation, std::to_string(deadline));
+  Write(uid, job, std::move(patch));
+}
+
 void JobLoop::Reconcile(const std::string& uid, Record& job) {
   if (job.suspending) return;
+  if (job.cancelled) return Cancel(uid, job);
+  if (job.deadline && job.written_deadline && job.deadline != job.written_deadline) return FollowNewDeadline(uid, job);
   const bool has_failure = job.unjudged_failures > 0 || job.has_uncounted_failure;
   if (job.ignored_failures && has_failure && (job.failing || !job.suspended)) return Judge(uid, job);
   const bool served = !job.externally_managed && (job.ours || serves_(job.key.ns));
@@ -119,6 +161,8 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
   }
   patch.At("metadata").At("annotations").At(kPreemptedAnnotation) = Value();
   if (job.limit) Annotate(patch, kDeadlineAnnotation, std::to_string(*job.limit));
+  if (job.limit && (job.suspended || !patch["spec"]["activeDeadlineSeconds"].is_null()))
+    Annotate(patch, kWrittenDeadlineAnnotation, std::to_string(patch["spec"]["activeDeadlineSeconds"].AsInt()));
   Write(uid, job, std::move(patch));
 }
 
@@ -169,7 +213,11 @@ bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manif
   Annotate(patch, kPreemptedAnnotation, "true");
   Annotate(patch, kEvictionsAnnotation, std::to_string(job.evictions + 1));
   Annotate(patch, kLastEvictionAnnotation, cause.Describe());
-  if (cause.loses_its_place()) Annotate(patch, kRequeuedAnnotation, FormatTime(SystemClock().Now()));
+  if (cause.loses_its_place()) {
+    Annotate(patch, kRequeuedAnnotation, FormatTime(SystemClock().Now()));
+    const std::string hold = workloads::HoldAfterReclaim(cause.message, cause.for_others, job.was_reclaimed);
+    if (!hold.empty()) Annotate(patch, kHeldAnnotation, hold);
+  }
   if (with_backoff) {
     const Duration rest = Backoff(job.evictions + 1);
     job.not_before = Uptime() + rest;
@@ -196,7 +244,8 @@ void JobLoop::SendSuspension(const std::string& uid, const Value& patch, const m
     NotePodOf(uid);
     if (reply.ok())
       return events_.Post(key, real_uid, Events::kNormal, EventReasonOf(cause),
-                          cause.Describe() + "; it returns to its queue");
+                          AnnotationOf(patch, kHeldAnnotation).empty() ? cause.Describe() + "; it returns to its queue"
+                                                                       : workloads::DescribeHold(patch, key));
     if (jobs_.contains(uid)) jobs_.at(uid).written_at.clear();
   });
 }

@@ -8,6 +8,9 @@
 // A Job of `berth run` has no retries of its own, yet must outlive the loss of a node, whose first sign is often that
 // a pod on another node fails. So its backoffLimit is endless, and berth judges each failure: it stops the other pods,
 // and if all of them end on sound nodes and cards, lowers the limit to 0. Otherwise the failure is excused.
+//
+// Kubernetes deletes the running pods of a Job that fails, and their logs with them. So a cancelled Job's pods are
+// first ended through their own deadlines, and only then is the Job ended through its own.
 #pragma once
 
 #include <functional>
@@ -66,10 +69,14 @@ class JobLoop {
     bool failing = false;    // berth suspended it to judge a pod's failure.
     bool externally_managed = false;
     bool held = false;
+    bool cancelled = false;
+    bool was_reclaimed = false;
     bool ours = false;                             // Its pods' schedulerName is berth.
     std::shared_ptr<const manifest::PodSpec> pod;  // Pod template; set only while the Job is suspended.
     std::optional<std::int64_t> deadline;
-    std::optional<std::int64_t> limit;  // Run time limit in seconds, excluding time in the queue.
+    std::optional<std::int64_t> limit;             // Run time limit in seconds, excluding time in the queue.
+    std::optional<std::int64_t> written_deadline;  // See kWrittenDeadlineAnnotation.
+    std::set<std::string> told_to_end;             // The uids of the pods that a cancellation has reached.
     std::optional<Time> started;
     std::int64_t evictions = 0;
     std::string attempts;
@@ -83,6 +90,8 @@ class JobLoop {
   };
 
   void Reconcile(const std::string& uid, Record& job);
+  void Cancel(const std::string& uid, Record& job);
+  void FollowNewDeadline(const std::string& uid, Record& job);
   void Judge(const std::string& uid, Record& job);
   [[nodiscard]] std::string RecordOfAttempts(const std::string& uid, const std::string& why,
                                              const std::string& node) const;

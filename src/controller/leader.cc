@@ -84,9 +84,8 @@ void Leader::TakePodChanges() {
 }
 
 void Leader::RequeueIdlePods() {
-  for (const auto& [id, why] : std::exchange(idle_pods_, {})) {
-    if (const PodRecord* pod = pod_cache_.Find(id); pod != nullptr && pod->stays())
-      evictor_.Stop(id, {manifest::kIdle, why}, true);
+  for (const auto& [id, cause] : std::exchange(idle_pods_, {})) {
+    if (const PodRecord* pod = pod_cache_.Find(id); pod != nullptr && pod->stays()) evictor_.Stop(id, cause, true);
   }
 }
 
@@ -99,9 +98,12 @@ void Leader::Step(bool informed) {
       if (options_.notebooks.runs) notebooks_.Observe(key, object);
       pipelines_.loop().Observe(key, object);
       idle_pods_.erase(scheduler::PodId(key));
-      if (object != nullptr && !options_.beside_kueue &&
-          !manifest::MonitorMessageOn(*object, manifest::kReclaimAnnotation).empty())
-        idle_pods_[scheduler::PodId(key)] = manifest::MonitorMessageOn(*object, manifest::kReclaimAnnotation);
+      for (const bool for_others : {true, false}) {
+        const char* mark = for_others ? manifest::kReclaimAnnotation : manifest::kReclaimAndHoldAnnotation;
+        const std::string why = object != nullptr ? manifest::MonitorMessageOn(*object, mark) : "";
+        if (!why.empty() && !options_.beside_kueue)
+          idle_pods_[scheduler::PodId(key)] = {manifest::kIdle, why, for_others};
+      }
       pod_cache_.Observe(key, object);
     });
   }

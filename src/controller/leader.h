@@ -75,7 +75,7 @@ class Leader {
   ClusterPipelines pipelines_{for_pipelines_, options_.serves, options_.pipeline_helper};
   std::list<kube::Reflector> reflectors_;
   scheduler::SchedulerMetrics metrics_;
-  StringMap idle_pods_;  // Idle pods that the monitor has marked for stopping, with the reasons.
+  std::map<std::string, manifest::Disruption> idle_pods_;  // The pods that the monitor has marked for stopping.
   bool follows_pods_ = false;
   bool announced_ = false;
   bool changed_ = true;

@@ -42,7 +42,7 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
     info.spec.suspended = info.set->suspended;
     return info;
   }
-  info.failing = workloads::CountUnjudgedFailures(object) > 0;
+  info.failing = workloads::CountUnjudgedFailures(object) > 0 || IsCancelled(object);
 
   Findings ignored;
   workloads::OwnerSpec& spec = info.spec = workloads::ReadOwner(Field(object, ignored));

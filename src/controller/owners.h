@@ -25,7 +25,7 @@ struct OwnerInfo {
   std::optional<Time> requeued_at;  // See kRequeuedAnnotation.
   std::shared_ptr<const workloads::SetSpec> set;
   int attempt = 1;
-  bool failing = false;         // See CountUnjudgedFailures().
+  bool failing = false;         // It is cancelled, or has unjudged failures; see CountUnjudgedFailures().
   std::int64_t generation = 0;  // Set only for kinds that update their pods in place.
   GpuFaultRecord gpu_faults;    // GPU faults under this owner's pods. Only a Job's survive a controller restart.
 };

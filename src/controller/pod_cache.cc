@@ -187,7 +187,8 @@ std::optional<Wait> PodCache::WhyHeld(const workloads::PodInfo& pod, const PodRe
   if (owner != nullptr) {
     const GpuFaultRecord& faults = owners_.Find(record.owner_uid)->gpu_faults;
     if (faults.verdict() == FaultVerdict::kFinal) return Wait{Reason::kHeld, faults.DescribeHold()};
-    if (owner->failing) return Wait{Reason::kHeld, fmt::format("a pod of {} has failed", owner->key.Title())};
+    if (owner->failing)
+      return Wait{Reason::kHeld, fmt::format("{} is cancelled, or a pod of it has failed", owner->key.Title())};
     if (owner->spec.suspended) return Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
   } else if (!record.owner_uid.empty()) {
     return Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",

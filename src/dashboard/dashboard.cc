@@ -114,7 +114,11 @@ net::Page Dashboard::AnswerDashboard(net::HttpConnection& browser, const net::Ht
   if (!text) return ErrorPage(413, text.error().message);
   const auto body = text->empty() ? Value::Map() : ParseJson(*text);
   if (!body || !body->is_map()) return ErrorPage(400, "the body is no JSON object");
-  if (path == "/api/v1/sign-in" && request.method == "POST") return SignIn(*body);
+  if (path == "/api/v1/sign-in" && request.method == "POST") return SignIn(request, *body);
+  if (path == "/api/v1/sign-out" && request.method == "POST") {
+    for (const std::string& id : (*body)["sessions"].AsStrings()) sessions_.Revoke(id);
+    return JsonPage(Value::Map());
+  }
 
   const auto visit = Recognize(request);
   if (!visit) return ErrorPage(503, visit.error().message);
@@ -135,16 +139,20 @@ net::Page Dashboard::Metrics(const net::HttpHead& request) {
   return reply ? net::Page{200, kExpositionType, (*reply)["text"].text()} : ErrorPage(503, reply.error().message);
 }
 
-net::Page Dashboard::SignIn(const Value& body) {
+net::Page Dashboard::SignIn(const net::HttpHead& request, const Value& body) {
+  const auto begin_session = [&](const Visitor& visitor) {
+    if (const Strings words = Words(request.Get("authorization")); words.size() == 2)
+      sessions_.Revoke(SessionStore::IdOf(words[1]), visitor.name);
+    return JsonPage(Value::Map({{"token", MakeToken(visitor)}}));
+  };
   if (!body["ticket"].is_null()) {
     const auto ticket = sessions_.Show(Credential::Kind::kTicket, body["ticket"].text());
     if (!ticket) return ErrorPage(401, "this link has been used, or has run out");
-    return JsonPage(Value::Map({{"token", MakeToken(ticket->visitor)}}));
+    return begin_session(ticket->visitor);
   }
   const auto visitor = connector_->Identify(std::string(Trim(body["token"].text())));
   if (!visitor) return ErrorPage(503, visitor.error().message);
-  return *visitor ? JsonPage(Value::Map({{"token", MakeToken(**visitor)}}))
-                  : ErrorPage(401, "the cluster does not know this token");
+  return *visitor ? begin_session(**visitor) : ErrorPage(401, "the cluster does not know this token");
 }
 
 Result<std::optional<Visitor>> Dashboard::AskProxy(const net::HttpHead& request) const {
@@ -170,7 +178,7 @@ Result<std::optional<Visit>> Dashboard::Recognize(const net::HttpHead& request) 
     return visitor ? std::optional(Visit{*visitor}) : std::nullopt;
   }
   const auto session = sessions_.Show(Credential::Kind::kSession, words[1]);
-  return session ? std::optional(Visit{session->visitor, words[1]}) : std::nullopt;
+  return session ? std::optional(Visit{session->visitor, SessionStore::IdOf(words[1])}) : std::nullopt;
 }
 
 }  // namespace berth::dashboard

@@ -48,7 +48,7 @@ class Dashboard {
   void Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted);
   net::Page AnswerDashboard(net::HttpConnection& browser, const net::HttpHead& request, std::atomic<bool>& trusted);
   net::Page Metrics(const net::HttpHead& request);
-  net::Page SignIn(const Value& body);
+  net::Page SignIn(const net::HttpHead& request, const Value& body);
   [[nodiscard]] Result<std::optional<Visitor>> AskProxy(const net::HttpHead& request) const;
   Result<std::optional<Visit>> Recognize(const net::HttpHead& request);
 

@@ -111,6 +111,11 @@ const std::vector<Rest::Route>& Rest::Routes() {
       {"GET", "namespaces/{namespace}/{kind}/{name}", [](Call& c) { return ViewWorkload(c.client, c.key); }},
       {"GET", "namespaces/{namespace}/{kind}/{name}/why", [](Call& c) { return ViewAdvice(c.client, c.key); }},
       {"GET", "namespaces/{namespace}/{kind}/{name}/use", [](Call& c) { return ViewUseOfWorkload(c.client, c.key); }},
+      {"POST", "namespaces/{namespace}/{kind}/{name}/cancel",
+       [](Call& c) -> Answer {
+         BERTH_TRY(c.client.Call(CancelRequest{{Selection::Of(c.key)}}));
+         return Value::Map();
+       }},
       {"DELETE", "namespaces/{namespace}/{kind}/{name}",
        [](Call& c) { return Remove(c.client, c.key, net::QueryOf(c.request.target)["workspace"] == "true"); }},
   };

@@ -8,7 +8,7 @@ namespace berth::dashboard {
 
 struct Visit {
   Visitor visitor;
-  std::string session;  // The session's secret, or "" if the visitor has no session.
+  std::string session;  // The session's id, or "" if the visitor has no session.
 };
 
 class Rest {

@@ -24,21 +24,33 @@ std::string SessionStore::Issue(Credential credential) {
       own.emplace(other.until, digest);
   }
   if (own.size() >= kMaxEach) sessions_.erase(own.begin()->second);
-  sessions_.emplace(cloud::Sha256(secret), std::move(credential));
+  sessions_.emplace(IdOf(secret), std::move(credential));
   return secret;
 }
 
 std::optional<Credential> SessionStore::Show(Credential::Kind kind, const std::string& secret) {
   const std::lock_guard lock(mutex_);
-  const auto found = sessions_.find(cloud::Sha256(secret));
+  const auto found = sessions_.find(IdOf(secret));
   if (found == sessions_.end() || found->second.kind != kind || found->second.until <= Uptime()) return std::nullopt;
   return IsTicket(kind) ? sessions_.extract(found).mapped() : found->second;
 }
 
-void SessionStore::Revoke(const std::string& session) {
+std::string SessionStore::IdOf(const std::string& secret) {
+  std::string id;
+  for (const unsigned char byte : cloud::Sha256(secret)) id += fmt::format("{:02x}", byte);
+  return id;
+}
+
+void SessionStore::Revoke(const std::string& id, const std::string& successor) {
   const std::lock_guard lock(mutex_);
-  sessions_.erase(cloud::Sha256(session));
-  std::erase_if(sessions_, [&](const auto& entry) { return !session.empty() && entry.second.session == session; });
+  const auto found = sessions_.find(id);
+  if (found == sessions_.end() || found->second.kind != Credential::Kind::kSession) return;
+  const std::string user = sessions_.extract(found).mapped().visitor.name;
+  std::erase_if(sessions_, [&](const auto& entry) {
+    const Credential& other = entry.second;
+    const bool is_from_command = other.session.empty() && !other.uid.empty();
+    return other.session == id || (is_from_command && other.visitor.name == user && user != successor);
+  });
 }
 
 }  // namespace berth::dashboard

@@ -27,7 +27,7 @@ struct Credential {
   ObjectKey notebook;  // This field and the next three are only for a notebook's credential.
   std::string uid;
   std::string entrance;
-  std::string session;  // The session whose revocation also revokes this credential, or "".
+  std::string session;  // The id of the session that it was issued to; "" if a command asked for it.
   Duration until{};
 };
 
@@ -42,7 +42,12 @@ class SessionStore {
   std::string Issue(Credential credential);
   // Looks up an unexpired credential by its secret. Looking up a ticket consumes it.
   std::optional<Credential> Show(Credential::Kind kind, const std::string& secret);
-  void Revoke(const std::string& session);
+
+  // A session's id is the SHA-256 of its token, in hexadecimal. It is enough to end the session, and for nothing else.
+  static std::string IdOf(const std::string& secret);
+  // Ends a session, and the credentials issued to it. It also ends those that its user got from `berth notebook open`,
+  // which may be in the same browser, unless that user is the `successor` who signs in in its place.
+  void Revoke(const std::string& id, const std::string& successor = "");
 
  private:
   std::mutex mutex_;

@@ -266,9 +266,12 @@ Result<Value> ViewLog(client::Client& client, const ObjectKey& key) {
   } else if (const std::int64_t runs = CountRuns(pod); runs > 0) {
     runtime::LogReader reader(BERTH_TRY(client.CallForFile(LogRequest{key.ns, key.name, runs - 1})));
     reader.SkipToLast(kLogBytes);
-    while (text.size() <= 2 * kLogBytes &&
-           reader.ReadSome([&](const runtime::LogRecord& record) { text += record.data; })) {
+    const auto mark = [](std::string_view bytes) { return fmt::format("\nberth: {}\n", runtime::DescribeLoss(bytes)); };
+    while (text.size() <= 2 * kLogBytes && reader.ReadSome([&](const runtime::LogRecord& record) {
+      text += record.stream == runtime::kLossStream ? mark(record.data) : record.data;
+    })) {
     }
+    if (const Value& lost = pod["status"]["lostOutputBytes"]; !lost.is_null()) text += mark(lost.text());
   }
   return Value::Map({{"text", text.substr(text.size() - std::min(text.size(), kLogBytes))}});
 }

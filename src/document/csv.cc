@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/printable.h"
 #include "document/encoding.h"
 #include "document/limits.h"
 
@@ -135,8 +136,9 @@ Parsed<CsvTable> ParseCsv(std::string_view bytes, const Strings& columns) {
 
 std::string ToCsvLine(const Strings& cells) {
   Strings written;
-  for (const std::string& cell : cells) {
-    const bool plain = cell.find_first_of(",\"\r\n") == std::string::npos;
+  for (const std::string& raw : cells) {
+    const std::string cell = PrintableLine(raw);
+    const bool plain = cell.find_first_of(",\"") == std::string::npos;
     written.push_back(plain ? cell : '"' + Join(Split(cell, '"'), "\"\"") + '"');
   }
   return Join(written, ",") + "\n";

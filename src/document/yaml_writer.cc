@@ -1,5 +1,6 @@
 #include <yaml.h>
 
+#include "base/printable.h"
 #include "document/encoding.h"
 #include "document/yaml.h"
 
@@ -49,7 +50,8 @@ class Writer {
     const bool timelike = text.find_first_not_of("0123456789:-.TZ") == std::string::npos;
     yaml_scalar_style_t style = YAML_ANY_SCALAR_STYLE;
     if (text.find('\n') != std::string::npos) style = YAML_LITERAL_SCALAR_STYLE;
-    if (timelike || text == "<<" || text == "=" || ResolvePlainScalar(text).type() != Value::Type::kString) {
+    if (timelike || Printable(text) != text || text == "<<" || text == "=" ||
+        ResolvePlainScalar(text).type() != Value::Type::kString) {
       style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     }
     WriteScalar(MendUtf8(text), style);

@@ -46,7 +46,7 @@ bool HasNodes(Placer& placer, const Nomination& nomination) {
 bool OutranksPending(const ClusterState& cluster, const PendingWorkload& pending, const PendingWorkload& other) {
   const MemberId queue = pending.eq_class->sub_queue->queue;
   const MemberId theirs = other.eq_class->sub_queue->queue;
-  if (queue == kNone || theirs == kNone) return pending.about.pod_priority > other.about.pod_priority;
+  if (queue == kNone || theirs == kNone) return pending.about.preemptor_priority() > other.about.pod_priority;
   return queue == theirs && pending.about.priority > other.about.priority &&
          cluster.tree.member(queue).queue->preemption.within_queue != Victims::kNever;
 }

@@ -33,6 +33,13 @@ bool AdmittedWorkload::BudgetsAllowEviction() const {
   return allowed;
 }
 
+void AdmittedWorkloads::SetLimit(AdmittedWorkload& admitted, Duration limit, Time now) {
+  Amend(admitted, [&](AdmittedWorkload& same) {
+    same.about.limit = limit;
+    Expect(same, now);
+  });
+}
+
 AdmittedWorkload& AdmittedWorkloads::Open(Workload&& about, MemberId queue, Time started, Time now) {
   if (!about.eviction_group.empty()) about.id = about.eviction_group;
   AdmittedWorkload& named = workloads_[about.id];

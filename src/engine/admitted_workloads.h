@@ -68,6 +68,7 @@ class AdmittedWorkloads {
 
   // Finds or creates the AdmittedWorkload. A new one must be given a pod with Add() at once.
   AdmittedWorkload& Open(Workload&& about, MemberId queue, Time started, Time now);
+  void SetLimit(AdmittedWorkload& admitted, Duration limit, Time now);
   // Requires a pod that holds nothing yet.
   AssignedPod& Add(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, bool leaving);
   void MarkLeaving(AssignedPod& assigned_pod);

@@ -41,6 +41,30 @@ bool Drains(const Policy& policy) {
                              [&](const auto& ns) { return std::ranges::any_of(ns.second, drains); });
 }
 
+// The node as it will be once its faults are mended and, with `recovers`, it is back in service.
+std::shared_ptr<const Node> InGoodOrder(const std::shared_ptr<const Node>& node, bool recovers) {
+  const auto is_sound = [](const Card& card) { return card.usable() && card.failed_slices == 0; };
+  const auto is_passing = [](const Taint& taint) {
+    return taint.key.starts_with("node.kubernetes.io/") || taint.key == kShutdownTaint;
+  };
+  const bool comes_back = recovers && (!node->departure.empty() || std::ranges::any_of(node->taints, is_passing));
+  if (std::ranges::all_of(node->cards, is_sound) && node->no_mps.empty() && !comes_back) return node;
+  Node sound = *node;
+  sound.no_mps.clear();
+  for (Card& card : sound.cards) {
+    card.outside.clear();
+    card.fault.clear();
+    card.withheld.clear();
+    card.failed_slices = 0;
+  }
+  if (comes_back) {
+    std::erase_if(sound.taints, is_passing);
+    sound.departure.clear();
+    sound.lost = false;
+  }
+  return std::make_shared<const Node>(std::move(sound));
+}
+
 }  // namespace
 
 Engine::Engine(const Settings& settings) : cluster_(std::make_unique<ClusterState>(settings)) {}
@@ -80,30 +104,24 @@ void Engine::SetPolicy(Policy policy) {
 void Engine::SetNode(const std::shared_ptr<const Node>& node) {
   NoteRebuilding();
   Fleet& fleet = cluster_->placer.fleet;
+  const bool had_several_fabrics = fleet.has_several_fabrics();
   fleet.Set(node);
+  if (fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
   for (AssignedPod* pod : cluster_->running.On(node->name)) {
     Reassign(*cluster_, *pod, fleet.FootprintOf(pod->allocation));
     fleet.Book(pod->footprint, 1);
   }
-  cluster_->faults_due |= !node->departure.empty();
-  const auto is_sound = [](const Card& card) { return card.usable() && card.failed_slices == 0; };
-  if (std::ranges::all_of(node->cards, is_sound) && node->no_mps.empty()) return cluster_->vacant.fleet.Set(node);
-  cluster_->faults_due = true;
-  Node sound = *node;
-  sound.no_mps.clear();
-  for (Card& card : sound.cards) {
-    card.outside.clear();
-    card.fault.clear();
-    card.withheld.clear();
-    card.failed_slices = 0;
-  }
-  cluster_->vacant.fleet.Set(std::make_shared<const Node>(std::move(sound)));
+  const std::shared_ptr<const Node> sound = InGoodOrder(node, cluster_->settings.nodes_recover);
+  cluster_->faults_due |= !node->departure.empty() || sound != node;
+  cluster_->vacant.fleet.Set(sound);
 }
 
 void Engine::RemoveNode(const std::string& name) {
   NoteRebuilding();
   for (AssignedPod* pod : cluster_->running.On(name)) Reassign(*cluster_, *pod, {});
+  const bool had_several_fabrics = cluster_->placer.fleet.has_several_fabrics();
   cluster_->placer.fleet.Remove(name);
+  if (cluster_->placer.fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
   cluster_->vacant.fleet.Remove(name);
 }
 
@@ -238,6 +256,15 @@ void Engine::SetPriorities(const std::string& workload, std::int64_t priority, s
     same.about.priority = priority;
     same.about.pod_priority = pod_priority;
   });
+  ++cluster_->changes;
+}
+
+void Engine::SetLimit(const std::string& pod, Duration limit) {
+  const AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  if (assigned_pod == nullptr || assigned_pod->admitted->about.limit == limit) return;
+  cluster_->running.SetLimit(*assigned_pod->admitted, limit, cluster_->now);
+  for (Reservation& reservation : cluster_->holds.reservations)
+    cluster_->holds.review_at = reservation.stale_at = cluster_->now;
   ++cluster_->changes;
 }
 

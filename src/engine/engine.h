@@ -62,6 +62,8 @@ class Engine {
   void Adopt(FoundPod pod);
   // Changes the priorities of a running workload.
   void SetPriorities(const std::string& workload, std::int64_t priority, std::int64_t pod_priority);
+  // Changes the time limit of a running pod's workload.
+  void SetLimit(const std::string& pod, Duration limit);
   // Replaces the cards inferred for a running pod with the ones that it really holds.
   void SetCards(const std::string& pod, std::vector<HeldCard> cards);
   void SetConstraints(const std::string& pod, const SharedPodConstraints& constraints);

@@ -25,35 +25,36 @@ Value Encode(const PastRun& run) {
       run.demand;
   Strings tolerated;
   for (const Toleration& toleration : rules.tolerations) tolerated.push_back(toleration.key);
-  return Value::Map({{"id", run.id},
-                     {"owner", run.owner},
-                     {"user", run.user},
-                     {"workload", run.of.id},
-                     {"title", run.of.title},
-                     {"namespace", run.of.ns},
-                     {"queue", run.of.queue},
-                     {"priority", run.of.priority},
-                     {"podPriority", run.of.pod_priority},
-                     {"mayPreempt", run.of.may_preempt},
-                     {"arrival", run.of.arrival},
-                     {"kin", run.of.similarity_key},
-                     {"endless", run.of.is_service},
-                     {"limitMs", run.of.limit.count()},
-                     {"sinceMs", Milliseconds(run.of.since)},
-                     {"startedMs", Milliseconds(run.started)},
-                     {"endedMs", Milliseconds(run.ended)},
-                     {"ending", kEndings[static_cast<size_t>(run.ending)]},
-                     {"cpuMilli", AmountOf(resources, kCpu)},
-                     {"memoryBytes", AmountOf(resources, kMemory)},
-                     {"gpus", cards},
-                     {"milliGpus", run.milli_gpus},
-                     {"shareBytes", share.memory.value},
-                     {"shareMilli", share.fraction.value},
-                     {"link", link >= Link::kNvLink     ? "nvlink"
-                              : link == Link::kNumaNode ? "numa"
-                                                        : ""},
-                     {"selector", Describe(rules.selector)},
-                     {"tolerates", Value::Of(tolerated)}});
+  return Value::Map(
+      {{"id", run.id},
+       {"owner", run.owner},
+       {"user", run.user},
+       {"workload", run.of.id},
+       {"title", run.of.title},
+       {"namespace", run.of.ns},
+       {"queue", run.of.queue},
+       {"priority", run.of.priority},
+       {"podPriority", std::min(run.of.pod_priority, std::max<std::int64_t>(run.of.preemptor_priority_cap, 0))},
+       {"mayPreempt", run.of.may_preempt},
+       {"arrival", run.of.arrival},
+       {"kin", run.of.similarity_key},
+       {"endless", run.of.is_service},
+       {"limitMs", run.of.limit.count()},
+       {"sinceMs", Milliseconds(run.of.since)},
+       {"startedMs", Milliseconds(run.started)},
+       {"endedMs", Milliseconds(run.ended)},
+       {"ending", kEndings[static_cast<size_t>(run.ending)]},
+       {"cpuMilli", AmountOf(resources, kCpu)},
+       {"memoryBytes", AmountOf(resources, kMemory)},
+       {"gpus", cards},
+       {"milliGpus", run.milli_gpus},
+       {"shareBytes", share.memory.value},
+       {"shareMilli", share.fraction.value},
+       {"link", link >= Link::kNvLink     ? "nvlink"
+                : link == Link::kNumaNode ? "numa"
+                                          : ""},
+       {"selector", Describe(rules.selector)},
+       {"tolerates", Value::Of(tolerated)}});
 }
 
 PastRun Decode(const Value& record) {

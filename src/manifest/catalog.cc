@@ -120,6 +120,10 @@ Result<PriorityClass> Catalog::FindPriority(const std::string& kind, const std::
 Result<PriorityClass> Catalog::PodClassOf(const PodSpec& pod) const {
   if (pod.priority) return PriorityClass{*pod.priority};  // Kubernetes fills this in from the class.
   if (!pod.priority_class.empty()) return FindPriority("PriorityClass", pod.priority_class);
+  return DefaultClass();
+}
+
+PriorityClass Catalog::DefaultClass() const {
   for (const auto& [key, priority] : classes_) {
     if (priority.global_default && key.kind == "PriorityClass") return priority;
   }
@@ -142,13 +146,16 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
   if (!of_workload) faults.push_back(of_workload.error().message);
   if (!of_pod) faults.push_back(of_pod.error().message);
   const PriorityClass pod_class = of_pod.value_or(PriorityClass{});
+  // A number without a class only orders: it neither evicts an ordinary pod, nor is evicted by one.
+  const std::int64_t ordinary = pod.priority && pod.priority_class.empty() ? DefaultClass().value : pod_class.value;
   Demand demand = DemandOf(pod);
   faults.insert(faults.end(), {pod.unhonoured, WhyGpusCannotBeGiven(demand)});
   std::erase(faults, "");
   return {std::move(demand),
           ignores_queues_ ? "" : pod.queue,
           of_workload.value_or(PriorityClass{}).value,
-          pod_class.value,
+          std::max(pod_class.value, ordinary),
+          std::min(pod_class.value, ordinary),
           pod.may_preempt && pod_class.may_preempt && !ignores_queues_,
           faults.empty() ? "" : faults.front()};
 }

@@ -17,6 +17,7 @@ struct ResolvedPod {
   std::string queue;
   std::int64_t priority = 0;
   std::int64_t pod_priority = 0;  // The pod's own priority, ignoring its WorkloadPriorityClass.
+  std::int64_t preemptor_priority_cap = kSaturated;
   bool may_preempt = true;
   std::string invalid;  // Why the pod cannot start as written; empty if it can.
 };
@@ -46,6 +47,7 @@ class Catalog {
   [[nodiscard]] ResolvedPod Resolve(PodSpec pod, const std::string& ns) const;
 
  private:
+  [[nodiscard]] PriorityClass DefaultClass() const;
   [[nodiscard]] Result<PriorityClass> PodClassOf(const PodSpec& pod) const;
 
   bool ignores_queues_ = false;

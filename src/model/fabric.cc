@@ -15,4 +15,12 @@ const Strings& CloudLevels() {
   return kLevels;
 }
 
+std::string_view RdmaFabricOf(const Labels& labels) {
+  for (const char* label : {kNetworkLabel, kNebiusFabricLabel, kOciFabricLabel}) {
+    if (const auto found = labels.find(label); found != labels.end() && NamesDomain(found->second))
+      return found->second;
+  }
+  return "";
+}
+
 }  // namespace berth::inline model

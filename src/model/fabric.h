@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "model/selector.h"
 
 namespace berth::inline model {
 
@@ -15,6 +16,8 @@ inline constexpr const char* kHostnameLabel = "kubernetes.io/hostname";
 inline constexpr const char* kNetworkLabel = "berth.dev/network";  // On bought nodes that share an RDMA network.
 inline constexpr const char* kNebiusFabricLabel = "topology.nebius.com/gpu-cluster-id";
 inline constexpr const char* kOciFabricLabel = "oci.oraclecloud.com/rdma.hpc_island_id";
+// A level that is no label: the RDMA fabric, by RdmaFabricOf(). The nodes without one form one more domain.
+inline constexpr const char* kFabricLevel = "RDMA fabric";
 // Gangs avoid a node on which this label is kSlow, unless they have a toleration with the label's key.
 inline constexpr const char* kFabricLabel = "berth.dev/fabric";
 inline constexpr const char* kSlow = "slow";
@@ -23,6 +26,9 @@ inline constexpr const char* kSlow = "slow";
 const Strings& CloudLevels();
 // Whether a label value names a real domain: false if empty, or a cloud's placeholder for an unknown location.
 inline bool NamesDomain(std::string_view value) { return !value.empty() && value != "no-imds-data"; }
+
+// The name of a node's RDMA fabric, or "". NCCL cannot use RDMA between two fabrics.
+std::string_view RdmaFabricOf(const Labels& labels);
 
 // Requires each block of `size` consecutive ranks to be placed in one domain of `level`.
 struct FabricSlice {

@@ -19,7 +19,9 @@ struct Settings {
   // The wait before a pending workload can get a reservation. If unset, nothing is ever reserved.
   std::optional<Duration> reserve_after = std::chrono::hours(1);
   Duration usage_half_life = std::chrono::hours(24);
-  std::optional<Money> max_spend;      // The limit on the hourly cost of all node groups together.
+  std::optional<Money> max_spend;  // The limit on the hourly cost of all node groups together.
+  // Whether a node that is cordoned, drained or not ready may come back. In a replay none does.
+  bool nodes_recover = true;
   bool hide_other_namespaces = false;  // Messages to one namespace do not name workloads of another.
 };
 

@@ -138,6 +138,8 @@ struct Workload {
   std::int64_t priority = 0;
   // The priority from the PriorityClass alone. It decides preemption if either workload has no queue.
   std::int64_t pod_priority = 0;
+  // Keeps a workload whose priority is a plain number from preempting more than an ordinary one would.
+  std::int64_t preemptor_priority_cap = kSaturated;
   std::int64_t arrival = 0;
   Time since;                  // When the workload became pending.
   Duration limit{};            // The maximum run time; zero for no limit.
@@ -150,6 +152,9 @@ struct Workload {
   std::vector<PodSet> pod_sets;
   // Set if the workload cannot start, no matter how much capacity is free.
   std::optional<Wait> blocked;
+
+  // The workload may preempt those of a lower `pod_priority` than this, if either has no queue.
+  [[nodiscard]] std::int64_t preemptor_priority() const { return std::min(pod_priority, preemptor_priority_cap); }
 };
 
 struct HeldCard {

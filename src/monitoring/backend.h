@@ -44,8 +44,8 @@ class MonitorBackend {
   [[nodiscard]] virtual bool CanReclaim(const UsageSession& session) const = 0;
   // Publishes the idle warnings. `warnings` is the complete current set, by job id.
   virtual void Warn(const HeldJobs& jobs, const StringMap& warnings) = 0;
-  // Stops a notebook, or requeues a job. Called again each round until the pods stop.
-  virtual void Reclaim(const HeldJob& job, const std::string& why, Time now) = 0;
+  // Stops a notebook, or evicts a job; see workloads::HoldAfterReclaim(). Called again each round until the pods stop.
+  virtual void Reclaim(const HeldJob& job, const std::string& why, bool for_others, Time now) = 0;
 };
 
 }  // namespace berth::monitoring

@@ -23,7 +23,7 @@ Workload WholeOf(const Value& pod, const manifest::Catalog& catalog, Time now) {
 
 std::string WarningFor(const HeldJob& job, const manifest::IdlePolicy& policy, Time since, Time due) {
   return fmt::format("its GPUs have been idle since {}; unless it does some work, it {} {} {}", FormatTime(since),
-                     IsNotebook(job) ? "is stopped" : "returns to its queue",
+                     IsNotebook(job) ? "is stopped" : "loses them",
                      policy.only_for_others ? "when another job waits for them, from" : "at", FormatTime(due));
 }
 
@@ -78,7 +78,7 @@ void IdleWatch::Round(const HeldJobs& jobs, Duration period, Time now) {
     const IdlePeriod old = before.contains(id) ? std::move(before.at(id)) : IdlePeriod{};
     if (!old.verdict.empty() && old.mark.find(job.first().usage_labels.run) != std::string::npos) {
       settles_at_ = now + 2 * period;
-      if (job.first().is_running) backend_.Reclaim(job, old.verdict, now);
+      if (job.first().is_running) backend_.Reclaim(job, old.verdict, policy->only_for_others, now);
       idle_periods_[id] = old;
       continue;
     }
@@ -110,7 +110,7 @@ void IdleWatch::Reclaim(const HeldJob& job, bool is_wanted, Time now) {
                   is_wanted ? ", and another job waited for them" : "");
   warnings_.erase(job.first().usage_labels.job_id);
   ++reclaimed_;
-  backend_.Reclaim(job, idle_period.verdict, now);
+  backend_.Reclaim(job, idle_period.verdict, is_wanted, now);
 }
 
 // The simulation knows less than the scheduler. So that a wrong guess is not repeated forever, each idle job is

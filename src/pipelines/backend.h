@@ -24,6 +24,8 @@ class PipelineBackend {
   // Creates an object that has no resourceVersion, and otherwise replaces that version.
   virtual void Save(Value object, Then<void> then) = 0;
   virtual void SaveStatus(const Value& run, const Value& status, Then<void> then) = 0;
+  // Has a Job end as cancelled.
+  virtual void CancelJob(const ObjectKey& job, Then<void> then) = 0;
   // Reads the files of OutputFilesOf() that exist. `note` is the termination message of the pod's helper container.
   virtual void Collect(const Value& step, const std::string& pod, const std::string& note, Then<StringMap> then) = 0;
 
@@ -31,8 +33,12 @@ class PipelineBackend {
   [[nodiscard]] virtual std::string WhyHeld(const Value& run) const = 0;
   // The parent of the run's step folders, as a path that the steps see.
   [[nodiscard]] virtual std::string FolderOf(const Value& run) const = 0;
-  // The folder in which a step writes its output parameters; see StepFolders::outputs.
-  [[nodiscard]] virtual std::string OutputsFolderOf(const std::string& step_folder) const = 0;
+  // The folders of the step that has this one for its artifacts.
+  [[nodiscard]] virtual StepFolders FoldersOf(const std::string& step_folder) const = 0;
+  // The folders that a step sees and that outlive its pod.
+  [[nodiscard]] virtual Strings LastingFoldersOf(const Value& step) const = 0;
+  // Whether all code of a step comes from its image.
+  [[nodiscard]] virtual bool RunsOnlyItsImage(const Value& step, const Value& run) const = 0;
   // Runs with the same cache scope may reuse each other's step results.
   [[nodiscard]] virtual std::string CacheScopeOf(const Value& run) const = 0;
   [[nodiscard]] virtual bool HasArtifactsOf(const Value& step) const = 0;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "base/file.h"
 #include "document/json.h"
 #include "pipelines/compiled/step.h"
@@ -12,8 +14,9 @@ namespace berth::pipelines {
 Result<StringMap> ReadOutputFiles(const std::string& folder, const Strings& names, std::optional<uid_t> owner) {
   StringMap files;
   size_t room = kMaxOutputBytes;
-  for (const std::string& name : names) {
-    const std::string path = fmt::format("{}/{}", folder, name);
+  for (const std::string& given : names) {
+    const std::filesystem::path path = std::filesystem::path(folder) / given;
+    const std::string name = path.filename();
     struct stat facts{};
     const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (!file && errno == ENOENT) continue;

@@ -7,7 +7,8 @@
 
 namespace berth::pipelines {
 
-// Skips files that do not exist. Follows no symlink, and with `owner` reads only that user's files.
+// A name may be an absolute path. Skips files that do not exist. Follows no symlink, and with `owner` reads only that
+// user's files.
 Result<StringMap> ReadOutputFiles(const std::string& folder, const Strings& names, std::optional<uid_t> owner);
 
 // On a cluster, a sidecar reads the output files and passes them to the controller in this encoding.

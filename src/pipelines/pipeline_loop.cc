@@ -1,5 +1,7 @@
 #include "pipelines/pipeline_loop.h"
 
+#include "model/quantity.h"
+
 namespace berth::pipelines {
 namespace {
 
@@ -14,6 +16,13 @@ Value EndedStatus(const char* reason, const std::string& failure, Time now) {
   status.At("reason") = reason;
   status.At("message") = failure;
   return status;
+}
+
+// When the run, or its latest retry, began.
+Time StartOfTry(const Value& run, Time now) {
+  const Value& status = run["status"];
+  if (status["retries"].AsInt() != RetriesOf(run)) return now;
+  return ParseTime(status[status["retryTime"].is_null() ? "startTime" : "retryTime"].text()).value_or(now);
 }
 
 }  // namespace
@@ -51,6 +60,25 @@ void PipelineLoop::Reconcile(Time now) {
   }
 }
 
+void PipelineLoop::NoteStop(const ObjectKey& key, const Record& record) {
+  ActiveRun& going = *record.going;
+  if (going.stop_reason != nullptr) return;
+  const Seconds limit(std::clamp<std::int64_t>(
+      record.run["spec"]["platforms"]["kubernetes"]["pipelineConfig"]["activeDeadlineSeconds"].AsInt(), 0, kMaxInt32));
+  // Adds a second, since the start is stored rounded down.
+  const Time deadline = limit.count() > 0 ? StartOfTry(record.run, now_) + limit + Seconds(1) : kFarFuture;
+  if (IsCancelled(record.run)) {
+    going.stop_reason = kCancelled;
+    going.stop_message = "it was cancelled";
+  } else if (now_ >= deadline) {
+    going.stop_reason = "DeadlineExceeded";
+    going.stop_message = "it reached its time limit of " + FormatDuration(limit);
+  } else {
+    return deadline == kFarFuture ? void() : work_queue_.Add(key, deadline);
+  }
+  for (const auto& [name, step] : going.open) going.changed.insert(name);
+}
+
 void PipelineLoop::Step(const ObjectKey& key, Record& record) {
   if (const std::string why = backend_.WhyHeld(record.run); !why.empty())
     return Report(key, record, Value::Map({{"phase", "Running"}, {"fault", why}}));
@@ -60,6 +88,7 @@ void PipelineLoop::Step(const ObjectKey& key, Record& record) {
     record.going = std::make_shared<ActiveRun>(ActiveRun{RetriesOf(record.run), std::move(*dag)});
   }
   ActiveRun& going = *record.going;
+  NoteStop(key, record);
   for (const auto& [name, fault] :
        now_ < going.again_at ? decltype(going.refused)() : std::exchange(going.refused, {})) {
     if (!going.open.contains(name)) continue;
@@ -79,8 +108,12 @@ void PipelineLoop::Step(const ObjectKey& key, Record& record) {
     going.open[name].due = std::move(*due);
     Advance(record, name);
   }
-  Value status =
-      going.dag->is_over() ? EndedStatus("StepFailed", going.dag->failure(), now_) : Value::Map({{"phase", "Running"}});
+  Value status = Value::Map({{"phase", "Running"}});
+  if (going.dag->is_over()) {
+    status = going.stop_reason != nullptr && !going.dag->failure().empty()
+                 ? EndedStatus(going.stop_reason, going.stop_message, now_)
+                 : EndedStatus("StepFailed", going.dag->failure(), now_);
+  }
   if (!going.fault.empty() && !going.dag->is_over()) status.At("fault") = going.fault;
   status.At("steps") = Value::Map({{"succeeded", going.succeeded},
                                    {"cached", going.cached},
@@ -104,12 +137,18 @@ void PipelineLoop::Advance(const Record& record, const std::string& name) {
   if (old != nullptr && (*old)["spec"]["path"].text() != open->second.due.path)
     return finish(Fail("another step has its name, {}; start a new run", name));
   // Keeps an existing step only if it is current: an upstream step may have been deleted and run again since.
-  if (old != nullptr && !IsOutdated(*old, going.retries) && retry >= open->second.due.inputs_from) {
+  const bool is_current = old != nullptr && !IsOutdated(*old, going.retries) && retry >= open->second.due.inputs_from;
+  const bool stops = going.stop_reason != nullptr && !open->second.due.handles_exit;
+  if (is_current && HasFinished(*old)) {
     going.cached += (*old)["status"]["cachedFrom"].is_null() ? 0 : 1;
-    return HasFinished(*old) ? finish(OutcomeOf(*old)) : void();
+    return finish(OutcomeOf(*old));
   }
+  if (is_current && (!stops || IsCancelled(*old))) return;
+  if (!is_current && stops) return finish(Fail("{}", going.stop_message));
+  Value step = is_current ? *old : MakeStep(record, name, old);
+  if (is_current) MarkCancelled(step);
   open->second.is_writing = true;
-  backend_.Save(MakeStep(record, name, old), [this, key, name, weak = std::weak_ptr(record.going)](const auto& saved) {
+  backend_.Save(std::move(step), [this, key, name, weak = std::weak_ptr(record.going)](const auto& saved) {
     const auto same = weak.lock();
     if (!same) return;
     same->fault = saved ? "" : saved.error().message;
@@ -125,14 +164,19 @@ Value PipelineLoop::MakeStep(const Record& record, const std::string& name, cons
   Value step = ChildOf(run, "berth.dev/v1alpha1", kStepKind, name);
   step.At("metadata").At("labels").At(kRunLabel) = KeyOf(run).name;
   if (old != nullptr) step.At("metadata") = (*old)["metadata"];
+  for (const char* stale : {kCancelledAnnotation, kHeldAnnotation}) RemoveAnnotation(step, stale);
   Findings findings;
-  step.At("spec") = SpecOfStep(record.going->open.at(name).due, {folder, backend_.OutputsFolderOf(folder)},
-                               backend_.CacheScopeOf(run), findings);
+  step.At("spec") =
+      SpecOfStep(record.going->open.at(name).due, backend_.FoldersOf(folder), backend_.CacheScopeOf(run), findings);
   step.At("spec").At("retries") = record.going->retries;
   step.At("spec").At("folder") = folder;
   const std::int64_t tries = old != nullptr ? (*old)["status"]["tries"].AsInt() : 0;
-  const Value* cached =
-      run["spec"]["cache"].text() == "false" ? nullptr : steps_.FindCached(step["spec"]["cacheKey"].text(), UidOf(run));
+  const Value& trusts_cache = run["spec"]["cache"];
+  const bool may_be_cached = trusts_cache.is_null()
+                                 ? !findings.has_error() && IsSafeToCache(record.going->open.at(name).due, step["spec"],
+                                                                          backend_.RunsOnlyItsImage(step, run))
+                                 : trusts_cache.text() != "false";
+  const Value* cached = may_be_cached ? steps_.FindCached(step["spec"]["cacheKey"].text(), UidOf(run)) : nullptr;
   if (!findings.has_error() && cached == nullptr) {
     step.At("status") = StatusBeforeTry(name, tries + 1, now_);
   } else if (findings.has_error()) {
@@ -161,6 +205,7 @@ void PipelineLoop::Report(const ObjectKey& key, Record& record, Value status) {
   const Value& old = record.run["status"];
   status.At("retries") = RetriesOf(record.run);
   status.At("startTime") = old["startTime"].is_null() ? FormatTime(now_) : old["startTime"];
+  if (RetriesOf(record.run) > 0) status.At("retryTime") = FormatTime(StartOfTry(record.run, now_));
   if (record.is_writing || status == old) return;
   const bool is_news = status["phase"] != old["phase"] || status["retries"] != old["retries"];
   if (!is_news && now_ < record.quiet_until) return work_queue_.Add(key, record.quiet_until);

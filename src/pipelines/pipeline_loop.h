@@ -34,6 +34,9 @@ class PipelineLoop {
     std::set<std::string> changed;
     std::vector<std::pair<std::string, BackendError>> refused;
     std::string fault;
+    // Set once the run is cancelled or over its deadline. Only exit handlers run after that.
+    const char* stop_reason = nullptr;
+    std::string stop_message;
     Time again_at{};
     std::int64_t succeeded = 0;
     std::int64_t cached = 0;
@@ -47,6 +50,7 @@ class PipelineLoop {
   };
 
   void Step(const ObjectKey& key, Record& record);
+  void NoteStop(const ObjectKey& key, const Record& record);
   void Advance(const Record& record, const std::string& name);
   [[nodiscard]] Value MakeStep(const Record& record, const std::string& name, const Value* old) const;
   void Report(const ObjectKey& key, Record& record, Value status);

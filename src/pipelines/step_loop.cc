@@ -56,7 +56,7 @@ Value ChildOf(const Value& owner, const char* api_version, const char* kind, con
   for (const char* label : {kQueueLabel, kPriorityClassLabel, kRunLabel}) {
     if (!LabelOf(owner, label).empty()) child.At("metadata").At("labels").At(label) = LabelOf(owner, label);
   }
-  for (const char* key : {kUserAnnotation, manifest::kOwnerAnnotation}) {
+  for (const char* key : {kUserAnnotation, kHeldAnnotation, manifest::kOwnerAnnotation}) {
     if (!AnnotationOf(owner, key).empty()) Annotate(child, key, AnnotationOf(owner, key));
   }
   return child;
@@ -78,6 +78,9 @@ void StepLoop::Observe(const ObjectKey& key, const Value* object) {
   }
   if (object == nullptr) return;
   Record& record = steps_[key] = {*object};
+  // A cancellation can come while the Job is being made, which must then be waited for.
+  record.is_making_job =
+      old.is_making_job && old.step["status"] == (*object)["status"] && UidOf(old.step) == UidOf(*object);
   if (!(*object)["status"]["fault"].is_null())
     std::tie(record.faults, record.not_before) = std::tie(old.faults, old.not_before);
   if (!HasFinished(*object)) return work_queue_.Add(key);
@@ -110,7 +113,7 @@ void StepLoop::Reconcile(Time now) {
     Record& record = found->second;
     if (HasFinished(record.step) || IsBeingDeleted(record.step)) continue;
     const Time due = std::max(record.not_before, ParseTime(record.step["status"]["notBefore"].text()).value_or(now));
-    if (due > now) {
+    if (due > now && !(IsCancelled(record.step) && record.not_before <= now)) {
       work_queue_.Add(key, due);
     } else {
       Step(key, record);
@@ -122,6 +125,8 @@ void StepLoop::Step(const ObjectKey& key, Record& record) {
   Value status = record.step["status"];
   const Try* job = tries_.Find({"Job", key.ns, status["job"].text()});
   if (job == nullptr || job->step_uid != UidOf(record.step)) {
+    if (IsCancelled(record.step) && !record.is_making_job)
+      return Write(key, record, Failed(status, kCancelled, "it was cancelled", now_));
     if (status["jobUID"].is_null()) return MakeJob(key, record);
     return Write(key, record, Failed(status, "Deleted", "its job was deleted", now_));
   }
@@ -129,8 +134,11 @@ void StepLoop::Step(const ObjectKey& key, Record& record) {
   status.At("jobUID") = job->uid;
   const AttemptPod* pod = tries_.PodOf(*job);
   NotePod(pod, status);
+  if (!job->has_ended && IsCancelled(record.step)) CancelJob(key, record);
   if (!job->has_ended) return Write(key, record, std::move(status));
   if (pod != nullptr && !pod->end.empty()) status.At("endTime") = pod->end;
+  if (IsCancelled(record.step) && !job->has_succeeded)
+    return Write(key, record, Failed(status, kCancelled, "it was cancelled", now_));
   const bool is_told = pod != nullptr && (job->has_succeeded ? pod->stage == AttemptPod::Stage::kSucceeded
                                                              : pod->stage < AttemptPod::Stage::kWaiting);
   if (!is_told && !record.misses_pod_since) record.misses_pod_since = now_;
@@ -156,6 +164,17 @@ Value StepLoop::AfterFailure(const Value& step, Value status, const std::string&
   return next;
 }
 
+void StepLoop::CancelJob(const ObjectKey& key, Record& record) {
+  if (std::exchange(record.is_cancelling_job, true)) return;
+  backend_.CancelJob({"Job", key.ns, record.step["status"]["job"].text()},
+                     [this, key, version = VersionOf(record.step)](const auto& saved) {
+                       Record* same = Still(key, version);
+                       if (same == nullptr || saved) return;
+                       same->is_cancelling_job = false;
+                       PutOff(key, *same);
+                     });
+}
+
 void StepLoop::MakeJob(const ObjectKey& key, Record& record) {
   if (std::exchange(record.is_making_job, true)) return;
   const Value& step = record.step;
@@ -171,9 +190,10 @@ void StepLoop::MakeJob(const ObjectKey& key, Record& record) {
   job.At("spec") = Value::Map({{"backoffLimit", 0}, {"template", pod}});
   backend_.FitJob(job);
   backend_.Save(std::move(job), [this, key, version = VersionOf(step)](const auto& saved) {
+    if (saved || !steps_.contains(key)) return;
+    steps_.at(key).is_making_job = false;
     Record* same = Still(key, version);
-    if (same == nullptr || saved) return;
-    same->is_making_job = false;
+    if (same == nullptr) return work_queue_.Add(key);
     Value status = same->step["status"];
     const BackendError& fault = saved.error();
     if (fault.lasts) return Write(key, *same, Failed(status, "Invalid", fault.message, now_));
@@ -190,7 +210,8 @@ void StepLoop::Conclude(const ObjectKey& key, Record& record, const AttemptPod* 
     if (same == nullptr) return;
     same->is_writing = false;
     if (!files && !files.error().lasts) return PutOff(key, *same);
-    const auto outputs = files ? ReadOutputs(same->step["spec"], *files) : Fail("{}", files.error().message);
+    const auto outputs = files ? ReadOutputs(same->step["spec"], *files, backend_.LastingFoldersOf(same->step))
+                               : Fail("{}", files.error().message);
     if (!outputs) return Write(key, *same, AfterFailure(same->step, status, outputs.error().message));
     Value succeeded = Ended(status, "Succeeded", now_);
     succeeded.At("outputs") = *outputs;

@@ -29,12 +29,14 @@ class StepLoop {
     Value step;
     bool is_writing = false;  // True until the write is observed, or has failed.
     bool is_making_job = false;
+    bool is_cancelling_job = false;
     int faults = 0;
     Time not_before{};
     std::optional<Time> misses_pod_since;
   };
 
   void Step(const ObjectKey& key, Record& record);
+  void CancelJob(const ObjectKey& key, Record& record);
   void MakeJob(const ObjectKey& key, Record& record);
   void Conclude(const ObjectKey& key, Record& record, const AttemptPod* pod, Value status);
   void Write(const ObjectKey& key, Record& record, Value status);

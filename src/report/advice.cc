@@ -12,6 +12,7 @@ std::string DescribeRemedy(const Value& remedy) {
   if (setting == "queue") return "in queue " + Quoted(value);
   if (setting == "pods") return "with " + Count(remedy["value"].AsInt(), "pod");
   if (setting == "nodeSelector") return "on other nodes than it selects";
+  if (setting == "span-fabrics") return "with --span-fabrics, at the cost of RDMA between them";
   if (setting == "topology") return "without the topology that it requires";
   return value.empty() ? "without --" + setting : fmt::format("with --{} {}", setting, value);
 }

@@ -7,6 +7,7 @@
 #include "document/yaml.h"
 #include "manifest/core/attempts.h"
 #include "manifest/core/pod.h"
+#include "manifest/core/references.h"
 #include "report/listing.h"
 #include "report/table.h"
 #include "report/workload_state.h"
@@ -60,11 +61,8 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
 std::string FormatCommand(const manifest::Container& container) {
   Strings words = container.command;
   words.insert(words.end(), container.args.begin(), container.args.end());
-  for (std::string& word : words) {
-    if (word.empty() || word.find_first_of(" \t\n\"'$;&|<>()*") != std::string::npos)
-      word = fmt::format("'{}'", Join(Split(word, '\''), "'\\''"));
-  }
-  return Join(words, " ");
+  for (std::string& word : words) word = manifest::ExpandReferences(word, {});
+  return ShellLine(std::move(words));
 }
 
 std::string FormatPods(const std::vector<Value>& pods, Time now) {

@@ -9,6 +9,6 @@
 namespace berth::report {
 
 // The first row is usually the header. An empty cell shows as "-", unless only empty cells follow it.
-std::string FormatTable(const std::vector<Strings>& rows, std::string_view indent = "");
+std::string FormatTable(std::vector<Strings> rows, std::string_view indent = "");
 
 }  // namespace berth::report

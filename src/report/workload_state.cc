@@ -2,6 +2,7 @@
 
 #include "api/object.h"
 #include "api/pipeline_kinds.h"
+#include "base/printable.h"
 #include "base/process.h"
 #include "manifest/core/attempts.h"
 #include "model/workload.h"
@@ -22,6 +23,8 @@ std::string Headline(const std::string& reason) {
                                     {"Provisioning", "Waiting for nodes"},
                                     {"Capacity", "Waiting for capacity"},
                                     {"Order", "Waiting for its turn"},
+                                    {"DiskFull", "Waiting for room on the disk"},
+                                    {"ShuttingDown", "Waiting for the machine to restart"},
                                     {"Backoff", "Waiting to try again"}};
   const auto found = kHeadlines.find(reason);
   return found == kHeadlines.end() ? "Waiting" : found->second;
@@ -37,6 +40,9 @@ std::string StateOf(const Value& workload) {
   const Value& status = workload["status"];
   if (IsBeingDeleted(workload) || (IsEvicted(workload) && !HasFinished(workload))) return "Terminating";
   if (workload["kind"].text() == "Notebook") return status["phase"].text();
+  if (HasFinished(workload) && CauseOf(workload).reason == kCancelled &&
+      Contains({"Job", kRunKind}, workload["kind"].text()))
+    return kCancelled;
   if (workload["kind"].text() == kRunKind)
     return status["waiting"].is_null() || status["steps"]["running"].AsInt() > 0 ? status["phase"].text() : "Waiting";
   if (Contains({"Pod", kStepKind}, workload["kind"].text()))
@@ -64,7 +70,8 @@ Cause CauseOf(const Value& workload) {
 
 std::string Explain(const Value& workload, Time now) {
   const std::string state = StateOf(workload);
-  const Cause cause = CauseOf(workload);
+  Cause cause = CauseOf(workload);
+  cause.message = PrintableLine(cause.message);
   const char* stop = cause.message.ends_with('?') || cause.message.ends_with('.') ? "" : ".";
   const Value& status = workload["status"];
   if (!status["waiting"].is_null()) {
@@ -77,6 +84,7 @@ std::string Explain(const Value& workload, Time now) {
         "{} ({}): {}{}{}", Headline(cause.reason), cause.reason, cause.message, stop,
         running > 0 ? fmt::format(" {} running.", running == 1 ? "1 pod is" : Count(running, "pod") + " are") : "");
   }
+  if (state == kCancelled) return "Not waiting: it was cancelled.";
   if (!cause.reason.empty()) return fmt::format("{} ({}): {}{}", state, cause.reason, cause.message, stop);
   if (HasSucceeded(workload)) return fmt::format("Not waiting: it succeeded {} ago.", AgeOf(status["endTime"], now));
   if (HasFinished(workload)) return "Not waiting: it has failed.";
@@ -87,10 +95,11 @@ std::string Explain(const Value& workload, Time now) {
 std::string DescribeEvictions(const Value& workload) {
   const Value& status = workload["status"];
   const std::int64_t count = status[kEvictions].AsInt();
-  if (!status["evicting"].is_null()) return fmt::format("It is being evicted: {}.", status["evicting"].text());
+  if (!status["evicting"].is_null())
+    return fmt::format("It is being evicted: {}.", PrintableLine(status["evicting"].text()));
   if (count == 0) return "";
   return fmt::format("It was evicted{}: {}.", count == 1 ? "" : fmt::format(" {} times, last", count),
-                     status["lastEviction"].text());
+                     PrintableLine(status["lastEviction"].text()));
 }
 
 std::string SubmitterName(const Value& workload) {

@@ -15,6 +15,7 @@ Journal ParseJournal(std::string_view text) {
     if (words[0] == "exit") journal.containers[first].exit_code = static_cast<int>(second);
     if (words[0] == "pause") journal.containers[first].pausing = true;
     if (words[0] == "restart") journal.containers[first] = {std::nullopt, journal.containers[first].restarts + 1};
+    if (words[0] == "lost") journal.lost_bytes = first;
     if (words[0] == "end") journal.end = {static_cast<int>(first), Time(Duration(second)), words[3]};
   }
   return journal;

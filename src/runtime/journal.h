@@ -4,6 +4,7 @@
 //   exit CONTAINER CODE
 //   pause CONTAINER               it will be restarted
 //   restart CONTAINER
+//   lost BYTES                    so much output at the log's end found no room
 //   end CODE MILLISECONDS REASON  no process of the pod is left
 //
 // The file is locked from before the supervisor starts until it exits.
@@ -35,6 +36,7 @@ struct Journal {
 
   pid_t pid = 0;
   std::map<size_t, ContainerState> containers;
+  std::int64_t lost_bytes = 0;
   std::optional<End> end;
 };
 
@@ -49,6 +51,7 @@ class JournalWriter {
   void Exit(size_t container, int code) const { static_cast<void>(Write(fmt::format("exit {} {}", container, code))); }
   void Pause(size_t container) const { static_cast<void>(Write(fmt::format("pause {}", container))); }
   void Restart(size_t container) const { static_cast<void>(Write(fmt::format("restart {}", container))); }
+  void Lost(std::int64_t bytes) const { static_cast<void>(Write(fmt::format("lost {}", bytes))); }
   void End(int code, Time time, std::string_view reason) const {
     static_cast<void>(Write(fmt::format("end {} {} {}", code, time.time_since_epoch().count(), reason)));
   }

@@ -38,6 +38,8 @@ struct Launch {
   Seconds grace{};
   Seconds deadline{};  // Zero for none.
   Streams streams = Streams::kLog;
+  // With kLog, a descriptor for standard input, or -1. It is passed beside the encoded launch, and not owned.
+  int input = -1;
 };
 
 // Formats the variables as NAME=VALUE, for Program::env.

@@ -10,7 +10,8 @@ namespace berth::runtime {
 
 bool HasLogind();
 
-// Enables lingering for the user, and waits for their systemd service manager, which podman needs. Requires root.
+// Enables lingering for the user, and waits for their systemd service manager, which podman needs. Only root can do
+// that for another user.
 Status Linger(uid_t uid);
 
 }  // namespace berth::runtime

@@ -4,8 +4,11 @@
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "runtime/child.h"
 #include "runtime/supervisor.h"
@@ -30,10 +33,38 @@ void KillStrays(const std::string& uid) {
   }
 }
 
+Journal JournalIn(const Fd& file) {
+  lseek(file.get(), 0, SEEK_SET);
+  return ParseJournal(ReadAll(file.get(), "the journal", 16 * kMebibyte).value_or(""));
+}
+
+// A path under /proc through which a file that was removed from `path` can be opened, if this process has it open.
+std::optional<std::string> FindRemoved(pid_t pid, const std::string& path) {
+  const std::string folder = fmt::format("/proc/{}/fd/", pid);
+  for (const std::string& name : ListFolder(folder).value_or(Strings{})) {
+    std::error_code error;
+    if (std::filesystem::read_symlink(folder + name, error) == path + " (deleted)") return folder + name;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FindRemovedInSupervisors(const std::string& path) {
+  for (const pid_t pid : AllProcesses()) {
+    if (StatOf(pid).value_or(ProcessStat{}).name != kHelperName) continue;
+    if (auto found = FindRemoved(pid, path)) return found;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ProcessRunner::ProcessRunner(std::string folder)
     : folder_(std::move(folder)), boot_id_(BootId()), events_(epoll_create1(EPOLL_CLOEXEC)) {}
+
+void ProcessRunner::Expect(const std::string& uid) {
+  expected_.insert(uid);
+  if (!OpenFile(PathOf(uid, kJournal), O_WRONLY | O_CREAT)) mkdir(folder_.c_str(), 0700);  // Attach() tries again.
+}
 
 bool ProcessRunner::Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
   if (watched_.contains(uid)) return true;
@@ -47,26 +78,39 @@ bool ProcessRunner::Ensure(const std::string& uid, const std::function<Result<La
 }
 
 Status ProcessRunner::Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch) {
-  const Fd journal = BERTH_TRY(OpenFile(PathOf(uid, kJournal), O_RDWR | O_CREAT | O_APPEND));
+  std::optional<std::string> path = PathOf(uid, kJournal);
+  if (!expected_.contains(uid) && !PathExists(*path)) path = FindRemovedInSupervisors(*path);
+  if (!path) {
+    KillStrays(uid);
+    Conclude(uid, {.end = {{128 + SIGKILL, SystemClock().Now(), "Lost",
+                            "its files in the state folder are gone, so it is not known how it ended"}}});
+    return {};
+  }
+  const Fd journal = BERTH_TRY(OpenFile(*path, O_RDWR | O_CREAT | O_APPEND));
+  Fd reader = BERTH_TRY(OpenFile(*path, O_RDONLY));  // Opened apart, so that it does not share the supervisor's lock.
   const auto supervised = [&] { return flock(journal.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; };
   for (; supervised(); usleep(1000)) {
-    const pid_t pid = ReadJournal(uid).pid;
+    const pid_t pid = JournalIn(reader).pid;
     if (pid == 0) continue;
     Fd handle = OpenProcess(pid);
     if (!handle && errno != ESRCH) return FailErrno("cannot watch its supervisor");
     // Tests the lock again after opening the pidfd, since the pid may be reused once the supervisor exits.
     if (!handle || !supervised()) continue;
-    Watch(uid, {{pid, std::move(handle)}, uid});
+    Watch(uid, {{pid, std::move(handle)}, uid, std::move(reader)});
     return {};
   }
-  if (ReadJournal(uid).pid > 0) {
-    Conclude(uid);
+  if (Journal written = JournalIn(reader); written.pid > 0) {
+    Conclude(uid, std::move(written));
     return {};
   }
   if (!make_launch) return {};
   const Launch launch = BERTH_TRY(make_launch());
   const Fd log = BERTH_TRY(OpenFile(PathOf(uid, kLog), O_WRONLY | O_CREAT));
-  Watch(uid, {BERTH_TRY(spawner_.Spawn(launch, journal.get(), {log.get()})), uid});
+  std::vector<int> streams{log.get()};
+  if (launch.input >= 0) streams.push_back(launch.input);
+  Spawned process = BERTH_TRY(spawner_.Spawn(launch, journal.get(), streams));
+  Watch(uid, {std::move(process), uid, std::move(reader)});
+  expected_.erase(uid);
   return {};
 }
 
@@ -84,26 +128,34 @@ void ProcessRunner::Stop(const std::string& uid, StopManner manner) {
   syscall(SYS_pidfd_send_signal, found->second.process.handle.get(), signal, nullptr, 0);
 }
 
+void ProcessRunner::SetDeadline(const std::string& uid, Seconds deadline) {
+  const auto found = watched_.find(uid);
+  if (found == watched_.end()) return;
+  siginfo_t signal{};
+  signal.si_signo = DeadlineSignal();
+  signal.si_code = SI_QUEUE;
+  signal.si_int = static_cast<int>(deadline.count());
+  syscall(SYS_pidfd_send_signal, found->second.process.handle.get(), signal.si_signo, &signal, 0);
+}
+
 std::vector<std::pair<std::string, Journal>> ProcessRunner::TakeEnded() {
   std::array<epoll_event, 256> events;
   const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
   for (int i = 0; i < count; ++i) {
     const auto id = ids_by_pid_.extract(events[i].data.fd);
     if (id.empty()) continue;
-    const Fd journal = std::move(watched_.extract(id.mapped()).mapped().exec_journal);
-    if (!journal) {
-      Conclude(id.mapped());
-      continue;
+    const Watched watched = std::move(watched_.extract(id.mapped()).mapped());
+    Journal journal = JournalIn(watched.journal);
+    if (watched.pod == id.mapped()) {
+      Conclude(id.mapped(), std::move(journal));
+    } else {
+      exec_results_[id.mapped()] = journal.end ? journal.end->exit_code : 128 + SIGKILL;
     }
-    lseek(journal.get(), 0, SEEK_SET);
-    const auto end = ParseJournal(ReadAll(journal.get(), "the journal", kMebibyte).value_or("")).end;
-    exec_results_[id.mapped()] = end ? end->exit_code : 128 + SIGKILL;
   }
   return std::exchange(ended_, {});
 }
 
-void ProcessRunner::Conclude(const std::string& uid) {
-  Journal journal = ReadJournal(uid);
+void ProcessRunner::Conclude(const std::string& uid, Journal journal) {
   if (!journal.end) {
     KillStrays(uid);
     journal.end = {128 + SIGKILL, SystemClock().Now(), "Lost", "its supervisor was killed, or the machine restarted"};
@@ -115,6 +167,7 @@ void ProcessRunner::Conclude(const std::string& uid) {
 }
 
 void ProcessRunner::Discard(const std::string& uid) {
+  expected_.erase(uid);
   for (const char* suffix : {kLog, kJournal}) unlink(PathOf(uid, suffix).c_str());
 }
 
@@ -126,11 +179,18 @@ void ProcessRunner::KeepOnly(const std::set<std::string>& uids) {
 }
 
 Journal ProcessRunner::ReadJournal(const std::string& uid) const {
+  if (const auto found = watched_.find(uid); found != watched_.end()) return JournalIn(found->second.journal);
   return ParseJournal(ReadFile(PathOf(uid, kJournal)).value_or(""));
 }
 
 Result<Fd> ProcessRunner::OpenLog(const std::string& uid) const {
-  return OpenFile(PathOf(uid, kLog), O_RDONLY | O_CREAT);
+  const std::string path = PathOf(uid, kLog);
+  if (const auto found = watched_.find(uid); found != watched_.end() && !PathExists(path)) {
+    if (const auto open = FindRemoved(found->second.process.pid, path)) return OpenFile(*open, O_RDONLY);
+  }
+  if (!PathExists(path) && !PathExists(PathOf(uid, kJournal)) && !expected_.contains(uid))
+    return Fail("its log has been removed from {}", folder_);
+  return OpenFile(path, O_RDONLY | O_CREAT);
 }
 
 std::string ProcessRunner::PodOf(pid_t pid) const {

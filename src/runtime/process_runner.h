@@ -16,8 +16,10 @@ class ProcessRunner final : public Runner {
   // Requires that the folder exists.
   explicit ProcessRunner(std::string folder);
 
+  void Expect(const std::string& uid) override;
   bool Ensure(const std::string& uid, const std::function<Result<Launch>()>& make_launch) override;
   void Stop(const std::string& uid, StopManner manner) override;
+  void SetDeadline(const std::string& uid, Seconds deadline) override;
   std::vector<std::pair<std::string, Journal>> TakeEnded() override;
   void Discard(const std::string& uid) override;
   Terminals LookAtTerminals() override;
@@ -29,7 +31,7 @@ class ProcessRunner final : public Runner {
   // Deletes the files of all pods not in `uids`. A crash can leave such files behind.
   void KeepOnly(const std::set<std::string>& uids);
   [[nodiscard]] Journal ReadJournal(const std::string& uid) const;
-  // Opens a pod's log for reading. The log is empty if the pod has written nothing yet.
+  // Opens a pod's log for reading. The log is empty if the pod has written nothing yet. Fails if it was removed.
   [[nodiscard]] Result<Fd> OpenLog(const std::string& uid) const;
   // The uid of the pod that a process belongs to, or "".
   [[nodiscard]] std::string PodOf(pid_t pid) const;
@@ -44,7 +46,7 @@ class ProcessRunner final : public Runner {
   struct Watched {
     Spawned process;
     std::string pod;
-    Fd exec_journal;  // An in-memory journal; only for an `exec` command.
+    Fd journal;  // Kept open, in case the file is removed. That of an `exec` command is in memory.
   };
 
   [[nodiscard]] std::string PathOf(const std::string& uid, const char* suffix) const {
@@ -52,7 +54,7 @@ class ProcessRunner final : public Runner {
   }
   Status Attach(const std::string& uid, const std::function<Result<Launch>()>& make_launch);
   void Watch(const std::string& id, Watched watched);
-  void Conclude(const std::string& uid);
+  void Conclude(const std::string& uid, Journal journal);
 
   std::string folder_;
   std::string boot_id_;
@@ -60,6 +62,7 @@ class ProcessRunner final : public Runner {
   TerminalWatch terminals_;
   Fd events_;
   std::map<std::string, Watched> watched_;
+  std::set<std::string> expected_;  // The pods from Expect() that have not started.
   std::map<pid_t, std::string> ids_by_pid_;
   std::vector<std::pair<std::string, Journal>> ended_;
   std::map<std::string, int> exec_results_;

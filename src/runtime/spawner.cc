@@ -57,8 +57,10 @@ int Supervise(Message request) {
   setsid();
   auto launch = DecodeLaunch(request.payload);
   if (!launch) return kBerthFailed;
-  if (launch->streams == Launch::Streams::kLog)
+  if (launch->streams == Launch::Streams::kLog) {
+    if (request.fds.size() > 2) dup2(request.fds[2].get(), STDIN_FILENO);
     return RunSupervisor(std::move(*launch), request.fds[0].get(), request.fds[1].get());
+  }
   for (int stream = 0; stream < 3; ++stream) dup2(request.fds[1 + stream].get(), stream);
   // A restarted server could not find an `exec` command again, so it dies with the helper, which exits with the server.
   prctl(PR_SET_PDEATHSIG, kKillSignal);

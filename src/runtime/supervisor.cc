@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,7 +47,7 @@ class Supervisor {
 
   int Run() {
     if (!journal_.Begin(getpid())) return kBerthFailed;
-    if (launch_.deadline.count() > 0) deadline_ = Now() + launch_.deadline;
+    SetDeadline(launch_.deadline);
     if (const Status ready = Prepare(); ready) {
       StartNext();
     } else {
@@ -58,6 +59,7 @@ class Supervisor {
       ActOnTime();
     }
     CleanUp();
+    if (const std::int64_t lost = logged() ? log_.Close() : 0; lost > 0) journal_.Lost(lost);
     journal_.End(exit_code_.value_or(FirstFailure()), SystemClock().Now(), reason_);
     return exit_code_.value_or(FirstFailure());
   }
@@ -66,6 +68,8 @@ class Supervisor {
   [[nodiscard]] bool logged() const { return launch_.streams == Launch::Streams::kLog; }
   [[nodiscard]] bool ending() const { return !reason_.empty(); }
   [[nodiscard]] Role RoleOf(size_t task) const { return launch_.programs[task].role; }
+
+  void SetDeadline(Seconds limit) { deadline_ = limit.count() > 0 && !ending() ? started_ + limit : kFarFuture; }
 
   Status Prepare() {
     if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
@@ -168,7 +172,6 @@ class Supervisor {
   }
 
   void End(const char* reason, std::optional<int> exit_code, Seconds grace, int signal = SIGTERM) {
-    if (signal == SIGINT) grace = std::min(grace, Seconds(10));  // Someone who presses Ctrl-C is waiting.
     kill_at_ = std::min(kill_at_, Now() + grace);
     if (ending()) return;
     reason_ = reason;
@@ -203,16 +206,26 @@ class Supervisor {
   }
 
   void WaitForEvents() {
+    constexpr Duration kLogRetryPeriod(20);
+    // As at a pipe, the job waits for a reader that is far behind. One that was told to stop must be free to save.
+    const bool is_held_up = log_.IsHeldUp() && !ending();
     Time wake = std::min({deadline_, terminate_at_, kill_at_, count_at_});
+    if (is_held_up || log_.has_backlog()) wake = std::min(wake, Now() + kLogRetryPeriod);
     std::vector<pollfd> watched{{signals_.get(), POLLIN}};
     for (const Task& task : tasks_) {
       wake = std::min(wake, task.restart_at);
-      for (const Pipe& pipe : task.output) watched.push_back({pipe.reader.get(), POLLIN});
+      for (const Pipe& pipe : task.output) watched.push_back({is_held_up ? -1 : pipe.reader.get(), POLLIN});
     }
     poll(watched.data(), watched.size(), PollTimeout(Now(), wake));
-    CopyOutput();
-    for (int signal = TakeSignal(signals_); signal != 0; signal = TakeSignal(signals_)) {
-      if (signal != SIGCHLD) End("Stopped", std::nullopt, signal == kKillSignal ? Seconds(0) : launch_.grace, signal);
+    log_.Flush();
+    if (!is_held_up) CopyOutput();
+    for (signalfd_siginfo got{}; read(signals_.get(), &got, sizeof got) > 0;) {
+      const auto signal = static_cast<int>(got.ssi_signo);
+      if (signal == DeadlineSignal()) {
+        SetDeadline(Seconds(got.ssi_int));
+      } else if (signal != SIGCHLD) {
+        End("Stopped", std::nullopt, signal == kKillSignal ? Seconds(0) : launch_.grace, signal);
+      }
     }
   }
 
@@ -285,7 +298,8 @@ class Supervisor {
   JournalWriter journal_;
   LogWriter log_;
   std::optional<DeviceCgroup> device_cgroup_;
-  Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal});
+  Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal, DeadlineSignal()});
+  const Time started_ = Now();
   Time deadline_ = kFarFuture;
   Time terminate_at_ = kFarFuture;
   Time kill_at_ = kFarFuture;

@@ -148,6 +148,8 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
     found.started = ParseTime(pod["status"]["startTime"].text()).value_or(found.of.since);
     found.node = pod["spec"]["nodeName"].text();
     found.cards = ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{});
+  } else if (origin_ == Origin::kServer && info.membership.pod_group.empty()) {
+    engine_.SetLimit(found.id, SchedulingInfoOf(info, now_).limit);
   }
   engine_.Adopt(std::move(found));
   builder_.SetPlaced(std::move(info));

@@ -79,6 +79,7 @@ Workload WorkloadOfPod(const workloads::PodInfo& pod, const manifest::Catalog& c
           .queue = resolved.queue,
           .priority = resolved.priority,
           .pod_priority = resolved.pod_priority,
+          .preemptor_priority_cap = resolved.preemptor_priority_cap,
           .arrival = info.arrival,
           .since = info.since,
           .limit = info.limit,

@@ -160,6 +160,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
                     .ns = group.ns,
                     .priority = -kSaturated,
                     .pod_priority = -kSaturated,
+                    .preemptor_priority_cap = -kSaturated,
                     .arrival = kSaturated,
                     .limit = info.limit,
                     .similarity_key = info.similarity_key,
@@ -185,6 +186,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
     sets[resolved.demand].emplace_back(member.pod.rank, pod.size(), pod);
     workload.priority = std::max(workload.priority, resolved.priority);
     workload.pod_priority = std::max(workload.pod_priority, resolved.pod_priority);
+    workload.preemptor_priority_cap = std::max(workload.preemptor_priority_cap, resolved.preemptor_priority_cap);
     workload.may_preempt &= resolved.may_preempt;
     Merge(workload, member.info);
 

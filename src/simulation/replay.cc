@@ -10,13 +10,18 @@ namespace {
 constexpr size_t kSampledJobs = 2000;
 constexpr std::int64_t kMaxFreshStarts = 100;
 
+Settings WithoutRecovery(Settings settings) {
+  settings.nodes_recover = false;
+  return settings;
+}
+
 class Replayer {
  public:
   Replayer(const Scenario& scenario, const Trace& trace, const ReplayOptions& options)
       : trace_(trace),
         options_(options),
         adapter_(scenario, trace),
-        node_groups_(scenario.groups, scenario.settings),
+        node_groups_(scenario.groups, WithoutRecovery(scenario.settings)),
         order_(trace.jobs.size()),
         jobs_(trace.jobs.size()) {
     scenario.SetUp(engine_);
@@ -26,8 +31,9 @@ class Replayer {
   }
 
   ReplayResult Run() && {
+    const std::string last_refusal = TrimHopeless();
     // Stop once no job is running and nothing more will happen: any job still pending would wait forever.
-    now_ = order_.empty() ? now_ : NextArrival();
+    now_ = arrived_ == order_.size() ? now_ : NextArrival();
     while (arrived_ < order_.size() || !ends_.empty() || IsWorthWaiting()) {
       now_ = std::max(now_, std::min({NextArrival(), ends_.empty() ? kFarFuture : ends_.begin()->first,
                                       engine_.next_wake(), node_groups_.next_wake()}));
@@ -44,6 +50,7 @@ class Replayer {
     for (const size_t job : order_) {
       if (const auto wait = jobs_[job].waits ? engine_.Explain(std::to_string(job)) : std::nullopt) Drop(job, *wait);
     }
+    if (result_.first_refusal.empty()) result_.first_refusal = last_refusal;
     result_.bills = node_groups_.Close();
     return std::move(result_);
   }
@@ -59,6 +66,40 @@ class Replayer {
     std::int64_t milli_gpus = 0;
     Strings pods;
   };
+
+  // Takes the jobs that can never start off both ends of the trace, since they would stretch the run. Returns the
+  // refusal of the earliest of those at its end.
+  std::string TrimHopeless() {
+    const auto refusal = [&](size_t job) {
+      const auto wait = engine_.WhyHopeless(WorkloadOf(job));
+      return wait ? DescribeRefusal(job, *wait) : "";
+    };
+    std::string last;
+    for (; arrived_ < order_.size(); ++arrived_) {
+      const std::string why = refusal(order_[arrived_]);
+      if (why.empty()) break;
+      if (result_.first_refusal.empty()) result_.first_refusal = why;
+    }
+    for (; arrived_ < order_.size(); order_.pop_back()) {
+      std::string why = refusal(order_.back());
+      if (why.empty()) break;
+      last = std::move(why);
+    }
+    return last;
+  }
+
+  [[nodiscard]] std::string DescribeRefusal(size_t job, const Wait& wait) const {
+    return fmt::format("job {} ({}): {}", Quoted(trace_.jobs[job].about.id), ReasonName(wait.reason), wait.message);
+  }
+
+  Workload WorkloadOf(size_t job) {
+    Workload workload = adapter_.WorkloadOf(job);
+    for (PodSet& set : workload.pod_sets) {
+      if (options_.preemptible) set.demand.rules.tolerations.push_back({kPreemptibleLabel, true});
+    }
+    result_.fates[job].gang = workload.pod_sets.size() > 1 || workload.pod_sets.front().pods.size() > 1;
+    return workload;
+  }
 
   // Whether to keep waiting for node groups to scale. The wait is limited, since a job that the cloud's stock can never
   // fit would have nodes bought and released forever.
@@ -83,17 +124,13 @@ class Replayer {
 
   void Submit(size_t job) {
     State& state = jobs_[job];
-    Workload workload = adapter_.WorkloadOf(job);
+    Workload workload = WorkloadOf(job);
     workload.arrival = state.arrival;
-    for (PodSet& set : workload.pod_sets) {
-      if (options_.preemptible) set.demand.rules.tolerations.push_back({kPreemptibleLabel, true});
-    }
     workload.since = state.since = now_;
     if (options_.durations_as_limits) {
       workload.limit = std::max(state.left, Duration(1));
       workload.is_service = false;
     }
-    result_.fates[job].gang = workload.pod_sets.size() > 1 || workload.pod_sets.front().pods.size() > 1;
     state.waits = true;
     ++waiting_;
     engine_.Submit(std::move(workload));
@@ -174,9 +211,7 @@ class Replayer {
     engine_.Withdraw(std::to_string(job));
     jobs_[job].waits = false;
     --waiting_;
-    if (result_.first_refusal.empty())
-      result_.first_refusal =
-          fmt::format("job {} ({}): {}", Quoted(trace_.jobs[job].about.id), ReasonName(wait.reason), wait.message);
+    if (result_.first_refusal.empty()) result_.first_refusal = DescribeRefusal(job, wait);
   }
 
   void Estimate(size_t job) {

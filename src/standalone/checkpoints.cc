@@ -1,33 +1,33 @@
 #include "standalone/checkpoints.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 
 #include "api/pipeline_kinds.h"
+#include "api/requests.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
 #include "scheme/kinds.h"
 #include "standalone/own_folders.h"
 
 namespace berth::standalone {
 namespace {
 
-const std::string& CheckpointFolderOf(const Value& workload) {
-  return workload["kind"].text() == "Pod" && OwnerOf(workload) ? OwnerUidOf(workload) : UidOf(workload);
-}
+// KeptCheckpoint is not a registered Kind, so no command lists or exports it as an object.
+ObjectKey RecordKey(const std::string& id) { return {"KeptCheckpoint", "", id}; }
 
-void Discard(const std::string& root, const std::string& name) {
-  const std::string path = root + "/" + name;
-  if (rmdir(path.c_str()) == 0 || errno == ENOENT) return;
-  if (const Status gone = DiscardFolder(root.substr(0, root.rfind('/')), path); !gone) LogWarning(gone.error().message);
+bool IsOwnedPod(const Value& workload) { return workload["kind"].text() == "Pod" && OwnerOf(workload); }
+
+const std::string& CheckpointFolderOf(const Value& workload) {
+  if (const std::string& resumed = AnnotationOf(workload, kResumedFromAnnotation); !resumed.empty()) return resumed;
+  return IsOwnedPod(workload) ? OwnerUidOf(workload) : UidOf(workload);
 }
 
 }  // namespace
 
-std::string CheckpointFolders::PathOf(const std::string& root, const Value& pod) {
-  return root.empty() ? "" : root + "/" + CheckpointFolderOf(pod);
+std::string CheckpointFolders::PathOf(const std::string& root, const Value& workload) {
+  return root.empty() ? "" : root + "/" + CheckpointFolderOf(workload);
 }
 
 void CheckpointFolders::Observe(const store::Change& change) {
@@ -35,10 +35,14 @@ void CheckpointFolders::Observe(const store::Change& change) {
   if (root_.empty() || kind == nullptr || kind->role != scheme::Kind::Role::kWorkload || IsPipelineKind(kind->name))
     return;
   const auto before = folder_of_.extract(change.key);
-  if (change.object) ++users_[folder_of_[change.key] = CheckpointFolderOf(*change.object)];
-  if (before && --users_[before.mapped()] == 0) unused_.push_back(users_.extract(before.mapped()).key());
-  if (before && change.object && HasFinished(*change.object) && before.mapped() == UidOf(*change.object))
-    ended_.push_back(before.mapped());
+  if (const Value* object = change.object.get()) {
+    const std::string& folder = folder_of_[change.key] = CheckpointFolderOf(*object);
+    Use& use = uses_[folder];
+    use = {use.objects + 1, IsOwnedPod(*object) ? OwnerOf(*object).value_or(change.key) : change.key};
+    if (before && HasFinished(*object) && !IsOwnedPod(*object)) to_sweep_.push_back(folder);
+  }
+  if (before && --uses_[before.mapped()].objects == 0)
+    released_[before.mapped()] = uses_.extract(before.mapped()).mapped().workload;
 }
 
 Status CheckpointFolders::Make(const Value& pod) const {
@@ -47,19 +51,58 @@ Status CheckpointFolders::Make(const Value& pod) const {
   return MakeOwnFolder(root_, PathOf(root_, pod), *user);
 }
 
-void CheckpointFolders::Sweep() {
-  for (const std::string& name : std::exchange(ended_, {})) rmdir((root_ + "/" + name).c_str());
-  for (const std::string& name : std::exchange(unused_, {})) {
-    if (!name.empty() && !users_.contains(name)) Discard(root_, name);
+void CheckpointFolders::RecordKept() {
+  for (const auto& [id, workload] : std::exchange(released_, {})) {
+    if (id.empty() || uses_.contains(id)) continue;
+    if (!HasEntries(root_ + "/" + id)) {
+      to_sweep_.push_back(id);
+      continue;
+    }
+    store_.Put(Value::Map(
+        {{"kind", RecordKey(id).kind},
+         {"metadata", Value::Map({{"name", id}})},
+         {"workload", Value::Map({{"kind", workload.kind}, {"namespace", workload.ns}, {"name", workload.name}})}}));
   }
+}
+
+void CheckpointFolders::Sweep() {
+  for (const std::string& id : std::exchange(to_sweep_, {})) rmdir((root_ + "/" + id).c_str());
 }
 
 void CheckpointFolders::SweepStrays() const {
   if (root_.empty()) return;
   EmptyTrashOf(root_);
-  for (const std::string& name : ListFolder(root_).value_or(Strings{})) {
-    if (name != ".trash" && !users_.contains(name)) Discard(root_, name);
+  for (const std::string& id : ListFolder(root_).value_or(Strings{})) {
+    if (!id.starts_with('.') && !uses_.contains(id)) rmdir((root_ + "/" + id).c_str());
   }
+}
+
+std::vector<KeptCheckpoint> CheckpointFolders::Kept() const {
+  std::vector<KeptCheckpoint> all;
+  for (const std::string& id : ListFolder(root_).value_or(Strings{})) {
+    const std::string path = root_ + "/" + id;
+    struct stat folder{};
+    if (id.starts_with('.') || id == "lost+found" || uses_.contains(id) || lstat(path.c_str(), &folder) != 0 ||
+        !HasEntries(path))
+      continue;
+    const Value record = store_.Get(RecordKey(id)).value_or(Value());
+    const Value& metadata = record["metadata"];
+    all.push_back({id, path, folder.st_uid, KeyIn(record["workload"]),
+                   ParseTime(metadata["creationTimestamp"].text()).value_or(Time(Seconds(folder.st_mtime))),
+                   metadata["resourceVersion"].AsInt()});
+  }
+  std::ranges::stable_sort(all, {}, &KeptCheckpoint::order);
+  return all;
+}
+
+bool CheckpointFolders::IsInUseBy(const ObjectKey& workload) const {
+  return std::ranges::any_of(uses_, [&](const auto& use) { return use.second.workload == workload; });
+}
+
+Status CheckpointFolders::Remove(const KeptCheckpoint& kept) const {
+  BERTH_TRY(DiscardFolder(root_.substr(0, root_.rfind('/')), kept.path));
+  store_.Remove(RecordKey(kept.id));
+  return {};
 }
 
 }  // namespace berth::standalone

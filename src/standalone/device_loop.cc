@@ -120,7 +120,7 @@ void DeviceLoop::Prepare(const engine::Plan& plan, Time now) {
 
 void DeviceLoop::EvictIfUnpreparable(const ObjectKey& key) {
   auto pod = store_.Get(key);
-  if (!pod) return;
+  if (!pod || options_.device_manager == nullptr) return;
   const auto ready = options_.device_manager->IsReady(ReadAllocation(*pod).value_or(Allocation{}).cards, false);
   if (!ready) EvictPod(store_, std::move(*pod), kGpuFault, ready.error().message);
 }

@@ -14,9 +14,4 @@ StringMap LoginEnvironment(uid_t uid);
 // The container's own `env`, with its references and field paths resolved.
 StringMap DeclaredEnvironment(const manifest::Container& container, const Value& pod);
 
-// As Kubernetes does: $(NAME) becomes the value of a known variable, and $$ becomes $.
-std::string ExpandReferences(std::string_view text, const StringMap& variables);
-// The text that ExpandReferences() turns into `text`.
-std::string EscapeReferences(std::string_view text);
-
 }  // namespace berth::standalone

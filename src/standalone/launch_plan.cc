@@ -8,6 +8,7 @@
 #include "api/pipeline_kinds.h"
 #include "devices/simulated/simulated_cards.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/references.h"
 #include "standalone/checkpoints.h"
 #include "standalone/environment.h"
 #include "standalone/podman.h"
@@ -61,7 +62,7 @@ class Planner {
     grant.variables.merge(devices::CudaVariables(node, held, grant.devices, VisibleTo(container, held)));
     for (const auto& [name, value] : BerthVariables(grant)) variables[name] = value;
     const auto expand = [&](Strings words) {
-      for (std::string& word : words) word = ExpandReferences(word, variables);
+      for (std::string& word : words) word = manifest::ExpandReferences(word, variables);
       return words;
     };
     ImageRun run{.name = ContainerName(index),
@@ -192,6 +193,7 @@ class Planner {
       if (!BelongsToHost(name)) run.variables.emplace(name, value);
     }
     run.variables.emplace("PYTHONUNBUFFERED", "1");
+    run.reads_input = place_.input >= 0;
     run.mounts = HostPathMounts(place_.pod, spec_.containers[index].name);
     run.as_caller =
         OwnerOf(place_.pod).value_or(ObjectKey{}).kind == "Notebook" || !LabelOf(place_.pod, kStepLabel).empty();
@@ -236,6 +238,7 @@ class Planner {
 Result<runtime::Launch> PlanLaunch(const PodOnNode& place) {
   const Planner planner = BERTH_TRY(Planner::For(place));
   runtime::Launch launch = planner.BaseLaunch();
+  launch.input = place.input;
   launch.lingers = place.host.lingers;
   launch.restart = planner.spec().restart;
   launch.grace = Seconds(planner.spec().grace_seconds);

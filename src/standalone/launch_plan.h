@@ -16,6 +16,7 @@ struct PodOnNode {
   const Node& node;
   Value caller;  // The CallerContext of a job from `berth run` or a pipeline; null for any other.
   devices::DeviceManager* device_manager = nullptr;  // Null on a simulated node.
+  int input = -1;                                    // The pod's standard input; see AttachedInputs.
 };
 
 Result<runtime::Launch> PlanLaunch(const PodOnNode& place);

@@ -7,6 +7,7 @@
 #include "scheduler/past_runs.h"
 #include "scheme/kinds.h"
 #include "standalone/pod_edits.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::standalone {
 namespace {
@@ -16,7 +17,12 @@ constexpr Seconds kRetryPeriod(1);
 }  // namespace
 
 LocalCluster::LocalCluster(store::Store& store, runtime::Runner& runner, const Clock& clock, Options options)
-    : store_(store), runner_(runner), clock_(clock), options_(std::move(options)), wake_(clock.Now()) {
+    : store_(store),
+      runner_(runner),
+      clock_(clock),
+      options_(std::move(options)),
+      inputs_(clock.Now()),
+      wake_(clock.Now()) {
   if (!simulated())
     store_.ForEach("GpuNode", "", [&](const Value& object) { options_.cards.device_manager->Remember(object); });
   Load();
@@ -37,12 +43,16 @@ LocalCluster::Loops::Loops(LocalCluster& cluster)
             BERTH_TRY(checkpoints.Make(pod));
             BERTH_TRY(notebooks.Prepare(pod));
             BERTH_TRY(pipelines.Prepare(pod));
-            return cluster.Locate(pod).and_then(PlanLaunch);
+            PodOnNode place = BERTH_TRY(cluster.Locate(pod));
+            place.input = BERTH_TRY(cluster.inputs_.TakeFor(pod, place.caller));
+            return PlanLaunch(place);
           },
-          [this, &cluster](const Value& pod) { return cards.IsReadyFor(pod, UsesImage(cluster.host(), pod)); }),
+          [this, &cluster](const Value& pod) {
+            return !cluster.AwaitsInput(pod) && cards.IsReadyFor(pod, UsesImage(cluster.host(), pod));
+          }),
       gpu_faults(cluster.store_),
       pruner(cluster.store_, cluster.options_.retention),
-      checkpoints(cluster.host().checkpoints),
+      checkpoints(cluster.store_, cluster.host().checkpoints),
       work_queue(scheduler.inventory(), cluster.clock_,
                  [&cluster](const ObjectKey& key, const Value* object) { cluster.Write(key, object); }),
       machines(scheduler, work_queue, {.simulated = true, .log = [](bool /*is_trouble*/, const std::string& text) {
@@ -76,6 +86,16 @@ void LocalCluster::Load() {
   loops_->pods.Resume();
 }
 
+std::optional<Wait> LocalCluster::WhyHeld(const Value& pod) const {
+  if (AnnotationOf(pod, kHeldAnnotation).empty() || HasAllocation(pod)) return loops_->gpu_faults.WhyHeld(pod);
+  return Wait{Reason::kHeld, workloads::DescribeHold(pod, OwnerOf(pod).value_or(KeyOf(pod)))};
+}
+
+bool LocalCluster::AwaitsInput(const Value& pod) {
+  return inputs_.MayStillCome(clock_.Now()) &&
+         inputs_.IsAwaitedBy(pod, store_.Get(CallerContextKey(OwnerUidOf(pod))).value_or(Value()));
+}
+
 Strings LocalCluster::Dispatch(const store::Change& change) {
   touched_.insert(change.key);
   if (const auto terminating = owner_of_terminating_.extract(change.key)) touched_.insert(terminating.mapped());
@@ -92,8 +112,7 @@ Strings LocalCluster::Dispatch(const store::Change& change) {
   loops_->checkpoints.Observe(change);
   if (change.key.kind == "GpuMachine") loops_->machines.Observe(change.key.name, change.object.get());
   loops_->gpu_faults.Observe(change);
-  if (auto held =
-          change.key.kind == "Pod" && change.object ? loops_->gpu_faults.WhyHeld(*change.object) : std::nullopt) {
+  if (auto held = change.key.kind == "Pod" && change.object ? WhyHeld(*change.object) : std::nullopt) {
     loops_->scheduler.Hold(workloads::PodInfo(*change.object), std::move(*held));
     return {};
   }
@@ -139,7 +158,22 @@ void LocalCluster::InspectMachine() {
   loops_->pods.Retry();
 }
 
+void LocalCluster::SetPause(std::optional<Pause> pause) {
+  if (pause == pause_) return;
+  pause_ = std::move(pause);
+  wake_ = clock_.Now();
+}
+
+void LocalCluster::EvictAll(const std::string& why) {
+  Strings running;
+  for (const auto& [id, allocation] : scheduler().engine().Allocations()) running.push_back(id);
+  for (const std::string& id : running) {
+    if (auto pod = store_.Get(scheduler::PodKey(id))) EvictPod(store_, std::move(*pod), kNodeDrain, why);
+  }
+}
+
 void LocalCluster::Schedule() {
+  if (pause_) return;
   const Time now = clock_.Now();
   const engine::Plan plan = metrics_.Decide(
       scheduler(), now, [&](const std::string& pod) { return monitor_.WaitingSince(scheduler::PodKey(pod), now); });
@@ -211,17 +245,23 @@ Status LocalCluster::Reconcile() {
     }
     loops_->pruner.Reconcile(now);
     Schedule();
+    loops_->checkpoints.RecordKept();
     loops_->machines.Step(now);
   } while (DispatchChanges() || loops_->machines.TakeChanged());
 
   if (Status committed = store_.Commit(); !committed) {
     uncommitted_.clear();
+    loops_->pods.ForgetUncommitted();
     Load();
     wake_ = retry_at_ = now + kRetryPeriod;
     return committed;
   }
   retry_at_ = {};
-  for (const auto& [key, object] : std::exchange(uncommitted_, {})) monitor_.Observe(key, object.get(), now);
+  for (const auto& [key, object] : std::exchange(uncommitted_, {})) {
+    monitor_.Observe(key, object.get(), now);
+    if (object == nullptr && key == CallerContextKey(key.name)) inputs_.Detach(key.name);
+  }
+  if (inputs_.TakeDue(now)) loops_->pods.Retry();
   wake_ = loops_->pods.Act() ? now : kFarFuture;
   monitor().Commit(now);
   loops_->checkpoints.Sweep();
@@ -237,10 +277,11 @@ Status LocalCluster::Reconcile() {
 }
 
 Time LocalCluster::next_wake() const {
-  return std::max(retry_at_,
-                  std::min({wake_, loops_->cards.next_wake(), loops_->owners.next_wake(), loops_->notebooks.next_wake(),
-                            loops_->pipelines.next_wake(), monitor_.monitor().next_wake(), loops_->pruner.next_wake(),
-                            loops_->machines.next_wake(), scheduler().next_wake()}));
+  return std::max(
+      retry_at_,
+      std::min({wake_, loops_->cards.next_wake(), loops_->owners.next_wake(), loops_->notebooks.next_wake(),
+                loops_->pipelines.next_wake(), monitor_.monitor().next_wake(), loops_->pruner.next_wake(),
+                loops_->machines.next_wake(), inputs_.next_wake(), pause_ ? kFarFuture : scheduler().next_wake()}));
 }
 
 std::string LocalCluster::Metrics() {

@@ -13,6 +13,7 @@
 #include "history/history.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/scheduler_metrics.h"
+#include "standalone/attached_inputs.h"
 #include "standalone/checkpoints.h"
 #include "standalone/device_loop.h"
 #include "standalone/gpu_fault_loop.h"
@@ -48,6 +49,18 @@ class LocalCluster {
   [[nodiscard]] Time next_wake() const;
   // The objects that changed since the last call, and the owners of the pods among them.
   std::set<ObjectKey> TakeTouched() { return std::exchange(touched_, {}); }
+
+  // While there is a pause, no pod is started or evicted, and that is the reason for every wait.
+  struct Pause {
+    std::string reason;
+    std::string message;
+    bool operator==(const Pause&) const = default;
+  };
+  void SetPause(std::optional<Pause> pause);
+  [[nodiscard]] const std::optional<Pause>& pause() const { return pause_; }
+  // Tells every running pod to stop, as an eviction. The next Reconcile() acts on it.
+  void EvictAll(const std::string& why);
+  [[nodiscard]] AttachedInputs& inputs() { return inputs_; }
 
   // Stores the current state of the real GPUs. The next Reconcile() acts on it.
   void InspectMachine();
@@ -90,7 +103,9 @@ class LocalCluster {
 
   void Write(const ObjectKey& key, const Value* object);
   void Load();
+  [[nodiscard]] std::optional<Wait> WhyHeld(const Value& pod) const;
   bool DispatchChanges();
+  bool AwaitsInput(const Value& pod);
   Strings Dispatch(const store::Change& change);
   void DeletePodsOn(const Strings& nodes);
   void Schedule();
@@ -100,6 +115,8 @@ class LocalCluster {
   runtime::Runner& runner_;
   const Clock& clock_;
   Options options_;
+  AttachedInputs inputs_;
+  std::optional<Pause> pause_;
   std::unique_ptr<Loops> loops_;
   LocalMonitor monitor_{store_, runner_, [this]() -> scheduler::Scheduler& { return scheduler(); },
                         options_.cards.device_manager, options_.monitor};

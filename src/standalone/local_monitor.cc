@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "scheduler/scheduling_info.h"
 #include "standalone/pod_edits.h"
+#include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
 
 namespace berth::standalone {
@@ -75,7 +76,7 @@ void LocalMonitor::Warn(const monitoring::HeldJobs& jobs, const StringMap& warni
   }
 }
 
-void LocalMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& why, Time now) {
+void LocalMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& why, bool for_others, Time now) {
   const monitoring::UsageSession& first = job.first();
   auto owner = store_.Get(first.owner);
   const auto pod = store_.Get(first.pod);
@@ -90,6 +91,10 @@ void LocalMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& wh
   }
   // The workload moves to the back of its queue, or it would be the first to get its GPUs again.
   Annotate(*owner, kArrivalAnnotation, std::to_string(store_.revision()));
+  const std::string hold =
+      workloads::HoldAfterReclaim(why, for_others, !AnnotationOf(*owner, kRequeuedAnnotation).empty());
+  if (!hold.empty()) Annotate(*owner, kHeldAnnotation, hold);
+  Annotate(*owner, kRequeuedAnnotation, FormatTime(now));
   if (first.owner == first.pod) return EvictPod(store_, std::move(*owner), manifest::kIdle, why);
   for (Value& own : store_.OwnedBy(store_.Put(std::move(*owner)))) {
     if (IsRunning(own)) EvictPod(store_, std::move(own), manifest::kIdle, why);

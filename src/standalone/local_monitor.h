@@ -44,7 +44,7 @@ class LocalMonitor final : private monitoring::MonitorBackend {
     return session.owner.kind != "Deployment";
   }
   void Warn(const monitoring::HeldJobs& jobs, const StringMap& warnings) override;
-  void Reclaim(const monitoring::HeldJob& job, const std::string& why, Time now) override;
+  void Reclaim(const monitoring::HeldJob& job, const std::string& why, bool for_others, Time now) override;
 
   struct Wait {
     ObjectKey owner;

@@ -8,12 +8,14 @@
 #include "pipelines/output_files.h"
 #include "standalone/own_folders.h"
 #include "standalone/pod_edits.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::standalone {
 namespace {
 
 std::string ParentFolderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
 std::string LastOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string OutputsFolderOf(const std::string& step_folder) { return step_folder + ".outputs"; }
 std::string RootIn(const std::string& state_folder) { return state_folder + "/artifacts"; }
 std::string RootOf(const Value& step) {
   return ParentFolderOf(ParentFolderOf(ParentFolderOf(step["spec"]["folder"].text())));
@@ -94,24 +96,64 @@ void LocalPipelines::Collect(const Value& step, const std::string& /*pod*/, cons
            .map_error([](const Error& error) { return pipelines::BackendError{error.message, true}; }));
 }
 
+void LocalPipelines::CancelJob(const ObjectKey& job, Then<void> then) {
+  if (auto stored = store_.Get(job)) {
+    MarkCancelled(*stored);
+    store_.Put(std::move(*stored));
+  }
+  then({});
+}
+
+std::string LocalPipelines::WhyHeld(const Value& run) const {
+  return AnnotationOf(run, kHeldAnnotation).empty() || IsCancelled(run) ? "" : workloads::DescribeHold(run, KeyOf(run));
+}
+
+pipelines::StepFolders LocalPipelines::FoldersOf(const std::string& step_folder) const {
+  return {step_folder, OutputsFolderOf(step_folder)};
+}
+
+Strings LocalPipelines::LastingFoldersOf(const Value& step) const {
+  if (host_.podman.empty()) return {"/"};
+  const Value run = store_.Get(OwnerOf(step).value_or(ObjectKey{})).value_or(Value());
+  Strings folders{host_.state_folder};
+  if (const std::string& own = run["spec"]["workingDir"].text(); own.size() > 1) folders.push_back(own);
+  return folders;
+}
+
+// A container also has its caller's working directory, at the same path.
+bool LocalPipelines::RunsOnlyItsImage(const Value& step, const Value& run) const {
+  const std::string& own = run["spec"]["workingDir"].text();
+  std::string text = ToJson(step["spec"]["template"]) + ToJson(VariablesPassedIn(run));
+  for (size_t at = 0; (at = text.find(root(), at)) != std::string::npos;) text.erase(at, root().size());
+  return !host_.podman.empty() && (own.size() <= 1 || text.find(own) == std::string::npos);
+}
+
 std::string LocalPipelines::FolderOf(const Value& run) const {
   return fmt::format("{}/{}/{}", root(), SubmittingUserOf(run).uid, pipelines::FolderNameOfRun(run));
 }
 
-// Steps use the submitter's working directory, and environment variables in place of Secrets. Both can change what a
-// command does, so both are part of the cache scope.
-std::string LocalPipelines::CacheScopeOf(const Value& run) const {
+// The values of the submitter's variables that steps get in place of Secrets and ConfigMaps.
+Value LocalPipelines::VariablesPassedIn(const Value& run) const {
   std::optional<Value> caller;
-  Value scope = Value::List({SubmittingUserOf(run).uid, KeyOf(run).ns, run["spec"]["workingDir"]});
+  Value values = Value::List();
   for (const Value& platform : run["spec"]["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items()) {
     for (const char* kind : {"secretAsEnv", "configMapAsEnv"}) {
       for (const Value& source : platform[kind].items()) {
         if (!caller) caller = store_.Get(CallerContextKey(UidOf(run))).value_or(Value());
         for (const Value& pair : source["keyToEnv"].items())
-          scope.Append((*caller)["environment"][pair["envVar"].text()]);
+          values.Append((*caller)["environment"][pair["envVar"].text()]);
       }
     }
   }
+  return values;
+}
+
+// The submitter's working directory and variables can change what a command does, so both are part of the cache scope.
+std::string LocalPipelines::CacheScopeOf(const Value& run) const {
+  Value scope = Value::List({SubmittingUserOf(run).uid, KeyOf(run).ns, run["spec"]["workingDir"]});
+  if (!host_.podman.empty()) scope.Append("images");
+  const Value variables = VariablesPassedIn(run);
+  for (const Value& value : variables.items()) scope.Append(value);
   return ToJson(scope);
 }
 

@@ -34,18 +34,20 @@ class LocalPipelines final : private pipelines::PipelineBackend {
  private:
   void Save(Value object, Then<void> then) override;
   void SaveStatus(const Value& run, const Value& status, Then<void> then) override;
+  void CancelJob(const ObjectKey& job, Then<void> then) override;
   void Collect(const Value& step, const std::string& pod, const std::string& note, Then<StringMap> then) override;
-  [[nodiscard]] std::string WhyHeld(const Value& /*run*/) const override { return ""; }
+  [[nodiscard]] std::string WhyHeld(const Value& run) const override;
   [[nodiscard]] std::string FolderOf(const Value& run) const override;
-  [[nodiscard]] std::string OutputsFolderOf(const std::string& step_folder) const override {
-    return step_folder + ".outputs";
-  }
+  [[nodiscard]] pipelines::StepFolders FoldersOf(const std::string& step_folder) const override;
+  [[nodiscard]] Strings LastingFoldersOf(const Value& step) const override;
+  [[nodiscard]] bool RunsOnlyItsImage(const Value& step, const Value& run) const override;
   [[nodiscard]] std::string CacheScopeOf(const Value& run) const override;
   [[nodiscard]] bool HasArtifactsOf(const Value& step) const override;
   void FitStep(Value& step, const Value& run) const override;
   void FitJob(Value& job) const override;
 
   void RemoveUnused() const;
+  [[nodiscard]] Value VariablesPassedIn(const Value& run) const;
   [[nodiscard]] Value StepOf(const Value& pod) const;
   [[nodiscard]] std::string root() const;
 

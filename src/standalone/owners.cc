@@ -152,11 +152,13 @@ Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedP
       return kFarFuture;
     }
     // A pod with the same time limit as its Job reaches it up to a second earlier; that counts as the Job's deadline.
-    if (now + Seconds(owned_pods.uncounted.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
+    if (IsCancelled(job)) {
+      SetCondition(job, kFailing, true, kCancelled, "it was cancelled");
+    } else if (now + Seconds(owned_pods.uncounted.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
       SetCondition(job, kFailing, true, "DeadlineExceeded",
                    "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
     } else if (failed > spec.backoff_limit) {
-      SetCondition(job, kFailing, true, "BackoffLimitExceeded",
+      SetCondition(job, kFailing, true, owned_pods.uncounted.timed_out ? "DeadlineExceeded" : "BackoffLimitExceeded",
                    job["status"]["backoff"]["cause"].text() +
                        (spec.backoff_limit > 0
                             ? fmt::format("; that is {} failures, and backoffLimit is {}", failed, spec.backoff_limit)

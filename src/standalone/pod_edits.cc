@@ -1,9 +1,19 @@
 #include "standalone/pod_edits.h"
 
+#include <algorithm>
+
 #include "api/allocation.h"
 #include "manifest/core/attempts.h"
 
 namespace berth::standalone {
+
+std::vector<Value> PodsUnder(store::Store& store, const Value& owner) {
+  std::vector<Value> pods;
+  for (Value& owned : store.OwnedBy(UidOf(owner)))
+    std::ranges::move(KeyOf(owned).kind == "Pod" ? std::vector{std::move(owned)} : PodsUnder(store, owned),
+                      std::back_inserter(pods));
+  return pods;
+}
 
 bool IsRunning(const Value& pod) { return HasAllocation(pod) && !HasFinished(pod); }
 

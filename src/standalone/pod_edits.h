@@ -13,6 +13,9 @@ inline ObjectKey CallerContextKey(const std::string& job_uid) { return {"CallerC
 // The reason of the condition kDisrupted after Ctrl-C.
 inline constexpr const char* kInterrupted = "Interrupted";
 
+// The pods of a workload, and of the Jobs and steps that it owns.
+std::vector<Value> PodsUnder(store::Store& store, const Value& owner);
+
 // Whether the pod holds an allocation and has not finished, and so may have processes.
 bool IsRunning(const Value& pod);
 

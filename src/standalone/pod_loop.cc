@@ -19,6 +19,11 @@ runtime::StopManner MannerOf(const Value& pod) {
                                                                        : runtime::StopManner::kTerminate;
 }
 
+Seconds DeadlineOf(const Value& pod) {
+  Findings ignored;
+  return Seconds(manifest::ReadDeadline(Field(pod, ignored)).value_or(0));
+}
+
 void WriteEnd(Value& pod, const runtime::Journal& journal, runtime::Journal::End end) {
   if (const Value* cause = FindCondition(pod, kDisrupted); cause != nullptr && end.reason != "Completed") {
     end.reason = (*cause)["reason"].text();
@@ -34,6 +39,7 @@ void WriteEnd(Value& pod, const runtime::Journal& journal, runtime::Journal::End
   status.At("phase") = end.reason == "Completed" ? "Succeeded" : "Failed";
   status.At("reason") = end.reason;
   if (!end.message.empty()) status.At("message") = end.message;
+  if (journal.lost_bytes > 0) status.At("lostOutputBytes") = journal.lost_bytes;
   status.At("exitCode") = end.exit_code;
   status.At("endTime") = FormatTime(end.time);
   status.At(manifest::kEndMs) = end.time.time_since_epoch().count();
@@ -72,8 +78,8 @@ void PodLoop::Observe(const store::Change& change) {
   for (std::int64_t run = 0; run < runs; ++run) runs_[change.key].push_back(RunIdOf(*change.object, run));
   if (!goes_on) return;
   const std::string id = RunIdOf(*change.object);
-  if ((running_.emplace(id, change.key).second || IsLeaving(*change.object)) && queued_.insert(id).second)
-    to_sync_.push_back(id);
+  running_.emplace(id, change.key);
+  if (queued_.insert(id).second) to_sync_.push_back(id);
 }
 
 void PodLoop::Resume() {
@@ -99,6 +105,7 @@ void PodLoop::Bind(const ObjectKey& key, const Allocation& allocation, bool simu
   }
   SetCondition(*pod, "PodScheduled", true);
   SetCondition(*pod, "Ready", true);
+  runner_.Expect(uncommitted_.emplace_back(RunIdOf(*pod)));
   store_.Put(std::move(*pod));
 }
 
@@ -133,8 +140,13 @@ std::vector<Value> PodLoop::RecordEnds(Time now, const std::function<bool(const 
   return ended;
 }
 
+void PodLoop::ForgetUncommitted() {
+  for (const std::string& uid : std::exchange(uncommitted_, {})) runner_.Discard(uid);
+}
+
 bool PodLoop::Act() {
   constexpr int kMaxAtOnce = 32;  // Starting a process blocks, and clients are waiting.
+  uncommitted_.clear();
   for (const std::string& uid : std::exchange(to_discard_, {})) runner_.Discard(uid);
   const bool any = !to_sync_.empty();
   for (int i = 0; i < kMaxAtOnce && !to_sync_.empty(); ++i, to_sync_.pop_front()) {
@@ -151,15 +163,21 @@ void PodLoop::Sync(const std::string& uid) {
   if (pod.is_null()) return;
   if (!IsLeaving(pod) && pod["status"]["bootID"].text() == runner_.boot_id() && !is_ready_(pod)) {
     if (!runner_.Ensure(uid, nullptr)) postponed_.insert(uid);
-    return;
+    return runner_.SetDeadline(uid, DeadlineOf(pod));
   }
+  bool is_new = false;
   runner_.Ensure(uid, [&]() -> Result<runtime::Launch> {
+    is_new = true;
     if (IsLeaving(pod)) return Fail("it was stopped before it started");
     // A power cut can lose the journal, so an empty one does not prove that the pod has not run.
     if (pod["status"]["bootID"].text() != runner_.boot_id()) return Fail("the machine restarted");
     return plan_(pod);
   });
-  if (IsLeaving(pod)) runner_.Stop(uid, MannerOf(pod));
+  if (IsLeaving(pod)) {
+    runner_.Stop(uid, MannerOf(pod));
+  } else if (!is_new) {
+    runner_.SetDeadline(uid, DeadlineOf(pod));
+  }
 }
 
 std::vector<ObjectKey> PodLoop::Postponed() const {

@@ -37,6 +37,8 @@ class PodLoop {
   // Starts and stops processes and removes logs. Call it only when all writes are committed: a job must never run
   // that a restart would not know of. It does a bounded amount, and says whether it should be called again soon.
   bool Act();
+  // Call instead of Act() when the commit has failed.
+  void ForgetUncommitted();
 
   // The pods that are bound, and have not started since their cards are not ready.
   [[nodiscard]] std::vector<ObjectKey> Postponed() const;
@@ -65,6 +67,7 @@ class PodLoop {
   std::deque<std::string> to_sync_;
   std::set<std::string> queued_;  // The contents of `to_sync_`, as a set.
   Strings to_discard_;
+  Strings uncommitted_;  // The runs that were bound since the last commit.
   std::vector<std::pair<std::string, runtime::Journal>> unjudged_;
 };
 

@@ -18,6 +18,7 @@ struct ImageRun {
   Strings mounts;          // "HOST:CONTAINER[:ro]"
   Strings devices;         // CDI names.
   bool as_caller = false;  // Overrides the image's user, so that new files belong to the user who runs podman.
+  bool reads_input = false;
 };
 
 // `outside` is the environment of podman itself.

@@ -25,6 +25,7 @@ class Database {
              const std::function<void(std::string_view)>& row = {});
   // Runs a query, and returns the first column of its last row as an integer.
   Result<std::int64_t> Number(const std::string& sql);
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool in_transaction() const;
   // Whether the last failure was because the file is corrupt or not a database.
   [[nodiscard]] bool found_damage() const;

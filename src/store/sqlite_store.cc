@@ -1,9 +1,12 @@
 #include "store/sqlite_store.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <random>
 
+#include "base/file.h"
 #include "document/json.h"
 #include "store/database.h"
 
@@ -38,6 +41,15 @@ Status CheckWhole(Database& database, const std::string& path) {
   Status checked = database.Run("PRAGMA integrity_check(1)", {}, [&](std::string_view line) { verdict = line; });
   if (checked ? verdict == "ok" : !database.found_damage()) return checked;
   return Fail("{} is damaged, and is left as it is; jobs run on, and `berth restore` brings back a backup", path);
+}
+
+Status Configure(Database& database) {
+  // Deleted rows are overwritten, since they can hold a job's environment.
+  for (const char* pragma : {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON",
+                             "PRAGMA journal_size_limit = 16777216"}) {
+    BERTH_TRY(database.Run(pragma));
+  }
+  return {};
 }
 
 class SqliteStore final : public Store {
@@ -106,6 +118,21 @@ class SqliteStore final : public Store {
 
   void Tidy() override { static_cast<void>(database_.Run("PRAGMA wal_checkpoint(TRUNCATE)")); }
 
+  Status WriteBack() override {
+    const std::string path = database_.path();
+    const std::string draft = path + ".new";
+    const Fd file = BERTH_TRY(OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC));
+    BERTH_TRY(database_.Run("VACUUM INTO ?", {draft}));
+    if (fsync(file.get()) != 0) return FailErrno("cannot write {}", draft);
+    for (const char* side : {"-wal", "-shm"}) unlink((path + side).c_str());
+    if (std::rename(draft.c_str(), path.c_str()) != 0) return FailErrno("cannot write {}", path);
+    Database fresh = BERTH_TRY(Database::Open(path));
+    database_ = std::move(fresh);  // Closes the old connection before the new one makes files of the same names.
+    BERTH_TRY(Configure(database_));
+    BERTH_TRY(database_.Number("SELECT value FROM revision"));
+    return {};
+  }
+
  private:
   void Note(Status status) {
     if (status_) status_ = std::move(status);
@@ -163,11 +190,7 @@ Result<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path, const Cl
     return Fail("{} has format {}, and this berth reads format {}; run the newer berth that wrote it", path, format,
                 kStoreFormat);
   }
-  // Deleted rows are overwritten, since they can hold a job's environment.
-  for (const char* pragma : {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON",
-                             "PRAGMA journal_size_limit = 16777216"}) {
-    BERTH_TRY(database.Run(pragma));
-  }
+  BERTH_TRY(Configure(database));
   if (is_new) BERTH_TRY(CreateTables(database));
   const std::int64_t revision = BERTH_TRY(database.Number("SELECT value FROM revision"));
   return std::make_unique<SqliteStore>(std::move(database), clock, revision);

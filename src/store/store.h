@@ -42,6 +42,8 @@ class Store {
   virtual Status Commit() = 0;
   // Purges the remains of removed objects from the database files. Meant for when the server is idle.
   virtual void Tidy() {}
+  // Writes the store's files anew from what it has open, after they were removed. Requires that all is committed.
+  virtual Status WriteBack() { return {}; }
 };
 
 }  // namespace berth::store

@@ -1,6 +1,25 @@
 #include "workloads/lifecycle.h"
 
+#include "api/pipeline_kinds.h"
+
 namespace berth::workloads {
+
+Status CheckCancellable(const ObjectKey& workload) {
+  if (workload.kind == "Job" || workload.kind == kRunKind) return {};
+  return Fail("only Jobs and pipeline runs can be cancelled; use `berth delete {}`", workload.Title());
+}
+
+std::string DescribeHold(const Value& held, const ObjectKey& workload) {
+  return fmt::format("{}; `berth release {}{}` lets it run", AnnotationOf(held, kHeldAnnotation), workload.Title(),
+                     workload.ns == "default" ? "" : " -n " + workload.ns);
+}
+
+std::string HoldAfterReclaim(const std::string& why, bool for_others, bool was_reclaimed_before) {
+  if (for_others && !was_reclaimed_before) return "";
+  return why +
+         ", so they were taken back; move its work without GPUs to a job of its own, or use a queue or profile with a "
+         "longer berth.dev/idle-after";
+}
 
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns) {
   const manifest::ResolvedPod resolved = catalog.Resolve(pod, ns);

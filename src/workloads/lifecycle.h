@@ -12,6 +12,15 @@ namespace berth::workloads {
 inline constexpr const char* kHoldAnnotation = "berth.dev/hold";
 inline bool IsHeld(const Value& owner) { return AnnotationOf(owner, kHoldAnnotation) == "true"; }
 
+// Why an object with kHeldAnnotation waits, and how to release `workload`, which is that object or its owner.
+std::string DescribeHold(const Value& held, const ObjectKey& workload);
+// The value of kHeldAnnotation for a workload whose idle GPUs are taken back, or "" if it may return to its queue. It
+// may do so once, to make way for another job. Otherwise it would get its GPUs back, and lose them again, for ever.
+std::string HoldAfterReclaim(const std::string& why, bool for_others, bool was_reclaimed_before);
+
+// Fails unless the workload is of a kind that can end as cancelled.
+Status CheckCancellable(const ObjectKey& workload);
+
 // Whether a queue runs a workload with this pod even if it is suspended, as under Kueue. The namespace's `default`
 // queue does that only for GPUs, so that a Job which has nothing to do with berth can be paused.
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);

@@ -103,6 +103,8 @@ void InheritSettings(Value& pod, const Value& owner) {
   std::ranges::for_each(kInheritedAnnotations, pass_on);
   pass_on(kArrivalAnnotation);
   pass_on(kUserAnnotation);
+  pass_on(kHeldAnnotation);
+  pass_on(kResumedFromAnnotation);
 }
 
 Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec) {

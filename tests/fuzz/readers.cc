@@ -12,6 +12,7 @@
 #include "document/json.h"
 #include "document/yaml.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/references.h"
 #include "manifest/nvidia/topology_text.h"
 #include "model/money.h"
 #include "monitoring/telemetry.h"
@@ -82,8 +83,8 @@ void Phrases(const std::string& text) {
   Drop(net::QueryOf(text));
   assert(net::UnescapeUrl(net::EscapeForUrl(text)) == text);
   const StringMap variables{{"A", "$(A)"}};
-  Drop(standalone::ExpandReferences(text, variables));
-  assert(standalone::ExpandReferences(standalone::EscapeReferences(text), variables) == text);
+  Drop(manifest::ExpandReferences(text, variables));
+  assert(manifest::ExpandReferences(manifest::EscapeReferences(text), variables) == text);
 }
 
 void KubeletMessages(const std::string& text) {

@@ -58,7 +58,7 @@ class RealCard(unittest.TestCase):
         return found
 
     def start_server(self):
-        command = [self.program, "serve", "--listen=off", "--overuse-grace=2s", "--sample-period=1s"]
+        command = [self.program, "serve", "--listen=off", "--linger=false", "--overuse-grace=2s", "--sample-period=1s"]
         log = self.folder / "server.log"
         with log.open("w") as output:
             self.server = subprocess.Popen(command, stderr=output, **self.settings)

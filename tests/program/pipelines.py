@@ -72,7 +72,7 @@ def Dag(tasks, after="", inputs=None, out=None, when=None, over=None, limit=0, *
     return Task(component, after, inputs, fields)
 
 
-def Pipeline(tasks, **parameters):
+def Pipeline(tasks, config=None, **parameters):
     """A parameter is given by its default, or by its type if it has none."""
     components, executors, platforms = {}, {}, {}
 
@@ -101,8 +101,9 @@ def Pipeline(tasks, **parameters):
     root = {"dag": compiled({"tasks": tasks}), "inputDefinitions": {"parameters": defined}}
     documents = [{"schemaVersion": "2.1.0", "pipelineInfo": {"name": "test"}, "root": root, "components": components}]
     documents[0]["deploymentSpec"] = {"executors": executors}
-    if platforms:
-        documents.append({"platforms": {"kubernetes": {"deploymentSpec": {"executors": platforms}}}})
+    if platforms or config:
+        kubernetes = {"deploymentSpec": {"executors": platforms}} | ({"pipelineConfig": config} if config else {})
+        documents.append({"platforms": {"kubernetes": kubernetes}})
     return yaml.safe_dump_all(documents, sort_keys=False)
 
 

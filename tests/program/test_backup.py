@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 
-from harness import Job, Queues, Simulated, eventually, is_alive
+from harness import Job, Pod, Queues, Simulated, eventually, is_alive
 from pipelines import Artifact, Pipeline, Step, outputs, run
 
 SAVING = 'echo weights > "$BERTH_CHECKPOINT_DIR/model"; echo "$BERTH_CHECKPOINT_DIR"'
@@ -23,14 +23,31 @@ def test_a_backup_of_a_live_server_is_restored_beside_it_and_leaves_its_jobs_alo
     assert berth.folder.joinpath("copy").stat().st_mode & 0o077 == 0
 
     other = berth.as_user(None, state=berth.folder / "other")
-    other("restore", "copy")
+    assert "2 jobs had not ended" in other("restore", "copy").stderr
     start_server("--simulate", client=other)
+    assert other.state_of("waiting") == "Held" and "`berth release job/waiting`" in other("why", "waiting").stdout
+    other("release", "waiting")
     other("wait", "job/waiting")
     assert [other("logs", name).stdout for name in ("done", "live", "waiting")] == ["kept\n", f"{pid}\n", "ran\n"]
     assert other.state_of("pod/live-0") == "Lost" and is_alive(pid)
     assert "when the restored backup was made" in other("why", "job/live").stdout
     assert other("get", "clusterqueues", "-o", "name").stdout == "clusterqueue/default\n"
     assert {row["name"] for row in billed} <= {row["name"] for row in other.json("usage", "--by", "job")["rows"]}
+
+
+def test_a_restored_pod_and_pipeline_wait_to_be_released(server, start_server, berth):
+    berth.detach("first", "sleep 1000", "--gpus", 4)
+    berth.apply(Pod("bare", gpus=1))
+    run(berth, Pipeline({"a": Step(gpus=1), "b": Step(after="a")}), "-d")
+    berth("backup", "copy")
+    other = berth.as_user(None, state=berth.folder / "other")
+    other("restore", "copy")
+    start_server("--simulate", client=other)
+    assert other.json("top")["runningPods"] == 0 and "from a backup" in other("why", "run/r").stdout
+    assert other("release", "pod/bare", "run/r").stdout == "pod/bare released\npipelinerun/r released\n"
+    other("wait", "pod/bare")
+    assert "the state folder has moved" in other("wait", "run/r", status=1).stderr
+    other("pipeline", "retry", "r")
 
 
 def test_restoring_over_a_damaged_folder_waits_for_its_jobs_and_removes_nothing(server, berth):

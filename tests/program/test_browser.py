@@ -45,6 +45,11 @@ def test_a_page_of_another_origin_gets_nothing(stand_in_jupyter, server, berth):
     assert "/notebook/default/lab/" in seen and "intruder" not in seen and status["phase"] == "Running"
 
 
+def test_a_sign_out_ends_all_of_a_browsers_sessions_even_if_it_was_offline(stand_in_jupyter, server, berth):
+    berth("notebook", "create", "lab")
+    assert play("sign-out", *(berth("dashboard").stdout.strip() for _ in range(2))) == [401, 401]
+
+
 def test_each_view_is_live_takes_the_keyboard_and_keeps_markup_as_text(server, berth):
     markup = "<img src=x onerror=alert(1)>"
     berth.apply(Queues("team", 4), Profile("one", 1, annotations={"opendatahub.io/display-name": markup}))

@@ -134,6 +134,17 @@ def test_a_job_whose_idle_cards_were_taken_back_goes_behind_those_that_wait(clus
     assert cluster.state("last") == "a"
 
 
+def test_an_idle_job_that_nobody_waits_for_is_held_until_released(cluster, monitor, berth, endpoint):
+    cluster.patch("LocalQueue", "team", {"metadata": {"annotations": idle_after("1s")}})
+    pod = train(cluster, endpoint, 0)
+    eventually(lambda: cluster.terminating() == [pod])
+    cluster.reap()
+    assert eventually(lambda: berth.state_of("train") == "Held") and "berth release" in berth("why", "train").stdout
+    assert cluster.get("Job", "train")["spec"]["suspend"]
+    berth("release", "job/train")
+    assert cluster.settled("train", 1) == ["a"]
+
+
 def test_amds_gpus_are_bound_by_quota_and_are_counted_and_billed(cluster, start_controller, berth, spawn):
     def asking(name, count, **labels):
         return Pod(name, labels=labels, containers=[Container(resources={"limits": {AMD: count}})])

@@ -78,7 +78,8 @@ def test_quota_a_failure_a_retry_and_the_cache(cluster, node, start_controller, 
     start_controller(OPTION)
     cluster.create(Queues("team", 2), Pod("first", gpus=2, labels={"kueue.x-k8s.io/queue-name": "team"}))
     cluster.reaches("first", "a")
-    pipeline = Pipeline({"a": Step(gpus=1, cachingOptions={"enableCache": True}), "b": Step(after="a")})
+    cached, pinned = {"cachingOptions": {"enableCache": True}}, {"image": "busybox@sha256:" + "0" * 64}
+    pipeline = Pipeline({"a": Step(gpus=1, container=pinned, **cached), "b": Step(after="a", **cached)})
     run(berth, pipeline, "--queue", "team", "-d")
     eventually(lambda: berth.state_of("run/r") == "Quota")
     assert berth.state_of(steps(berth)["a"]["metadata"]["name"]) == "Quota" and "Waiting" in berth("get", "runs").stdout
@@ -89,6 +90,39 @@ def test_quota_a_failure_a_retry_and_the_cache(cluster, node, start_controller, 
     assert "message" not in cluster.get("PipelineRun", "r", version=RUNS)["status"]
     run(berth, pipeline, "-d", name="again")
     assert eventually(lambda: steps(berth, "again")["a"])["status"]["cachedFrom"].startswith("r-a-")
+    assert "cachedFrom" not in eventually(lambda: steps(berth, "again")["b"])["status"]
+
+
+def test_a_runs_deadline_ends_its_steps(cluster, node, start_controller, berth):
+    start_controller(OPTION)
+    run(berth, Pipeline({"a": Step(gpus=8)}, {"activeDeadlineSeconds": 1}), "-d")
+    assert "time limit of 1s" in berth("wait", "run/r", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("uri", "phase"), [("{root}/Output", "Succeeded"), ("/tmp/model", "Failed"), ("model", "Failed")]
+)
+def test_an_artifact_lasts_or_its_step_fails(cluster, node, start_controller, berth, uri, phase):
+    start_controller(OPTION)
+    size = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    cluster.create(Object("v1", "PersistentVolumeClaim", "berth-artifacts", size))
+    run(berth, Pipeline({"a": Step(file="Output", container={"args": ["{{$.outputs.output_file}}"]})}), "-d")
+    (pod,) = eventually(cluster.pods)
+    # The SDK's get_uri() gives a path beside the executor output.
+    (executor_output,) = pod["spec"]["containers"][0]["args"]
+    told = {"artifacts": {"Output": {"artifacts": [{"uri": uri.format(root=executor_output.rpartition("/")[0])}]}}}
+    note = json.dumps({"files": {"executor-output.json": base64.b64encode(json.dumps(told).encode()).decode()}})
+    helper = {"name": "berth-outputs", "state": {"terminated": {"exitCode": 0, "message": note}}}
+    ended = {"phase": "Succeeded", "initContainerStatuses": [helper]}
+    cluster.patch("Pod", f"{pod['metadata']['name']}/status", {"status": ended})
+    berth("wait", "run/r", status=int(phase == "Failed"))
+    if phase == "Succeeded":
+        assert (
+            outputs(berth)["a"].startswith("/artifacts/")
+            and executor_output in pod["spec"]["initContainers"][0]["args"]
+        )
+    else:
+        assert "goes with its container" in berth("why", "run/r").stdout
 
 
 def test_the_platform_section_becomes_a_pod_that_kubernetes_takes(cluster, node, start_controller, berth):

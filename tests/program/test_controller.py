@@ -222,7 +222,7 @@ def test_a_gang_whose_bind_fails_midway_is_released_and_spends_no_retry(cluster,
     assert "failed" not in cluster.get("Job", "g")["status"]
 
 
-def test_a_job_written_for_kueue_runs_and_its_deadline_does_not_count_the_wait(cluster, controller):
+def test_a_job_written_for_kueue_runs_and_its_deadline_does_not_count_the_wait(cluster, controller, berth):
     cluster.create(Node("a", 1), Queues("q", 1), Pod("first", gpus=1), Job("held", gpus=1, suspend=True))
     cluster.create(Job("j", gpus=1, labels={QUEUE: "q"}, suspend=True, activeDeadlineSeconds=500))
     assert "Capacity" in cluster.settled("j", 1)[0]
@@ -242,6 +242,56 @@ def test_a_job_written_for_kueue_runs_and_its_deadline_does_not_count_the_wait(c
     cluster.create(Pod("next", gpus=1))
     cluster.reaches("next", "a")
     assert cluster.get("Job", "j")["spec"]["suspend"]
+    berth("release", "job/j")
+    eventually(lambda: not cluster.get("Job", "j")["spec"]["suspend"])
+    assert cluster.get("Job", "j")["spec"].get("activeDeadlineSeconds") is None
+
+
+def test_a_raised_deadline_holds_while_a_job_waits_and_after_an_eviction(cluster, controller):
+    def deadline():
+        return cluster.get("Job", "j")["spec"].get("activeDeadlineSeconds", 0)
+
+    cluster.create(Node("a", 1), Queues("q", 1), Pod("first", gpus=1), Class("high", 9))
+    cluster.create(Job("j", gpus=1, labels={QUEUE: "q"}, suspend=True, activeDeadlineSeconds=500))
+    assert "Capacity" in cluster.settled("j", 1)[0]
+    cluster.patch("Job", "j", {"spec": {"activeDeadlineSeconds": 2000}})
+    eventually(lambda: deadline() == 0)
+    cluster.finish("first")
+    assert eventually(deadline) > 2000
+    cluster.patch("Job", "j", {"spec": {"activeDeadlineSeconds": 9000}})
+    eventually(lambda: deadline() > 9000)
+    cluster.create(Pod("urgent", gpus=1, priorityClassName="high"))
+    eventually(cluster.terminating)
+    cluster.reap()
+    cluster.reaches("urgent", "a")
+    eventually(lambda: deadline() == 0)
+    cluster.finish("urgent")
+    assert eventually(deadline) >= 9000
+
+
+def test_a_cancelled_job_ends_whether_it_waits_or_runs_and_keeps_its_pod(cluster, controller, berth):
+    cluster.create(Node("a", 1))
+    for name in ("runs", "waits"):
+        berth("run", "-d", "--name", name, "--gpus", 1, "--image", "x", "--", "true")
+        cluster.settled(name, 1)
+    pod = cluster.pods("runs")[0]["metadata"]["name"]
+    cluster.start_pod(pod)
+    berth("cancel", "jobs", "--all")
+    eventually(lambda: cluster.get("Pod", pod)["spec"]["activeDeadlineSeconds"] == 1)
+    cluster.patch("Pod", f"{pod}/status", {"status": {"phase": "Failed", "reason": "DeadlineExceeded"}})
+    for name in ("runs", "waits"):
+        eventually(lambda name=name: berth.json("why", name)["state"] == "Cancelled")
+    assert [each["metadata"]["name"] for each in cluster.pods() if "nodeName" in each["spec"]] == [pod]
+
+
+def test_what_a_cluster_cannot_do_for_run_is_refused(cluster, controller, berth):
+    assert "</dev/null" in berth("run", "--image", "x", "--", "bash", stdin=open(__file__), status=125).stderr
+    assert "--checkpoint" in berth("run", "--name=j", "--resume", "--image=x", "--", "true", status=125).stderr
+    berth("run", "-d", "--name=j", "--time=1h", "--checkpoint=runs/j", "--image=x", "--", "true")
+    job = cluster.get("Job", "j")
+    job["spec"]["activeDeadlineSeconds"] = 7200
+    assert "cannot raise that" in berth.apply(job, status=1).stderr
+    assert "kept in runs/j" in berth("delete", "job/j").stderr
 
 
 def test_a_preempted_job_returns_to_its_queue_without_spending_its_backoff_limit(cluster, controller, berth):

@@ -87,6 +87,8 @@ def test_every_route_answers_as_the_openapi_file_says(server, berth):
         ("end", "Cancelled", 0, ["loop/in"]),
     ]
     me("POST", "namespaces/default/pipelineruns/r/retry")
+    me("POST", "namespaces/default/jobs/whole/cancel")
+    me("POST", "sign-out", {"sessions": []})
     me("DELETE", "session")
     me("GET", "session", status=401)
 
@@ -121,7 +123,7 @@ def test_without_a_token_every_route_refuses_and_a_ticket_is_good_once(server, b
     for stranger in (Visitor(origin_of(link)), Visitor(origin_of(link), "berth_0"), Visitor(origin_of(link), ticket)):
         for route, methods in OPENAPI["paths"].items():
             path = route.format(namespace="default", kind="notebooks", name="lab")[1:]
-            for method in set(methods) - {"parameters"} if path != "sign-in" else ():
+            for method in set(methods) - {"parameters"} if path not in ("sign-in", "sign-out") else ():
                 assert stranger(method.upper(), path, status=401) == "sign in first"
     assert Visitor(link)("GET", "notebooks")["total"] == 1
     assert "has been used" in stranger("POST", "sign-in", {"ticket": ticket}, status=401)
@@ -215,6 +217,22 @@ def test_an_owner_cannot_lead_the_proxy_to_anothers_socket(root, server, berth):
         own.unlink()
         lead(roots, own)
         assert fetch(origin, Cookie=cookie).status == 503
+
+
+def test_a_sign_in_ends_the_session_it_replaces_and_a_sign_out_ends_every_tab(stand_in_jupyter, server, berth):
+    def opens(link):
+        origin, cookie = enter(link)
+        return lambda: fetch(f"{origin}/notebook/default/lab/", Cookie=cookie).status
+
+    berth("notebook", "create", "lab")
+    by_command = opens(berth("notebook", "open", "lab").stdout.strip())
+    first, elsewhere = sign_in(berth), sign_in(berth)
+    by_first = opens(first("POST", "namespaces/default/notebooks/lab/open")["url"])
+    second = Visitor(berth("dashboard").stdout.strip(), Authorization=first.headers["Authorization"])
+    first("GET", "session", status=401)
+    assert (by_first(), by_command()) == (401, 200)
+    second("DELETE", "session")
+    assert by_command() == 401 and elsewhere("GET", "session")["user"]
 
 
 def test_it_listens_on_loopback_alone_and_idle_strangers_lock_nobody_out(server, berth):

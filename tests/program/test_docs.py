@@ -10,9 +10,9 @@ from harness import PATIENCE, ROOT, Job, Profile, Queues, Simulated, as_text
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-# These need a cluster, an image or a driver, and have tests of their own.
-NOT_RUN = r"--context|--gpu$|^gpu reset|^plan |^fabric test|oci.yaml"
-FAIL_ON_PURPOSE = {"check -f queues.yaml -f job.yaml"}
+# These need a cluster, an image, a driver or a checkpoint, and have tests of their own.
+NOT_RUN = r"--context|--gpu$|^gpu reset|^plan |^fabric test|oci.yaml|--resume|^checkpoint delete"
+FAIL_ON_PURPOSE = {"check -f queues.yaml -f job.yaml": 1, "run -- ./job.sbatch": 125}
 
 
 def lines_in_blocks(text):
@@ -32,6 +32,7 @@ def readers_folder(berth, stand_in_jupyter):
     for name in ("python", "torchrun"):
         stand_in_jupyter.with_name(name).symlink_to("/usr/bin/true")
     stand_in_jupyter.with_name("berth").symlink_to(berth.program)
+    berth.folder.joinpath("job.sbatch").write_text("#!/bin/sh\n#SBATCH --gres=gpu:2 --time=1:30:00\n")
     links = {"examples": "", "train.yaml": "pipelines/train.yaml", "gpu-operator-values.yaml": "values/sharing.yaml"}
     for name, example in links.items():
         berth.folder.joinpath(name).symlink_to(ROOT / "examples" / example)
@@ -67,7 +68,7 @@ def test_the_commands_of_a_page_run_in_their_order(start_server, berth, readers_
             readers_folder.joinpath("job.yaml").write_text(as_text([Job("j", paralelism=2)]))
         command = "berth " + line.replace("/srv/backups/", "")
         done = subprocess.run(command, shell=True, capture_output=True, timeout=PATIENCE, **client.settings())
-        assert done.returncode == (line in FAIL_ON_PURPOSE), f"{command}: {done.stdout}{done.stderr}"
+        assert done.returncode == FAIL_ON_PURPOSE.get(line, 0), f"{command}: {done.stdout}{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

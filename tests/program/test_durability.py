@@ -4,7 +4,9 @@ import os
 import random
 import resource
 import signal
+import socket
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -78,11 +80,11 @@ def test_each_acknowledged_job_runs_exactly_once_through_random_kills(server, be
             clients[names[0]].wait(PATIENCE)
         time.sleep(chance.uniform(0, 0.06))
         server.kill()
-        acknowledged |= {name for name, client in clients.items() if client.communicate()[0]}
         server.start()
+        acknowledged |= {name for name, client in clients.items() if client.communicate()[0]}
     berth("wait", "jobs", "--all")
     stored = [job["metadata"]["name"] for job in berth.json("get", "jobs")["items"]]
-    assert acknowledged and acknowledged <= set(stored)
+    assert acknowledged and acknowledged == set(stored)
     assert sorted(berth.folder.joinpath("ran").read_text().split()) == sorted(f"{name}-0" for name in stored)
 
 
@@ -96,6 +98,82 @@ def test_a_disk_that_takes_no_more_refuses_work_and_loses_none(server, berth):
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     berth("wait", "job/old", "--for=condition=Failed")
     assert berth.json("get", "pod/old-0")["status"]["exitCode"] == 5
+
+
+def test_a_pod_whose_files_are_removed_never_runs_twice(server, berth):
+    berth.detach("live", "echo $$ >> live; " + GATED, "--gpus", 2)
+    berth.detach("ends", "echo $$ >> ends; echo up; until [ -e end ]; do sleep 0.05; done")
+    berth.first_line("live"), berth.first_line("ends")
+    server.kill()
+    berth.folder.joinpath("end").touch()
+    eventually(lambda: any("end 0" in path.read_text() for path in berth.state.glob("pods/*.journal")))
+    for path in berth.state.glob("pods/*"):
+        path.unlink()
+    server.start()
+    assert (berth.state_of("live"), berth.state_of("pod/ends-0")) == ("Running", "Lost")
+    assert berth("logs", "live").stdout == "before\n" and "removed" in berth("logs", "ends", status=1).stderr
+    berth.folder.joinpath("go").touch()
+    berth("wait", "job/live", "--for=condition=Failed")
+    assert berth.json("get", "pod/live-0")["status"]["exitCode"] == 5
+    assert [len(berth.folder.joinpath(name).read_text().split()) for name in ("live", "ends")] == [1, 1]
+
+
+@pytest.mark.parametrize("files", ["lock", "berth.sock", "berth.db", "berth.db-wal", "[bl]*[kbml]"])
+def test_a_file_that_is_removed_under_a_live_server_is_put_back(server, berth, files):
+    berth.detach("before", "sleep 1000")
+    for path in list(berth.state.glob(files)):
+        path.unlink()
+    eventually(lambda: "is put back" in server.log.read_text() and berth("top", status=None).returncode == 0)
+    assert "is using" in berth("serve", "--simulate", status=1).stderr
+    berth.detach("after", "sleep 1000")
+    server.kill()
+    server.start()
+    assert (berth.state_of("before"), berth.state_of("after")) == ("Running", "Running")
+
+
+def test_the_removal_of_the_bills_under_a_live_server_is_logged(server, berth):
+    berth.state.joinpath("usage.db").unlink()
+    assert eventually(lambda: "usage.db was removed" in server.log.read_text())
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_run_carries_on_when_the_server_dies_before_it_answers(server, berth, stored):
+    # The client talks to a relay, which passes its request on or not, and then hangs up.
+    relay = berth.as_user(None, state=berth.folder / "relay")
+    relay.state.mkdir()
+    with closing(socket.socket(socket.AF_UNIX)) as listener, closing(socket.socket(socket.AF_UNIX)) as upstream:
+        listener.bind(str(relay.state / "berth.sock"))
+        listener.listen()
+        run = relay.popen("run", "--", "sh", "-c", "echo once | tee -a ran", stdin=subprocess.DEVNULL)
+        with listener.accept()[0] as client:
+            request = client.recv(1 << 20)
+            if stored:
+                upstream.connect(str(berth.state / "berth.sock"))
+                upstream.sendall(request)
+                assert b"uid" in upstream.recv(1 << 20)
+            relay.state.joinpath("berth.sock").unlink()
+            relay.state.joinpath("berth.sock").symlink_to(berth.state / "berth.sock")
+    assert run.communicate(timeout=PATIENCE)[0] == "once\n" and run.returncode == 0
+    assert len(berth.json("get", "jobs")["items"]) == 1 and berth.folder.joinpath("ran").read_text() == "once\n"
+
+
+def test_at_a_shutdown_jobs_save_before_the_server_stops_and_then_go_on(start_server, berth):
+    systemctl = berth.folder / "systemctl"
+    systemctl.write_text(f"#!/bin/sh\n[ -e {berth.folder}/down ] && echo stopping && exit 1; echo running\n")
+    systemctl.chmod(0o755)
+    server = start_server("--simulate", env={"PATH": f"{berth.folder}:{berth.env['PATH']}"})
+    berth.apply(Simulated("a", "T4", 1))
+    script = "[ -e saved ] && exit; trap 'sleep 0.5; touch saved; exit 1' TERM; echo up; sleep 1000 & wait"
+    berth.detach("saves", script, "--gpus", 1)
+    berth.detach("waits", "touch started", "--gpus", 1)
+    berth.first_line("saves")
+    berth.folder.joinpath("down").touch()
+    server.process.terminate()
+    assert server.process.wait(PATIENCE) == 0
+    assert berth.folder.joinpath("saved").exists() and not berth.folder.joinpath("started").exists()
+    berth.folder.joinpath("down").unlink()
+    server.start()
+    berth("wait", "job/saves", "job/waits")
 
 
 def test_a_second_server_is_refused(server, berth):

@@ -163,7 +163,8 @@ def test_run_says_why_it_waits_streams_every_line_once_and_ends_its_job_on_ctrl_
     lines += [run.stdout.readline() for _ in range(100)]
     assert lines == [f"{number}\n" for number in range(1, 121)]
     run.send_signal(signal.SIGINT)
-    assert run.wait(PATIENCE) == 130 and kubelets.phases("j") == []
+    assert run.wait(PATIENCE) == 130 and kubelets.phases("j") == ["Failed"]
+    assert "Cancelled" in kubelets.berth("get", "jobs").stdout and "120\n" in kubelets.berth("logs", "j").stdout
 
 
 @pytest.mark.full

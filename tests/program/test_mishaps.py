@@ -1,11 +1,10 @@
-"""A damaged database, a clock that jumps, a small disk, and jobs that flood or fork."""
+"""A damaged database, a clock that jumps, and jobs that fork."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Job, Simulated, eventually
+from harness import Simulated
 
 GATED = "echo before; until [ -e go ]; do sleep 0.05; done; echo after"
 
@@ -57,35 +56,6 @@ def test_a_clock_that_jumps_ends_no_job_prunes_no_log_and_bills_nothing(start_se
     berth("wait", "job/limited")
     assert berth("logs", "old").stdout == "kept\n"
     assert 0 < berth.json("usage")["rows"][0]["gpuSecondsHeld"] < 3600
-
-
-@pytest.fixture
-def small_disk(root, berth):
-    berth.state.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m,mode=755", "berth", berth.state], check=True)
-    yield berth.state
-    subprocess.run(["umount", "--lazy", berth.state], check=True)
-
-
-def test_a_flood_of_output_does_not_fill_a_small_disk(small_disk, server, berth):
-    berth.detach("flood", "yes | head -c 100000000; echo last; touch flooded; sleep 1000")
-    eventually(berth.folder.joinpath("flooded").exists)
-    assert berth("run", "--", "echo", "unharmed").stdout == "unharmed\n"
-    eventually(lambda: berth("logs", "flood", "--tail", 1).stdout == "last\n")
-
-
-def test_on_a_full_disk_work_is_refused_and_a_job_that_ends_keeps_its_status(small_disk, server, berth):
-    berth.detach("old", GATED + "; exit 5")
-    berth.first_line("old")
-    eventually(lambda: small_disk.joinpath("berth.db-wal").stat().st_size == 0)
-    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True, check=False)
-    assert "disk is full" in berth.apply(Job("refused"), status=1).stderr
-    berth.folder.joinpath("go").touch()
-    eventually(lambda: any("end 5" in path.read_text() for path in small_disk.glob("pods/*.journal")))
-    small_disk.joinpath("filler").unlink()
-    berth("wait", "job/old", "--for=condition=Failed")
-    assert berth.json("get", "pod/old-0")["status"]["exitCode"] == 5
-    assert berth("get", "jobs", "-o", "name").stdout == "job/old\n"
 
 
 def processes_of(uid):

@@ -284,6 +284,30 @@ def test_a_step_is_tried_again_after_its_backoff_and_finds_no_old_output(server,
     assert "a: Waiting to try again" in shown and "in the last of 2 tries" in shown
 
 
+def test_a_script_on_the_host_is_not_cached_unless_asked(server, berth):
+    pinned = {"image": "busybox@sha256:" + "0" * 64}
+    pipeline = Pipeline({"a": Step("sh script > $OUT", out=str, container=pinned, **CACHED)})
+    for number, (options, result) in enumerate([([], "0"), ([], "1"), (["--cache"], "1")]):
+        berth.folder.joinpath("script").write_text(f"printf {number}")
+        run(berth, pipeline, *options, name=f"r{number}")
+        assert outputs(berth, f"r{number}") == {"a": result}
+
+
+@pytest.mark.parametrize("reason", ["DeadlineExceeded", "Cancelled"])
+def test_a_run_is_stopped_runs_its_exit_handler_and_can_be_retried(server, berth, reason):
+    slow = Step("[ -e again ] || { touch again; sleep 1000; }", gpus=4, retryPolicy={"maxRetryCount": 3})
+    main = {"slow": slow, "waits": Step(gpus=4, after="slow")}
+    tasks = {"main": Dag(main), "exit": Step("touch handled", "main", triggerPolicy=HANDLER)}
+    run(berth, Pipeline(tasks, {"activeDeadlineSeconds": 3 if reason == "DeadlineExceeded" else 0}), "-d")
+    eventually(berth.folder.joinpath("again").exists)
+    if reason == "Cancelled":
+        berth("cancel", "run/r")
+    berth("wait", "run/r", status=1)
+    assert berth.state_of("run/r") == reason and berth.json("top")["runningPods"] == 0
+    assert phases(berth) == {"main/slow": "Failed", "exit": "Succeeded"} and berth.folder.joinpath("handled").exists()
+    berth("pipeline", "retry", "r")
+
+
 def test_the_cache_goes_by_inputs_and_outlives_the_run_that_filled_it(server, berth):
     tasks = {
         "make": Step("echo make >> ran; echo made > $FILE", file="file", **CACHED),
@@ -293,12 +317,12 @@ def test_the_cache_goes_by_inputs_and_outlives_the_run_that_filled_it(server, be
         "always": Step("echo always >> ran", after="use"),
     }
     pipeline = Pipeline(tasks, v=1)
-    run(berth, pipeline, name="first")
-    assert "make: cached, from step/first-make-" in run(berth, pipeline, name="second").stdout
+    run(berth, pipeline, "--cache", name="first")
+    assert "make: cached, from step/first-make-" in run(berth, pipeline, "--cache", name="second").stdout
     berth("delete", "run/first")
     server.kill()
     server.start()
-    run(berth, pipeline, "-p", "v=2", name="third")
+    run(berth, pipeline, "--cache", "-p", "v=2", name="third")
     run(berth, pipeline, "--no-cache", name="fourth")
     assert lines(berth, "ran") == "make use1 always always use2 always make use1 always".split()
     assert outputs(berth, "third")["use"] == "made\n"

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import PATIENCE, Profile, Queues, Simulated, eventually, is_alive
+from harness import PATIENCE, Job, Object, Pod, Profile, Queues, Simulated, eventually, is_alive
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -150,12 +150,66 @@ def test_a_job_outlives_a_hang_up_but_not_a_closed_pipe(berth):
     run = berth.popen("run", "--name", "goes", "--", "yes")
     run.stdout.close()
     assert run.wait(PATIENCE) == 141
-    assert berth("get", "jobs", "-o", "name").stdout == "job/stays\n" and berth.state_of("stays") == "Running"
+    assert berth.state_of("stays") == "Running" and eventually(lambda: berth.state_of("goes") == "Cancelled")
 
 
 def test_a_time_limit_ends_it(berth):
     assert "time limit" in berth("run", "--name", "j", "--time", "1s", "--", "sleep", "1000", status=143).stderr
     assert berth.state_of("job/j") == "DeadlineExceeded"
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_raised_time_limit_holds_also_while_the_server_is_down(server, berth, restart):
+    berth.detach("j", "echo $$; sleep 3; touch late; exec sleep 1000", "--time", "2s")
+    job = berth.json("get", "job/j")
+    job["spec"]["activeDeadlineSeconds"] = 5
+    assert [berth.apply(job).stdout for _ in range(2)] == ["job/j configured\n", "job/j unchanged\n"]
+    pid = berth.first_line("j")
+    if restart:
+        server.kill()
+    eventually(lambda: not is_alive(pid))
+    if restart:
+        server.start()
+    assert berth.folder.joinpath("late").exists()
+    assert "time limit of 5s" in berth("wait", "job/j", status=1).stderr
+
+
+def test_a_time_limit_is_changed_or_removed_on_the_job_and_not_on_its_template(berth):
+    berth.detach("j", "sleep 3", "--time", "2s")
+    job = berth.json("get", "job/j")
+    job["spec"]["template"]["spec"]["activeDeadlineSeconds"] = 9
+    assert "its time limit is spec.activeDeadlineSeconds" in berth.apply(job, status=1).stderr
+    job["spec"]["template"]["spec"]["activeDeadlineSeconds"] = job["spec"].pop("activeDeadlineSeconds")
+    berth.apply(job)
+    berth("wait", "job/j")
+
+
+def test_a_pods_own_time_limit_is_given_as_the_cause(berth):
+    berth.apply(Job("j", backoffLimit=0, template={"spec": Pod("", "sleep 1000", activeDeadlineSeconds=1)["spec"]}))
+    berth("wait", "job/j", status=1)
+    assert berth.state_of("j") == "DeadlineExceeded" and "BackoffLimit" not in berth("describe", "job/j").stdout
+
+
+def test_describe_shows_the_command_as_it_was_typed(berth):
+    berth("run", "--name", "j", "--", "sh", "-c", "echo $(date) $$")
+    assert "sh -c 'echo $(date) $$'" in berth("describe", "job/j").stdout
+
+
+@pytest.mark.parametrize(("running", "waiting"), [(-1, 0), (0, 5), (-5, -1)])
+def test_a_priority_that_is_a_number_evicts_nobody(berth, running, waiting):
+    berth.detach("first", "sleep 1000", "--gpus", 4, f"--priority={running}")
+    berth.detach("second", "true", "--gpus", 4, *([f"--priority={waiting}"] if waiting else []))
+    assert (berth.state_of("first"), berth.state_of("second")) == ("Running", "Capacity")
+
+
+def test_a_job_waits_for_a_cordoned_node(berth):
+    berth.apply(Object("v1", "Node", "a", {"unschedulable": True}))
+    berth.detach("j", "true", "--gpus", 4)
+    berth.detach("large", "true", "--gpus", 8)
+    assert (berth.state_of("j"), berth.state_of("large")) == ("Capacity", "NeverFits")
+    assert "cordoned" in berth("why", "j").stdout
+    berth("delete", "node/a")
+    berth("wait", "job/j")
 
 
 def test_priority_decides_who_goes_next(berth):

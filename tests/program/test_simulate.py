@@ -28,6 +28,13 @@ def test_waits_and_allocation_are_those_worked_out_by_hand(berth):
     assert (run["allocatedPercent"], run["allocatedPercentWhileJobsWait"], run["spanSeconds"]) == (48.21, 50, 210)
 
 
+def test_a_job_that_can_never_start_does_not_stretch_the_run(berth):
+    rows = "early,0,10,99,x\na,5000,100,8,x\nlate,9000,10,99,x\n"
+    run = replay(berth, rows)
+    assert (run["allocatedPercent"], run["spanSeconds"], run["jobs"], run["finished"]) == (100, 100, 3, 1)
+    assert '"early"' in run["firstRefusal"]
+
+
 @pytest.mark.parametrize(("options", "lost", "span"), [([], 8 * 0.5, 3 * 3600), (["--resume"], 0, 2.5 * 3600)])
 def test_a_victim_starts_anew_or_resumes(berth, options, lost, span):
     queues = [Queues("owner", 8, **RECLAIM), Queues("guest", 0, **RECLAIM)]

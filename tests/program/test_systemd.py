@@ -93,11 +93,13 @@ def test_a_rootless_container_and_shared_memory_outlive_a_logout(machine):
     assert phases(machine) == {"box-0": "Running"}
 
 
-def test_after_a_reboot_a_running_job_has_failed_and_a_waiting_one_runs(machine):
-    machine("berth run --detach --name first --gpus 4 -- sh -c 'echo up; sleep 1000'", user="ada")
+def test_at_a_reboot_a_job_saves_while_the_network_is_up_and_then_goes_on(machine):
+    save = "sleep 3; systemctl is-active network.target >saved; exit 1"
+    script = f'[ -e saved ] && exec cat saved; trap "{save}" TERM; echo up; sleep 1000 & wait'
+    machine(f"cd; berth run --detach --name first --gpus 4 -- sh -c '{script}'", user="ada")
     await_output(machine, "first")
     machine("berth run --detach --name second --gpus 4 -- id -un", user="ada")
     machine.restart("systemctl reboot")
     eventually(lambda: machine("systemctl is-active berth", status=None).returncode == 0)
-    eventually(lambda: phases(machine) == {"first-0": "Failed", "second-0": "Succeeded"})
-    assert machine("berth logs first; berth logs second").stdout == "up\nada\n"
+    machine("berth wait job/first job/second")
+    assert machine("berth logs first; berth logs second").stdout == "up\nactive\nada\n"

@@ -37,6 +37,23 @@ def finish(run):
     return sorted(out.splitlines()), errors
 
 
+def test_a_gang_waits_for_one_fabric_unless_it_may_span(start_server, berth):
+    start_server("--simulate")
+    berth.apply(Simulated("east", "H100-80GB", 8, {"topology.nebius.com/gpu-cluster-id": "east"}, replicas=4))
+    berth.detach("first", "sleep 1000", "--gpus", 8)
+    gang = ("--nodes", 4, "--gpus", 8)
+    berth.detach("waits", "true", *gang)
+    berth.apply(Simulated("west", "H100-80GB", 8, {"topology.nebius.com/gpu-cluster-id": "west"}, replicas=3))
+    why = berth("why", "waits").stdout
+    assert "(Topology): its 4 pods must share one RDMA fabric" in why and "with --span-fabrics" in why
+    for options in (["--span-fabrics"], ["--rdma", "none"]):
+        berth("run", *gang, *options, "--", "true")
+    berth("delete", "job/first")
+    berth("wait", "job/waits")
+    pods = berth.json("get", "pods", "-l", "job-name=waits")["items"]
+    assert {pod["spec"]["nodeName"].split("-")[0] for pod in pods} == {"east"}
+
+
 def test_each_rank_has_its_own_node_of_one_fabric_and_what_torchrun_needs(fleet, berth):
     script = (
         "echo $BERTH_NODE $PET_NNODES $PET_NODE_RANK $PET_NPROC_PER_NODE $PET_MASTER_ADDR:$PET_MASTER_PORT $NCCL_IB_HCA"
@@ -119,13 +136,14 @@ def test_a_preempted_gang_keeps_its_turn_and_its_record_through_a_restart(start_
     assert berth.folder.joinpath("kept/0").read_text() == "saved\n"
 
 
-def test_a_jobs_own_folder_lasts_as_long_as_the_job(server, berth):
+def test_removing_a_jobs_own_folder_follows_no_link(server, berth):
     script = "ln -s $PWD $BERTH_CHECKPOINT_DIR/link; echo $BERTH_CHECKPOINT_DIR"
     folder = Path(berth("run", "--name", "j", "--", "sh", "-c", script).stdout.strip())
     server.kill()
     server.start()
     assert folder.is_dir() and str(folder) in berth("describe", "job/j").stdout
     berth("delete", "job/j")
+    berth("checkpoint", "delete", "j")
     eventually(lambda: not folder.exists())
     berth("run", "--", "true")
     eventually(lambda: list(folder.parent.rglob("*")) == [folder.parent / ".trash"])

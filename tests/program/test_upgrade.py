@@ -40,7 +40,12 @@ def test_all_that_a_release_stored_is_there_and_its_waiting_job_runs(old, start_
         wrapper=after("mount -t tmpfs none /srv; mkdir -p /srv/berth/simulated"),
     )
     expected = json.loads((old / "simulated/described.json").read_text())
-    assert len(expected) > 15 and expected["bill"] and describe(berth) == expected
+    if source == "backup":
+        assert "job/waiting released" in berth("release", "jobs", "--all", "-A").stdout
+    found = describe(berth)
+    for pod in ("pods/waiting-0", "pods/large-0") if source == "backup" else ():  # A hold replaces pending pods.
+        assert found.pop(pod)[1:] == expected.pop(pod)[1:]
+    assert len(expected) > 15 and expected["bill"] and found == expected
     assert berth.json("get", "node/a")["metadata"]["labels"]["team"] == "vision"
     assert [path.read_text() for path in berth.state.glob("checkpoints/*/model")] == ["weights\n"]
     assert "made\n" in [path.read_text() for path in berth.state.glob("artifacts/**/*") if path.is_file()]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from driver import H100, Driver
-from harness import Profile, Queues, eventually
+from harness import PATIENCE, Profile, Queues, eventually
 from watching import FAST, Alarm, idle_after, use_of
 from web import play
 
@@ -128,12 +128,24 @@ def test_real_code_server_that_nobody_has_open_is_stopped(watched, berth, notebo
     eventually(lambda: "its GPUs were idle for" in berth("why", "notebook/edit").stdout)
 
 
-def test_an_idle_job_is_warned_where_its_owner_waits_and_runs_again(watched, berth):
+def test_an_idle_job_is_warned_where_its_owner_waits_and_is_held_until_released(watched, berth):
     berth.apply(Queues("default", 4), Profile("one", 1, annotations=idle_after("2s", notice="1s")))
     script = "[ -e tried ] && exit; touch tried; sleep 1000"
-    said = berth("run", "--name", "stall", "--hardware-profile", "one", "--", "sh", "-c", script).stderr
-    assert "unless it does some work, it returns to its queue at" in said
-    assert "its GPUs were idle for 2s" in berth("describe", "job/stall").stdout
+    run = berth.popen("run", "--name", "stall", "--hardware-profile", "one", "--", "sh", "-c", script)
+    assert any("unless it does some work, it loses them at" in line for line in run.stderr)
+    held = next(line for line in run.stderr if "Held" in line)
+    assert "its GPUs were idle for 2s" in held and "`berth release job/stall`" in held
+    assert berth.json("top")["runningPods"] == 0
+    berth("release", "job/stall")
+    assert run.wait(PATIENCE) == 0
+
+
+def test_two_idle_jobs_do_not_displace_each_other_for_ever(watched, berth):
+    berth.apply(Profile("all", 4, annotations=idle_after("1s", when="others-wait")))
+    for name in "ab":
+        berth.detach(name, f"echo {name} >> starts; sleep 1000", "--hardware-profile", "all")
+    eventually(lambda: berth.state_of("a") == "Held" and berth.state_of("b") == "Running")
+    assert eventually(lambda: berth.folder.joinpath("starts").read_text().split() == list("abab"))
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ using namespace std::chrono_literals;
 struct Evictions : TestServer {
   void ApplyUrgent(int gpus) {
     Apply("Job", "urgent",
-          fmt::format("{{template: {{spec: {{priority: 1, containers: [{{name: c, command: [x], resources: {{limits: "
-                      "{{nvidia.com/gpu: {}}}}}}}]}}}}}}",
+          fmt::format("{{template: {{spec: {{priority: 1, priorityClassName: urgent, containers: [{{name: c, "
+                      "command: [x], resources: {{limits: {{nvidia.com/gpu: {}}}}}}}]}}}}}}",
                       gpus));
   }
 };

@@ -139,7 +139,7 @@ TEST_F(Idle, WaitingDoesNotCountAndARestartedNotebookGetsAFullPeriod) {
 TEST_F(Idle, AJobThatWorksAfterItsWarningStays) {
   Start("train");
   Live(59min);
-  EXPECT_THAT(WarningOf("Job", "train"), HasSubstr("returns to its queue"));
+  EXPECT_THAT(WarningOf("Job", "train"), HasSubstr("loses them"));
   Use("train", "50", "0");
   Live(10s);
   Use("train", "0", "0");

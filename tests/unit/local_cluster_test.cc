@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "manifest/core/references.h"
 #include "standalone/environment.h"
 #include "unit/test_server.h"
 
@@ -236,9 +237,9 @@ TEST_F(Faults, EachIndexSucceedsOnceThroughCrashesAndFailedCommits) {
 
 TEST(References, ExpandAsOnKubernetesAndCanBeEscaped) {
   const StringMap variables{{"A", "1"}};
-  EXPECT_EQ(standalone::ExpandReferences("$(A) $$(A) $(B) $A $$ $( $", variables), "1 $(A) $(B) $A $ $( $");
+  EXPECT_EQ(manifest::ExpandReferences("$(A) $$(A) $(B) $A $$ $( $", variables), "1 $(A) $(B) $A $ $( $");
   for (const char* text : {"$(A)", "$$", "$$$(A)$", "$(B $(A))"})
-    EXPECT_EQ(standalone::ExpandReferences(standalone::EscapeReferences(text), variables), text);
+    EXPECT_EQ(manifest::ExpandReferences(manifest::EscapeReferences(text), variables), text);
 }
 
 }  // namespace

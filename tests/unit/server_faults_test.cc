@@ -17,6 +17,8 @@ class FaultyRunner final : public runtime::Runner {
 
   explicit FaultyRunner(FaultStory& story) : story_(story) {}
 
+  void Expect(const std::string& /*uid*/) override {}
+  void SetDeadline(const std::string& /*uid*/, Seconds /*deadline*/) override {}
   bool Ensure(const std::string& uid, const std::function<Result<runtime::Launch>()>& make_launch) override {
     if (!processes.contains(uid) && !make_launch) return false;
     watched.insert(uid);

@@ -25,6 +25,10 @@ struct FakeRunner final : runtime::Runner {
     std::optional<runtime::Journal> journal;
   };
 
+  void Expect(const std::string& /*uid*/) override {}
+  void SetDeadline(const std::string& uid, Seconds deadline) override {
+    if (pods.contains(uid)) pods.at(uid).launch.deadline = deadline;
+  }
   bool Ensure(const std::string& uid, const std::function<Result<runtime::Launch>()>& make_launch) override {
     watched.insert(uid);
     if (pods.contains(uid) || !make_launch) return pods.contains(uid);

@@ -14,11 +14,6 @@ export class Refusal extends Error {
   }
 }
 
-export function keepToken(token: string | null): void {
-  if (token) localStorage.setItem(TOKEN, token);
-  else localStorage.removeItem(TOKEN);
-}
-
 function noAnswer(): never {
   throw new Refusal(0, "berth does not answer");
 }

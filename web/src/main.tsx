@@ -1,10 +1,14 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { call, keepToken, type Refusal, SIGNED_OUT, send, TOKEN } from "./api";
+import { call, type Refusal, SIGNED_OUT, TOKEN } from "./api";
+import { finishSignOuts, signIn, signOut } from "./session";
 import { Shell } from "./shell";
 import { applyTheme } from "./theme";
 import type { Session } from "./types";
 import { SignIn } from "./views/sign-in";
+
+const UNFINISHED =
+  "the sign-out is not complete, since berth does not answer. Notebooks may still be open in this browser. This page keeps trying, also when you open it again";
 
 // A ticket is in the fragment, which no server's log sees, and leaves the history at once.
 async function takeTicket(): Promise<string> {
@@ -12,7 +16,7 @@ async function takeTicket(): Promise<string> {
   if (!ticket) return "";
   history.replaceState(null, "", "#/cluster");
   try {
-    keepToken((await call<{ token: string }>("POST", "sign-in", { ticket })).token);
+    await signIn({ ticket });
     return "";
   } catch (error) {
     return (error as Refusal).message;
@@ -31,22 +35,25 @@ function App(): JSX.Element | null {
     );
     if (mine === round.current) setState(found);
   };
-  // It does not wait for the answer, which might come after the next sign-in and undo that.
-  const signOut = () => {
-    send("session", { method: "DELETE", keepalive: true }).catch(() => {});
-    keepToken(null);
+  const [isUnfinished, setUnfinished] = useState(false);
+  const finish = async () => setUnfinished(!(await finishSignOuts()));
+  const leave = async () => {
     ++round.current;
     setState({});
+    await signOut();
+    await finish();
   };
   useEffect(() => {
     look();
+    finish();
+    setInterval(finish, 2000);
     addEventListener(SIGNED_OUT, () => setState((old) => (old?.session ? { problem: "your session has ended" } : old)));
     addEventListener("hashchange", () => location.hash.startsWith("#ticket=") && look());
     addEventListener("storage", ({ key }) => (key === null || key === TOKEN) && look());
   }, []);
   if (!state) return null;
-  if (!state.session) return <SignIn problem={state.problem ?? ""} onDone={look} />;
-  return <Shell key={state.session.user} session={state.session} onSignOut={signOut} />;
+  if (!state.session) return <SignIn problem={isUnfinished ? UNFINISHED : (state.problem ?? "")} onDone={look} />;
+  return <Shell key={state.session.user} session={state.session} onSignOut={leave} />;
 }
 
 applyTheme();

@@ -46,6 +46,9 @@ await play(async (page, address, markup) => {
   assert.equal(await page.locator("main img").count(), 0);
   await button(page, "Cancel").press("Enter");
   await button(page, "Cancel it").press("Enter");
+  await page.getByText("Cancelled", { exact: true }).first().waitFor();
+  await page.getByRole("region", { name: "Log" }).getByText(markup).waitFor();
+  await link(page, "Jobs").press("Enter");
   await page.getByRole("row", { name: /second.*Running/ }).waitFor();
   assert.equal(loads, 0);
 

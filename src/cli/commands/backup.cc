@@ -25,9 +25,13 @@ Result<int> RunBackup(const Arguments& arguments) {
 Result<int> RunRestore(const Arguments& arguments) {
   if (arguments.words.size() != 1) return WrongCall("name one backup");
   const std::string state = StateFolderOf(arguments, false);
-  const std::string aside = BERTH_TRY(standalone::Restore(arguments.words.front(), state));
+  const auto [aside, held] = BERTH_TRY(standalone::Restore(arguments.words.front(), state));
   Print(fmt::format("{} is restored; start the server{}\n", state,
                     aside.empty() ? "" : ". What it held before is in " + aside));
+  if (held > 0) {
+    Tell(fmt::format("{} had not ended, and may have run since, so {} held; `berth release NAME` lets one run",
+                     Count(held, "job"), held == 1 ? "it is" : "they are"));
+  }
   return kDone;
 }
 

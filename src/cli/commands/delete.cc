@@ -31,6 +31,12 @@ Result<int> RunDelete(const Arguments& arguments) {
   if (lines.empty() && !arguments.Has("ignore-not-found")) Tell("none found");
   Print(lines);
   if (arguments.Get("wait") != "false") BERTH_TRY(AwaitGone(client.address(), reply["objects"].items()));
+  for (const Value& entry : reply["objects"].items()) {
+    const std::string& place = entry["checkpoints"].text();
+    if (client.address().cluster ? place.empty() : !HasEntries(place)) continue;
+    Tell(fmt::format("the checkpoints of {} are kept in {}{}", KeyIn(entry).Title(), place,
+                     client.address().cluster ? "" : "; see `berth checkpoint --help`"));
+  }
   return kDone;
 }
 

@@ -49,6 +49,7 @@ Result<Value> RunFromFile(const Arguments& arguments, const std::string& path) {
       spec.At("parameters").At(pair.substr(0, equals)) = pair.substr(equals + 1);
     }
     if (arguments.Has("volume")) spec.At("volume") = arguments.Get("volume");
+    if (arguments.Has("cache")) spec.At("cache") = true;
     if (arguments.Has("no-cache")) spec.At("cache") = false;
     run.At("spec") = std::move(spec);
     pipelines::CheckRun(run, findings);
@@ -85,7 +86,7 @@ Result<int> Start(const Arguments& arguments, const std::string& path) {
 
 Result<int> RunPipeline(const Arguments& arguments) {
   static const std::map<std::string, Strings> kOptionsOf{
-      {"run", {"param", "queue", "name", "volume", "no-cache", "detach"}},
+      {"run", {"param", "queue", "name", "volume", "cache", "no-cache", "detach"}},
       {"retry", {"detach"}},
       {"outputs", {"to", "task", "output"}}};
   const Strings& words = arguments.words;
@@ -133,6 +134,7 @@ Command PipelineCommand() {
            {"--queue", "NAME", "The LocalQueue of its steps"},
            {"--name", "NAME", "Of the run (default: the pipeline's, and five letters)"},
            {"--volume", "CLAIM", "On a cluster, the claim for artifacts (default: berth-artifacts)"},
+           {"--cache", "", "Take earlier results also of steps whose code berth cannot see, as in an image by tag"},
            {"--no-cache", "", "Run every step, even if an earlier run has its results"},
            {"-d,--detach", "", "Print the run's name and return. Ctrl-C also leaves it running"},
            {"--to", "DIR", "With outputs: copy the artifacts there"},

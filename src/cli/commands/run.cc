@@ -1,10 +1,13 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "api/allocation.h"
+#include "base/process.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
+#include "cli/slurm_check.h"
 #include "cli/submission.h"
 #include "cli/targets.h"
 #include "manifest/core/attempts.h"
@@ -25,20 +28,27 @@ const Value& FirstToFail(const std::vector<Value>& pods) {
 // A job in the foreground.
 class AttachedRun {
  public:
-  AttachedRun(client::Address address, Value submitted, std::int64_t ranks, const Fd& signals)
+  AttachedRun(client::Address address, Value submitted, std::int64_t ranks, const Fd& signals, int input)
       : address_(std::move(address)),
         submitted_(std::move(submitted)),
         job_(KeyIn(submitted_)),
         ranks_(ranks),
         signals_(signals),
-        follower_(address_, job_, submitted_["uid"].text(), {.streams_apart = true, .name_pods = ranks > 1}) {}
+        input_(input),
+        follower_(address_, job_, submitted_["uid"].text(),
+                  {.streams_apart = true, .name_pods = ranks > 1, .misses_nothing = true}) {
+    follower_.CarryInput(input);
+  }
 
   Result<int> Run() {
     Result<int> status = FollowToEnd();
     if (status) return status;
-    // Deletes the job, since nobody is following it any more, as after `berth run ... | head`.
-    static_cast<void>(DeleteJob(address_, job_));
-    return TakeSignal(signals_) == SIGPIPE ? 128 + SIGPIPE : status;
+    if (TakeSignal(signals_) == SIGPIPE) {  // As after `berth run ... | head`.
+      static_cast<void>(CancelJob(address_, job_, false));
+      return 128 + SIGPIPE;
+    }
+    if (has_ended_) return status;
+    return Fail("{}; {} runs on, and `berth logs -f` follows it", status.error().message, job_.Title());
   }
 
  private:
@@ -47,25 +57,33 @@ class AttachedRun {
       const auto event = BERTH_TRY(follower_.Next(signals_.get()));
       if (!event) {
         if (interrupted_by_ != 0) return 128 + interrupted_by_;
+        interrupted_by_ = TakeSignal(signals_);
+        // At a shutdown, the server gives the job time to save, and starts it again after the boot.
+        if (interrupted_by_ == SIGTERM && IsMachineShuttingDown()) return 128 + SIGTERM;
         Interrupt();
         continue;
       }
       const report::Cause cause = report::CauseOf(event->object);
-      if (cause.reason == "Invalid" && !observed_) return Fail("{}", cause.message);
+      if (cause.reason == "Invalid" && !observed_) {
+        has_ended_ = true;
+        static_cast<void>(DeleteJob(address_, job_));
+        return Fail("{}", cause.message);
+      }
       observed_ |= !event->object["status"]["waiting"]["brief"].IsTrue();
       follower_.TellOfEvictions(event->object);
       if (ranks_ > 1) AnnounceGang(*event);
       for (size_t i = 0; ranks_ <= 1 && i < event->pods.size(); ++i) Announce(event->pods[i]);
+      has_ended_ = event->object.is_null() || HasFinished(event->object);
       if (BERTH_TRY(follower_.Show(*event))) return Conclude(*event);
     }
   }
 
   void Interrupt() {
-    interrupted_by_ = TakeSignal(signals_);
-    if (const Status deleted = DeleteJob(address_, job_, interrupted_by_ == SIGINT); deleted) {
+    if (const Status cancelled = CancelJob(address_, job_, interrupted_by_ == SIGINT); cancelled) {
       Tell(fmt::format("ending {}; press Ctrl-C again to return at once", job_.Title()));
     } else {
-      Tell(fmt::format("{} runs on, since {}; press Ctrl-C again to leave it", job_.Title(), deleted.error().message));
+      Tell(
+          fmt::format("{} runs on, since {}; press Ctrl-C again to leave it", job_.Title(), cancelled.error().message));
     }
   }
 
@@ -94,7 +112,16 @@ class AttachedRun {
   [[nodiscard]] Result<int> Conclude(const client::WatchEvent& event) const {
     if (interrupted_by_ != 0) return 128 + interrupted_by_;
     if (event.object.is_null()) return Fail("{} was deleted", job_.Title());
-    if (FindCondition(event.object, "Complete") != nullptr) return kDone;
+    if (HasSucceeded(event.object) && follower_.has_gaps())
+      return Fail("{} has succeeded, but part of its output is missing", job_.Title());
+    if (HasSucceeded(event.object) && address_.cluster && CountUnread(input_) > 0)
+      return Fail("{} has succeeded, but without its standard input, which on a cluster does not reach it",
+                  job_.Title());
+    if (HasSucceeded(event.object)) return kDone;
+    if (report::CauseOf(event.object).reason == kCancelled) {
+      Tell(job_.Title() + " was cancelled");
+      return 128 + SIGTERM;
+    }
     if (event.pods.empty()) return Fail("the pod of {} was deleted", job_.Title());
     const Value& pod = FirstToFail(event.pods);
     const Value& status = pod["status"];
@@ -111,25 +138,49 @@ class AttachedRun {
   ObjectKey job_;
   std::int64_t ranks_;
   const Fd& signals_;
+  int input_;
   Follower follower_;
   int interrupted_by_ = 0;
   bool observed_ = false;
+  bool has_ended_ = false;
   std::set<std::string> announced_;
 };
+
+// Whether standard input is a pipe, a socket or a file, and not a terminal or /dev/null.
+bool IsInputRedirected() {
+  struct stat input{};
+  return fstat(STDIN_FILENO, &input) == 0 &&
+         (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode) || S_ISREG(input.st_mode));
+}
+
+// Whether the command is an interpreter that would read its program from standard input.
+bool ReadsProgramFromInput(const Strings& command) {
+  const std::string program = command.front().substr(command.front().rfind('/') + 1);
+  return Contains({"sh", "bash", "dash", "zsh", "ksh", "python", "python3"}, program) &&
+         (command.size() == 1 || command[1] == "-" || command[1] == "-s");
+}
 
 Result<int> RunJob(const Arguments& arguments) {
   if (arguments.Has("output") && !arguments.Has("detach"))
     return WrongCall("-o goes with --detach; without it, the output is the command's");
+  BERTH_TRY(CheckForSlurmScript(arguments));
   const SubmitJobRequest request = BERTH_TRY(RequestFromFlags(arguments));
   client::Client client = BERTH_TRY(Connect(arguments));
+  const int input = !arguments.Has("detach") && IsInputRedirected() ? STDIN_FILENO : -1;
+  const bool needs_input = IsInputRedirected() && ReadsProgramFromInput(arguments.command);
+  if (needs_input && arguments.Has("detach"))
+    return Fail("with --detach, standard input does not reach the command; put the script in a file, and name that");
+  if (client.address().cluster && (needs_input || CountUnread(input) > 0))
+    return Fail(
+        "on a cluster, standard input does not reach the command; pass the text as an argument, or add </dev/null");
   // Signals are caught before the job exists, so that Ctrl-C cannot orphan it. SIGHUP does leave it running.
   const Fd signals = arguments.Has("detach") ? Fd() : WatchSignals({SIGINT, SIGTERM, SIGPIPE});
-  const Value submitted = BERTH_TRY(SubmitJob(client, arguments, request));
+  const Value submitted = BERTH_TRY(SubmitJob(client, arguments, request, {signals.get(), input}));
   std::ranges::for_each(submitted["warnings"].AsStrings(), Tell);
   const std::int64_t ranks = workloads::CountRanks(request.job);
   if (ranks > 1 && submitted["canResume"].text() == "false")
     Tell("it has no place for checkpoints, so an interruption starts it anew; see --checkpoint");
-  if (!arguments.Has("detach")) return AttachedRun(client.address(), submitted, ranks, signals).Run();
+  if (!arguments.Has("detach")) return AttachedRun(client.address(), submitted, ranks, signals, input).Run();
 
   const ObjectKey job = KeyIn(submitted);
   const Value object = client.GetOne(job).value_or(Value());
@@ -154,6 +205,7 @@ Command RunJobCommand() {
            {"--nodes", "N", "Run it on so many nodes at once, with what torchrun needs to know"},
            {"--rdma", "KIND", "RDMA devices: what the nodes offer (default with --nodes), the host's, or none",
             "auto host none"},
+           {"--span-fabrics", "", "With --nodes: start on several RDMA fabrics, over TCP, if no one has room"},
            {"--gpu-memory", "SIZE", "This much of each card, such as 10Gi"},
            {"--gpu-fraction", "PART", "This part of each card, such as 0.25"},
            {"--gpu-link", "LINK", "Wait for cards joined at least this well", "nvlink numa"},
@@ -170,6 +222,7 @@ Command RunJobCommand() {
            {"--grace", "DURATION", "From SIGTERM to SIGKILL when it is interrupted (default: 30s)"},
            {"--preemptible", "", "Let it use cheaper nodes that a cloud may take back"},
            {"--checkpoint", "PLACE", "For each attempt: a URL, a folder, or on a cluster CLAIM[/FOLDER]"},
+           {"--resume", "", "Go on from the checkpoints kept of your last job of this --name"},
            {"--volume", "CLAIM:PATH", "On a cluster: mount this claim; may be repeated"},
            {"--secret", "NAME", "On a cluster: set the variables in this Secret; may be repeated"},
            {"--image", "IMAGE", "Run in this image: on a cluster, or if the server uses podman"},

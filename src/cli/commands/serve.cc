@@ -37,9 +37,8 @@ Result<int> RunServe(const Arguments& arguments) {
     if (options.podman.empty()) return WrongCall("--podman-command is empty");
     options.podman.front() = BERTH_TRY(FindProgram(options.podman.front()));
   }
-  options.lingers = arguments.Has("linger");
-  if (options.lingers && geteuid() != 0)
-    return WrongCall("--linger is for a server that root starts; for your own jobs, run `loginctl enable-linger`");
+  options.lingers =
+      arguments.Has("linger") || (!Contains(arguments.switched_off, "linger") && (geteuid() == 0 || !options.simulate));
   options.settings = BERTH_TRY(SettingsOf(arguments));
   if (arguments.Get("values") == "-")
     return WrongCall("--values takes a file here, which is read again when it changes");
@@ -97,7 +96,8 @@ Command ServeCommand() {
            kRequireQueueOption,
            {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},
            {"--podman-command", "WORDS", "The same, with this command: \"podman --root /data/images\""},
-           {"--linger", "", "Turn on systemd's lingering for each user who runs a job, so that logging out harms none"},
+           {"--linger", "",
+            "Turn on systemd's lingering for each user, so that logging out harms no job (default; or --linger=false)"},
            {"--keep-for", "DURATION", "How long ended jobs and their logs stay (default: 7d)"},
            {"--keep-count", "N", "How many ended jobs, and how many ended pods, each user keeps (default: 10000)"},
            {"--max-processes", "N", "A pod that has more processes is killed; 0 for no limit (default: 4096)"},

@@ -4,6 +4,8 @@
 #include "client/cluster/kube_backend.h"
 #include "client/cluster/snapshot.h"
 #include "pipelines/compiled/checks.h"
+#include "workloads/lifecycle.h"
+#include "workloads/sets.h"
 
 namespace berth::client {
 namespace {
@@ -15,6 +17,15 @@ kube::ApiCall Applying(Value object, bool dry_run) {
   const std::string query = dry_run ? "?fieldManager=berth-apply&dryRun=All" : "?fieldManager=berth-apply";
   if (key.name.empty()) return kube::Writing("POST", kube::PathOf(object) + query, object);
   return kube::Patching(kube::PathOf(object) + query + "&force=true", object, "application/apply-patch+yaml");
+}
+
+// Whether a Job's deadline is being raised beyond that of its pods, which would end at theirs all the same.
+bool OutlastsItsPods(const Value& job, const Value& old) {
+  const Value& wanted = job["spec"]["activeDeadlineSeconds"];
+  const Value& of_pods = old["spec"]["template"]["spec"]["activeDeadlineSeconds"];
+  const std::int64_t before = old["spec"]["activeDeadlineSeconds"].AsInt(of_pods.AsInt());
+  return !of_pods.is_null() && before <= of_pods.AsInt() && wanted.AsInt() > of_pods.AsInt() &&
+         AnnotationOf(old, kDeadlineAnnotation).empty();
 }
 
 }  // namespace
@@ -36,6 +47,11 @@ Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
     if (key.kind == "Namespace" && !old) new_namespaces.insert(key.name);
     if (new_namespaces.contains(key.ns)) continue;
     findings.SetFile(file);
+    if (old && OutlastsItsPods(object, *old)) {
+      Field(object, findings)["spec"]["activeDeadlineSeconds"].Error(
+          "its pods have a shorter limit of their own, as from `berth run --time`, and Kubernetes cannot raise that; "
+          "submit it anew");
+    }
     if (const auto tried = api_.Call(Applying(object, true)); !tried)
       findings.Add(Level::kError, object.position(), tried.error().message);
   }
@@ -65,9 +81,40 @@ Result<Value> KubeBackend::Answer(const DeleteRequest& request) {
     call.path = kube::PathOf(object);
     const kube::ApiReply reply = api_.Exchange(std::move(call));
     if (reply.status != 404) BERTH_TRY(reply.Parsed());
-    deleted.Append(EntryOf(object));
+    Value entry = EntryOf(object);
+    if (!OwnerOf(object)) entry.At("checkpoints") = AnnotationOf(object, kCheckpointAnnotation);
+    deleted.Append(std::move(entry));
   }
   return Value::Map({{"objects", deleted}});
+}
+
+Result<Value> KubeBackend::Answer(const CancelRequest& request) {
+  std::vector<Value> selected = BERTH_TRY(Select(request.targets));
+  for (const Value& workload : selected) BERTH_TRY(workloads::CheckCancellable(KeyOf(workload)));
+  Value cancelled = Value::List();
+  for (Value& workload : selected) {
+    if (HasFinished(workload)) continue;
+    MarkCancelled(workload);
+    Value patch = Value::Map({{"metadata", Value::Map({{"uid", UidOf(workload)}})}});
+    Annotate(patch, kCancelledAnnotation, AnnotationOf(workload, kCancelledAnnotation));
+    cancelled.Append(EntryOf(BERTH_TRY(api_.Call(kube::Patching(kube::PathOf(workload), patch)))));
+  }
+  return Value::Map({{"objects", cancelled}});
+}
+
+Result<Value> KubeBackend::Answer(const ReleaseRequest& request) {
+  Value released = Value::List();
+  for (const Value& workload : BERTH_TRY(Select(request.targets))) {
+    if (AnnotationOf(workload, kHeldAnnotation).empty() && !workloads::IsHeld(workload)) continue;
+    Value patch;
+    for (const char* hold : {kHeldAnnotation, workloads::kHoldAnnotation})
+      patch.At("metadata").At("annotations").At(hold) = Value();
+    // The controller resumes it once its pods have gone, and keeps the wait out of its deadline.
+    if (workloads::SuspendFlagOf(workload).IsTrue() && AnnotationOf(workload, kPreemptedAnnotation).empty())
+      Annotate(patch, kPreemptedAnnotation, "true");
+    released.Append(EntryOf(BERTH_TRY(api_.Call(kube::Patching(kube::PathOf(workload), patch)))));
+  }
+  return Value::Map({{"objects", released}});
 }
 
 Result<Value> KubeBackend::Answer(const LabelRequest& request) {

@@ -65,6 +65,8 @@ Strings WarningsOf(const kube::ApiReply& reply) {
 Result<Value> KubeBackend::Answer(const UseRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const JobUseRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const UsageRequest& request) { return AskMonitor(request); }
+Result<Value> KubeBackend::Answer(const ListCheckpointsRequest& /*request*/) { return ServerOnly(); }
+Result<Value> KubeBackend::Answer(const RemoveCheckpointsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const MetricsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const ExportHistoryRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const ExportClusterRequest& /*request*/) { return ServerOnly(); }

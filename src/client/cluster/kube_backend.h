@@ -28,6 +28,10 @@ class KubeBackend final : public Backend {
   Result<Value> Answer(const ApplyRequest& request) override;
   Result<Value> Answer(const SubmitJobRequest& request) override;
   Result<Value> Answer(const DeleteRequest& request) override;
+  Result<Value> Answer(const CancelRequest& request) override;
+  Result<Value> Answer(const ReleaseRequest& request) override;
+  Result<Value> Answer(const ListCheckpointsRequest& request) override;
+  Result<Value> Answer(const RemoveCheckpointsRequest& request) override;
   Result<Value> Answer(const LabelRequest& request) override;
   Result<Value> Answer(const SubmitPipelineRequest& request) override;
   Result<Value> Answer(const RetryPipelineRequest& request) override;

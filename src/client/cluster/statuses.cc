@@ -6,6 +6,7 @@
 #include "document/json.h"
 #include "manifest/core/usage_annotations.h"
 #include "notebooks/lifecycle.h"
+#include "workloads/lifecycle.h"
 #include "workloads/sets.h"
 #include "workloads/suspension.h"
 
@@ -131,6 +132,8 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   for (const Value& pod : pods) {
     if (!pod["status"]["clusterQueue"].is_null()) status.At("clusterQueue") = pod["status"]["clusterQueue"];
   }
+  if (IsCancelled(old) && !HasSucceeded(old))
+    return SetCondition(owner, "FailureTarget", true, kCancelled, "it was cancelled");
   const Value* failure = FindCondition(old, "FailureTarget");
   // Kubernetes says only BackoffLimitExceeded, so the failed pod's reason replaces that.
   for (const Value& pod : pods) {
@@ -148,6 +151,8 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
     status.Erase("startTime");
   if (const Value* first = FirstWaitingPod(pods)) {
     status.At("waiting") = (*first)["status"]["waiting"];
+  } else if (!AnnotationOf(old, kHeldAnnotation).empty()) {
+    status.At("waiting") = Waiting("Held", workloads::DescribeHold(old, KeyOf(old)), {}, now);
   } else if (!AnnotationOf(old, kPreemptedAnnotation).empty()) {
     status.At("evicting") = last_eviction;
     status.At("waiting") = Waiting("Requeueing", "it returns to its queue once its pods have stopped", {}, now);

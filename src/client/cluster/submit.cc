@@ -1,6 +1,7 @@
 // Adapts the Job of `berth run` to Kubernetes, and creates it with the Secret and the Service that it needs.
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "api/field.h"
 #include "client/cluster/kube_backend.h"
@@ -66,6 +67,24 @@ Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char*
   return Fail(made.error().code, "cannot create its {}: {}", kind, made.error().message);
 }
 
+// Creates the Job at most once. If the reply is lost, a second try either creates it or finds it there.
+kube::ApiReply CreateOnce(kube::Api& api, const std::string& ns, Value job) {
+  constexpr int kMaxTries = 5;
+  if (KeyOf(job).name.empty())
+    job.At("metadata").At("name") = job["metadata"]["generateName"].text() + NameSuffix(std::random_device()(), 5);
+  for (int tries = 1;; ++tries) {
+    kube::ApiReply reply = api.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", ns}), job));
+    if (reply.status == 409 && tries > 1) {
+      kube::ApiReply found = api.Exchange({.path = kube::PathOf(ObjectKey{"Job", ns, KeyOf(job).name})});
+      if (AnnotationOf(found.Parsed().value_or(Value()), kSubmissionAnnotation) ==
+          AnnotationOf(job, kSubmissionAnnotation))
+        return found;
+    }
+    if ((reply.status != 0 && reply.status != 502 && reply.status != 504) || tries == kMaxTries) return reply;
+    std::this_thread::sleep_for(Seconds(1));
+  }
+}
+
 }  // namespace
 
 Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
@@ -77,6 +96,9 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   Value& container = pod.At("containers").items().front();
   if (container["image"].is_null()) return Fail("on a cluster a job runs in an image; name one with --image");
   if (!pod["priority"].is_null()) return Fail("on a cluster --priority takes a class, not a number");
+  if (!AnnotationOf(job, kResumeAnnotation).empty() && AnnotationOf(job, kCheckpointAnnotation).empty())
+    return Fail(
+        "on a cluster, name the folder to resume from with --checkpoint CLAIM/FOLDER, as `berth delete` gave it");
   container.Erase("workingDir");
   pod.At("schedulerName") = kBerth;
   NamePriority(api_, job);
@@ -84,7 +106,8 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   const bool can_resume = PlaceCheckpoints(api_, ns, job);
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
 
-  const kube::ApiReply reply = api_.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", ns}), job));
+  Annotate(job, kSubmissionAnnotation, request.submission);
+  const kube::ApiReply reply = CreateOnce(api_, ns, job);
   const Value made = BERTH_TRY(reply.Parsed());
   if (workloads::CountRanks(job) > 0) {
     const Value selector = Value::Map({{kRanksLabel, KeyOf(job).name}});

@@ -80,7 +80,9 @@ void ClusterMonitor::ObservePod(const ObjectKey& key, const Value* pod) {
   const auto notebook = notebooks_.find(workloads::TopOwnerOf(*pod).value_or(ObjectKey{}));
   running_[key] = {notebook == notebooks_.end() ? "" : OriginOfPod(*pod, workloads::PortOf(notebook->second)),
                    manifest::MonitorMessageOn(*pod, manifest::kWarningAnnotation),
-                   !manifest::MonitorMessageOn(*pod, manifest::kReclaimAnnotation).empty(), is_ours, IsSandboxed(*pod)};
+                   !manifest::MonitorMessageOn(*pod, manifest::kReclaimAnnotation).empty() ||
+                       !manifest::MonitorMessageOn(*pod, manifest::kReclaimAndHoldAnnotation).empty(),
+                   is_ours, IsSandboxed(*pod)};
 }
 
 bool ClusterMonitor::is_informed() const {
@@ -177,7 +179,7 @@ void ClusterMonitor::Warn(const monitoring::HeldJobs& jobs, const StringMap& war
   }
 }
 
-void ClusterMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& why, Time now) {
+void ClusterMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& why, bool for_others, Time now) {
   if (const auto notebook = notebooks_.find(job.first().owner); notebook != notebooks_.end()) {
     if (workloads::IsStopped(notebook->second)) return;
     Value patch =
@@ -191,7 +193,7 @@ void ClusterMonitor::Reclaim(const monitoring::HeldJob& job, const std::string& 
   }
   for (const auto& [run, session] : job.sessions) {
     if (running_.contains(session.pod) && !running_.at(session.pod).is_marked_for_reclaim)
-      Tell(session, manifest::kReclaimAnnotation, why);
+      Tell(session, for_others ? manifest::kReclaimAnnotation : manifest::kReclaimAndHoldAnnotation, why);
   }
 }
 

@@ -45,7 +45,7 @@ class ClusterMonitor final : private monitoring::MonitorBackend {
   std::map<std::string, Allocation> PlacedPods() override { return placed_; }
   [[nodiscard]] bool CanReclaim(const monitoring::UsageSession& session) const override;
   void Warn(const monitoring::HeldJobs& jobs, const StringMap& warnings) override;
-  void Reclaim(const monitoring::HeldJob& job, const std::string& why, Time now) override;
+  void Reclaim(const monitoring::HeldJob& job, const std::string& why, bool for_others, Time now) override;
 
   void ObserveSetting(const ObjectKey& key, const Value* object);
   void ObservePod(const ObjectKey& key, const Value* pod);

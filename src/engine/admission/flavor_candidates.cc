@@ -38,6 +38,12 @@ class PodSetCandidatesMaker {
     demand_.networked |= in_gang;
     if (!in_gang) return;
     if (!demand_.fabric) demand_.fabric.emplace();
+    // A gang that says nothing of topology waits for one fabric.
+    if (TopologyRequest& request = *demand_.fabric;
+        request.level.empty() && !request.unconstrained && placer.fleet.has_several_fabrics()) {
+      request.level = kFabricLevel;
+      request.required = true;
+    }
     if (std::ranges::count(demand_.rules.tolerations, kFabricLabel, &Toleration::key) == 0)
       demand_.rules.selector.push_back({kFabricLabel, Operator::kNotIn, {kSlow}});
   }
@@ -117,7 +123,8 @@ class PodSetCandidatesMaker {
     }
     for (const auto& [name, topology] : policy_.topologies) {
       const Strings& levels = topology.levels;
-      if (std::ranges::all_of(named, [&](const std::string& level) { return Contains(levels, level); }))
+      if (std::ranges::all_of(
+              named, [&](const std::string& level) { return level == kFabricLevel || Contains(levels, level); }))
         known.push_back(levels);
     }
     return std::make_shared<const TopologyConstraint>(std::move(ask));

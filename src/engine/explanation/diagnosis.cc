@@ -49,15 +49,15 @@ Strings NodeSentences(const QuotaTree& tree, const FlavorCandidates& candidates,
 }
 
 bool FitsWithoutLinks(ClusterState& cluster, const EquivalenceClass& eq_class, const QuotaViews& quota_views) {
-  const auto is_linked = [](const PodSetRequest& pod_set_request) {
-    return pod_set_request.demand.link != Link::kSystem ||
+  const auto is_linked = [&](const PodSetRequest& pod_set_request) {
+    return pod_set_request.demand.link != Link::kSystem || cluster.placer.fleet.has_several_fabrics() ||
            (pod_set_request.demand.fabric && pod_set_request.demand.fabric->binds());
   };
   if (std::ranges::none_of(eq_class.request->pod_set_requests, is_linked)) return false;
   std::vector<PodSetRequest> unlinked = eq_class.request->pod_set_requests;
   for (PodSetRequest& pod_set_request : unlinked) {
     pod_set_request.demand.link = Link::kSystem;
-    pod_set_request.demand.fabric.reset();
+    pod_set_request.demand.fabric = TopologyRequest{.unconstrained = true};
   }
   return Fits(cluster.placer, quota_views,
               MakeCandidates(cluster.policy, cluster.tree, eq_class.sub_queue->queue, unlinked, cluster.placer));

@@ -25,7 +25,10 @@ class Remedies {
     TryFewerPods();
     TryTimeLimit();
     Try({"gpu-link"}, 0.3, EachDemand([](Demand& demand) { demand.link = Link::kSystem; }));
-    Try({"topology"}, 0.6, EachDemand([](Demand& demand) { demand.fabric.reset(); }));
+    const bool names_topology = std::ranges::any_of(
+        workload_.pod_sets, [](const PodSet& set) { return set.demand.fabric && set.demand.fabric->binds(); });
+    Try({names_topology ? "topology" : "span-fabrics"}, 0.6,
+        EachDemand([](Demand& demand) { demand.fabric = TopologyRequest{.unconstrained = true}; }));
     TryOtherQueues();
     Try({"nodeSelector"}, 0.7, EachDemand([](Demand& demand) {
           demand.rules.selector.clear();

@@ -160,9 +160,9 @@ std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, 
 std::string DescribeTopologyShortage(const TopologyShortage& topology_shortage, const TopologyRequest& topology_request,
                                      const Fleet& fleet, Tense tense) {
   const auto is_unknown = [&](const std::string& level) {
-    return level != kHostnameLabel && std::ranges::none_of(fleet.nodes(), [&](const NodeState* state) {
-             return state->node->labels.contains(level);
-           });
+    return level != kHostnameLabel && level != kFabricLevel &&
+           std::ranges::none_of(fleet.nodes(),
+                                [&](const NodeState* state) { return state->node->labels.contains(level); });
   };
   const auto name_of = [](const std::string& level) { return level == kHostnameLabel ? "node" : level; };
   if (!topology_request.slices.empty() &&
@@ -185,8 +185,9 @@ std::string DescribeTopologyShortage(const TopologyShortage& topology_shortage, 
     return need + "; there is room for them, but not in any one";
   const Node& node = *fleet.at(topology_shortage.where).node;
   const auto label = node.labels.find(topology_request.level);
-  const std::string where =
-      label != node.labels.end() && NamesDomain(label->second) ? label->second : node.name + ", where it is unknown";
+  std::string where = label != node.labels.end() && NamesDomain(label->second) ? label->second : "";
+  if (topology_request.level == kFabricLevel) where = RdmaFabricOf(node.labels);
+  if (where.empty()) where = node.name + ", where it is unknown";
   if (tense == Tense::kEver)
     return fmt::format("{}; the most that one holds is {} ({})", need, topology_shortage.most, where);
   return fmt::format("{}; there is room for {}, but at most {} in any one ({})", need, topology_shortage.room,

@@ -24,8 +24,11 @@ Column ReadColumn(const Fleet& fleet, const std::string& label) {
   for (NodeId id = 0; id < fleet.id_count(); ++id) {
     const auto& node = fleet.at(id).node;
     if (!node) continue;
-    if (const auto found = node->labels.find(label); found != node->labels.end() && NamesDomain(found->second))
+    if (label == kFabricLevel) {
+      cells[id] = &numbers[RdmaFabricOf(node->labels)];
+    } else if (const auto found = node->labels.find(label); found != node->labels.end() && NamesDomain(found->second)) {
       cells[id] = &numbers[found->second];
+    }
   }
   for (int next = 0; auto& [value, number] : numbers) number = next++;
   Column column{.label = label, .is_used = !numbers.empty()};
@@ -59,7 +62,10 @@ std::vector<Column> ChooseColumns(const Fleet& fleet, const FabricLevels& wanted
   for (const std::string& label : wanted.named) {
     if (std::ranges::count(columns, label, &Column::label) > 0) continue;
     for (Column& named : ReadUsedColumns(fleet, {label})) {
-      const auto narrower = std::ranges::find_if(columns, [&](const Column& each) { return !LiesWithin(named, each); });
+      const auto narrower =
+          label == kFabricLevel
+              ? columns.begin()
+              : std::ranges::find_if(columns, [&](const Column& each) { return !LiesWithin(named, each); });
       columns.insert(narrower, std::move(named));
     }
   }

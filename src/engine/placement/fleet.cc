@@ -5,6 +5,7 @@
 
 #include "engine/lookup.h"
 #include "engine/placement/parts.h"
+#include "model/fabric.h"
 
 namespace berth::engine {
 namespace {
@@ -90,8 +91,16 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
     nodes_with_issues_.insert(entry->second);
   if (!state.node->taints.empty() || !state.node->departure.empty() || state.node->labels.contains(kFabricLabel))
     tainted_.insert(entry->second);
+  CountInFabric(nodes_[entry->second], -1);
+  CountInFabric(state, 1);
   nodes_[entry->second] = std::move(state);
   ++version_;
+}
+
+void Fleet::CountInFabric(const NodeState& state, int sign) {
+  if (!state.has_gpus) return;
+  const std::string fabric(RdmaFabricOf(state.node->labels));
+  if ((nodes_by_fabric_[fabric] += sign) == 0) nodes_by_fabric_.erase(fabric);
 }
 
 void Fleet::CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there) {
@@ -107,6 +116,7 @@ void Fleet::CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeI
 void Fleet::Remove(const std::string& name) {
   const auto removed = ids_.extract(name);
   if (removed.empty()) return;
+  CountInFabric(nodes_[removed.mapped()], -1);
   nodes_[removed.mapped()] = {};
   unused_ids_.insert(removed.mapped());
   nodes_with_issues_.erase(removed.mapped());

@@ -120,6 +120,9 @@ class Fleet {
   [[nodiscard]] const std::set<NodeId>& nodes_with_issues() const { return nodes_with_issues_; }
   [[nodiscard]] const std::set<NodeId>& tainted() const { return tainted_; }
 
+  // Whether the nodes with GPUs lie in more than one domain of kFabricLevel.
+  [[nodiscard]] bool has_several_fabrics() const { return nodes_by_fabric_.size() > 1; }
+
   // Rises whenever a node is set or removed.
   [[nodiscard]] std::int64_t version() const { return version_; }
   // Visits the nodes whose allocations changed since the last call.
@@ -133,10 +136,13 @@ class Fleet {
   }
 
  private:
+  void CountInFabric(const NodeState& state, int sign);
+
   std::vector<NodeState> nodes_;
   std::set<NodeId> unused_ids_;
   std::set<NodeId> nodes_with_issues_;
   std::set<NodeId> tainted_;
+  std::map<std::string, std::int64_t> nodes_by_fabric_;
   std::map<std::string, NodeId> ids_;
   std::map<std::string, ResourceId> resource_ids_{
       {kPods, kPodsId}, {kCpu, kCpuId}, {kMemory, kMemoryId}, {kGpu, kGpuId}};

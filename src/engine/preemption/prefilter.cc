@@ -29,7 +29,7 @@ bool PreemptionPrefilter::HasSomeoneToEvict(EquivalenceClass& eq_class) {
   const auto lowest = [](const AdmittedWorkloads::ByVictimKey& workloads) {
     return workloads.empty() ? kSaturated : std::get<0>(workloads.begin()->first);
   };
-  if (lowest(queue == kNone ? running.by_pod_priority() : running.In(kNone)) < eq_class.request->pod_priority)
+  if (lowest(queue == kNone ? running.by_pod_priority() : running.In(kNone)) < eq_class.request->preemptor_priority)
     return true;
   if (queue == kNone) return false;
   const Member& member = cluster_.tree.member(queue);

@@ -14,7 +14,7 @@ bool Outranks(const PendingWorkload& pending, Victims policy, const AdmittedWork
 }
 
 bool OutranksByClass(const PendingWorkload& pending, const AdmittedWorkload& admitted) {
-  return admitted.about.pod_priority < pending.about.pod_priority;
+  return admitted.about.pod_priority < pending.about.preemptor_priority();
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ NewWorkload PendingQueue::Split(Workload&& workload) {
   request.queue = about.queue;
   request.similarity_key = about.similarity_key;
   request.priority = about.priority;
-  request.pod_priority = about.pod_priority;
+  request.preemptor_priority = about.preemptor_priority();
   request.may_preempt = about.may_preempt;
   request.limited = about.limit > Duration(0);
   request.is_service = about.is_service;

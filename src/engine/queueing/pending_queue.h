@@ -45,7 +45,7 @@ struct Request {
   std::string queue;
   std::string similarity_key;
   std::int64_t priority = 0;
-  std::int64_t pod_priority = 0;
+  std::int64_t preemptor_priority = 0;
   bool may_preempt = true;
   bool limited = false;
   bool is_service = false;

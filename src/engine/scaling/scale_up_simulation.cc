@@ -7,16 +7,9 @@
 namespace berth::engine {
 namespace {
 
-std::string_view NetworkOf(const Node& node) {
-  for (const char* label : {kNetworkLabel, kNebiusFabricLabel, kOciFabricLabel}) {
-    if (const auto found = node.labels.find(label); found != node.labels.end()) return found->second;
-  }
-  return "";
-}
-
 // The cloud's name for the new nodes' network is not known yet, so existing nodes get the template node's name for it.
 std::shared_ptr<const Node> Beside(const Node& model, const NodeState& state) {
-  if (!state.has_gpus || NetworkOf(model).empty()) return state.node;
+  if (!state.has_gpus || RdmaFabricOf(model.labels).empty()) return state.node;
   auto copy = std::make_shared<Node>(*state.node);
   for (const char* label : {kNebiusFabricLabel, kOciFabricLabel}) {
     if (model.labels.contains(label)) copy->labels[label] = model.labels.at(label);
@@ -126,7 +119,7 @@ std::vector<std::shared_ptr<PodClass>> ScaleUpSimulation::PlaceRelatedPods(Place
 }
 
 bool ScaleUpSimulation::IsWithinReach(const NodeState& state) const {
-  return state.node && (!state.has_gpus || NetworkOf(*state.node) == NetworkOf(model_));
+  return state.node && (!state.has_gpus || RdmaFabricOf(state.node->labels) == RdmaFabricOf(model_.labels));
 }
 
 void ScaleUpSimulation::FindPresent() {

@@ -40,6 +40,7 @@ std::string ListNodes(const std::set<std::string>& nodes);
 struct Disruption {
   std::string reason;  // kGpuFault, kIdle, or one of Kueue's, such as "InCohortReclamation".
   std::string message;
+  bool for_others = false;  // With kIdle: another job waits for the GPUs.
 
   // Whether a card or a node is the cause, and not berth's policy.
   [[nodiscard]] bool is_interruption() const;

@@ -35,7 +35,8 @@ void CheckKnownKey(const Field& member, bool is_label) {
       kGpuLinkAnnotation,   kIsolationAnnotation,        kGangAnnotation,       kPodGroupSizeAnnotation,
       kRdmaAnnotation,      kCheckpointAnnotation,       kNodesAnnotation,      kIgnoredFailuresAnnotation,
       kIdleAfterAnnotation, kIdleWhenAnnotation,         kIdleNoticeAnnotation, kIdleBelowAnnotation,
-      kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation};
+      kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation,    kReclaimAndHoldAnnotation,
+      kResumeAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
   // These keys are berth's too, but are never suggested as the correction of a typo.
   static const Strings kMarks{kSimulatedLabel, "berth.dev/managed", "berth.dev/hold", "berth.dev/cordoned",

@@ -174,6 +174,8 @@ PodSpec ReadPod(const Field& pod) {
   result.user = ReadUser(pod.value(), result.containers);
   ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
   annotations[kRdmaAnnotation].CheckChoice("auto host none");
+  if (annotations[kRdmaAnnotation].value().text() == "none" && !result.fabric)
+    result.fabric = TopologyRequest{.level = kHostnameLabel};  // Over TCP, a gang may as well span fabrics.
   if (const Field place = annotations[kCheckpointAnnotation]) {
     if (const auto valid = ParseCheckpoint(place.Text()); !valid) place.Error(valid.error().message);
   }

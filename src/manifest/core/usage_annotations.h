@@ -23,6 +23,7 @@ inline constexpr const char* kIdleBelowAnnotation = "berth.dev/idle-below";
 inline constexpr const char* kOwnerAnnotation = "berth.dev/owner";
 inline constexpr const char* kWarningAnnotation = "berth.dev/warning";
 inline constexpr const char* kReclaimAnnotation = "berth.dev/reclaim";
+inline constexpr const char* kReclaimAndHoldAnnotation = "berth.dev/reclaim-and-hold";  // No other job waits.
 
 // Millisecond times in a pod's status on a standalone server; the standard times are too coarse to bill short runs.
 inline constexpr const char* kStartMs = "startTimeMs";

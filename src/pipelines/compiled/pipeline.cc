@@ -125,7 +125,12 @@ std::unique_ptr<const Pipeline> Pipeline::Read(const Value& spec, Findings& find
     if (platform.name() != "kubernetes") platform.WarnUnhonoured("it reads only the section for kubernetes");
     if (const Field workspace = platform["pipelineConfig"]["workspace"])
       workspace.Error("berth makes no workspace; pass artifacts, or mount a claim that exists");
-    for (const char* key : {"semaphoreKey", "mutexName", "resourceTtl"})
+    platform["pipelineConfig"].Expect(
+        "workspace activeDeadlineSeconds semaphoreKey mutexName resourceTtl resourceTtlOnCompletion "
+        "resourceTtlOnSuccess resourceTtlOnFailure");
+    static_cast<void>(platform["pipelineConfig"]["activeDeadlineSeconds"].Integer(0, kMaxInt32));
+    for (const char* key : {"semaphoreKey", "mutexName", "resourceTtl", "resourceTtlOnCompletion",
+                            "resourceTtlOnSuccess", "resourceTtlOnFailure"})
       platform["pipelineConfig"][key].WarnUnhonoured("a run starts at once, and stays until it is deleted");
   }
   const Field root = file["root"].Required();

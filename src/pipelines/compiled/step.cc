@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "api/pipeline_kinds.h"
 #include "document/json.h"
@@ -42,9 +43,12 @@ Value ExecutorInputOf(const DueStep& due, const StepFolders& folders, Findings& 
         input["parameterType"].value().text() == "NUMBER_DOUBLE" && value.type() == Value::Type::kString)
       inputs.At("parameterValues").At(input.name()) = Value::Number(value.text());
   }
-  Value outputs = Value::Map({{"parameters", Value::Map()},
-                              {"artifacts", Value::Map()},
-                              {"outputFile", folders.outputs + "/" + kExecutorOutput}});
+  // Kubeflow's SDK puts the artifacts of dsl.get_uri() beside the executor output.
+  const bool needs_lasting = !folders.outputs_last && component["outputDefinitions"]["artifacts"].filled();
+  Value outputs =
+      Value::Map({{"parameters", Value::Map()},
+                  {"artifacts", Value::Map()},
+                  {"outputFile", (needs_lasting ? folders.artifacts : folders.outputs) + "/" + kExecutorOutput}});
   for (const Field& output : component["outputDefinitions"]["parameters"].Members())
     outputs.At("parameters").At(output.name()).At("outputFile") = folders.outputs + "/" + FileNameOf(output.name());
   for (const Field& output : component["outputDefinitions"]["artifacts"].Members()) {
@@ -126,6 +130,16 @@ std::string CacheKeyOf(const DueStep& due, const std::string& scope) {
   return fmt::format("{:016x}{:016x}", StableHash(text), StableHash(std::string(text.rbegin(), text.rend())));
 }
 
+// A URI with a scheme other than file is the step's own business. A relative path lasts only if everything does.
+bool Lasts(std::string_view uri, const Strings& folders) {
+  if (uri.starts_with("file://")) uri.remove_prefix(std::strlen("file://"));
+  if (uri.empty() || uri.find(':') < uri.find('/') || Contains(folders, "/")) return true;
+  const std::string path = std::filesystem::path(uri).lexically_normal().string() + "/";
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    return path.starts_with(folder.ends_with('/') ? folder : folder + "/");
+  });
+}
+
 }  // namespace
 
 StringMap FactsOfRun(const Value& run, const std::string& root) {
@@ -185,6 +199,15 @@ Value SpecOfStep(const DueStep& due, const StepFolders& folders, const std::stri
   return spec;
 }
 
+bool IsSafeToCache(const DueStep& due, const Value& spec, bool runs_in_image) {
+  if (!(*due.task->spec)["cachingOptions"]["cacheKey"].text().empty()) return true;
+  for (const char* source : {"pvcMount", "configMapAsVolume", "configMapAsEnv", "secretAsVolume"}) {
+    if (!(*due.task->component->platform)[source].items().empty()) return false;
+  }
+  const Value& container = spec["template"]["spec"]["containers"].items().front();
+  return runs_in_image && container["image"].text().find("@sha256:") != std::string::npos;
+}
+
 std::optional<Duration> PauseBeforeRetry(const Value& spec, std::int64_t failures) {
   constexpr double kYear = 365 * 86400;
   const Value& policy = spec["retryPolicy"];
@@ -201,7 +224,7 @@ Strings OutputFilesOf(const Value& spec) {
   return files;
 }
 
-Result<Value> ReadOutputs(const Value& spec, const StringMap& files) {
+Result<Value> ReadOutputs(const Value& spec, const StringMap& files, const Strings& lasting) {
   const auto told = files.contains(kExecutorOutput) ? ParsePythonJson(files.at(kExecutorOutput)) : Value::Map();
   if (!told || !told->is_map())
     return Fail("its executor output cannot be read: {}", told ? "it is no JSON object" : told.error().message);
@@ -221,6 +244,10 @@ Result<Value> ReadOutputs(const Value& spec, const StringMap& files) {
       Value artifact = planned.items().empty() ? Value() : planned.items().front();
       for (const char* key : {"uri", "custom_path"}) {
         if (!change[key].text().empty()) artifact.At("uri") = change[key].text();
+      }
+      if (!Lasts(artifact["uri"].text(), lasting)) {
+        return Fail("its output {} is at {}, which goes with its container; write it to the artifact's own path",
+                    Quoted(name), Quoted(artifact["uri"].text()));
       }
       if (change["metadata"].is_map()) artifact.At("metadata") = change["metadata"];
       outputs.At("artifacts").At(name).Append(std::move(artifact));

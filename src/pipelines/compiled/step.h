@@ -26,7 +26,8 @@ struct DueStep {
 // A step's folders, as paths that the step sees.
 struct StepFolders {
   std::string artifacts;
-  std::string outputs;  // Holds the files of output parameters. Empty when each pod starts.
+  std::string outputs;       // Holds the files of output parameters. Empty when each pod starts.
+  bool outputs_last = true;  // Whether `outputs` outlives the pod.
 };
 
 // The values of a run's placeholders; see Filler. `root` is a folder that all its steps share.
@@ -44,9 +45,14 @@ Value SpecOfStep(const DueStep& due, const StepFolders& folders, const std::stri
 // The backoff after `failures` failed attempts; nothing if no retry is left.
 std::optional<Duration> PauseBeforeRetry(const Value& spec, std::int64_t failures);
 
-// The names of the files that a step may write into StepFolders::outputs.
+// The names of the files that a step may write into StepFolders::outputs. The first, its executor output, goes into
+// StepFolders::artifacts instead if the step has artifacts and `outputs` does not last.
 Strings OutputFilesOf(const Value& spec);
-// Parses the output files that a step wrote into {parameters, artifacts}.
-Result<Value> ReadOutputs(const Value& spec, const StringMap& files);
+// Parses the output files that a step wrote into {parameters, artifacts}. Fails for an artifact whose path is in none
+// of the `lasting` folders.
+Result<Value> ReadOutputs(const Value& spec, const StringMap& files, const Strings& lasting);
+// Whether a step's cache key covers its code and its files: its image is named by digest, and it mounts nothing whose
+// contents can change. Also true for a step with a cacheKey of its own. `due` is the step that gave `spec`.
+bool IsSafeToCache(const DueStep& due, const Value& spec, bool runs_in_image);
 
 }  // namespace berth::pipelines

@@ -55,6 +55,43 @@ Value FixedPart(const Value& object) {
   return kind == "Job" ? Value::List({spec["template"], spec["completions"], spec["completionMode"]}) : Value();
 }
 
+constexpr const char* kDeadline = "activeDeadlineSeconds";
+
+// `berth run --time` gives a Job's pods the Job's own deadline. That copy follows the Job's, although the rest of the
+// template is fixed. Returns `existing` with the copy as it is to be.
+Value FollowJobDeadline(Value& job, Value existing) {
+  const Value before = existing["spec"][kDeadline];
+  const Value wanted = job["spec"][kDeadline];
+  const Value stated = job["spec"]["template"]["spec"][kDeadline];
+  if (before.is_null() || existing["spec"]["template"]["spec"][kDeadline] != before) return existing;
+  const bool is_the_copy =
+      stated == before && (!wanted.is_null() || !AnnotationOf(existing, kSubmissionAnnotation).empty());
+  if (!is_the_copy && stated.AsInt() > wanted.AsInt()) return existing;
+  for (Value* each : {&job, &existing}) {
+    Value& pod = each->At("spec").At("template").At("spec");
+    pod.At(kDeadline) = wanted;
+    if (wanted.is_null()) pod.Erase(kDeadline);
+  }
+  return existing;
+}
+
+// Gives a Job's running pods its present time limits. Those that wait are replaced.
+void PassOnDeadlines(store::Store& store, const Value& job) {
+  Findings ignored;
+  const Value model = workloads::PodTemplate(job, workloads::ReadOwner(Field(job, ignored)));
+  for (Value& pod : store.OwnedBy(UidOf(job))) {
+    const std::string& limit = AnnotationOf(model, kTimeLimitAnnotation);
+    const Value& own = model["spec"][kDeadline];
+    if (!IsRunning(pod) || (pod["spec"][kDeadline] == own && AnnotationOf(pod, kTimeLimitAnnotation) == limit))
+      continue;
+    pod.At("spec").At(kDeadline) = own;
+    if (own.is_null()) pod.At("spec").Erase(kDeadline);
+    RemoveAnnotation(pod, kTimeLimitAnnotation);
+    if (!limit.empty()) Annotate(pod, kTimeLimitAnnotation, limit);
+    store.Put(std::move(pod));
+  }
+}
+
 class Applier {
  public:
   Applier(const RequestContext& context, Findings& findings) : context_(context), findings_(findings) {}
@@ -83,12 +120,14 @@ class Applier {
   }
 
   // Stores the prepared objects, and returns the key, uid and outcome of each.
-  Value Write() {
+  Value Write(const std::string& submission = "") {
     Value entries = Value::List();
     for (auto& [object, outcome] : pending_) {
       const ObjectKey key = KeyOf(object);
+      if (!submission.empty()) Annotate(object, kSubmissionAnnotation, submission.substr(0, 64));
       if (outcome == "created" && IsWorkload(key))
         Annotate(object, kArrivalAnnotation, std::to_string(context_.store.revision()));
+      if (outcome == "configured" && key.kind == "Job") PassOnDeadlines(context_.store, object);
       const std::string uid = outcome == "unchanged" ? UidOf(object) : context_.store.Put(std::move(object));
       entries.Append(Value::Map(
           {{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}, {"outcome", outcome}}));
@@ -210,14 +249,35 @@ class Applier {
     if (existing) return PrepareUpdate(field, std::move(object), *existing);
     if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(context_.caller.user));
     if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
+    if (const Field resume = field["metadata"]["annotations"][kResumeAnnotation]; IsWorkload(key) && resume.Flag())
+      Resume(resume, object);
     pending_.push_back({std::move(object), "created"});
+  }
+
+  // Gives a new workload the checkpoint folder that was kept last of one of its name and user.
+  void Resume(const Field& request, Value& workload) const {
+    if (!AnnotationOf(workload, kCheckpointAnnotation).empty()) return;
+    const ObjectKey key = KeyOf(workload);
+    if (context_.cluster.checkpoints().IsInUseBy(key))
+      return request.Error(fmt::format("the last {} is still stopping, and may be saving; try again", key.Title()));
+    for (const KeptCheckpoint& kept : context_.cluster.checkpoints().Kept()) {
+      if (kept.workload == key && kept.user == context_.caller.user.uid)
+        Annotate(workload, kResumedFromAnnotation, kept.id);
+    }
+    if (AnnotationOf(workload, kResumedFromAnnotation).empty())
+      request.Error(
+          fmt::format("you have no kept checkpoint of {} to resume from; see `berth checkpoint list`", key.Title()));
   }
 
   void PrepareUpdate(const Field& field, Value object, const Value& existing) {
     const std::string title = KeyOf(existing).Title();
     if (IsBeingDeleted(existing))
       return field["metadata"]["name"].Error(title + " is still being deleted; try again when it has gone");
-    if (FixedPart(object) != FixedPart(existing)) {
+    if (const Value allowed = FollowJobDeadline(object, existing); FixedPart(object) != FixedPart(allowed)) {
+      if (const Field own = field["spec"]["template"]["spec"][kDeadline];
+          KeyOf(object).kind == "Job" &&
+          object["spec"]["template"]["spec"][kDeadline] != allowed["spec"]["template"]["spec"][kDeadline])
+        return own.Error("a Job's template cannot change; its time limit is spec.activeDeadlineSeconds");
       return field["spec"].Error(fmt::format(
           "{0} exists, and what it runs cannot change; use another name, or `berth delete {0}` first", title));
     }
@@ -257,7 +317,7 @@ class Applier {
 
 }  // namespace
 
-Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns) {
+Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns, const std::string& submission) {
   Findings findings;
   const Loaded loaded = checks::LoadDocument(std::move(object), ns, findings);
   if (const auto taken =
@@ -266,23 +326,28 @@ Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns) {
     if (!MaySee(context_.caller, *taken))
       return Fail(ErrorCode::kConflict, "{} has a {}; use another name, or a namespace of your own with -n",
                   SubmitterOf(*taken), title);
-    return Fail(ErrorCode::kConflict, "{0} exists; use another name, or `berth delete {0}` first", title);
+    const bool has_checkpoints = HasEntries(CheckpointFolders::PathOf(context_.cluster.host().checkpoints, *taken));
+    return Fail(ErrorCode::kConflict, "{0} exists; use another name, or `berth delete {0}` first{1}", title,
+                KeyOf(*taken).kind == kRunKind ? ", which removes its artifacts"
+                : has_checkpoints              ? ". Its checkpoints are kept, and --resume then goes on from them"
+                                               : "");
   }
   Applier applier(context_, findings);
   applier.Prepare(loaded);
   if (findings.has_error() || loaded.manifests.size() != 1) return Fail("{}", findings.first_error());
-  const Value entries = applier.Write();
+  const Value entries = applier.Write(submission);
   if (entries.items().empty()) return Fail("it belongs to a pipeline, which makes its own; remove its ownerReferences");
   return entries.items().front();
 }
 
-void LocalBackend::KeepCallerContext(const CallerContext& caller, const std::string& uid) {
+void LocalBackend::KeepCallerContext(const CallerContext& caller, const std::string& uid, const Value& input) {
   const ObjectKey key = CallerContextKey(uid);
   context_.store.Put(Value::Map({{"kind", key.kind},
                                  {"metadata", Value::Map({{"name", key.name}})},
                                  {"folder", caller.folder},
                                  {"environment", Value::Of(caller.environment)},
-                                 {"umask", caller.umask}}));
+                                 {"umask", caller.umask},
+                                 {"input", input}}));
 }
 
 Result<Value> LocalBackend::Answer(const ApplyRequest& request) {
@@ -322,8 +387,18 @@ Result<Value> LocalBackend::Answer(const SubmitJobRequest& request) {
       job.At("spec").At("template").At("spec").At("priorityClassName") = name;
     }
   }
-  Value reply = BERTH_TRY(CreateObject(std::move(job), request.ns));
-  KeepCallerContext(request.caller, reply["uid"].text());
+  Value reply;
+  if (request.repeated) {
+    context_.store.ForEach("Job", request.ns, [&](const Value& stored) {
+      if (AnnotationOf(stored, kSubmissionAnnotation) == request.submission &&
+          SubmitterUid(stored) == context_.caller.user.uid)
+        reply = EntryOf(stored);
+    });
+  }
+  if (reply.is_null()) {
+    reply = BERTH_TRY(CreateObject(std::move(job), request.ns, request.submission));
+    KeepCallerContext(request.caller, reply["uid"].text(), request.input);
+  }
   reply.At("runsImages") = !context_.cluster.host().podman.empty();
   reply.At("advisory") = !context_.cluster.simulated() && !context_.cluster.host().hides_cards;
   return reply;

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "api/pipeline_kinds.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "runtime/journal.h"
@@ -24,7 +25,6 @@ namespace fs = std::filesystem;
 
 // The file that marks a backup: the time, then a "SIZE PATH" line for each server file and each folder of user files.
 constexpr const char* kMark = "/berth-backup";
-constexpr std::array kRecords{"/history.db", "/usage.db", "/alarms.db"};
 constexpr std::array kOwnFiles{"/pods", "/host-key", "/values.yaml.good"};
 constexpr std::array kUsersFiles{"/checkpoints", "/artifacts", "/workspaces"};
 
@@ -115,7 +115,7 @@ Result<Strings> Fill(const std::string& state_folder, const std::string& backup,
   if (store::IsBlankStore(state_folder + kStoreFile)) return Fail("{}{} is empty", state_folder, kStoreFile);
   BERTH_TRY(CopyDatabase(state_folder + kStoreFile, backup + kStoreFile));
   BERTH_TRY(store::OpenSqliteStore(backup + kStoreFile, SystemClock()));
-  for (const char* name : kRecords) {
+  for (const char* name : kRecordFiles) {
     const Status copied = CopyDatabase(state_folder + name, backup + name);
     if (copied) continue;
     warnings.push_back(fmt::format("{} is left out: {}", name + 1, copied.error().message));
@@ -141,13 +141,13 @@ Status CheckNoJobRuns(const std::string& state_folder) {
 
 // The store is moved aside first and restored last, so that no server starts on a half-restored folder.
 Status PutAside(const std::string& state_folder, const std::string& aside) {
-  // These folders stay in place but are copied too, since a server prunes those of jobs newer than the backup.
+  // These folders stay in place but are copied too, since a server removes the artifacts of runs newer than the backup.
   for (const char* name : {"/checkpoints", "/artifacts"}) {
     if (!Copy(state_folder + name, aside + name, "--link"))
       BERTH_TRY(Copy(state_folder + name, aside + name, "--no-clobber"));
   }
   Strings databases{kStoreFile};
-  databases.insert(databases.end(), kRecords.begin(), kRecords.end());
+  databases.insert(databases.end(), kRecordFiles.begin(), kRecordFiles.end());
   for (const std::string& name : databases) {
     for (const std::string& file : {name, name + "-wal", name + "-shm"})
       BERTH_TRY(Move(state_folder + file, aside + file));
@@ -167,16 +167,36 @@ Status CheckRestorable(const std::string& backup, const std::string& state_folde
   return {};
 }
 
-Status FetchStore(const std::string& backup, const std::string& incoming) {
+// Holds the workloads that had not ended. They may have run since the backup, and would run a second time.
+Result<std::int64_t> HoldUnfinished(store::Store& store) {
+  std::vector<Value> unfinished;
+  for (const char* kind : {kRunKind, kStepKind, "Job", "Pod"}) {
+    store.ForEach(kind, "", [&](Value workload) {
+      const bool follows_owner = KeyOf(workload).kind == "Pod" && OwnerOf(workload);
+      const bool has_ended = KeyOf(workload).kind == kRunKind ? IsOver(workload) : HasFinished(workload);
+      if (!has_ended && !follows_owner) unfinished.push_back(std::move(workload));
+    });
+  }
+  const std::int64_t held = std::ranges::count_if(unfinished, [](const Value& each) { return !OwnerOf(each); });
+  for (Value& workload : unfinished) {
+    Annotate(workload, kHeldAnnotation, "it comes from a backup, and may have run since");
+    store.Put(std::move(workload));
+  }
+  BERTH_TRY(store.Commit());
+  return held;
+}
+
+// Returns the number of workloads that are held.
+Result<std::int64_t> FetchStore(const std::string& backup, const std::string& incoming) {
   BERTH_TRY(CheckWhole(backup));
   BERTH_TRY(CopyPrivately(backup + kStoreFile, incoming));
   if (store::IsBlankStore(incoming)) return Fail("it has no database");
-  BERTH_TRY(store::OpenSqliteStore(incoming, SystemClock()));
-  return {};
+  const SystemClock clock;
+  return HoldUnfinished(*BERTH_TRY(store::OpenSqliteStore(incoming, clock)));
 }
 
 Status BringIn(const std::string& backup, const std::string& incoming, const std::string& state_folder) {
-  for (const char* name : kRecords) BERTH_TRY(CopyPrivately(backup + name, state_folder + name));
+  for (const char* name : kRecordFiles) BERTH_TRY(CopyPrivately(backup + name, state_folder + name));
   for (const char* name : kOwnFiles) BERTH_TRY(CopyPrivately(backup + name, state_folder + name));
   for (const char* name : kUsersFiles) BERTH_TRY(Copy(backup + name, state_folder + name, "--no-clobber"));
   BERTH_TRY(Move(incoming, state_folder + kStoreFile));
@@ -206,12 +226,13 @@ Result<Strings> BackUp(const std::string& state_folder, const std::string& backu
   return Fail("no backup was made: {}", done.error().message);
 }
 
-Result<std::string> Restore(const std::string& backup, const std::string& state_folder) {
+Result<Restored> Restore(const std::string& backup, const std::string& state_folder) {
   BERTH_TRY(CheckRestorable(backup, state_folder));
   const StateFolder state = BERTH_TRY(ClaimStateFolder(state_folder));
   BERTH_TRY(CheckNoJobRuns(state.path));
   const std::string incoming = state.path + "/restoring.db";
-  if (const Status fetched = FetchStore(backup, incoming); !fetched) {
+  const auto fetched = FetchStore(backup, incoming);
+  if (!fetched) {
     unlink(incoming.c_str());
     return Fail("the backup cannot be used, and nothing was changed: {}", Split(fetched.error().message, ';').front());
   }
@@ -222,7 +243,7 @@ Result<std::string> Restore(const std::string& backup, const std::string& state_
   }
   Status done = aside.empty() ? Status() : PutAside(state.path, aside);
   if (done) done = BringIn(backup, incoming, state.path);
-  if (done) return aside;
+  if (done) return Restored{aside, *fetched};
   return Fail("{}; mend that and restore again{}", done.error().message,
               aside.empty() ? "" : ". What was moved out of the way is in " + aside);
 }

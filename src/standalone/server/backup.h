@@ -10,8 +10,12 @@ namespace berth::standalone {
 // warnings.
 Result<Strings> BackUp(const std::string& state_folder, const std::string& backup, bool with_files);
 
-// Fails while a server or a job of the state folder runs. Deletes nothing: returns the folder to which the previous
-// contents were moved, or "" if there were none.
-Result<std::string> Restore(const std::string& backup, const std::string& state_folder);
+struct Restored {
+  std::string aside;      // Where the state folder's earlier files went; empty if it had none.
+  std::int64_t held = 0;  // The workloads that had not ended, and now wait for `berth release`.
+};
+
+// Restores a backup into a state folder that no server or job uses. Removes nothing.
+Result<Restored> Restore(const std::string& backup, const std::string& state_folder);
 
 }  // namespace berth::standalone

@@ -1,6 +1,7 @@
 #include "manifest/core/metadata.h"
 #include "standalone/pod_edits.h"
 #include "standalone/server/access.h"
+#include "workloads/lifecycle.h"
 
 namespace berth::standalone {
 namespace {
@@ -16,14 +17,6 @@ Result<std::vector<Value>> SelectForChange(const RequestContext& context, const 
     }
   }
   return objects;
-}
-
-std::vector<Value> PodsUnder(store::Store& store, const Value& owner) {
-  std::vector<Value> pods;
-  for (Value& owned : store.OwnedBy(UidOf(owner)))
-    std::ranges::move(KeyOf(owned).kind == "Pod" ? std::vector{std::move(owned)} : PodsUnder(store, owned),
-                      std::back_inserter(pods));
-  return pods;
 }
 
 // The object that stores the labels set by `berth label`. For a node that is a separate Node object of the same name,
@@ -70,6 +63,22 @@ Result<Value> Relabel(const RequestContext& context, const LabelRequest& request
   return holder;
 }
 
+// Releases a workload, and the steps and Jobs of a pipeline run. Returns whether any was held.
+bool Release(store::Store& store, const ObjectKey& key) {
+  auto workload = store.Get(key);
+  if (!workload) return false;
+  const std::string uid = UidOf(*workload);
+  bool was_held = !AnnotationOf(*workload, kHeldAnnotation).empty() || workloads::IsHeld(*workload);
+  if (was_held) {
+    if (workloads::IsHeld(*workload) && key.kind == "Job") workload->At("spec").At("suspend") = false;
+    for (const char* hold : {kHeldAnnotation, workloads::kHoldAnnotation}) RemoveAnnotation(*workload, hold);
+    store.Put(std::move(*workload));
+  }
+  for (const Value& owned : IsPipelineKind(key.kind) ? store.OwnedBy(uid) : std::vector<Value>{})
+    was_held |= Release(store, KeyOf(owned));
+  return was_held;
+}
+
 }  // namespace
 
 Result<Value> LocalBackend::Answer(const DeleteRequest& request) {
@@ -84,22 +93,45 @@ Result<Value> LocalBackend::Answer(const DeleteRequest& request) {
   }
   Value deleted = Value::List();
   for (const Value& object : objects) {
-    deleted.Append(EntryOf(object));
+    Value entry = EntryOf(object);
+    if (IsWorkload(KeyOf(object)) && !(KeyOf(object).kind == "Pod" && OwnerOf(object)))
+      entry.At("checkpoints") = CheckpointFolders::PathOf(context_.cluster.host().checkpoints, object);
+    deleted.Append(std::move(entry));
     if (KeyOf(object).kind == "Pod") {
       DeletePod(context_.store, object, context_.now, request.force);
       continue;
     }
     context_.store.Remove(KeyOf(object));
-    if (!request.force && !request.interrupt) continue;
-    for (Value& pod : PodsUnder(context_.store, object)) {
-      if (request.force) {
-        DeletePod(context_.store, std::move(pod), context_.now, true);
-      } else {
-        DeletePodWithoutFailure(context_.store, std::move(pod), context_.now, kInterrupted);
-      }
-    }
+    if (!request.force) continue;
+    for (Value& pod : PodsUnder(context_.store, object)) DeletePod(context_.store, std::move(pod), context_.now, true);
   }
   return Value::Map({{"objects", deleted}});
+}
+
+Result<Value> LocalBackend::Answer(const CancelRequest& request) {
+  std::vector<Value> selected = BERTH_TRY(SelectForChange(context_, request.targets));
+  for (const Value& workload : selected) BERTH_TRY(workloads::CheckCancellable(KeyOf(workload)));
+  Value cancelled = Value::List();
+  for (Value& workload : selected) {
+    if (HasFinished(workload)) continue;
+    cancelled.Append(EntryOf(workload));
+    for (Value& pod : request.interrupt ? PodsUnder(context_.store, workload) : std::vector<Value>{}) {
+      if (IsRunning(pod)) StopPod(context_.store, std::move(pod), kInterrupted, "it was cancelled with Ctrl-C");
+    }
+    MarkCancelled(workload);
+    context_.store.Put(std::move(workload));
+  }
+  return Value::Map({{"objects", cancelled}});
+}
+
+Result<Value> LocalBackend::Answer(const ReleaseRequest& request) {
+  Value released = Value::List();
+  for (const Value& selected : BERTH_TRY(SelectForChange(context_, request.targets))) {
+    // A pod of a Job is held and released with its Job.
+    const bool follows_owner = KeyOf(selected).kind == "Pod" && OwnerOf(selected);
+    if (!follows_owner && Release(context_.store, KeyOf(selected))) released.Append(EntryOf(selected));
+  }
+  return Value::Map({{"objects", released}});
 }
 
 Result<Value> LocalBackend::Answer(const LabelRequest& request) {

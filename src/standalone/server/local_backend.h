@@ -40,6 +40,10 @@ class LocalBackend final : public Backend {
   Result<Value> Answer(const ApplyRequest& request) override;
   Result<Value> Answer(const SubmitJobRequest& request) override;
   Result<Value> Answer(const DeleteRequest& request) override;
+  Result<Value> Answer(const CancelRequest& request) override;
+  Result<Value> Answer(const ReleaseRequest& request) override;
+  Result<Value> Answer(const ListCheckpointsRequest& request) override;
+  Result<Value> Answer(const RemoveCheckpointsRequest& request) override;
   Result<Value> Answer(const LabelRequest& request) override;
   Result<Value> Answer(const SubmitPipelineRequest& request) override;
   Result<Value> Answer(const RetryPipelineRequest& request) override;
@@ -58,9 +62,9 @@ class LocalBackend final : public Backend {
 
  private:
   // Validates and stores a new object. Returns its key, uid and outcome.
-  Result<Value> CreateObject(Value object, const std::string& ns);
+  Result<Value> CreateObject(Value object, const std::string& ns, const std::string& submission = "");
   // Stores the caller's working directory, environment and umask for the processes of the workload with this uid.
-  void KeepCallerContext(const CallerContext& caller, const std::string& uid);
+  void KeepCallerContext(const CallerContext& caller, const std::string& uid, const Value& input = {});
 
   RequestContext context_;
 };

@@ -23,6 +23,16 @@ std::string DescribePause(const std::string& pod, const runtime::Journal& journa
   return "";
 }
 
+// Why a pending pod waits; null if it does not.
+Value WaitOf(const RequestContext& context, const ObjectKey& pod) {
+  if (const auto& pause = context.cluster.pause()) {
+    return context.cluster.scheduler().WaitingWorkloadOf(pod) != nullptr ? DescribeWait(pause->reason, pause->message)
+                                                                         : Value();
+  }
+  const auto wait = context.cluster.scheduler().Explain(pod);
+  return wait ? DescribeWait(ReasonName(wait->reason), wait->message) : Value();
+}
+
 void AddQueue(const RequestContext& context, const ObjectKey& pod, Value& workload) {
   const std::string queue = context.cluster.scheduler().QueueOf(pod);
   if (!queue.empty()) workload.At("status").At("clusterQueue") = queue;
@@ -37,9 +47,9 @@ void AddPodStatus(const RequestContext& context, Value& pod) {
     if (pause.empty()) return;
     pod.At("status").At("waiting") = DescribeWait("Backoff", pause);
     SetCondition(pod, "Ready", false, "Backoff");
-  } else if (const auto wait = context.cluster.scheduler().Explain(KeyOf(pod))) {
-    pod.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
-    SetCondition(pod, "PodScheduled", false, ReasonName(wait->reason), wait->message);
+  } else if (const Value wait = WaitOf(context, KeyOf(pod)); !wait.is_null()) {
+    pod.At("status").At("waiting") = wait;
+    SetCondition(pod, "PodScheduled", false, wait["reason"].text(), wait["message"].text());
   }
 }
 
@@ -70,8 +80,8 @@ void AddOwnerStatus(const RequestContext& context, Value& owner) {
   const auto waiting = std::ranges::find_if(owned_pods->pods, [](const auto& entry) { return !entry.second.running; });
   const Time retry = ParseTime(owner["status"]["backoff"]["until"].text()).value_or(context.now);
   if (waiting != owned_pods->pods.end()) {
-    const auto wait = context.cluster.scheduler().Explain({"Pod", owned_pods->owner.ns, waiting->first});
-    if (wait) owner.At("status").At("waiting") = DescribeWait(ReasonName(wait->reason), wait->message);
+    const Value wait = WaitOf(context, {"Pod", owned_pods->owner.ns, waiting->first});
+    if (!wait.is_null()) owner.At("status").At("waiting") = wait;
   } else if (retry > context.now) {
     owner.At("status").At("waiting") =
         DescribeWait("Backoff", fmt::format("{}; the next starts in {}", owner["status"]["backoff"]["cause"].text(),
@@ -119,7 +129,7 @@ void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
       pipelines::AddRunStatus(object, context.store.OwnedBy(UidOf(object)),
                               [&](Value& step) { AddStatusOfStep(context, step); });
     if (const std::string folder = CheckpointFolders::PathOf(context.cluster.host().checkpoints, object);
-        key.kind == "Job" && !ListFolder(folder).value_or(Strings{}).empty())
+        key.kind == "Job" && HasEntries(folder))
       object.At("status").At("checkpoints") = folder;
     if (key.kind == "Alarm") {
       if (!alarms) alarms = context.cluster.monitor().AlarmStatuses(context.now);

@@ -90,15 +90,24 @@ void ShutDownDevices(devices::DeviceManager& device_manager, LocalCluster& clust
 
 Status Serve(const ServeOptions& options) {
   const Readiness readiness;
-  const Fd stop = WatchSignals({SIGINT, SIGTERM});
+  // A server under nohup stays at a hang-up. Any other stops as it does for SIGTERM.
+  struct sigaction hang_up{};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  const Fd stop =
+      hang_up.sa_handler == SIG_IGN ? WatchSignals({SIGINT, SIGTERM}) : WatchSignals({SIGINT, SIGTERM, SIGHUP});
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   RaiseFileLimit();
 
-  const StateFolder state = BERTH_TRY(ClaimStateFolder(options.state_folder));
+  StateFolder state = BERTH_TRY(ClaimStateFolder(options.state_folder));
+  DiskReserve reserve(state.path);
+  reserve.MakeRoom();
   const OwnClock clock;
   BERTH_TRY(CheckStoreIsThere(state.path));
-  const std::unique_ptr<store::Store> store = BERTH_TRY(store::OpenSqliteStore(state.path + kStoreFile, clock));
+  auto opened = store::OpenSqliteStore(state.path + kStoreFile, clock);
+  if (!opened && reserve.IsDiskFull())
+    return Fail("{}; the disk of {} has no room or no inodes left", opened.error().message, state.path);
+  const std::unique_ptr<store::Store> store = BERTH_TRY(std::move(opened));
   auto history = history::History::Open(state.path + "/history.db");
   if (!history) LogWarning("no history of jobs is kept: " + history.error().message);
   runtime::ProcessRunner runner(state.path + "/pods");
@@ -109,7 +118,7 @@ Status Serve(const ServeOptions& options) {
                                           .notebook_form = options.notebook_form,
                                           .notebook_deadline = options.notebook_deadline,
                                           .max_processes = options.max_processes,
-                                          .lingers = options.lingers},
+                                          .lingers = options.lingers && geteuid() == 0},
                                  .retention = options.retention,
                                  .gpus_need_a_queue = options.gpus_need_a_queue,
                                  .settings = options.settings,
@@ -135,8 +144,8 @@ Status Serve(const ServeOptions& options) {
                                       .holder_of = [&](pid_t pid) { return cluster->PodOfRun(runner.PodOf(pid)); }});
     settings.host.hides_cards = LogMachine(*device_manager);
   }
-  if (geteuid() == 0 && !options.lingers && runtime::HasLogind())
-    LogWarning("a user who logs out loses their jobs' containers and shared memory to systemd; --linger prevents that");
+  if (const Status lingers = options.lingers ? runtime::Linger(geteuid()) : Status(); !lingers)
+    LogWarning("logging out may end your jobs, since " + lingers.error().message);
   FollowMovedArtifacts(*store, state.path);
   cluster.emplace(*store, runner, clock, std::move(settings));
   BERTH_TRY(store->Commit());  // Fails if the store could not be read whole.
@@ -145,14 +154,19 @@ Status Serve(const ServeOptions& options) {
   cluster->pipelines().SweepStrays();
   cluster->notebook_folders().EmptyTrash();
   if (device_manager) AwaitCards(*device_manager, *cluster);
-  if (const Status settled = cluster->Reconcile(); !settled) LogWarning(settled.error().message);
+  if (const Status settled = reserve.IsDiskFull() ? Status() : cluster->Reconcile(); !settled)
+    LogWarning(settled.error().message);
 
-  Fd listener = BERTH_TRY(ListenAt(state.path, kSocketName, geteuid() == 0 ? 0666 : 0600));
+  StateWatch watch(state, *store, BERTH_TRY(ListenInStateFolder(state.path)));
   SignIn sign_in = BERTH_TRY(options.open_dashboard(state.path));
   LogInfo(fmt::format("serving {} at {}/{}", geteuid() == 0 ? "every user" : AccountOf(geteuid()).name, state.path,
                       kSocketName));
   if (const Status told = readiness.Announce(); !told) LogWarning(told.error().message);
-  SocketServer(std::move(listener), *store, *cluster, runner, clock, std::move(sign_in)).Run(stop);
+  {
+    SocketServer server({state.path, watch, reserve, *store, *cluster, runner, clock, std::move(sign_in)});
+    BERTH_TRY(server.Run(stop));
+    if (IsMachineShuttingDown()) BERTH_TRY(server.Drain());
+  }
   unlink((state.path + "/" + kSocketName).c_str());
   cluster->monitor().Flush(clock.Now());
   if (device_manager) ShutDownDevices(*device_manager, *cluster, *store);

@@ -34,7 +34,7 @@ struct ServeOptions {
   std::function<Result<SignIn>(const std::string&)> open_dashboard;
 };
 
-// Runs the server until SIGINT or SIGTERM. Jobs keep running afterwards.
+// Runs the server until SIGINT or SIGTERM. Jobs keep running afterwards, unless the machine is shutting down.
 Status Serve(const ServeOptions& options);
 
 }  // namespace berth::standalone

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "document/json.h"
 #include "document/limits.h"
+#include "standalone/pod_edits.h"
 #include "standalone/server/access.h"
 #include "standalone/server/state_folder.h"
 
@@ -25,6 +26,10 @@ bool Writes(const Request& request) {
   return std::visit([]<class T>(const T& /*typed*/) { return requires { T::kWrites; }; }, request);
 }
 
+bool AddsWork(const Request& request) {
+  return std::visit([]<class T>(const T& /*typed*/) { return requires { T::kAddsWork; }; }, request);
+}
+
 // Whether the reply describes this machine's GPUs, which are then read afresh first.
 bool ShowsNodes(const Request& request) {
   if (const auto* get = std::get_if<GetRequest>(&request)) return get->selection.kind.ends_with("Node");
@@ -33,45 +38,79 @@ bool ShowsNodes(const Request& request) {
 
 }  // namespace
 
-void SocketServer::Run(const Fd& stop) {
-  constexpr Seconds kQuiet(1);
-  Time trim_at = kFarFuture;
-  while (true) {
-    Time wake = std::min(cluster_.next_wake(), trim_at);
-    const bool accepts = clock_.Now() >= accept_after_;
-    if (!accepts) wake = std::min(wake, accept_after_);
-    std::vector<pollfd> watched{{stop.get(), POLLIN}, {accepts ? listener_.get() : -1, POLLIN}, {runner_.fd(), POLLIN}};
-    for (const Connection& connection : connections_) {
-      watched.push_back(
-          {connection.channel.fd(), static_cast<std::int16_t>(connection.channel.has_output() ? POLLOUT : POLLIN)});
-      wake = std::min(wake, connection.parked_until);
-    }
-    const int ready = poll(watched.data(), watched.size(), PollTimeout(clock_.Now(), wake));
-    if (watched[0].revents != 0) return;
-
-    auto entry = watched.begin() + 3;
-    for (Connection& connection : connections_) {
-      if (entry->revents != 0) Serve(connection, entry->events == POLLIN);
-      ++entry;
-    }
-    if (watched[1].revents != 0) Accept();
-    if (watched[2].revents != 0 || clock_.Now() >= cluster_.next_wake()) static_cast<void>(Reconcile());
-    AnswerParked();
-    DropClosed();
-
-    // Once requests pause, returns free memory to the system and purges ended jobs' environments from the disk.
-    if (ready > 0) trim_at = clock_.Now() + kQuiet;
-    if (clock_.Now() >= trim_at) {
-      store_.Tidy();
-      malloc_trim(0);
-      trim_at = kFarFuture;
-    }
+Status SocketServer::Run(const Fd& stop) {
+  while (BERTH_TRY(Turn(stop.get()))) {
   }
+  return {};
+}
+
+Status SocketServer::Drain() {
+  is_draining_ = true;
+  UpdatePause();
+  do {
+    cluster_.EvictAll("the machine is shutting down");
+  } while (!Reconcile() && reserve_.Release());
+  while (cluster_.scheduler().engine().running_pods() > 0) BERTH_TRY(Turn(-1));
+  return {};
+}
+
+void SocketServer::UpdatePause() {
+  std::optional<LocalCluster::Pause> pause;
+  if (is_draining_) {
+    pause = {"ShuttingDown", "the machine is shutting down"};
+  } else if (reserve_.IsDiskFull()) {
+    pause = {"DiskFull", fmt::format("the disk is full under {}, so no job starts; free some room, as with `berth "
+                                     "delete` or `berth checkpoint delete`",
+                                     state_folder_)};
+  } else if (!state_.fault().empty()) {
+    pause = {"StoreMissing", state_.fault()};
+  }
+  if (pause != cluster_.pause()) LogWarning(pause ? pause->message : "jobs can start again");
+  cluster_.SetPause(std::move(pause));
+}
+
+Result<bool> SocketServer::Turn(int stop) {
+  constexpr Seconds kQuiet(1);
+  Time wake = std::min({cluster_.next_wake(), trim_at_, cluster_.pause() ? clock_.Now() + kQuiet : kFarFuture});
+  const bool accepts = clock_.Now() >= accept_after_;
+  if (!accepts) wake = std::min(wake, accept_after_);
+  std::vector<pollfd> watched{
+      {stop, POLLIN}, {accepts ? state_.listener() : -1, POLLIN}, {runner_.fd(), POLLIN}, {state_.fd(), POLLIN}};
+  for (const Connection& connection : connections_) {
+    watched.push_back(
+        {connection.channel.fd(), static_cast<std::int16_t>(connection.channel.has_output() ? POLLOUT : POLLIN)});
+    wake = std::min(wake, connection.parked_until);
+  }
+  const int ready = poll(watched.data(), watched.size(), PollTimeout(clock_.Now(), wake));
+  BERTH_TRY(state_.Check());
+  if (watched[0].revents != 0) return false;
+  UpdatePause();
+
+  auto entry = watched.begin() + 4;
+  for (Connection& connection : connections_) {
+    if (entry->revents != 0) Serve(connection, entry->events == POLLIN);
+    ++entry;
+  }
+  if (watched[1].revents != 0) Accept();
+  if (watched[2].revents != 0 || clock_.Now() >= cluster_.next_wake()) {
+    while (!Reconcile() && reserve_.Release()) UpdatePause();
+  }
+  AnswerParked();
+  DropClosed();
+
+  // Once requests pause, returns free memory to the system and purges ended jobs' environments from the disk.
+  if (ready > 0) trim_at_ = clock_.Now() + kQuiet;
+  if (clock_.Now() >= trim_at_) {
+    if (!cluster_.pause()) store_.Tidy();  // On a full disk, the store keeps the room that its log has.
+    malloc_trim(0);
+    trim_at_ = kFarFuture;
+  }
+  return true;
 }
 
 void SocketServer::Accept() {
   while (true) {
-    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    Fd socket(accept4(state_.listener(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) {
       if (errno == EMFILE || errno == ENFILE) accept_after_ = clock_.Now() + Duration(100);
       return;
@@ -133,15 +172,40 @@ void SocketServer::Answer(const Exchange& exchange, const Request& request) {
     cluster_.InspectMachine();
     static_cast<void>(Reconcile());
   }
-  Result<Value> reply = BackendFor(exchange.caller).Call(request);
-  if (const Status stored = Writes(request) ? Reconcile() : Status(); !stored)
-    reply = Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
-  Reply(exchange.connection, std::move(reply));
+  Reply(exchange.connection, CarryOut(exchange, request));
+}
+
+void SocketServer::AttachInput(const Exchange& exchange, const std::string& job_uid) {
+  if (store_.Get(CallerContextKey(job_uid)).value_or(Value())["input"].is_null()) return;
+  cluster_.inputs().NoteHangUp(std::exchange(exchange.connection.input_of, job_uid));
+  cluster_.inputs().Attach(job_uid, exchange.files.front(), clock_.Now());
+}
+
+Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& request) {
+  if (std::holds_alternative<RemoveCheckpointsRequest>(request) ||
+      std::holds_alternative<RemoveWorkspaceRequest>(request))
+    reserve_.MakeRoom();
+  while (true) {
+    if (const auto& pause = cluster_.pause(); pause && AddsWork(request))
+      return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", pause->message);
+    Result<Value> reply = BackendFor(exchange.caller).Call(request);
+    if (reply && std::holds_alternative<SubmitJobRequest>(request) && !exchange.files.empty())
+      AttachInput(exchange, (*reply)["uid"].text());
+    const Status stored = Writes(request) ? Reconcile() : Status();
+    if (stored) return reply;
+    if (const std::string& job = exchange.connection.input_of; !store_.Get(CallerContextKey(job)))
+      cluster_.inputs().Detach(job);
+    if (!reserve_.Release()) return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
+    UpdatePause();
+  }
 }
 
 void SocketServer::Answer(const Exchange& exchange, const WatchRequest& request) {
   Connection& connection = exchange.connection;
   const ObjectKey key = StoredKey(request.key);
+  if (const auto job = exchange.files.empty() ? std::nullopt : store_.Get(key);
+      job && UidOf(*job) == request.uid && SubmitterUid(*job) == exchange.caller.user.uid)
+    AttachInput(exchange, request.uid);
   connection.watched_changed |= std::exchange(connection.watched, key) != key;
   connection.parked = request;
   connection.parked_for = exchange.caller;
@@ -206,6 +270,7 @@ void SocketServer::DropClosed() {
   connections_.remove_if([&](const Connection& connection) {
     if (!connection.closed) return false;
     if (!connection.exec.empty()) runner_.Stop(connection.exec, runtime::StopManner::kKill);
+    cluster_.inputs().NoteHangUp(connection.input_of);
     --connections_by_user_[connection.caller.user.uid];
     return true;
   });
@@ -214,6 +279,7 @@ void SocketServer::DropClosed() {
 void SocketServer::Reply(Connection& connection, Result<Value> reply, Fd file) {
   // A failed store read returns nothing and is reported only by Commit(); it must not pass for an empty result.
   if (const Status read = store_.Commit(); !read) reply = Fail(ErrorCode::kUnavailable, "{}", read.error().message);
+  if (const auto& pause = cluster_.pause(); pause && reply) reply->At(kServerFault) = pause->message;
   Message message = reply ? Message{ToJson(*reply)} : Refusal(reply.error());
   if (file) message.fds.push_back(std::move(file));
   connection.closed = !connection.channel.Send(std::move(message));

@@ -7,24 +7,40 @@
 
 #include "base/channel.h"
 #include "net/rate_limit.h"
+#include "standalone/server/disk_reserve.h"
 #include "standalone/server/local_backend.h"
 #include "standalone/server/serve.h"
+#include "standalone/server/state_watch.h"
 
 namespace berth::standalone {
 
 class SocketServer {
  public:
-  SocketServer(Fd listener, store::Store& store, LocalCluster& cluster, runtime::ProcessRunner& runner,
-               const Clock& clock, SignIn sign_in)
-      : listener_(std::move(listener)),
-        store_(store),
-        cluster_(cluster),
-        runner_(runner),
-        clock_(clock),
-        sign_in_(std::move(sign_in)) {}
+  struct Parts {
+    std::string state_folder;
+    StateWatch& state;
+    DiskReserve& reserve;
+    store::Store& store;
+    LocalCluster& cluster;
+    runtime::ProcessRunner& runner;
+    const Clock& clock;
+    SignIn sign_in;
+  };
 
-  // Serves until `stop` is readable.
-  void Run(const Fd& stop);
+  explicit SocketServer(Parts parts)
+      : state_folder_(std::move(parts.state_folder)),
+        state_(parts.state),
+        reserve_(parts.reserve),
+        store_(parts.store),
+        cluster_(parts.cluster),
+        runner_(parts.runner),
+        clock_(parts.clock),
+        sign_in_(std::move(parts.sign_in)) {}
+
+  // Serves until `stop` is readable. Fails if the state folder is no longer this server's.
+  Status Run(const Fd& stop);
+  // Evicts every pod, so that it can save its work, and serves until all have ended. Nothing new is started.
+  Status Drain();
 
  private:
   struct Connection {
@@ -39,7 +55,8 @@ class SocketServer {
     Caller parked_for;
     Time parked_until = kFarFuture;
 
-    std::string exec;  // The id of the `exec` command that the client is waiting for.
+    std::string exec;      // The id of the `exec` command that the client is waiting for.
+    std::string input_of;  // The uid of the Job that has this client's standard input.
   };
 
   struct Exchange {
@@ -48,6 +65,9 @@ class SocketServer {
     const std::vector<Fd>& files;  // The descriptors passed with the request.
   };
 
+  // Waits for one round of events, and handles it. Returns false once `stop` is readable.
+  Result<bool> Turn(int stop);
+  void UpdatePause();
   void Accept();
   void Serve(Connection& connection, bool readable);
   void Handle(Connection& connection, const Message& message);
@@ -59,12 +79,17 @@ class SocketServer {
   void Answer(const Exchange& exchange, const SignInRequest& request);
   void AnswerParked();
   void DropClosed();
+  // Takes the descriptor that came with the request as the standard input of a Job of `berth run`.
+  void AttachInput(const Exchange& exchange, const std::string& job_uid);
+  Result<Value> CarryOut(const Exchange& exchange, const Request& request);
   Status Reconcile();
   LocalBackend BackendFor(const Caller& caller);
   void ReplyWithFile(Connection& connection, Result<Fd> file);
   void Reply(Connection& connection, Result<Value> reply, Fd file = {});
 
-  Fd listener_;
+  std::string state_folder_;
+  StateWatch& state_;
+  DiskReserve& reserve_;
   store::Store& store_;
   LocalCluster& cluster_;
   runtime::ProcessRunner& runner_;
@@ -74,6 +99,8 @@ class SocketServer {
   std::map<uid_t, size_t> connections_by_user_;
   net::RateLimit requests_{500, 20'000};  // Limits the requests of each user but the server's own.
   Time accept_after_{};
+  Time trim_at_ = kFarFuture;
+  bool is_draining_ = false;
   std::string last_failure_;
 };
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <climits>
 
+#include "base/channel.h"
 #include "base/process.h"
 #include "store/sqlite_store.h"
 
@@ -27,6 +28,21 @@ Status CheckOwner(const std::string& path) {
 
 }  // namespace
 
+Result<Fd> LockStateFolder(const std::string& path) {
+  const std::string lock_path = path + "/lock";
+  Fd lock = BERTH_TRY(OpenFile(lock_path, O_RDWR | O_CREAT));
+  // A record lock, unlike flock(), is not shared with a child that is between fork and exec when the server dies.
+  struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (fcntl(lock.get(), F_SETLK, &whole) == 0) return lock;
+  if (errno != EAGAIN && errno != EACCES) return FailErrno("cannot lock {}", lock_path);
+  fcntl(lock.get(), F_GETLK, &whole);
+  return Fail("a berth server (pid {}) is using {}; stop it, or name another folder with --state", whole.l_pid, path);
+}
+
+Result<Fd> ListenInStateFolder(const std::string& path) {
+  return ListenAt(path, kSocketName, geteuid() == 0 ? 0666 : 0600);
+}
+
 Result<StateFolder> ClaimStateFolder(const std::string& path) {
   // A root server's folder is open to all users, so that they can reach the socket. Its other files are private.
   BERTH_TRY(MakeFolder(path, geteuid() == 0 ? 0755 : 0700));
@@ -35,15 +51,10 @@ Result<StateFolder> ClaimStateFolder(const std::string& path) {
   if (realpath(path.c_str(), absolute.data()) == nullptr) return FailErrno("cannot use {}", path);
 
   StateFolder state{absolute.data()};
-  const std::string lock_path = state.path + "/lock";
-  state.lock = BERTH_TRY(OpenFile(lock_path, O_RDWR | O_CREAT));
-  // A record lock, unlike flock(), is not shared with a child that is between fork and exec when the server dies.
-  struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  if (fcntl(state.lock.get(), F_SETLK, &whole) != 0) {
-    if (errno != EAGAIN && errno != EACCES) return FailErrno("cannot lock {}", lock_path);
-    fcntl(state.lock.get(), F_GETLK, &whole);
-    return Fail("a berth server (pid {}) is using {}; stop it, or name another folder with --state", whole.l_pid, path);
-  }
+  // A server whose lock was just removed still answers.
+  if (!PathExists(state.path + "/lock") && ConnectTo(state.path, kSocketName))
+    return Fail("a berth server is using {}; stop it, or name another folder with --state", path);
+  state.lock = BERTH_TRY(LockStateFolder(state.path));
   BERTH_TRY(MakeFolder(state.path + "/pods", 0700));
   BERTH_TRY(MakeFolder(state.path + "/checkpoints", 0711));
   return state;

@@ -27,7 +27,11 @@ function Deletion({ notebook, onClose }: { notebook: Workload; onClose: () => vo
   const remove = () => goAfter(call("DELETE", `${pathOf(notebook)}?workspace=${withFiles}`), linkTo("notebooks"));
   return (
     <Confirm title={`Delete ${notebook.name}?`} verb="Delete it" action={remove} onClose={onClose}>
-      <p>Its workspace is kept, and a new notebook of this name gets it back.</p>
+      <p aria-live="polite">
+        {withFiles
+          ? `All files of ${notebook.user || "its owner"} in the workspace ${notebook.notebook?.workspace ?? ""} are deleted for good.`
+          : "Its workspace is kept, and a new notebook of this name gets it back."}
+      </p>
       <label class="row">
         <input type="checkbox" checked={withFiles} onChange={() => setWithFiles(!withFiles)} />
         Delete the workspace too, with all its files

@@ -95,14 +95,15 @@ function Heading({ run }: { run: Workload }): JSX.Element {
   const [asks, setAsks] = useState(false);
   const { busy, error, run: act } = useAction();
   const verb = run.ended ? "Delete" : "Cancel";
-  const remove = () => goAfter(call("DELETE", pathOf(run)), linkTo("pipelines"));
+  const remove = () =>
+    run.ended ? goAfter(call("DELETE", pathOf(run)), linkTo("pipelines")) : call("POST", `${pathOf(run)}/cancel`);
   return (
     <>
       <header class="row">
         <h1>{run.name}</h1>
         <Badge state={run.state} />
         <span class="row end">
-          {run.state === "Failed" && (
+          {["Failed", "Cancelled"].includes(run.state) && (
             <button
               type="button"
               class="primary"
@@ -121,7 +122,9 @@ function Heading({ run }: { run: Workload }): JSX.Element {
       {asks && (
         <Confirm title={`${verb} ${run.name}?`} verb={`${verb} it`} action={remove} onClose={() => setAsks(false)}>
           <p>
-            {!run.ended && "Its steps are told to stop. "}It is removed, with its logs, and on one server its artifacts.
+            {run.ended
+              ? "It is removed, with its logs, and on one server its artifacts."
+              : "Its steps are told to stop. Its logs and artifacts are kept, and it can be retried."}
           </p>
         </Confirm>
       )}

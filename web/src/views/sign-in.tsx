@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { call, keepToken } from "../api";
 import { useAction, useLive } from "../live";
 import { Notice } from "../parts/status";
+import { signIn } from "../session";
 
 function TokenForm({ onDone }: { onDone: () => void }): JSX.Element {
   const { busy, error, run } = useAction();
@@ -9,7 +9,7 @@ function TokenForm({ onDone }: { onDone: () => void }): JSX.Element {
     event.preventDefault();
     const token = new FormData(event.currentTarget).get("token");
     run(async () => {
-      keepToken((await call<{ token: string }>("POST", "sign-in", { token })).token);
+      await signIn({ token });
       onDone();
     });
   };

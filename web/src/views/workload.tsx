@@ -16,8 +16,11 @@ import { NotebookActions } from "./notebooks";
 
 function Cancel({ job }: { job: WorkloadDetail }): JSX.Element {
   const [asks, setAsks] = useState(false);
-  const verb = ["Complete", "Succeeded", "Failed"].includes(job.state) ? "Delete" : "Cancel";
-  const remove = () => goAfter(call("DELETE", pathOf(job)), linkTo("jobs"));
+  const hasEnded = ["Complete", "Succeeded", "Failed", "Cancelled"].includes(job.state);
+  const keeps = !hasEnded && job.kind === "Job";
+  const verb = hasEnded ? "Delete" : "Cancel";
+  const remove = () =>
+    keeps ? call("POST", `${pathOf(job)}/cancel`) : goAfter(call("DELETE", pathOf(job)), linkTo("jobs"));
   return (
     <>
       <button type="button" class="end" onClick={() => setAsks(true)}>
@@ -25,7 +28,10 @@ function Cancel({ job }: { job: WorkloadDetail }): JSX.Element {
       </button>
       {asks && (
         <Confirm title={`${verb} ${job.name}?`} verb={`${verb} it`} action={remove} onClose={() => setAsks(false)}>
-          <p>{verb === "Cancel" && "Its pods are told to stop. "}It is removed, with its logs.</p>
+          <p>
+            {!hasEnded && "Its pods are told to stop. "}
+            {keeps ? "Its logs and checkpoints are kept." : "It is removed, with its logs. Its checkpoints are kept."}
+          </p>
         </Confirm>
       )}
     </>

@@ -1,0 +1,48 @@
+// The standard input of each Job of an attached `berth run`. The job gets the caller's own pipe or file, and so takes
+// from it only what it reads, like a command that the shell had started. It is kept until the Job ends. After a restart
+// of the server, `run` sends it again.
+#pragma once
+
+#include <map>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "document/value.h"
+
+namespace berth::standalone {
+
+// In all methods, `caller` is the CallerContext of the pod's Job.
+class AttachedInputs {
+ public:
+  explicit AttachedInputs(Time started) : awaited_until_(started + Seconds(3)), wake_(kFarFuture) {}
+
+  // Does nothing if the Job has its input already.
+  void Attach(const std::string& job_uid, const Fd& input, Time now);
+  void Detach(const std::string& job_uid) { inputs_.erase(job_uid); }
+  // The Job's `run` has gone. Its input stays, unless the server holds very many.
+  void NoteHangUp(const std::string& job_uid);
+
+  // Whether the server has started so lately that a `run` may still send its input again.
+  [[nodiscard]] bool MayStillCome(Time now) const { return now < awaited_until_; }
+  // Whether the pod should not start yet, for that reason.
+  bool IsAwaitedBy(const Value& pod, const Value& caller);
+  // Returns true once when such pods should be tried again.
+  bool TakeDue(Time now);
+  [[nodiscard]] Time next_wake() const { return wake_; }
+
+  // The descriptor for a pod that starts, or -1 for none. Only a Job's first rank has one. Fails if the pod would miss
+  // input: because both `run` and the server have ended, or because an earlier attempt has read from a pipe.
+  Result<int> TakeFor(const Value& pod, const Value& caller);
+
+ private:
+  struct Input {
+    Fd file;
+    std::optional<std::int64_t> unread;  // What it held when the first attempt started.
+  };
+
+  std::map<std::string, Input> inputs_;
+  Time awaited_until_;
+  Time wake_;
+};
+
+}  // namespace berth::standalone

@@ -1,0 +1,45 @@
+#include "standalone/server/disk_reserve.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace berth::standalone {
+namespace {
+
+constexpr std::int64_t kReserveBytes = 32 * kMebibyte;
+
+}  // namespace
+
+DiskReserve::DiskReserve(const std::string& state_folder)
+    : path_(state_folder + "/reserve"), folder_(open(state_folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
+
+std::int64_t DiskReserve::held() const {
+  struct stat file{};
+  return stat(path_.c_str(), &file) == 0 ? file.st_size : 0;
+}
+
+bool DiskReserve::IsDiskFull() {
+  const auto disk = DiskSpaceOf(folder_.get());
+  if (!disk) return false;
+  const std::int64_t wanted = std::min(kReserveBytes, disk->size / 8);
+  const std::int64_t before = held();
+  if (before >= wanted) return disk->free < disk->margin();
+  if (disk->free < wanted - before + 2 * disk->margin()) return true;
+  const auto file = OpenFile(path_, O_WRONLY | O_CREAT);
+  if (file && posix_fallocate(file->get(), 0, wanted) == 0) last_release_ = 0;
+  return last_release_ > 0;  // The disk can have room while the user's quota has none.
+}
+
+bool DiskReserve::Release(bool least) {
+  const std::int64_t before = held();
+  const std::int64_t margin = DiskSpaceOf(folder_.get()).value_or(DiskSpace{}).margin();
+  last_release_ = std::clamp(least ? 0 : 2 * last_release_, std::max<std::int64_t>(margin, 1), kReserveBytes);
+  return before > 0 && truncate(path_.c_str(), std::max<std::int64_t>(before - last_release_, 0)) == 0;
+}
+
+void DiskReserve::MakeRoom() {
+  if (const auto disk = DiskSpaceOf(folder_.get()); disk && disk->free < disk->margin() / 2) Release(true);
+}
+
+}  // namespace berth::standalone

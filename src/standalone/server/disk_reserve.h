@@ -1,0 +1,28 @@
+// A file in the state folder that holds room for the store. When the disk is full it is given up bit by bit, so that
+// the server can still start, record that jobs have ended, and delete them.
+#pragma once
+
+#include "base/file.h"
+
+namespace berth::standalone {
+
+class DiskReserve {
+ public:
+  explicit DiskReserve(const std::string& state_folder);
+
+  // Whether the disk is too full for new work. Fills the reserve up first, if there is room.
+  bool IsDiskFull();
+  // Frees a part of the reserve, twice as much as last time unless `least` is set. Returns false if none is left.
+  bool Release(bool least = false);
+  // Frees the least part, if the disk has no room.
+  void MakeRoom();
+
+ private:
+  [[nodiscard]] std::int64_t held() const;
+
+  std::string path_;
+  Fd folder_;
+  std::int64_t last_release_ = 0;  // Zero while the reserve has not been drawn on.
+};
+
+}  // namespace berth::standalone
