@@ -27,9 +27,11 @@ Value Value::List(std::vector<Value> items) {
   return list;
 }
 
-Value Value::Map(std::initializer_list<std::pair<std::string_view, Value>> members) {
-  Value map(Type::kMap, "");
-  for (const auto& [key, value] : members) map.Add({std::string(key)}, value);
+Value Value::Map(std::initializer_list<Member> members) {
+  Value map = Map();
+  map.keys_.reserve(members.size());
+  map.items_.reserve(members.size());
+  for (const Member& member : members) map.Add({std::string(member.key)}, std::move(member.value));
   return map;
 }
 

@@ -41,6 +41,7 @@ class Value {
     std::string name;
     Position position;
   };
+  struct Member;
 
   Value();
   Value(const Value& other);
@@ -62,7 +63,8 @@ class Value {
   // Requires that `digits` is a number as JSON spells it.
   static Value Number(std::string digits) { return {Type::kNumber, std::move(digits)}; }
   static Value List(std::vector<Value> items = {});
-  static Value Map(std::initializer_list<std::pair<std::string_view, Value>> members = {});
+  static Value Map() { return {Type::kMap, ""}; }
+  static Value Map(std::initializer_list<Member> members);
   static Value Of(const StringMap& map);
   template <class T>
   static Value Of(const std::vector<T>& list) {
@@ -109,6 +111,12 @@ class Value {
   std::string text_;
   std::vector<Key> keys_;
   std::vector<Value> items_;
+};
+
+// An argument of Value::Map().
+struct Value::Member {
+  std::string_view key;
+  mutable Value value;  // An initializer list is const, and Map() moves the subtree out of it.
 };
 
 }  // namespace berth::inline document
