@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "api/pipeline_kinds.h"
 #include "document/json.h"
@@ -134,10 +133,10 @@ std::string CacheKeyOf(const DueStep& due, const std::string& scope) {
 bool Lasts(std::string_view uri, const Strings& folders) {
   if (uri.starts_with("file://")) uri.remove_prefix(std::strlen("file://"));
   if (uri.empty() || uri.find(':') < uri.find('/') || Contains(folders, "/")) return true;
-  const std::string path = std::filesystem::path(uri).lexically_normal().string() + "/";
-  return std::ranges::any_of(folders, [&](const std::string& folder) {
-    return path.starts_with(folder.ends_with('/') ? folder : folder + "/");
-  });
+  const std::string path = std::string(uri) + "/";
+  return path.find("/../") == std::string::npos && std::ranges::any_of(folders, [&](const std::string& folder) {
+           return path.starts_with(folder.ends_with('/') ? folder : folder + "/");
+         });
 }
 
 }  // namespace
