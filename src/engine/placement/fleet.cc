@@ -100,7 +100,8 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
 void Fleet::CountInFabric(const NodeState& state, int sign) {
   if (!state.has_gpus) return;
   const std::string fabric(RdmaFabricOf(state.node->labels));
-  if ((nodes_by_fabric_[fabric] += sign) == 0) nodes_by_fabric_.erase(fabric);
+  nodes_by_fabric_[fabric] += sign;
+  if (nodes_by_fabric_[fabric] == 0) nodes_by_fabric_.erase(fabric);
 }
 
 void Fleet::CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there) {

@@ -86,6 +86,13 @@ void ShutDownDevices(devices::DeviceManager& device_manager, LocalCluster& clust
   device_manager.Rest(cluster.cards().GpuHolders());
 }
 
+Result<std::unique_ptr<store::Store>> OpenStore(const std::string& folder, DiskReserve& reserve, const Clock& clock) {
+  BERTH_TRY(CheckStoreIsThere(folder));
+  auto store = store::OpenSqliteStore(folder + kStoreFile, clock);
+  if (store || !reserve.IsDiskFull()) return store;
+  return Fail("{}; the disk of {} has no room or no inodes left", store.error().message, folder);
+}
+
 }  // namespace
 
 Status Serve(const ServeOptions& options) {
@@ -103,11 +110,7 @@ Status Serve(const ServeOptions& options) {
   DiskReserve reserve(state.path);
   reserve.MakeRoom();
   const OwnClock clock;
-  BERTH_TRY(CheckStoreIsThere(state.path));
-  auto opened = store::OpenSqliteStore(state.path + kStoreFile, clock);
-  if (!opened && reserve.IsDiskFull())
-    return Fail("{}; the disk of {} has no room or no inodes left", opened.error().message, state.path);
-  const std::unique_ptr<store::Store> store = BERTH_TRY(std::move(opened));
+  const std::unique_ptr<store::Store> store = BERTH_TRY(OpenStore(state.path, reserve, clock));
   auto history = history::History::Open(state.path + "/history.db");
   if (!history) LogWarning("no history of jobs is kept: " + history.error().message);
   runtime::ProcessRunner runner(state.path + "/pods");
