@@ -93,6 +93,29 @@ Result<std::unique_ptr<store::Store>> OpenStore(const std::string& folder, DiskR
   return Fail("{}; the disk of {} has no room or no inodes left", store.error().message, folder);
 }
 
+Result<LocalCluster::Options> SettingsOf(const ServeOptions& options, const std::string& folder,
+                                         history::History* history) {
+  LocalCluster::Options settings{.host = {.podman = options.podman,
+                                          .checkpoints = folder + "/checkpoints",
+                                          .state_folder = folder,
+                                          .notebook_form = options.notebook_form,
+                                          .notebook_deadline = options.notebook_deadline,
+                                          .max_processes = options.max_processes,
+                                          .lingers = options.lingers && geteuid() == 0},
+                                 .retention = options.retention,
+                                 .gpus_need_a_queue = options.gpus_need_a_queue,
+                                 .settings = options.settings,
+                                 .history = history,
+                                 .monitor = {folder, options.sample_period}};
+  if (const std::string last_good = folder + "/values.yaml.good"; !options.values_file.empty()) {
+    settings.cards.values = BERTH_TRY(FollowValuesFile(options.values_file, last_good));
+  } else if (PathExists(last_good)) {
+    LogWarning(
+        fmt::format("the Helm values of an earlier start do not apply now; pass --values, or remove {}", last_good));
+  }
+  return settings;
+}
+
 }  // namespace
 
 Status Serve(const ServeOptions& options) {
@@ -115,24 +138,7 @@ Status Serve(const ServeOptions& options) {
   if (!history) LogWarning("no history of jobs is kept: " + history.error().message);
   runtime::ProcessRunner runner(state.path + "/pods");
 
-  LocalCluster::Options settings{.host = {.podman = options.podman,
-                                          .checkpoints = state.path + "/checkpoints",
-                                          .state_folder = state.path,
-                                          .notebook_form = options.notebook_form,
-                                          .notebook_deadline = options.notebook_deadline,
-                                          .max_processes = options.max_processes,
-                                          .lingers = options.lingers && geteuid() == 0},
-                                 .retention = options.retention,
-                                 .gpus_need_a_queue = options.gpus_need_a_queue,
-                                 .settings = options.settings,
-                                 .history = history ? &*history : nullptr,
-                                 .monitor = {state.path, options.sample_period}};
-  if (const std::string last_good = state.path + "/values.yaml.good"; !options.values_file.empty()) {
-    settings.cards.values = BERTH_TRY(FollowValuesFile(options.values_file, last_good));
-  } else if (PathExists(last_good)) {
-    LogWarning(
-        fmt::format("the Helm values of an earlier start do not apply now; pass --values, or remove {}", last_good));
-  }
+  LocalCluster::Options settings = BERTH_TRY(SettingsOf(options, state.path, history ? &*history : nullptr));
   std::optional<devices::DeviceManager> device_manager;
   std::optional<LocalCluster> cluster;
   if (options.simulate) {
