@@ -5,7 +5,6 @@
 #include "api/pipeline_kinds.h"
 
 namespace berth::inline api {
-namespace {
 
 const Value& ControllerOf(const Value& object) {
   const Value& references = object["metadata"]["ownerReferences"];
@@ -15,7 +14,11 @@ const Value& ControllerOf(const Value& object) {
   return references.items().empty() ? references : references.items().front();
 }
 
-}  // namespace
+std::string KindOf(const Value& object_or_reference) {
+  const std::string& kind = object_or_reference["kind"].text();
+  return kind == "Job" && object_or_reference["apiVersion"].text().starts_with("batch.volcano.sh/") ? kVolcanoJob
+                                                                                                    : kind;
+}
 
 std::span<const char* const> ReservedAnnotations() {
   static constexpr std::array kReserved{
@@ -25,7 +28,8 @@ std::span<const char* const> ReservedAnnotations() {
       kLastEvictionAnnotation, kDeadlineAnnotation,       kGangPartAnnotation,    kRoleAnnotation,
       kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,    kStopCauseAnnotation,
       kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation,    kHeldAnnotation,
-      kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation};
+      kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation,
+      kRoleSizeAnnotation,     kTopOwnerAnnotation};
   return kReserved;
 }
 
@@ -36,7 +40,7 @@ ObjectKey KeyOf(const Value& object) {
 std::optional<ObjectKey> OwnerOf(const Value& object) {
   const Value& owner = ControllerOf(object);
   if (!owner.is_map()) return std::nullopt;
-  return ObjectKey{owner["kind"].text(), object["metadata"]["namespace"].text(), owner["name"].text()};
+  return ObjectKey{KindOf(owner), object["metadata"]["namespace"].text(), owner["name"].text()};
 }
 
 const std::string& OwnerUidOf(const Value& object) { return ControllerOf(object)["uid"].text(); }
@@ -72,14 +76,22 @@ void SetCondition(Value& object, std::string_view type, bool holds, std::string_
   conditions.Append(std::move(condition));
 }
 
+const std::string& PhaseOf(const Value& object) {
+  const Value& status = object["status"];
+  if (const Value& phase = status["phase"]; !phase.is_null()) return phase.text();
+  return (status["state"].is_map() ? status["state"]["phase"] : status["jobDeploymentStatus"]).text();
+}
+
 bool HasSucceeded(const Value& object) {
   const auto holds = [&](const char* type) { return FindCondition(object, type) != nullptr; };
-  return object["status"]["phase"].text() == "Succeeded" || holds("Complete") || holds("Completed") ||
-         holds("Succeeded");
+  const std::string_view phase = PhaseOf(object);
+  return phase == "Succeeded" || phase == "Complete" || phase == "Completed" || holds("Complete") ||
+         holds("Completed") || holds("Succeeded");
 }
 
 bool HasFinished(const Value& object) {
-  return HasSucceeded(object) || object["status"]["phase"].text() == "Failed" ||
+  const std::string_view phase = PhaseOf(object);
+  return HasSucceeded(object) || phase == "Failed" || phase == "ValidationFailed" || phase == "Terminated" ||
          FindCondition(object, "Failed") != nullptr;
 }
 

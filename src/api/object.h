@@ -45,6 +45,8 @@ inline constexpr const char* kTimeLimitAnnotation = "berth.dev/time-limit";  // 
 inline constexpr const char* kGangSizeAnnotation = "berth.dev/gang-size";    // Expected number of pods in the gang.
 inline constexpr const char* kGangPartAnnotation = "berth.dev/gang-part";    // Which of its owner's gangs has the pod.
 inline constexpr const char* kRoleAnnotation = "berth.dev/role";             // The pod's role; see workloads/sets.h.
+inline constexpr const char* kRoleSizeAnnotation = "berth.dev/role-size";    // How many pods of that role it needs.
+inline constexpr const char* kTopOwnerAnnotation = "berth.dev/top-owner";    // "Kind/name"; see Membership::top.
 inline constexpr const char* kSinceAnnotation = "berth.dev/waiting-since";   // When the pod's gang was created.
 inline constexpr const char* kAttemptAnnotation = "berth.dev/attempt";
 // Kubernetes only, in order. On a pod: the hardware profile that the webhook applied. On a Job: why berth suspended it,
@@ -103,7 +105,15 @@ struct ObjectKey {
   [[nodiscard]] std::string Title() const { return Lower(kind) + "/" + name; }
 };
 
+// Volcano's Job has the name of Kubernetes' own, so inside berth it goes by another. KindOf() gives berth's name for
+// the kind of an object or an owner reference, and WrittenKind() the API's name.
+inline constexpr const char* kVolcanoJob = "VolcanoJob";
+std::string KindOf(const Value& object_or_reference);
+inline std::string WrittenKind(const std::string& kind) { return kind == kVolcanoJob ? "Job" : kind; }
+
 ObjectKey KeyOf(const Value& object);
+// The owner reference of the object's controller, or else its first. Not a map if there is none.
+const Value& ControllerOf(const Value& object);
 // The object that controls this one.
 std::optional<ObjectKey> OwnerOf(const Value& object);
 const std::string& OwnerUidOf(const Value& object);
@@ -129,6 +139,8 @@ const Value& ConditionOf(const Value& object, std::string_view type);
 const Value* FindCondition(const Value& object, std::string_view type);
 void SetCondition(Value& object, std::string_view type, bool holds, std::string_view reason = "",
                   std::string_view message = "");
+// status.phase, or what a RayJob or Volcano's Job has in its place.
+const std::string& PhaseOf(const Value& object);
 // Whether a workload has finished (succeeded or failed), and whether it succeeded.
 bool HasFinished(const Value& object);
 bool HasSucceeded(const Value& object);

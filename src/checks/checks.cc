@@ -14,6 +14,8 @@
 #include "model/feature_discovery.h"
 #include "scheme/kinds.h"
 #include "workloads/owner.h"
+#include "workloads/parents.h"
+#include "workloads/sets.h"
 
 namespace berth::checks {
 namespace {
@@ -29,6 +31,7 @@ class Checker {
         gpu_files_(std::move(context.gpu_files)),
         checks_gpu_files_(context.checks_values),
         one_server_(context.one_server),
+        runtimes_(std::move(context.runtimes)),
         findings_(findings) {}
 
   // First pass: collects the settings and nodes that the second pass, Check(), looks up by name.
@@ -110,6 +113,8 @@ class Checker {
     if (key.kind == "Pod") CheckPod(object, key.ns);
     if (key.kind == "Topology") manifest::ReadTopology(object);
     if (IsPipelineKind(key.kind)) return;  // See pipelines/compiled/checks.h.
+    if (key.kind == "PodGroup") manifest::ReadPodGroup(object);
+    if (workloads::IsParentKind(key.kind)) return CheckParent(object);
     if (workloads::IsSetKind(key.kind)) return CheckSet(object);
     if (key.kind != "Pod" && scheme::FindKind(key.kind)->role == scheme::Kind::Role::kWorkload) CheckOwner(object);
   }
@@ -169,6 +174,17 @@ class Checker {
     for (const auto& [resource, amount] : manifest::ReadRequests(resources)) {
       if (const Status within = manifest::CheckWithinProfile(**profile, resource, amount); !within)
         resources[resources["requests"][resource] ? "requests" : "limits"][resource].Error(within.error().message);
+    }
+  }
+
+  void CheckParent(const Field& object) {
+    const auto find = [&](const ObjectKey& key) { return runtimes_.contains(key) ? &runtimes_.at(key) : nullptr; };
+    for (const Value& child : workloads::ChildrenOf(object, find)) {
+      if (workloads::IsSetKind(child["kind"].text())) {
+        CheckSet(object.Beside(child));
+      } else {
+        CheckOwner(object.Beside(child));
+      }
     }
   }
 
@@ -285,6 +301,8 @@ class Checker {
     if (!pod.queue.empty() && catalog_.policy().FindLocalQueue(ns, pod.queue) == nullptr) {
       labels[kQueueLabel].Warn(catalog_.policy().DescribeMissingLocalQueue(ns, pod.queue));
     }
+    if (AnnotationOf(object.value(), kRoleAnnotation).empty() && !workloads::SetOf(object.value()))
+      warn_unless(object["metadata"], catalog_.SizeOf(pod.group, ns));
     if (!pod.profile.empty())
       warn_unless(annotations[kProfileAnnotation], catalog_.FindProfile(pod.profile, pod.profile_namespace, ns));
     if (!pod.workload_priority_class.empty()) {
@@ -322,6 +340,7 @@ class Checker {
   bool one_server_;
   const Manifest* config_map_ = nullptr;  // The last GPU ConfigMap among the manifests.
   GpuConfig config_;
+  std::map<ObjectKey, Value> runtimes_;
   Findings& findings_;
   std::set<std::string> node_names_;
   std::set<std::string> deployments_;  // The Cluster API MachineDeployments that node groups scale.

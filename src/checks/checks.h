@@ -21,6 +21,13 @@ struct CheckContext {
   manifest::GpuFiles gpu_files;
   bool checks_values = false;  // If false, the Helm values are checked only if the manifests have a GPU ConfigMap.
   bool one_server = false;
+  std::map<ObjectKey, Value> runtimes;  // Those of TrainJobs.
+
+  void TakeRuntimes(const Loaded& loaded) {
+    for (const auto& [file, object] : loaded.skipped) {
+      if (object["kind"].text().ends_with("TrainingRuntime")) runtimes[KeyOf(object)] = object;
+    }
+  }
 
   void TakeValues(const Source& values, Findings& findings) {
     gpu_files.SetValues(values, findings);

@@ -12,8 +12,6 @@ bool IsMpiLauncher(const std::string& word) {
   return word.ends_with("mpirun") || word.ends_with("mpiexec") || word.ends_with("horovodrun");
 }
 
-const std::string& StageOf(const Value& pod) { return AnnotationOf(pod, kGangPartAnnotation); }
-
 void CheckLevels(const Field& annotations, const TopologyRequest& topology_request, const std::vector<Node>& nodes,
                  const Policy& policy) {
   Strings levels{topology_request.level};
@@ -42,15 +40,9 @@ void CheckGang(const std::vector<workloads::GangRole>& roles, const std::vector<
   std::vector<Field> with_gpus;
   std::int64_t gpu_pods = 0;
   std::map<TopologyRequest, std::pair<std::int64_t, const Value*>> pod_set_groups;
-  std::map<TopologyRequest, std::string> stages;
   for (const auto& [value, count] : roles) {
     const Field pod(value, findings);
     const manifest::PodSpec spec = workloads::PodInfo(value).spec;
-    if (spec.fabric && spec.fabric->required &&
-        stages.try_emplace(*spec.fabric, StageOf(value)).first->second != StageOf(value))
-      pod["metadata"]["annotations"].Warn(
-          "these pods are made only after others of their group have a node, so the two may be in different domains; "
-          "have them made together");
     if (spec.fabric) pod_set_groups[*spec.fabric] = {pod_set_groups[*spec.fabric].first + count, &value};
     if (count == 0 || !manifest::WantsGpus(spec)) continue;
     with_gpus.push_back(pod);

@@ -5,6 +5,7 @@
 #include "api/field.h"
 #include "api/pipeline_kinds.h"
 #include "checks/slurm_script.h"
+#include "checks/unused_objects.h"
 #include "document/encoding.h"
 #include "document/limits.h"
 #include "document/yaml.h"
@@ -22,10 +23,11 @@ std::string GroupOf(const std::string& api_version) {
   return slash == std::string::npos ? "" : api_version.substr(0, slash);
 }
 
-// The object's kind, or null if berth does not read it. Other API groups reuse kind names, as Volcano's Job does.
+// The object's kind, or null if berth does not read it. Other API groups may reuse a kind's name.
 const scheme::Kind* Identify(const Field& object) {
   const std::string name = object["kind"].Text();
   const std::string version = object["apiVersion"].Text();
+  if (KindOf(object.value()) == kVolcanoJob) return scheme::FindKind(kVolcanoJob);
   Strings kinds_in_group;
   for (const scheme::Kind& kind : scheme::Kinds()) {
     const Strings versions = Words(kind.api_versions);
@@ -182,8 +184,12 @@ class Loader {
     const std::int64_t errors = findings_.errors_reported();
     const scheme::Kind* kind = Identify(object);
     if (kind != nullptr && (kind->role != scheme::Kind::Role::kGpuConfig || manifest::IsGpuConfigMap(document))) {
+      if (kind->name == kVolcanoJob) document.At("kind") = kVolcanoJob;
       Keep(*kind, std::move(document));
     } else if (findings_.errors_reported() == errors) {
+      CheckSkipped(object);
+      if (IsNamespacedInput(document["kind"].text()) && KeyOf(document).ns.empty())
+        document.At("metadata").At("namespace") = default_namespace_;
       loaded_.skipped.push_back({file_, std::move(document)});
     }
   }
@@ -219,9 +225,7 @@ class Loader {
         workspaces.insert({"PersistentVolumeClaim", KeyOf(object).ns, workloads::WorkspaceClaimOf(object)});
     }
     for (const auto& [file, object] : loaded_.skipped) {
-      ObjectKey key = KeyOf(object);
-      if (key.ns.empty()) key.ns = default_namespace_;
-      if (!workspaces.contains(key)) continue;
+      if (!workspaces.contains(KeyOf(object))) continue;
       findings_.SetFile(file);
       const Field size = Field(object, findings_)["spec"]["resources"]["requests"]["storage"];
       if (const std::string why = workloads::WhyTooSmall({size.Amount(kMemory)}); size && !why.empty()) size.Warn(why);
@@ -274,6 +278,12 @@ Loaded LoadDocument(Value document, const std::string& default_namespace, Findin
   Loader loader(default_namespace, findings);
   loader.Add(std::move(document));
   return loader.Take();
+}
+
+std::string DescribeUnused(const Loaded& loaded) {
+  Loaded unused{.skipped = loaded.skipped};
+  std::erase_if(unused.skipped, [](const Manifest& each) { return BearsOnPlans(each.object); });
+  return DescribeSkipped(unused);
 }
 
 std::string DescribeSkipped(const Loaded& loaded) {

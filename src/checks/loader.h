@@ -14,5 +14,7 @@ Loaded LoadDocument(Value document, const std::string& default_namespace, Findin
 
 // "skipped 2 objects that berth does not use: Service/web, Secret/token", or "".
 std::string DescribeSkipped(const Loaded& loaded);
+// The same, without the objects that `plan` reads.
+std::string DescribeUnused(const Loaded& loaded);
 
 }  // namespace berth::checks

@@ -34,6 +34,7 @@ Command PipelineCommand();
 Command DashboardCommand();
 Command GpuCommand();
 Command DoctorCommand();
+Command MigrateCommand();
 Command BackupCommand();
 Command RestoreCommand();
 Command CompletionCommand();

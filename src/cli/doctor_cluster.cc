@@ -2,6 +2,8 @@
 
 #include "cli/doctor.h"
 #include "client/cluster/kube_backend.h"
+#include "client/kueue/migration.h"
+#include "kube/lease.h"
 
 namespace berth::cli {
 namespace {
@@ -62,6 +64,24 @@ Observation OfNamespaces(const std::vector<Value>& namespaces) {
   return {"", kNote, "none is opted in; label yours berth.dev/managed=true, unless the chart has allNamespaces"};
 }
 
+Observation OfKueue(client::KubeBackend& cluster) {
+  const auto leases = kube::ListAll(cluster.api(), "Lease",
+                                    {.query = fmt::format("fieldSelector=metadata.name%3D{}", kube::kKueueLease)});
+  const auto records = kube::ListAll(cluster.api(), "ConfigMap",
+                                     {.query = "fieldSelector=metadata.name%3Dberth-migration", .metadata_only = true});
+  std::string ns = "kueue-system";
+  for (const auto& found : {leases, records}) ns = found && !found->empty() ? KeyOf(found->front()).ns : ns;
+  const auto move = client::PlanMoveFromKueue(cluster, ns);
+  if (!move) return {"kueue", kNote, "not checked: " + move.error().message};
+  if (move->is_half_done) {
+    return {"kueue", kProblem,
+            "a move between Kueue and berth is half done, which can refuse jobs or strand pods; see `berth migrate "
+            "from-kueue`, or `to-kueue`"};
+  }
+  if (move->steps.empty()) return {"kueue", kOk, "it is not running, and has left nothing in the way"};
+  return {"kueue", kNote, "it is running, and keeps the quota; see `berth migrate from-kueue`"};
+}
+
 void AddBerth(client::KubeBackend& cluster, Observations& seen) {
   const kube::ApiReply chart =
       cluster.api().Exchange({.path = kube::PathOf(ObjectKey{"MutatingWebhookConfiguration", "", kBerth})});
@@ -89,6 +109,7 @@ Observations ExamineCluster(client::KubeBackend& cluster) {
   seen.push_back(OfAll(cluster.api(), "gpus", "Node", OfNodes));
   seen.push_back(OfAll(cluster.api(), "storage", "StorageClass", OfStorage));
   AddBerth(cluster, seen);
+  seen.push_back(OfKueue(cluster));
   return seen;
 }
 

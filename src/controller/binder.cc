@@ -168,6 +168,7 @@ void Binder::Bind(Task task) {
                               {"target", Value::Map({{"kind", "Node"}, {"name", task.allocation.node}})}});
   WriteAllocation(binding, task.allocation);
   Annotate(binding, kAttemptAnnotation, std::to_string(pod_cache_.Find(task.id)->attempt));
+  if (const auto& top = pod_cache_.FindUnbound(task.id, task.uid)->top) workloads::RecordTop(*top, binding);
   binding.Erase("spec");
   kube::ApiCall call = kube::Writing("POST", kube::PathOf(key, "binding"), binding);
   call.timeout = kBindTimeout;

@@ -73,7 +73,10 @@ void ClusterCache::ObserveSetting(const kube::ApiResource& resource, const Objec
   if (leader_) leader_->NoteChange(true);
 }
 
-bool ClusterCache::can_review() const { return std::ranges::all_of(reflectors_, &kube::Reflector::ever_current); }
+bool ClusterCache::can_review() const {
+  return std::ranges::all_of(reflectors_,
+                             [](const kube::Reflector& each) { return each.ever_current() || each.settled(); });
+}
 
 void ClusterCache::Lead(Leader::Options options) {
   leader_ = std::make_unique<Leader>(session_, scheduler_, queues_, agents_, std::move(options));
@@ -82,7 +85,13 @@ void ClusterCache::Lead(Leader::Options options) {
 void ClusterCache::Step() {
   scheduler_.SetTime(SystemClock().Now());
   ChangeNodes([&] { agents_.Step(); });
-  if (leader_) leader_->Step(std::ranges::all_of(reflectors_, &kube::Reflector::current));
+  if (!leader_) return;
+  const kube::Reflector* unread = nullptr;
+  for (const kube::Reflector& each : reflectors_) {
+    if (!each.ever_current() && !each.fault().empty() && each.resource().kind.ends_with("Queue")) unread = &each;
+  }
+  leader_->SetUnreadable(unread != nullptr ? unread->resource().kind : "", unread != nullptr ? unread->fault() : "");
+  leader_->Step(std::ranges::all_of(reflectors_, &kube::Reflector::settled));
 }
 
 }  // namespace berth::controller

@@ -116,6 +116,7 @@ class Controller {
     if (!lease_->held() && !lease_->holder().empty() && std::exchange(followed_, lease_->holder()) != lease_->holder())
       LogInfo("the leader is " + followed_);
     cache_->Step();
+    lease_->SetQuotaKeeper(leader() == nullptr || !leader()->informed() ? "" : beside_kueue_ ? "kueue" : kBerth);
   }
 
   void Lead() {

@@ -11,7 +11,7 @@ void Events::Post(const ObjectKey& key, const std::string& uid, const char* type
   if (api_.pending() >= kMaxQueued) return;
   const std::string now = FormatTime(SystemClock().Now());
   const Value about = Value::Map({{"apiVersion", kube::ResourceOf(key.kind).versions.front()},
-                                  {"kind", key.kind},
+                                  {"kind", WrittenKind(key.kind)},
                                   {"namespace", key.ns},
                                   {"name", key.name},
                                   {"uid", uid}});

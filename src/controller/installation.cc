@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "kube/lease.h"
 #include "manifest/core/selectors.h"
 
 namespace berth::controller {
 namespace {
 
-constexpr const char* kKueueLease = "c1f6bfd2.kueue.x-k8s.io";
-constexpr Seconds kKueueGrace(120);  // So that a restart of Kueue is not taken for its removal.
 constexpr int kLeavesPerAuthority = 12;
 
 kube::ListScope Named(const std::string& ns, std::string_view name) {
@@ -44,13 +43,14 @@ Installation::Installation(kube::Session& session, net::WebServer& server, std::
                              ++version_;
                              next_look_ = {};
                            });
-  reflectors_.emplace_back(session, kube::ResourceOf("Lease"), Named("", kKueueLease),
+  reflectors_.emplace_back(session, kube::ResourceOf("Lease"), Named("", kube::kKueueLease),
                            [this, trusted = std::move(kueue_namespaces)](const ObjectKey& key, const Value* object) {
                              if (!Contains(trusted, key.ns)) return;  // Any user can make a Lease of this name.
                              kueue_until_.erase(key.ns);
                              const auto renewed =
                                  object != nullptr ? ParseTime((*object)["spec"]["renewTime"].text()) : std::nullopt;
-                             if (renewed) kueue_until_[key.ns] = std::min(*renewed, SystemClock().Now()) + kKueueGrace;
+                             if (renewed)
+                               kueue_until_[key.ns] = std::min(*renewed, SystemClock().Now()) + kube::kKueueGrace;
                            });
 }
 

@@ -103,7 +103,9 @@ void Interruptions::Uncount(const DisruptedPod& disrupted) const {
 
 void Interruptions::Interrupt(const DisruptedPod& disrupted, const manifest::Disruption& cause) {
   const OwnerInfo* owner = owners_.Top(disrupted.owner);
-  if (owner == nullptr || owner->attempt != disrupted.attempt || !workloads::RestartsWhole(owner->key.kind)) return;
+  if (owner == nullptr || owners_.Suspender(*owner).attempt != disrupted.attempt ||
+      !workloads::RestartsWhole(owner->key.kind))
+    return;
   const PodRecord* record = parts_.pod_cache.Find(disrupted.id);
   if (record != nullptr && record->uid != disrupted.uid) record = nullptr;
   const auto& gangs = parts_.pod_cache.gangs();

@@ -10,9 +10,16 @@ namespace berth::controller {
 
 void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   const bool over = object == nullptr || HasFinished(*object) || IsBeingDeleted(*object);
-  if (const auto uid = uids_.extract(key); uid && (over || jobs_.at(uid.mapped()).uid != UidOf(*object)))
+  if (const auto uid = uids_.extract(key); uid && (over || jobs_.at(uid.mapped()).uid != UidOf(*object))) {
     jobs_.erase(uid.mapped());
+    ForgetChild(uid.mapped());
+  }
   if (over) return;
+  if (const workloads::Integration* kind = workloads::FindIntegration(key.kind);
+      kind != nullptr && Contains(kind->parents, KindOf(ControllerOf(*object)))) {
+    const std::string& parent = parents_[IdOfOwner(*object)] = IdOfReference(key.ns, ControllerOf(*object));
+    children_[parent].insert(IdOfOwner(*object));
+  }
   const Value& spec = (*object)["spec"];
   Record& job = jobs_[uids_[key] = IdOfOwner(*object)];
   job.key = key;
@@ -35,7 +42,7 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.written_deadline = ParseInt(AnnotationOf(*object, kWrittenDeadlineAnnotation));
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
   job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
-  job.limit = ParseInt(AnnotationOf(*object, kDeadlineAnnotation));
+  job.limit = key.kind == "Job" ? ParseInt(AnnotationOf(*object, kDeadlineAnnotation)) : std::nullopt;
   Findings ignored;
   if (key.kind == "Job" && !job.limit && (job.suspended || !job.deadline))
     job.limit = manifest::ReadDeadline(Field(*object, ignored));
@@ -50,8 +57,29 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   due_.insert(IdOfOwner(*object));
 }
 
+const std::string& JobLoop::SuspenderOf(const std::string& uid) const {
+  const auto parent = parents_.find(uid);
+  return parent == parents_.end() ? uid : parent->second;
+}
+
+std::set<std::string> JobLoop::PodsUnder(const std::string& uid) const {
+  std::set<std::string> pods = pod_cache_.PodsOf(uid);
+  if (const auto children = children_.find(uid); children != children_.end()) {
+    for (const std::string& child : children->second) pods.merge(std::set(pod_cache_.PodsOf(child)));
+  }
+  return pods;
+}
+
+void JobLoop::ForgetChild(const std::string& uid) {
+  if (!parents_.contains(uid) || jobs_.contains(uid) || !pod_cache_.PodsOf(uid).empty()) return;
+  const std::string parent = parents_.extract(uid).mapped();
+  children_[parent].erase(uid);
+  if (children_[parent].empty()) children_.erase(parent);
+}
+
 void JobLoop::NotePodOf(const std::string& uid) {
-  if (jobs_.contains(uid)) due_.insert(uid);
+  if (jobs_.contains(SuspenderOf(uid))) due_.insert(SuspenderOf(uid));
+  ForgetChild(uid);
 }
 
 void JobLoop::NoteSettings() {
@@ -74,7 +102,10 @@ void JobLoop::NoteFailure(const std::string& uid, int attempt, const std::string
   due_.insert(uid);
 }
 
-bool JobLoop::IsSuspended(const std::string& uid) const { return jobs_.contains(uid) && jobs_.at(uid).suspended; }
+bool JobLoop::IsSuspended(const std::string& uid) const {
+  const auto job = jobs_.find(SuspenderOf(uid));
+  return job != jobs_.end() && job->second.suspended;
+}
 
 void JobLoop::Step() {
   for (const std::string& uid : std::exchange(due_, {})) {
@@ -138,11 +169,10 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
   const bool has_failure = job.unjudged_failures > 0 || job.has_uncounted_failure;
   if (job.ignored_failures && has_failure && (job.failing || !job.suspended)) return Judge(uid, job);
   const bool served = !job.externally_managed && (job.ours || serves_(job.key.ns));
-  const std::set<std::string>& pods = pod_cache_.PodsOf(uid);
   Value patch;
   if (job.suspended) {
     // A Job resumed too soon would find its old pods terminating, and count them as failed.
-    const bool has_stopped = pods.empty() && (job.stopped || (!job.started && !job.preempted));
+    const bool has_stopped = (job.stopped || (!job.started && !job.preempted)) && PodsUnder(uid).empty();
     if (job.held || !has_stopped ||
         !(job.preempted || (served && workloads::IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
       return;
@@ -152,7 +182,8 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
                std::to_string(Saturate(Total{*job.ignored_failures} + job.unjudged_failures)));
     if (job.limit) patch.At("spec").At("activeDeadlineSeconds") = Value();
   } else if (job.limit && !job.deadline && job.started && (served || job.evictions > 0) &&
-             std::ranges::any_of(pods, [&](const std::string& id) { return pod_cache_.Find(id)->stays(); })) {
+             std::ranges::any_of(pod_cache_.PodsOf(uid),
+                                 [&](const std::string& id) { return pod_cache_.Find(id)->stays(); })) {
     const std::int64_t waited = std::chrono::ceil<Seconds>(SystemClock().Now() - *job.started).count();
     patch.At("spec").At("activeDeadlineSeconds") =
         std::clamp<std::int64_t>(*job.limit, 1, kMaxInt32) + std::max<std::int64_t>(waited, 0);
@@ -187,7 +218,7 @@ std::string JobLoop::RecordOfAttempts(const std::string& uid, const std::string&
   manifest::Attempt attempt{job.evictions + 1};
   std::set<std::string> nodes = job.failed_on;
   nodes.insert(node);
-  for (const std::string& id : pod_cache_.PodsOf(uid)) {
+  for (const std::string& id : PodsUnder(uid)) {
     const PodRecord& pod = *pod_cache_.Find(id);
     nodes.insert(pod.node);
     if (!pod.node.empty()) attempt.start = std::min(attempt.start.value_or(pod.since), pod.since);
@@ -199,8 +230,9 @@ std::string JobLoop::RecordOfAttempts(const std::string& uid, const std::string&
   return ToJson(attempts);
 }
 
-bool JobLoop::Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause,
+bool JobLoop::Suspend(const std::string& owner_id, const std::string& ns, const manifest::Disruption& cause,
                       bool with_backoff, const std::string& node) {
+  const std::string uid = SuspenderOf(owner_id);
   const auto found = jobs_.find(uid);
   if (found == jobs_.end() || found->second.externally_managed || found->second.key.ns != ns) return false;
   Record& job = found->second;

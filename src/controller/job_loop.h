@@ -47,14 +47,14 @@ class JobLoop {
 
   // Returns false unless berth may suspend this Job. With `with_backoff`, it is resumed after a growing delay. `node`
   // is a node that the Job ran on, for the attempt's record, in case the pod there has gone.
-  bool Suspend(const std::string& uid, const std::string& ns, const manifest::Disruption& cause, bool with_backoff,
+  bool Suspend(const std::string& owner_id, const std::string& ns, const manifest::Disruption& cause, bool with_backoff,
                const std::string& node = "");
   [[nodiscard]] bool IsJudged(const std::string& uid) const {
     return jobs_.contains(uid) && jobs_.at(uid).ignored_failures.has_value();
   }
   [[nodiscard]] bool IsSuspended(const std::string& uid) const;
   // Requires a Job that is suspended.
-  [[nodiscard]] bool HasStopped(const std::string& uid) const { return jobs_.at(uid).stopped; }
+  [[nodiscard]] bool HasStopped(const std::string& uid) const { return jobs_.at(SuspenderOf(uid)).stopped; }
 
  private:
   struct Record {
@@ -89,6 +89,11 @@ class JobLoop {
     int failures = 0;
   };
 
+  // The id under which the owner is suspended: its parent's, for the child of a TrainJob or a RayJob.
+  [[nodiscard]] const std::string& SuspenderOf(const std::string& uid) const;
+  // The unfinished pods of a Job, or of a parent's children.
+  [[nodiscard]] std::set<std::string> PodsUnder(const std::string& uid) const;
+  void ForgetChild(const std::string& uid);
   void Reconcile(const std::string& uid, Record& job);
   void Cancel(const std::string& uid, Record& job);
   void FollowNewDeadline(const std::string& uid, Record& job);
@@ -105,6 +110,9 @@ class JobLoop {
   Serves serves_;
   std::map<ObjectKey, std::string> uids_;
   std::map<std::string, Record> jobs_;  // Unfinished Jobs.
+  // Both last until the child and its pods have gone.
+  std::map<std::string, std::string> parents_;
+  std::map<std::string, std::set<std::string>> children_;
   std::set<std::string> due_;
   std::multiset<std::string> pending_diagnoses_;
 };

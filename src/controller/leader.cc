@@ -23,7 +23,8 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
       background_(session, 4),
       for_queues_(session, 2),
       for_pipelines_(session, 8),
-      pod_cache_(scheduler, owners_, options_.beside_kueue),
+      for_lookups_(session, 4),
+      pod_cache_(scheduler, owners_, lookups_, options_.beside_kueue),
       jobs_(urgent_, scheduler.catalog(), pod_cache_, events_, options_.serves),
       evictor_({urgent_, scheduler, pod_cache_, binder_, budgets_, jobs_, events_}, owners_, options_.gang_timeout),
       interruptions_({urgent_, scheduler, pod_cache_, binder_, budgets_, jobs_, events_}, owners_, evictor_,
@@ -36,6 +37,8 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
     Follow(integration->kind, false, [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
   for (const char* kind : {"PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"})
     Follow(kind, false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
+  if (options_.buying.enabled)
+    Follow("DaemonSet", false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
   Follow("GpuMachine", false, [this](const ObjectKey& key, const Value* object) { node_groups_.Observe(key, object); });
   if (options_.notebooks.runs)
     Follow("Notebook", false, [this](const ObjectKey& key, const Value* object) { notebooks_.Observe(key, object); });
@@ -54,7 +57,10 @@ void Leader::Follow(std::string_view kind, bool metadata_only, kube::Reflector::
 }
 
 void Leader::ObserveOwner(const ObjectKey& key, const Value* object) {
-  for (const std::string& uid : owners_.Set(key, object)) pod_cache_.RefeedPodsOf(uid);
+  for (const std::string& uid : owners_.Set(key, object)) {
+    pod_cache_.RefeedPodsOf(uid);
+    placeholders_.NoteOwner(uid);
+  }
   if (workloads::CanBeSuspended(key.kind)) jobs_.Observe(key, object);
   pipelines_.loop().Observe(key, object);
   if (key.kind == "StatefulSet" && options_.notebooks.runs) notebooks_.Observe(key, object);
@@ -73,12 +79,13 @@ void Leader::NoteDefinition(const std::string& name) {
   }
 }
 
-bool Leader::informed() const { return follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::current); }
+bool Leader::informed() const { return follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::settled); }
 
 void Leader::TakePodChanges() {
   for (const auto& [id, owner_uid] : pod_cache_.TakeChanges()) {
     budgets_.NotePod(id);
     jobs_.NotePodOf(owner_uid);
+    placeholders_.NotePod(id, owner_uid);
     changed_ = true;
   }
 }
@@ -89,9 +96,32 @@ void Leader::RequeueIdlePods() {
   }
 }
 
+void Leader::FollowLookups() {
+  constexpr Seconds kLookupsLast(30);
+  const bool is_due = Uptime() >= next_lookups_;
+  if (lookups_.TakeChanged() || is_due) pod_cache_.FollowLookups();
+  if (!is_due) return;
+  next_lookups_ = Uptime() + kLookupsLast;
+  lookups_.Refresh();
+}
+
+void Leader::Decide() {
+  const Time now = SystemClock().Now();
+  engine::Plan plan = metrics_.Decide(scheduler_, now, [&](const std::string& id) {
+    return pod_cache_.Find(id) != nullptr ? pod_cache_.Find(id)->since : now;
+  });
+  placeholders_.TakeFrom(plan);
+  binder_.Start(std::move(plan.starts));
+  node_groups_.Order(plan.purchases);
+  for (const engine::Eviction& eviction : plan.evictions) evictor_.Evict(eviction);
+  for (auto& [id, node] : plan.nominations) conditions_.Nominate(id, std::move(node));
+  conditions_.NoteChange();
+  queues_.NoteChange();
+}
+
 void Leader::Step(bool informed) {
   // Pods are watched last, since a running pod's allocation is worked out from the other objects.
-  if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::current)) {
+  if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::settled)) {
     follows_pods_ = true;
     Follow("Pod", false, [this](const ObjectKey& key, Value* object) {
       interruptions_.Observe(key, object);
@@ -107,25 +137,17 @@ void Leader::Step(bool informed) {
       pod_cache_.Observe(key, object);
     });
   }
+  FollowLookups();
   TakePodChanges();
   if (!informed || !this->informed() || options_.time_left() <= Duration(0)) return;
+  if (!announced_ && !lookups_.is_idle()) return;  // Running pods must first be charged to their owners' queues.
   binder_.FollowUp();
   interruptions_.Step();
   TakePodChanges();
   changed_ |= budgets_.Flush();
   changed_ |= node_groups_.Step(options_.time_left());
-  if (std::exchange(changed_, false) || scheduler_.next_wake() <= SystemClock().Now()) {
-    const Time now = SystemClock().Now();
-    engine::Plan plan = metrics_.Decide(scheduler_, now, [&](const std::string& id) {
-      return pod_cache_.Find(id) != nullptr ? pod_cache_.Find(id)->since : now;
-    });
-    binder_.Start(std::move(plan.starts));
-    node_groups_.Order(plan.purchases);
-    for (const engine::Eviction& eviction : plan.evictions) evictor_.Evict(eviction);
-    for (auto& [id, node] : plan.nominations) conditions_.Nominate(id, std::move(node));
-    conditions_.NoteChange();
-    queues_.NoteChange();
-  }
+  changed_ |= placeholders_.Step();
+  if (std::exchange(changed_, false) || scheduler_.next_wake() <= SystemClock().Now()) Decide();
   if (!std::exchange(announced_, true)) {
     LogInfo(fmt::format("scheduling {}, with {} running", Count(std::ssize(scheduler_.fleet().nodes()), "node"),
                         Count(scheduler_.engine().running_pods(), "pod")));

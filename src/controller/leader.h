@@ -9,6 +9,7 @@
 #include "controller/interruptions.h"
 #include "controller/node_group_controller.h"
 #include "controller/notebook_controller.h"
+#include "controller/placeholders.h"
 #include "controller/pod_condition_writer.h"
 #include "controller/queue_reporter.h"
 #include "kube/reflector.h"
@@ -37,6 +38,7 @@ class Leader {
   void NoteChange(bool of_settings);
   // Call when a CustomResourceDefinition of this name may have been installed.
   void NoteDefinition(const std::string& name);
+  void SetUnreadable(std::string_view kind, std::string_view why) { pod_cache_.SetUnreadable(kind, why); }
   // Decides on what has changed, and acts. `informed` says whether nodes and settings are current.
   void Step(bool informed);
 
@@ -50,6 +52,8 @@ class Leader {
   void ObserveOwner(const ObjectKey& key, const Value* object);
   void RequeueIdlePods();
   void TakePodChanges();
+  void FollowLookups();
+  void Decide();
 
   kube::Session& session_;
   scheduler::Scheduler& scheduler_;
@@ -60,9 +64,12 @@ class Leader {
   kube::Api background_;
   kube::Api for_queues_;
   kube::Api for_pipelines_;
+  kube::Api for_lookups_;
+  Lookups lookups_{for_lookups_};
   Events events_{background_};
   Owners owners_;
   PodCache pod_cache_;
+  Placeholders placeholders_{scheduler_, owners_, lookups_, pod_cache_};
   DevicePreBinder prebinder_{urgent_, agents_, scheduler_, pod_cache_};
   Binder binder_{urgent_, scheduler_, pod_cache_, prebinder_, events_};
   DisruptionBudgets budgets_{scheduler_, pod_cache_};
@@ -81,6 +88,7 @@ class Leader {
   bool changed_ = true;
   Duration next_look_at_gangs_{};
   Duration next_volume_retry_{};
+  Duration next_lookups_{};
 };
 
 }  // namespace berth::controller

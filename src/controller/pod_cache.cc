@@ -4,7 +4,9 @@
 
 #include "base/event_loop.h"
 #include "document/json.h"
+#include "kube/resources.h"
 #include "scheduler/pod_constraints_cache.h"
+#include "workloads/parents.h"
 
 namespace berth::controller {
 namespace {
@@ -14,14 +16,19 @@ using Stage = PodRecord::Stage;
 bool IsKueueGate(const Value& gate) { return gate["name"].text().starts_with("kueue.x-k8s.io/"); }
 
 // Holds a pod whose share annotation and share resource disagree: the resource alone decides between share and card.
-std::optional<Wait> WhyNotShared(const Value& pod) {
-  const bool wants_share =
-      !AnnotationOf(pod, kGpuMemoryAnnotation).empty() || !AnnotationOf(pod, kGpuFractionAnnotation).empty();
-  if (manifest::AsksForShares(pod) == wants_share) return std::nullopt;
+std::optional<Wait> WhyNotShared(const workloads::PodInfo& pod) {
+  const bool wants_share = !pod.spec.gpu_request.share.whole();
+  if (manifest::AsksForShares(pod.object) == wants_share) return std::nullopt;
   return Wait{Reason::kInvalid, wants_share ? "berth's webhook has not seen that it wants a share of a card; have its "
                                               "namespace opted in, and create it anew"
                                             : fmt::format("{} does not say how large a share; use the annotation {}",
                                                           kShareResource, kGpuMemoryAnnotation)};
+}
+
+bool HasGpuLimit(const Value& pod) {
+  return std::ranges::any_of(pod["spec"]["containers"].items(), [](const Value& container) {
+    return std::ranges::any_of(container["resources"]["limits"].keys(), IsGpuResource, &Value::Key::name);
+  });
 }
 
 std::uint64_t DigestOf(const Value& pod, const PodRecord& record) {
@@ -82,6 +89,8 @@ void PodCache::Remove(const std::string& id) {
     gang->second.lost_one |= record.stage == Stage::kBinding || std::ranges::any_of(gang->second.staying, is_as_old);
   }
   Index(id, record, false);
+  unknown_owners_.erase(id);
+  untraced_.erase(id);
   unbound_.erase(id);
   scheduler_.Observe(scheduler::PodKey(id), nullptr);
 }
@@ -115,6 +124,7 @@ void PodCache::Observe(const ObjectKey& key, Value* pod) {
   if (record.stage < Stage::kBound)
     record.since = ParseTime(ConditionOf(*pod, "PodScheduled")["lastTransitionTime"].text()).value_or(record.since);
   record.stage = HasFinished(*pod) ? Stage::kEnded : Stage::kBound;
+  record.succeeded = HasSucceeded(*pod);
   record.ready = FindCondition(*pod, "Ready") != nullptr;
   record.terminating = IsBeingDeleted(*pod);
   // Kubernetes clears the DisruptionTarget condition if no deletion follows.
@@ -150,7 +160,8 @@ void PodCache::KeepUnbound(const std::string& id, const Value& pod) {
 }
 
 // Users can write any annotation, so the pod's membership comes from its owner alone. `owner` is null if it has none.
-workloads::PodInfo PodCache::Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner) const {
+workloads::PodInfo PodCache::Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner,
+                                   const Lineage& lineage) const {
   for (const std::string_view key : ReservedAnnotations()) {
     const bool is_read =
         key == kAppliedProfileAnnotation || (key == kAllocationAnnotation && record.stage >= Stage::kBound);
@@ -167,17 +178,59 @@ workloads::PodInfo PodCache::Parse(Value& pod, const PodRecord& record, const Ow
     membership = workloads::MembershipUnder(pod, owner->object, owner->spec);
     if (owner->spec.gang) membership.gang_size = owner->gang_size;
   }
-  membership.arrival = owner != nullptr ? owner->arrival : record.arrival;
+  workloads::InheritLabels(pod, lineage.labelled);
+  membership.top = lineage.top;
+  membership.arrival = owner != nullptr ? owners_.Suspender(*owner).arrival : record.arrival;
   membership.is_suspect = owner != nullptr && owners_.Find(record.owner_uid)->gpu_faults.IsRecent(SystemClock().Now());
   workloads::PodInfo info(pod, std::move(membership));
   info.is_leaving |= record.evicted;
   return info;
 }
 
+Lineage PodCache::Trace(const std::string& id, const PodRecord& record, const Value& pod, const OwnerInfo* owner) {
+  unknown_owners_.erase(id);
+  untraced_.erase(id);
+  if (record.stage == Stage::kEnded || (!record.ours && !HasGpuLimit(pod))) return {};
+  Lineage lineage{.is_complete = record.owner_uid.empty()};
+  if (owner != nullptr || record.owner_uid.empty())
+    lineage = owners_.FollowUp(KeyOf(pod).ns, owner != nullptr ? owner->parent : ControllerOf(pod), lookups_);
+  if (!lineage.first_unknown.is_null()) unknown_owners_[id] = lineage.first_unknown;
+  if (!lineage.is_complete && record.stage == Stage::kBound) untraced_[id] = ToJson(pod);
+  return lineage;
+}
+
+// Holds a pod that might otherwise run outside the queue that is meant for it.
+std::optional<Wait> PodCache::WhyQueueIsUnknown(const workloads::PodInfo& pod, const Lineage& lineage) const {
+  if (beside_kueue_) return std::nullopt;
+  if (lineage.is_looking) return Wait{Reason::kHeld, "berth is reading its owners"};
+  const auto& all = scheduler_.catalog().policy().local_queues;
+  const auto queues = all.find(pod.key.ns);
+  const bool has_named_queues = queues != all.end() && queues->second.size() > queues->second.count("default");
+  if (!lineage.unreadable.empty() && pod.spec.queue.empty() && has_named_queues) {
+    return Wait{Reason::kInvalid, fmt::format("{}, which may name its queue; or give the pod the label {}",
+                                              lineage.unreadable, kQueueLabel)};
+  }
+  if (unreadable_kind_.empty()) return std::nullopt;
+  bool needs_queue = !pod.spec.queue.empty() || (queues != all.end() && queues->second.contains("default"));
+  if (!needs_queue && unreadable_kind_ == "LocalQueue") {
+    // A list fails if any one object cannot be converted, but the API server can still say that one does not exist.
+    needs_queue = std::ranges::any_of(kube::ResourceOf("LocalQueue").versions, [&](const std::string& version) {
+      const auto* found =
+          lookups_.Find(pod.key.ns, Value::Map({{"apiVersion", version}, {"kind", "LocalQueue"}, {"name", "default"}}));
+      return found == nullptr || *found || found->error().code != ErrorCode::kNotFound;
+    });
+  }
+  if (!needs_queue) return std::nullopt;
+  return Wait{Reason::kInvalid, fmt::format("berth cannot read the cluster's {}s, see `berth doctor`: {}",
+                                            unreadable_kind_, why_unreadable_)};
+}
+
 std::optional<Wait> PodCache::WhyHeld(const workloads::PodInfo& pod, const PodRecord& record,
                                       const OwnerInfo* owner) const {
   if (beside_kueue_ && std::ranges::any_of(pod.object["spec"]["schedulingGates"].items(), IsKueueGate))
     return Wait{Reason::kHeld, "Kueue has not admitted it"};
+  if (workloads::IsHeld(pod.object))
+    return Wait{Reason::kHeld, fmt::format("it is held; remove its annotation {}", workloads::kHoldAnnotation)};
   // A profile's resources must be in the pod itself, or the kubelet would not give them.
   if (!pod.spec.profile.empty() && AnnotationOf(pod.object, kAppliedProfileAnnotation).empty()) {
     return Wait{Reason::kInvalid,
@@ -189,25 +242,34 @@ std::optional<Wait> PodCache::WhyHeld(const workloads::PodInfo& pod, const PodRe
     if (faults.verdict() == FaultVerdict::kFinal) return Wait{Reason::kHeld, faults.DescribeHold()};
     if (owner->failing)
       return Wait{Reason::kHeld, fmt::format("{} is cancelled, or a pod of it has failed", owner->key.Title())};
-    if (owner->spec.suspended) return Wait{Reason::kHeld, owner->key.Title() + " is suspended"};
+    if (const OwnerInfo& suspender = owners_.Suspender(*owner); owner->spec.suspended || suspender.spec.suspended)
+      return Wait{Reason::kHeld, suspender.key.Title() + " is suspended"};
   } else if (!record.owner_uid.empty()) {
     return Wait{Reason::kInvalid, fmt::format("its owner {} is gone, or has not been seen yet",
                                               workloads::TopOwnerOf(pod.object).value_or(ObjectKey{}).Title())};
   }
-  if (auto unshared = WhyNotShared(pod.object)) return unshared;
+  if (auto unshared = WhyNotShared(pod)) return unshared;
   return unbound_.at(scheduler::PodId(pod.key)).held;
 }
 
 void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
   const OwnerInfo* owner = owners_.Top(record.owner_uid);
   if (owner != nullptr && owner->key.ns != KeyOf(pod).ns) owner = nullptr;
-  workloads::PodInfo info = Parse(pod, record, owner);
-  std::optional<Wait> held = record.stage == Stage::kWaiting ? WhyHeld(info, record, owner) : std::nullopt;
+  const Lineage lineage = Trace(id, record, pod, owner);
+  workloads::PodInfo info = Parse(pod, record, owner, lineage);
+  std::optional<Wait> held;
+  if (record.stage == Stage::kWaiting) {
+    unbound_.at(id).top = lineage.top;
+    held = WhyHeld(info, record, owner);
+    if (!held) held = WhyQueueIsUnknown(info, lineage);
+  }
+  const bool has_place = owner != nullptr && owner->templates && info.membership.in_gang && record.ours;
+  record.place = has_place ? workloads::PlaceInSet(pod, *owner->set) : "";
   info.spec.profile.clear();  // The webhook has already written the profile into the pod.
-  record.attempt = owner != nullptr ? owner->attempt : 1;
+  record.attempt = owner != nullptr ? owners_.Suspender(*owner).attempt : 1;
   const std::optional<std::int64_t> size = info.membership.pod_group.empty()
                                                ? info.membership.gang_size
-                                               : ParseInt(AnnotationOf(pod, kPodGroupSizeAnnotation));
+                                               : scheduler_.catalog().SizeOf(info.spec.group, info.key.ns).value_or(0);
   if (std::string gang = size && record.ours ? scheduler::NameWorkloadOf(pod, info.membership).id : "";
       gang != record.gang) {
     Index(id, record, false);
@@ -220,14 +282,31 @@ void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
 }
 
 void PodCache::Refeed(const std::string& id) {
-  Value pod = ParseJson(unbound_.at(id).text, "managedFields").value_or(Value());
-  Feed(id, pods_.at(id), pod);
+  PodRecord& record = pods_.at(id);
+  const auto bound = untraced_.find(id);
+  if (record.stage != Stage::kWaiting && bound == untraced_.end()) return;
+  Value pod = ParseJson(record.stage == Stage::kWaiting ? unbound_.at(id).text : bound->second, "managedFields")
+                  .value_or(Value());
+  Feed(id, record, pod);
 }
 
 void PodCache::RefeedPodsOf(const std::string& owner_uid) {
-  for (const std::string& id : std::set(PodsOf(owner_uid))) {
-    if (pods_.at(id).stage == Stage::kWaiting) Refeed(id);
+  for (const std::string& id : std::set(PodsOf(owner_uid))) Refeed(id);
+}
+
+void PodCache::FollowLookups() {
+  for (const auto& [id, reference] : std::map(unknown_owners_)) {
+    owners_.FollowUp(scheduler::PodKey(id).ns, reference, lookups_);
+    Refeed(id);
   }
+  if (unreadable_kind_.empty()) return;
+  for (const std::string& id : KeysOf(unbound_)) Refeed(id);
+}
+
+void PodCache::SetUnreadable(std::string_view kind, std::string_view why) {
+  why_unreadable_ = why;
+  if (std::exchange(unreadable_kind_, kind) == kind) return;
+  for (const std::string& id : KeysOf(unbound_)) Refeed(id);
 }
 
 void PodCache::NoteStart(const std::string& id) { pods_.at(id).stage = Stage::kBinding; }

@@ -22,6 +22,7 @@ struct PodRecord {
   bool terminating = false;
   bool disrupted = false;  // It is terminating, or about to be.
   bool evicted = false;    // berth has decided that it must go.
+  bool succeeded = false;
   bool ours = false;
   int gang_size = 0;
   int attempt = 1;
@@ -29,6 +30,7 @@ struct PodRecord {
   std::string owner_uid;  // See Owners::IdOfOwnerOf().
   std::string node;       // Once it is bound.
   std::string gang;       // The id of its workload, if that is a gang.
+  std::string place;      // See PlaceInSet(). Set only in a gang that may need placeholders.
   std::string labels;     // See PackLabels().
   std::int64_t arrival = 0;
   std::uint64_t digest = 0;  // Hash of the fields that matter once the pod is bound.
@@ -44,7 +46,8 @@ struct Unbound {
   bool needs_preparing = false;  // The pod has PVCs or Kueue's scheduling gates.
   bool gated_by_others = false;
   std::optional<Wait> held;
-  std::string preparing;  // What its bind waits for.
+  std::optional<ObjectKey> top;  // See Membership::top.
+  std::string preparing;         // What its bind waits for.
   int refusals = 0;
   Duration seen_at{};
   std::string shown_reason;  // The reason in the pod's PodScheduled condition.
@@ -61,13 +64,17 @@ struct GangRecord {
 
 class PodCache {
  public:
-  // Both must outlive it. With `beside_kueue`, Kueue's scheduling gates are Kueue's to remove.
-  PodCache(scheduler::Scheduler& scheduler, Owners& owners, bool beside_kueue)
-      : scheduler_(scheduler), owners_(owners), beside_kueue_(beside_kueue) {}
+  // All must outlive it. With `beside_kueue`, Kueue's scheduling gates are Kueue's to remove.
+  PodCache(scheduler::Scheduler& scheduler, Owners& owners, Lookups& lookups, bool beside_kueue)
+      : scheduler_(scheduler), owners_(owners), lookups_(lookups), beside_kueue_(beside_kueue) {}
 
   // Takes the pod, or null once it is gone.
   void Observe(const ObjectKey& key, Value* pod);
   void RefeedPodsOf(const std::string& owner_uid);
+  // Feeds again the pods that depend on lookups, which keeps those from being forgotten.
+  void FollowLookups();
+  // `kind` is a kind of Kueue's that could never be listed, or "". Pods that need queues then wait.
+  void SetUnreadable(std::string_view kind, std::string_view why);
 
   // Marks a pending pod as being bound.
   void NoteStart(const std::string& id);
@@ -92,13 +99,20 @@ class PodCache {
   void KeepUnbound(const std::string& id, const Value& pod);
   void Refeed(const std::string& id);
   void Feed(const std::string& id, PodRecord& record, Value& pod);
-  workloads::PodInfo Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner) const;
+  workloads::PodInfo Parse(Value& pod, const PodRecord& record, const OwnerInfo* owner, const Lineage& lineage) const;
+  Lineage Trace(const std::string& id, const PodRecord& record, const Value& pod, const OwnerInfo* owner);
+  [[nodiscard]] std::optional<Wait> WhyQueueIsUnknown(const workloads::PodInfo& pod, const Lineage& lineage) const;
   std::optional<Wait> WhyHeld(const workloads::PodInfo& pod, const PodRecord& record, const OwnerInfo* owner) const;
   void Index(const std::string& id, const PodRecord& record, bool present);
 
   scheduler::Scheduler& scheduler_;
   Owners& owners_;
+  Lookups& lookups_;
   bool beside_kueue_;
+  std::string unreadable_kind_;
+  std::string why_unreadable_;
+  std::map<std::string, Value> unknown_owners_;  // By pod: see Lineage::first_unknown.
+  std::map<std::string, std::string> untraced_;  // Bound pods whose lineage is incomplete, as JSON.
   std::unordered_map<std::string, PodRecord> pods_;
   std::map<std::string, Unbound> unbound_;
   std::map<std::string, GangRecord> gangs_;

@@ -12,6 +12,7 @@
 #include "report/workload_state.h"
 #include "runtime/pod_log.h"
 #include "scheme/kinds.h"
+#include "workloads/integration.h"
 #include "workloads/notebook.h"
 #include "workloads/sets.h"
 
@@ -169,6 +170,7 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
   std::vector<Value> rows;
   for (const scheme::Kind& kind : scheme::Kinds()) {
     if (kind.role != scheme::Kind::Role::kWorkload || (kind.needs_kubernetes && !filter)) continue;
+    if (workloads::IsParentKind(kind.name)) continue;  // Their children are listed.
     const Listing own = kind.name == "Notebook" ? Listing::kNotebooks
                         : kind.name == kRunKind ? Listing::kRuns
                                                 : Listing::kJobs;

@@ -167,7 +167,10 @@ class Decision {
         const auto has_room = [&](const QuotaView& book) {
           return book.ledger->HasRoom(flavors.debits, pod_set.count);
         };
-        if (std::all_of(quota_views_.begin() + 1, quota_views_.end(), has_room) && flavors.finder.HasNode())
+        // The pods that a role has affinity to may be those of another role, which are not placed yet.
+        const bool may_seek_own = candidates.pod_sets.size() > 1 && flavors.finder.constraints().seeks();
+        if (std::all_of(quota_views_.begin() + 1, quota_views_.end(), has_room) &&
+            (may_seek_own || flavors.finder.HasNode()))
           best = &flavors;
       }
       if (best == nullptr) return false;

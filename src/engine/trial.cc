@@ -50,9 +50,27 @@ NodeId Trial::FirstNode() const {
   return kNoNode;
 }
 
-std::vector<Placement> Trial::Finish() {
+std::vector<NodeId> Trial::NodesSince(Mark mark) const {
+  std::vector<NodeId> nodes;
+  for (const Step& step : std::span(steps_).subspan(mark)) {
+    if (const auto* placement = std::get_if<Placement>(&step)) nodes.push_back(placement->assignment.node);
+  }
+  return nodes;
+}
+
+Total Trial::Charged(AccountId account) const {
+  Total charged = 0;
+  for (const Step& step : steps_) {
+    const auto* placement = std::get_if<Placement>(&step);
+    if (placement == nullptr) continue;
+    for (const Debit& debit : placement->debits) charged += debit.account == account ? debit.amount : 0;
+  }
+  return charged;
+}
+
+std::vector<Placement> Trial::Finish(Mark mark) {
   std::vector<Placement> placements;
-  for (; !steps_.empty(); steps_.pop_back()) {
+  for (; steps_.size() > mark; steps_.pop_back()) {
     Apply(steps_.back(), -1);
     if (auto* placement = std::get_if<Placement>(&steps_.back())) placements.push_back(std::move(*placement));
   }

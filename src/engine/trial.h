@@ -53,8 +53,11 @@ class Trial {
   [[nodiscard]] std::int64_t CountPlaced() const;
   // The node of the first pod placed, or kNoNode.
   [[nodiscard]] NodeId FirstNode() const;
-  // Undoes everything, and returns what was placed, in order.
-  [[nodiscard]] std::vector<Placement> Finish();
+  [[nodiscard]] std::vector<NodeId> NodesSince(Mark mark) const;
+  // What the pods placed so far take of the account.
+  [[nodiscard]] Total Charged(AccountId account) const;
+  // Undoes everything since `mark`, and returns what was placed, in order.
+  [[nodiscard]] std::vector<Placement> Finish(Mark mark = 0);
 
  private:
   struct Departure {

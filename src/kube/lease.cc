@@ -59,6 +59,7 @@ void Lease::Claim() {
   Value lease = seen_;
   if (seen_.is_null()) lease.At("metadata").At("name") = key_.name;
   Annotate(lease, kAddressAnnotation, address_);
+  Annotate(lease, kQuotaKeeperAnnotation, quota_keeper_);
   Value& spec = lease.At("spec");
   const std::string now = MicroTime(SystemClock().Now());
   if (holder() != identity_) {

@@ -10,6 +10,14 @@
 
 namespace berth::kube {
 
+// Kueue counts as running until this long after it last renewed its Lease, so that a restart is not taken for its
+// removal.
+inline constexpr const char* kKueueLease = "c1f6bfd2.kueue.x-k8s.io";
+inline constexpr Seconds kKueueGrace(120);
+
+// On berth's Lease: who keeps the quota, "berth" or "kueue". It is empty until the leader schedules.
+inline constexpr const char* kQuotaKeeperAnnotation = "berth.dev/quota-keeper";
+
 class Lease {
  public:
   // `address` is where the others can reach us while we lead.
@@ -25,6 +33,8 @@ class Lease {
 
   // Releases the Lease, so that another replica can take it at once. No write may be in flight. Runs the event loop.
   void Resign();
+  // Takes effect with the next renewal.
+  void SetQuotaKeeper(std::string_view keeper) { quota_keeper_ = keeper; }
 
  private:
   void Step();
@@ -36,6 +46,7 @@ class Lease {
   ObjectKey key_;
   std::string identity_;
   std::string address_;
+  std::string quota_keeper_;
   Duration duration_;
   Value seen_;
   Duration seen_at_{};  // When the Lease was last seen to change.

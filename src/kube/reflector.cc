@@ -54,6 +54,7 @@ void Reflector::TakePage(const ApiReply& reply) {
     return ListAfter(Pause(++failures_, std::chrono::minutes(5)));
   }
   if (!page) {
+    ++failed_lists_;
     Complain(refusal_.empty() ? page.error().message : refusal_);
     return ListAfter(Pause(++failures_, kLongestPause));
   }
@@ -79,6 +80,7 @@ void Reflector::FinishList() {
     known_.erase(entry);
   }
   current_ = ever_current_ = true;
+  failed_lists_ = 0;
   last_complaint_.clear();
 }
 

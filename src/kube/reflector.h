@@ -21,6 +21,11 @@ class Reflector {
   // Whether every existing object has been reported, and changes are watched. A kind without a CRD has no objects.
   [[nodiscard]] bool current() const { return current_; }
   [[nodiscard]] bool ever_current() const { return ever_current_; }
+  // Why a custom resource cannot be listed, after several tries; or "". Nothing should then wait for it to be current.
+  [[nodiscard]] std::string_view fault() const {
+    return resource_.custom && failed_lists_ >= 3 ? std::string_view(last_complaint_) : "";
+  }
+  [[nodiscard]] bool settled() const { return current_ || !fault().empty(); }
   [[nodiscard]] const ApiResource& resource() const { return resource_; }
 
   // Call when the resource's CRD may have been installed.
@@ -54,6 +59,7 @@ class Reflector {
   std::string refusal_;  // The last error other than 404 from an API version tried in this round.
   int listing_ = 0;
   int failures_ = 0;
+  int failed_lists_ = 0;
   int pauses_ = 0;  // Counts scheduled relists; only the latest one runs.
   bool absent_ = false;
   bool expired_ = false;

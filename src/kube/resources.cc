@@ -33,10 +33,16 @@ std::vector<ApiResource> ListResources() {
       {"Deployment", "deployments", {"apps/v1"}},
       {"ReplicaSet", "replicasets", {"apps/v1"}},
       {"StatefulSet", "statefulsets", {"apps/v1"}},
+      {"DaemonSet", "daemonsets", {"apps/v1"}},
+      {"LimitRange", "limitranges", {"v1"}},
+      {"ResourceQuota", "resourcequotas", {"v1"}},
+      {"RuntimeClass", "runtimeclasses", {"node.k8s.io/v1"}, false},
       {"PriorityClass", "priorityclasses", {"scheduling.k8s.io/v1"}, false},
       {"PodDisruptionBudget", "poddisruptionbudgets", {"policy/v1"}},
       {"Lease", "leases", {"coordination.k8s.io/v1"}},
       {"MutatingWebhookConfiguration", "mutatingwebhookconfigurations", {"admissionregistration.k8s.io/v1"}, false},
+      {"ValidatingWebhookConfiguration", "validatingwebhookconfigurations", {"admissionregistration.k8s.io/v1"}, false},
+      {"APIService", "apiservices", {"apiregistration.k8s.io/v1"}, false},
       {"CustomResourceDefinition", "customresourcedefinitions", {"apiextensions.k8s.io/v1"}, false},
       {"ResourceFlavor", "resourceflavors", kKueue, false, true},
       {"ClusterQueue", "clusterqueues", kKueue, false, true},
@@ -50,6 +56,18 @@ std::vector<ApiResource> ListResources() {
        {"infrastructure.opendatahub.io/v1", "infrastructure.opendatahub.io/v1alpha1"},
        true,
        true},
+      {"Workload", "workloads", kKueue, true, true},
+      {"AdmissionCheck", "admissionchecks", kKueue, false, true},
+      {"PodGroup", "podgroups", {"scheduling.x-k8s.io/v1alpha1"}, true, true},
+      {"PodGroup", "podgroups", {"scheduling.volcano.sh/v1beta1"}, true, true},
+      {"PodGroup", "podgroups", {"scheduling.run.ai/v2alpha2"}, true, true},
+      {"PodGroup",
+       "podgroups",
+       {"scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2"},
+       true,
+       true},
+      {"TrainingRuntime", "trainingruntimes", {"trainer.kubeflow.org/v1alpha1"}, true, true},
+      {"ClusterTrainingRuntime", "clustertrainingruntimes", {"trainer.kubeflow.org/v1alpha1"}, false, true},
       {"Notebook", "notebooks", {"kubeflow.org/v1"}, true, true},
       {"PipelineRun", "pipelineruns", {"berth.dev/v1alpha1"}, true, true},
       {"PipelineStep", "pipelinesteps", {"berth.dev/v1alpha1"}, true, true},
@@ -75,6 +93,14 @@ const ApiResource& ResourceOf(std::string_view kind) {
   const auto found = std::ranges::find(ApiResources(), kind, &ApiResource::kind);
   assert(found != ApiResources().end());
   return *found;
+}
+
+const ApiResource* FindResource(std::string_view kind, const std::string& api_version) {
+  const auto group_of = [](std::string_view version) { return version.substr(0, version.find('/')); };
+  for (const ApiResource& resource : ApiResources()) {
+    if (resource.kind == kind && group_of(resource.versions.front()) == group_of(api_version)) return &resource;
+  }
+  return nullptr;
 }
 
 std::string PathOf(const ObjectKey& key, std::string_view subresource) {
@@ -120,6 +146,7 @@ Result<std::optional<Value>> Fetch(Api& api, const ObjectKey& key) {
       if (reply.status == 404) continue;
       Value object = BERTH_TRY(reply.Parsed());
       object.At("metadata").Erase("managedFields");
+      object.At("kind") = resource.kind;
       return object;
     }
   }

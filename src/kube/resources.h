@@ -26,6 +26,9 @@ std::span<const ApiResource> ApiResources();
 // Requires a kind that is in ApiResources().
 const ApiResource& ResourceOf(std::string_view kind);
 
+// Null unless berth knows this kind of that API group.
+const ApiResource* FindResource(std::string_view kind, const std::string& api_version);
+
 // The object's URL path, in its kind's preferred API version.
 std::string PathOf(const ObjectKey& key, std::string_view subresource = "");
 // The object's URL path, in its own apiVersion.

@@ -71,6 +71,8 @@ void Catalog::Set(const ObjectKey& key, const Value* object) {
     Update(policy_.local_queues[key.ns], key.name, object, ReadLocalQueue);
   } else if (key.kind == "HardwareProfile") {
     Update(profiles_, key, object, ReadHardwareProfile);
+  } else if (key.kind == "PodGroup") {
+    Update(pod_groups_, key, object, ReadPodGroup);
   } else if (key.kind == "Namespace") {
     policy_.namespace_labels.erase(key.name);
     if (object != nullptr) policy_.namespace_labels[key.name] = (*object)["metadata"]["labels"].AsStringMap();
@@ -80,7 +82,7 @@ void Catalog::Set(const ObjectKey& key, const Value* object) {
 }
 
 Result<const HardwareProfile*> Catalog::FindProfile(const std::string& name, const std::string& named_namespace,
-                                                    const std::string& pod_namespace) const {
+                                                    const std::string& pod_namespace, bool is_new) const {
   auto found = profiles_.find({"HardwareProfile", named_namespace.empty() ? pod_namespace : named_namespace, name});
   if (found == profiles_.end()) {
     Strings names;
@@ -98,8 +100,17 @@ Result<const HardwareProfile*> Catalog::FindProfile(const std::string& name, con
   }
   const HardwareProfile& profile = found->second;
   if (!profile.fault.empty()) return Fail("HardwareProfile {} is broken: {}", Quoted(name), profile.fault);
-  if (!profile.enabled) return Fail("HardwareProfile {} is disabled; enable it, or use another", Quoted(name));
+  if (!profile.enabled && is_new)
+    return Fail("HardwareProfile {} is disabled; enable it, or use another", Quoted(name));
   return &profile;
+}
+
+Result<std::int64_t> Catalog::SizeOf(const PodGroupName& group, const std::string& ns) const {
+  if (group.size > 0 || group.name.empty()) return group.size;
+  const auto found = pod_groups_.find({"PodGroup", ns, group.name});
+  if (found == pod_groups_.end()) return Fail("its PodGroup {} does not exist; create it", Quoted(group.name));
+  if (!found->second.fault.empty()) return Fail("PodGroup {} is broken: {}", Quoted(group.name), found->second.fault);
+  return found->second.least;
 }
 
 Result<PriorityClass> Catalog::FindPriority(const std::string& kind, const std::string& name) const {

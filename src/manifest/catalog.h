@@ -39,8 +39,11 @@ class Catalog {
   [[nodiscard]] bool ignores_queues() const { return ignores_queues_; }
 
   // If `named_namespace` is empty, looks in the pod's namespace, then takes the only profile of that name anywhere.
+  // A disabled profile is refused to new workloads, and not to further pods of one that exists.
   [[nodiscard]] Result<const HardwareProfile*> FindProfile(const std::string& name, const std::string& named_namespace,
-                                                           const std::string& pod_namespace) const;
+                                                           const std::string& pod_namespace, bool is_new = true) const;
+  // How many pods a group needs to start.
+  [[nodiscard]] Result<std::int64_t> SizeOf(const PodGroupName& group, const std::string& ns) const;
   // `kind` is PriorityClass or WorkloadPriorityClass.
   [[nodiscard]] Result<PriorityClass> FindPriority(const std::string& kind, const std::string& name) const;
 
@@ -54,6 +57,7 @@ class Catalog {
   Policy policy_;
   std::map<ObjectKey, HardwareProfile> profiles_;
   std::map<ObjectKey, PriorityClass> classes_;
+  std::map<ObjectKey, PodGroup> pod_groups_;
 };
 
 }  // namespace berth::manifest

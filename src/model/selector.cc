@@ -112,7 +112,9 @@ bool Tolerates(const std::vector<Toleration>& tolerations, const Taint& taint) {
   return std::ranges::any_of(tolerations, [&](const Toleration& toleration) {
     return (toleration.effect.empty() || toleration.effect == taint.effect) &&
            (toleration.key.empty() || toleration.key == taint.key) &&
-           (toleration.exists || toleration.value == taint.value);
+           (toleration.comparison
+                ? Matches({taint.key, *toleration.comparison, {toleration.value}}, {{taint.key, taint.value}})
+                : toleration.exists || toleration.value == taint.value);
   });
 }
 

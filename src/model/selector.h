@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,7 +52,8 @@ struct Toleration {
   std::string key;  // An empty key with `exists` matches every taint key.
   bool exists = false;
   std::string value;
-  std::string effect;  // An empty effect matches every taint effect.
+  std::string effect;                    // An empty effect matches every taint effect.
+  std::optional<Operator> comparison{};  // kGt or kLt: the taint's value must be greater or less than `value`.
   auto operator<=>(const Toleration&) const = default;
 };
 

@@ -91,10 +91,7 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   const workloads::PodInfo info(pod);
   const manifest::PodSpec& spec = info.spec;
   const Node* node = NodeNamed(scheduler.fleet(), node_name);
-  UsageSession session{.pod = KeyOf(pod),
-                       .uid = UidOf(pod),
-                       .owner = workloads::TopOwnerOf(pod).value_or(KeyOf(pod)),
-                       .node = node_name};
+  UsageSession session{.pod = KeyOf(pod), .uid = UidOf(pod), .owner = workloads::WorkloadKeyOf(pod), .node = node_name};
   if (node != nullptr) session.usage_labels.model = GpuProductOf(node->labels);
   if (allocation && !allocation->cards.empty()) {
     AddCards(allocation->cards, node, spec, session);

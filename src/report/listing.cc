@@ -39,6 +39,8 @@ Cells WorkloadCells(const Value& object, const ListingStyle& style) {
                        fmt::format("{}/{}", status["succeeded"].AsInt(), object["spec"]["completions"].AsInt(1)));
   } else if (kind == "Notebook") {
     cells.emplace_back("TYPE", workloads::NameOf(workloads::TypeOf(object)));
+  } else if (workloads::IsParentKind(kind)) {
+    cells.emplace_back("READY", std::to_string(status["ready"].AsInt()));
   } else if (workloads::IsSetKind(kind)) {
     Findings ignored;
     cells.emplace_back(

@@ -9,11 +9,12 @@ namespace berth::scheduler {
 Scheduler::Scheduler(Options options)
     : origin_(options.origin),
       gpus_need_a_queue_(options.gpus_need_a_queue && !options.ignores_queues),
+      jobs_stop_whole_(options.jobs_stop_whole),
       catalog_(options.ignores_queues),
       storage_(origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes),
       nodes_({origin_ != Origin::kServer, origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes,
               origin_ != Origin::kServer && options.values}),
-      builder_(catalog_, storage_, std::move(options.why_not_runnable), origin_ == Origin::kKubernetes),
+      builder_(catalog_, storage_, std::move(options.why_not_runnable), options.jobs_stop_whole),
       engine_(options.settings),
       inventory_([origin = origin_, why = std::move(options.why_no_groups)](const std::string& cloud) -> std::string {
         if (origin == Origin::kKubernetes && cloud == "simulated")
@@ -36,7 +37,7 @@ Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
   if (key.kind == "SimulatedNode" || (key.kind == "Node" && origin_ != Origin::kServer))
     inventory_.SetNode(key.name, object);
   if (key.kind == "Namespace" && key.name == "kube-system" && object != nullptr) inventory_.owner = UidOf(*object);
-  if (key.kind == "ConfigMap") inventory_.ForgetTemplates();
+  if (key.kind == "ConfigMap" || (key.kind == "DaemonSet" && daemons_.Set(key, object))) inventory_.ForgetTemplates();
   if (key.kind == "CSINode" || key.kind == "ConfigMap") return Refresh(nodes_.Set(key, object));
   if (manifest::IsStorageKind(key.kind)) {
     storage_.Set(key, object);
@@ -45,7 +46,10 @@ Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
   const scheme::Kind* kind = scheme::FindKind(key.kind);
   if (kind == nullptr) return {};
   if (kind->role == scheme::Kind::Role::kNode) return Refresh(nodes_.Set(key, object));
-  if (kind->role == scheme::Kind::Role::kSetting) {
+  if (key.kind == "PodGroup") {
+    catalog_.Set(key, object);
+    builder_.TouchPodGroup(key);
+  } else if (kind->role == scheme::Kind::Role::kSetting) {
     catalog_.Set(key, object);
     policy_changed_ = true;
   } else if (key.kind == "Pod" && object != nullptr) {
@@ -141,7 +145,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   const Allocation* known = engine_.AllocationOf(found.id);
   if (!found.allocation || known == nullptr || *known != *found.allocation) {
     found.of = WorkloadOfPod(info, catalog_, now_);
-    if (on_kubernetes) found.of.eviction_group = EvictionGroupOf(info.membership);
+    if (jobs_stop_whole_) found.of.eviction_group = EvictionGroupOf(info.membership);
     found.of.foreign = found.outside_queues || catalog_.ignores_queues() ||
                        (on_kubernetes && pod["spec"]["schedulerName"].text() != kBerth);
     found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
@@ -200,7 +204,10 @@ void Scheduler::FlushPolicy() {
 }
 
 void Scheduler::FlushSupply() {
-  auto supply = inventory_.TakeSupply([this](Node& node) { nodes_.BuildTemplateNode(node); });
+  auto supply = inventory_.TakeSupply([this](Node& node) {
+    nodes_.BuildTemplateNode(node);
+    daemons_.SubtractFrom(node);
+  });
   if (supply && *supply != supply_) engine_.SetSupply(supply_ = std::move(*supply));
 }
 

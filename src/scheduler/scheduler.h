@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "manifest/catalog.h"
+#include "scheduler/daemon_overhead.h"
 #include "scheduler/inventory.h"
 #include "scheduler/node_registry.h"
 #include "scheduler/workload_builder.h"
@@ -18,7 +19,7 @@ class Scheduler {
     kServer,      // Only berth's own allocation makes a pod run; spec.nodeName just restricts it to that node.
     kFiles,       // A plain Node is a node, and a pod with spec.nodeName is running.
     kSnapshot,    // As kFiles, and an object that is not in the snapshot does not exist.
-    kKubernetes,  // As kSnapshot, but live: allocations are trusted, and a Job's pods are evicted together.
+    kKubernetes,  // As kSnapshot, but live: allocations are trusted.
   };
 
   struct Options {
@@ -27,8 +28,9 @@ class Scheduler {
     bool ignores_queues = false;  // See Catalog.
     RunnableCheck why_not_runnable;
     Settings settings;
-    std::optional<Source> values;  // The GPU Operator's Helm values.
-    std::string why_no_groups;     // Why nodes may not be provisioned; empty if they may.
+    std::optional<Source> values;                          // The GPU Operator's Helm values.
+    bool jobs_stop_whole = origin == Origin::kKubernetes;  // Whether a Job's pods are evicted only together.
+    std::string why_no_groups;                             // Why nodes may not be provisioned; empty if they may.
   };
 
   explicit Scheduler(Options options);
@@ -49,7 +51,7 @@ class Scheduler {
   void Hold(workloads::PodInfo pod, Wait wait);
 
   engine::Plan Decide(engine::Engine::Waits waits = engine::Engine::Waits::kLeaveOut);
-  [[nodiscard]] Time next_wake() const { return engine_.next_wake(); }
+  [[nodiscard]] Time next_wake() const { return builder_.has_spares_due() ? now_ : engine_.next_wake(); }
 
   std::optional<Wait> Explain(const ObjectKey& pod);
   std::optional<engine::Advice> Advise(const ObjectKey& pod);
@@ -94,12 +96,14 @@ class Scheduler {
 
   Origin origin_;
   bool gpus_need_a_queue_;
+  bool jobs_stop_whole_;
   manifest::Catalog catalog_;
   manifest::Storage storage_;
   NodeRegistry nodes_;
   WorkloadBuilder builder_;
   engine::Engine engine_;
   Inventory inventory_;
+  DaemonOverhead daemons_;
   Supply supply_;                                // The supply last passed to the engine.
   std::set<std::string> drainable_pods_;         // Running pods that do not prevent scale-down.
   std::map<std::string, std::string> unchosen_;  // The uids of the running GPU pods whose cards berth did not choose.

@@ -32,11 +32,13 @@ WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membe
   const std::optional<ObjectKey>& owner = membership.owner;
   // The id includes the user, so that nobody can block another user's gang by joining it.
   if (const std::string& group = membership.pod_group; !group.empty())
-    return {fmt::format("{}/group/{}/{}", key.ns, UidOfUser(pod), group), "pod group " + group};
-  if (!owner || !membership.in_gang) return {PodId(key), owner.value_or(key).Title()};
+    return {fmt::format("{}/group/{}/{}", key.ns, UidOfUser(pod), group),
+            membership.top ? membership.top->Title() : "pod group " + group};
+  const std::string title = membership.top.value_or(owner.value_or(key)).Title();
+  if (!owner || !membership.in_gang) return {PodId(key), title};
   return {
       fmt::format("{}/{}{}{}", key.ns, owner->Title(), membership.gang_part.empty() ? "" : "/", membership.gang_part),
-      owner->Title()};
+      title};
 }
 
 std::string EvictionGroupOf(const workloads::Membership& membership) {

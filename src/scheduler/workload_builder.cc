@@ -7,6 +7,8 @@
 namespace berth::scheduler {
 namespace {
 
+using Placeholder = workloads::Membership::Placeholder;
+
 void Merge(Workload& gang, const SchedulingInfo& member) {
   gang.arrival = std::min(gang.arrival, member.arrival);
   gang.since = std::max(gang.since, member.since);
@@ -43,7 +45,14 @@ WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
       specs_[StableHash(pod.membership.owner ? pod.membership.owner->name : "") % kSpecsKept];
   std::shared_ptr<const manifest::PodSpec> shared = last.lock();
   if (!shared || *shared != pod.spec) last = shared = std::make_shared<const manifest::PodSpec>(std::move(pod.spec));
-  return {std::move(shared), PackLabels(pod.object), pod.is_leaving, false, workloads::RankOf(pod.object)};
+  return {std::move(shared),
+          PackLabels(pod.object),
+          pod.is_leaving,
+          false,
+          workloads::RankOf(pod.object),
+          StableHash(pod.membership.role),
+          pod.membership.role_size,
+          pod.membership.placeholder};
 }
 
 void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held) {
@@ -72,7 +81,13 @@ void WorkloadBuilder::SetSucceeded(const workloads::PodInfo& pod) {
 
 void WorkloadBuilder::MarkPlaced(const std::string& pod) {
   Group& group = groups_.at(group_of_.at(pod));
-  group.placed[pod] = std::move(group.waiting.extract(pod).mapped().pod);
+  const Placed& placed = group.placed[pod] = std::move(group.waiting.extract(pod).mapped().pod);
+  group.holds_room |= placed.placeholder != Placeholder::kNone;
+  if (group.waiting.empty()) {
+    spares_due_.erase(group_of_.at(pod));
+  } else {
+    spares_due_.insert(group_of_.at(pod));
+  }
 }
 
 void WorkloadBuilder::Remove(const std::string& pod) {
@@ -90,6 +105,13 @@ void WorkloadBuilder::TouchAll() {
   for (const auto& [id, group] : groups_) touched_.insert(id);
 }
 
+void WorkloadBuilder::TouchPodGroup(const ObjectKey& key) {
+  const std::string prefix = key.ns + "/group/";
+  for (auto group = groups_.lower_bound(prefix); group != groups_.end() && group->first.starts_with(prefix); ++group) {
+    if (group->first.ends_with("/" + key.name)) touched_.insert(group->first);
+  }
+}
+
 void WorkloadBuilder::TouchClaimants() { touched_.insert(claimants_.begin(), claimants_.end()); }
 
 const std::string* WorkloadBuilder::WorkloadOf(const std::string& pod) const {
@@ -104,16 +126,58 @@ void WorkloadBuilder::Flush(engine::Engine& engine) {
       for (auto& [pod, placed] : group.placed) placed.told = false;
     }
   }
+  touched_.merge(std::exchange(spares_due_, {}));
   for (const std::string& id : std::exchange(touched_, {})) {
     Group& group = groups_.at(id);
     TellOfPlaced(id, group, engine);
-    if (!group.waiting.empty()) {
-      engine.Submit(Assemble(id, group, engine));
-      continue;
-    }
+    if (!group.waiting.empty()) Submit(id, group, engine);
+    group.holds_room = group.holds_room && std::ranges::any_of(group.placed, [](const auto& pod) {
+                         return pod.second.placeholder != Placeholder::kNone;
+                       });
+    if (!group.waiting.empty()) continue;
     engine.Withdraw(id);
     claimants_.erase(id);
     if (group.placed.empty() && group.succeeded.empty()) groups_.erase(id);
+  }
+}
+
+WorkloadBuilder::Selection WorkloadBuilder::Select(const Group& group) const {
+  const manifest::PodGroupName& name = group.waiting.begin()->second.pod.spec->group;
+  Selection selection{catalog_.SizeOf(name, group.ns).value_or(0)};
+  const auto needed_in_role = [&](const Placed& pod) {
+    return name.is_minimum ? std::optional(std::max<std::int64_t>(selection.size - std::ssize(group.succeeded), 0))
+                           : pod.role_size;
+  };
+  std::map<std::uint64_t, std::int64_t> members;
+  std::vector<std::tuple<std::int64_t, size_t, const std::string*>> elastic;  // Rank, name length, name.
+  for (const auto& [id, member] : group.waiting) {
+    if (needed_in_role(member.pod)) elastic.emplace_back(member.pod.rank, id.size(), &id);
+  }
+  if (elastic.empty() || selection.size == 0) return selection;
+  for (const auto& [id, pod] : group.placed) members[pod.role] += pod.leaving ? 0 : 1;
+  std::ranges::stable_sort(elastic, {}, [](const auto& pod) { return std::pair(get<0>(pod), get<1>(pod)); });
+  for (const auto& [rank, length, id] : elastic) {
+    const Placed& pod = group.waiting.at(*id).pod;
+    if (++members[pod.role] > needed_in_role(pod)) selection.spares.insert(*id);
+  }
+  return selection;
+}
+
+void WorkloadBuilder::Submit(const std::string& id, Group& group, engine::Engine& engine) {
+  const Selection selection = Select(group);
+  const bool has_started = !group.succeeded.empty() ||
+                           std::ranges::any_of(group.placed, [](const auto& pod) { return !pod.second.leaving; });
+  if (!has_started || selection.spares.size() < group.waiting.size())
+    return engine.Submit(Assemble(id, group, selection, engine));
+  for (const std::string& pod : selection.spares) {
+    Group& own = groups_.try_emplace(pod, group.ns, group.title, group.eviction_group).first->second;
+    Member& member = own.waiting.insert(group.waiting.extract(pod)).position->second;
+    manifest::PodSpec alone = *member.pod.spec;
+    alone.group = {};
+    if (!alone.claims.empty()) claimants_.insert(pod);
+    member.pod.spec = std::make_shared<const manifest::PodSpec>(std::move(alone));
+    group_of_.at(pod) = pod;
+    engine.Submit(Assemble(pod, own, {}, engine));
   }
 }
 
@@ -151,7 +215,8 @@ GangPeers WorkloadBuilder::PeersIn(const Group& group, const engine::Engine& eng
   return peers;
 }
 
-Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const {
+Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, const Selection& selection,
+                                   const engine::Engine& engine) const {
   const manifest::PodSpec& first = *group.waiting.begin()->second.pod.spec;
   const SchedulingInfo& info = group.waiting.begin()->second.info;
   Workload workload{.id = id,
@@ -172,6 +237,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
   GangPeers peers = PeersIn(group, engine);
   std::map<Demand, std::vector<std::tuple<std::int64_t, size_t, std::string>>> sets;  // Rank, name length, name.
   for (const auto& [pod, member] : group.waiting) {
+    if (selection.spares.contains(pod) && selection.spares.size() < group.waiting.size()) continue;
     const manifest::PodSpec& spec = *member.pod.spec;
     if (resolved_spec != &spec) {
       resolved = catalog_.Resolve(spec, group.ns);
@@ -195,7 +261,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
       Block(workload, wait->reason, wait->message);
     if (!resolved.invalid.empty()) Block(workload, Reason::kInvalid, resolved.invalid);
     if (volumes.blocked) Block(workload, volumes.blocked->reason, volumes.blocked->message);
-    if (resolved.queue != workload.queue || spec.group_size != first.group_size) {
+    if (resolved.queue != workload.queue || spec.group.size != first.group.size) {
       Block(workload, Reason::kInvalid,
             fmt::format("the pods of {} differ in their queue or their total count; make them agree", group.title));
     }
@@ -204,7 +270,9 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
             fmt::format("it has the scheduling gate {}; remove that to let it start", Quoted(spec.gates.front())));
     }
   }
-  CheckComplete(group, workload);
+  if (const auto size = catalog_.SizeOf(first.group, group.ns); !size)
+    Block(workload, Reason::kGangIncomplete, size.error().message);
+  CheckComplete(group, selection, workload);
   for (auto& [demand, pods] : sets) {
     std::ranges::sort(pods);
     Strings& in_order = workload.pod_sets.emplace_back(demand).pods;
@@ -213,8 +281,15 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
   return workload;
 }
 
-void WorkloadBuilder::CheckComplete(const Group& group, Workload& workload) {
-  const std::int64_t size = group.waiting.begin()->second.pod.spec->group_size;
+void WorkloadBuilder::CheckComplete(const Group& group, const Selection& selection, Workload& workload) {
+  const auto is_for_lost_pod = [](const auto& member) {
+    return member.second.pod.placeholder == Placeholder::kForLostPod;
+  };
+  if (group.holds_room || std::ranges::any_of(group.waiting, is_for_lost_pod)) {
+    workload.nominated = true;
+    return;
+  }
+  const std::int64_t size = selection.size;
   const std::int64_t leaving = std::ranges::count_if(group.placed, [](const auto& pod) { return pod.second.leaving; });
   const std::int64_t staying = std::ssize(group.placed) - leaving;
   if (leaving > 0 && staying == 0)
@@ -222,7 +297,8 @@ void WorkloadBuilder::CheckComplete(const Group& group, Workload& workload) {
           fmt::format("{} of {} must first stop", Count(leaving, "pod"), group.title));
   // Earlier complete runs of a group with the same name do not count.
   const std::int64_t succeeded = std::ssize(group.succeeded) % std::max<std::int64_t>(size, 1);
-  if (const auto present = std::ssize(group.waiting) + staying + succeeded; present < size) {
+  if (const auto present = std::ssize(group.waiting) - std::ssize(selection.spares) + staying + succeeded;
+      present < size) {
     Block(workload, Reason::kGangIncomplete,
           fmt::format("{} has {} of its {} pods; create the rest", group.title, present, size));
   }

@@ -1,4 +1,7 @@
 // Gathers pods into the workloads that the engine decides on: a gang is one, and every other pod is its own.
+//
+// A gang may have more pods than it needs: the spares of an elastic job or a PodGroup. They are left out until the gang
+// has started, and each is then a workload of its own.
 #pragma once
 
 #include <functional>
@@ -39,11 +42,15 @@ class WorkloadBuilder {
   void Remove(const std::string& pod);
   // Call when a profile or a priority class has changed.
   void TouchAll();
+  void TouchPodGroup(const ObjectKey& key);
   // Call when a PersistentVolumeClaim, a volume or a node has changed.
   void TouchClaimants();
 
   // Tells the engine of the workloads that changed since the last call.
   void Flush(engine::Engine& engine);
+
+  // Whether a gang has started whose spares Flush() has yet to submit.
+  [[nodiscard]] bool has_spares_due() const { return !spares_due_.empty(); }
 
   // Null unless the pod is known.
   [[nodiscard]] const std::string* WorkloadOf(const std::string& pod) const;
@@ -55,6 +62,9 @@ class WorkloadBuilder {
     bool leaving = false;
     bool told = false;  // Whether the engine has been given its pod constraints.
     std::int64_t rank = 0;
+    std::uint64_t role = 0;                 // A hash of its name.
+    std::optional<std::int64_t> role_size;  // See ReplicaRole::required.
+    workloads::Membership::Placeholder placeholder{};
   };
 
   struct Member {
@@ -70,14 +80,23 @@ class WorkloadBuilder {
     std::map<std::string, Member> waiting;
     std::map<std::string, Placed> placed;
     std::set<std::string> succeeded;
+    bool holds_room = false;  // Placeholders keep its room, so its pods start as they come.
+  };
+
+  struct Selection {
+    std::int64_t size = 0;
+    std::set<std::string> spares;  // Waiting pods that the gang does not need.
   };
 
   Group& Join(const workloads::PodInfo& pod);
   // May move the spec out of `pod`.
   Placed Describe(workloads::PodInfo& pod);
-  [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const engine::Engine& engine) const;
+  [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const Selection& selection,
+                                  const engine::Engine& engine) const;
+  [[nodiscard]] Selection Select(const Group& group) const;
+  void Submit(const std::string& id, Group& group, engine::Engine& engine);
   static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
-  static void CheckComplete(const Group& group, Workload& workload);
+  static void CheckComplete(const Group& group, const Selection& selection, Workload& workload);
   void TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const;
 
   const manifest::Catalog& catalog_;
@@ -86,7 +105,8 @@ class WorkloadBuilder {
   bool jobs_stop_whole_;
   PodConstraintsCache constraints_cache_;
   bool constraints_changed_ = false;
-  std::set<std::string> claimants_;  // Groups with a pending pod that has a PVC.
+  std::set<std::string> spares_due_;  // Groups that have just started, and still have waiting pods.
+  std::set<std::string> claimants_;   // Groups with a pending pod that has a PVC.
   std::map<std::string, Group> groups_;
   std::map<std::string, std::string> group_of_;
   std::set<std::string> touched_;

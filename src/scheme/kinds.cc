@@ -15,6 +15,10 @@ constexpr std::string_view kKueueSinceAlpha = "kueue.x-k8s.io/v1beta2 kueue.x-k8
 constexpr std::string_view kProfiles =
     "infrastructure.opendatahub.io/v1 infrastructure.opendatahub.io/v1alpha1 dashboard.opendatahub.io/v1alpha1";
 
+constexpr std::string_view kPodGroups =
+    "scheduling.x-k8s.io/v1alpha1 scheduling.volcano.sh/v1beta1 scheduling.run.ai/v2alpha2 scheduling.k8s.io/v1beta1 "
+    "scheduling.k8s.io/v1alpha3 scheduling.k8s.io/v1alpha2";
+
 constexpr auto kBuiltInKinds = std::to_array<Kind>({
     {"Pod", "v1", "pods po", true, kWorkload},
     {"Job", "batch/v1", "jobs", true, kWorkload},
@@ -38,6 +42,7 @@ constexpr auto kBuiltInKinds = std::to_array<Kind>({
     {"LocalQueue", kKueue, "localqueues queue queues lq", true, kSetting},
     {"WorkloadPriorityClass", kKueue, "workloadpriorityclasses wpc", false, kSetting},
     {"HardwareProfile", kProfiles, "hardwareprofiles profile profiles", true, kSetting},
+    {"PodGroup", kPodGroups, "podgroups pg", true, kSetting},
     {"ConfigMap", "v1", "configmaps cm", true, kGpuConfig},
 });
 
@@ -67,7 +72,7 @@ Result<const Kind*> ParseKind(std::string_view word) {
   for (const Kind& kind : Kinds()) {
     const Strings aliases = Words(kind.aliases);
     if (Lower(kind.name) == lower || Contains(aliases, lower)) return &kind;
-    plurals.push_back(aliases.front());
+    plurals.push_back(Contains(plurals, aliases.front()) ? aliases.back() : aliases.front());
   }
   return Fail(ErrorCode::kNotFound, "there is no kind {}{}", Quoted(word),
               DidYouMean(lower, plurals,

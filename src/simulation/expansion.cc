@@ -8,6 +8,7 @@
 #include "manifest/core/metadata.h"
 #include "scheme/kinds.h"
 #include "workloads/owner.h"
+#include "workloads/parents.h"
 #include "workloads/sets.h"
 
 namespace berth::simulation {
@@ -40,6 +41,32 @@ std::vector<Value> WorkloadsByArrival(const Loaded& loaded) {
   return objects;
 }
 
+// Adds the children that parents, such as TrainJobs, have yet to make.
+void AddChildren(const Loaded& loaded, std::vector<Value>& objects) {
+  std::map<ObjectKey, const Value*> others;
+  for (const Manifest& manifest : loaded.skipped) others[KeyOf(manifest.object)] = &manifest.object;
+  const auto find = [&](const ObjectKey& key) { return others.contains(key) ? others.at(key) : nullptr; };
+  std::set<std::pair<ObjectKey, std::string>> made;  // Owners, with their children's kinds.
+  std::set<ObjectKey> names;
+  for (const Value& object : objects) {
+    names.insert(KeyOf(object));
+    if (const auto owner = OwnerOf(object)) made.emplace(*owner, object["kind"].text());
+  }
+  for (size_t i = 0, count = objects.size(); i < count; ++i) {
+    const ObjectKey key = KeyOf(objects[i]);
+    if (!workloads::IsParentKind(key.kind) || HasFinished(objects[i]) || IsBeingDeleted(objects[i])) continue;
+    const workloads::Integration& kind = *workloads::FindIntegration(key.kind);
+    if (made.contains({key, std::string(kind.child_kind)}) ||
+        (kind.makes_children_on_demand && !UidOf(objects[i]).empty()))
+      continue;
+    Findings ignored;
+    for (Value& child : workloads::ChildrenOf(Field(objects[i], ignored), find)) {
+      while (!names.insert(KeyOf(child)).second) child.At("metadata").At("name") = KeyOf(child).name + "-1";
+      objects.push_back(std::move(child));
+    }
+  }
+}
+
 struct Set {
   Value object;
   workloads::SetSpec spec;
@@ -59,16 +86,18 @@ std::string FirstError(const Value& object, workloads::OwnerSpec* spec) {
 class Expander {
  public:
   explicit Expander(const Loaded& loaded) {
-    for (const Manifest& manifest : loaded.skipped) {
-      if (const auto parent = OwnerOf(manifest.object)) parents_.emplace(KeyOf(manifest.object), *parent);
-    }
     std::vector<Value> objects = WorkloadsByArrival(loaded);
+    AddChildren(loaded, objects);
+    for (const Manifest& manifest : loaded.skipped) NoteAncestor(manifest.object);
+    for (const Value& object : objects) NoteAncestor(object);
     for (const Value& object : objects) {
       if (workloads::IsSetKind(object["kind"].text())) AddSet(object);
     }
     for (const Value& object : objects) {
       const ObjectKey key = KeyOf(object);
-      if (key.kind != "Pod" && !sets_.contains(workloads::SetOf(object).value_or(key))) AddOwner(object);
+      if (key.kind != "Pod" && !workloads::IsParentKind(key.kind) &&
+          !sets_.contains(workloads::SetOf(object).value_or(key)))
+        AddOwner(object);
     }
     // Kubeflow's controller puts a StatefulSet between a Notebook and its pod.
     std::erase_if(owners_, [&](const auto& entry) {
@@ -79,6 +108,7 @@ class Expander {
     }
     for (const auto& [key, owner] : owners_) AddMissingPods(key, owner);
     for (const auto& [key, set] : sets_) AddMissingPods(key, set);
+    for (ExpandedPod& entry : pods_) FollowAncestors(entry);
   }
 
   std::vector<ExpandedPod> Take() {
@@ -95,6 +125,29 @@ class Expander {
   }
 
  private:
+  void NoteAncestor(const Value& object) {
+    Ancestor& ancestor = ancestors_[KeyOf(object)];
+    if (!workloads::EndsLineage(ControllerOf(object))) ancestor.parent = OwnerOf(object);
+    workloads::InheritLabels(ancestor.labelled, object);
+    if (!workloads::IsParentKind(object["kind"].text())) return;
+    Findings findings;
+    workloads::ChildrenOf(Field(object, findings));
+    ancestor.fault = findings.first_error();
+  }
+
+  // Gives the pod its top-level owner, and the queue and priority of the highest that has each.
+  void FollowAncestors(ExpandedPod& entry) const {
+    const ObjectKey own = entry.owner;
+    for (int step = 0; step <= workloads::kMaxAncestors && ancestors_.contains(entry.owner); ++step) {
+      const Ancestor& ancestor = ancestors_.at(entry.owner);
+      workloads::InheritLabels(entry.pod, ancestor.labelled);
+      if (entry.fault.empty()) entry.fault = ancestor.fault;
+      if (!ancestor.parent) break;
+      entry.owner = *ancestor.parent;
+    }
+    if (entry.owner != own) workloads::RecordTop(entry.owner, entry.pod);
+  }
+
   void AddOwner(const Value& object) {
     Owner& owner = owners_[KeyOf(object)] = {.object = object, .progress = workloads::RecordedProgress(object)};
     owner.fault = FirstError(object, &owner.spec);
@@ -111,8 +164,9 @@ class Expander {
   // A Deployment owns its pods through a ReplicaSet, which a dump may leave out.
   [[nodiscard]] ObjectKey FindTop(const Value& pod) const {
     if (const auto set = workloads::SetOf(pod); set && !sets_.contains(*set)) return OwnerOf(pod).value_or(*set);
-    const auto parent = parents_.find(OwnerOf(pod).value_or(KeyOf(pod)));
-    if (parent != parents_.end()) return parent->second;
+    if (const auto own = ancestors_.find(OwnerOf(pod).value_or(ObjectKey{}));
+        own != ancestors_.end() && own->first.kind == "ReplicaSet" && own->second.parent)
+      return *own->second.parent;
     const ObjectKey top = workloads::TopOwnerOf(pod).value_or(KeyOf(pod));
     return top.kind == "Notebook" && !owners_.contains(top) ? OwnerOf(pod).value_or(top) : top;
   }
@@ -177,7 +231,13 @@ class Expander {
     }
   }
 
-  std::map<ObjectKey, ObjectKey> parents_;
+  struct Ancestor {
+    std::optional<ObjectKey> parent;
+    Value labelled;
+    std::string fault;
+  };
+
+  std::map<ObjectKey, Ancestor> ancestors_;
   std::map<ObjectKey, Owner> owners_;
   std::map<ObjectKey, Set> sets_;
   std::set<ObjectKey> names_;

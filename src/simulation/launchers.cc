@@ -28,15 +28,16 @@ void BuildTemplateNodes(scheduler::Scheduler& scheduler, std::vector<workloads::
 void CheckSet(const Field& set, scheduler::Scheduler& scheduler, bool has_nodes) {
   const workloads::SetSpec spec = workloads::ReadSet(set);
   std::vector<workloads::GangRole> roles = workloads::RolesOf(set.value(), spec);
+  for (size_t i = 0; i < roles.size(); ++i) roles[i].count = spec.roles[i].CountRequired();
   if (!has_nodes) BuildTemplateNodes(scheduler, roles);
   for (size_t i = 0; i < roles.size(); ++i) {
-    if (!spec.roles[i].launches ||
-        std::ranges::count(spec.roles, spec.roles[i].name, &workloads::ReplicaRole::after) > 0)
-      continue;
-    const auto wait = scheduler.WhyHopeless(roles);
-    const std::int64_t count = std::exchange(roles[i].count, 0);
-    const bool is_to_blame = wait && wait->reason == Reason::kNeverFits && !scheduler.WhyHopeless(roles);
-    roles[i].count = count;
+    if (!spec.roles[i].launches) continue;
+    std::vector<workloads::GangRole> gang = roles;
+    for (size_t other = 0; other < gang.size(); ++other)
+      gang[other].count *= spec.roles[other].stage == spec.roles[i].stage ? 1 : 0;
+    const auto wait = scheduler.WhyHopeless(gang);
+    gang[i].count = 0;
+    const bool is_to_blame = wait && wait->reason == Reason::kNeverFits && !scheduler.WhyHopeless(gang);
     if (!is_to_blame) continue;
     const auto alone = scheduler.WhyHopeless({roles[i]});
     workloads::TemplatesOf(set)[i].Warn(fmt::format("the {} can never start{}: {}", spec.roles[i].name,

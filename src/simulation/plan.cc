@@ -1,7 +1,13 @@
 #include "simulation/plan.h"
 
+#include <algorithm>
+
+#include "checks/unused_objects.h"
 #include "manifest/core/nodes.h"
 #include "scheduler/scheduler.h"
+#include "scheme/kinds.h"
+#include "simulation/admission_plugins.h"
+#include "simulation/budgets.h"
 #include "simulation/expansion.h"
 
 namespace berth::simulation {
@@ -9,17 +15,28 @@ namespace {
 
 bool IsRunning(const Value& pod) { return !pod["spec"]["nodeName"].text().empty(); }
 
+// Whether the objects are for a cluster, and not for one server.
+bool IsForKubernetes(const Loaded& loaded) {
+  return std::ranges::any_of(loaded.manifests, [](const Manifest& each) {
+    const std::string& kind = each.object["kind"].text();
+    return scheme::FindKind(kind)->needs_kubernetes ||
+           (kind == "Node" && !each.object["status"]["allocatable"].is_null());
+  });
+}
+
 class Planner {
  public:
   Planner(const Loaded& loaded, const PlanOptions& options)
       : scheduler_({.origin = options.whole_cluster ? scheduler::Scheduler::Origin::kSnapshot
                                                     : scheduler::Scheduler::Origin::kFiles,
                     .settings = options.settings,
-                    .values = options.values}),
+                    .values = options.values,
+                    .jobs_stop_whole = options.whole_cluster || IsForKubernetes(loaded)}),
         pods_(ExpandPods(loaded)) {
+    RunAdmissionPlugins(loaded.skipped, pods_);
     scheduler_.SetTime(options.now);
     for (const Manifest& manifest : loaded.skipped) {
-      if (BearsOnPlans(manifest.object)) scheduler_.Observe(KeyOf(manifest.object), &manifest.object);
+      if (checks::BearsOnPlans(manifest.object)) scheduler_.Observe(KeyOf(manifest.object), &manifest.object);
     }
     for (const bool configs : {true, false}) {
       for (const Manifest& manifest : loaded.manifests) {
@@ -39,6 +56,7 @@ class Planner {
         }
       }
     }
+    ApplyDisruptionBudgets(loaded.skipped, pods_, scheduler_.mutable_engine());
     if (options.by_node) JudgeNodes();
     do {
       plan_ = scheduler_.Decide(engine::Engine::Waits::kList);
@@ -101,8 +119,8 @@ class Planner {
   Value DescribePod(const ExpandedPod& entry) {
     const ObjectKey key = KeyOf(entry.pod);
     const Allocation* held = scheduler_.engine().AllocationOf(scheduler::PodId(key));
-    Value row =
-        Value::Map({{"namespace", key.ns}, {"name", key.name}, {"owner", entry.owner.kind + "/" + entry.owner.name}});
+    Value row = Value::Map(
+        {{"namespace", key.ns}, {"name", key.name}, {"owner", WrittenKind(entry.owner.kind) + "/" + entry.owner.name}});
     const auto finish = [&](std::string_view action, const Allocation& place, std::string_view reason,
                             const std::string& message) {
       row.At("action") = action;
@@ -123,7 +141,9 @@ class Planner {
     }
     if (held != nullptr) return finish(IsRunning(entry.pod) ? "keep" : "start", *held, "", "");
     const auto listed = plan_.waits.find(scheduler::PodId(key));
-    const Wait wait = listed != plan_.waits.end() ? listed->second : Wait{Reason::kInvalid, entry.fault};
+    const Wait wait = listed != plan_.waits.end()
+                          ? listed->second
+                          : scheduler_.Explain(key).value_or(Wait{Reason::kInvalid, entry.fault});
     return finish("wait", {}, ReasonName(wait.reason), wait.message);
   }
 
@@ -136,10 +156,6 @@ class Planner {
 };
 
 }  // namespace
-
-bool BearsOnPlans(const Value& object) {
-  return manifest::IsStorageKind(object["kind"].text()) || object["kind"].text() == "CSINode";
-}
 
 Value MakePlan(const Loaded& loaded, const PlanOptions& options) { return Planner(loaded, options).Describe(); }
 

@@ -16,9 +16,6 @@ struct PlanOptions {
   std::optional<Source> values;
 };
 
-// Whether an object that the loader skips still affects a plan: volume claims, volumes, storage classes and CSINodes.
-bool BearsOnPlans(const Value& object);
-
 // The output of `plan -o json`: the state after one instant's scheduling decisions, with evictions done and victims
 // back in their queues. Requires that CheckManifests() found the manifests within its limits.
 Value MakePlan(const Loaded& loaded, const PlanOptions& options);

@@ -31,6 +31,13 @@ const Integration* FindIntegration(std::string_view kind) {
   return nullptr;
 }
 
+bool IsSetKind(std::string_view kind) {
+  const Integration* integration = FindIntegration(kind);
+  return integration != nullptr && integration->child_kind.empty();
+}
+
+bool IsParentKind(std::string_view kind) { return FindIntegration(kind) != nullptr && !IsSetKind(kind); }
+
 std::vector<Field> LimitRoles(std::vector<Field> roles) {
   constexpr size_t kMaxRoles = 100;
   if (roles.size() <= kMaxRoles) return roles;

@@ -7,9 +7,11 @@ namespace berth::workloads {
 
 class KubeflowJob : public Integration {
  public:
-  // `traits` needs only the kind, versions, aliases and controller. `roles_field` names the spec's map of roles.
-  KubeflowJob(KindTraits traits, const char* roles_field);
+  // `traits` needs only the kind, versions and aliases. `roles_field` names the spec's map of roles. `role_names` and
+  // `other_fields` list those roles and the spec's further fields, separated by spaces.
+  KubeflowJob(KindTraits traits, const char* roles_field, const char* role_names, const char* other_fields);
 
+  [[nodiscard]] SetSpec Read(const Field& set) const override;
   [[nodiscard]] std::vector<Field> Templates(const Field& set) const override;
   [[nodiscard]] std::string RoleNameOf(const Value& pod) const override;
   std::string LabelPod(Value& pod, const PodPosition& position) const override;
@@ -17,11 +19,11 @@ class KubeflowJob : public Integration {
 
  protected:
   [[nodiscard]] Field RolesIn(const Field& set) const { return set["spec"][roles_field_]; }
-  // `names` lists the kind's roles, separated by spaces. Every role except Worker must have exactly one pod.
-  [[nodiscard]] SetSpec ReadRoles(const Field& set, std::string_view names) const;
 
  private:
   const char* roles_field_;
+  const char* role_names_;
+  std::string fields_;
 };
 
 }  // namespace berth::workloads

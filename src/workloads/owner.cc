@@ -9,6 +9,7 @@
 #include "model/node.h"
 #include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
+#include "workloads/parents.h"
 #include "workloads/sets.h"
 
 namespace berth::workloads {
@@ -91,10 +92,7 @@ OwnerSpec ReadOwner(const Field& owner) {
 }
 
 void InheritSettings(Value& pod, const Value& owner) {
-  for (const char* key : kInheritedLabels) {
-    const Value& label = owner["metadata"]["labels"][key];
-    if (!label.is_null()) pod.At("metadata").At("labels").At(key) = label;
-  }
+  InheritLabels(pod, owner);
   const auto pass_on = [&](const char* key) {
     const Value& annotation = owner["metadata"]["annotations"][key];
     if (!annotation.is_null() && AnnotationOf(pod, key).empty())
@@ -161,10 +159,16 @@ Value PodTemplate(const Value& owner, const OwnerSpec& spec) {
 }
 
 Progress RecordedProgress(const Value& owner) {
-  const auto completed = ParseNumberList(owner["status"]["completedIndexes"].text()).value_or(std::vector<int>{});
-  return {0,
-          std::clamp<std::int64_t>(owner["status"]["succeeded"].AsInt(), 0, kMaxInt32),
-          {completed.begin(), completed.end()}};
+  const auto indexes = [&](const char* field) {
+    return ParseNumberList(owner["status"][field].text()).value_or(std::vector<int>{});
+  };
+  const std::vector<int> completed = indexes("completedIndexes");
+  const std::vector<int> given_up = indexes("failedIndexes");
+  Progress progress{0,
+                    std::clamp<std::int64_t>(owner["status"]["succeeded"].AsInt(), 0, kMaxInt32) + std::ssize(given_up),
+                    {completed.begin(), completed.end()}};
+  progress.taken_indexes.insert(given_up.begin(), given_up.end());
+  return progress;
 }
 
 std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded) {
@@ -208,6 +212,8 @@ std::optional<ObjectKey> TopOwnerOf(const Value& pod) {
   if (!owner || owner->kind != "ReplicaSet" || !owner->name.ends_with(suffix)) return owner;
   return ObjectKey{"Deployment", owner->ns, owner->name.substr(0, owner->name.size() - suffix.size())};
 }
+
+ObjectKey WorkloadKeyOf(const Value& pod) { return RecordedTopOf(pod).value_or(TopOwnerOf(pod).value_or(KeyOf(pod))); }
 
 std::optional<int> IndexOf(const Value& pod) {
   const auto index = ParseInt(AnnotationOf(pod, kIndexAnnotation));

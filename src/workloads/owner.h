@@ -45,7 +45,7 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
 
 struct Progress {
   std::int64_t active = 0;
-  std::int64_t succeeded = 0;
+  std::int64_t succeeded = 0;   // Includes indexes that have failed for good, since they get no further pod either.
   std::set<int> taken_indexes;  // Completion indexes that are active or completed.
 };
 
@@ -88,5 +88,7 @@ std::optional<int> IndexOf(const Value& pod);
 // The pod's top-level owner. Judging by names, that is the Deployment of a ReplicaSet's pod, or the Notebook, if any,
 // of a StatefulSet's pod. For a pod of a set, such as a JobSet, it is the set.
 std::optional<ObjectKey> TopOwnerOf(const Value& pod);
+// What users know a bound pod by: the parent of that owner, such as a TrainJob; that owner; or the pod itself.
+ObjectKey WorkloadKeyOf(const Value& pod);
 
 }  // namespace berth::workloads

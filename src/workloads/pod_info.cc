@@ -7,7 +7,7 @@ PodInfo::PodInfo(const Value& pod, Membership of_pod)
   Findings findings;
   spec = manifest::ReadPod(Field(pod, findings));
   error = findings.first_error();
-  if (spec.group.empty()) spec.group_size = membership.gang_size.value_or(0);
+  if (membership.pod_group.empty()) spec.group = {.size = membership.gang_size.value_or(0)};
   if (spec.fabric && spec.fabric->pod_set_group.empty()) spec.fabric->pod_set_group = membership.role;
   if (membership.is_suspect) spec.suspect = UserKey(membership.owner.value_or(key).Title() + "/" + key.ns);
 }

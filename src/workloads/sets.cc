@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "manifest/core/metadata.h"
+#include "workloads/parents.h"
 
 namespace berth::workloads {
 namespace {
@@ -34,13 +35,8 @@ std::int64_t SetSpec::CountPods() const {
 
 std::int64_t SetSpec::SizeOfGang(const std::string& stage) const {
   std::int64_t pods = 0;
-  std::int64_t spare = 0;
-  for (const ReplicaRole& role : roles) {
-    if (!role.in_gang || role.stage != stage) continue;
-    pods += role.copies * role.pods;
-    if (least > 0 && !role.launches) spare = std::max<std::int64_t>(role.pods - least, 0);
-  }
-  return pods - spare;
+  for (const ReplicaRole& role : roles) pods += role.in_gang && role.stage == stage ? role.CountRequired() : 0;
+  return pods;
 }
 
 SetSpec ReadSet(const Field& set) {
@@ -83,7 +79,8 @@ const Value& SuspensionIn(const Value& owner) {
 
 bool ReportsSuspended(const Value& owner) {
   const Integration* integration = FindIntegration(owner["kind"].text());
-  return FindCondition(owner, integration != nullptr ? integration->suspended_condition : "Suspended") != nullptr;
+  return PhaseOf(owner) == "Suspended" ||
+         FindCondition(owner, integration != nullptr ? integration->suspended_condition : "Suspended") != nullptr;
 }
 
 std::optional<ObjectKey> SetOf(const Value& object) {
@@ -108,20 +105,27 @@ const ReplicaRole* RoleOf(const Value& pod, const SetSpec& spec) {
 std::string PlaceInSet(const Value& pod, const SetSpec& spec) {
   const std::string role = spec.integration->RoleNameOf(pod);
   return fmt::format("{} {} {}", LabelOf(pod, spec.integration->group_label), role,
-                     role == "launcher" ? 0 : RankOf(pod));
+                     spec.integration->kind == "MPIJob" && role == "launcher" ? 0 : RankOf(pod));
+}
+
+std::string PlaceAt(const PodPosition& position, const SetSpec& spec) {
+  Value pod;
+  spec.integration->LabelPod(pod, position);
+  return PlaceInSet(pod, spec);
 }
 
 void InheritFromSet(Value& pod, const Value& set, const SetSpec& spec) {
   InheritSettings(pod, set);
-  if (const ReplicaRole* role = RoleOf(pod, spec)) spec.integration->AddDefaults(pod, *role);
+  if (const ReplicaRole* role = RoleOf(pod, spec)) spec.integration->AddDefaults(pod, spec, *role);
 }
 
 Membership MembershipInSet(const Value& pod, const Value& set, const SetSpec& spec) {
   const ReplicaRole* role = RoleOf(pod, spec);
-  const bool is_spare = role != nullptr && !role->launches && spec.least > 0 && RankOf(pod) >= spec.least;
-  const bool in_gang = role != nullptr && role->in_gang && !is_spare && IndexOf(pod).value_or(0) < role->pods;
+  const bool in_gang = role != nullptr && role->in_gang && IndexOf(pod).value_or(0) < role->pods;
   Membership membership = MembershipUnder(pod, set, {.suspended = spec.suspended, .gang = in_gang});
   if (!in_gang) return membership;
+  membership.pod_group.clear();  // The set says more than a group that its controller or Kueue has made for it.
+  membership.role_size = role->required;
   membership.role = spec.roles_alike ? "all" : role->name;
   membership.gang_part = LabelOf(pod, spec.integration->group_label) + "/" + role->stage;
   membership.gang_size = spec.SizeOfGang(role->stage);
@@ -144,10 +148,25 @@ std::vector<GangRole> RolesOf(const Value& set, const SetSpec& spec) {
   return roles;
 }
 
+std::vector<GangRole> FirstGangOf(const Value& set, const SetSpec& spec) {
+  std::vector<GangRole> gang;
+  for (size_t i = 0; i < spec.roles.size(); ++i) {
+    const ReplicaRole& role = spec.roles[i];
+    if (!role.stage.empty()) continue;
+    const std::int64_t count = role.in_gang ? role.CountRequired() : std::min<std::int64_t>(role.CountRequired(), 1);
+    gang.push_back({PodOfRole(set, spec, i), count});
+  }
+  return gang;
+}
+
 Value SamplePodOf(const Value& workload) {
   const std::string& kind = workload["kind"].text();
-  if (!IsSetKind(kind)) return kind == "Pod" ? workload : PodTemplate(workload, {});
   Findings ignored;
+  if (IsParentKind(kind)) {
+    const std::vector<Value> children = ChildrenOf(Field(workload, ignored));
+    return children.empty() ? Value() : SamplePodOf(children.front());
+  }
+  if (!IsSetKind(kind)) return kind == "Pod" ? workload : PodTemplate(workload, {});
   const std::vector<GangRole> roles = RolesOf(workload, ReadSet(Field(workload, ignored)));
   const auto main = std::ranges::find_if(
       roles, [&](const GangRole& role) { return manifest::WantsGpus(manifest::ReadPod(Field(role.pod, ignored))); });

@@ -40,6 +40,7 @@ const ReplicaRole* RoleOf(const Value& pod, const SetSpec& spec);
 std::int64_t RankOf(const Value& pod);
 // A key of group, role and rank that tells a set's concurrent pods apart, as far as its kind numbers them.
 std::string PlaceInSet(const Value& pod, const SetSpec& spec);
+std::string PlaceAt(const PodPosition& position, const SetSpec& spec);
 
 // As InheritSettings(), with the defaults that the set's kind implies.
 void InheritFromSet(Value& pod, const Value& set, const SetSpec& spec);
@@ -47,6 +48,8 @@ Membership MembershipInSet(const Value& pod, const Value& set, const SetSpec& sp
 // For `plan`: as Inherit(), and makes the set the pod's owner.
 void JoinSet(Value& pod, const Value& set, const SetSpec& spec);
 
+// The pods that must start together at first, by role.
+std::vector<GangRole> FirstGangOf(const Value& set, const SetSpec& spec);
 // A sample pod for each role of the set, with the role's pod count in one group.
 std::vector<GangRole> RolesOf(const Value& set, const SetSpec& spec);
 // A representative pod of any workload: the pod itself, its template, or a pod of a set's first role that has GPUs.

@@ -25,7 +25,8 @@ bool IsExternallyManaged(const Value& job) {
     has_parent |= Contains(integration->parents, owner);
     has_usual_manager |= manager == integration->controller;
   }
-  return has_parent || !has_usual_manager;
+  const Integration* own = FindIntegration(job["kind"].text());
+  return has_parent || !has_usual_manager || (own != nullptr && !own->AllowsSuspension(job));
 }
 
 std::int64_t CountUnjudgedFailures(const Value& job) {

@@ -13,6 +13,7 @@ from box import Box
 from control_plane import TOOLS, RefusedError
 from harness import BUILD, SHARED, Berth, Pod, Server, Simulated, eventually
 from kube import Cluster, Controller, with_images
+from sets import Definition
 from watching import FAST, Endpoint
 from web import STAND_IN
 
@@ -255,3 +256,21 @@ def training_tools():
     if not (TOOLS.parent / "training/bin/torchrun").exists():
         pytest.skip("PyTorch is not in .tools; it comes from conda-forge, with micromamba")
     return TOOLS.parent / "training"
+
+
+@pytest.fixture
+def create(cluster, controller):
+    """Creates an object of another project, after its CRD, which the controller has to pick up."""
+
+    def attempt(workload):
+        try:
+            return cluster.create(workload)
+        except RefusedError as error:
+            assert error.status == 404, error
+
+    def create(workload):
+        with contextlib.suppress(RefusedError):  # It may exist.
+            cluster.create(Definition(workload["kind"], workload["apiVersion"]))
+        return eventually(lambda: attempt(workload))
+
+    return create

@@ -98,7 +98,7 @@ class Berth:
         return answer["reason"] or answer["state"]
 
     def first_line(self, name):
-        return eventually(lambda: self("logs", name).stdout.rpartition("\n")[0]).split("\n")[0]
+        return eventually(lambda: self("logs", name, status=None).stdout.rpartition("\n")[0]).split("\n")[0]
 
 
 class Server:

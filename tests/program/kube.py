@@ -17,6 +17,7 @@ CLUSTER_WIDE = {
     *"Node Namespace PersistentVolume StorageClass CSINode PriorityClass ClusterRole ClusterRoleBinding".split(),
     *"ResourceFlavor ClusterQueue Cohort WorkloadPriorityClass CustomResourceDefinition NodeGroup GpuMachine".split(),
     *"ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding MutatingWebhookConfiguration Alarm".split(),
+    "ValidatingWebhookConfiguration",
 }
 VERSIONS = {
     "Alarm": "berth.dev/v1alpha1",

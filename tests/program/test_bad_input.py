@@ -38,7 +38,7 @@ def limits(**amounts):
         (Pod("p", annotations={"berth.dev/gpu-fraction": "25%"}), "25%", "error", "from 0.001 to 1"),
         (Pod("p", annotations={"berth.dev/gpu-memory": "4000"}), "'4000", "error", "give it a unit"),
         (Pod("p", annotations={"kueue.x-k8s.io/queue-name": "qq"}), "qq", "warning", "move it under labels"),
-        (Pod("p", annotations={"gpu-memory": "4Gi"}), "4Gi", "warning", 'did you mean "berth.dev/gpu-memory"'),
+        (Pod("p", annotations={"gpu-memory": "4Gi"}), "4Gi", "error", 'did you mean "berth.dev/gpu-memory"'),
         (Pod("p", annotations={"berth.example/gang": "yes"}), "'yes", "warning", 'did you mean "berth.dev/gang"'),
         (Pod("p", resources={"limits": {GPU: 7}}), "7", "warning", "indent resources under a container"),
         (Pod("p", containers=[Container(command=["\u201cecho\u201d"])]), '"', "warning", "curly quotes"),
@@ -98,7 +98,7 @@ def test_the_way_to_start_a_stopped_simulation_keeps_it_one(server, berth):
 
 
 def test_other_kinds_are_listed_and_skipped(server, berth):
-    done = berth.apply(Object("v1", "Service", "web"), Object("batch.volcano.sh/v1alpha1", "Job", "v"), Job("j"))
+    done = berth.apply(Object("v1", "Service", "web"), Object("example.com/v1", "Job", "v"), Job("j"))
     assert done.stdout == "job/j created\n" and "Service/web, Job/v" in done.stderr
 
 

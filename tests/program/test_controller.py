@@ -430,11 +430,11 @@ def test_odd_objects_stop_nothing_and_hide_no_gpus(cluster, controller):
     cluster.create(Node("a", 2), json.loads(queue.replace("X", "[" * 300 + "]" * 300)))
     cluster.create(Pod("many", gpus=1, initContainers=[Container(f"i{number}", image="i") for number in range(100)]))
     assert "over 100 containers" in cluster.reaches("many", "Invalid")
-    pod = Pod("volcanos", gpus=1)
-    owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "j", "uid": "u", "controller": True}
+    pod = Pod("foreign", gpus=1)
+    owner = {"apiVersion": "example.com/v1", "kind": "Job", "name": "j", "uid": "u", "controller": True}
     pod["metadata"]["ownerReferences"] = [owner]
     cluster.create(pod)
-    cluster.reaches("volcanos", "a")
+    assert "cannot read its owner" in cluster.reaches("foreign", "Invalid")
 
 
 def test_a_pod_cannot_hide_from_preemption_in_the_group_of_one_that_is_never_evicted(cluster, controller):

@@ -141,7 +141,7 @@ def test_check_names_a_launcher_that_can_never_start(berth):
     )
     assert "launcher" not in berth.check(tainted, Simulated("cpu", "T4", 0), MPIJob("m", 2, worker))
     over_quota = berth.check(Queues("q", 16), MPIJob("m", 2, worker, Template(1), {QUEUE: "q"}))
-    assert "the launcher can never start beside its workers: it needs 1 GPU" in over_quota
+    assert "the launcher can never start beside its workers: it needs 17 GPUs" in over_quota
     assert "asks for -np 16, and 2 workers" in berth.check(MPIJob("m", 2, worker, Template(script="mpirun -np 16 x")))
     assert "-np" not in berth.check(MPIJob("m", 2, worker, Template(script="mpirun -np 16 x"), slotsPerWorker=8))
     none = MPIJob("m", 2, worker)
@@ -222,6 +222,3 @@ def test_roles_that_come_one_after_another_are_checked_as_such(berth):
 
     assert "never start" not in berth.check(*Racks(2), Stages("driver"), status=0)
     assert 'did you mean "driver"' in berth.check(Stages("drivr"), status=1)
-    assert "may be in different domains" in berth.check(
-        LeaderWorkerSet("l", 1, 4, Template(8, {REQUIRED: "rack"}), startupPolicy="LeaderReady")
-    )

@@ -1,73 +1,25 @@
 """Sets on a real API server. Their own controllers are not here: each test makes the pods as that controller would."""
 
-import copy
 import re
 
 import pytest
 import yaml
-from control_plane import RefusedError
 from harness import QUEUE, ROOT, Object, Pod, Queues, eventually
 from kube import Class, Node
-from sets import REQUIRED, JobSet, LeaderWorkerSet, MPIJob, PyTorchJob, RayCluster, Role, Template
-
-KINDS = {
-    "JobSet": "jobset.x-k8s.io/v1alpha2",
-    "PyTorchJob": "kubeflow.org/v1",
-    "MPIJob": "kubeflow.org/v2beta1",
-    "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
-    "RayCluster": "ray.io/v1",
-}
-TRAINING = "training.kubeflow.org/"
-
-
-def Definition(kind):
-    group, version = KINDS[kind].split("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": kind, "plural": kind.lower() + "s"},
-        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-    }
-    approval = {"api-approved.kubernetes.io": "unapproved, for a test"}
-    return Object(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{kind.lower()}s.{group}", spec, annotations=approval
-    )
-
-
-@pytest.fixture
-def create(cluster, controller):
-    """Creates a set, after its CRD, which the controller has to pick up."""
-
-    def attempt(workload):
-        try:
-            return cluster.create(workload)
-        except RefusedError as error:
-            assert error.status == 404, error
-
-    def create(workload):
-        cluster.create(Definition(workload["kind"]))
-        return eventually(lambda: attempt(workload))
-
-    return create
-
-
-def reference(owner):
-    keys = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
-    return [keys | {"name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]
-
-
-def Member(owner, name, template, labels):
-    template = copy.deepcopy(template)
-    metadata = template["metadata"] | {"name": name, "ownerReferences": reference(owner)}
-    metadata["labels"] = metadata.get("labels", {}) | labels
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
-
-
-def ChildJob(owner, name, spec, labels):
-    spec = copy.deepcopy(spec)
-    spec["template"]["metadata"]["labels"] = spec["template"]["metadata"].get("labels", {}) | labels
-    return Object("batch/v1", "Job", name, spec, labels=labels, ownerReferences=reference(owner))
+from sets import (
+    KINDS,
+    REQUIRED,
+    TRAINING,
+    ChildJob,
+    JobSet,
+    LeaderWorkerSet,
+    Member,
+    MPIJob,
+    PyTorchJob,
+    RayCluster,
+    Role,
+    Template,
+)
 
 
 def test_a_pytorchjob_is_resumed_starts_whole_and_is_preempted_by_suspension(cluster, create, berth):
@@ -158,8 +110,8 @@ def test_the_chart_has_a_line_for_each_kind():
     sources = [path.read_text() for path in (ROOT / "src/workloads/kinds").iterdir()]
     assert len(lines) == len(sources)
     for line in lines:
-        (source,) = (text for text in sources if f'.aliases = "{line["resource"]}' in text)
-        versions = re.search(r'api_versions = "(.*)"', source)[1].split()
+        (source,) = (text for text in sources if re.search(f'aliases = "{line["resource"]}[ "]', text))
+        versions = re.search(r'api_versions = "([^"]*)"', source)[1].split()
         assert sorted(versions) == sorted(f"{line['group']}/{version}" for version in line["versions"])
         assert line["suspend"] == (".suspension" in source or "public KubeflowJob" in source)
 

@@ -19,7 +19,9 @@ def quantity(value):
     return int(digits) * UNITS[unit]
 
 
-@pytest.mark.parametrize("folder_of_cases", ["core", "teams", "sharing", "fabric", "scaling"])
+@pytest.mark.parametrize(
+    "folder_of_cases", ["core", "teams", "sharing", "fabric", "scaling", "slots", "kinds", "gangs", "prediction"]
+)
 def test_the_cases(shared, berth, folder_of_cases):
     done = subprocess.run(
         [sys.executable, shared / "cases/run", berth.program, shared / "cases" / folder_of_cases],
@@ -139,6 +141,39 @@ def test_real_profiles_give_exactly_their_defaults_on_their_nodes(shared, berth)
 
 def test_real_workloads_have_no_errors(shared, berth):
     assert "0 errors" in berth("check", "-f", shared / "corpus/workloads").stderr
+
+
+REAL_KINDS = {
+    "amd-vllm.yaml": ("Deployment/mistral-7b", 1, ""),
+    "dynamo-agg.yaml": (None, 0, "asks for GPUs, but berth does not know its pods"),
+    "hami-gpumem.yaml": ("Pod/gpu-pod", 1, "does not honour nvidia.com/gpucores"),
+    "kai-gpu-fraction.yaml": ("Pod/gpu-sharing", 1, "does not honour kai.scheduler/queue"),
+    "kai-podgroup-job.yaml": ("Job/external-batch-job", 2, "does not honour subGroups"),
+    "kserve-hf.yaml": ("InferenceService/huggingface-llama2", 1, ""),
+    "lws-sglang.yaml": ("LeaderWorkerSet/sglang", 4, ""),
+    "rayjob-batch-inference.yaml": ("RayJob/rayjob-sample", 1, "set shutdownAfterJobFinishes"),
+    "trainjob-gpus.yaml": ("TrainJob/lammps-flux", 2, "is not at hand"),
+    "vllm-gke-gemma.yaml": ("Deployment/vllm-gemma-deployment", 1, ""),
+    "volcano-job-mindspore.yaml": ("Job/mindspore-gpu", 3, ""),
+}
+
+
+def test_real_files_of_other_kinds_are_planned_or_named(shared, berth):
+    gke = "cloud.google.com/gke-"
+    nodes = [
+        Simulated("t4", "T4", 4, {gke + "accelerator": "nvidia-tesla-t4"}, allocatable={"amd.com/gpu": 1}),
+        Simulated(
+            "a100", "A100-80GB", 4, {gke + "accelerator": "nvidia-a100-80gb", gke + "gpu-driver-version": "latest"}
+        ),
+    ]
+    assert sorted(path.name for path in shared.glob("corpus/kinds/*.yaml")) == sorted(REAL_KINDS)
+    for name, (owner, pods, warning) in REAL_KINDS.items():
+        text = (shared / "corpus/kinds" / name).read_text()
+        plan = berth.plan(*nodes, text).values()
+        assert [(pod["owner"], pod["action"]) for pod in plan] == [(owner, "start")] * pods, name
+        assert any(pod["gpus"] for pod in plan) == (pods > 0 and "amd" not in name), name
+        assert warning in berth.check(text, status=0), name
+    assert "use `berth run " in berth("check", "-f", shared / "corpus/kinds/jax.sbatch", status=1).stdout
 
 
 def read_links(text):

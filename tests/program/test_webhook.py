@@ -36,13 +36,16 @@ def test_a_profile_on_a_job_reaches_its_pods(cluster, controller):
     assert 'did you mean "two"' in refusal(cluster.create, Pod("p", annotations={PROFILE: "twoo"}))
 
 
-def test_a_deployments_queue_follows_its_label(cluster, controller):
-    deployment = Deployment("d")
+def test_a_deployments_waiting_pods_follow_its_queue_label(cluster, controller):
+    deployment = Deployment("d", gpus=2)
     deployment["metadata"]["labels"] = {QUEUE: "one"}
-    template = lambda stored: stored["spec"]["template"]["metadata"]["labels"].get(QUEUE)  # noqa: E731
-    assert template(cluster.create(deployment)) == "one"
-    assert template(cluster.patch("Deployment", "d", {"metadata": {"labels": {QUEUE: "two"}}})) == "two"
-    assert template(cluster.patch("Deployment", "d", {"metadata": {"labels": {QUEUE: None}}})) is None
+    cluster.create(Node("a", 2), Queues("one", 1), deployment)
+    name = eventually(lambda: cluster.pods()[0]["metadata"]["name"])
+    cluster.reaches(name, "NeverFits")
+    cluster.patch("Deployment", "d", {"metadata": {"labels": {QUEUE: "two"}}})
+    eventually(lambda: '"two"' in cluster.state(name))
+    cluster.patch("Deployment", "d", {"metadata": {"labels": {QUEUE: None}}})
+    assert "its pods keep the label" in "".join(cluster.warnings)
 
 
 def test_tolerations_that_every_flavor_has_are_added_at_once(cluster, controller):

@@ -1,14 +1,14 @@
 // Kubernetes' controller, from its HTTP client up, in a seeded world that goes wrong.
 #include "api/allocation.h"
 #include "controller/cluster_cache.h"
-#include "unit/test_kubernetes.h"
+#include "unit/test_sets.h"
 
 namespace berth::testing {
 namespace {
 
 class ClusterWorld {
  public:
-  explicit ClusterWorld(FaultStory& story) : story_(story) {
+  ClusterWorld(FaultStory& story, bool has_sets) : story_(story), has_sets_(has_sets) {
     story.connect = [this](EventLoop& loop) { return api_.Connect(loop); };
     api_.on_bind = [this] { CheckBinds(); };
     api_.Put(MakeObject("Namespace", "default", ""));
@@ -28,16 +28,24 @@ class ClusterWorld {
     for (TestNode& node : nodes_) node.Mend();
     RunFor(std::chrono::hours(1));
     if (FaultStory::has_failed()) return;
-    for (const auto& [name, task] : story_.tasks) story_.CheckOutcome(name, api_.Get({"Job", "default", name}));
+    for (const auto& [name, task] : story_.tasks) story_.CheckOutcome(name, api_.Get(KeyOfTask(name)));
     if (!FaultStory::has_failed()) FaultStory::CheckQuotaIsFree(cache_->scheduler().engine());
   }
 
  private:
   static constexpr Duration kTick{500};
 
+  [[nodiscard]] ObjectKey KeyOfTask(const std::string& name) const {
+    return {kinds_.contains(name) ? kinds_.at(name) : "Job", "default", name};
+  }
+
   void Submit() {
     Value job = story_.MakeJob(30, false);
-    if (story_.Pick(0, 1) == 0) {
+    if (has_sets_ && story_.Pick(0, 3) > 0) {
+      job = MakeSet(job, story_.Pick(0, 2) == 0);
+      story_.tasks.at(KeyOf(job).name).pods = 2;
+      story_.Note(kinds_[KeyOf(job).name] = KeyOf(job).kind, KeyOf(job).name);
+    } else if (story_.Pick(0, 1) == 0) {
       story_.Tell("it is as `berth run` makes it");
       workloads::LeaveFailuresToBerth(job);
     } else {
@@ -66,7 +74,7 @@ class ClusterWorld {
       story_.Note("drain", name);
       node.Drain();
     } else if (fault == 17) {
-      api_.Erase({"Job", "default", story_.DropJob()});
+      api_.Erase(KeyOfTask(story_.DropJob()));
     } else {
       for (const auto& [pod, process] : std::map(node.processes)) {
         if (!can_fail_.contains(process.job) || !story_.GoesWrong(50)) continue;
@@ -118,6 +126,7 @@ class ClusterWorld {
   void RunFor(Duration time) {
     for (const Time until = story_.now + time; story_.now < until && !FaultStory::has_failed(); story_.now += kTick) {
       jobs_.Step();
+      if (has_sets_) sets_.Step();
       for (TestNode& node : nodes_) node.Step();
       Work();
       api_.Step();
@@ -130,7 +139,8 @@ class ClusterWorld {
   [[nodiscard]] bool IsOver() const {
     const auto has_ended = [](const Value* object) { return HasFinished(*object); };
     return cache_ && cache_->leader()->informed() && std::ranges::all_of(api_.All("Job"), has_ended) &&
-           std::ranges::all_of(api_.All("Pod"), has_ended);
+           std::ranges::all_of(api_.All("JobSet"), has_ended) &&
+           std::ranges::all_of(api_.All("PyTorchJob"), has_ended) && std::ranges::all_of(api_.All("Pod"), has_ended);
   }
 
   void CheckBinds() {
@@ -145,8 +155,11 @@ class ClusterWorld {
   }
 
   FaultStory& story_;
+  bool has_sets_;
   FaultyApi api_{story_};
   TestJobController jobs_{story_, api_};
+  TestSetController sets_{story_, api_};
+  StringMap kinds_;  // Of the tasks that are sets.
   std::vector<TestNode> nodes_;
   std::set<std::string> can_fail_;  // The jobs that have retries of their own.
   std::shared_ptr<kube::Session> session_;
@@ -157,8 +170,14 @@ class ClusterWorld {
 };
 
 TEST(FaultRuns, OfACluster) {
-  const auto counts = PlaySeeds(100, [](FaultStory& story) { ClusterWorld(story).Play(); });
+  const auto counts = PlaySeeds(100, [](FaultStory& story) { ClusterWorld(story, false).Play(); });
   EXPECT_TRUE(counts.contains("bind") && counts.contains("end"));
+}
+
+// Two sets that held each other up would each run in part, which the story's check of gangs finds.
+TEST(FaultRuns, OfStagedAndElasticSets) {
+  const auto counts = PlaySeeds(50, [](FaultStory& story) { ClusterWorld(story, true).Play(); });
+  EXPECT_TRUE(counts.contains("JobSet") && counts.contains("PyTorchJob") && counts.contains("end"));
 }
 
 }  // namespace

@@ -119,13 +119,16 @@ class FaultyApi {
 
   static Target TargetOf(const std::string& url) {
     Strings parts = Split(Split(url, '?').front(), '/');
+    const std::string version = parts[1] == "api" ? parts[2] : parts[2] + "/" + parts[3];
     parts.erase(parts.begin(), parts.begin() + (parts[1] == "api" ? 3 : 4));
     const bool has_namespace = parts.size() > 2 && parts[0] == "namespaces";
     const std::string ns = has_namespace ? parts[1] : "";
     if (has_namespace) parts.erase(parts.begin(), parts.begin() + 2);
     parts.resize(3);
-    return {{std::ranges::find(kube::ApiResources(), parts[0], &kube::ApiResource::plural)->kind, ns, parts[1]},
-            parts[2]};
+    const auto resource = std::ranges::find_if(kube::ApiResources(), [&](const kube::ApiResource& each) {
+      return each.plural == parts[0] && Contains(each.versions, version);
+    });
+    return {{resource->kind, ns, parts[1]}, parts[2]};
   }
 
   // Says whether the call is over.

@@ -19,6 +19,7 @@ class TestJobController {
     seen_ = api_.revision();
     std::map<std::string, std::vector<Value>> pods;
     for (const Value* pod : api_.All("Pod")) {
+      if (OwnerOf(*pod)->kind != "Job") continue;
       if (!(*pod)["metadata"]["finalizers"].is_null() || !HasFinished(*pod))
         pods[LabelOf(*pod, kJobLabel)].push_back(*pod);
     }

@@ -13,6 +13,27 @@ allNamespaces: false
 requireQueue: false  # Give GPUs only to pods that a queue takes.
 extraArgs: []        # See `berth controller --help`.
 
+# The CRDs of other controllers whose objects own GPU pods. berth may read those, to find their queue label.
+ownerResources:
+  - appwrappers.workload.codeflare.dev
+  - configurations.serving.knative.dev
+  - cronworkflows.argoproj.io
+  - dynamocomponentdeployments.nvidia.com
+  - dynamographdeployments.nvidia.com
+  - flyteworkflows.flyte.lyft.com
+  - llminferenceservices.serving.kserve.io
+  - pipelineruns.tekton.dev
+  - podcliques.grove.io
+  - podcliquescalinggroups.grove.io
+  - podcliquesets.grove.io
+  - revisions.serving.knative.dev
+  - rollouts.argoproj.io
+  - scheduledsparkapplications.sparkoperator.k8s.io
+  - services.serving.knative.dev
+  - sparkapplications.sparkoperator.k8s.io
+  - taskruns.tekton.dev
+  - workflows.argoproj.io
+
 # Who may ask the controller for `berth why` and `berth top`, and read the cluster-wide queues, all profiles and the
 # form for notebooks.
 askers:

@@ -4,3 +4,13 @@
 - {group: kubeflow.org, versions: [v1, v2beta1], resource: mpijobs, suspend: true}
 - {group: leaderworkerset.x-k8s.io, versions: [v1], resource: leaderworkersets, suspend: false}
 - {group: ray.io, versions: [v1, v1alpha1], resource: rayclusters, suspend: true}
+- {group: kubeflow.org, versions: [v1], resource: tfjobs, suspend: true}
+- {group: kubeflow.org, versions: [v1], resource: xgboostjobs, suspend: true}
+- {group: kubeflow.org, versions: [v1], resource: paddlejobs, suspend: true}
+- {group: kubeflow.org, versions: [v1], resource: jaxjobs, suspend: true}
+- {group: trainer.kubeflow.org, versions: [v1alpha1], resource: trainjobs, suspend: true}
+- {group: ray.io, versions: [v1, v1alpha1], resource: rayjobs, suspend: true}
+- {group: ray.io, versions: [v1, v1alpha1], resource: rayservices, suspend: false}
+- {group: batch, versions: [v1], resource: cronjobs, suspend: false}
+- {group: batch.volcano.sh, versions: [v1alpha1], resource: jobs, suspend: false}
+- {group: serving.kserve.io, versions: [v1beta1], resource: inferenceservices, suspend: false}

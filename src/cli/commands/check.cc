@@ -33,6 +33,7 @@ Result<int> RunCheck(const Arguments& arguments) {
   const Loaded loaded =
       of_files ? checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings) : cluster;
   checks::CheckContext context = of_files ? client::CheckContextOf(cluster) : checks::CheckContext{};
+  context.TakeRuntimes(loaded);
   if (values) context.TakeValues(*values, findings);
   if (checks::CheckManifests(loaded.manifests, std::move(context), findings))
     simulation::CheckLaunchers(loaded, cluster, values, findings);
@@ -41,7 +42,7 @@ Result<int> RunCheck(const Arguments& arguments) {
   if (!PrintStructured(arguments, DescribeFindings(findings))) {
     for (const std::string& line : findings.Lines()) Print(line + "\n");
   }
-  if (!loaded.skipped.empty()) Tell(checks::DescribeSkipped(loaded));
+  if (const std::string unused = checks::DescribeUnused(loaded); !unused.empty()) Tell(unused);
   Tell(fmt::format("checked {}{}: {}, {}", values ? "the values and " : "",
                    Count(std::ssize(loaded.manifests) + std::ssize(loaded.pipelines), "object"),
                    Count(findings.CountOf(Level::kError), "error"),

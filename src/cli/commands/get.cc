@@ -56,6 +56,8 @@ Result<int> RunGet(const Arguments& arguments) {
   std::vector<Value>& objects = (list.At("items") = Value::List(BERTH_TRY(FetchTargets(client, targets)))).items();
 
   const bool names_one = targets.size() == 1 && !targets.front().names.empty();
+  for (size_t i = 0; i < objects.size() && Contains({"json", "yaml"}, arguments.Get("output")); ++i)
+    objects[i].At("kind") = WrittenKind(objects[i]["kind"].text());
   if (PrintStructured(arguments, names_one ? objects.front() : list)) return kDone;
   if (arguments.Get("output") == "name") {
     for (const Value& object : objects) Print(KeyOf(object).Title() + "\n");

@@ -14,15 +14,16 @@ namespace {
 
 Result<LogPrinter::Style> StyleFor(const Arguments& arguments, const Value& workload) {
   const Value& spec = workload["spec"];
+  const bool has_roles = workloads::FindIntegration(workload["kind"].text()) != nullptr;
   LogPrinter::Style style{
-      .name_pods = workloads::IsSetKind(workload["kind"].text()) ||
+      .name_pods = has_roles ||
                    std::max({spec["replicas"].AsInt(), spec["parallelism"].AsInt(), spec["completions"].AsInt()}) > 1,
       .container = arguments.Get("container", IsPipelineKind(workload["kind"].text()) ? kStepContainer : "")};
   style.tail = BERTH_TRY(NumberOption(arguments, "tail", -1, kMaxInt32));
   if (style.tail == -1) style.tail.reset();
   Findings ignored;
   const Value pod = workloads::SamplePodOf(workload);
-  if (!workloads::IsSetKind(workload["kind"].text()) && !IsPipelineKind(workload["kind"].text()))
+  if (!has_roles && !IsPipelineKind(workload["kind"].text()))
     BERTH_TRY(manifest::FindContainer(manifest::ReadPod(Field(pod, ignored)).containers, style.container));
   return style;
 }

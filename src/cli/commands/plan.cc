@@ -22,6 +22,8 @@ Loaded Overlaid(Loaded cluster, Loaded files) {
   std::set<ObjectKey> replaced;
   for (const Manifest& manifest : files.manifests) replaced.insert(KeyOf(manifest.object));
   std::erase_if(cluster.manifests, [&](const Manifest& each) { return replaced.contains(KeyOf(each.object)); });
+  for (const Manifest& manifest : files.skipped) replaced.insert(KeyOf(manifest.object));
+  std::erase_if(cluster.skipped, [&](const Manifest& each) { return replaced.contains(KeyOf(each.object)); });
   std::ranges::move(files.manifests, std::back_inserter(cluster.manifests));
   std::ranges::move(files.skipped, std::back_inserter(cluster.skipped));
   return cluster;
@@ -39,19 +41,14 @@ Result<int> RunPlan(const Arguments& arguments) {
   Loaded cluster = live ? BERTH_TRY(SnapshotOfCluster(arguments, client::SnapshotOf::kEverything)) : Loaded{};
   const auto values = BERTH_TRY(ReadValues(arguments));
   checks::CheckContext context = client::CheckContextOf(cluster);
+  context.TakeRuntimes(loaded);
   if (values) context.TakeValues(*values, findings);
   const bool plannable = loaded.parsed && context.gpu_files.unreadable.empty() &&
                          checks::CheckManifests(loaded.manifests, context, findings);
   PrintFindings(findings.Lines());
   if (!plannable) return kRefused;
-  Loaded unused{.skipped = loaded.skipped};
-  std::erase_if(unused.skipped, [](const Manifest& each) { return simulation::BearsOnPlans(each.object); });
-  if (!unused.skipped.empty()) Tell(checks::DescribeSkipped(unused));
+  if (const std::string unused = checks::DescribeUnused(loaded); !unused.empty()) Tell(unused);
   if (!loaded.pipelines.empty()) Tell("pipelines are left out, since their steps become Jobs only as they run");
-  for (Manifest& manifest : loaded.skipped) {
-    if (manifest.object["kind"].text() == "PersistentVolumeClaim" && KeyOf(manifest.object).ns.empty())
-      manifest.object.At("metadata").At("namespace") = BERTH_TRY(NamespaceOf(arguments));
-  }
   const Value plan = simulation::MakePlan(Overlaid(std::move(cluster), std::move(loaded)),
                                           {settings, *now, live, arguments.Has("by-node"), values});
   if (!PrintStructured(arguments, plan)) Print(report::FormatPlan(plan));

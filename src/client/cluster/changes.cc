@@ -14,9 +14,11 @@ kube::ApiCall Applying(Value object, bool dry_run) {
   const ObjectKey key = KeyOf(object);
   for (const char* own : {"resourceVersion", "uid", "managedFields", "creationTimestamp"})
     object.At("metadata").Erase(own);
+  const std::string path = kube::PathOf(object);
+  object.At("kind") = WrittenKind(key.kind);
   const std::string query = dry_run ? "?fieldManager=berth-apply&dryRun=All" : "?fieldManager=berth-apply";
-  if (key.name.empty()) return kube::Writing("POST", kube::PathOf(object) + query, object);
-  return kube::Patching(kube::PathOf(object) + query + "&force=true", object, "application/apply-patch+yaml");
+  if (key.name.empty()) return kube::Writing("POST", path + query, object);
+  return kube::Patching(path + query + "&force=true", object, "application/apply-patch+yaml");
 }
 
 // Whether a Job's deadline is being raised beyond that of its pods, which would end at theirs all the same.
@@ -33,9 +35,10 @@ bool OutlastsItsPods(const Value& job, const Value& old) {
 Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
   Findings findings;
   const Loaded loaded = checks::Load(request.files, request.ns, findings);
-  checks::CheckManifests(loaded.manifests,
-                         CheckContextOf(TakeSnapshot(api_, SnapshotOf::kSettings, request.ns).value_or(Loaded{})),
-                         findings);
+  checks::CheckContext context =
+      CheckContextOf(TakeSnapshot(api_, SnapshotOf::kSettings, request.ns).value_or(Loaded{}));
+  context.TakeRuntimes(loaded);
+  checks::CheckManifests(loaded.manifests, std::move(context), findings);
   pipelines::CheckAppliedPipelines(loaded, findings);
   alarms::CheckAlarms(loaded, findings);
   std::set<std::string> new_namespaces;

@@ -32,6 +32,26 @@ bool OwnsPods(const std::string& kind) {
          scheme::FindKind(kind)->role == scheme::Kind::Role::kWorkload;
 }
 
+// The pods under the parents of this kind, such as TrainJobs, by parent.
+Result<std::map<ObjectKey, std::vector<Value>>> ListPodsOfParents(kube::Api& api, const std::string& kind,
+                                                                  const std::string& ns) {
+  const workloads::Integration& integration = *workloads::FindIntegration(kind);
+  std::map<ObjectKey, ObjectKey> parents;
+  for (const Value& child : BERTH_TRY(kube::ListAll(api, integration.child_kind, {.ns = ns, .metadata_only = true}))) {
+    if (const auto parent = OwnerOf(child)) parents[KeyOf(child)] = *parent;
+  }
+  std::vector<Value> pods = BERTH_TRY(kube::ListAll(api, "Pod", {ns}));
+  SortByAge(pods);
+  std::map<ObjectKey, std::vector<Value>> by_parent;
+  for (Value& pod : pods) {
+    const std::string& name = LabelOf(pod, integration.name_label);
+    const ObjectKey parent =
+        name.empty() ? parents[workloads::TopOwnerOf(pod).value_or(ObjectKey{})] : ObjectKey{kind, KeyOf(pod).ns, name};
+    if (parent.kind == kind) AddPodStatus(by_parent[parent].emplace_back(std::move(pod)), SystemClock().Now());
+  }
+  return by_parent;
+}
+
 // Adds the pod to `top` as a holder of its cards, and returns whether it holds any.
 bool NameOnCards(const Value& pod, Value& top) {
   const Allocation allocation = ReadAllocation(pod).value_or(Allocation{});
@@ -44,7 +64,7 @@ bool NameOnCards(const Value& pod, Value& top) {
         if (held.uuid != card["uuid"].text()) continue;
         card.At("holders").Append(Value::Map({{"namespace", key.ns},
                                               {"pod", key.name},
-                                              {"owner", workloads::TopOwnerOf(pod).value_or(key).Title()},
+                                              {"owner", workloads::WorkloadKeyOf(pod).Title()},
                                               {"stopping", IsBeingDeleted(pod)},
                                               {"mig", held.portion.profile}}));
       }
@@ -104,6 +124,7 @@ Result<std::vector<Value>> KubeBackend::Select(const std::vector<Selection>& sel
 }
 
 Result<std::vector<Value>> KubeBackend::PodsOf(const ObjectKey& owner, const std::string& uid, const Value& selector) {
+  if (workloads::IsParentKind(owner.kind)) return BERTH_TRY(ListPodsOfParents(api_, owner.kind, owner.ns))[owner];
   Findings ignored;
   const std::string labels = workloads::IsSetKind(owner.kind) ? workloads::SelectorOfSet(owner)
                              : owner.kind == "Notebook" ? fmt::format("{}={}", workloads::kNotebookLabel, owner.name)
@@ -131,7 +152,9 @@ Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& 
   const std::string kind = objects.empty() ? "" : objects.front()["kind"].text();
   if (IsPipelineKind(kind)) return AddPipelineStatuses(api_, objects);
   std::map<ObjectKey, std::vector<Value>> pods;
-  if (OwnsPods(kind) && objects.size() == 1) {
+  if (workloads::IsParentKind(kind)) {
+    pods = BERTH_TRY(ListPodsOfParents(api_, kind, ns));
+  } else if (OwnsPods(kind) && objects.size() == 1) {
     pods[KeyOf(objects[0])] = BERTH_TRY(PodsOf(KeyOf(objects[0]), UidOf(objects[0]), objects[0]["spec"]["selector"]));
   } else if (OwnsPods(kind)) {
     for (Value& pod : BERTH_TRY(kube::ListAll(api_, "Pod", {ns})))
@@ -276,7 +299,7 @@ Result<Value> KubeBackend::Answer(const TopRequest& request) {
                                  {"count", amount / kMilli},
                                  {"namespace", key.ns},
                                  {"pod", key.name},
-                                 {"owner", workloads::TopOwnerOf(pod).value_or(key).Title()},
+                                 {"owner", workloads::WorkloadKeyOf(pod).Title()},
                                  {"stopping", IsBeingDeleted(pod)},
                                  {"onCards", on_cards}}));
     }

@@ -118,7 +118,8 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   Value& status = owner.At("status");
   const std::string& last_eviction = AnnotationOf(old, kLastEvictionAnnotation);
   const bool is_job = old["kind"].text() == "Job";
-  const bool is_set = workloads::IsSetKind(old["kind"].text());
+  const workloads::Integration* integration = workloads::FindIntegration(old["kind"].text());
+  const bool is_set = integration != nullptr;
   if (is_job || is_set) status.At(kEvictions) = workloads::CountEvictions(old);
   if (const auto attempts = ParseJson(AnnotationOf(old, kAttemptsAnnotation))) status.At("attempts") = *attempts;
   const std::int64_t running = std::ranges::count_if(
@@ -156,7 +157,7 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   } else if (!AnnotationOf(old, kPreemptedAnnotation).empty()) {
     status.At("evicting") = last_eviction;
     status.At("waiting") = Waiting("Requeueing", "it returns to its queue once its pods have stopped", {}, now);
-  } else if (workloads::SuspendFlagOf(old).IsTrue()) {
+  } else if (workloads::CanBeSuspended(old["kind"].text()) && workloads::SuspendFlagOf(old).IsTrue()) {
     status.At("waiting") = Waiting("Held",
                                    "it is suspended; berth resumes a Job only if a queue takes it, its namespace is "
                                    "opted in (berth.dev/managed=true), "
@@ -164,6 +165,8 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
                                    old["metadata"]["creationTimestamp"], now);
   } else if (running > 0) {
     if (is_job) status.At("ready") = std::max<std::int64_t>(old["status"]["ready"].AsInt(), 1);
+  } else if (is_set && integration->makes_children_on_demand) {
+    status.At("waiting") = Waiting("Idle", "it has no pods at the moment", {}, now);
   } else if (is_set || old["spec"][is_job ? "parallelism" : "replicas"].AsInt() > 0) {
     status.At("waiting") = Waiting("Creating", "Kubernetes has yet to make its next pod",
                                    pods.empty() ? old["metadata"]["creationTimestamp"] : FormatTime(now), now);

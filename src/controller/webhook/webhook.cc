@@ -5,8 +5,10 @@
 #include "api/requests.h"
 #include "checks/checks.h"
 #include "controller/webhook/rdma_choice.h"
+#include "controller/webhook/templates.h"
 #include "document/json.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/foreign_shares.h"
 #include "manifest/core/metadata.h"
 #include "manifest/core/nodes.h"
 #include "manifest/core/selectors.h"
@@ -14,6 +16,7 @@
 #include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
 #include "workloads/owner.h"
+#include "workloads/parents.h"
 #include "workloads/suspension.h"
 #include "workloads/torchrun_job.h"
 
@@ -33,6 +36,13 @@ void AddTolerations(Value& pod, const std::vector<Toleration>& tolerations) {
     if (std::ranges::count(own, toleration) == 0)
       pod.At("spec").At("tolerations").Append(manifest::WriteToleration(toleration));
   }
+}
+
+void AnnotateShare(const Share& share, Value& pod) {
+  if (share.memory.value > 0)
+    Fill(pod.At("metadata").At("annotations"), kGpuMemoryAnnotation, FormatQuantity(kMemory, share.memory.value));
+  if (share.fraction.value > 0)
+    Fill(pod.At("metadata").At("annotations"), kGpuFractionAnnotation, FormatQuantity(kGpu, share.fraction.value));
 }
 
 // As in manifest/catalog.cc, the profile fills in what the pod leaves open.
@@ -57,10 +67,7 @@ Status ApplyProfile(const manifest::HardwareProfile& profile, const manifest::Po
   const manifest::GpuRequest& gpu_request = profile.gpu_request;
   if (!spec.gpu_request.isolation && gpu_request.isolation)
     Annotate(pod, kIsolationAnnotation, std::string(kIsolationNames[static_cast<size_t>(*gpu_request.isolation)]));
-  if (spec.gpu_request.share.whole() && gpu_request.share.memory.value > 0)
-    Annotate(pod, kGpuMemoryAnnotation, FormatQuantity(kMemory, gpu_request.share.memory.value));
-  if (spec.gpu_request.share.whole() && gpu_request.share.fraction.value > 0)
-    Annotate(pod, kGpuFractionAnnotation, FormatQuantity(kGpu, gpu_request.share.fraction.value));
+  if (spec.gpu_request.share.whole()) AnnotateShare(gpu_request.share, pod);
   if (!spec.gpu_request.link && gpu_request.link)
     Annotate(pod, kGpuLinkAnnotation, gpu_request.link == Link::kNvLink ? "nvlink" : "numa");
   Annotate(pod, kAppliedProfileAnnotation, spec.profile);
@@ -68,7 +75,8 @@ Status ApplyProfile(const manifest::HardwareProfile& profile, const manifest::Po
 }
 
 // The kubelet calls the agent only for a resource that a container asks for, and counts each nvidia.com/gpu as a card.
-void AskForShares(Value& pod) {
+void AskForShares(const Share& share, Value& pod) {
+  AnnotateShare(share, pod);
   for (const char* list : {"initContainers", "containers"}) {
     if (!pod["spec"][list].is_list()) continue;
     for (Value& container : pod.At("spec").At(list).items()) {
@@ -127,8 +135,10 @@ std::vector<Toleration> SureTolerations(const Policy& policy, const std::string&
 class Reviewer {
  public:
   Reviewer(const Value& request, scheduler::Scheduler& scheduler)
-      : request_(request), scheduler_(scheduler), object_(request["object"]) {
+      : request_(request), scheduler_(scheduler), object_(request["object"]), old_(request["oldObject"]) {
     object_.At("metadata").At("namespace") = request["namespace"];
+    object_.At("kind") = KindOf(object_);
+    if (old_.is_map()) old_.At("kind") = KindOf(old_);
   }
 
   Value Answer() {
@@ -172,17 +182,22 @@ class Reviewer {
   Status ReviewPod() {
     Value& pod = object_;
     const std::string ns = request_["namespace"].text();
-    for (const char* key : {kAllocationAnnotation, kGpusAnnotation})
+    for (const char* key : {kAllocationAnnotation, kGpusAnnotation, kTopOwnerAnnotation})
       RemoveAnnotation(pod, key);  // A manifest copied from a running pod has these.
     manifest::CheckMetadata(Field(pod, findings_)["metadata"]);
+    // KServe copies a service's annotations to each component, but its profile is for the model alone.
+    if (!LabelOf(pod, manifest::kInferenceServiceLabel).empty() &&
+        Contains({"transformer", "explainer"}, LabelOf(pod, "component")))
+      RemoveAnnotation(pod, kProfileAnnotation);
     manifest::PodSpec spec = manifest::ReadPod(Field(pod, findings_));
     if (!spec.profile.empty()) {
       const manifest::HardwareProfile* profile =
-          BERTH_TRY(scheduler_.catalog().FindProfile(spec.profile, spec.profile_namespace, ns));
+          BERTH_TRY(scheduler_.catalog().FindProfile(spec.profile, spec.profile_namespace, ns, !OwnerOf(pod)));
       BERTH_TRY(ApplyProfile(*profile, spec, pod));
       spec = manifest::ReadPod(Field(pod, findings_));
     }
-    if (!manifest::IsForBerth(spec) || !spec.rules.node_name.empty()) return {};
+    const bool is_in_pod_group = !spec.group.name.empty() && !workloads::SetOf(pod);
+    if ((!manifest::IsForBerth(spec) && !is_in_pod_group) || !spec.rules.node_name.empty()) return {};
     const std::string scheduler = pod["spec"]["schedulerName"].text();
     if (!spec.unhonoured.empty() && !manifest::WantsGpus(spec) && scheduler != kBerth) {
       findings_ = {};
@@ -193,7 +208,8 @@ class Reviewer {
     if (scheduler != kBerth && scheduler != "default-scheduler")
       Warn(fmt::format("berth schedules this pod in place of {}, so that quota binds it", Quoted(scheduler)));
     pod.At("spec").At("schedulerName") = kBerth;
-    if (!spec.gpu_request.share.whole()) AskForShares(pod);
+    manifest::RemoveHamiResources(pod);
+    if (!spec.gpu_request.share.whole()) AskForShares(spec.gpu_request.share, pod);
     if (MayBeMpsClient(spec, scheduler_.fleet())) PauseBeforeSigterm(pod);
     AddTolerations(pod, SureTolerations(scheduler_.catalog().policy(), ns, spec));
     // Have the kubelet enforce the time limit, since reservations rely on it.
@@ -214,23 +230,24 @@ class Reviewer {
       Annotate(pod, manifest::kOwnerAnnotation, user);
   }
 
-  // Copies an owner's label or annotation to its template, and keeps it current. A template's own annotation stays.
-  void PassOn(Value& pod, const char* part, const char* key, bool overrides) {
-    const Value now = object_["metadata"][part][key];
-    const Value& before = request_["oldObject"]["metadata"][part][key];
-    const Value& own = pod["metadata"][part][key];
-    if (own == now || (!own.is_null() && own != before && (now.is_null() || !overrides))) return;
-    Value& map = pod.At("metadata").At(part);
-    if (now.is_null()) {
-      map.Erase(key);
-    } else {
-      map.At(key) = now;
+  // For an owner whose pods are replaced when a template changes. That happens only if its user has changed a template,
+  // or an annotation that only a new pod can follow.
+  void PassOnToRolling(const std::vector<Value*>& templates, const std::vector<Value*>& old_templates) {
+    bool rolls = templates.size() != old_templates.size() || !FindChangedAnnotation(object_, old_).empty();
+    for (size_t i = 0; i < std::min(templates.size(), old_templates.size()); ++i) {
+      KeepPassedOn(old_, *old_templates[i], *templates[i]);
+      rolls |= *templates[i] != *old_templates[i];
     }
+    for (Value* pod : rolls ? templates : std::vector<Value*>{}) PassOn(object_, old_, *pod);
+    if (!rolls) WarnOfRemovedLabels(templates);
   }
 
-  void PassOnTo(Value& pod) {
-    for (const char* key : workloads::kInheritedLabels) PassOn(pod, "labels", key, true);
-    for (const char* key : workloads::kInheritedAnnotations) PassOn(pod, "annotations", key, false);
+  void WarnOfRemovedLabels(const std::vector<Value*>& templates) {
+    for (const char* key : workloads::kInheritedLabels) {
+      const auto has_it = [&](const Value* pod) { return !LabelOf(*pod, key).empty(); };
+      if (LabelOf(object_, key).empty() && !LabelOf(old_, key).empty() && std::ranges::any_of(templates, has_it))
+        Warn(fmt::format("its pods keep the label {}, since their template has it; give another value instead", key));
+    }
   }
 
   // Ignores a suspension of a queued Job, as by reapplying its manifest: it would resume at once, restarting its pods.
@@ -243,11 +260,10 @@ class Reviewer {
                                    request_["namespace"].text()))
       return;
     Value& spec = object_.At("spec");
-    workloads::SuspensionIn(object_, KeyOf(object_).kind).At("suspend") =
-        workloads::SuspendFlagOf(request_["oldObject"]).IsTrue();
+    workloads::SuspensionIn(object_, KeyOf(object_).kind).At("suspend") = workloads::SuspendFlagOf(old_).IsTrue();
     if (const Value& limit = spec["activeDeadlineSeconds"];
         !limit.is_null() && limit.text() == AnnotationOf(object_, kDeadlineAnnotation))
-      spec.At("activeDeadlineSeconds") = request_["oldObject"]["spec"]["activeDeadlineSeconds"];
+      spec.At("activeDeadlineSeconds") = old_["spec"]["activeDeadlineSeconds"];
     Warn(fmt::format("its queue runs this {}, so it is not suspended; to pause it, also annotate it with {}=true",
                      KeyOf(object_).kind, workloads::kHoldAnnotation));
   }
@@ -258,8 +274,10 @@ class Reviewer {
       return {};
     }
     if (workloads::IsSetKind(object_["kind"].text())) return ReviewSet();
+    if (workloads::IsParentKind(object_["kind"].text())) return ReviewParent();
     if (object_["kind"].text() == "Notebook") return ReviewNotebook();
-    PassOnTo(object_.At("spec").At("template"));
+    PassOnToRolling({&object_.At("spec").At("template")},
+                    old_.is_null() ? std::vector<Value*>{} : std::vector{&old_.At("spec").At("template")});
     const bool is_job = object_["kind"].text() == "Job";
 
     const Field owner(object_, findings_);
@@ -286,6 +304,23 @@ class Reviewer {
     return {};
   }
 
+  [[nodiscard]] bool IsSuspendedAnew() const {
+    return !old_.is_null() && workloads::SuspendFlagOf(object_).IsTrue() && !workloads::SuspendFlagOf(old_).IsTrue();
+  }
+
+  Status ReviewParent() {
+    const Value pod = workloads::SamplePodOf(object_);
+    if (object_["kind"].text() == "CronJob") PassOn(object_, old_, object_.At("spec").At("jobTemplate"));
+    if (!manifest::IsForBerth(manifest::ReadPod(Field(pod, findings_)))) {
+      findings_ = {};
+      return {};
+    }
+    workloads::ChildrenOf(Field(object_, findings_));
+    if (IsSuspendedAnew()) ReviewSuspension();
+    if (old_.is_null()) WarnIfHopeless({{pod, 1}});
+    return {};
+  }
+
   // Roles without GPUs become berth's too, so that they start with the rest.
   Status ReviewSet() {
     const workloads::SetSpec spec = workloads::ReadSet(Field(object_, findings_));
@@ -294,30 +329,43 @@ class Reviewer {
     const auto is_for_berth = [&](const workloads::GangRole& role) {
       return manifest::IsForBerth(manifest::ReadPod(Field(role.pod, findings_)));
     };
-    const auto names_berth = [](const Field& pod) { return pod["spec"]["schedulerName"].Text() == kBerth; };
-    const Value& old = request_["oldObject"];
-    Findings ignored;
-    // Templates are immutable, or changing them restarts the pods. So a set created without berth is left as it is.
-    if (old.is_null() ? std::ranges::none_of(roles, is_for_berth)
-                      : std::ranges::none_of(workloads::TemplatesOf(Field(old, ignored)), names_berth)) {
+    const auto names_berth = [](const Value* pod) { return (*pod)["spec"]["schedulerName"].text() == kBerth; };
+    const std::vector<Value*> templates = workloads::TemplatesIn(object_);
+    const std::vector<Value*> old_templates = old_.is_null() ? std::vector<Value*>{} : workloads::TemplatesIn(old_);
+    // A TrainJob's queue label is not on its JobSet. A set that was created without berth is left as it is.
+    const bool is_ours = old_.is_null()
+                             ? std::ranges::any_of(roles, is_for_berth) || KindOf(ControllerOf(object_)) == "TrainJob"
+                             : std::ranges::any_of(old_templates, names_berth);
+    if (!is_ours) {
       findings_ = {};
       return {};
     }
-    for (Value* pod : workloads::TemplatesIn(object_)) {
-      PassOnTo(*pod);
+    for (Value* pod : templates) {
       NameOwner(*pod);
       pod->At("spec").At("schedulerName") = kBerth;
     }
-    if (!old.is_null() && workloads::SuspendFlagOf(object_).IsTrue() && !workloads::SuspendFlagOf(old).IsTrue())
-      ReviewSuspension();
-    if (old.is_null() && std::ranges::all_of(spec.roles, &std::string::empty, &workloads::ReplicaRole::after))
-      WarnIfHopeless(roles);
+    if (old_.is_null() || spec.integration->changes_pods_in_place) {
+      PassOnToRolling(templates, old_templates);
+    } else {
+      for (size_t i = 0; i < std::min(templates.size(), old_templates.size()); ++i)
+        KeepPassedOn(old_, *old_templates[i], *templates[i]);
+      for (size_t i = old_templates.size(); i < templates.size(); ++i) PassOn(object_, {}, *templates[i]);
+      WarnOfRemovedLabels(templates);
+      for (std::string key; !(key = FindChangedAnnotation(object_, old_)).empty();) {
+        Warn(fmt::format("{} stays as it was, since its templates cannot change; create it anew", key));
+        RemoveAnnotation(object_, key);
+        if (!AnnotationOf(old_, key).empty()) Annotate(object_, key, AnnotationOf(old_, key));
+      }
+    }
+    if (IsSuspendedAnew()) ReviewSuspension();
+    if (old_.is_null()) WarnIfHopeless(workloads::FirstGangOf(object_, spec));
     return {};
   }
 
   const Value& request_;
   scheduler::Scheduler& scheduler_;
   Value object_;
+  Value old_;  // Null for a new object.
   Findings findings_;
   Strings warnings_;
 };

@@ -1,12 +1,19 @@
 #include "engine/admission/admission.h"
 
 #include <algorithm>
+#include <map>
+
+#include "engine/admission/gang_search.h"
+#include "model/feature_discovery.h"
+#include "model/gpu_vendor.h"
 
 namespace berth::engine {
 namespace {
 
+// The workload's earlier pod sets count as needed, and not as used.
 QuotaShortage ShortageOf(const Trial& trial, AccountId account, Total needed) {
-  return {account, needed, trial.ledger().Used(account), trial.Available(account)};
+  const Total own = trial.Charged(account);
+  return {account, needed + own, trial.ledger().Used(account) - own, trial.Available(account) + own};
 }
 
 NanoGpu ChargeFor(const NodeFinder& finder, const NodeAssignment& assignment) {
@@ -33,6 +40,72 @@ class PodSetPlacer {
         priced_(flavors.gpu_debit != kNone && finder_.demand().priced_by_card()
                     ? flavors.debits[flavors.gpu_debit].account
                     : kNone) {}
+
+  bool Place(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
+    if (!Greedily(domain, strategy, refusals)) {
+      // With affinity to each other, the first pod may have gone to a domain that cannot hold the rest.
+      const SharedPodConstraints constraints = finder_.constraints();
+      return count_ > 1 && constraints && !constraints->affinity.empty() &&
+             InOneSubset(domain, strategy, [&](const Node& node) { return AffinityDomainOf(node, *constraints); });
+    }
+    if (count_ == 1 || strategy != PlacementStrategy::kTight || !finder_.demand().WantsGpus() || HaveOneModel())
+      return true;
+    std::vector<Placement> mixed = trial_.Finish(start_);
+    if (InOneSubset(domain, strategy, [](const Node& node) { return GpuProductOf(node.labels); })) return true;
+    for (Placement& placement : mixed) trial_.Place(std::move(placement));
+    return true;
+  }
+
+  bool PlaceOn(NodeId node) { return Take(finder_.FindAmong({&node, 1}, BudgetOfEach(1))); }
+
+ private:
+  static std::string AffinityDomainOf(const Node& node, const PodConstraints& constraints) {
+    std::string values;
+    for (const PodTerm& term : constraints.affinity) {
+      if (const auto label = node.labels.find(term.topology_key); label != node.labels.end()) values += label->second;
+      values += '\n';
+    }
+    return values;
+  }
+
+  [[nodiscard]] bool HaveOneModel() const {
+    const std::vector<NodeId> nodes = trial_.NodesSince(start_);
+    const auto model_of = [&](NodeId node) { return GpuProductOf(trial_.placer().fleet.at(node).node->labels); };
+    const std::string first = model_of(nodes.front());
+    return std::ranges::all_of(nodes, [&](NodeId node) { return model_of(node) == first; });
+  }
+
+  // Places all pods on nodes that have the same `key_of()`, trying the subset with the least room first.
+  template <class KeyOf>
+  bool InOneSubset(const TopologyDomain& domain, PlacementStrategy strategy, const KeyOf& key_of) {
+    Placer& placer = trial_.placer();
+    std::vector<NodeId> storage;
+    TopologyDomain scope = flavors_.fabric ? ScopeOf(placer, flavors_, domain, storage) : domain;
+    if (scope.is_anywhere()) scope = {placer.FabricOf({}), placer.FabricOf({})->nodes()};
+    std::map<std::string, Vacancies> by_key;
+    for (const Vacancy& vacancy : FindVacancies(finder_, scope.nodes, count_, BudgetOfEach(count_)))
+      by_key[key_of(*placer.fleet.at(vacancy.node).node)].push_back(vacancy);
+    std::multimap<std::int64_t, const Vacancies*> by_room;
+    for (const auto& [key, vacancies] : by_key) by_room.emplace(CountPods(vacancies), &vacancies);
+    return std::any_of(by_room.lower_bound(count_), by_room.end(), [&](const auto& subset) {
+      std::vector<NodeId> nodes;
+      for (const Vacancy& vacancy : *subset.second) nodes.push_back(vacancy.node);
+      const TopologyDomain within{scope.fabric, nodes};
+      return flavors_.fabric ? Tightly(within, *subset.second) || Greedily(within, strategy, nullptr)
+                             : Greedily(within, strategy, nullptr);
+    });
+  }
+
+  bool Tightly(const TopologyDomain& scope, const Vacancies& vacancies) {
+    const Vacancies chosen = FitTightly(*scope.fabric, vacancies, FitOf(*scope.fabric));
+    return !chosen.empty() && TakeAll(chosen);
+  }
+
+  bool Greedily(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
+    const bool minds_fabric =
+        flavors_.fabric && (strategy == PlacementStrategy::kTight || flavors_.fabric->topology_request.binds());
+    return minds_fabric ? Together(domain, strategy, refusals) : OneByOne(domain, strategy, refusals);
+  }
 
   bool OneByOne(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
     for (std::int64_t left = count_; left > 0; --left) {
@@ -69,7 +142,6 @@ class PodSetPlacer {
     return false;
   }
 
- private:
   [[nodiscard]] NanoGpu BudgetOfEach(std::int64_t pods) const {
     return {priced_ == kNone ? kSaturated : Saturate(trial_.Available(priced_) / pods)};
   }
@@ -133,6 +205,20 @@ class PodSetPlacer {
   Trial::Mark start_;
   AccountId priced_;  // The GPU quota account if the charge depends on the card, or else kNone.
 };
+
+// Adds to each quota shortage what the pod sets after the refused one need, where they have no choice of flavor.
+void CountLaterPodSets(const FlavorCandidates& candidates, Refusals& refusals) {
+  if (refusals.pod_set == nullptr) return;
+  for (const PodSetCandidates& pod_set :
+       std::span(candidates.pod_sets).subspan(refusals.pod_set - candidates.pod_sets.data() + 1)) {
+    if (pod_set.flavor_assignments.size() != 1) continue;
+    for (const Debit& debit : pod_set.flavor_assignments.front().debits) {
+      for (QuotaShortage& shortage : refusals.quota) {
+        if (shortage.account == debit.account) shortage.needed += Total{debit.amount} * pod_set.count;
+      }
+    }
+  }
+}
 
 class Admission {
  public:
@@ -228,11 +314,11 @@ bool AdmitWith(Trial& trial, const FlavorAssignment& flavors, std::int64_t count
     if (refusals != nullptr) refusals->quota.push_back(ShortageOf(trial, debit.account, needed));
     return false;
   }
-  PodSetPlacer pod_set_placer(trial, flavors, count);
-  const bool minds_fabric =
-      flavors.fabric && (strategy == PlacementStrategy::kTight || flavors.fabric->topology_request.binds());
-  return minds_fabric ? pod_set_placer.Together(domain, strategy, refusals)
-                      : pod_set_placer.OneByOne(domain, strategy, refusals);
+  return PodSetPlacer(trial, flavors, count).Place(domain, strategy, refusals);
+}
+
+bool AdmitOn(Trial& trial, const FlavorAssignment& flavors, NodeId node) {
+  return PodSetPlacer(trial, flavors, 1).PlaceOn(node);
 }
 
 bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
@@ -243,8 +329,13 @@ bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
 bool Admit(Trial& trial, const FlavorCandidates& candidates, Refusals* refusals) {
   if (Admission(trial, candidates, PlacementStrategy::kTight).AdmitAll(refusals)) return true;
   // Retry pods of different sizes with first fit if the packing policy fails, since NeverFits is judged by first fit.
-  return candidates.pod_sets.size() > 1 &&
-         Admission(trial, candidates, PlacementStrategy::kFirstFit).AdmitAll(refusals);
+  if (candidates.pod_sets.size() > 1 && Admission(trial, candidates, PlacementStrategy::kFirstFit).AdmitAll(refusals))
+    return true;
+  const SearchResult result = SearchGangPlacement(trial, candidates);
+  if (result == SearchResult::kPlaced || refusals == nullptr) return result == SearchResult::kPlaced;
+  refusals->is_proved = result == SearchResult::kImpossible;
+  CountLaterPodSets(candidates, *refusals);
+  return false;
 }
 
 }  // namespace berth::engine

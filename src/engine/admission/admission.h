@@ -35,6 +35,7 @@ struct Refusals {
   const PodSetCandidates* pod_set = nullptr;
   std::vector<QuotaShortage> quota;
   std::vector<NodeShortage> nodes;
+  bool is_proved = true;  // False if the search for another arrangement of the pods reached its bound.
 };
 
 // The Admit functions place pods in `trial` without evicting, and return whether all were placed. On failure the trial
@@ -43,6 +44,8 @@ bool Admit(Trial& trial, const FlavorCandidates& candidates, Refusals* refusals 
 // As Admit(), with the flavor assignment of each pod set given.
 bool AdmitAs(Trial& trial, const FlavorCandidates& candidates,
              const std::vector<const FlavorAssignment*>& flavor_assignments);
+// Places one pod on this node, if it fits there.
+bool AdmitOn(Trial& trial, const FlavorAssignment& flavors, NodeId node);
 // Only kTight keeps the pods closer in the network topology than they require.
 enum class PlacementStrategy : std::uint8_t { kTight, kPacked, kFirstFit };
 bool AdmitWith(Trial& trial, const FlavorAssignment& flavors, std::int64_t count, const TopologyDomain& domain = {},

@@ -86,7 +86,7 @@ std::optional<Wait> Diagnose(ClusterState& cluster, EquivalenceClass& eq_class) 
   Strings sentences = NodeSentences(cluster.tree, candidates, now, cluster.placer, Tense::kNow);
   if (sentences.empty()) sentences = QuotaSentences(cluster.tree, now);
   return Wait{FitsWithoutLinks(cluster, eq_class, quota_views) ? Reason::kTopology : Reason::kCapacity,
-              Summarize(std::move(sentences))};
+              Summarize(std::move(sentences)) + (now.is_proved ? "" : "; not every arrangement of its pods was tried")};
 }
 
 // As Diagnose(), but counts the quota of workloads that wait for ordered nodes as used.
@@ -170,7 +170,8 @@ const std::optional<Wait>& WhyNeverFits(ClusterState& cluster, EquivalenceClass&
   const FlavorCandidates& candidates = cluster.waiting.CandidatesOf(eq_class);
   Ledger unused(cluster.tree);
   Refusals ever;
-  if (Fits(cluster.vacant, {{&unused}}, candidates, &ever)) return eq_class.never_fits = std::nullopt;
+  if (Fits(cluster.vacant, {{&unused}}, candidates, &ever) || !ever.is_proved)
+    return eq_class.never_fits = std::nullopt;
   Strings sentences = NodeSentences(cluster.tree, candidates, ever, cluster.vacant, Tense::kEver);
   std::ranges::copy(QuotaSentences(cluster.tree, ever), std::back_inserter(sentences));
   std::ranges::copy(ever.pod_set->taints, std::back_inserter(sentences));

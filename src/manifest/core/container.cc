@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "manifest/core/foreign_shares.h"
+
 namespace berth::manifest {
 namespace {
 
@@ -15,12 +17,15 @@ void CheckResource(const Field& amount) {
   if (const std::int64_t bytes = amount.value().AsInt(); name == kMemory && bytes > 0 && bytes < Mebibytes(1).value) {
     amount.Warn(fmt::format("memory: {0} means {0} bytes; give it a unit, as in {0}Gi or {0}Mi", bytes));
   }
-  if (Contains(kCommon, name) || CountsBytes(name)) return;
+  if (Contains(kCommon, name) || CountsBytes(name) || IsHamiResource(name)) return;
+  const bool has_domain = name.find('/') != std::string_view::npos;
   const std::string mend =
-      Lower(name).starts_with("gpu") ? "; did you mean \"nvidia.com/gpu\"?" : DidYouMean(name, kCommon);
-  if (name.find('/') == std::string_view::npos || !mend.empty()) {
+      !has_domain && Lower(name).starts_with("gpu") ? "; did you mean \"nvidia.com/gpu\"?" : DidYouMean(name, kCommon);
+  if (!has_domain) {
     amount.Error(
         fmt::format("there is no resource {}{}", Quoted(name), mend.empty() ? "; write it as vendor.com/name" : mend));
+  } else if (!mend.empty() && name != "nvidia.com/pgpu") {
+    amount.Warn(fmt::format("berth knows no resource {}{}", Quoted(name), mend));  // A node may offer it all the same.
   }
 }
 
@@ -56,6 +61,7 @@ Resources ReadRequests(const Field& resources) {
   }
   // In a pod that shares GPUs, the webhook replaced nvidia.com/gpu with kShareResource. Convert it back.
   if (const auto shares = requests.extract(kShareResource)) AddTo(requests, {{kGpu, shares.mapped()}});
+  std::erase_if(requests, [](const auto& request) { return IsHamiResource(request.first); });
   return requests;
 }
 

@@ -3,10 +3,8 @@
 #include "api/object.h"
 
 namespace berth::manifest {
-namespace {
 
-// Reads a GPU fraction, rounded down to thousandths so that three shares of 0.3333 fit on one GPU.
-MilliGpu ReadFraction(const Field& fraction) {
+MilliGpu ReadGpuFraction(const Field& fraction) {
   if (!fraction) return {};
   const auto quantity = ParseQuantity(fraction.Text());
   const auto micro = ParseQuantity(fraction.Text() + "k");
@@ -17,12 +15,10 @@ MilliGpu ReadFraction(const Field& fraction) {
   return {};
 }
 
-}  // namespace
-
 GpuRequest ReadGpuRequest(const Field& annotations) {
   const Field memory = annotations[kGpuMemoryAnnotation];
   const Field fraction = annotations[kGpuFractionAnnotation];
-  GpuRequest gpu_request{{{memory.Amount(kMemory)}, ReadFraction(fraction)}};
+  GpuRequest gpu_request{{{memory.Amount(kMemory)}, ReadGpuFraction(fraction)}};
   if (memory && ParseQuantity(memory.Text()) && gpu_request.share.memory < Mebibytes(1)) {
     memory.Error(
         fmt::format("gpu-memory {} is under 1Mi; give it a unit, as in 10Gi or 2000Mi", Quoted(memory.Text())));

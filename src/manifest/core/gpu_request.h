@@ -18,4 +18,7 @@ struct GpuRequest {
 
 GpuRequest ReadGpuRequest(const Field& annotations);
 
+// Rounds down to thousandths, so that three shares of 0.3333 fit on one GPU.
+MilliGpu ReadGpuFraction(const Field& fraction);
+
 }  // namespace berth::manifest

@@ -38,12 +38,13 @@ void CheckKnownKey(const Field& member, bool is_label) {
       kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation,    kReclaimAndHoldAnnotation,
       kResumeAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
+  static const Strings kOfKai{"gpu-fraction", "gpu-memory"};
   // These keys are berth's too, but are never suggested as the correction of a typo.
   static const Strings kMarks{kSimulatedLabel, "berth.dev/managed", "berth.dev/hold", "berth.dev/cordoned",
                               "berth.dev/notice"};
   const std::string_view key = member.name();
   const Strings& here = is_label ? kLabels : kAnnotations;
-  if (Contains(here, key) || Contains(kEither, key)) return;
+  if (Contains(here, key) || Contains(kEither, key) || (!is_label && Contains(kOfKai, key))) return;
   if (Contains(is_label ? kAnnotations : kLabels, key)) {
     return member.Warn(
         fmt::format("{} has no effect here; move it under {}", key, is_label ? "annotations" : "labels"));

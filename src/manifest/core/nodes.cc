@@ -120,7 +120,7 @@ void AddSimulatedCards(const Field& spec, Node& node) {
 
 std::vector<Node> ReadSimulatedNodes(const Field& object) {
   const Field spec = object["spec"].Required();
-  spec.Expect("replicas gpuModel gpus cpu memory taints topology");
+  spec.Expect("replicas gpuModel gpus cpu memory allocatable taints topology");
   Node shape = ReadIdentity(object);
   shape.simulated = true;
   shape.allocatable = {
@@ -128,6 +128,13 @@ std::vector<Node> ReadSimulatedNodes(const Field& object) {
       {kMemory, spec["memory"] ? spec["memory"].Amount(kMemory) : Mebibytes(std::int64_t{512} * 1024).value},
       {"ephemeral-storage", Mebibytes(std::int64_t{4096} * 1024).value},
       {kPods, kPodsPerNode * kMilli}};
+  for (const Field& amount : spec["allocatable"].Members()) {
+    if (amount.name() == kGpu || IsPartResource(amount.name())) {
+      amount.Error("the node's cards offer this; use gpuModel and gpus");
+    } else {
+      shape.allocatable[std::string(amount.name())] = amount.Amount(amount.name());
+    }
+  }
   AddSimulatedCards(spec, shape);
 
   const auto replicas = spec["replicas"].Integer(0, kMaxNodes);

@@ -5,6 +5,7 @@
 
 #include "api/object.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/foreign_shares.h"
 #include "manifest/core/metadata.h"
 #include "manifest/core/pod_constraints.h"
 #include "manifest/core/selectors.h"
@@ -20,7 +21,7 @@ constexpr std::string_view kPodFields =
     "nodeName hostNetwork hostPID hostIPC shareProcessNamespace securityContext imagePullSecrets hostname subdomain "
     "affinity schedulerName tolerations hostAliases priorityClassName priority dnsConfig readinessGates "
     "runtimeClassName enableServiceLinks preemptionPolicy overhead topologySpreadConstraints setHostnameAsFQDN os "
-    "hostUsers schedulingGates resourceClaims resources hostnameOverride workloadRef";
+    "hostUsers schedulingGates resourceClaims resources hostnameOverride workloadRef schedulingGroup";
 
 std::vector<Container> ReadContainers(const Field& spec) {
   std::vector<Container> containers;
@@ -76,12 +77,6 @@ std::uint32_t ReadUser(const Value& pod, const std::vector<Container>& container
   return UserKey("");
 }
 
-void ReadGroup(const Field& metadata, PodSpec& pod) {
-  pod.group = metadata["labels"][kPodGroupLabel].Text(metadata["annotations"][kPodGroupLabel].Text());
-  if (pod.group.empty()) return;
-  pod.group_size = metadata["annotations"][kPodGroupSizeAnnotation].Required().Integer(1, kMaxReplicas).value_or(1);
-}
-
 }  // namespace
 
 std::optional<std::int64_t> ReadDeadline(const Field& pod_or_job) {
@@ -106,7 +101,8 @@ bool WantsGpus(const PodSpec& pod) {
 }
 
 bool IsForBerth(const PodSpec& pod) {
-  return WantsGpus(pod) || !pod.profile.empty() || !pod.queue.empty() || !pod.group.empty();
+  return WantsGpus(pod) || !pod.profile.empty() || !pod.queue.empty() ||
+         (!pod.group.name.empty() && !pod.group.is_minimum);
 }
 
 bool AsksForShares(const Value& pod) {
@@ -117,14 +113,25 @@ bool AsksForShares(const Value& pod) {
 
 void ApplyResizes(const Value& pod, PodSpec& spec) {
   Findings ignored;
+  // A resize that the kubelet has found infeasible will never happen, so then only the status counts.
+  const bool is_infeasible = ConditionOf(pod, "PodResizePending")["reason"].text() == "Infeasible" ||
+                             pod["status"]["resize"].text() == "Infeasible";
+  const auto apply = [&](const Field& status, Resources& requests) {
+    Resources held = status["allocatedResources"].Amounts();
+    RaiseTo(held, status["resources"]["requests"].Amounts());
+    for (const char* resizable : {kCpu, kMemory}) {
+      if (is_infeasible && status["resources"]) requests.erase(resizable);
+    }
+    RaiseTo(requests, held);
+  };
+  const Field status = Field(pod, ignored)["status"];
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Field& status : Field(pod, ignored)["status"][list].Items()) {
-      const auto container = std::ranges::find(spec.containers, status["name"].Text(), &Container::name);
-      if (container == spec.containers.end()) continue;
-      RaiseTo(container->requests, status["allocatedResources"].Amounts());
-      RaiseTo(container->requests, status["resources"]["requests"].Amounts());
+    for (const Field& entry : status[list].Items()) {
+      const auto container = std::ranges::find(spec.containers, entry["name"].Text(), &Container::name);
+      if (container != spec.containers.end()) apply(entry, container->requests);
     }
   }
+  if (!spec.pod_requests.empty()) apply(status, spec.pod_requests);
 }
 
 PodSpec ReadPod(const Field& pod) {
@@ -179,7 +186,12 @@ PodSpec ReadPod(const Field& pod) {
   if (const Field place = annotations[kCheckpointAnnotation]) {
     if (const auto valid = ParseCheckpoint(place.Text()); !valid) place.Error(valid.error().message);
   }
-  ReadGroup(pod["metadata"], result);
+  result.group = ReadPodGroupName(pod);
+  if (const Share foreign = ReadForeignShare(pod); result.gpu_request.share.whole()) result.gpu_request.share = foreign;
+  for (const Field& queue :
+       {labels["kai.scheduler/queue"], labels["runai/queue"], annotations["scheduling.volcano.sh/queue-name"]}) {
+    if (result.queue.empty()) queue.WarnUnhonoured(fmt::format("name a LocalQueue in the label {}", kQueueLabel));
+  }
   for (const Field& gate : spec["schedulingGates"].Items()) {
     // Kueue's scheduling gates are ignored, since berth makes the admission decision itself.
     const std::string name = gate["name"].Required().Text();

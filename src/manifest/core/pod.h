@@ -8,6 +8,7 @@
 #include "api/field.h"
 #include "manifest/core/container.h"
 #include "manifest/core/gpu_request.h"
+#include "manifest/core/pod_group.h"
 
 namespace berth::manifest {
 
@@ -33,8 +34,7 @@ struct PodSpec {
   std::optional<std::int64_t> priority;
   bool may_preempt = true;
 
-  std::string group;  // A Kueue pod group.
-  std::int64_t group_size = 0;
+  PodGroupName group;
   Strings gates;
   std::string unhonoured;  // Describes an unsupported feature that the pod needs; empty if there is none.
 

@@ -72,7 +72,10 @@ std::vector<Taint> ReadTaints(const Field& taints) {
 
 Value WriteToleration(const Toleration& toleration) {
   return Value::Map({{"key", toleration.key},
-                     {"operator", toleration.exists ? "Exists" : "Equal"},
+                     {"operator", toleration.exists                        ? "Exists"
+                                  : !toleration.comparison                 ? "Equal"
+                                  : toleration.comparison == Operator::kGt ? "Gt"
+                                                                           : "Lt"},
                      {"value", toleration.value},
                      {"effect", toleration.effect}});
 }
@@ -81,9 +84,10 @@ std::vector<Toleration> ReadTolerations(const Field& tolerations) {
   std::vector<Toleration> result;
   for (const Field& entry : tolerations.Items()) {
     entry.Expect("key operator value effect tolerationSeconds");
-    const Toleration toleration{entry["key"].Text(), entry["operator"].Choice("Equal Exists") == "Exists",
-                                entry["value"].Text(),
-                                entry["effect"].filled() ? entry["effect"].Choice(kEffects) : ""};
+    const std::string op = entry["operator"].Choice("Equal Exists Gt Lt");
+    Toleration toleration{entry["key"].Text(), op == "Exists", entry["value"].Text(),
+                          entry["effect"].filled() ? entry["effect"].Choice(kEffects) : ""};
+    if (op == "Gt" || op == "Lt") toleration.comparison = op == "Gt" ? Operator::kGt : Operator::kLt;
     if (toleration.key.empty() && !toleration.exists)
       entry.Error("this toleration has no key; add one, or operator: Exists");
     if (toleration.exists && !toleration.value.empty())

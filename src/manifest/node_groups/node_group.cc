@@ -27,7 +27,6 @@ std::string NetworkName(const NodeGroup& group, std::string domain) {
 }
 
 Value AsSimulatedNode(const std::string& name, const Labels& labels, Value spec) {
-  spec.Erase("allocatable");
   return Value::Map({{"apiVersion", "berth.dev/v1alpha1"},
                      {"kind", "SimulatedNode"},
                      {"metadata", Value::Map({{"name", name}, {"labels", Value::Of(labels)}})},
@@ -56,15 +55,15 @@ void ReadTemplate(const Field& group_spec, const MachineShape* shape, NodeGroup&
   CheckMetadata(pattern["metadata"]);
   pattern["spec"].Expect("gpuModel gpus cpu memory taints topology allocatable");
   const bool is_simulated = group.cloud == "simulated";
-  if (is_simulated) pattern["spec"]["allocatable"].WarnUnhonoured("a simulated node has what its model has");
   Value spec = pattern["spec"].value().is_map() ? pattern["spec"].value() : Value::Map();
   spec.Erase("replicas");
   if (shape != nullptr) FillIn(spec, *shape);
   const bool lacks_size = is_simulated ? !pattern["spec"] : spec["cpu"].is_null() || spec["memory"].is_null();
   if (lacks_size && group.shape.empty() && !group.cloud.empty())
     pattern.Error("berth must know a node before there is one; give template.spec its gpuModel, gpus, cpu and memory");
-  const Value object =
+  Value object =
       AsSimulatedNode(group.name, is_simulated ? LabelsOf(group, "") : pattern["metadata"]["labels"].TextMap(), spec);
+  if (!is_simulated) object.At("spec").Erase("allocatable");
   group.node_spec = spec;
   group.node = ReadNodes(pattern.Beside(object)).front();
   if (is_simulated) return;

@@ -1,8 +1,11 @@
 // JobSet: each role is a replicatedJob, which runs as a number of Jobs.
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "manifest/core/pod.h"
 #include "manifest/kueue/topology_request.h"
+#include "workloads/exclusive_topology.h"
 #include "workloads/integration.h"
 
 namespace berth::workloads::kinds::job_set {
@@ -11,18 +14,48 @@ namespace {
 constexpr const char* kReplicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name";
 constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
 
-ReplicaRole ReadReplicatedJob(const Field& entry, bool in_order) {
+ReplicaRole ReadReplicatedJob(const Field& entry, bool follows_others) {
   entry.Expect("name groupName template replicas dependsOn");
   const OwnerSpec job = ReadJobSpec(entry["template"].Required());
   ReplicaRole role{entry["name"].Required().Text(), entry["replicas"].Integer(0, manifest::kMaxReplicas).value_or(1),
                    WantedPods(job, 0)};
   // If completions exceed parallelism, only an Indexed Job tells the first pods, which form the gang, from later ones.
   role.in_gang = job.indexed || job.completions.value_or(0) <= job.parallelism;
-  if (in_order || entry["dependsOn"].filled()) role.stage = role.name;
-  for (const Field& other : entry["dependsOn"].Items()) {
-    if (other["status"].Choice("Ready Complete") == "Complete") role.after = other["name"].Text();
-  }
+  if (follows_others || entry["dependsOn"].filled()) role.made_at_once = 0;
   return role;
+}
+
+// A role begins a new stage if it starts only once all earlier roles have completed, so that it need not be held
+// room for. Any other role is in the stage of those that it waits for.
+void AssignStages(const std::vector<Field>& entries, std::vector<ReplicaRole>& roles) {
+  std::map<std::string, std::set<std::string>> completed;  // The roles that have completed when a role starts.
+  std::set<std::string> of_earlier_stages;
+  std::vector<ReplicaRole> staged = roles;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    std::set<std::string>& before = completed[roles[i].name];
+    std::string last;
+    bool awaits_readiness = false;
+    for (const Field& other : entries[i]["dependsOn"].Items()) {
+      const std::string name = other["name"].Text();
+      if (name != roles[i].name) before.insert(completed[name].begin(), completed[name].end());
+      const bool awaits_completion = other["status"].Choice("Ready Complete") == "Complete";
+      if (awaits_completion) before.insert(last = name);
+      awaits_readiness |= !awaits_completion;
+    }
+    if (i == 0) continue;
+    if (before.size() >= i && before != of_earlier_stages) {
+      of_earlier_stages = before;
+      staged[i].stage = roles[i].name;
+      staged[i].after = last;
+    } else if (!std::ranges::includes(before, of_earlier_stages)) {
+      return;  // It runs beside an earlier stage, so the whole set is one gang.
+    } else {
+      staged[i].stage = staged[i - 1].stage;
+      staged[i].after = staged[i - 1].after;
+    }
+    if (!before.empty() && before == of_earlier_stages && !awaits_readiness) staged[i].made_at_once = kSaturated;
+  }
+  roles = std::move(staged);
 }
 
 void CheckDependencies(const Field& roles) {
@@ -45,23 +78,23 @@ SetSpec ReadJobSet(const Field& set) {
       "ttlSecondsAfterFinished volumeClaimPolicies");
   SetSpec result{.suspended = spec["suspend"].Flag()};
   const bool in_order = spec["startupPolicy"]["startupPolicyOrder"].Choice("AnyOrder InOrder") == "InOrder";
-  for (const Field& entry : LimitRoles(spec["replicatedJobs"].Required().Items())) {
-    ReplicaRole role = ReadReplicatedJob(entry, in_order);
+  const std::vector<Field> entries = LimitRoles(spec["replicatedJobs"].Required().Items());
+  for (const Field& entry : entries) {
+    ReplicaRole role = ReadReplicatedJob(entry, in_order && !result.roles.empty());
     if (std::ranges::count(result.roles, role.name, &ReplicaRole::name) > 0)
       entry["name"].Error(fmt::format("two replicatedJobs are named {}; rename one", Quoted(role.name)));
-    for (const Field& exclusive :
-         {set["metadata"]["annotations"][kExclusive], entry["template"]["metadata"]["annotations"][kExclusive]}) {
-      if (!exclusive) continue;
-      role.in_gang = false;
-      exclusive.Warn(
-          fmt::format("with this, a Job's pods are made only once its first has a node, so they start one by one; for "
-                      "a gang, use {}",
-                      manifest::kSliceLevelAnnotation));
-    }
+    role.exclusive_level = entry["template"]["metadata"]["annotations"][kExclusive].Text(
+        set["metadata"]["annotations"][kExclusive].Text());
     role.launches = role.name == "launcher" || role.name == "leader" || role.name == "driver";
+    for (const Value& status : set.value()["status"]["replicatedJobsStatus"].items())
+      role.has_completed |= status["name"].text() == role.name && status["succeeded"].AsInt() >= role.copies;
     result.roles.push_back(std::move(role));
   }
   CheckDependencies(spec["replicatedJobs"]);
+  AssignStages(entries, result.roles);
+  for (ReplicaRole& role : result.roles) {
+    if (!role.exclusive_level.empty()) role.made_at_once = std::min<std::int64_t>(role.made_at_once, 1);
+  }
   return result;
 }
 
@@ -74,7 +107,8 @@ class JobSet final : public Integration {
                      .name_label = "jobset.sigs.k8s.io/jobset-name",
                      .suspension = {"spec"},
                      .controller = "jobset.sigs.k8s.io/jobset-controller",
-                     .parents = {"TrainJob"}}) {}
+                     .parents = {"TrainJob"},
+                     .restarts_by_itself = true}) {}
 
   [[nodiscard]] SetSpec Read(const Field& set) const override { return ReadJobSet(set); }
 
@@ -102,8 +136,12 @@ class JobSet final : public Integration {
 
   [[nodiscard]] bool OwnsIndirectly(const Value& /*object*/) const override { return true; }
 
-  // As in Kueue, the topology slice size defaults to the number of pods in one Job.
-  void AddDefaults(Value& pod, const ReplicaRole& role) const override {
+  void AddDefaults(Value& pod, const SetSpec& /*spec*/, const ReplicaRole& role) const override {
+    if (!role.exclusive_level.empty()) {
+      GiveOwnDomain(pod, "job", Join({LabelOf(pod, name_label), role.name, LabelOf(pod, kJobIndexLabel)}, "/"),
+                    role.exclusive_level, "jobset.sigs.k8s.io/job-key");
+    }
+    // As in Kueue, the topology slice size defaults to the number of pods in one Job.
     if (!AnnotationOf(pod, manifest::kSliceLevelAnnotation).empty() &&
         AnnotationOf(pod, manifest::kSliceSizeAnnotation).empty())
       Annotate(pod, manifest::kSliceSizeAnnotation, std::to_string(std::max<std::int64_t>(role.pods, 1)));

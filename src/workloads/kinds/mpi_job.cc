@@ -11,19 +11,18 @@ class MpiJob final : public KubeflowJob {
                      .api_versions = "kubeflow.org/v2beta1 kubeflow.org/v1",
                      .aliases = "mpijobs",
                      .controller = "kubeflow.org/mpi-operator"},
-                    "mpiReplicaSpecs") {}
+                    "mpiReplicaSpecs", "Launcher Worker",
+                    "slotsPerWorker runLauncherAsWorker sshAuthMountPath launcherCreationPolicy mpiImplementation "
+                    "mainContainer cleanPodPolicy") {}
 
   [[nodiscard]] SetSpec Read(const Field& set) const override {
-    set["spec"].Expect(
-        "mpiReplicaSpecs runPolicy slotsPerWorker runLauncherAsWorker sshAuthMountPath launcherCreationPolicy "
-        "mpiImplementation mainContainer cleanPodPolicy");
-    SetSpec result = ReadRoles(set, "Launcher Worker");
+    SetSpec result = KubeflowJob::Read(set);
     if (const Field roles = RolesIn(set); roles && !roles["Launcher"])
       roles.Error("there is no Launcher, so nothing would run mpirun; add one");
     const bool launcher_follows =
         set["spec"]["launcherCreationPolicy"].Choice("AtStartup WaitForWorkersReady") != "AtStartup";
     for (ReplicaRole& role : result.roles) {
-      if (role.launches && launcher_follows) role.stage = role.name;
+      if (role.launches && launcher_follows) role.made_at_once = 0;
     }
     return result;
   }

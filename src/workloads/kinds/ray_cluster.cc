@@ -1,4 +1,4 @@
-// KubeRay's RayCluster: a head and groups of workers. With the autoscaler, the workers start one by one.
+// KubeRay's RayCluster: a head and groups of workers. With the autoscaler, the gang has each group's minReplicas.
 #include <algorithm>
 
 #include "manifest/core/pod.h"
@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kRayGroupLabel = "ray.io/group";
 constexpr const char* kHeadGroup = "headgroup";
 
-ReplicaRole ReadWorkerGroup(const Field& group) {
+ReplicaRole ReadWorkerGroup(const Field& group, bool is_autoscaled) {
   group.Expect(
       "groupName replicas minReplicas maxReplicas numOfHosts suspend template rayStartParams scaleStrategy "
       "idleTimeoutSeconds priority resources labels");
@@ -18,9 +18,11 @@ ReplicaRole ReadWorkerGroup(const Field& group) {
   const std::int64_t most = group["maxReplicas"].Integer(0, kMaxInt32).value_or(kMaxInt32);
   if (least > most) group["minReplicas"].Error("this is more than maxReplicas; lower it");
   const std::int64_t asked = group["replicas"].Integer(0, manifest::kMaxReplicas).value_or(0);
-  return {.name = group["groupName"].Required().Text(),
-          .copies = group["suspend"].Flag() ? 0 : std::max(least, std::min(asked, most)),
-          .pods = group["numOfHosts"].Integer(0, manifest::kMaxReplicas).value_or(1)};
+  ReplicaRole role{.name = group["groupName"].Required().Text(),
+                   .copies = group["suspend"].Flag() ? 0 : std::max(least, std::min(asked, most)),
+                   .pods = group["numOfHosts"].Integer(0, manifest::kMaxReplicas).value_or(1)};
+  if (is_autoscaled) role.required = std::min(least, role.copies) * role.pods;
+  return role;
 }
 
 class RayCluster final : public Integration {
@@ -33,7 +35,7 @@ class RayCluster final : public Integration {
                      .suspension = {"spec"},
                      .suspended_condition = "RayClusterSuspended",
                      .controller = "ray.io/kuberay-operator",
-                     .parents = {"RayJob", "RayService"},
+                     .parents = {"RayJob"},
                      .is_service = true}) {}
 
   [[nodiscard]] SetSpec Read(const Field& set) const override {
@@ -46,10 +48,9 @@ class RayCluster final : public Integration {
         "template rayStartParams headService serviceType enableIngress ingressOptions resources labels replicas");
     SetSpec result{.roles = {{.name = kHeadGroup, .launches = true}}, .suspended = spec["suspend"].Flag()};
     for (const Field& group : LimitRoles(spec["workerGroupSpecs"].Items())) {
-      ReplicaRole role = ReadWorkerGroup(group);
+      ReplicaRole role = ReadWorkerGroup(group, spec["enableInTreeAutoscaling"].Flag());
       if (std::ranges::count(result.roles, role.name, &ReplicaRole::name) > 0)
         group["groupName"].Error(fmt::format("two groups are named {}; rename one", Quoted(role.name)));
-      role.in_gang = !spec["enableInTreeAutoscaling"].Flag();
       result.roles.push_back(std::move(role));
     }
     return result;

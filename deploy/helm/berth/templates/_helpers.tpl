@@ -68,13 +68,19 @@ c.resources.limits[r] != '0'))
 
 {{- define "berth.hasGpuAnnotation" -}}
 (has({{ . }}.metadata) && has({{ . }}.metadata.annotations) && ['berth.dev/gpu-memory', 'berth.dev/gpu-fraction',
-'opendatahub.io/hardware-profile-name'].exists(key, key in {{ . }}.metadata.annotations))
+'opendatahub.io/hardware-profile-name', 'gpu-fraction', 'gpu-memory'].exists(key, key in {{ . }}.metadata.annotations))
 {{- end }}
 
 {{- define "berth.wantsGpus" -}}
 ({{ include "berth.hasGpuLimit" (print . ".spec.containers") }} ||
 (has({{ . }}.spec.initContainers) && {{ include "berth.hasGpuLimit" (print . ".spec.initContainers") }}) ||
 {{ include "berth.hasGpuAnnotation" . }})
+{{- end }}
+
+{{- define "berth.namesPodGroup" -}}
+('scheduling.x-k8s.io/pod-group' in {{ . }}.metadata.?labels.orValue({}) || 'schedulingGroup' in {{ . }}.spec ||
+['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name', 'pod-group-name'].exists(key,
+key in {{ . }}.metadata.?annotations.orValue({})))
 {{- end }}
 
 {{/* Loose, so that a misspelt key is warned of too. */}}

@@ -15,8 +15,16 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
+  # Owners of other kinds, for their queue and priority.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  {{- range .Values.ownerResources }}
+  {{- $name := splitn "." 2 . }}
+  - {apiGroups: [{{ $name._1 }}], resources: [{{ $name._0 }}], verbs: [get]}
+  {{- end }}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai, scheduling.k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
@@ -29,6 +37,7 @@ rules:
   - {apiGroups: [berth.dev], resources: [nodegroups/status], verbs: [patch]}
   {{- if .Values.nodeGroups.enabled }}
   # Buying nodes, and giving them back.
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [gpumachines], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machines], verbs: [get, list, patch]}
@@ -43,7 +52,7 @@ rules:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
   {{- range .Files.Get "workload-kinds.yaml" | fromYamlArray }}
-  - {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [list, watch{{ if .suspend }}, patch{{ end }}]}
+  - {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [get, list, watch{{ if .suspend }}, patch{{ end }}]}
   {{- end }}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}  # Those on a dead node.
   # Telling.

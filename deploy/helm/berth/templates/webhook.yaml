@@ -9,6 +9,8 @@
   (dict "name" "gpu-pods" "failure" "Fail" "pods" true "when" $podWantsGpus)
   (dict "name" "queued-pods" "failure" "Ignore" "pods" true "label" "kueue.x-k8s.io/queue-name" "when" (print "!" $podWantsGpus))
   (dict "name" "grouped-pods" "failure" "Ignore" "pods" true "label" "kueue.x-k8s.io/pod-group-name" "when" (print "!" $podWantsGpus))
+  (dict "name" "other-grouped-pods" "failure" "Ignore" "pods" true
+        "when" (printf "%s && !%s" (include "berth.namesPodGroup" "object") $podWantsGpus))
   (dict "name" "suspended-jobs" "failure" "Ignore" "suspensions" true "when" $isSuspendedAnew)
   (dict "name" "sets" "failure" "Ignore" "sets" true "when" "has(object.spec)")
   (dict "name" "notebooks" "failure" "Ignore" "notebooks" true "when" "has(object.spec)")
