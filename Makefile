@@ -39,7 +39,7 @@ test-full: build-tests arm64
 	@scripts/install-packages.sh guest
 	scripts/sanitized.sh sanitize
 	scripts/sanitized.sh threads
-	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:MachineCrashes.*:FaultRuns.*'
+	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:GreedyTeam.*:MachineCrashes.*:FaultRuns.*'
 	$(PYTEST)
 
 # On a machine with an NVIDIA card. It changes no setting of it, and builds nothing if build/berth is there. The

@@ -1,4 +1,5 @@
-# Scrapes one server. On Kubernetes, scrape the port named `metrics` of berth's pods, with the same two settings.
+# Scrapes one server. On Kubernetes, scrape the port named `metrics` of berth's pods, with the same two settings
+# and `authorization: {credentials_file: /var/run/secrets/kubernetes.io/serviceaccount/token}`.
 rule_files: [rules.yaml]
 scrape_configs:
   - job_name: berth

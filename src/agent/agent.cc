@@ -15,6 +15,7 @@
 #include "document/json.h"
 #include "kube/reflector.h"
 #include "kube/resources.h"
+#include "kube/token_gate.h"
 #include "manifest/nvidia/operator_values.h"
 #include "monitoring/telemetry.h"
 #include "net/metrics_port.h"
@@ -306,10 +307,12 @@ Status RunAgent(AgentOptions options) {
   const auto session = BERTH_TRY(kube::Session::Open(options.cluster));
   const std::string address = options.listen;
   Agent agent(std::move(options), *session);
+  kube::TokenGate gate(*session, "berth-agent");
   const auto port =
       BERTH_TRY(net::ServeScrapers(session->loop(), address,
                                    {{monitoring::kReadingsRoute, [&] { return agent.Readings(); }},
-                                    {monitoring::kTerminalsRoute, [&] { return agent.LookAtTerminals(); }}}));
+                                    {monitoring::kTerminalsRoute, [&] { return agent.LookAtTerminals(); }}},
+                                   std::bind_front(&kube::TokenGate::Check, &gate)));
   bool stopping = false;
   session->loop().Watch(signals.get(), EPOLLIN,
                         [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });

@@ -51,6 +51,9 @@ void WriteAllocation(Value& pod, const Allocation& allocation) {
   for (const auto& [resource, amount] : allocation.resources) record.At("resources").At(resource) = amount;
   if (!allocation.cards.empty()) record.At("gpus") = WriteHeldCards(allocation.cards);
   if (!allocation.queue.empty()) record.At("queue") = allocation.queue;
+  if (allocation.over_budget) record.At("overBudget") = true;
+  if (allocation.time_limit > Duration(0))
+    record.At("timeLimitSeconds") = std::chrono::ceil<Seconds>(allocation.time_limit).count();
   for (const Charge& charge : allocation.charges) {
     record.At("charges").Append(
         Value::Map({{"flavor", charge.flavor}, {"resource", charge.resource}, {"amount", charge.amount}}));
@@ -71,6 +74,8 @@ std::optional<Allocation> ReadAllocation(const Value& pod) {
   for (const Value::Key& key : record["resources"].keys())
     allocation.resources[key.name] = AsAmount(record["resources"][key.name]);
   allocation.cards = ReadHeldCards(record["gpus"]);
+  allocation.over_budget = record["overBudget"].IsTrue();
+  allocation.time_limit = Seconds(std::clamp<std::int64_t>(record["timeLimitSeconds"].AsInt(), 0, INT32_MAX));
   for (const Value& charge : record["charges"].items()) {
     allocation.charges.push_back({charge["flavor"].text(), charge["resource"].text(), AsAmount(charge["amount"])});
   }

@@ -29,7 +29,7 @@ std::span<const char* const> ReservedAnnotations() {
       kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,    kStopCauseAnnotation,
       kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation,    kHeldAnnotation,
       kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation,
-      kRoleSizeAnnotation,     kTopOwnerAnnotation};
+      kRoleSizeAnnotation,     kTopOwnerAnnotation,       kAskedNameAnnotation};
   return kReserved;
 }
 

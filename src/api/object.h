@@ -73,6 +73,8 @@ inline constexpr const char* kSubmissionAnnotation = "berth.dev/submission";
 inline constexpr const char* kResumedFromAnnotation = "berth.dev/resumed-from";
 // On Kubernetes: the activeDeadlineSeconds that berth last wrote on a Job, or 0. Any other value is its user's.
 inline constexpr const char* kWrittenDeadlineAnnotation = "berth.dev/written-deadline";
+// On one server: the name that a workload was submitted under, if another user's had it already.
+inline constexpr const char* kAskedNameAnnotation = "berth.dev/asked-name";
 std::span<const char* const> ReservedAnnotations();
 
 // The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.

@@ -15,7 +15,7 @@ BOOST_DESCRIBE_STRUCT(Selection, (), (kind, ns, names, selector, ignore_missing,
 BOOST_DESCRIBE_STRUCT(CallerContext, (), (folder, environment, umask))
 BOOST_DESCRIBE_STRUCT(GetRequest, (), (selection))
 BOOST_DESCRIBE_STRUCT(AdviseRequest, (), (workload))
-BOOST_DESCRIBE_STRUCT(TopRequest, (), (ns))
+BOOST_DESCRIBE_STRUCT(TopRequest, (), (ns, host_use))
 BOOST_DESCRIBE_STRUCT(UseRequest, (), (ns, jobs, cards, node))
 BOOST_DESCRIBE_STRUCT(JobUseRequest, (), (ns, job))
 BOOST_DESCRIBE_STRUCT(UsageRequest, (), (ns, by, since))

@@ -45,7 +45,8 @@ struct AdviseRequest {
 // The nodes, their GPUs and who holds them, and the queues.
 struct TopRequest {
   static constexpr std::string_view kOp = "top";
-  std::string ns;  // On a cluster, the reply names only this namespace's pods. Empty for all namespaces.
+  std::string ns;         // On a cluster, the reply names only this namespace's pods. Empty for all namespaces.
+  bool host_use = false;  // On one server, whether to add the memory and CPU that each pod uses.
 };
 
 // Asks for the current GPU utilization.

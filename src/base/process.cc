@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <poll.h>
 #include <pwd.h>
 #include <sys/mman.h>
@@ -32,6 +33,23 @@ Login AccountOf(uid_t uid) {
   std::array<char, 16384> texts;
   getpwuid_r(uid, &found, texts.data(), texts.size(), &entry);
   return entry == nullptr ? Login{std::to_string(uid)} : Login{entry->pw_name, entry->pw_dir, true};
+}
+
+Strings GroupsOf(User user) {
+  constexpr int kMaxGroups = 4096;
+  std::vector<gid_t> ids(kMaxGroups);
+  int count = kMaxGroups;
+  getgrouplist(AccountOf(user.uid).name.c_str(), user.gid, ids.data(), &count);
+  ids.resize(std::clamp(count, 0, kMaxGroups));
+  Strings names;
+  std::vector<char> texts(1 << 20);  // An entry lists all members.
+  for (const gid_t id : ids) {
+    group found{};
+    group* entry = nullptr;
+    getgrgid_r(id, &found, texts.data(), texts.size(), &entry);
+    names.push_back(entry == nullptr ? std::to_string(id) : entry->gr_name);
+  }
+  return names;
 }
 
 std::string EnvironmentOr(const char* name, std::string_view otherwise) {

@@ -29,6 +29,8 @@ struct Login {
   bool listed = false;
 };
 Login AccountOf(uid_t uid);
+// The names of the groups that the user is in.
+Strings GroupsOf(User user);
 
 std::string EnvironmentOr(const char* name, std::string_view otherwise);
 // The absolute path of a program that is named by a path, or found on PATH.

@@ -9,6 +9,7 @@
 #include "document/json.h"
 #include "manifest/core/nodes.h"
 #include "manifest/core/usage_annotations.h"
+#include "manifest/core/usage_limit.h"
 #include "manifest/kueue/topology_request.h"
 #include "manifest/node_groups/node_group.h"
 #include "model/feature_discovery.h"
@@ -104,6 +105,11 @@ class Checker {
     if (const Field after = object["metadata"]["annotations"][manifest::kIdleAfterAnnotation];
         after && !Contains({"ClusterQueue", "LocalQueue", "HardwareProfile"}, key.kind))
       after.Warn("this has no effect here; set it on a queue or a hardware profile");
+    if (!manifest::ReadOwners(object).empty() && !key.kind.ends_with("Queue") && !key.kind.ends_with("PriorityClass") &&
+        key.kind != "Namespace")
+      object["metadata"]["annotations"][manifest::kOwnersAnnotation].Warn(
+          "this has no effect here; set it on a queue, a namespace or a priority class");
+    if (key.kind == "UsageLimit") CheckUsageLimit(object);
     if (key.kind == "ResourceFlavor") CheckFlavor(object);
     if (key.kind == "ClusterQueue") CheckClusterQueue(object);
     if (key.kind == "Cohort") CheckCohort(object, key.name);
@@ -127,6 +133,16 @@ class Checker {
     within_limits_ = false;
     object.Error(
         fmt::format("with this, the files stand for over {} {}, which is the limit; lower the replicas", most, what));
+  }
+
+  void CheckUsageLimit(const Field& object) const {
+    const UsageLimit limit = manifest::ReadUsageLimit(object);
+    const Policy& policy = catalog_.policy();
+    if (!limit.cluster_queue.empty() && !policy.cluster_queues.contains(limit.cluster_queue))
+      object["spec"]["clusterQueue"].Warn(
+          DescribeMissing("ClusterQueue", limit.cluster_queue, KeysOf(policy.cluster_queues)));
+    if (!limit.local_queue.empty() && policy.FindLocalQueue(limit.ns, limit.local_queue) == nullptr)
+      object["spec"]["localQueue"].Warn(policy.DescribeMissingLocalQueue(limit.ns, limit.local_queue));
   }
 
   void LearnGroup(const Manifest& manifest) {

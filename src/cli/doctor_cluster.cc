@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <set>
 
 #include "cli/doctor.h"
 #include "client/cluster/kube_backend.h"
 #include "client/kueue/migration.h"
 #include "kube/lease.h"
+#include "manifest/core/selectors.h"
 
 namespace berth::cli {
 namespace {
@@ -64,6 +66,34 @@ Observation OfNamespaces(const std::vector<Value>& namespaces) {
   return {"", kNote, "none is opted in; label yours berth.dev/managed=true, unless the chart has allNamespaces"};
 }
 
+// A queue limits nothing in a namespace that the webhook's selector leaves out.
+Observation OfQuota(kube::Api& api, const Value& webhooks) {
+  Findings ignored;
+  const Selector selector =
+      manifest::ReadLabelSelector(Field(webhooks, ignored)["webhooks"].Items().at(0)["namespaceSelector"]);
+  const auto namespaces = kube::ListAll(api, "Namespace");
+  if (!namespaces) return {"quota", kNote, "not checked: " + namespaces.error().message};
+  return OfAll(api, "quota", "LocalQueue", [&](const std::vector<Value>& queues) -> Observation {
+    std::set<std::string> with_queues;
+    for (const Value& queue : queues) with_queues.insert(KeyOf(queue).ns);
+    for (const Value& each : *namespaces) {
+      if (with_queues.contains(KeyOf(each).name) && !Matches(selector, each["metadata"]["labels"].AsStringMap()))
+        return {"", kProblem,
+                fmt::format("namespace {} has a LocalQueue and is not opted in, so berth holds its pods to no "
+                            "quota; label it berth.dev/managed=true",
+                            KeyOf(each).name)};
+    }
+    return {"", kOk, "each namespace with a LocalQueue is opted in"};
+  });
+}
+
+Observation OfMonitor(client::KubeBackend& cluster, const std::string& advice) {
+  if (const auto use = cluster.Call(UseRequest{}); !use) return {"monitor", kNote, use.error().message + advice};
+  const ObjectKey claim{"PersistentVolumeClaim", cluster.BerthsNamespace(), "berth-monitor"};
+  if (cluster.api().Exchange({.path = kube::PathOf(claim)}).status != 404) return {"monitor", kOk, "it answers"};
+  return {"monitor", kNote, "it answers, but has no claim, so the bill goes with its pod; set monitor.storageClass"};
+}
+
 Observation OfKueue(client::KubeBackend& cluster) {
   const auto leases = kube::ListAll(cluster.api(), "Lease",
                                     {.query = fmt::format("fieldSelector=metadata.name%3D{}", kube::kKueueLease)});
@@ -94,9 +124,10 @@ void AddBerth(client::KubeBackend& cluster, Observations& seen) {
   const auto controller = cluster.AskController("top");
   seen.push_back(
       {"controller", controller ? kOk : kProblem, controller ? "it answers" : controller.error().message + look});
-  const auto monitor = cluster.Call(UseRequest{});
-  seen.push_back({"monitor", monitor ? kOk : kNote, monitor ? "it answers" : monitor.error().message + look});
+  seen.push_back(OfMonitor(cluster, look));
   seen.push_back(OfAll(cluster.api(), "namespaces", "Namespace", OfNamespaces));
+  if (const Value webhooks = chart.Parsed().value_or(Value()); !webhooks["webhooks"].items().empty())
+    seen.push_back(OfQuota(cluster.api(), webhooks));
   seen.push_back(OfAll(cluster.api(), "agents", "GpuNode", OfAgents));
 }
 

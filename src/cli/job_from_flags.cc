@@ -54,6 +54,8 @@ Result<Value> ContainerFromFlags(const Arguments& arguments) {
           fmt::format("--memory {} is under 1Mi; give it a unit, as in 16Gi or 512Mi", arguments.Get(resource)));
     }
     container.At("resources").At("requests").At(resource) = arguments.Get(resource);
+    if (AmountIn(resource, *quantity) > 0)
+      container.At("resources").At("limits").At(resource) = arguments.Get(resource);
   }
   return container;
 }

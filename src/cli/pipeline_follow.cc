@@ -83,11 +83,12 @@ Result<Value> FollowRun(const client::Address& address, const ObjectKey& key, co
       Tell(report::Explain(run, now));
     for (const Value& step : steps) {
       const std::string news = IsOutdated(step, RetriesOf(run)) ? "" : ProgressOf(step, now);
-      const std::string summary = report::StateOf(step) + report::CauseOf(step).reason + step["status"]["tries"].text();
+      const std::string state = report::StateOf(step);
+      const std::string summary =
+          state + (state == "Running" ? "" : report::CauseOf(step).reason) + step["status"]["tries"].text();
       if (news.empty() || std::exchange(told[KeyOf(step).name], summary) == summary) continue;
       Print(PrintableLine(step["spec"]["path"].text() + ": " + news) + "\n");
-      if (report::StateOf(step) == "Failed" && ++failures <= kMaxFailuresShown)
-        static_cast<void>(PrintLastOutput(address, step));
+      if (state == "Failed" && ++failures <= kMaxFailuresShown) static_cast<void>(PrintLastOutput(address, step));
     }
     if (IsOver(run)) return run;
   }

@@ -13,6 +13,9 @@ Result<Settings> SettingsOf(const Arguments& arguments) {
                                  : BERTH_TRY(DurationOption(arguments, "reserve-after"));
   settings.usage_half_life = BERTH_TRY(DurationOption(arguments, "usage-half-life")).value_or(settings.usage_half_life);
   if (settings.usage_half_life == Duration(0)) return WrongCall("--usage-half-life must be over 0");
+  settings.reclaim_within = BERTH_TRY(DurationOption(arguments, "reclaim-within")).value_or(settings.reclaim_within);
+  if (settings.reclaim_within < Seconds(1) || settings.reclaim_within > std::chrono::days(365))
+    return WrongCall("--reclaim-within must be from 1s to 365d");
   if (arguments.Has("max-spend")) {
     const auto cap = ParseMoney(arguments.Get("max-spend"));
     if (!cap) return WrongCall("--max-spend: " + cap.error().message);

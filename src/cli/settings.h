@@ -11,7 +11,11 @@ inline constexpr CommandOption kPolicyOption{"--policy", "NAME", "How to pack jo
 inline constexpr CommandOption kReserveOption{"--reserve-after", "DURATION",
                                               "The wait after which a job gets a reservation, or never (default: 1h)"};
 inline constexpr CommandOption kHalfLifeOption{"--usage-half-life", "DURATION",
-                                               "How fast a LocalQueue's past use fades (default: 24h)"};
+                                               "How fast a LocalQueue's or a user's past use fades (default: 24h)"};
+
+inline constexpr CommandOption kReclaimOption{
+    "--reclaim-within", "DURATION",
+    "How long a borrower's or a guest's disruption budget and grace period can delay a job (default: 10m)"};
 
 inline constexpr CommandOption kRequireQueueOption{
     "--require-queue", "", "Give GPUs only to jobs that a queue takes, so that quota binds everyone"};

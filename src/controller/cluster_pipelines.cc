@@ -135,6 +135,7 @@ void ClusterPipelines::FitJob(Value& job) const {
   manifest::PrepareForAttempts(job.At("spec").At("template"), "");
   if (!AnnotationOf(job, manifest::kOwnerAnnotation).empty())
     Annotate(job.At("spec").At("template"), manifest::kOwnerAnnotation, AnnotationOf(job, manifest::kOwnerAnnotation));
+  rules_.Fit(KeyOf(job).ns, job.At("spec").At("template"));
   workloads::LeaveFailuresToBerth(job);
 }
 

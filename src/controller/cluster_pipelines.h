@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kube/api.h"
+#include "manifest/core/namespace_rules.h"
 #include "pipelines/pipeline_loop.h"
 
 namespace berth::controller {
@@ -11,9 +12,13 @@ class ClusterPipelines final : private pipelines::PipelineBackend {
  public:
   // Whether this namespace is opted in.
   using Serves = std::function<bool(const std::string&)>;
-  // `api` must outlive it. `helper_image` is an image that contains the berth binary.
-  ClusterPipelines(kube::Api& api, Serves serves, std::string helper_image)
-      : api_(api), serves_(std::move(serves)), helper_image_(std::move(helper_image)), loop_(*this, Seconds(1)) {}
+  // `api` and `rules` must outlive it. `helper_image` is an image that contains the berth binary.
+  ClusterPipelines(kube::Api& api, const manifest::NamespaceRules& rules, Serves serves, std::string helper_image)
+      : api_(api),
+        rules_(rules),
+        serves_(std::move(serves)),
+        helper_image_(std::move(helper_image)),
+        loop_(*this, Seconds(1)) {}
 
   pipelines::PipelineLoop& loop() { return loop_; }
 
@@ -35,6 +40,7 @@ class ClusterPipelines final : private pipelines::PipelineBackend {
   void Write(kube::ApiCall call, Then<void> then);
 
   kube::Api& api_;
+  const manifest::NamespaceRules& rules_;
   Serves serves_;
   std::string helper_image_;
   pipelines::PipelineLoop loop_;

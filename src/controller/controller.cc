@@ -11,7 +11,10 @@
 #include "base/process.h"
 #include "controller/cluster_cache.h"
 #include "controller/installation.h"
+#include "controller/missing_definitions.h"
 #include "controller/preemption_notices.h"
+#include "controller/shared_key.h"
+#include "controller/webhook/settings.h"
 #include "controller/webhook/webhook.h"
 #include "document/json.h"
 #include "document/limits.h"
@@ -58,6 +61,8 @@ class Controller {
                    fmt::format("{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]", server_->port()),
                    options_.lease_duration);
     installation_.emplace(*session_, *server_, options_.ns, options_.certificate_lifetime, options_.kueue_namespaces);
+    key_.emplace(*session_, options_.ns);
+    definitions_.emplace(*session_, options_.ns);
     installation_->api().LimitWrites([this] { return lease_->time_left(); });
     LogInfo(fmt::format("listening on port {}, for the cluster at {}", server_->port(), session_->config().server));
 
@@ -69,6 +74,7 @@ class Controller {
                     : kTick);
       Step();
     }
+    if (leader() != nullptr) leader()->SaveUse();
     // Let writes in flight finish, so that no gang is left half bound.
     const auto is_writing = [&] { return leader() != nullptr && leader()->is_writing(); };
     for (const Duration until = Uptime() + kLastWrites; is_writing() && Uptime() < until;) loop.Turn(kTick);
@@ -85,6 +91,10 @@ class Controller {
 
   void Step() {
     installation_->Step(lease_->held());
+    if (lease_->held()) {
+      key_->Fill(installation_->api());
+      definitions_->Create(installation_->api());
+    }
     if (leader() != nullptr && (!lease_->held() || lease_->term() != term_)) {
       LogWarning("no longer leading, since the Lease could not be renewed");
       cache_.reset();
@@ -132,8 +142,10 @@ class Controller {
                   options_.gang_timeout,
                   options_.dead_node_timeout,
                   {options_.buys_nodes, options_.ns, options_.cloud_poll},
-                  {options_.runs_notebooks, options_.notebook_deadline},
-                  options_.pipeline_helper});
+                  {options_.runs_notebooks, options_.notebook_deadline, [this] { return key_->text(); }},
+                  options_.pipeline_helper,
+                  options_.ns,
+                  options_.start_timeout});
   }
 
   net::WebResponse Metrics() {
@@ -163,6 +175,8 @@ class Controller {
     if (!review || !(*review)["request"]["object"].is_map())
       return respond(net::Refusal(400, "this is no AdmissionReview"));
     if (!IsNarrow(*review)) return respond(net::Refusal(413, fmt::format("a map in it has over {} keys", kMaxKeys)));
+    if (const auto verdict = ReviewSetting((*review)["request"], key_->text(), beside_kueue_))
+      return respond({200, ToJson(*verdict)});
     Value answer = Review(*review, cache_->scheduler());
     if (beside_kueue_)
       answer.At("response").At("warnings").Append("berth: Kueue is running, so berth leaves queues and quota to it");
@@ -217,6 +231,8 @@ class Controller {
   std::unique_ptr<net::WebServer> server_;
   PreemptionNoticeHandler notices_{*session_, options_.ns};
   std::optional<kube::Lease> lease_;
+  std::optional<SharedKey> key_;
+  std::optional<MissingDefinitions> definitions_;
   std::optional<Installation> installation_;
   std::optional<ClusterCache> cache_;
   int term_ = 0;

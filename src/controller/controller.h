@@ -18,6 +18,7 @@ struct ControllerOptions {
   bool gpus_need_a_queue = false;
   Duration lease_duration = Seconds(15);
   Duration gang_timeout = Seconds(30);
+  Duration start_timeout = std::chrono::minutes(5);
   Duration dead_node_timeout = Seconds(30);
   bool buys_nodes = false;
   Duration cloud_poll = Seconds(5);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "controller/disruption_marks.h"
 #include "kube/resources.h"
 #include "manifest/core/attempts.h"
 
@@ -46,7 +47,46 @@ void Evictor::Evict(const engine::Eviction& eviction) {
           ? RecordGpuFault(record->owner_uid, eviction.failed_gpu, record->since, std::ssize(held->cards))
           : "";
   if (!blame.empty()) return FailPod(eviction.pod, record->uid, fmt::format("{}; {}", blame, eviction.message));
-  Stop(eviction.pod, {eviction.reason, eviction.message}, false);
+  const manifest::Disruption cause{eviction.reason, eviction.message};
+  std::erase_if(past_budgets_, [&](const std::string& id) { return parts_.pod_cache.Find(id) == nullptr; });
+  past_budgets_.erase(eviction.pod);
+  if (eviction.overrides_budgets) past_budgets_.insert(eviction.pod);
+  // The engine names a workload after its pod where that can go by itself, although its owner could be suspended.
+  const OwnerInfo* owner = record != nullptr ? owners_.Top(record->owner_uid) : nullptr;
+  if (eviction.workload != eviction.pod || owner == nullptr || !workloads::CanBeSuspended(owner->key.kind))
+    return Stop(eviction.pod, cause, false);
+  if (!Announce(eviction.pod, cause)) return;
+  parts_.events.Post(owner->key, owner->uid, Events::kNormal, EventReasonOf(cause),
+                     fmt::format("pod {} is replaced: {}", scheduler::PodKey(eviction.pod).name, cause.Describe()));
+  DeleteAlone(eviction.pod, record->uid, cause.Describe());
+}
+
+void Evictor::Kill(const std::string& id) {
+  const PodRecord* record = parts_.pod_cache.Find(id);
+  if (record == nullptr) return;
+  LogInfo(fmt::format("ending the grace period of pod {}, since its time is up", id));
+  // With no grace at all, the pod would be gone before the kubelet has freed its cards.
+  SendInTurn(id, record->uid, {kube::Deleting(scheduler::PodKey(id), record->uid, 1)});
+}
+
+void Evictor::SendInTurn(const std::string& id, const std::string& uid, std::deque<kube::ApiCall> calls, int failures) {
+  constexpr int kMaxFailures = 8;
+  const PodRecord* record = parts_.pod_cache.Find(id);
+  if (calls.empty() || record == nullptr || record->uid != uid || record->stage == PodRecord::Stage::kEnded) return;
+  parts_.api.Send(calls.front(), [=, this](const kube::ApiReply& reply) mutable {
+    if (reply.ok()) {
+      calls.pop_front();
+      return SendInTurn(id, uid, std::move(calls));
+    }
+    if (failures >= kMaxFailures && !parts_.pod_cache.IsTerminating(id)) return Withdraw(id, uid, reply.error);
+    parts_.api.After(kube::Pause(failures + 1, Seconds(10)), [=, this] { SendInTurn(id, uid, calls, failures + 1); });
+  });
+}
+
+// The engine has judged the disruption budgets, as it does before a suspension.
+void Evictor::DeleteAlone(const std::string& id, const std::string& uid, const std::string& why) {
+  SendInTurn(id, uid,
+             {MarkingDisrupted(id, uid, why), Uncounting(id, uid), kube::Deleting(scheduler::PodKey(id), uid)});
 }
 
 // Fails a pod through activeDeadlineSeconds, and records the true cause in a condition. If deleted, the pod could exit
@@ -67,17 +107,22 @@ void Evictor::FailPod(const std::string& id, const std::string& uid, const std::
                   });
 }
 
-void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, bool with_backoff) {
+bool Evictor::Announce(const std::string& id, const manifest::Disruption& cause) {
   const PodRecord* record = parts_.pod_cache.Find(id);
-  if (record == nullptr || record->stage == PodRecord::Stage::kWaiting || parts_.binder.Cancel(id)) return;
-  const ObjectKey key = scheduler::PodKey(id);
-  const std::string uid = record->uid;
+  if (record == nullptr || record->stage == PodRecord::Stage::kWaiting || parts_.binder.Cancel(id)) return false;
   parts_.pod_cache.NoteEviction(id, true);
   LogInfo(fmt::format("evicting pod {}: {}", id, cause.Describe()));
-  parts_.events.Post(key, uid, cause.is_interruption() ? Events::kWarning : Events::kNormal, EventReasonOf(cause),
-                     cause.Describe());
-  if (parts_.jobs.Suspend(record->owner_uid, key.ns, cause, with_backoff)) return AwaitSuspension(id, uid);
-  EvictPod(id, uid);
+  parts_.events.Post(scheduler::PodKey(id), record->uid, cause.is_interruption() ? Events::kWarning : Events::kNormal,
+                     EventReasonOf(cause), cause.Describe());
+  return true;
+}
+
+void Evictor::Stop(const std::string& id, const manifest::Disruption& cause, bool with_backoff) {
+  if (!Announce(id, cause)) return;
+  const PodRecord& record = *parts_.pod_cache.Find(id);
+  if (parts_.jobs.Suspend(record.owner_uid, scheduler::PodKey(id).ns, cause, with_backoff))
+    return AwaitSuspension(id, record.uid);
+  EvictPod(id, record.uid);
 }
 
 void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
@@ -85,6 +130,7 @@ void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
     const PodRecord* record = parts_.pod_cache.Find(id);
     if (record == nullptr || record->uid != uid || record->terminating || record->stage == PodRecord::Stage::kEnded)
       return;
+    if (past_budgets_.contains(id)) return EvictPod(id, uid);
     if (!parts_.jobs.IsSuspended(record->owner_uid)) return Withdraw(id, uid, "its Job did not stay suspended");
     // If the Job has stopped and the pod still runs, the pod never belonged to that Job.
     if (parts_.jobs.HasStopped(record->owner_uid)) {
@@ -96,6 +142,7 @@ void Evictor::AwaitSuspension(const std::string& id, const std::string& uid) {
 }
 
 void Evictor::EvictPod(const std::string& id, const std::string& uid) {
+  if (past_budgets_.contains(id)) return DeleteAlone(id, uid, "its disruption budget has held for long enough");
   const ObjectKey key = scheduler::PodKey(id);
   Value eviction =
       Value::Map({{"apiVersion", "policy/v1"}, {"kind", "Eviction"}, {"metadata", Value::Map({{"name", key.name}})}});
@@ -143,6 +190,7 @@ void Evictor::WatchOveruse(const Agents& agents) {
 
 bool Evictor::IsSplit(const GangRecord& gang) const {
   if (gang.staying.empty() || std::ssize(gang.staying) >= gang.size) return false;
+  if (gang.whole_size > 0 && std::ssize(gang.staying) >= gang.whole_size) return false;  // It has been scaled up since.
   const OwnerInfo* owner = owners_.Top(parts_.pod_cache.Find(*gang.staying.begin())->owner_uid);
   if (owner != nullptr && !workloads::RestartsWhole(owner->key.kind)) return false;
   if (gang.lost_one || gang.unbound.empty()) return gang.lost_one;

@@ -26,6 +26,8 @@ class Evictor {
       : parts_(parts), owners_(owners), gang_timeout_(gang_timeout) {}
 
   void Evict(const engine::Eviction& eviction);
+  // Ends what is left of a pod's grace period.
+  void Kill(const std::string& id);
   // Records that a card has failed under a pod of this owner, which was bound at `since` and holds `gpus`. Gives why
   // that counts against the owner, or "" for a free retry. See api/gpu_faults.h.
   std::string RecordGpuFault(const std::string& owner_uid, const std::string& gpu, Time since, std::int64_t gpus);
@@ -41,6 +43,11 @@ class Evictor {
     size_t bound = 0;
   };
 
+  // Returns whether the pod is bound, and is yet to be stopped.
+  bool Announce(const std::string& id, const manifest::Disruption& cause);
+  // Sends the calls one after another, each until it succeeds or the pod has gone.
+  void SendInTurn(const std::string& id, const std::string& uid, std::deque<kube::ApiCall> calls, int failures = 0);
+  void DeleteAlone(const std::string& id, const std::string& uid, const std::string& why);
   void AwaitSuspension(const std::string& id, const std::string& uid);
   void EvictPod(const std::string& id, const std::string& uid);
   void FailPod(const std::string& id, const std::string& uid, const std::string& why);
@@ -50,6 +57,7 @@ class Evictor {
   Parts parts_;
   Owners& owners_;
   Duration gang_timeout_;
+  std::set<std::string> past_budgets_;                         // Pods whose eviction no disruption budget may stop.
   std::map<std::string, Split> splits_;                        // By gang.
   std::map<std::pair<std::string, bool>, Duration> overuses_;  // Time of the last action, by pod uid and `evict`.
 };

@@ -11,10 +11,6 @@ namespace {
 
 constexpr int kLeavesPerAuthority = 12;
 
-kube::ListScope Named(const std::string& ns, std::string_view name) {
-  return {ns, "fieldSelector=" + net::EscapeForUrl(fmt::format("metadata.name={}", name))};
-}
-
 std::string HostOf(const std::string& url) {
   const std::string rest = url.substr(url.find("://") + 3);
   return rest.starts_with('[') ? rest.substr(1, rest.find(']') - 1) : rest.substr(0, rest.find_first_of(":/"));
@@ -28,22 +24,24 @@ Installation::Installation(kube::Session& session, net::WebServer& server, std::
   // Probes must be answered before there is a certificate that anyone trusts.
   if (const auto temporary = MakeCertificate(nullptr, {}, SystemClock().Now(), lifetime_))
     static_cast<void>(server_.SetCertificate(temporary->certificate, temporary->key));
-  reflectors_.emplace_back(session, kube::ResourceOf("Secret"), Named(ns_, kBerth),
+  reflectors_.emplace_back(session, kube::ResourceOf("Secret"), kube::ListScope::Named(ns_, kBerth),
                            [this](const ObjectKey& /*key*/, const Value* object) {
                              secret_ = object != nullptr ? *object : Value();
                              next_look_ = {};
                            });
-  reflectors_.emplace_back(session, kube::ResourceOf("MutatingWebhookConfiguration"), Named("", kBerth),
-                           [this](const ObjectKey& /*key*/, const Value* object) {
+  reflectors_.emplace_back(session, kube::ResourceOf("MutatingWebhookConfiguration"),
+                           kube::ListScope::Named("", kBerth), [this](const ObjectKey& /*key*/, const Value* object) {
                              configuration_ = object != nullptr ? *object : Value();
                              namespaces_.clear();
                              Findings ignored;
-                             for (const Field& webhook : Field(configuration_, ignored)["webhooks"].Items())
-                               namespaces_.push_back(manifest::ReadLabelSelector(webhook["namespaceSelector"]));
+                             for (const Field& webhook : Field(configuration_, ignored)["webhooks"].Items()) {
+                               if (webhook["name"].Text() == "gpu-pods.berth.dev")
+                                 namespaces_.push_back(manifest::ReadLabelSelector(webhook["namespaceSelector"]));
+                             }
                              ++version_;
                              next_look_ = {};
                            });
-  reflectors_.emplace_back(session, kube::ResourceOf("Lease"), Named("", kube::kKueueLease),
+  reflectors_.emplace_back(session, kube::ResourceOf("Lease"), kube::ListScope::Named("", kube::kKueueLease),
                            [this, trusted = std::move(kueue_namespaces)](const ObjectKey& key, const Value* object) {
                              if (!Contains(trusted, key.ns)) return;  // Any user can make a Lease of this name.
                              kueue_until_.erase(key.ns);

@@ -4,6 +4,7 @@
 
 #include "api/allocation.h"
 #include "base/log.h"
+#include "controller/disruption_marks.h"
 
 namespace berth::controller {
 namespace {
@@ -92,13 +93,8 @@ std::optional<manifest::Disruption> Interruptions::ClassifyFailure(const Disrupt
   return {{node.lost ? kNodeLost : kNodeDrain, fmt::format("node {} {}", node.name, node.departure)}};
 }
 
-// Removes the Job's tracking finalizer, as suspension does: a pod that checkpoints and exits with 0 has not completed.
 void Interruptions::Uncount(const DisruptedPod& disrupted) const {
-  const Value patch = Value::Map({{"metadata", Value::Map({{"uid", disrupted.uid},
-                                                           {"$deleteFromPrimitiveList/finalizers",
-                                                            Value::List({"batch.kubernetes.io/job-tracking"})}})}});
-  parts_.api.Send(kube::Patching(kube::PathOf(scheduler::PodKey(disrupted.id)), patch, kube::kStrategicPatch),
-                  [](const kube::ApiReply& /*reply*/) {});
+  parts_.api.Send(Uncounting(disrupted.id, disrupted.uid), [](const kube::ApiReply& /*reply*/) {});
 }
 
 void Interruptions::Interrupt(const DisruptedPod& disrupted, const manifest::Disruption& cause) {

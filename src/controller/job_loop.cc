@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "controller/disruption_marks.h"
 #include "document/json.h"
 #include "manifest/core/attempts.h"
 
@@ -41,6 +42,11 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.was_reclaimed = !AnnotationOf(*object, kRequeuedAnnotation).empty();
   job.written_deadline = ParseInt(AnnotationOf(*object, kWrittenDeadlineAnnotation));
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
+  job.has_failure_policy =
+      !spec["podFailurePolicy"].is_null() || std::ranges::any_of(spec["replicatedJobs"].items(), [](const Value& role) {
+        return !role["template"]["spec"]["podFailurePolicy"].is_null();
+      });
+  job.queue = key.kind == "Job" && LabelOf(spec["template"], kQueueLabel).empty() ? LabelOf(*object, kQueueLabel) : "";
   job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
   job.limit = key.kind == "Job" ? ParseInt(AnnotationOf(*object, kDeadlineAnnotation)) : std::nullopt;
   Findings ignored;
@@ -177,6 +183,7 @@ void JobLoop::Reconcile(const std::string& uid, Record& job) {
         !(job.preempted || (served && workloads::IsTakenByQueue(catalog_, *job.pod, job.key.ns))))
       return;
     workloads::SuspensionIn(patch, job.key.kind).At("suspend") = false;
+    if (!job.queue.empty() && !job.started) SetLabel(patch.At("spec").At("template"), kQueueLabel, job.queue);
     if (job.ignored_failures)
       Annotate(patch, kIgnoredFailuresAnnotation,
                std::to_string(Saturate(Total{*job.ignored_failures} + job.unjudged_failures)));
@@ -255,8 +262,24 @@ bool JobLoop::Suspend(const std::string& owner_id, const std::string& ns, const 
     job.not_before = Uptime() + rest;
     api_.After(rest, [this, uid] { NotePodOf(uid); });
   }
-  SendSuspension(uid, patch, cause, 1);
+  MarkPods(uid, cause.Describe(), [=, this] { SendSuspension(uid, patch, cause, 1); });
   return true;
+}
+
+// A podFailurePolicy judges the pods that a suspension stops too, so they must be marked before it.
+void JobLoop::MarkPods(const std::string& uid, const std::string& why, const std::function<void()>& then) {
+  const auto left = std::make_shared<int>(1);
+  const auto count_down = [left, then] {
+    if (--*left == 0) then();
+  };
+  for (const std::string& id : PodsUnder(uid)) {
+    const PodRecord& pod = *pod_cache_.Find(id);
+    const auto owner = jobs_.find(pod.owner_uid);
+    if (pod.stage == PodRecord::Stage::kWaiting || owner == jobs_.end() || !owner->second.has_failure_policy) continue;
+    ++*left;
+    api_.Send(MarkingDisrupted(id, pod.uid, why), [count_down](const kube::ApiReply& /*reply*/) { count_down(); });
+  }
+  count_down();
 }
 
 // Retries the patch, since a failure with no recorded cause would be judged the job's own fault.

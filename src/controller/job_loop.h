@@ -71,7 +71,9 @@ class JobLoop {
     bool held = false;
     bool cancelled = false;
     bool was_reclaimed = false;
-    bool ours = false;                             // Its pods' schedulerName is berth.
+    bool has_failure_policy = false;  // Of its pods: a podFailurePolicy.
+    std::string queue;                // Set if its pods would lack its queue label, since it is from before the opt-in.
+    bool ours = false;                // Its pods' schedulerName is berth.
     std::shared_ptr<const manifest::PodSpec> pod;  // Pod template; set only while the Job is suspended.
     std::optional<std::int64_t> deadline;
     std::optional<std::int64_t> limit;             // Run time limit in seconds, excluding time in the queue.
@@ -101,6 +103,7 @@ class JobLoop {
   [[nodiscard]] std::string RecordOfAttempts(const std::string& uid, const std::string& why,
                                              const std::string& node) const;
   void Write(const std::string& uid, Record& job, Value patch);
+  void MarkPods(const std::string& uid, const std::string& why, const std::function<void()>& then);
   void SendSuspension(const std::string& uid, const Value& patch, const manifest::Disruption& cause, int attempt);
 
   kube::Api& api_;

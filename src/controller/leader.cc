@@ -44,6 +44,10 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
     Follow("Notebook", false, [this](const ObjectKey& key, const Value* object) { notebooks_.Observe(key, object); });
   for (const std::string& kind : options_.pipeline_helper.empty() ? Strings{} : Strings{kRunKind, kStepKind})
     Follow(kind, false, [this](const ObjectKey& key, const Value* object) { pipelines_.loop().Observe(key, object); });
+  const bool makes_pods = options_.notebooks.runs || !options_.pipeline_helper.empty();
+  for (const std::string& kind : makes_pods ? Strings{"Namespace", "ResourceQuota", "LimitRange"} : Strings{})
+    Follow(kind, false, [this](const ObjectKey& key, const Value* object) { namespace_rules_.Set(key, object); });
+  if (!options_.ns.empty()) use_.emplace(session, scheduler, options_.ns);
   Follow("PodDisruptionBudget", false,
          [this](const ObjectKey& key, const Value* object) { budgets_.Observe(key, object); });
 }
@@ -51,7 +55,7 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
 void Leader::Follow(std::string_view kind, bool metadata_only, kube::Reflector::Listener listener) {
   reflectors_.emplace_back(session_, kube::ResourceOf(kind), kube::ListScope{.metadata_only = metadata_only},
                            [this, listener = std::move(listener)](const ObjectKey& key, Value* object) {
-                             changed_ |= key.kind != "Pod" && !IsPipelineKind(key.kind);
+                             changed_ |= key.kind != "Pod" && key.kind != "ResourceQuota" && !IsPipelineKind(key.kind);
                              listener(key, object);
                            });
 }
@@ -64,6 +68,25 @@ void Leader::ObserveOwner(const ObjectKey& key, const Value* object) {
   if (workloads::CanBeSuspended(key.kind)) jobs_.Observe(key, object);
   pipelines_.loop().Observe(key, object);
   if (key.kind == "StatefulSet" && options_.notebooks.runs) notebooks_.Observe(key, object);
+}
+
+void Leader::ObservePod(const ObjectKey& key, Value* object) {
+  interruptions_.Observe(key, object);
+  if (options_.notebooks.runs) notebooks_.Observe(key, object);
+  pipelines_.loop().Observe(key, object);
+  idle_pods_.erase(scheduler::PodId(key));
+  for (const bool for_others : {true, false}) {
+    const char* mark = for_others ? manifest::kReclaimAnnotation : manifest::kReclaimAndHoldAnnotation;
+    const std::string why = object != nullptr ? manifest::MonitorMessageOn(*object, mark) : "";
+    if (!why.empty() && !options_.beside_kueue) idle_pods_[scheduler::PodId(key)] = {manifest::kIdle, why, for_others};
+  }
+  timeouts_.Observe(key, object);
+  pod_cache_.Observe(key, object);
+}
+
+void Leader::SaveUse() {
+  scheduler_.SetTime(SystemClock().Now());
+  if (use_ && announced_) use_->Save(urgent_);
 }
 
 void Leader::NoteChange(bool of_settings) {
@@ -114,6 +137,8 @@ void Leader::Decide() {
   binder_.Start(std::move(plan.starts));
   node_groups_.Order(plan.purchases);
   for (const engine::Eviction& eviction : plan.evictions) evictor_.Evict(eviction);
+  for (const std::string& id : plan.kills) evictor_.Kill(id);
+  if (use_) use_->NoteChange();
   for (auto& [id, node] : plan.nominations) conditions_.Nominate(id, std::move(node));
   conditions_.NoteChange();
   queues_.NoteChange();
@@ -121,21 +146,11 @@ void Leader::Decide() {
 
 void Leader::Step(bool informed) {
   // Pods are watched last, since a running pod's allocation is worked out from the other objects.
-  if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::settled)) {
+  if (informed && !follows_pods_ && std::ranges::all_of(reflectors_, &kube::Reflector::settled) &&
+      (!use_ || use_->is_informed())) {
     follows_pods_ = true;
-    Follow("Pod", false, [this](const ObjectKey& key, Value* object) {
-      interruptions_.Observe(key, object);
-      if (options_.notebooks.runs) notebooks_.Observe(key, object);
-      pipelines_.loop().Observe(key, object);
-      idle_pods_.erase(scheduler::PodId(key));
-      for (const bool for_others : {true, false}) {
-        const char* mark = for_others ? manifest::kReclaimAnnotation : manifest::kReclaimAndHoldAnnotation;
-        const std::string why = object != nullptr ? manifest::MonitorMessageOn(*object, mark) : "";
-        if (!why.empty() && !options_.beside_kueue)
-          idle_pods_[scheduler::PodId(key)] = {manifest::kIdle, why, for_others};
-      }
-      pod_cache_.Observe(key, object);
-    });
+    if (use_) use_->Restore();
+    Follow("Pod", false, std::bind_front(&Leader::ObservePod, this));
   }
   FollowLookups();
   TakePodChanges();
@@ -159,6 +174,7 @@ void Leader::Step(bool informed) {
   notebooks_.Step();
   pipelines_.loop().Reconcile(SystemClock().Now());
   conditions_.Step();
+  if (use_) use_->Step(background_);
   if (!options_.beside_kueue) queues_.Step(for_queues_, scheduler_);
   if (Uptime() >= next_volume_retry_) {
     next_volume_retry_ = Uptime() + std::chrono::minutes(2);
@@ -168,6 +184,7 @@ void Leader::Step(bool informed) {
   if (options_.beside_kueue || Uptime() < next_look_at_gangs_) return;
   next_look_at_gangs_ = Uptime() + Duration(500);
   evictor_.WatchGangs();
+  timeouts_.Step();
 }
 
 }  // namespace berth::controller

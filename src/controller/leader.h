@@ -11,7 +11,9 @@
 #include "controller/notebook_controller.h"
 #include "controller/placeholders.h"
 #include "controller/pod_condition_writer.h"
+#include "controller/pod_timeouts.h"
 #include "controller/queue_reporter.h"
+#include "controller/use_recorder.h"
 #include "kube/reflector.h"
 #include "scheduler/scheduler_metrics.h"
 
@@ -28,6 +30,8 @@ class Leader {
     NodeGroupController::Options buying;
     NotebookController::Options notebooks;
     std::string pipeline_helper;  // Image of the step sidecar. If empty, no pipelines are run.
+    std::string ns;               // berth's own. If empty, spend and past use are kept in memory alone.
+    Duration start_timeout = std::chrono::minutes(5);
   };
 
   // All must outlive it. The scheduler has the nodes and the settings, and no pods.
@@ -42,6 +46,9 @@ class Leader {
   // Decides on what has changed, and acts. `informed` says whether nodes and settings are current.
   void Step(bool informed);
 
+  // Call before a leader stops. is_writing() then covers it.
+  void SaveUse();
+
   [[nodiscard]] bool informed() const;
   [[nodiscard]] bool is_writing() const { return urgent_.pending() > 0; }
   [[nodiscard]] const scheduler::SchedulerMetrics& metrics() const { return metrics_; }
@@ -50,6 +57,7 @@ class Leader {
  private:
   void Follow(std::string_view kind, bool metadata_only, kube::Reflector::Listener listener);
   void ObserveOwner(const ObjectKey& key, const Value* object);
+  void ObservePod(const ObjectKey& key, Value* object);
   void RequeueIdlePods();
   void TakePodChanges();
   void FollowLookups();
@@ -76,10 +84,13 @@ class Leader {
   JobLoop jobs_;
   Evictor evictor_;
   Interruptions interruptions_;
+  PodTimeouts timeouts_{background_, pod_cache_, owners_, evictor_, options_.start_timeout};
   PodConditionWriter conditions_{background_, scheduler_, pod_cache_, owners_, events_};
   NodeGroupController node_groups_{for_queues_, scheduler_, options_.buying};
-  NotebookController notebooks_{for_queues_, events_, options_.serves, options_.notebooks.deadline};
-  ClusterPipelines pipelines_{for_pipelines_, options_.serves, options_.pipeline_helper};
+  manifest::NamespaceRules namespace_rules_;
+  NotebookController notebooks_{for_queues_, events_, namespace_rules_, options_.serves, options_.notebooks};
+  ClusterPipelines pipelines_{for_pipelines_, namespace_rules_, options_.serves, options_.pipeline_helper};
+  std::optional<UseRecorder> use_;
   std::list<kube::Reflector> reflectors_;
   scheduler::SchedulerMetrics metrics_;
   std::map<std::string, manifest::Disruption> idle_pods_;  // The pods that the monitor has marked for stopping.

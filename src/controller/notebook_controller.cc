@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "controller/notebook_key.h"
+#include "controller/shared_key.h"
 #include "manifest/core/pod.h"
 #include "workloads/notebook.h"
 #include "workloads/owner.h"
@@ -13,11 +13,11 @@ namespace {
 // How long to wait for a write to show in the watch, or before retrying a failed write.
 constexpr Seconds kRetryDelay(1);
 
-Value SecretOf(const Value& notebook) {
+Value SecretOf(const Value& notebook, const std::string& key) {
   Value secret = Value::Map({{"apiVersion", "v1"}, {"kind", "Secret"}, {"immutable", true}});
   secret.At("metadata").At("name") = workloads::SecretNameOf(notebook);
   secret.At("metadata").At("ownerReferences") = workloads::PodFrom({}, notebook)["metadata"]["ownerReferences"];
-  secret.At("stringData").At("token") = TokenForNotebook(notebook);
+  secret.At("stringData").At("token") = TokenForNotebook(key, notebook);
   return secret;
 }
 
@@ -116,7 +116,7 @@ void NotebookController::Reconcile(const ObjectKey& key, Record& record, Time no
   if (record.has_stateful_set || notebook.is_null()) return;
 
   notebooks::NotebookStep step =
-      notebooks::StepNotebook(notebook, pod, FindCondition(pod, "Ready") != nullptr, now, deadline_);
+      notebooks::StepNotebook(notebook, pod, FindCondition(pod, "Ready") != nullptr, now, options_.deadline);
   record.wake = step.wake;
   const std::string hindrance = step.makes_pod ? WhyNotRun(record) : "";
   if (!step.makes_pod) record.fault.clear();
@@ -159,8 +159,10 @@ void NotebookController::MakePod(const ObjectKey& key, const Value& notebook) {
     record.makes_pod_at = Uptime() + (reply.ok() ? 5 * kRetryDelay : kube::Pause(record.failures, Seconds(30)));
     record.wake = {};
   };
-  Write(key, kube::Writing("POST", kube::PathOf(ObjectKey{"Secret", key.ns}), SecretOf(notebook)),
-        [=, this, pod = ClusterPodOf(notebook)](Record& record, const kube::ApiReply& reply) {
+  Value pod = ClusterPodOf(notebook);
+  rules_.Fit(key.ns, pod);
+  Write(key, kube::Writing("POST", kube::PathOf(ObjectKey{"Secret", key.ns}), SecretOf(notebook, options_.key())),
+        [=, this, pod = std::move(pod)](Record& record, const kube::ApiReply& reply) {
           if (!reply.ok() && reply.status != 409) return conclude(record, reply);
           Write(key, kube::Writing("POST", kube::PathOf(ObjectKey{"Pod", key.ns}), pod), conclude);
         });

@@ -7,22 +7,26 @@
 #include <set>
 
 #include "controller/events.h"
+#include "manifest/core/namespace_rules.h"
 #include "notebooks/lifecycle.h"
 
 namespace berth::controller {
 
 class NotebookController {
  public:
-  struct Options {
-    bool runs = false;
-    Duration deadline = notebooks::kUsualNotebookDeadline;
-  };
   // Whether this namespace is opted in.
   using Serves = std::function<bool(const std::string&)>;
 
-  // Both must outlive it.
-  NotebookController(kube::Api& api, Events& events, Serves serves, Duration deadline)
-      : api_(api), events_(events), serves_(std::move(serves)), deadline_(deadline) {}
+  struct Options {
+    bool runs = false;
+    Duration deadline = notebooks::kUsualNotebookDeadline;
+    std::function<std::string()> key;  // See SharedKey.
+  };
+
+  // The references must outlive it.
+  NotebookController(kube::Api& api, Events& events, const manifest::NamespaceRules& rules, Serves serves,
+                     Options options)
+      : api_(api), events_(events), rules_(rules), serves_(std::move(serves)), options_(std::move(options)) {}
 
   // Takes a Notebook, a StatefulSet or a Pod, or null once it is gone.
   void Observe(const ObjectKey& key, const Value* object);
@@ -52,8 +56,9 @@ class NotebookController {
 
   kube::Api& api_;
   Events& events_;
+  const manifest::NamespaceRules& rules_;
   Serves serves_;
-  Duration deadline_;
+  Options options_;
   std::map<ObjectKey, Record> records_;  // By the notebook's key.
 };
 

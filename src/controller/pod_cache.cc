@@ -76,6 +76,8 @@ void PodCache::Index(const std::string& id, const PodRecord& record, bool presen
   if (present) gang.size = record.gang_size;
   set(gang.unbound, record.stage <= Stage::kBinding);
   set(gang.staying, record.stays());
+  if (std::ssize(gang.staying) >= gang.size) gang.whole_size = gang.size;
+  if (gang.staying.empty()) gang.whole_size = 0;
   gang.lost_one &= std::ssize(gang.staying) < gang.size;
   if (gang.unbound.empty() && gang.staying.empty()) gangs_.erase(record.gang);
 }

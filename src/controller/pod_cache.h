@@ -59,7 +59,8 @@ struct GangRecord {
   std::set<std::string> unbound;
   std::set<std::string> staying;
   std::int64_t size = 0;
-  bool lost_one = false;  // A member was deleted before its bind, or may have been evicted without the rest.
+  std::int64_t whole_size = 0;  // Its size when it last had all its pods.
+  bool lost_one = false;        // A member was deleted before its bind, or may have been evicted without the rest.
 };
 
 class PodCache {
@@ -83,6 +84,7 @@ class PodCache {
   void NoteEviction(const std::string& id, bool evicted);
 
   [[nodiscard]] const PodRecord* Find(const std::string& id) const;
+  [[nodiscard]] bool IsTerminating(const std::string& id) const { return Find(id) != nullptr && Find(id)->terminating; }
   // Null unless the pod with this id has this uid, and is not bound.
   Unbound* FindUnbound(const std::string& id, const std::string& uid);
   [[nodiscard]] const std::unordered_map<std::string, PodRecord>& pods() const { return pods_; }

@@ -62,7 +62,12 @@ void QueueReporter::Step(kube::Api& api, scheduler::Scheduler& scheduler) {
       Write(api, key, entry, status);
     } else {
       const LocalQueue& queue = *engine.policy().FindLocalQueue(key.ns, key.name);
-      Write(api, key, entry, LocalStatus(wholes[queue.cluster_queue], queue, loads[{key.ns, key.name}]));
+      Value status = LocalStatus(wholes[queue.cluster_queue], queue, loads[{key.ns, key.name}]);
+      const auto whole = engine.policy().cluster_queues.find(queue.cluster_queue);
+      if (whole != engine.policy().cluster_queues.end() && whole->second.by_past_use)
+        status.At("fairSharing").At("pastUse") =
+            Value::Number(fmt::format("{:.2f}", engine.PastUseOf(key.ns, key.name)));
+      Write(api, key, entry, std::move(status));
     }
   }
   next_round_ = Uptime() + std::max<Duration>(Seconds(1), 50 * (Uptime() - now));

@@ -11,6 +11,7 @@
 #include "dashboard/responses.h"
 #include "document/exposition.h"
 #include "document/json.h"
+#include "net/local_peer.h"
 
 namespace berth::dashboard {
 namespace {
@@ -99,7 +100,8 @@ net::Page Dashboard::AnswerDashboard(net::HttpConnection& browser, const net::Ht
   if (path == "/healthz") return JsonPage(Value::Map());
   if (!hosts_.IsDashboard(request)) return ErrorPage(421, "this is not the dashboard's host name; see its --url");
   if (auto asset = request.method == "GET" || request.method == "HEAD" ? FindAsset(path) : std::nullopt) return *asset;
-  if (path == "/metrics" && request.method == "GET" && !connector_->is_cluster()) return Metrics(request);
+  if (path == "/metrics" && request.method == "GET" && !connector_->is_cluster())
+    return Metrics(request, browser.stream().fd());
   if (!path.starts_with(kApi)) return ErrorPage(404, "there is no such page");
   if (!hosts_.IsFromOwnOrigin(request)) return ErrorPage(403, "a page of another origin cannot use the dashboard");
   if (path == "/api/v1/sign-in" && request.method == "GET")
@@ -129,8 +131,13 @@ net::Page Dashboard::AnswerDashboard(net::HttpConnection& browser, const net::Ht
   return WithTag(request, rest_.Answer(**visit, request, Split(path.substr(kApi.size()), '/'), *body));
 }
 
-net::Page Dashboard::Metrics(const net::HttpHead& request) {
-  if (!hosts_.IsFromOwnOrigin(request) || (!options_.open_metrics && !Recognize(request).value_or(std::nullopt)))
+net::Page Dashboard::Metrics(const net::HttpHead& request, int socket) {
+  const auto is_served = [&] {
+    const std::optional<uid_t> peer = geteuid() == 0 ? 0 : net::FindLocalPeer(socket);
+    return options_.local_metrics && (peer == 0 || peer == geteuid());
+  };
+  if (!hosts_.IsFromOwnOrigin(request) ||
+      (!options_.open_metrics && !is_served() && !Recognize(request).value_or(std::nullopt)))
     return ErrorPage(401, "sign in first, or start the server with --open-metrics");
   const auto reply =
       connector_->Connect({.account = FormatUser({geteuid(), getegid()})}).and_then([](client::Client client) {

@@ -27,7 +27,8 @@ struct DashboardOptions {
   std::string proxy_secret_file;
   // The key for notebook host names; see Hosts. A cluster needs none, since its uids cannot be guessed.
   std::string host_key;
-  bool open_metrics = false;  // Whether /metrics, which only `berth serve` has, needs no token.
+  bool open_metrics = false;   // Whether /metrics, which only `berth serve` has, needs no token.
+  bool local_metrics = false;  // Whether it needs none from those users of this machine whom the server serves.
 };
 
 class Dashboard {
@@ -47,7 +48,7 @@ class Dashboard {
 
   void Serve(std::unique_ptr<net::ByteStream> stream, std::atomic<bool>& trusted);
   net::Page AnswerDashboard(net::HttpConnection& browser, const net::HttpHead& request, std::atomic<bool>& trusted);
-  net::Page Metrics(const net::HttpHead& request);
+  net::Page Metrics(const net::HttpHead& request, int socket);
   net::Page SignIn(const net::HttpHead& request, const Value& body);
   [[nodiscard]] Result<std::optional<Visitor>> AskProxy(const net::HttpHead& request) const;
   Result<std::optional<Visit>> Recognize(const net::HttpHead& request);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "engine/admission/admission.h"
+#include "engine/preemption/reclaim_deadline.h"
 #include "engine/queueing/reservations.h"
 #include "engine/scaling/scale_up.h"
 
@@ -26,6 +27,16 @@ bool HasQuota(Ledger& ledger, const Nomination& nomination) {
   return fits;
 }
 
+bool WouldBorrow(Ledger& ledger, const std::vector<Placement>& placements) {
+  bool borrows = false;
+  for (const Placement& placement : placements) {
+    borrows |= ledger.BorrowLevel(placement.debits, 1) > 0;
+    ledger.Book(placement.debits, 1);
+  }
+  for (const Placement& placement : placements) ledger.Book(placement.debits, -1);
+  return borrows;
+}
+
 bool HasNodes(Placer& placer, const Nomination& nomination) {
   bool fits = true;
   for (const Placement& placement : nomination.placements) {
@@ -42,11 +53,16 @@ bool HasNodes(Placer& placer, const Nomination& nomination) {
   return fits;
 }
 
+bool TakesBack(const Victim& victim) {
+  return victim.preemption_reason == PreemptionReason::kReclaim || victim.preemption_reason == PreemptionReason::kGuest;
+}
+
 // Whether `pending` could preempt `other` by priority alone, if `other` were running.
 bool OutranksPending(const ClusterState& cluster, const PendingWorkload& pending, const PendingWorkload& other) {
   const MemberId queue = pending.eq_class->sub_queue->queue;
   const MemberId theirs = other.eq_class->sub_queue->queue;
-  if (queue == kNone || theirs == kNone) return pending.about.preemptor_priority() > other.about.pod_priority;
+  if (queue == kNone || theirs == kNone)
+    return pending.eq_class->preemptor_rank() > RankByClass(other.about.pod_priority, other.eq_class->route.is_guest);
   return queue == theirs && pending.about.priority > other.about.priority &&
          cluster.tree.member(queue).queue->preemption.within_queue != Victims::kNever;
 }
@@ -85,13 +101,14 @@ bool Actions::OvertakeOrders(PendingWorkload& pending) {
 // Lets `pending` take what is held for a lower-priority nomination, which would otherwise start only to be evicted.
 void Actions::Overtake(PendingWorkload& pending) {
   const EquivalenceClass& eq_class = *pending.eq_class;
-  if (!pending.about.may_preempt || &eq_class.first() != &pending) return;
+  if (!pending.about.may_preempt || &eq_class.first() != &pending || cluster_.WhyOverCap(eq_class)) return;
   if (cluster_.IsStrict(eq_class.sub_queue->queue) && eq_class.sub_queue->eq_classes.begin()->second != &eq_class)
     return;
   if (OvertakeOrders(pending)) return;
   std::vector<Nomination*> outranked;
   for (Nomination& nomination : cluster_.holds.nominations) {
-    if (OutranksPending(cluster_, pending, *nomination.pending)) outranked.push_back(&nomination);
+    const bool is_reclaimed = nomination.pending->eq_class->route.is_guest && eq_class.sub_queue->queue != kNone;
+    if (!is_reclaimed && OutranksPending(cluster_, pending, *nomination.pending)) outranked.push_back(&nomination);
   }
   if (outranked.empty()) return;
   ApplyHolds(cluster_, pending, quota_views_);
@@ -99,8 +116,13 @@ void Actions::Overtake(PendingWorkload& pending) {
     return;
   for (const Nomination* nomination : outranked) cluster_.BookNomination(*nomination, -1);
   auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
-  const bool overtakes = found.has_value();
-  if (overtakes) Evict(pending, std::move(*found));
+  if (found) Evict(pending, std::move(*found));
+  Rebook(outranked, found.has_value());
+}
+
+// Books nominations again that were lifted for a search. If it nominated another, drops those that no longer fit.
+void Actions::Rebook(const std::vector<Nomination*>& outranked, bool overtakes) {
+  cluster_.holds.is_overtaking = false;
   for (Reservation& reservation : cluster_.holds.reservations) reservation.BookNodes(cluster_.placer.fleet, false);
   std::vector<const Nomination*> lost;
   for (const Nomination* nomination : outranked) {
@@ -113,6 +135,7 @@ void Actions::Overtake(PendingWorkload& pending) {
     }
   }
   for (const Nomination* nomination : lost) {
+    if (!nomination->victims.empty()) NoteReversal(nomination->pending->about.arrival);
     cluster_.BookNomination(*nomination, 1);
     cluster_.nominees.push_back(nomination->pending->about.id);
     cluster_.DropHolds(*nomination->pending);
@@ -191,6 +214,8 @@ void Actions::MeetNominations() {
       cluster_.nominees.push_back(
           nomination.pending->about.id);  // A pod that berth did not start has taken the held room.
       cluster_.DropHolds(*nomination.pending);
+    } else {
+      KillOverduePods(cluster_, nomination, plan_);
     }
   }
   for (auto next = nominations.begin(); next != nominations.end();) {
@@ -214,6 +239,7 @@ void Actions::StartElsewhere(Nomination& nomination) {
 }
 
 Outcome Actions::Attempt(PendingWorkload& pending, bool may_preempt) {
+  if (cluster_.WhyOverCap(*pending.eq_class)) return Outcome::kRefused;
   const Outcome outcome = StartOrEvict(pending, may_preempt);
   return outcome == Outcome::kRefused && Provision(cluster_, pending, plan_) ? Outcome::kProvisioned : outcome;
 }
@@ -230,16 +256,55 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
     return Outcome::kRefused;
   }
 
+  std::vector<Nomination*> lifted;
+  auto found = FindPlace(pending, lifted);
+  // Two workloads that each have quota in some flavor, and borrow in this one, would overtake each other for ever.
+  const auto is_queued = [](const Nomination* other) { return !other->pending->eq_class->route.is_guest; };
+  if (found && std::ranges::any_of(lifted, is_queued) && WouldBorrow(cluster_.settled, found->placements))
+    found.reset();
+  if (found && found->victims.empty()) {
+    if (!lifted.empty()) {
+      cluster_.wake = cluster_.now;
+    } else if (StartNow(pending, [&](Trial& trial) { return AdmitAs(trial, candidates, found->flavor_assignments); })) {
+      return Outcome::kStarted;
+    }
+  }
+  if (found) Evict(pending, std::move(*found));
+  if (!lifted.empty()) Rebook(lifted, found.has_value());
+  return found ? Outcome::kNominated : Outcome::kRefused;
+}
+
+// `staying` are terminating pods whose place is not to be counted on.
+std::optional<Preemption> Actions::Search(PendingWorkload& pending, const std::vector<const AssignedPod*>& staying) {
   ApplyHolds(cluster_, pending, quota_views_);
-  pending.eq_class->met_budget = false;
+  for (const AssignedPod* pod : staying) cluster_.placer.fleet.Book(pod->footprint, 1);
   auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
   if (!found) found = ReclaimFromUnderReservations(pending);
-  if (!found) return Outcome::kRefused;
-  if (found->victims.empty() &&
-      StartNow(pending, [&](Trial& trial) { return AdmitAs(trial, candidates, found->flavor_assignments); }))
-    return Outcome::kStarted;
-  Evict(pending, std::move(*found));
-  return Outcome::kNominated;
+  for (const AssignedPod* pod : staying) cluster_.placer.fleet.Book(pod->footprint, -1);
+  return found;
+}
+
+// Tries what costs others least first. Leaves in `lifted` the nominations that it has unbooked.
+std::optional<Preemption> Actions::FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted) {
+  EquivalenceClass& eq_class = *pending.eq_class;
+  eq_class.met_budget = eq_class.met_borrowers_budget = false;
+  const std::vector<const AssignedPod*> lingering = FindLingeringPods(cluster_, eq_class);
+  auto found = Search(pending, lingering);
+  if (!found) lifted = FindBorrowersNominations(cluster_, eq_class);
+  for (const Nomination* nomination : lifted) cluster_.BookNomination(*nomination, -1);
+  cluster_.holds.is_overtaking = !lifted.empty();
+  if (!lifted.empty()) found = Search(pending, lingering);
+  if (MayOverrideBudgets(cluster_, eq_class, found.has_value())) {
+    eq_class.overrides_budgets = true;
+    found = Search(pending, lingering);
+    eq_class.overrides_budgets = false;
+  } else if (!found && eq_class.met_borrowers_budget) {
+    return std::nullopt;
+  }
+  // To wait out a long grace period is better only than to evict work that is within its rights.
+  if (lingering.empty() || (found && std::ranges::all_of(found->victims, TakesBack))) return found;
+  auto later = Search(pending, {});
+  return later ? std::move(later) : std::move(found);
 }
 
 // Lets a queue reclaim its own quota from a borrower, even if a reservation is waiting for that borrower's nodes.
@@ -253,9 +318,8 @@ std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload&
   for (Reservation& reservation : reservations) reservation.BookNodes(cluster_.placer.fleet, false);
   quota_views_.assign(1, {&cluster_.settled});
   auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
-  const auto reclaims = [](const Victim& victim) { return victim.preemption_reason == PreemptionReason::kReclaim; };
-  if (!found || std::ranges::none_of(found->victims, reclaims)) return std::nullopt;
-  for (Reservation& reservation : reservations) cluster_.holds.review_at = reservation.stale_at = cluster_.now;
+  if (!found || std::ranges::none_of(found->victims, TakesBack)) return std::nullopt;
+  found->undercuts_reservations = true;
   return found;
 }
 
@@ -301,20 +365,27 @@ AdmittedWorkload& Actions::Start(PendingWorkload& pending, std::vector<Placement
   return admitted;
 }
 
+void Actions::NoteReversal(std::int64_t arrival) {
+  if (!reversed_.insert(arrival).second) return;
+  ClusterState::Reversals& reversals = cluster_.reversals[arrival];
+  reversals = {reversals.count + 1, cluster_.now, cluster_.turnover};
+}
+
 void Actions::Evict(PendingWorkload& pending, Preemption preemption) {
   Nomination nomination{&pending, std::move(preemption.placements)};
+  for (Reservation& reservation : cluster_.holds.reservations) {
+    if (preemption.undercuts_reservations) cluster_.holds.review_at = reservation.stale_at = cluster_.now;
+  }
   for (const auto& [admitted, preemption_reason] : preemption.victims) {
     nomination.victims.push_back(cluster_.Mention(admitted->about, pending.about));
-    if (admitted->has_preempted && reversed_.insert(admitted->about.arrival).second) {
-      ClusterState::Reversals& reversals = cluster_.reversals[admitted->about.arrival];
-      reversals = {reversals.count + 1, cluster_.now, cluster_.turnover};
-    }
+    if (admitted->has_preempted) NoteReversal(admitted->about.arrival);
     const std::string message =
         DescribeEviction(cluster_.tree, pending, cluster_.Mention(pending.about, admitted->about), preemption_reason);
+    const bool overrides_budgets = !admitted->BudgetsAllowEviction();
     for (AssignedPod* pod : admitted->pods) {
       if (pod->leaving != 0) continue;
-      plan_.evictions.push_back(
-          {pod->pod, admitted->about.id, pending.about.id, std::string(NameOf(preemption_reason)), message});
+      plan_.evictions.push_back({pod->pod, admitted->about.id, pending.about.id, std::string(NameOf(preemption_reason)),
+                                 message, "", overrides_budgets});
       cluster_.MarkLeaving(*pod);
     }
   }
@@ -323,6 +394,8 @@ void Actions::Evict(PendingWorkload& pending, Preemption preemption) {
   for (size_t i = 0; i < pending.pods.size(); ++i)
     plan_.nominations.emplace_back(pending.pods[i],
                                    cluster_.placer.fleet.at(nomination.placements[i].assignment.node).node->name);
+  SetKillTime(cluster_, nomination, !preemption.victims.empty());
+  KillOverduePods(cluster_, nomination, plan_);
   cluster_.AddNomination(std::move(nomination));
 }
 

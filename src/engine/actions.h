@@ -35,9 +35,13 @@ class Actions {
   void Interrupt(const AdmittedWorkload& admitted, const char* reason, const std::string& message,
                  const std::string& failed_gpu = "");
   void Overtake(PendingWorkload& pending);
+  void Rebook(const std::vector<Nomination*>& outranked, bool overtakes);
+  void NoteReversal(std::int64_t arrival);
   void MeetNominations();
   void StartElsewhere(Nomination& nomination);
 
+  std::optional<Preemption> FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted);
+  std::optional<Preemption> Search(PendingWorkload& pending, const std::vector<const AssignedPod*>& staying);
   std::optional<Preemption> ReclaimFromUnderReservations(PendingWorkload& pending);
   bool StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place);
   bool BookTerminatingOn(NodeId node, int sign);

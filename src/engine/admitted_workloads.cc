@@ -6,7 +6,7 @@ namespace berth::engine {
 namespace {
 
 VictimKey KeyInQueue(const AdmittedWorkload& admitted) {
-  return VictimKeyOf(admitted, admitted.queue == kNone ? admitted.about.pod_priority : admitted.about.priority);
+  return VictimKeyOf(admitted, admitted.queue == kNone ? admitted.rank_by_class() : admitted.about.priority);
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void AdmittedWorkloads::SetLimit(AdmittedWorkload& admitted, Duration limit, Tim
   });
 }
 
-AdmittedWorkload& AdmittedWorkloads::Open(Workload&& about, MemberId queue, Time started, Time now) {
+AdmittedWorkload& AdmittedWorkloads::Open(Workload&& about, MemberId queue, bool is_guest, Time started, Time now) {
   if (!about.eviction_group.empty()) about.id = about.eviction_group;
   AdmittedWorkload& named = workloads_[about.id];
   // Pods in different queues form separate workloads, or a pod could escape its own queue's preemption rules.
@@ -50,6 +50,7 @@ AdmittedWorkload& AdmittedWorkloads::Open(Workload&& about, MemberId queue, Time
   admitted.about = std::move(about);
   admitted.started = admitted.seniority = started;
   admitted.queue = queue;
+  admitted.is_guest = is_guest;
   admitted.serial = ++serials_;
   Expect(admitted, now);
   return admitted;
@@ -103,15 +104,14 @@ void AdmittedWorkloads::List(AdmittedWorkload& admitted) {
   // A new workload usually belongs at the hinted end.
   ByVictimKey& queue = by_queue_[admitted.queue + 1];
   queue.emplace_hint(queue.begin(), KeyInQueue(admitted), &admitted);
-  by_pod_priority_.emplace_hint(by_pod_priority_.begin(), VictimKeyOf(admitted, admitted.about.pod_priority),
-                                &admitted);
+  by_pod_priority_.emplace_hint(by_pod_priority_.begin(), VictimKeyOf(admitted, admitted.rank_by_class()), &admitted);
   if (!admitted.about.is_service)
     by_end_.emplace_hint(by_end_.end(), std::pair(admitted.expected_end, admitted.serial), &admitted);
 }
 
 void AdmittedWorkloads::Unlist(const AdmittedWorkload& admitted) {
   by_queue_[admitted.queue + 1].erase(KeyInQueue(admitted));
-  by_pod_priority_.erase(VictimKeyOf(admitted, admitted.about.pod_priority));
+  by_pod_priority_.erase(VictimKeyOf(admitted, admitted.rank_by_class()));
   by_end_.erase({admitted.expected_end, admitted.serial});
 }
 

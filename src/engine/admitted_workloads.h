@@ -9,6 +9,7 @@
 #include "engine/durations.h"
 #include "engine/placement/fleet.h"
 #include "engine/quota/ledger.h"
+#include "engine/quota/routing.h"
 
 namespace berth::engine {
 
@@ -27,6 +28,10 @@ struct AssignedPod {
   std::int64_t milli_gpus = 0;  // A shared GPU counts as the fraction held.
   std::int64_t leaving = 0;     // 0 until the pod is told to stop; then its key in terminating().
   std::vector<DisruptionBudget> budgets;
+  double gpu_price = 0;       // As it is booked in UsageLimits.
+  Time gone_by;               // When a terminating pod's grace period ends.
+  bool is_reclaimed = false;  // It was a borrower when its place was given to another.
+  bool is_killed = false;
 
   void SpendBudgets(int pods) const {
     for (const DisruptionBudget& budget : budgets) *budget -= pods;
@@ -41,6 +46,7 @@ struct AdmittedWorkload {
   // workloads that were backfilled ahead of it are evicted first.
   Time seniority;
   MemberId queue = kNone;
+  bool is_guest = false;    // See Route::is_guest.
   std::int64_t serial = 0;  // Rises with each new workload.
   std::vector<AssignedPod*> pods;
   std::int64_t staying = 0;  // Number of pods that are not terminating.
@@ -51,6 +57,7 @@ struct AdmittedWorkload {
   bool guarded = false;  // Whether any pod has been under a PodDisruptionBudget.
   mutable bool evicted_in_trial = false;
 
+  [[nodiscard]] std::int64_t rank_by_class() const { return RankByClass(about.pod_priority, is_guest); }
   [[nodiscard]] bool BudgetsAllowEviction() const;
   [[nodiscard]] std::int64_t CountMilliGpus() const;
 };
@@ -67,7 +74,7 @@ class AdmittedWorkloads {
   explicit AdmittedWorkloads(const Durations& durations) : durations_(durations) {}
 
   // Finds or creates the AdmittedWorkload. A new one must be given a pod with Add() at once.
-  AdmittedWorkload& Open(Workload&& about, MemberId queue, Time started, Time now);
+  AdmittedWorkload& Open(Workload&& about, MemberId queue, bool is_guest, Time started, Time now);
   void SetLimit(AdmittedWorkload& admitted, Duration limit, Time now);
   // Requires a pod that holds nothing yet.
   AssignedPod& Add(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, bool leaving);
@@ -78,7 +85,7 @@ class AdmittedWorkloads {
   void Reconsider(AdmittedWorkload& admitted, Time now) {
     Amend(admitted, [&](AdmittedWorkload& same) { Expect(same, now); });
   }
-  // Lets `edit` change a workload's queue or priorities.
+  // Lets `edit` change a workload's queue, its priorities or whether it is a guest.
   template <class Edit>
   void Amend(AdmittedWorkload& admitted, Edit edit) {
     if (admitted.staying > 0) Unlist(admitted);

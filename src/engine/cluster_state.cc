@@ -20,6 +20,25 @@ std::int64_t UseOf(const AssignedPod& assigned_pod) {
   return WeighUse(assigned_pod.milli_gpus, AmountOf(assigned_pod.allocation.resources, kCpu));
 }
 
+// A share by memory counts as its part of the smallest card that it fits.
+std::int64_t CountForCap(const Request& request, const Fleet& fleet) {
+  Total milli = 0;
+  for (const auto& [demand, count] : request.pod_set_requests) {
+    const std::int64_t asked = demand.share.memory.value;
+    if (asked == 0) continue;
+    std::int64_t smallest = kSaturated;
+    for (const NodeState* state : fleet.nodes()) {
+      for (const Card& card : state->node->cards) {
+        if (card.memory.value >= asked) smallest = std::min(smallest, card.memory.value);
+      }
+    }
+    milli += Total{Scale(asked, kMilli, smallest)} * demand.cards * count - count;
+  }
+  return std::max<std::int64_t>(Saturate(milli + request.CountMilliGpus()), request.WantsGpus() ? 1 : 0);
+}
+
+double PriceOn(const Fleet& fleet, NodeId node) { return node == kNoNode ? 0 : fleet.at(node).node->gpu_price; }
+
 }  // namespace
 
 std::int64_t WeighUse(std::int64_t milli_gpus, std::int64_t milli_cpus) {
@@ -50,12 +69,29 @@ void ClusterState::NoteEarlyEnd(const AssignedPod& assigned_pod) {
   }
 }
 
+void ClusterState::BookUse(const AdmittedWorkload& admitted, const AssignedPod& assigned_pod, int sign, Time from) {
+  past_use.Add(admitted.about, sign * UseOf(assigned_pod), from, now);
+  limits.Book(ConsumerOf(admitted.about, assigned_pod.allocation.queue), sign * assigned_pod.milli_gpus,
+              assigned_pod.gpu_price, from, now);
+  if (settings.spare_pod_slots > 0 && assigned_pod.milli_gpus == 0) pods_without_gpus_[admitted.about.user] += sign;
+}
+
+void ClusterState::Reprice(AssignedPod& assigned_pod) {
+  const double price = PriceOn(placer.fleet, assigned_pod.footprint.node);
+  if (price == assigned_pod.gpu_price) return;
+  BookUse(*assigned_pod.admitted, assigned_pod, -1, now);
+  assigned_pod.gpu_price = price;
+  BookUse(*assigned_pod.admitted, assigned_pod, 1, now);
+}
+
 void ClusterState::Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, Time since, bool leaving) {
   assigned_pod.milli_gpus = MilliGpusOf(assigned_pod, placer.fleet);
   placer.fleet.Book(assigned_pod.footprint, 1);
   ledger.Book(assigned_pod.debits, 1);
   if (!leaving) BookFuture(admitted, assigned_pod.debits, 1);
-  past_use.Of(admitted.about.ns, admitted.about.queue).Add(UseOf(assigned_pod), since, now);
+  assigned_pod.gpu_price = PriceOn(placer.fleet, assigned_pod.footprint.node);
+  assigned_pod.gone_by = now + admitted.about.grace;
+  BookUse(admitted, assigned_pod, 1, since);
   IndexPod(running.Add(admitted, std::move(assigned_pod), leaving), 1);
   ++changes;
 }
@@ -64,19 +100,20 @@ void ClusterState::MarkLeaving(AssignedPod& assigned_pod) {
   if (assigned_pod.leaving != 0) return;
   BookFuture(*assigned_pod.admitted, assigned_pod.debits, -1);
   running.MarkLeaving(assigned_pod);
+  assigned_pod.gone_by = now + assigned_pod.admitted->about.grace;
   placer.affinity_index.Book(assigned_pod.footprint, -1, 1);
   assigned_pod.SpendBudgets(1);
   if (terminating_vacated_) placer.fleet.Book(assigned_pod.footprint, -1);
   ++changes;
 }
 
-void ClusterState::Release(AssignedPod& assigned_pod) {
+void ClusterState::Release(AssignedPod& assigned_pod, Time ended) {
   const AdmittedWorkload& admitted = *assigned_pod.admitted;
   placer.fleet.Book(assigned_pod.footprint, -1);
   IndexPod(assigned_pod, -1);
   ledger.Book(assigned_pod.debits, -1);
   if (assigned_pod.leaving == 0) BookFuture(admitted, assigned_pod.debits, -1);
-  past_use.Of(admitted.about.ns, admitted.about.queue).Add(-UseOf(assigned_pod), now, now);
+  BookUse(admitted, assigned_pod, -1, ended);
   if (now + std::chrono::minutes(1) < admitted.expected_end) NoteEarlyEnd(assigned_pod);
   running.Remove(assigned_pod);
   NoteOpening();
@@ -96,8 +133,10 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
     }
   }
   pending.eq_class->backoffs.clear();
+  const Route& route = pending.eq_class->route;
   PendingWorkload started = waiting.Remove(pending);
-  AdmittedWorkload& admitted = running.Open(std::move(started.about), queue, now, now);
+  const Duration time_limit = started.about.imposed_limit;
+  AdmittedWorkload& admitted = running.Open(std::move(started.about), queue, route.is_guest, now, now);
   if (reserved && admitted.pods.empty()) admitted.seniority = admitted.about.since;
   for (Reservation* reservation : in_time) {
     if (admitted.pods.empty()) reservation->gone.push_back(admitted.serial);
@@ -110,6 +149,8 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
         placement.flavors->finder.Allocate(*placer.fleet.at(placement.assignment.node).node, placement.assignment),
         std::move(placement.footprint), std::move(placement.debits)};
     if (queue != kNone) assigned_pod.allocation.queue = tree.member(queue).name;
+    assigned_pod.allocation.over_budget = !route.spent_budget.empty();
+    assigned_pod.allocation.time_limit = time_limit;
     assigned_pod.allocation.charges.reserve(assigned_pod.debits.size());
     for (const auto& [account, amount] : assigned_pod.debits)
       assigned_pod.allocation.charges.push_back({tree.account(account).flavor, tree.account(account).resource, amount});
@@ -119,7 +160,7 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
       if (IsUndercut(*reservation, *admitted.pods.back())) holds.review_at = reservation->stale_at = now;
     }
   }
-  past_use.Of(admitted.about.ns, admitted.about.queue).NoteStart(use, now);
+  past_use.NoteStart(admitted.about, use, now);
   return admitted;
 }
 
@@ -187,6 +228,39 @@ void ClusterState::LiftHolds() {
   VacateTerminating(false);
   holds.BookNominations(placer.fleet, false);
   for (Reservation& reservation : holds.reservations) reservation.BookNodes(placer.fleet, false);
+}
+
+std::optional<Wait> ClusterState::WhyTooManyPods(const EquivalenceClass& eq_class) {
+  constexpr std::int64_t kAlwaysAllowed = 10;
+  const std::int64_t own = pods_without_gpus_[eq_class.request->user];
+  if (std::exchange(pod_slots_.first, rebuilt_at) != rebuilt_at) {
+    pod_slots_.second = 0;
+    for (const NodeState* state : placer.fleet.nodes())
+      pod_slots_.second += AmountOf(state->node->allocatable, kPods) / kMilli;
+  }
+  std::int64_t needed = 0;
+  for (const PodSetRequest& pod_set : eq_class.request->pod_set_requests) needed += pod_set.count;
+  if (own + needed <= kAlwaysAllowed || running.pod_count() + needed + settings.spare_pod_slots <= pod_slots_.second ||
+      pod_slots_.second == 0)
+    return std::nullopt;
+  return Wait{Reason::kQuota, fmt::format("{} runs {} without GPUs, and the room for the last {} is kept for others",
+                                          eq_class.request->user, Count(own, "pod"), settings.spare_pod_slots)};
+}
+
+std::optional<Wait> ClusterState::WhyOverCap(const EquivalenceClass& eq_class) {
+  if (limits.empty() && settings.spare_pod_slots == 0) return std::nullopt;
+  if (!eq_class.request->WantsGpus()) return settings.spare_pod_slots > 0 ? WhyTooManyPods(eq_class) : std::nullopt;
+  if (limits.empty()) return std::nullopt;
+  std::vector<std::pair<Consumer, std::int64_t>> promised;
+  for (const Nomination& nomination : holds.nominations) {
+    const EquivalenceClass& other = *nomination.pending->eq_class;
+    promised.emplace_back(other.consumer(), CountForCap(*other.request, vacant.fleet));
+  }
+  return limits.WhyOverCap(eq_class.consumer(), CountForCap(*eq_class.request, vacant.fleet), promised);
+}
+
+double ClusterState::PastUseOfUser(const SubQueue& sub_queue) {
+  return sub_queue.user.empty() ? 0 : std::max(past_use.OfUser(sub_queue.user).At(now), 0.0);
 }
 
 double ClusterState::PastUseOf(const SubQueue& sub_queue) {

@@ -1,6 +1,8 @@
 // The engine's whole state, and the operations that keep it consistent. Internal to the engine.
 #pragma once
 
+#include <set>
+
 #include "engine/queueing/holds.h"
 #include "engine/quota/past_use.h"
 #include "engine/scaling/scale_up_state.h"
@@ -15,7 +17,10 @@ struct ClusterState {
   void Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, Time since, bool leaving);
   // Marks the pod as terminating. It keeps its resources, but the ledgers of future quota use no longer count it.
   void MarkLeaving(AssignedPod& assigned_pod);
-  void Release(AssignedPod& assigned_pod);
+  // The pod's spend counts until `ended`.
+  void Release(AssignedPod& assigned_pod, Time ended);
+  // Books the pod's spend at its node's present price.
+  void Reprice(AssignedPod& assigned_pod);
 
   // Turns placements from a trial into assigned pods, and returns their workload. The pending workload is gone
   // afterwards.
@@ -52,6 +57,14 @@ struct ClusterState {
   [[nodiscard]] bool IsStrict(MemberId queue) const { return queue != kNone && tree.member(queue).queue->strict_fifo; }
   // The LocalQueue's past use divided by its weight; 0 if the ClusterQueue does not order by past use.
   [[nodiscard]] double PastUseOf(const SubQueue& sub_queue);
+  [[nodiscard]] double PastUseOfUser(const SubQueue& sub_queue);
+  // Whether a workload that runs with this allocation is a guest.
+  [[nodiscard]] bool IsGuest(const Workload& about, const Allocation& allocation) const {
+    return tree.FindQueue(allocation.queue) == kNone && !about.unmanaged &&
+           (waiting.has_gpu_quota() || allocation.over_budget);
+  }
+  // Why a workload of the class may not start whatever is free: a UsageLimit's cap, or Settings::spare_pod_slots.
+  [[nodiscard]] std::optional<Wait> WhyOverCap(const EquivalenceClass& eq_class);
 
   Settings settings;
   Policy policy;
@@ -65,7 +78,8 @@ struct ClusterState {
   Durations durations;
   PastUse past_use;
   AdmittedWorkloads running{durations};
-  PendingQueue waiting{policy, tree, placer};
+  UsageLimits limits;
+  PendingQueue waiting{policy, tree, limits, placer, settings.users_take_turns};
   Holds holds;
   std::map<std::string, DisruptionBudget> budgets;
 
@@ -82,21 +96,26 @@ struct ClusterState {
 
   Time now;
   Time wake = kFarFuture;
-  int deferrals = 0;            // Consecutive decisions that postponed a search for victims.
-  bool drains = false;          // Whether some queue is stopped with HoldAndDrain.
-  bool drain_due = false;       // Whether such a queue may still have running pods.
-  bool faults_due = false;      // Whether a pod may need evicting from a faulty card or a departing node.
-  std::int64_t changes = 0;     // Counts every change.
-  std::int64_t opened_at = 0;   // `changes` when a refused workload last got a chance to fit.
-  std::int64_t rebuilt_at = 0;  // `changes` when nodes or queues last changed.
+  std::set<Time> reclaim_deadlines;  // When a borrower's disruption budget or grace period stops holding.
+  int deferrals = 0;                 // Consecutive decisions that postponed a search for victims.
+  bool drains = false;               // Whether some queue is stopped with HoldAndDrain.
+  bool drain_due = false;            // Whether such a queue may still have running pods.
+  bool faults_due = false;           // Whether a pod may need evicting from a faulty card or a departing node.
+  std::int64_t changes = 0;          // Counts every change.
+  std::int64_t opened_at = 0;        // `changes` when a refused workload last got a chance to fit.
+  std::int64_t rebuilt_at = 0;       // `changes` when nodes or queues last changed.
 
  private:
   void BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign);
 
   void BookArrivals(const Nomination& nomination, int sign);
   void NoteEarlyEnd(const AssignedPod& assigned_pod);
+  void BookUse(const AdmittedWorkload& admitted, const AssignedPod& assigned_pod, int sign, Time from);
+  [[nodiscard]] std::optional<Wait> WhyTooManyPods(const EquivalenceClass& eq_class);
 
   bool terminating_vacated_ = false;
+  std::map<std::string, std::int64_t> pods_without_gpus_;   // By user. Kept only for Settings::spare_pod_slots.
+  std::pair<std::int64_t, std::int64_t> pod_slots_{-1, 0};  // `rebuilt_at` when they were counted, and how many.
 };
 
 // Combines GPUs and CPUs into the milli-GPUs that PastUse records. 100 CPUs count as one GPU.

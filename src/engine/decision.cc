@@ -19,6 +19,9 @@ class Decision {
 
   Plan Make() && {
     cluster_.wake = kFarFuture;
+    std::set<Time>& deadlines = cluster_.reclaim_deadlines;
+    for (; !deadlines.empty() && *deadlines.begin() <= cluster_.now; deadlines.erase(deadlines.begin()))
+      ++cluster_.changes;
     actions_.FollowUp();
     if (!plan_.starts.empty()) cluster_.OnPodsChanged();
     if (list_waits_) {
@@ -133,6 +136,8 @@ class Decision {
 
   // A cheap check, false only if the class cannot be scheduled. Leaves the likely flavors in `flavor_assignments_`.
   bool LooksPossible(EquivalenceClass& eq_class) {
+    flavor_assignments_.clear();
+    if (cluster_.WhyOverCap(eq_class)) return false;
     const FlavorCandidates& candidates = cluster_.waiting.CandidatesOf(eq_class);
     if (HasRoomForOnePod(eq_class.first(), candidates)) return true;
     if (PendingWorkload& shortest = Shortest(eq_class);

@@ -9,6 +9,7 @@
 #include "engine/explanation/node_verdicts.h"
 #include "engine/explanation/remedies.h"
 #include "engine/explanation/start_estimate.h"
+#include "engine/preemption/reclaim_deadline.h"
 #include "engine/scaling/scale_up.h"
 
 namespace berth::engine {
@@ -27,8 +28,17 @@ const DisruptionBudget& BudgetNamed(ClusterState& cluster, const std::string& na
   return budget;
 }
 
+void ImposeTimes(const ClusterState& cluster, Workload& workload) {
+  if (cluster.limits.empty() ||
+      std::ranges::none_of(workload.pod_sets, [](const PodSet& set) { return set.demand.WantsGpus(); }))
+    return;
+  const ClusterQueue* queue = FindRoute(cluster.policy, workload.ns, workload.queue).queue;
+  cluster.limits.ImposeTimes(ConsumerOf(workload, queue != nullptr ? queue->name : ""), workload);
+}
+
 // Adds a hypothetical workload at the end of its equivalence class. The caller must remove it before the next decision.
 PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
+  ImposeTimes(cluster, workload);
   workload.id += " in question";
   workload.arrival = kSaturated;
   return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
@@ -70,7 +80,17 @@ std::shared_ptr<const Node> InGoodOrder(const std::shared_ptr<const Node>& node,
 Engine::Engine(const Settings& settings) : cluster_(std::make_unique<ClusterState>(settings)) {}
 Engine::~Engine() = default;
 
-void Engine::SetTime(Time now) { cluster_->now = std::max(cluster_->now, now); }
+void Engine::SetTime(Time now) {
+  cluster_->now = std::max(cluster_->now, now);
+  ReviewBudgets();
+}
+
+void Engine::ReviewBudgets() {
+  if (!cluster_->limits.Review(cluster_->now)) return;
+  NoteRebuilding();
+  cluster_->waiting.Reroute();
+  cluster_->wake = cluster_->now;
+}
 
 void Engine::NoteRebuilding() {
   cluster_->DropAllHolds();
@@ -88,6 +108,9 @@ void Engine::SetPolicy(Policy policy) {
   cluster.scale_up.arrivals().affinity_index.SetNamespaces(cluster.policy.namespace_labels);
   cluster.tree = QuotaTree(cluster.policy);
   cluster.ledger = cluster.settled = cluster.nominated_quota = Ledger(cluster.tree);
+  cluster.limits.SetLimits(cluster.policy.usage_limits);
+  cluster.limits.Review(cluster.now);
+  cluster.waiting.Reroute();
   for (AssignedPod* pod : cluster.running.All()) {
     pod->debits = DebitsOf(cluster.tree, pod->allocation);
     cluster.ledger.Book(pod->debits, 1);
@@ -95,9 +118,9 @@ void Engine::SetPolicy(Policy policy) {
     if (pod->place == 0)
       cluster.running.Amend(*pod->admitted, [&](AdmittedWorkload& admitted) {
         admitted.queue = cluster.tree.FindQueue(pod->allocation.queue);
+        admitted.is_guest = cluster.IsGuest(admitted.about, pod->allocation);
       });
   }
-  cluster.waiting.Reroute();
   cluster.drains = cluster.drain_due = Drains(cluster.policy);
 }
 
@@ -110,6 +133,7 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
   for (AssignedPod* pod : cluster_->running.On(node->name)) {
     Reassign(*cluster_, *pod, fleet.FootprintOf(pod->allocation));
     fleet.Book(pod->footprint, 1);
+    cluster_->Reprice(*pod);
   }
   const std::shared_ptr<const Node> sound = InGoodOrder(node, cluster_->settings.nodes_recover);
   cluster_->faults_due |= !node->departure.empty() || sound != node;
@@ -139,14 +163,16 @@ void Engine::Submit(Workload workload) {
     if (cluster.reversals.size() > 0) cluster.NoteOpening();
     ++cluster.turnover;
   }
+  ImposeTimes(cluster, workload);
   NewWorkload new_workload = PendingQueue::Split(std::move(workload));
   const PendingWorkload& pending = new_workload.pending;
   const Request& request = new_workload.request;
   if (PendingWorkload* old = cluster.waiting.Find(pending.about.id)) {
     const auto terms = [](const PendingWorkload& of) {
-      return std::tie(of.pods, of.about.arrival, of.about.limit, of.about.since);
+      return std::tie(of.pods, of.about.arrival, of.about.limit, of.about.imposed_limit, of.about.since);
     };
     if (*old->eq_class->request == request && terms(*old) == terms(pending)) return;
+    if (old->aside) new_workload.pending.kill_at = old->kill_at;
     Withdraw(pending.about.id);
   } else {
     for (const PodSetRequest& pod_set_request : request.pod_set_requests)
@@ -173,6 +199,7 @@ void Engine::Adopt(FoundPod pod) {
   if (known != nullptr && known->allocation == pod.allocation) {
     if (!pod.leaving) return;
     cluster.MarkLeaving(*known);
+    known->gone_by = pod.gone_by.value_or(known->gone_by);
     cluster.OnPodsChanged();
     return;
   }
@@ -184,9 +211,12 @@ void Engine::Adopt(FoundPod pod) {
   assigned_pod.footprint = cluster.placer.fleet.FootprintOf(assigned_pod.allocation);
   assigned_pod.footprint.pod_class = cluster.placer.affinity_index.PodClassOf(pod.constraints);
   assigned_pod.debits = DebitsOf(cluster.tree, assigned_pod.allocation);
+  pod.of.limit = ShorterLimit(pod.of.limit, assigned_pod.allocation.time_limit);
+  const bool is_guest = cluster.IsGuest(pod.of, assigned_pod.allocation);
   AdmittedWorkload& admitted = cluster.running.Open(
-      std::move(pod.of), cluster.tree.FindQueue(assigned_pod.allocation.queue), started, cluster.now);
+      std::move(pod.of), cluster.tree.FindQueue(assigned_pod.allocation.queue), is_guest, started, cluster.now);
   cluster.Occupy(admitted, std::move(assigned_pod), counted_until, pod.leaving);
+  if (pod.gone_by) admitted.pods.back()->gone_by = *pod.gone_by;
   cluster.drain_due = cluster.drains;
   cluster.faults_due = true;
   cluster.OnPodsChanged();
@@ -241,8 +271,10 @@ void Engine::CancelEviction(const std::string& pod) {
   AdmittedWorkload was = *terminating_pod->admitted;
   AssignedPod assigned_pod = *terminating_pod;
   assigned_pod.leaving = 0;
-  cluster.Release(*terminating_pod);
-  AdmittedWorkload& admitted = cluster.running.Open(std::move(was.about), was.queue, was.started, cluster.now);
+  assigned_pod.is_reclaimed = assigned_pod.is_killed = false;
+  cluster.Release(*terminating_pod, cluster.now);
+  AdmittedWorkload& admitted =
+      cluster.running.Open(std::move(was.about), was.queue, was.is_guest, was.started, cluster.now);
   admitted.guarded = was.guarded;
   cluster.Occupy(admitted, std::move(assigned_pod), cluster.now, false);
   cluster.faults_due = true;
@@ -261,6 +293,7 @@ void Engine::SetPriorities(const std::string& workload, std::int64_t priority, s
 
 void Engine::SetLimit(const std::string& pod, Duration limit) {
   const AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  if (assigned_pod != nullptr) limit = ShorterLimit(limit, assigned_pod->allocation.time_limit);
   if (assigned_pod == nullptr || assigned_pod->admitted->about.limit == limit) return;
   cluster_->running.SetLimit(*assigned_pod->admitted, limit, cluster_->now);
   for (Reservation& reservation : cluster_->holds.reservations)
@@ -279,33 +312,47 @@ void Engine::Release(const std::string& pod, Ending ending, Time ended) {
   }
   if (ending == Ending::kEndedOnItsOwn && admitted.pods.size() == 1)
     cluster.durations.Note(admitted.about, std::clamp(ended, admitted.started, cluster.now) - admitted.started);
-  cluster.Release(*assigned_pod);
+  cluster.Release(*assigned_pod, std::clamp(ended, admitted.started, cluster.now));
 }
 
 void Engine::Recall(const PastPod& pod) {
   ClusterState& cluster = *cluster_;
   if (pod.ended_on_its_own) cluster.durations.Note(pod.of, pod.ended - pod.started);
-  PastUse::Meter& meter = cluster.past_use.Of(pod.of.ns, pod.of.queue);
-  meter.Add(WeighUse(pod.milli_gpus, pod.milli_cpus), pod.started, cluster.now);
-  meter.Add(-WeighUse(pod.milli_gpus, pod.milli_cpus), pod.ended, cluster.now);
+  cluster.past_use.Add(pod.of, WeighUse(pod.milli_gpus, pod.milli_cpus), pod.started, cluster.now);
+  cluster.past_use.Add(pod.of, -WeighUse(pod.milli_gpus, pod.milli_cpus), pod.ended, cluster.now);
+}
+
+UseRecord Engine::RecordUse() const {
+  return {cluster_->now, cluster_->limits.Record(cluster_->now), cluster_->past_use.Record(cluster_->now)};
+}
+
+void Engine::RestoreUse(const UseRecord& record) {
+  cluster_->limits.Restore(record, cluster_->now);
+  cluster_->past_use.Restore(record, cluster_->now);
 }
 
 void Engine::LearnFrom(const ClusterState& other) {
   cluster_->durations = other.durations;
   cluster_->past_use = other.past_use;
+  cluster_->limits = other.limits;
+  cluster_->waiting.Reroute();
   for (const AssignedPod* pod : cluster_->running.All()) cluster_->running.Reconsider(*pod->admitted, cluster_->now);
 }
 
 void Engine::Foresee(const std::vector<Demand>& pods) { cluster_->placer.packer->Foresee(pods); }
 
 Plan Engine::Decide(Waits waits) {
+  ReviewBudgets();
   cluster_->placer.packer->Learn();
   return engine::Decide(*cluster_, waits == Waits::kList);
 }
 
 Time Engine::next_wake() const {
   // A review may move a reservation, which frees what it held.
-  return std::min(cluster_->wake, cluster_->holds.reservations.empty() ? kFarFuture : cluster_->holds.review_at);
+  const ClusterState& cluster = *cluster_;
+  return std::min({cluster.wake, cluster.holds.reservations.empty() ? kFarFuture : cluster.holds.review_at,
+                   cluster.reclaim_deadlines.empty() ? kFarFuture : *cluster.reclaim_deadlines.begin(),
+                   cluster.waiting.WantsGpus() ? cluster.limits.next_review() : kFarFuture});
 }
 
 std::optional<Wait> Engine::Explain(const std::string& workload) {
@@ -319,7 +366,25 @@ std::optional<Wait> Engine::WhyHopeless(Workload workload) {
   PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
   EquivalenceClass& eq_class = *added.eq_class;
   cluster_->waiting.Remove(added);
-  return eq_class.route.blocked ? eq_class.route.blocked : WhyNeverFits(*cluster_, eq_class);
+  if (eq_class.route.blocked) return eq_class.route.blocked;
+  const auto capped = cluster_->WhyOverCap(eq_class);
+  return capped && capped->reason == Reason::kNeverFits ? capped : WhyNeverFits(*cluster_, eq_class);
+}
+
+Strings Engine::NoticesFor(Workload workload) {
+  const Duration asked = workload.limit;
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
+  const EquivalenceClass& eq_class = *added.eq_class;
+  const Duration limit = cluster_->waiting.Remove(added).about.limit;
+  if (!eq_class.request->WantsGpus() || eq_class.route.blocked) return {};
+  Strings notices = cluster_->limits.WarnOfBudgets(eq_class.consumer(), cluster_->now);
+  if (const std::string& spent = eq_class.route.spent_budget; eq_class.route.is_guest)
+    notices.push_back(
+        fmt::format("{}, so it runs as a guest: only on idle cards, and it is evicted when other work needs them",
+                    spent.empty() ? "it has no queue" : spent));
+  if (limit != asked)
+    notices.push_back(fmt::format("it names no time limit, so it gets one of {}", FormatDuration(limit)));
+  return notices;
 }
 
 Availability Engine::FindVacancy(Workload workload) {
@@ -344,14 +409,18 @@ std::set<std::string> Engine::FindWantingNodes() {
   return wanting;
 }
 
-std::optional<Advice> Engine::Advise(const std::string& workload) {
+std::optional<Advice> Engine::Advise(const std::string& workload, const Strings& queues) {
   const auto wait = Explain(workload);
   if (!wait) return std::nullopt;
   const PendingWorkload& pending = *cluster_->waiting.Find(workload);
   Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &pending, &Reservation::pending) > 0};
-  if (!pending.aside && !pending.about.blocked) advice.remedies = FindRemedies(*cluster_, pending);
+  if (!pending.aside && !pending.about.blocked && wait->reason != Reason::kBudget)
+    advice.remedies = FindRemedies(*cluster_, pending, queues);
   cluster_->LiftHolds();
-  if (wait->reason == Reason::kProvisioning) {
+  if (wait->reason == Reason::kPreempting) {
+    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
+    advice.estimate = {.start = cluster_->now, .latest = LatestStart(*cluster_, nomination)};
+  } else if (wait->reason == Reason::kProvisioning) {
     const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
     advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
   } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
@@ -359,6 +428,10 @@ std::optional<Advice> Engine::Advise(const std::string& workload) {
     // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
     if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
       advice.estimate.reset();
+    // The estimate takes disruption budgets to hold for ever.
+    if (const auto until = BudgetsHoldUntil(*cluster_, *pending.eq_class);
+        until > cluster_->now && (!advice.estimate || advice.estimate->start.value_or(kFarFuture) > *until))
+      advice.estimate = {.start = until, .awaits_budget = true};
   }
   return advice;
 }
@@ -385,6 +458,10 @@ std::optional<std::int64_t> Engine::FairShare(const std::string& queue) const {
 
 double Engine::PastUseOf(const std::string& ns, const std::string& local_queue) const {
   return std::max(cluster_->past_use.Of(ns, local_queue).At(cluster_->now), 0.0);
+}
+
+std::vector<LimitUse> Engine::UseOfLimit(const std::string& limit) const {
+  return cluster_->limits.UseOf(limit, cluster_->now);
 }
 
 std::map<std::string, std::string> Engine::HeldCards() const {

@@ -78,7 +78,11 @@ class Engine {
   void Release(const std::string& pod, Ending ending = Ending::kCutShort, Time ended = kFarFuture);
   // Records a pod that ended before this engine was started. Call it for the earliest pod first.
   void Recall(const PastPod& pod);
-  // Takes over what another engine has learned of durations and of past use.
+  // What has been spent this month, and used lately.
+  [[nodiscard]] UseRecord RecordUse() const;
+  // Goes on from an earlier engine's record. Call it before any pod is adopted.
+  void RestoreUse(const UseRecord& record);
+  // Takes over what another engine has learned of durations, of past use and of spend.
   void LearnFrom(const ClusterState& other);
   // See Packer::Foresee().
   void Foresee(const std::vector<Demand>& pods);
@@ -92,14 +96,16 @@ class Engine {
   std::optional<Wait> Explain(const std::string& workload);
   // Why a workload, not yet submitted, could never start however long it waited. Nothing if it could.
   std::optional<Wait> WhyHopeless(Workload workload);
+  // What to tell the user who submits a workload: that it is a guest, gets a time limit, or meets a budget.
+  Strings NoticesFor(Workload workload);
   // How many copies of a workload, not yet submitted, could start now, or why it would wait.
   Availability FindVacancy(Workload workload);
   // See engine/explanation/node_verdicts.h.
   std::map<std::string, std::string> JudgeNodes(const std::string& workload);
   std::set<std::string> FindWantingNodes();
   // Advise() and EstimateStart() return nothing unless the workload is pending. Each costs about as much as rebuilding
-  // the engine.
-  std::optional<Advice> Advise(const std::string& workload);
+  // the engine. `queues` are the LocalQueues that may be suggested.
+  std::optional<Advice> Advise(const std::string& workload, const Strings& queues);
   [[nodiscard]] std::optional<StartEstimate> EstimateStart(const std::string& workload) const;
 
   [[nodiscard]] const Policy& policy() const;
@@ -111,6 +117,7 @@ class Engine {
   [[nodiscard]] std::optional<std::int64_t> FairShare(const std::string& queue) const;
   // The LocalQueue's recent average use, in GPUs; see quota/past_use.h.
   [[nodiscard]] double PastUseOf(const std::string& ns, const std::string& local_queue) const;
+  [[nodiscard]] std::vector<LimitUse> UseOfLimit(const std::string& limit) const;
   // The title of the waiting workload for which each card is held or reserved, by the card's UUID.
   [[nodiscard]] std::map<std::string, std::string> HeldCards() const;
   // The nodes on which something is held or reserved.
@@ -132,6 +139,7 @@ class Engine {
 
  private:
   void NoteRebuilding();
+  void ReviewBudgets();
 
   std::unique_ptr<ClusterState> cluster_;
   std::int64_t last_arrival_ = -kSaturated;

@@ -18,12 +18,14 @@ struct Eviction {
   std::string beneficiary;  // The workload that it makes room for; empty after a fault or for a drain.
   std::string reason;       // Kueue's reason name where there is one, such as "InCohortReclamation".
   std::string message;
-  std::string failed_gpu;  // Set if a GPU of the workload failed; see NameFailure().
+  std::string failed_gpu;          // Set if a GPU of the workload failed; see NameFailure().
+  bool overrides_budgets = false;  // The pod is to go although a PodDisruptionBudget does not allow it.
 };
 
 struct Plan {
   std::vector<std::pair<std::string, Allocation>> starts;  // By pod.
   std::vector<Eviction> evictions;
+  Strings kills;  // Terminating pods whose grace period ends now; see preemption/reclaim_deadline.h.
   // Pods for which a node is now held until their victims have left, with that node.
   std::vector<std::pair<std::string, std::string>> nominations;
   std::vector<Purchase> purchases;    // Node orders. The engine counts them as on the way until SetSupply().

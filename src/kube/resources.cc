@@ -71,6 +71,8 @@ std::vector<ApiResource> ListResources() {
       {"Notebook", "notebooks", {"kubeflow.org/v1"}, true, true},
       {"PipelineRun", "pipelineruns", {"berth.dev/v1alpha1"}, true, true},
       {"PipelineStep", "pipelinesteps", {"berth.dev/v1alpha1"}, true, true},
+      {"UsageLimit", "usagelimits", {"berth.dev/v1alpha1"}, false, true},
+      {"UsageToken", "usagetokens", {"berth.dev/v1alpha1"}, true, true},
       {"Alarm", "alarms", {"berth.dev/v1alpha1"}, false, true},
       {"GpuNode", "gpunodes", {"berth.dev/v1alpha1"}, false, true},
       {"NodeGroup", "nodegroups", {"berth.dev/v1alpha1"}, false, true},
@@ -172,6 +174,10 @@ Result<std::vector<Value>> ListAll(Api& api, std::string_view kind, const ListSc
     }
   }
   return objects;
+}
+
+ListScope ListScope::Named(const std::string& ns, std::string_view name) {
+  return {ns, "fieldSelector=" + net::EscapeForUrl(fmt::format("metadata.name={}", name))};
 }
 
 }  // namespace berth::kube

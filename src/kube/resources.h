@@ -42,6 +42,8 @@ struct ListScope {
   std::string ns;
   std::string query;  // "labelSelector=a%3Db"
   bool metadata_only = false;
+
+  static ListScope Named(const std::string& ns, std::string_view name);
 };
 
 // The call for one page. `token` is the last page's `continue`.

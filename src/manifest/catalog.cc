@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "manifest/core/usage_limit.h"
 #include "manifest/kueue/topology_request.h"
 
 namespace berth::manifest {
@@ -59,7 +60,13 @@ std::string WhyGpusCannotBeGiven(const Demand& demand) {
 
 void Catalog::Set(const ObjectKey& key, const Value* object) {
   if (ignores_queues_ && (key.kind == "ClusterQueue" || key.kind == "LocalQueue")) return;
-  if (key.kind == "ResourceFlavor") {
+  Findings ignored;
+  owners_.erase(key);
+  if (Owners owners = object != nullptr ? ReadOwners(Field(*object, ignored)) : Owners{}; !owners.empty())
+    owners_[key] = std::move(owners);
+  if (key.kind == "UsageLimit") {
+    if (!ignores_queues_) Update(policy_.usage_limits, key.name, object, ReadUsageLimit);
+  } else if (key.kind == "ResourceFlavor") {
     Update(policy_.flavors, key.name, object, ReadFlavor);
   } else if (key.kind == "ClusterQueue") {
     Update(policy_.cluster_queues, key.name, object, ReadClusterQueue);
@@ -141,6 +148,73 @@ PriorityClass Catalog::DefaultClass() const {
   return PriorityClass{};
 }
 
+const Owners& Catalog::OwnersOf(const ObjectKey& key) const {
+  static const Owners kNobody;
+  const auto found = owners_.find(key);
+  return found == owners_.end() ? kNobody : found->second;
+}
+
+// A LocalQueue without owners has those of its ClusterQueue.
+Naming Catalog::FindInQueue(const std::string& ns, const std::string& queue, const Submitter& submitter) const {
+  const Owners& own = OwnersOf({"LocalQueue", ns, queue});
+  const Owners& above = OwnersOf({"ClusterQueue", "", policy_.FindLocalQueue(ns, queue)->cluster_queue});
+  if (!above.empty() && FindIn(above, submitter) == Naming::kNot) return Naming::kNot;
+  return FindIn(own.empty() ? above : own, submitter);
+}
+
+std::string Catalog::OwnQueueOf(const Submitter& submitter, const std::string& ns) const {
+  const auto queues = policy_.local_queues.find(ns);
+  if (owners_.empty() || queues == policy_.local_queues.end()) return "";
+  std::pair<Naming, std::string> best{Naming::kAsAnyone, ""};
+  for (const auto& [name, queue] : queues->second) {
+    if (const Naming naming = FindInQueue(ns, name, submitter); naming > best.first) best = {naming, name};
+  }
+  return best.second;
+}
+
+Strings Catalog::QueuesOf(const std::string& submitter, const std::string& ns) const {
+  const auto queues = policy_.local_queues.find(ns);
+  Strings names = queues == policy_.local_queues.end() ? Strings{} : KeysOf(queues->second);
+  if (!find_submitter_) return names;
+  const Submitter person = find_submitter_(submitter);
+  const bool owns_namespace = FindIn(OwnersOf({"Namespace", "", ns}), person) > Naming::kAsAnyone;
+  std::erase_if(names, [&](const std::string& name) {
+    const bool is_open = CheckOwners({.queue = name}, ns, person).empty();
+    return !person.is_admin && FindInQueue(ns, name, person) == Naming::kNot && !(owns_namespace && is_open);
+  });
+  return names;
+}
+
+std::string Catalog::CheckOwners(const PodSpec& pod, const std::string& ns, const Submitter& submitter) const {
+  if (submitter.is_admin) return "";
+  std::vector<ObjectKey> used{{"Namespace", "", ns}};
+  if (const LocalQueue* queue = policy_.FindLocalQueue(ns, LocalQueueName(pod.queue)))
+    used.insert(used.end(),
+                {{"LocalQueue", ns, LocalQueueName(pod.queue)}, {"ClusterQueue", "", queue->cluster_queue}});
+  used.insert(used.end(),
+              {{"PriorityClass", "", pod.priority_class}, {"WorkloadPriorityClass", "", pod.workload_priority_class}});
+  for (const ObjectKey& key : used) {
+    const Owners& owners = OwnersOf(key);
+    if (!owners.empty() && FindIn(owners, submitter) == Naming::kNot)
+      return fmt::format("{} {} is for {}, and not for {}", key.kind, Quoted(key.name), Join(owners, ", "),
+                         submitter.name);
+    const auto found = classes_.find(key);
+    if (owners.empty() && found != classes_.end() && found->second.value > DefaultClass().value)
+      return fmt::format("{} {} goes before others, so it is root's alone until root annotates it with {}", key.kind,
+                         Quoted(key.name), kOwnersAnnotation);
+  }
+  return "";
+}
+
+std::string Catalog::WhyForbidden(PodSpec pod, const std::string& ns) const {
+  if (!find_submitter_) return "";
+  if (const auto profile = FindProfile(pod.profile, pod.profile_namespace, ns); !pod.profile.empty() && profile)
+    ApplyProfile(**profile, pod);
+  const Submitter submitter = find_submitter_(pod.submitter);
+  if (pod.queue.empty()) pod.queue = OwnQueueOf(submitter, ns);
+  return CheckOwners(pod, ns, submitter);
+}
+
 ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
   Strings faults;
   if (!pod.profile.empty()) {
@@ -151,6 +225,10 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
       faults.push_back(profile.error().message);
     }
   }
+  const bool has_owners = find_submitter_ && !pod.submitter.empty();
+  Submitter submitter = has_owners ? find_submitter_(pod.submitter) : Submitter{pod.submitter};
+  if (has_owners && pod.queue.empty()) pod.queue = OwnQueueOf(submitter, ns);
+  if (has_owners) faults.push_back(CheckOwners(pod, ns, submitter));
   const auto of_pod = PodClassOf(pod);
   const auto of_workload =
       pod.workload_priority_class.empty() ? of_pod : FindPriority("WorkloadPriorityClass", pod.workload_priority_class);
@@ -164,6 +242,7 @@ ResolvedPod Catalog::Resolve(PodSpec pod, const std::string& ns) const {
   std::erase(faults, "");
   return {std::move(demand),
           ignores_queues_ ? "" : pod.queue,
+          std::move(submitter.name),
           of_workload.value_or(PriorityClass{}).value,
           std::max(pod_class.value, ordinary),
           std::min(pod_class.value, ordinary),

@@ -100,7 +100,8 @@ struct Node {
   std::vector<Adapter> adapters;
   // Why all pods must leave the node, whatever they tolerate, or empty. Follows the node name: "is being drained".
   std::string departure;
-  bool lost = false;  // The node is dead, so its pods can no longer stop gracefully.
+  bool lost = false;     // The node is dead, so its pods can no longer stop gracefully.
+  double gpu_price = 0;  // Dollars for one card and hour; 0 if it has no price.
 
   bool operator==(const Node&) const = default;
 };

@@ -1,5 +1,7 @@
 #include "model/queue.h"
 
+#include <algorithm>
+
 namespace berth::inline model {
 
 const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::string& name) const {
@@ -7,6 +9,21 @@ const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::strin
   if (in_namespace == local_queues.end()) return nullptr;
   const auto found = in_namespace->second.find(name);
   return found == in_namespace->second.end() ? nullptr : &found->second;
+}
+
+bool Policy::HasGpuQuota() const {
+  const auto has_some = [](const auto& entry) {
+    for (const ResourceGroup& group : entry.second.groups) {
+      for (const FlavorQuota& quota : group.flavors) {
+        for (const auto& [resource, amount] : quota.nominal) {
+          if (amount > 0 && IsGpuResource(resource)) return true;
+        }
+      }
+    }
+    return false;
+  };
+  return std::ranges::any_of(cluster_queues, has_some) ||
+         (!cluster_queues.empty() && std::ranges::any_of(cohorts, has_some));
 }
 
 std::string Policy::WhyBroken(const std::string& cohort, bool with_faults) const {
@@ -40,7 +57,8 @@ std::string Policy::DescribeMissingLocalQueue(const std::string& ns, const std::
   std::string mend = "; create it";
   if (cluster_queues.contains(name)) mend = "; that is a ClusterQueue, so create a LocalQueue that points to it";
   for (const auto& [other, queues] : local_queues) {
-    if (queues.contains(name)) mend = fmt::format("; there is one in namespace {}", Quoted(other));
+    if (queues.contains(name) && !hides_other_namespaces)
+      mend = fmt::format("; there is one in namespace {}", Quoted(other));
   }
   if (const auto here = local_queues.find(ns); here != local_queues.end()) {
     mend = DidYouMean(name, KeysOf(here->second), mend);

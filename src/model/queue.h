@@ -8,6 +8,7 @@
 
 #include "model/quantity.h"
 #include "model/selector.h"
+#include "model/usage_limit.h"
 
 namespace berth::inline model {
 
@@ -99,8 +100,12 @@ struct Policy {
   std::map<std::string, Cohort> cohorts;                                  // Implicit cohorts need no entry.
   std::map<std::string, std::map<std::string, LocalQueue>> local_queues;  // By namespace, then by name.
   std::map<std::string, Labels> namespace_labels;
+  std::map<std::string, UsageLimit> usage_limits;
   bool gpus_need_a_queue = false;
+  bool hides_other_namespaces = false;  // Messages do not tell of their queues.
 
+  // Whether any queue or cohort has quota for GPUs. Work without a queue is then a guest.
+  [[nodiscard]] bool HasGpuQuota() const;
   [[nodiscard]] const LocalQueue* FindLocalQueue(const std::string& ns, const std::string& name) const;
   // Why the queues below this cohort can admit nothing, or "" if they can.
   // Without `with_faults`, only a cycle or too many levels count.

@@ -19,6 +19,11 @@ struct Settings {
   // The wait before a pending workload can get a reservation. If unset, nothing is ever reserved.
   std::optional<Duration> reserve_after = std::chrono::hours(1);
   Duration usage_half_life = std::chrono::hours(24);
+  // How long a borrower's or a guest's disruption budget and grace period together can delay the job that evicts it.
+  Duration reclaim_within = std::chrono::minutes(10);
+  // Pod slots that a user who has many pods without GPUs leaves to others.
+  std::int64_t spare_pod_slots = 0;
+  bool users_take_turns = false;   // Within a queue and a priority, the user who has used least goes first.
   std::optional<Money> max_spend;  // The limit on the hourly cost of all node groups together.
   // Whether a node that is cordoned, drained or not ready may come back. In a replay none does.
   bool nodes_recover = true;

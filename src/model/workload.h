@@ -100,6 +100,7 @@ struct Demand {
 enum class Reason : std::uint8_t {
   kInvalid,
   kHeld,
+  kBudget,
   kGangIncomplete,
   kPreempting,
   kNeverFits,
@@ -122,6 +123,11 @@ struct Wait {
   bool operator==(const Wait&) const = default;
 };
 
+// The shorter of two time limits, of which zero stands for none.
+inline Duration ShorterLimit(Duration a, Duration b) {
+  return std::min(a, b) > Duration(0) ? std::min(a, b) : std::max(a, b);
+}
+
 struct PodSet {
   Demand demand;
   Strings pods;  // Pod names in rank order. Each is unique among all pods.
@@ -135,6 +141,7 @@ struct Workload {
   std::string eviction_group;
   std::string ns;
   std::string queue;  // A LocalQueue; empty for the namespace's `default`, if it has one.
+  std::string user;   // Empty if it is not known.
   std::int64_t priority = 0;
   // The priority from the PriorityClass alone. It decides preemption if either workload has no queue.
   std::int64_t pod_priority = 0;
@@ -143,10 +150,13 @@ struct Workload {
   std::int64_t arrival = 0;
   Time since;                  // When the workload became pending.
   Duration limit{};            // The maximum run time; zero for no limit.
+  Duration imposed_limit{};    // See Allocation::time_limit.
+  Duration grace{};            // How long its pods may take to stop.
   std::string similarity_key;  // Workloads with the same non-empty key are expected to run about as long.
   bool is_service = false;     // The workload never finishes by itself.
   bool may_preempt = true;     // preemptionPolicy
   bool foreign = false;        // berth does not evict the workload when its node goes; others decide.
+  bool unmanaged = false;      // Another scheduler's. Without a queue it is no guest all the same.
   // Pods were preempted for this workload, perhaps before this engine started, so it is scheduled first.
   bool nominated = false;
   std::vector<PodSet> pod_sets;
@@ -189,6 +199,8 @@ struct Allocation {
   std::vector<HeldCard> cards;
   std::string queue;  // A ClusterQueue, or empty.
   std::vector<Charge> charges;
+  bool over_budget = false;  // The pod started as a guest, since a budget was spent.
+  Duration time_limit{};     // The run time after which a UsageLimit has the pod stopped; zero for none.
   bool operator==(const Allocation&) const = default;
 
   [[nodiscard]] std::vector<int> CardIndexes() const;
@@ -200,6 +212,7 @@ struct FoundPod {
   Workload of;                // The pod's workload, without pod sets.
   Time started = kFarFuture;  // A start time in the future is treated as now.
   bool leaving = false;
+  std::optional<Time> gone_by;  // When the grace period of a leaving pod ends, if that is known.
   bool outside_queues = false;  // No queue is charged for the pod, not even its namespace's default.
   SharedPodConstraints constraints;
   std::optional<Allocation> allocation;

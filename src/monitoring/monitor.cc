@@ -2,6 +2,7 @@
 
 #include "document/figures.h"
 #include "manifest/core/attempts.h"
+#include "scheduler/prices.h"
 
 namespace berth::monitoring {
 namespace {
@@ -94,7 +95,7 @@ void Monitor::Round(alarms::Tick tick, Time now) {
     const engine::NodeState* state = scheduler.fleet().Find(session->node);
     if (state == nullptr) continue;
     const auto [price, is_new] = prices.try_emplace(session->node);
-    if (is_new) price->second = PriceOf(scheduler, *state->node);
+    if (is_new) price->second = scheduler::PriceOf(scheduler.inventory(), *state->node);
     meter_.Reprice(*session, price->second);
   }
   // Uses the tick's time: ticks are evenly spaced, so 30 idle minutes never measure a millisecond short.

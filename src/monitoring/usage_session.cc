@@ -4,6 +4,7 @@
 #include "manifest/core/usage_annotations.h"
 #include "manifest/node_groups/shapes.h"
 #include "model/feature_discovery.h"
+#include "scheduler/prices.h"
 
 namespace berth::monitoring {
 namespace {
@@ -114,7 +115,7 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   for (const HeldPart& part : session.parts) usage_labels.gpus += part.gpus;
   if (session.parts.size() == 1 && usage_labels.gpus == 1 && session.parts.front().memory > 0)
     usage_labels.card_memory = session.parts.front().memory;
-  if (node != nullptr) usage_labels.price = PriceOf(scheduler, *node);
+  if (node != nullptr) usage_labels.price = scheduler::PriceOf(scheduler.inventory(), *node);
   session.local_queue = usage_labels.queue.empty() ? "" : LocalQueueName(scheduler.catalog().Resolve(spec, ns).queue);
   session.profile = {"HardwareProfile", spec.profile_namespace.empty() ? ns : spec.profile_namespace, spec.profile};
   session.priority = scheduler::WorkloadOfPod(info, scheduler.catalog(), now).priority;
@@ -139,27 +140,6 @@ Time EndOf(const Value& pod, Time now) {
   for (const Value& condition : end.empty() ? pod["status"]["conditions"].items() : std::vector<Value>{})
     end = std::max(end, condition["lastTransitionTime"].text());
   return std::min(ParseTime(end).value_or(now), now);
-}
-
-double PriceOf(const scheduler::Scheduler& scheduler, const Node& node) {
-  const auto dollars = [](Money money, std::int64_t gpus) {
-    return static_cast<double>(money.value) / kMilli / static_cast<double>(std::max<std::int64_t>(gpus, 1));
-  };
-  if (const auto own = node.labels.find(manifest::kPriceLabel); own != node.labels.end()) {
-    if (const auto price = ParseMoney(own->second)) return dollars(*price, 1);
-  }
-  const auto& groups = scheduler.inventory().groups();
-  if (const auto group = groups.find(LabelIn(&node, kGroupLabel)); group != groups.end() && group->second->price) {
-    const Node& usual = group->second->node;
-    return dollars(*group->second->price,
-                   usual.cards.empty() ? MilliGpusIn(usual.allocatable) / kMilli : std::ssize(usual.cards));
-  }
-  for (const char* cloud : {"oci", "nebius"}) {
-    const manifest::MachineShape* shape =
-        manifest::FindShape(cloud, LabelIn(&node, "node.kubernetes.io/instance-type"));
-    if (shape != nullptr && shape->price) return dollars(*shape->price, shape->gpus);
-  }
-  return NAN;
 }
 
 }  // namespace berth::monitoring

@@ -59,7 +59,5 @@ std::string LabelIn(const Node* node, const char* key);
 std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& scheduler, Time now);
 // When the pod ended. Requires a pod that has finished.
 Time EndOf(const Value& pod, Time now);
-// Dollars per GPU-hour, from the node's label, else its node group, else the cloud's list price. NaN if unknown.
-double PriceOf(const scheduler::Scheduler& scheduler, const Node& node);
 
 }  // namespace berth::monitoring

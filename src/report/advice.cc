@@ -47,6 +47,12 @@ std::string DescribeEstimate(const Value& estimate, Time now) {
            (unknown > 0 ? blind : "what is in its way does not end by itself") + ".";
   }
   const std::string& after = estimate["after"].text();
+  if (estimate["awaitsDisruptionBudget"].IsTrue())
+    return fmt::format("Likely start: {} (in {}), when a borrower's disruption budget stops holding.",
+                       FormatLocalTime(*start, now), FormatDuration(*start - now));
+  if (const auto latest = ParseTime(estimate["latest"].text()); latest > now)
+    return fmt::format("Likely start: once the pods that are told to stop have gone, by {} (in {}) at the latest.",
+                       FormatLocalTime(*latest, now), FormatDuration(*latest - now));
   if (after.empty()) return "Likely start: once the pods that are told to stop have gone, within their grace period.";
   const std::int64_t runs = estimate["likeRuns"].AsInt();
   std::string text = fmt::format(
@@ -70,12 +76,22 @@ std::string FormatAdvice(const Value& answer, Time now) {
     text = "Would start now " + Join(remedies, ", or ") + ".\n";
   } else if (answer["unadvised"].is_null() &&
              Contains({"NeverFits", "Quota", "Topology", "Capacity", "Order"}, answer["reason"].text())) {
-    text = "No smaller request or other queue was found that would start it now.\n";
+    text = "No smaller request was found that would start it now.\n";
   }
   if (answer["reserved"].IsTrue())
     text += "It has a reservation: later jobs get its place only if they are known to end before it could start.\n";
   if (!answer["likelyStart"].is_null()) text += DescribeEstimate(answer["likelyStart"], now) + "\n";
   return text;
+}
+
+std::string AdviseOnRollout(const Value& workload, const std::string& reason) {
+  const Value& status = workload["status"];
+  const bool surges = workload["kind"].text() == "Deployment" &&
+                      status["updatedReplicas"].AsInt() < status["replicas"].AsInt() &&
+                      status["replicas"].AsInt() > workload["spec"]["replicas"].AsInt(1);
+  if (!surges || (reason != "Quota" && reason != "Capacity")) return "";
+  return "Its old pods stay until a new one runs. To stop one first, set maxSurge: 0 and maxUnavailable: 1 under "
+         "strategy.rollingUpdate.\n";
 }
 
 }  // namespace berth::report

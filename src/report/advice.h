@@ -9,4 +9,7 @@ namespace berth::report {
 // Lines on the changes that would start the workload now, and on when it is likely to start.
 std::string FormatAdvice(const Value& answer, Time now);
 
+// A line for a Deployment whose rollout waits for what its own old pods hold; otherwise "".
+std::string AdviseOnRollout(const Value& workload, const std::string& reason);
+
 }  // namespace berth::report

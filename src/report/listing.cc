@@ -2,6 +2,7 @@
 
 #include "api/allocation.h"
 #include "api/pipeline_kinds.h"
+#include "document/figures.h"
 #include "manifest/catalog.h"
 #include "model/feature_discovery.h"
 #include "report/pipeline_cells.h"
@@ -194,6 +195,25 @@ std::string FormatGpuUse(const Value& used, const Value& total) {
   return Join(cells, ",");
 }
 
+// The use that it shows is that of the user who has spent most.
+Cells UsageLimitCells(const Value& object) {
+  const Value& spec = object["spec"];
+  const std::vector<Value>& uses = object["status"]["use"].items();
+  const auto most = std::ranges::max_element(uses, {}, [](const Value& use) { return FigureIn(use["gpuHours"]); });
+  const Value use = most == uses.end() ? Value() : *most;
+  const auto against = [&](const char* key, const Value& limit) {
+    return limit.is_null() || use.is_null() ? limit.text() : use[key].text() + "/" + limit.text();
+  };
+  return {{"USERS", Join(spec["users"].AsStrings(), ",")},
+          {"QUEUE", spec["localQueue"].is_null() ? spec["clusterQueue"].text() : spec["localQueue"].text()},
+          {"GPUS", against("gpus", spec["gpus"])},
+          {"GPU-HOURS", against("gpuHours", spec["monthly"]["gpuHours"])},
+          {"DOLLARS", against("dollars", spec["monthly"]["dollars"])},
+          {"USED-BY", use["user"].text()},
+          {"DEFAULT-TIME", spec["defaultTime"].text()},
+          {"MAX-TIME", spec["maxTime"].text()}};
+}
+
 Cells CellsOf(const Value& object, const ListingStyle& style) {
   const std::string& kind = object["kind"].text();
   const Value& spec = object["spec"];
@@ -210,6 +230,7 @@ Cells CellsOf(const Value& object, const ListingStyle& style) {
              {"PAST-USE", object["status"]["fairSharing"]["pastUse"].text()},
              {"STOP", stop == "None" ? "" : stop}};
   }
+  if (kind == "UsageLimit") cells = UsageLimitCells(object);
   if (kind == "Cohort") cells = {{"PARENT", spec["parentName"].text() + spec["parent"].text()}};
   if (kind == "Topology") {
     Strings levels;

@@ -1,6 +1,7 @@
 #include "report/overview.h"
 
 #include <algorithm>
+#include <span>
 
 #include "api/object.h"
 #include "model/feature_discovery.h"
@@ -71,6 +72,20 @@ void AddUse(std::vector<Strings>& cards, const Value& use) {
   }
 }
 
+std::string FormatHostUse(std::vector<Value> pods) {
+  constexpr size_t kMaxShown = 20;
+  std::ranges::stable_sort(pods, std::greater(), [](const Value& pod) { return pod["memoryBytes"].AsInt(); });
+  std::vector<Strings> rows{{"POD", "USER", "CPUS IN USE", "MEMORY IN USE"}};
+  for (const Value& pod : std::span(pods).first(std::min(pods.size(), kMaxShown))) {
+    const std::int64_t limit = pod["memoryLimitBytes"].AsInt() >> 20;
+    rows.push_back(
+        {pod["pod"].text(), pod["user"].text(), pod["cpus"].text(),
+         fmt::format("{}{}Mi", pod["memoryBytes"].AsInt() >> 20, limit > 0 ? fmt::format("/{}", limit) : "")});
+  }
+  if (pods.size() > kMaxShown) rows.push_back({fmt::format("and {} more", pods.size() - kMaxShown)});
+  return pods.empty() ? "" : FormatTable(rows) + "\n";
+}
+
 std::string FormatQueues(const Value& queues) {
   std::vector<Strings> rows{{"QUEUE", "WAITING", "FLAVOR", "RESOURCE", "USED", "BORROWED", "COHORT", "SHARE"}};
   for (const Value& queue : queues.items()) {
@@ -129,7 +144,8 @@ std::string FormatTop(const Value& top) {
   return fmt::format("{} running, {} waiting.{}\n\n", Count(top["runningPods"].AsInt(), "pod"),
                      top["waitingWorkloads"].text(), note) +
          refusals + (cards.size() > 1 ? FormatTable(cards) + "\n" : "") + FormatHolders(top) +
-         FormatJobUse(top["use"]) + FormatTable(nodes) + FormatQueues(top["queues"]);
+         FormatJobUse(top["use"]) + FormatHostUse(top["hostUse"].items()) + FormatTable(nodes) +
+         FormatQueues(top["queues"]);
 }
 
 std::string FormatPlan(const Value& plan) {

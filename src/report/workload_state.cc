@@ -14,6 +14,7 @@ namespace {
 std::string Headline(const std::string& reason) {
   static const StringMap kHeadlines{{"Invalid", "Cannot start as written"},
                                     {"Held", "Held"},
+                                    {"Budget", "Waiting for next month's budget"},
                                     {"GangIncomplete", "Waiting for the rest of its gang"},
                                     {"Preempting", "Making room"},
                                     {"NeverFits", "Can never start with these nodes and quotas"},

@@ -37,13 +37,13 @@ void PinTo(const std::vector<int>& cpus) {
   if (CPU_COUNT(&wanted) > 0) sched_setaffinity(0, sizeof wanted, &wanted);
 }
 
-Status Prepare(const Launch& launch, const Program& program, const DeviceCgroup* device_cgroup) {
+Status Prepare(const Launch& launch, const Program& program, const PodCgroups* cgroups) {
   setsid();
   if (launch.streams == Launch::Streams::kTerminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  if (device_cgroup != nullptr) BERTH_TRY(device_cgroup->Enter());
+  if (cgroups != nullptr) BERTH_TRY(cgroups->Enter());
   PinTo(launch.cpus);
   BERTH_TRY(BecomeUser(launch.user));
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // Must follow the change of user, which clears this setting.
@@ -60,14 +60,13 @@ Status Prepare(const Launch& launch, const Program& program, const DeviceCgroup*
 
 }  // namespace
 
-Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* device_cgroup,
-                         std::array<int, 3> streams) {
+Result<pid_t> StartChild(const Launch& launch, Program program, const PodCgroups* cgroups, std::array<int, 3> streams) {
   const pid_t pid = fork();
   if (pid < 0) return FailErrno("cannot start a process");
   if (pid > 0) return pid;
 
   for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
-  if (const Status ready = Prepare(launch, program, device_cgroup); !ready) GiveUp(ready.error(), kBerthFailed);
+  if (const Status ready = Prepare(launch, program, cgroups); !ready) GiveUp(ready.error(), kBerthFailed);
   if (program.argv.empty()) GiveUp({"there is no command to run"}, kBerthFailed);
   std::vector<char*> variables = PointersTo(program.env);
   environ = variables.data();  // So that the job's own PATH is searched.

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "runtime/device_cgroup.h"
 #include "runtime/launch.h"
+#include "runtime/pod_cgroups.h"
 
 namespace berth::runtime {
 
@@ -13,8 +13,7 @@ inline constexpr int kBerthFailed = 125;
 
 // Starts the program as the leader of a new session, with `streams` as its standard input, output and error. If setup
 // or exec fails, the child prints why to stderr and exits with 127 or 126, as a shell would, or with kBerthFailed.
-// `fence` is the device cgroup to run in, or null.
-Result<pid_t> StartChild(const Launch& launch, Program program, const DeviceCgroup* device_cgroup,
-                         std::array<int, 3> streams);
+// `cgroups` may be null.
+Result<pid_t> StartChild(const Launch& launch, Program program, const PodCgroups* cgroups, std::array<int, 3> streams);
 
 }  // namespace berth::runtime

@@ -7,46 +7,13 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "base/file.h"
 #include "devices/nvidia/device_files.h"
 #include "devices/nvidia/machine.h"
+#include "runtime/cgroups.h"
 
 namespace berth::runtime {
 namespace {
-
-struct Hierarchy {
-  std::string own_folder;
-  int version = 0;
-};
-
-// This process's cgroup in the version 1 device hierarchy, or in the version 2 one.
-std::optional<std::string> OwnCgroup(int version) {
-  for (const std::string& line : Split(ReadFile("/proc/self/cgroup").value_or(""), '\n')) {
-    const Strings parts = Split(line, ':');
-    if (parts.size() < 3 || !(version == 1 ? Contains(Split(parts[1], ','), "devices") : parts[0] == "0")) continue;
-    return line.substr(parts[0].size() + parts[1].size() + 2);
-  }
-  return std::nullopt;
-}
-
-Result<Hierarchy> FindHierarchy() {
-  const Strings mounts = Split(ReadFile("/proc/self/mountinfo").value_or(""), '\n');
-  for (const int version : {1, 2}) {
-    const auto own = OwnCgroup(version);
-    for (const std::string& mount : mounts) {
-      // "ID PARENT DEVICE ROOT FOLDER ... - TYPE SOURCE OPTIONS"
-      const Strings words = Words(mount);
-      if (!own || words.size() < 10 || !own->starts_with(words[3])) continue;
-      const std::string& type = words[words.size() - 3];
-      const bool matches =
-          version == 1 ? type == "cgroup" && Contains(Split(words.back(), ','), "devices") : type == "cgroup2";
-      if (matches) return Hierarchy{words[4] + "/" + own->substr(words[3].size()), version};
-    }
-  }
-  return Fail("no device cgroup is mounted");
-}
 
 std::string FolderOf(const Hierarchy& hierarchy, const std::string& id) {
   return hierarchy.own_folder + "/berth-" + id;
@@ -105,7 +72,7 @@ Status DenyByProgram(const std::string& folder, const std::vector<dev_t>& device
 }  // namespace
 
 Result<DeviceCgroup> DeviceCgroup::Create(const std::string& id, const std::vector<dev_t>& hidden) {
-  const Hierarchy hierarchy = BERTH_TRY(FindHierarchy());
+  const Hierarchy hierarchy = BERTH_TRY(FindHierarchy("devices"));
   const std::string folder = FolderOf(hierarchy, id);
   if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST) return FailErrno("cannot make the cgroup {}", folder);
   const Status denied = hierarchy.version == 1 ? DenyByList(folder, hidden) : DenyByProgram(folder, hidden);
@@ -114,17 +81,14 @@ Result<DeviceCgroup> DeviceCgroup::Create(const std::string& id, const std::vect
   return tl::unexpected(denied.error());
 }
 
+Result<bool> DeviceCgroup::ApplyTo(const std::string& folder, const std::vector<dev_t>& hidden) {
+  if (BERTH_TRY(FindHierarchy("devices")).version != 2) return false;
+  if (!hidden.empty()) BERTH_TRY(DenyByProgram(folder, hidden));
+  return true;
+}
+
 void DeviceCgroup::Remove(const std::string& id) {
-  constexpr int kMaxRounds = 100;
-  const auto hierarchy = FindHierarchy();
-  if (!hierarchy) return;
-  const std::string folder = FolderOf(*hierarchy, id);
-  for (int round = 0; round < kMaxRounds && rmdir(folder.c_str()) != 0 && errno == EBUSY; ++round) {
-    for (const std::string& member : Words(ReadFile(folder + "/cgroup.procs").value_or(""))) {
-      if (const auto pid = ParseInt(member); pid && *pid > 0) kill(static_cast<pid_t>(*pid), SIGKILL);
-    }
-    usleep(2000);
-  }
+  if (const auto hierarchy = FindHierarchy("devices")) RemoveCgroup(FolderOf(*hierarchy, id));
 }
 
 Result<std::string> DeviceCgroup::Probe(const Node& node) {
@@ -133,7 +97,7 @@ Result<std::string> DeviceCgroup::Probe(const Node& node) {
   const std::string id = fmt::format("probe-{}", getpid());
   BERTH_TRY(Create(id, {devices::DeviceOfCard(0)}));
   Remove(id);
-  return fmt::format("cgroup v{}", BERTH_TRY(FindHierarchy()).version);
+  return fmt::format("cgroup v{}", BERTH_TRY(FindHierarchy("devices")).version);
 }
 
 Status DeviceCgroup::Enter() const { return WriteFile(folder_ + "/cgroup.procs", "0"); }

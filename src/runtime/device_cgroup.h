@@ -16,6 +16,9 @@ class DeviceCgroup {
  public:
   // Makes a cgroup below this process's own, in which these character devices cannot be opened.
   static Result<DeviceCgroup> Create(const std::string& id, const std::vector<dev_t>& hidden);
+  // Hides the devices in a version 2 cgroup that exists, since a process can be in only one of those. Returns false if
+  // devices are under version 1.
+  static Result<bool> ApplyTo(const std::string& folder, const std::vector<dev_t>& hidden);
   // Kills the processes left in the cgroup with this id, if it exists, and removes it.
   static void Remove(const std::string& id);
   // Tests whether device cgroups work here by creating one. Returns "cgroup v1" or "cgroup v2".

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "manifest/core/pod.h"
+#include "runtime/resource_cgroup.h"
 
 namespace berth::runtime {
 
@@ -31,9 +32,11 @@ struct Launch {
   mode_t umask = 022;
   std::vector<int> cpus;              // CPUs to pin to; empty for all.
   std::vector<dev_t> hidden_devices;  // Devices that the pod must not open.
-  std::string mps_pipes;              // The MPS daemon's pipe directory, if the pod uses MPS.
-  std::int64_t max_processes = 0;     // The pod is killed if it has more processes. Zero for no limit.
-  bool lingers = false;               // Whether to enable systemd lingering for the user; see Linger().
+  std::string cgroup;                 // The id of the pod's ResourceCgroup, or "". A launch of this id makes it.
+  ResourceBounds bounds;
+  std::string mps_pipes;           // The MPS daemon's pipe directory, if the pod uses MPS.
+  std::int64_t max_processes = 0;  // The pod is killed if it has more processes. Zero for no limit.
+  bool lingers = false;            // Whether to enable systemd lingering for the user; see Linger().
   manifest::RestartPolicy restart = manifest::RestartPolicy::kNever;
   Seconds grace{};
   Seconds deadline{};  // Zero for none.

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "runtime/child.h"
+#include "runtime/pod_cgroups.h"
 #include "runtime/supervisor.h"
 
 namespace berth::runtime {
@@ -23,7 +24,7 @@ constexpr const char* kJournal = ".journal";
 void KillStrays(const std::string& uid) {
   constexpr int kMaxRounds = 10;
   const std::string mark = fmt::format("{}={}", kPodUidVariable, uid);
-  DeviceCgroup::Remove(uid);
+  PodCgroups::RemoveLeftOver(uid);
   for (int round = 0, found = 1; found > 0 && round < kMaxRounds; ++round) {
     found = 0;
     for (const pid_t pid : AllProcesses()) {

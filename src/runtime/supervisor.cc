@@ -74,8 +74,7 @@ class Supervisor {
   Status Prepare() {
     if (const Status lingers = launch_.lingers ? Linger(launch_.user.uid) : Status(); !lingers)
       Complain(0, {"logging out may end this job, since " + lingers.error().message});
-    if (!launch_.hidden_devices.empty())
-      device_cgroup_ = BERTH_TRY(DeviceCgroup::Create(launch_.id, launch_.hidden_devices));
+    BERTH_TRY(cgroups_.SetUp(launch_));
     for (size_t i = 0; logged() && i < 2 * tasks_.size(); ++i) {
       std::array<int, 2> ends{};
       if (pipe2(ends.data(), O_CLOEXEC) != 0) return FailErrno("cannot make a pipe");
@@ -107,7 +106,7 @@ class Supervisor {
     Task& task = tasks_[index];
     std::array streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     if (logged()) streams = {STDIN_FILENO, task.output[0].writer.get(), task.output[1].writer.get()};
-    const auto pid = StartChild(launch_, launch_.programs[index], device_cgroup_ ? &*device_cgroup_ : nullptr, streams);
+    const auto pid = StartChild(launch_, launch_.programs[index], &cgroups_, streams);
     task.pid = pid.value_or(0);
     task.started = Now();
     task.restart_at = kFarFuture;
@@ -138,6 +137,7 @@ class Supervisor {
     journal_.Exit(index, code);
     // After SIGINT, SIGTERM follows once the main containers exit, since a shell's background processes ignore SIGINT.
     if (terminate_at_ != kFarFuture && !IsAlive(Role::kMain)) terminate_at_ = Now();
+    CheckMemory();
     if (ending()) return;
 
     const Role role = RoleOf(index);
@@ -209,7 +209,7 @@ class Supervisor {
     constexpr Duration kLogRetryPeriod(20);
     // As at a pipe, the job waits for a reader that is far behind. One that was told to stop must be free to save.
     const bool is_held_up = log_.IsHeldUp() && !ending();
-    Time wake = std::min({deadline_, terminate_at_, kill_at_, count_at_});
+    Time wake = std::min({deadline_, terminate_at_, kill_at_, count_at_, memory_check_at_});
     if (is_held_up || log_.has_backlog()) wake = std::min(wake, Now() + kLogRetryPeriod);
     std::vector<pollfd> watched{{signals_.get(), POLLIN}};
     for (const Task& task : tasks_) {
@@ -233,6 +233,7 @@ class Supervisor {
     constexpr Duration kKillAgain(20);  // SIGKILL is repeated for processes forked while it was being sent.
     if (Now() >= deadline_) End("DeadlineExceeded", std::nullopt, launch_.grace);
     if (Now() >= count_at_) CountProcesses();
+    if (Now() >= memory_check_at_) CheckMemory();
     if (Now() >= terminate_at_) {
       SignalAll({SIGTERM});
       terminate_at_ = kFarFuture;
@@ -247,6 +248,15 @@ class Supervisor {
       journal_.Restart(i);
       Start(i);
     }
+  }
+
+  // The whole pod ends, since a job that has lost one process, such as a data loader, often hangs.
+  void CheckMemory() {
+    memory_check_at_ = launch_.cgroup == launch_.id && !ending() ? Now() + cgroups_.WatchMemory() : kFarFuture;
+    const std::string why = ending() ? "" : cgroups_.WhyOutOfMemory();
+    if (why.empty()) return;
+    Complain(0, {"the pod is killed, since " + why});
+    End("OOMKilled", 128 + SIGKILL, {});
   }
 
   void CountProcesses() {
@@ -289,7 +299,7 @@ class Supervisor {
       // Tries twice: podman 5 fails the first time if the container's monitor (conmon) was killed too.
       if (!RunQuietly(program)) RunQuietly(program);
     }
-    if (device_cgroup_) DeviceCgroup::Remove(launch_.id);
+    cgroups_.Remove();
   }
 
   const Launch launch_;
@@ -297,13 +307,14 @@ class Supervisor {
   size_t next_ = 0;
   JournalWriter journal_;
   LogWriter log_;
-  std::optional<DeviceCgroup> device_cgroup_;
+  PodCgroups cgroups_;
   Fd signals_ = WatchSignals({SIGCHLD, SIGINT, SIGTERM, kKillSignal, DeadlineSignal()});
   const Time started_ = Now();
   Time deadline_ = kFarFuture;
   Time terminate_at_ = kFarFuture;
   Time kill_at_ = kFarFuture;
   Time count_at_ = launch_.max_processes > 0 ? Now() + kCountPeriod : kFarFuture;
+  Time memory_check_at_ = Now() + Duration(100);
   ForkGuard forks_{launch_.max_processes};
   bool over_process_limit_ = false;
   std::string reason_;

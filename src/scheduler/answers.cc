@@ -95,6 +95,8 @@ Value DescribeAdvice(const engine::Advice& advice) {
                                           {"likeRuns", estimate->start ? estimate->samples : 0},
                                           {"jobsAhead", estimate->ahead},
                                           {"awaitsNodes", estimate->awaits_nodes},
+                                          {"awaitsDisruptionBudget", estimate->awaits_budget},
+                                          {"latest", estimate->latest ? Value(FormatTime(*estimate->latest)) : Value()},
                                           {"jobsOfUnknownLength", estimate->unknown},
                                           {"firstOfUnknownLength", estimate->first_unknown},
                                           {"tooFar", estimate->too_far}});
@@ -112,12 +114,15 @@ Value DescribeVacancies(Scheduler& scheduler, const std::string& ns, const Strin
         scheduler.FindVacancy(notebooks::PodOfProfile({"HardwareProfile", names[0], names[1]}, ns));
     // An Invalid message could name the queues of a namespace that the reader may not see.
     const bool is_private = wait && wait->reason == Reason::kInvalid;
+    // On a cluster anyone may ask for any namespace, and this message would name its jobs.
+    const bool names_jobs = wait && wait->reason == Reason::kOrder && !scheduler.is_one_server();
     vacancies.At(profiles[i]) =
         Value::Map({{"room", room},
                     {"reason", wait ? ReasonName(wait->reason) : ""},
-                    {"message", is_private ? "the profile, or its queue in this namespace, is missing or broken"
-                                : wait     ? wait->message
-                                           : ""}});
+                    {"message", is_private   ? "the profile, or its queue in this namespace, is missing or broken"
+                                : names_jobs ? "other work comes first"
+                                : wait       ? wait->message
+                                             : ""}});
   }
   return Value::Map({{"vacancies", vacancies}});
 }

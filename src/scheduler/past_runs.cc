@@ -54,7 +54,11 @@ history::PastRun PastRunOf(const Value& pod, const Scheduler& scheduler, Time no
 
 void RecallHistory(history::History& history, Scheduler& scheduler) {
   constexpr std::int64_t kMaxRecalled = 20'000;
+  std::map<std::int64_t, std::string> names;
   const Status read = history.ForEach(kMaxRecalled, [&](history::PastRun run) {
+    const auto [name, is_new] = names.try_emplace(run.user);
+    if (is_new) name->second = AccountOf(static_cast<uid_t>(run.user)).name;
+    run.of.user = name->second;
     scheduler.Recall({std::move(run.of), run.started, run.ended, run.milli_gpus, AmountOf(run.demand.resources, kCpu),
                       run.ending == history::PastRun::Ending::kEndedOnItsOwn});
   });

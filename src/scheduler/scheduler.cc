@@ -1,7 +1,10 @@
 #include "scheduler/scheduler.h"
 
+#include <cmath>
+
 #include "api/allocation.h"
 #include "scheduler/found_pods.h"
+#include "scheduler/prices.h"
 #include "scheme/kinds.h"
 
 namespace berth::scheduler {
@@ -9,12 +12,13 @@ namespace berth::scheduler {
 Scheduler::Scheduler(Options options)
     : origin_(options.origin),
       gpus_need_a_queue_(options.gpus_need_a_queue && !options.ignores_queues),
-      jobs_stop_whole_(options.jobs_stop_whole),
-      catalog_(options.ignores_queues),
+      sets_stop_whole_(options.sets_stop_whole),
+      hides_other_namespaces_(options.settings.hide_other_namespaces),
+      catalog_(options.ignores_queues, std::move(options.find_submitter)),
       storage_(origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes),
       nodes_({origin_ != Origin::kServer, origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes,
               origin_ != Origin::kServer && options.values}),
-      builder_(catalog_, storage_, std::move(options.why_not_runnable), options.jobs_stop_whole),
+      builder_(catalog_, storage_, std::move(options.why_not_runnable), options.sets_stop_whole),
       engine_(options.settings),
       inventory_([origin = origin_, why = std::move(options.why_no_groups)](const std::string& cloud) -> std::string {
         if (origin == Origin::kKubernetes && cloud == "simulated")
@@ -72,6 +76,7 @@ Strings Scheduler::Refresh(const Strings& nodes) {
     const engine::NodeState* known = engine_.fleet().Find(name);
     if (auto node = nodes_.Find(name, known)) {
       inventory_.Mark(*node);
+      node->gpu_price = std::fmax(PriceOf(inventory_, *node), 0);
       if (known != nullptr && *known->node == *node) continue;
       engine_.SetNode(std::move(*node));
       builder_.TouchClaimants();
@@ -128,6 +133,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   const bool on_kubernetes = origin_ == Origin::kKubernetes;
   const bool in_a_cluster = on_kubernetes || origin_ == Origin::kSnapshot;
   FoundPod found{.id = PodId(info.key), .leaving = info.is_leaving, .allocation = std::move(allocation)};
+  if (on_kubernetes) found.gone_by = ParseTime(pod["metadata"]["deletionTimestamp"].text());
   if (in_a_cluster) manifest::ApplyResizes(pod, spec);
   // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
   found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);
@@ -145,9 +151,12 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   const Allocation* known = engine_.AllocationOf(found.id);
   if (!found.allocation || known == nullptr || *known != *found.allocation) {
     found.of = WorkloadOfPod(info, catalog_, now_);
-    if (jobs_stop_whole_) found.of.eviction_group = EvictionGroupOf(info.membership);
+    if (sets_stop_whole_) found.of.eviction_group = EvictionGroupOf(info.membership);
     found.of.foreign = found.outside_queues || catalog_.ignores_queues() ||
                        (on_kubernetes && pod["spec"]["schedulerName"].text() != kBerth);
+    const std::string& scheduler = pod["spec"]["schedulerName"].text();
+    found.of.unmanaged =
+        found.outside_queues || (origin_ != Origin::kServer && !scheduler.empty() && scheduler != kBerth);
     found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
     found.started = ParseTime(pod["status"]["startTime"].text()).value_or(found.of.since);
     found.node = pod["spec"]["nodeName"].text();
@@ -188,6 +197,12 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
   return gang ? engine_.WhyHopeless(std::move(*gang)) : std::nullopt;
 }
 
+Strings Scheduler::NoticesFor(const Value& pod) {
+  FlushPolicy();
+  if (engine_.policy().cluster_queues.empty() && engine_.policy().usage_limits.empty()) return {};
+  return engine_.NoticesFor(WorkloadOfPod(workloads::PodInfo(pod), catalog_, now_));
+}
+
 engine::Availability Scheduler::FindVacancy(const Value& pod) {
   const workloads::PodInfo info(pod);
   if (std::string why = catalog_.Resolve(info.spec, info.key.ns).invalid; !why.empty())
@@ -199,6 +214,7 @@ void Scheduler::FlushPolicy() {
   if (!std::exchange(policy_changed_, false)) return;
   Policy policy = catalog_.policy();
   policy.gpus_need_a_queue = gpus_need_a_queue_;
+  policy.hides_other_namespaces = hides_other_namespaces_;
   engine_.SetPolicy(std::move(policy));
   builder_.TouchAll();
 }
@@ -244,9 +260,9 @@ std::optional<Wait> Scheduler::Explain(const ObjectKey& pod) {
   return workload == nullptr ? std::nullopt : engine_.Explain(*workload);
 }
 
-std::optional<engine::Advice> Scheduler::Advise(const ObjectKey& pod) {
+std::optional<engine::Advice> Scheduler::Advise(const ObjectKey& pod, const std::string& submitter) {
   const std::string* workload = WaitingWorkloadOf(pod);
-  return workload == nullptr ? std::nullopt : engine_.Advise(*workload);
+  return workload == nullptr ? std::nullopt : engine_.Advise(*workload, catalog_.QueuesOf(submitter, pod.ns));
 }
 
 }  // namespace berth::scheduler

@@ -27,9 +27,10 @@ class Scheduler {
     bool gpus_need_a_queue = false;
     bool ignores_queues = false;  // See Catalog.
     RunnableCheck why_not_runnable;
+    manifest::Catalog::FindSubmitter find_submitter;
     Settings settings;
     std::optional<Source> values;                          // The GPU Operator's Helm values.
-    bool jobs_stop_whole = origin == Origin::kKubernetes;  // Whether a Job's pods are evicted only together.
+    bool sets_stop_whole = origin == Origin::kKubernetes;  // Whether owners are suspended; see EvictionGroupOf().
     std::string why_no_groups;                             // Why nodes may not be provisioned; empty if they may.
   };
 
@@ -37,6 +38,7 @@ class Scheduler {
 
   // Sets the current time for all later calls.
   void SetTime(Time now) { engine_.SetTime(now_ = now); }
+  void RestoreUse(const UseRecord& record) { engine_.RestoreUse(record); }
   void Recall(const PastPod& pod) { engine_.Recall(pod); }
 
   // Takes the object, or null once it is gone. Except on a server, nodes and settings must come before running pods.
@@ -54,7 +56,8 @@ class Scheduler {
   [[nodiscard]] Time next_wake() const { return builder_.has_spares_due() ? now_ : engine_.next_wake(); }
 
   std::optional<Wait> Explain(const ObjectKey& pod);
-  std::optional<engine::Advice> Advise(const ObjectKey& pod);
+  // `submitter` is as PodSpec::submitter. No queue of another's is suggested.
+  std::optional<engine::Advice> Advise(const ObjectKey& pod, const std::string& submitter = "");
   // The ClusterQueue that the pod is charged to or waits in, or "".
   std::string QueueOf(const ObjectKey& pod);
 
@@ -66,6 +69,8 @@ class Scheduler {
   const std::string* WaitingWorkloadOf(const ObjectKey& pod);
   // Why a pod or a gang that does not exist yet could never start. See Engine::WhyHopeless().
   std::optional<Wait> WhyHopeless(const std::vector<workloads::GangRole>& roles);
+  // See Engine::NoticesFor().
+  Strings NoticesFor(const Value& pod);
   engine::Availability FindVacancy(const Value& pod);
 
   [[nodiscard]] bool is_one_server() const { return origin_ == Origin::kServer; }
@@ -96,7 +101,8 @@ class Scheduler {
 
   Origin origin_;
   bool gpus_need_a_queue_;
-  bool jobs_stop_whole_;
+  bool sets_stop_whole_;
+  bool hides_other_namespaces_;
   manifest::Catalog catalog_;
   manifest::Storage storage_;
   NodeRegistry nodes_;

@@ -43,7 +43,7 @@ WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membe
 
 std::string EvictionGroupOf(const workloads::Membership& membership) {
   const std::optional<ObjectKey>& owner = membership.owner;
-  return owner && workloads::CanBeSuspended(owner->kind) && membership.pod_group.empty()
+  return owner && workloads::CanBeSuspended(owner->kind) && membership.pod_group.empty() && !membership.is_independent
              ? fmt::format("{}/{}/{}", owner->ns, owner->Title(), membership.owner_uid)
              : "";
 }
@@ -79,12 +79,14 @@ Workload WorkloadOfPod(const workloads::PodInfo& pod, const manifest::Catalog& c
           .title = name.title,
           .ns = pod.key.ns,
           .queue = resolved.queue,
+          .user = resolved.user,
           .priority = resolved.priority,
           .pod_priority = resolved.pod_priority,
           .preemptor_priority_cap = resolved.preemptor_priority_cap,
           .arrival = info.arrival,
           .since = info.since,
           .limit = info.limit,
+          .grace = Seconds(pod.spec.grace_seconds),
           .similarity_key = info.similarity_key,
           .is_service = info.is_service,
           .may_preempt = resolved.may_preempt,

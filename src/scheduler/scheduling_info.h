@@ -20,7 +20,7 @@ struct WorkloadName {
 WorkloadName NameWorkloadOf(const Value& pod, const workloads::Membership& membership);
 inline WorkloadName NameWorkloadOf(const Value& pod) { return NameWorkloadOf(pod, workloads::MembershipOf(pod)); }
 // The Workload::eviction_group shared by all pods of one owner; "" if the owner cannot be suspended, or the pod is in a
-// pod group.
+// pod group, or is one of a Job's independent pods.
 std::string EvictionGroupOf(const workloads::Membership& membership);
 
 struct SchedulingInfo {

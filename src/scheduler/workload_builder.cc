@@ -34,7 +34,7 @@ WorkloadBuilder::Group& WorkloadBuilder::Join(const workloads::PodInfo& pod) {
   WorkloadName identity = NameWorkloadOf(pod.object, pod.membership);
   group_of_[PodId(pod.key)] = identity.id;
   touched_.insert(identity.id);
-  const std::string eviction_group = jobs_stop_whole_ ? EvictionGroupOf(pod.membership) : "";
+  const std::string eviction_group = sets_stop_whole_ ? EvictionGroupOf(pod.membership) : "";
   return groups_.try_emplace(identity.id, pod.key.ns, std::move(identity.title), eviction_group).first->second;
 }
 
@@ -45,6 +45,9 @@ WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
       specs_[StableHash(pod.membership.owner ? pod.membership.owner->name : "") % kSpecsKept];
   std::shared_ptr<const manifest::PodSpec> shared = last.lock();
   if (!shared || *shared != pod.spec) last = shared = std::make_shared<const manifest::PodSpec>(std::move(pod.spec));
+  const workloads::Integration* kind = pod.membership.role_size && pod.membership.owner
+                                           ? workloads::FindIntegration(pod.membership.owner->kind)
+                                           : nullptr;
   return {std::move(shared),
           PackLabels(pod.object),
           pod.is_leaving,
@@ -52,7 +55,8 @@ WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
           workloads::RankOf(pod.object),
           StableHash(pod.membership.role),
           pod.membership.role_size,
-          pod.membership.placeholder};
+          pod.membership.placeholder,
+          kind != nullptr && kind->spares_stop_alone};
 }
 
 void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held) {
@@ -170,7 +174,8 @@ void WorkloadBuilder::Submit(const std::string& id, Group& group, engine::Engine
   if (!has_started || selection.spares.size() < group.waiting.size())
     return engine.Submit(Assemble(id, group, selection, engine));
   for (const std::string& pod : selection.spares) {
-    Group& own = groups_.try_emplace(pod, group.ns, group.title, group.eviction_group).first->second;
+    const std::string evicted_with = group.waiting.at(pod).pod.stops_alone_as_spare ? "" : group.eviction_group;
+    Group& own = groups_.try_emplace(pod, group.ns, group.title, evicted_with).first->second;
     Member& member = own.waiting.insert(group.waiting.extract(pod)).position->second;
     manifest::PodSpec alone = *member.pod.spec;
     alone.group = {};
@@ -244,7 +249,8 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
       volumes = storage_.Resolve(group.ns, spec.claims, [&] { return NodesOf(engine.fleet()); });
       resolved.demand.rules.volumes = volumes.rules;
     }
-    if (resolved_spec == nullptr) workload.queue = resolved.queue;
+    if (resolved_spec == nullptr) std::tie(workload.queue, workload.user) = std::tie(resolved.queue, resolved.user);
+    workload.grace = std::max<Duration>(workload.grace, Seconds(spec.grace_seconds));
     resolved_spec = &spec;
     resolved.demand.constraints =
         constraints_cache_.Of(spec.constraints, group.ns, member.pod.labels, volumes.attachments);

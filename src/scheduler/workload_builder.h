@@ -24,13 +24,13 @@ using RunnableCheck = std::function<std::string(const manifest::PodSpec&)>;
 
 class WorkloadBuilder {
  public:
-  // Both must outlive it. With `jobs_stop_whole`, the pods of a Job are evicted together even if they are no gang.
+  // Both must outlive it. With `sets_stop_whole`, the pods of a Job are evicted together even if they are no gang.
   WorkloadBuilder(const manifest::Catalog& catalog, const manifest::Storage& storage, RunnableCheck why_not_runnable,
-                  bool jobs_stop_whole)
+                  bool sets_stop_whole)
       : catalog_(catalog),
         storage_(storage),
         why_not_runnable_(std::move(why_not_runnable)),
-        jobs_stop_whole_(jobs_stop_whole) {}
+        sets_stop_whole_(sets_stop_whole) {}
 
   // A pod without a creationTimestamp is taken to have begun waiting `now`. `held` keeps it from starting.
   void SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held = std::nullopt);
@@ -65,6 +65,7 @@ class WorkloadBuilder {
     std::uint64_t role = 0;                 // A hash of its name.
     std::optional<std::int64_t> role_size;  // See ReplicaRole::required.
     workloads::Membership::Placeholder placeholder{};
+    bool stops_alone_as_spare = false;
   };
 
   struct Member {
@@ -102,7 +103,7 @@ class WorkloadBuilder {
   const manifest::Catalog& catalog_;
   const manifest::Storage& storage_;
   RunnableCheck why_not_runnable_;
-  bool jobs_stop_whole_;
+  bool sets_stop_whole_;
   PodConstraintsCache constraints_cache_;
   bool constraints_changed_ = false;
   std::set<std::string> spares_due_;  // Groups that have just started, and still have waiting pods.

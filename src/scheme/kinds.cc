@@ -41,6 +41,7 @@ constexpr auto kBuiltInKinds = std::to_array<Kind>({
     {"ClusterQueue", kKueue, "clusterqueues cq", false, kSetting},
     {"LocalQueue", kKueue, "localqueues queue queues lq", true, kSetting},
     {"WorkloadPriorityClass", kKueue, "workloadpriorityclasses wpc", false, kSetting},
+    {"UsageLimit", "berth.dev/v1alpha1", "usagelimits limits", false, kSetting},
     {"HardwareProfile", kProfiles, "hardwareprofiles profile profiles", true, kSetting},
     {"PodGroup", kPodGroups, "podgroups pg", true, kSetting},
     {"ConfigMap", "v1", "configmaps cm", true, kGpuConfig},

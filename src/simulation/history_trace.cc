@@ -42,7 +42,8 @@ std::vector<TraceJob> TraceOf(std::vector<history::PastRun> runs) {
       const std::string name = run.of.ns + "/" + run.of.title;
       const int number = ++names[name];
       run.of.id = number == 1 ? name : fmt::format("{}#{}", name, number);
-      const std::string team = run.of.queue.empty() ? AccountOf(static_cast<uid_t>(run.user)).name : run.of.queue;
+      run.of.user = AccountOf(static_cast<uid_t>(run.user)).name;
+      const std::string team = run.of.queue.empty() ? run.of.user : run.of.queue;
       jobs.push_back({.about = run.of, .team = team, .demand = run.demand, .pods = pods});
     } else {
       earlier.pop_front();

@@ -31,7 +31,7 @@ class Planner {
                                                     : scheduler::Scheduler::Origin::kFiles,
                     .settings = options.settings,
                     .values = options.values,
-                    .jobs_stop_whole = options.whole_cluster || IsForKubernetes(loaded)}),
+                    .sets_stop_whole = options.whole_cluster || IsForKubernetes(loaded)}),
         pods_(ExpandPods(loaded)) {
     RunAdmissionPlugins(loaded.skipped, pods_);
     scheduler_.SetTime(options.now);

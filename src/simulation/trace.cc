@@ -11,7 +11,8 @@ constexpr std::int64_t kLargestAmount = 1'000'000'000'000;
 constexpr CsvReader::Columns kNodeColumns{"cpu_milli memory_mib gpu gpu_memory_mib", "sn model"};
 constexpr CsvReader::Columns kJobColumns{
     "cpu_milli memory_mib num_gpu gpu_milli gpu_memory_mib pods priority pod_priority",
-    "name job namespace queue tenant kin submit_s duration_s time_limit_s gpu_spec gpu_link node_selector tolerations "
+    "name job namespace queue tenant user kin submit_s duration_s time_limit_s gpu_spec gpu_link node_selector "
+    "tolerations "
     "may_preempt service creation_time scheduled_time deletion_time qos pod_phase"};
 
 Strings Alternatives(const Field& cell) {
@@ -79,6 +80,7 @@ TraceJob ReadJob(const CsvReader& sheet, const Field& row, const std::string& na
                          .title = name,
                          .ns = row["namespace"].Text("default"),
                          .queue = row["queue"].Text(),
+                         .user = row["user"].Text(),
                          .priority = priority("priority").value_or(0),
                          .similarity_key = row["kin"].Text(),
                          .is_service = flag("service", false),
@@ -143,7 +145,7 @@ std::string WriteTrace(const std::vector<TraceJob>& jobs) {
   std::string text =
       ToCsvLine(Words("name namespace queue tenant submit_s duration_s time_limit_s pods num_gpu gpu_milli "
                       "gpu_memory_mib gpu_link cpu_milli "
-                      "memory_mib priority pod_priority may_preempt service node_selector tolerations kin"));
+                      "memory_mib priority pod_priority may_preempt service node_selector tolerations kin user"));
   const auto mebibytes = [](std::int64_t bytes) {
     return std::to_string(Saturate((Total{bytes} + (1 << 20) - 1) >> 20));
   };
@@ -172,7 +174,8 @@ std::string WriteTrace(const std::vector<TraceJob>& jobs) {
                        about.is_service ? "true" : "false",
                        Describe(demand.rules.selector),
                        Join(tolerated, "|"),
-                       "k" + about.similarity_key});
+                       "k" + about.similarity_key,
+                       about.user});
   }
   return text;
 }

@@ -18,6 +18,8 @@ struct Host {
   std::string notebook_form;    // The path of a spawner_ui_config.yaml, or "".
   Duration notebook_deadline = notebooks::kUsualNotebookDeadline;
   std::int64_t max_processes = 0;  // The most processes per pod; zero for no limit.
+  int cgroup_version = 0;          // Of the cgroups that enforce memory and CPU; 0 if there are none.
+  Strings bill_readers;            // As manifest::Owners.
   bool lingers = false;            // Whether to enable systemd lingering for the users of jobs.
 };
 

@@ -42,6 +42,7 @@ class Planner {
                            .umask = static_cast<mode_t>(place_.caller["umask"].AsInt(022)),
                            .cpus = NearbyCpus(),
                            .max_processes = place_.host.max_processes};
+    if (place_.host.cgroup_version != 0) std::tie(launch.cgroup, launch.bounds) = std::pair(launch.id, Bounds());
     if (place_.device_manager != nullptr && place_.host.hides_cards)
       launch.hidden_devices = place_.device_manager->OthersDevices(held_);
     if (place_.device_manager != nullptr)
@@ -89,6 +90,21 @@ class Planner {
   Planner(const PodOnNode& place, User user) : place_(place), user_(user) {
     Findings ignored;
     spec_ = manifest::ReadPod(Field(place.pod, ignored));
+  }
+
+  [[nodiscard]] runtime::ResourceBounds Bounds() const {
+    const Resources requests = manifest::RequestsOf(spec_);
+    std::int64_t milli_cards = 0;
+    for (size_t i = 0; i < held_.size(); ++i) {
+      const Card& card = place_.node.cards[cards_[i]];
+      const HeldCard& held = held_[i];
+      const double device = held.portion.profile.empty() ? 1 : PartOfCard(held.portion.profile, card.geometry);
+      milli_cards += held.share.value > 0 && !held.portion.is_part()
+                         ? Scale(held.share.value, kMilli, card.memory.value)
+                         : static_cast<std::int64_t>(device * kMilli) / held.portion.replicas;
+    }
+    return {manifest::LimitOf(place_.pod, kMemory), manifest::LimitOf(place_.pod, kCpu), AmountOf(requests, kMemory),
+            AmountOf(requests, kCpu), milli_cards / std::max<std::int64_t>(std::ssize(place_.node.cards), 1)};
   }
 
   // The GPUs assigned to a container, in order of GPU index.
@@ -194,6 +210,9 @@ class Planner {
     }
     run.variables.emplace("PYTHONUNBUFFERED", "1");
     run.reads_input = place_.input >= 0;
+    // podman moves a container into a cgroup of its own, unless it is rootless under version 1.
+    if (place_.host.cgroup_version == 2 || (place_.host.cgroup_version == 1 && user_.uid == 0))
+      run.memory_limit = Bounds().memory_limit;
     run.mounts = HostPathMounts(place_.pod, spec_.containers[index].name);
     run.as_caller =
         OwnerOf(place_.pod).value_or(ObjectKey{}).kind == "Notebook" || !LabelOf(place_.pod, kStepLabel).empty();
@@ -242,7 +261,6 @@ Result<runtime::Launch> PlanLaunch(const PodOnNode& place) {
   launch.lingers = place.host.lingers;
   launch.restart = planner.spec().restart;
   launch.grace = Seconds(planner.spec().grace_seconds);
-  launch.deadline = Seconds(planner.spec().deadline_seconds.value_or(0));
   for (size_t i = 0; i < planner.spec().containers.size(); ++i)
     launch.programs.push_back(BERTH_TRY(planner.ProgramOf(i)));
   return launch;

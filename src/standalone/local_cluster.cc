@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "manifest/core/usage_limit.h"
 #include "monitoring/use_metrics.h"
 #include "scheduler/past_runs.h"
 #include "scheme/kinds.h"
@@ -13,6 +14,8 @@ namespace berth::standalone {
 namespace {
 
 constexpr Seconds kRetryPeriod(1);
+
+ObjectKey UseRecordKey() { return {"UseRecord", "", "month"}; }
 
 }  // namespace
 
@@ -32,6 +35,7 @@ LocalCluster::Loops::Loops(LocalCluster& cluster)
     : scheduler(
           {.gpus_need_a_queue = cluster.options_.gpus_need_a_queue,
            .why_not_runnable = [&cluster](const manifest::PodSpec& pod) { return WhyNotRunnable(cluster.host(), pod); },
+           .find_submitter = [&cluster](const std::string& id) { return cluster.submitters_.Find(id); },
            .settings = cluster.options_.settings}),
       cards(cluster.store_, scheduler, cluster.options_.cards),
       owners(cluster.store_, scheduler.catalog()),
@@ -70,6 +74,7 @@ void LocalCluster::Write(const ObjectKey& key, const Value* object) {
 void LocalCluster::Load() {
   loops_ = std::make_unique<Loops>(*this);
   scheduler().SetTime(clock_.Now());
+  if (const auto stored = store_.Get(UseRecordKey())) scheduler().RestoreUse(manifest::ReadUseRecord((*stored)["use"]));
   if (options_.history != nullptr) scheduler::RecallHistory(*options_.history, scheduler());
   for (auto kind = scheme::Kinds().rbegin(); kind != scheme::Kinds().rend(); ++kind) {  // Pods come last.
     if (simulated() ? kind->name == "GpuNode"
@@ -190,6 +195,12 @@ void LocalCluster::Schedule() {
       pod->At("metadata").At("deletionGracePeriodSeconds") = 0;  // The node is lost: no grace period.
     EvictPod(store_, std::move(*pod), eviction.reason, eviction.message);
   }
+  for (const std::string& id : plan.kills) {
+    auto pod = store_.Get(scheduler::PodKey(id));
+    if (!pod || !IsRunning(*pod)) continue;
+    pod->At("metadata").At("deletionGracePeriodSeconds") = 0;
+    store_.Put(std::move(*pod));
+  }
   // Nominations are stored with the evictions, so that after a restart the freed GPUs still go to the preemptor.
   for (const auto& [id, node] : plan.nominations) {
     auto pod = store_.Get(scheduler::PodKey(id));
@@ -217,6 +228,19 @@ void LocalCluster::RecordEnds() {
     if (IsLeaving(pod)) uncommitted_.push_back({KeyOf(pod), std::make_shared<const Value>(std::move(pod))});
   }
   if (options_.history != nullptr && !runs.empty()) options_.history->Add(runs);
+  if (std::ranges::none_of(runs, [](const history::PastRun& run) { return run.demand.WantsGpus(); })) return;
+  DispatchChanges();
+  RecordUse();
+}
+
+// Pods that still run need no record of their own: a later server counts them from the record's time on. Past use is
+// left out, since it comes from the history.
+void LocalCluster::RecordUse() {
+  UseRecord record = scheduler().engine().RecordUse();
+  record.past_use.clear();
+  const ObjectKey key = UseRecordKey();
+  store_.Put(Value::Map(
+      {{"kind", key.kind}, {"metadata", Value::Map({{"name", key.name}})}, {"use", manifest::WriteUseRecord(record)}}));
 }
 
 Status LocalCluster::Reconcile() {

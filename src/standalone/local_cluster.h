@@ -18,6 +18,7 @@
 #include "standalone/device_loop.h"
 #include "standalone/gpu_fault_loop.h"
 #include "standalone/host.h"
+#include "standalone/host_use.h"
 #include "standalone/launch_plan.h"
 #include "standalone/local_monitor.h"
 #include "standalone/local_pipelines.h"
@@ -25,6 +26,7 @@
 #include "standalone/owner_loop.h"
 #include "standalone/pod_loop.h"
 #include "standalone/pruner.h"
+#include "standalone/submitters.h"
 
 namespace berth::standalone {
 
@@ -60,6 +62,8 @@ class LocalCluster {
   [[nodiscard]] const std::optional<Pause>& pause() const { return pause_; }
   // Tells every running pod to stop, as an eviction. The next Reconcile() acts on it.
   void EvictAll(const std::string& why);
+  [[nodiscard]] Submitters& submitters() { return submitters_; }
+  [[nodiscard]] HostUse& host_use() { return host_use_; }
   [[nodiscard]] AttachedInputs& inputs() { return inputs_; }
 
   // Stores the current state of the real GPUs. The next Reconcile() acts on it.
@@ -110,6 +114,7 @@ class LocalCluster {
   void DeletePodsOn(const Strings& nodes);
   void Schedule();
   void RecordEnds();
+  void RecordUse();
 
   store::Store& store_;
   runtime::Runner& runner_;
@@ -117,6 +122,8 @@ class LocalCluster {
   Options options_;
   AttachedInputs inputs_;
   std::optional<Pause> pause_;
+  Submitters submitters_;
+  HostUse host_use_;
   std::unique_ptr<Loops> loops_;
   LocalMonitor monitor_{store_, runner_, [this]() -> scheduler::Scheduler& { return scheduler(); },
                         options_.cards.device_manager, options_.monitor};

@@ -1,9 +1,12 @@
 #include "standalone/notebook_loop.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "manifest/core/pod_additions.h"
 #include "notebooks/lifecycle.h"
+#include "standalone/environment.h"
 #include "standalone/pod_edits.h"
 #include "workloads/notebook.h"
 
@@ -88,6 +91,7 @@ Value NotebookLoop::MakePod(const Value& notebook) const {
   Value& server = pod.At("spec").At("containers").items().front();
   if (host_.podman.empty() || server["image"].text().empty()) {
     server.At("workingDir") = workspace;
+    manifest::AddVariable(pod, "PATH", LoginEnvironment(geteuid()).at("PATH"));  // Unless the notebook has its own.
     manifest::AddVariable(pod, "BERTH_STATE", host_.state_folder);
     return pod;
   }

@@ -1,7 +1,11 @@
 #include "standalone/pod_loop.h"
 
+#include <algorithm>
+
 #include "api/allocation.h"
+#include "api/submitter.h"
 #include "manifest/core/usage_annotations.h"
+#include "model/settings.h"
 #include "standalone/pod_edits.h"
 
 namespace berth::standalone {
@@ -21,7 +25,8 @@ runtime::StopManner MannerOf(const Value& pod) {
 
 Seconds DeadlineOf(const Value& pod) {
   Findings ignored;
-  return Seconds(manifest::ReadDeadline(Field(pod, ignored)).value_or(0));
+  const Seconds own(manifest::ReadDeadline(Field(pod, ignored)).value_or(0));
+  return std::chrono::ceil<Seconds>(ShorterLimit(own, ReadAllocation(pod).value_or(Allocation{}).time_limit));
 }
 
 void WriteEnd(Value& pod, const runtime::Journal& journal, runtime::Journal::End end) {
@@ -31,6 +36,7 @@ void WriteEnd(Value& pod, const runtime::Journal& journal, runtime::Journal::End
   }
   if (end.reason == "DeadlineExceeded" && end.message.empty()) end.message = "it reached its time limit";
   if (end.reason == "Lost" && end.message.empty()) end.message = "it was running when the restored backup was made";
+  if (end.reason == "OOMKilled") end.message = "it ran out of memory";
   if (end.reason == "TooManyProcesses") end.message = "it had more processes than the server's --max-processes";
   if (end.reason != "Completed" && end.message.empty()) end.message = DescribeExit(end.exit_code);
   SetCondition(pod, "Ready", false);
@@ -68,7 +74,7 @@ void PodLoop::Observe(const store::Change& change) {
   if (change.key.kind != "Pod") return;
   ports_.Observe(change);
   live_.erase(change.key);
-  if (change.object && !HasFinished(*change.object)) live_.insert(change.key);
+  if (change.object && !HasFinished(*change.object)) live_[change.key] = SubmittingUserOf(*change.object).uid;
   // Each earlier run of a pod keeps its log for as long as the pod exists.
   const std::int64_t runs = !change.object ? 0 : CountRuns(*change.object);
   const auto known = runs_.extract(change.key);
@@ -80,6 +86,10 @@ void PodLoop::Observe(const store::Change& change) {
   const std::string id = RunIdOf(*change.object);
   running_.emplace(id, change.key);
   if (queued_.insert(id).second) to_sync_.push_back(id);
+}
+
+std::int64_t PodLoop::CountLivePodsOf(uid_t user) const {
+  return std::ranges::count_if(live_, [&](const auto& pod) { return pod.second == user; });
 }
 
 void PodLoop::Resume() {
@@ -171,7 +181,13 @@ void PodLoop::Sync(const std::string& uid) {
     if (IsLeaving(pod)) return Fail("it was stopped before it started");
     // A power cut can lose the journal, so an empty one does not prove that the pod has not run.
     if (pod["status"]["bootID"].text() != runner_.boot_id()) return Fail("the machine restarted");
-    return plan_(pod);
+    runtime::Launch launch = BERTH_TRY(plan_(pod));
+    launch.deadline = DeadlineOf(pod);
+    // Or a long grace period would get round the limit.
+    if (const Duration limit = ReadAllocation(pod).value_or(Allocation{}).time_limit; limit > Duration(0))
+      launch.grace =
+          std::min(launch.grace, std::chrono::duration_cast<decltype(launch.grace)>(Settings().reclaim_within));
+    return launch;
   });
   if (IsLeaving(pod)) {
     runner_.Stop(uid, MannerOf(pod));

@@ -51,6 +51,7 @@ class PodLoop {
   [[nodiscard]] std::set<std::string> run_ids() const;
   // The number of pending and running pods.
   [[nodiscard]] std::int64_t live_pods() const { return std::ssize(live_); }
+  [[nodiscard]] std::int64_t CountLivePodsOf(uid_t user) const;
 
  private:
   void Sync(const std::string& uid);
@@ -61,7 +62,7 @@ class PodLoop {
   IsReady is_ready_;
   RendezvousPorts ports_;
   std::set<std::string> postponed_;
-  std::set<ObjectKey> live_;
+  std::map<ObjectKey, uid_t> live_;
   std::map<ObjectKey, Strings> runs_;
   std::map<std::string, ObjectKey> running_;
   std::deque<std::string> to_sync_;

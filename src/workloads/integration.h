@@ -77,6 +77,7 @@ struct KindTraits {
   Strings parents;              // The kinds that create such a set, and alone decide when it is suspended.
   bool is_service = false;      // Whether the workload runs until it is stopped.
   bool changes_pods_in_place = false;
+  bool spares_stop_alone = false;         // A pod beyond those required can be evicted without the rest.
   bool restarts_by_itself = false;        // After a failure, the controller deletes all pods and makes them anew.
   std::string_view child_kind;            // Set for a parent alone.
   bool makes_children_on_demand = false;  // It may exist for long without children, and not be waiting.

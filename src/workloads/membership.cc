@@ -26,6 +26,8 @@ Membership MembershipOf(const Value& pod) {
           .top = RecordedTopOf(pod),
           .pod_group = is_in_set ? "" : manifest::ReadPodGroupName(Field(pod, ignored)).name,
           .in_gang = annotations[kGangAnnotation].IsTrue(),
+          .is_independent =
+              OwnerOf(pod).value_or(ObjectKey{}).kind == "Job" && !is_in_set && !annotations[kGangAnnotation].IsTrue(),
           .gang_size = ParseInt(annotations[kGangSizeAnnotation].text()),
           .gang_part = annotations[kGangPartAnnotation].text(),
           .role = annotations[kRoleAnnotation].text(),

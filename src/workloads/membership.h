@@ -22,6 +22,7 @@ struct Membership {
   std::string pod_group;         // See manifest/core/pod_group.h. It overrides the gang of an owner that is no set.
 
   bool in_gang = false;
+  bool is_independent = false;            // One of several pods of a Job that is no gang. It is evicted by itself.
   std::optional<std::int64_t> gang_size;  // Set only where a gang may lack pods: on Kubernetes, and in a set.
   std::string gang_part;                  // Which gang the pod is in, if its set (such as a JobSet) has several.
   std::string role;                       // The pod's role in a set, such as a JobSet.

@@ -111,6 +111,7 @@ Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec
       .owner_uid = UidOf(owner),
       .pod_group = MembershipOf(pod).pod_group,
       .in_gang = spec.gang,
+      .is_independent = owner["kind"].text() == "Job" && !spec.gang && spec.parallelism > 1,
       .time_limit_seconds = std::clamp<std::int64_t>(spec.deadline_seconds.value_or(0), 0, kMaxInt32)};
   if (spec.gang) membership.gang_since = ParseTime(owner["metadata"]["creationTimestamp"].text());
   if (spec.suspended) membership.suspension = IsHeld(owner) ? Suspension::kHeld : Suspension::kUntilQueued;

@@ -14,6 +14,7 @@ BUILD = Path(os.environ.get("BERTH_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
 PATIENCE = int(os.environ.get("BERTH_PATIENCE", "60"))  # Seconds. It only bounds a test that has gone wrong.
 GPU = "nvidia.com/gpu"
+BY_PRIORITY = {"withinClusterQueue": "LowerPriority"}
 QUEUE = "kueue.x-k8s.io/queue-name"
 PROFILE = "opendatahub.io/hardware-profile-name"
 
@@ -184,6 +185,10 @@ def Queues(name, gpus, **spec):
     spec = {"namespaceSelector": {}, "resourceGroups": [{"coveredResources": [GPU], "flavors": flavors}], **spec}
     local = Kueue("LocalQueue", name, {"clusterQueue": name})
     return as_text([Kueue("ResourceFlavor", "any"), Kueue("ClusterQueue", name, spec), local])
+
+
+def Limit(name, **spec):
+    return Object("berth.dev/v1alpha1", "UsageLimit", name, spec)
 
 
 def Profile(name, gpus, namespace="default", annotations=None, **spec):

@@ -18,9 +18,12 @@ CLUSTER_WIDE = {
     *"ResourceFlavor ClusterQueue Cohort WorkloadPriorityClass CustomResourceDefinition NodeGroup GpuMachine".split(),
     *"ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding MutatingWebhookConfiguration Alarm".split(),
     "ValidatingWebhookConfiguration",
+    "UsageLimit",
 }
 VERSIONS = {
     "Alarm": "berth.dev/v1alpha1",
+    "UsageLimit": "berth.dev/v1alpha1",
+    "UsageToken": "berth.dev/v1alpha1",
     "Job": "batch/v1",
     "Notebook": "kubeflow.org/v1",
     "NodeGroup": "berth.dev/v1alpha1",
@@ -44,6 +47,17 @@ def Node(name, gpus, labels=None, pods=110, **spec):
 
 def Class(name, value):
     return {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+
+
+def Grant(user, role):
+    group = "rbac.authorization.k8s.io"
+    return {
+        "apiVersion": f"{group}/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": user},
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": group, "kind": "Group" if user == "people" else "User", "name": user}],
+    }
 
 
 def Gang(name, pods, gpus=1, **settings):
@@ -88,6 +102,11 @@ class Cluster(ControlPlane):
 
     def patch(self, kind, name, patch, **where):
         return self.call("PATCH", self.path(kind, name, **where), patch)
+
+    def may(self, user, verb, resource, group="berth.dev"):
+        asked = {"namespace": self.namespace, "verb": verb, "group": group, "resource": resource}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        return self.call("POST", path, {"spec": {"resourceAttributes": asked}}, user)["status"]["allowed"]
 
     def remove(self, path):
         try:

@@ -491,6 +491,22 @@ def test_the_agent_lets_the_operator_upgrade_the_driver(plain):
     assert plain.agent_pid("node-2") != pid and plain.labels("node-2")["cuda.driver-version.full"] == "590.44.01"
 
 
+def test_a_tenant_gets_no_readings_from_an_agent(lab):
+    (pod,) = lab.get("pods", *AGENTS, "--field-selector=spec.nodeName=node-1")["items"]
+
+    def status_for(*account):
+        token = lab.kubectl("create", "token", *account).stdout.strip() if account else ""
+        command = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "-H", f"Authorization: Bearer {token}"]
+        return lab.kubelets.cluster("exec", "--", *command, f"http://{pod['status']['podIP']}:9400/readings").stdout
+
+    assert [status_for(), status_for("default"), status_for("default", "--audience=berth-agent")] == [
+        "401",
+        "401",
+        "403",
+    ]
+    assert status_for("berth-monitor", "-n", "berth-system", "--audience=berth-agent") == "200"
+
+
 def test_an_agent_writes_only_its_own_nodes_gpu_labels(lab):
     (pod,) = lab.get("pods", *AGENTS, "--field-selector=spec.nodeName=node-1")["items"]
     bound = ("--bound-object-kind=Pod", f"--bound-object-name={pod['metadata']['name']}", "-n", "berth-system")

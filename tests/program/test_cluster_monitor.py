@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from control_plane import RefusedError, free_port
 from harness import GPU, QUEUE, Container, Job, Object, Pod, Queues, eventually
-from kube import Node
+from kube import Grant, Node
 from watching import FAST, IDLE, Alarm, Endpoint, idle_after, samples
 from web import Notebook, fetch
 
@@ -35,8 +35,13 @@ class Monitor:
 
     def ask(self, route, namespace=None):
         namespace = namespace or self.cluster.namespace
-        proof = self.cluster.get("Namespace", self.cluster.namespace)["metadata"]["uid"]
-        return json.loads(fetch(f"http://{self.api}/api/v1/{route}&namespace={namespace}&proof={proof}").text)
+        token = usage_token(self.cluster)
+        return json.loads(fetch(f"http://{self.api}/api/v1/{route}&namespace={namespace}&token={token}").text)
+
+
+def usage_token(cluster, user="admin", namespace=None):
+    path = cluster.path("UsageToken", namespace=namespace) + "?dryRun=All"
+    return cluster.call("POST", path, Object("berth.dev/v1alpha1", "UsageToken", "t"), user)["spec"]["token"]
 
 
 @pytest.fixture
@@ -80,7 +85,7 @@ def test_it_reads_dcgm_exporter_and_its_bill_outlives_a_kill_and_the_job(cluster
         0.8,
         199,
     ]
-    text = fetch(f"http://{monitor.metrics}/metrics").text
+    text = fetch(f"http://{monitor.metrics}/metrics", Authorization="Bearer admin").text
     assert samples(text, "berth_pod_gpus_used", pod=pod) == [0.8] and "DCGM" not in text
     eventually(lambda: monitor.ask("usage?by=job&sinceMs=9999999")["rows"][0]["gpuSecondsUsed"] > 1)
     monitor.process.kill()
@@ -91,7 +96,26 @@ def test_it_reads_dcgm_exporter_and_its_bill_outlives_a_kill_and_the_job(cluster
     eventually(lambda: not monitor.ask("use?jobs=true")["jobs"])
     (row,) = monitor.ask("usage?by=model&sinceMs=9999999")["rows"]
     assert row["name"] == "NVIDIA L40S" and row["cost"] == row["gpuSecondsHeld"] > row["gpuSecondsUsed"] > 1
-    assert "you may view" in monitor.ask("usage?by=job", "default")["error"]
+    assert "takes a UsageToken" in monitor.ask("usage?by=job", "default")["error"]
+
+
+def test_a_tenant_reads_no_metrics_and_no_other_namespaces_bill(cluster, monitor, endpoint):
+    train(cluster, endpoint, 40)
+    eventually(lambda: monitor.ask("usage?by=job&sinceMs=9999999")["rows"])
+    asked = [{}, {"Authorization": "Bearer made-up"}, {"Authorization": "Bearer ada"}]
+    assert [fetch(f"http://{monitor.metrics}/metrics", **headers).status for headers in asked] == [401, 401, 403]
+    with pytest.raises(RefusedError, match="forbidden"):
+        usage_token(cluster, "ada")
+    theirs = cluster.namespace
+    uid = cluster.get("Namespace", theirs)["metadata"]["uid"]
+    cluster.enter(f"{theirs}-ada")
+    cluster.create(Grant("ada", "view"))
+    eventually(lambda: cluster.may("ada", "create", "usagetokens"))
+    own = usage_token(cluster, "ada")
+    for proof in (f"proof={uid}", f"token={uid}", f"token={own}", f"token={own.replace('-ada', '')}"):
+        assert fetch(f"http://{monitor.api}/api/v1/usage?by=job&namespace={theirs}&{proof}").status == 403
+        assert "train" not in fetch(f"http://{monitor.api}/api/v1/use?jobs=true&namespace={theirs}&{proof}").text
+    assert fetch(f"http://{monitor.api}/api/v1/usage?by=job&namespace={cluster.namespace}&token={own}").status == 200
 
 
 def test_an_alarm_fires_and_only_an_administrator_may_read_or_write_it(cluster, monitor, berth, endpoint):

@@ -8,22 +8,11 @@ import sys
 import pytest
 from control_plane import CHART, TOOLS, RefusedError, free_port
 from harness import GPU, PROFILE, Berth, Deployment, Object, Pod, Profile, eventually
-from kube import ALLOCATION, Node, with_images
+from kube import ALLOCATION, Grant, Node, with_images
 from web import STAND_IN, Notebook, Visitor, enter, fetch
 
 CREATOR = "notebooks.kubeflow.org/creator"
 SECRET = "a long and random text"
-
-
-def Grant(user, role):
-    group = "rbac.authorization.k8s.io"
-    return {
-        "apiVersion": f"{group}/v1",
-        "kind": "RoleBinding",
-        "metadata": {"name": user},
-        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
-        "subjects": [{"apiGroup": group, "kind": "Group" if user == "people" else "User", "name": user}],
-    }
 
 
 @pytest.fixture
@@ -212,7 +201,7 @@ def test_the_chart_leaves_notebooks_to_kubeflow_and_impersonates_only_for_a_prox
 
     if not (TOOLS / "helm").exists():
         pytest.skip("Helm is not in .tools")
-    for mark in ("- --notebooks", "name: notebooks.kubeflow.org", "resources: [pods, secrets], verbs: [create]"):
+    for mark in ("- --notebooks", "notebooks.kubeflow.org:", "resources: [pods, secrets], verbs: [create]"):
         assert mark in render() and mark not in render("--api-versions=kubeflow.org/v1/Notebook")
     assert "- --notebooks" in render("--api-versions=kubeflow.org/v1/Notebook,kubeflow.org/berth/Notebook")
     assert "- controller" in render("--set=notebooks=null,dashboard=null")

@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from harness import GPU, QUEUE, Container, Deployment, Job, Kueue, Object, Pod, Queues, eventually
+from harness import BY_PRIORITY, GPU, QUEUE, Container, Deployment, Job, Kueue, Object, Pod, Queues, eventually
 from kube import ALLOCATION, Class, Gang, Node
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -223,7 +223,9 @@ def test_a_gang_whose_bind_fails_midway_is_released_and_spends_no_retry(cluster,
 
 
 def test_a_job_written_for_kueue_runs_and_its_deadline_does_not_count_the_wait(cluster, controller, berth):
-    cluster.create(Node("a", 1), Queues("q", 1), Pod("first", gpus=1), Job("held", gpus=1, suspend=True))
+    cluster.create(
+        Node("a", 1), Queues("q", 2), Pod("first", gpus=1, labels={QUEUE: "q"}), Job("held", gpus=1, suspend=True)
+    )
     cluster.create(Job("j", gpus=1, labels={QUEUE: "q"}, suspend=True, activeDeadlineSeconds=500))
     assert "Capacity" in cluster.settled("j", 1)[0]
     assert "activeDeadlineSeconds" not in cluster.get("Job", "j")["spec"]
@@ -251,7 +253,12 @@ def test_a_raised_deadline_holds_while_a_job_waits_and_after_an_eviction(cluster
     def deadline():
         return cluster.get("Job", "j")["spec"].get("activeDeadlineSeconds", 0)
 
-    cluster.create(Node("a", 1), Queues("q", 1), Pod("first", gpus=1), Class("high", 9))
+    cluster.create(
+        Node("a", 1),
+        Queues("q", 2, preemption=BY_PRIORITY),
+        Pod("first", gpus=1, labels={QUEUE: "q"}),
+        Class("high", 9),
+    )
     cluster.create(Job("j", gpus=1, labels={QUEUE: "q"}, suspend=True, activeDeadlineSeconds=500))
     assert "Capacity" in cluster.settled("j", 1)[0]
     cluster.patch("Job", "j", {"spec": {"activeDeadlineSeconds": 2000}})
@@ -260,7 +267,7 @@ def test_a_raised_deadline_holds_while_a_job_waits_and_after_an_eviction(cluster
     assert eventually(deadline) > 2000
     cluster.patch("Job", "j", {"spec": {"activeDeadlineSeconds": 9000}})
     eventually(lambda: deadline() > 9000)
-    cluster.create(Pod("urgent", gpus=1, priorityClassName="high"))
+    cluster.create(Pod("urgent", gpus=1, labels={QUEUE: "q"}, priorityClassName="high"))
     eventually(cluster.terminating)
     cluster.reap()
     cluster.reaches("urgent", "a")
@@ -295,7 +302,7 @@ def test_what_a_cluster_cannot_do_for_run_is_refused(cluster, controller, berth)
 
 
 def test_a_preempted_job_returns_to_its_queue_without_spending_its_backoff_limit(cluster, controller, berth):
-    cluster.create(Node("a", 2), Class("high", 100), Job("low", gpus=1, parallelism=2, completions=2, backoffLimit=0))
+    cluster.create(Node("a", 2), Class("high", 100), Gang("low", 2, backoffLimit=0))
     eventually(lambda: cluster.settled("low", 2) == ["a", "a"])
     cluster.create(Pod("urgent", gpus=1, priorityClassName="high"))
     assert "job/low" in cluster.reaches("urgent", "Preempting")
@@ -304,7 +311,7 @@ def test_a_preempted_job_returns_to_its_queue_without_spending_its_backoff_limit
     assert "It is being evicted: pod/urgent has a higher priority" in berth("why", "job/low").stdout
     cluster.reap()
     cluster.reaches("urgent", "a")
-    assert [state.split(":")[0] for state in cluster.settled("low", 2)] == ["Unschedulable", "a"]
+    assert [state.split(":")[0] for state in cluster.settled("low", 2)] == ["Unschedulable"] * 2
     assert "failed" not in cluster.get("Job", "low")["status"]
     assert any(event.startswith("Preempted: pod/urgent") for event in cluster.events("low"))
 
@@ -423,11 +430,12 @@ def test_beside_kueue_berth_says_so_and_only_places(cluster, controller):
     assert cluster.settled("waits", 1)[0].startswith("Quota")
 
 
-def test_odd_objects_stop_nothing_and_hide_no_gpus(cluster, controller):
+def test_odd_objects_stop_nothing_and_hide_no_gpus(cluster, start_controller):
     queue = (
         '{"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue", "metadata": {"name": "deep"}, "spec": {"x": X}}'
     )
     cluster.create(Node("a", 2), json.loads(queue.replace("X", "[" * 300 + "]" * 300)))
+    start_controller()
     cluster.create(Pod("many", gpus=1, initContainers=[Container(f"i{number}", image="i") for number in range(100)]))
     assert "over 100 containers" in cluster.reaches("many", "Invalid")
     pod = Pod("foreign", gpus=1)

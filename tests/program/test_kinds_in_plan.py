@@ -165,14 +165,14 @@ def test_a_budget_without_a_status_is_worked_out(berth, budget, evicted):
     assert actions(berth, Node("a", 2), Class("high", 9), guard, *running, urgent).count("evict") == evicted
 
 
-@pytest.mark.parametrize(("node", "evicted"), [(Node("a", 2), 2), (Simulated("a", "T4", 2), 1)])
-def test_on_a_cluster_a_job_is_evicted_whole(berth, node, evicted):
+@pytest.mark.parametrize("node", [Node("a", 2), Simulated("a", "T4", 2)])
+def test_a_job_that_is_no_gang_loses_only_the_pods_needed(berth, node):
     owner = [{"apiVersion": "batch/v1", "kind": "Job", "name": "j"}]
     running = [Pod(name, gpus=1, nodeName="a") for name in "xz"]
     for pod in running:
         pod["metadata"]["ownerReferences"] = owner
     objects = [node, Class("high", 9), Job("j", gpus=1, parallelism=2), *running]
-    assert actions(berth, *objects, Pod("urgent", gpus=1, priorityClassName="high")).count("evict") == evicted
+    assert actions(berth, *objects, Pod("urgent", gpus=1, priorityClassName="high")).count("evict") == 1
 
 
 def test_only_the_daemonsets_that_would_run_on_a_new_node_count(berth):

@@ -142,6 +142,30 @@ def test_a_move_strands_nothing_and_the_way_back_restarts_nothing(cluster, kueue
     assert cluster.get("ClusterQueue", "q")["spec"]["stopPolicy"] == "None"
 
 
+def test_going_back_refuses_a_job_that_runs_in_part_and_marks_a_deployment_in_place(cluster, kueue, controller, berth):
+    berth("migrate", "from-kueue", "--yes")
+    served = Deployment("served", gpus=1)
+    served["metadata"]["labels"] = IN_Q
+    cluster.create(served)
+    (pod,) = eventually(cluster.pods)
+    cluster.reaches(pod["metadata"]["name"], "a")
+    cluster.create(Job("part", gpus=1, labels=IN_Q, parallelism=2))
+    assert cluster.settled("part", 2).count("a") == 1
+    assert "cannot hand job/part in team over" in berth("migrate", "to-kueue", "--yes", status=1).stderr
+    cluster.remove(cluster.path("Job", "part"))
+    for each in cluster.pods("part"):
+        cluster.remove(cluster.path("Pod", each["metadata"]["name"]))
+    back = berth.popen("migrate", "to-kueue", "--yes")
+    eventually(
+        lambda: cluster.get("Deployment", "kueue-controller-manager", namespace="kueue-system")["spec"]["replicas"]
+    )
+    start_kueue(cluster)
+    assert back.communicate(timeout=PATIENCE)[1].endswith("done\n")
+    spec = cluster.get("Deployment", "served")["spec"]
+    assert spec["template"]["metadata"]["labels"]["kueue.x-k8s.io/managed"] == "true" and "paused" not in spec
+    assert len(cluster.call("GET", cluster.path("ReplicaSet", version="apps/v1"))["items"]) == 1
+
+
 def test_doctor_finds_a_move_by_hand_and_the_command_finishes_it(cluster, kueue, controller, berth):
     cluster.patch("Deployment", "kueue-controller-manager", {"spec": {"replicas": 0}}, namespace="kueue-system")
     cluster.remove(f"{LEASE}/c1f6bfd2.kueue.x-k8s.io")

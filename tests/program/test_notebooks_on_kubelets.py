@@ -126,12 +126,12 @@ def test_a_notebook_lives_while_its_card_or_terminal_is_busy_and_then_makes_way_
     before = used()
     eventually(lambda: used() > before + 0.8 * 5)
     assert kubelets.phases("next") == ["Pending"] and "2 GPUs are held, and 0.80 used" in kubelets.berth("top").stdout
-    proxy = "/api/v1/namespaces/berth-system/{}/proxy/metrics"
-    (leader,) = kubelets.get("pods", "-n", "berth-system", "-l", "app.kubernetes.io/component=controller")["items"]
-    text = "".join(
-        kubelets.kubectl("get", "--raw", proxy.format(at)).stdout
-        for at in ("services/berth-monitor:metrics", f"pods/{leader['metadata']['name']}:9400")
-    )
+    account = f"--serviceaccount={kubelets.namespace}:default"
+    kubelets.kubectl("create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", account)
+    curl = ["curl", "-sH", f"Authorization: Bearer {kubelets.kubectl('create', 'token', 'default').stdout.strip()}"]
+    pods = kubelets.get("pods", "-n", "berth-system", "-l", "app.kubernetes.io/component in (controller, monitor)")
+    urls = [f"http://{pod['status']['podIP']}:9400/metrics" for pod in pods["items"]]
+    text = kubelets.cluster("exec", "--", *curl, *urls).stdout
     assert (
         samples(text, "DCGM_FI_DEV_GPU_UTIL", pod="nap-0") == [0, 80]
         and sum(samples(text, "berth_waiting_workloads")) == 1

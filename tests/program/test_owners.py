@@ -4,10 +4,24 @@ The other projects' controllers are not here: each test makes the objects as tha
 """
 
 import copy
+import time
 
 import pytest
-from harness import GPU, PROFILE, QUEUE, Container, Deployment, Job, Object, Pod, Profile, Queues, eventually
-from kube import Class, Node
+from harness import (
+    BY_PRIORITY,
+    GPU,
+    PROFILE,
+    QUEUE,
+    Container,
+    Deployment,
+    Job,
+    Object,
+    Pod,
+    Profile,
+    Queues,
+    eventually,
+)
+from kube import Class, Gang, Node
 from sets import (
     KINDS,
     ChildJob,
@@ -45,7 +59,9 @@ def Staged(name):
 
 
 def test_a_trainjob_waits_in_its_own_queue_and_is_preempted_by_its_own_suspension(cluster, create, berth):
-    cluster.create(Node("a", 8), Queues("q", 4), Class("high", 10), Pod("first", gpus=1, labels=IN_Q))
+    cluster.create(
+        Node("a", 8), Queues("q", 4, preemption=BY_PRIORITY), Class("high", 10), Pod("first", gpus=1, labels=IN_Q)
+    )
     cluster.reaches("first", "a")
     train = create(TrainJob("t", 2, 2, IN_Q, suspend=True))
 
@@ -62,7 +78,7 @@ def test_a_trainjob_waits_in_its_own_queue_and_is_preempted_by_its_own_suspensio
     eventually(lambda: cluster.settled("t-node", 2) == ["a", "a"])
     assert {pod["metadata"]["annotations"]["berth.dev/top-owner"] for pod in cluster.pods("t-node")} == {"TrainJob/t"}
 
-    cluster.create(Pod("urgent", gpus=8, priorityClassName="high"))
+    cluster.create(Pod("urgent", gpus=4, labels=IN_Q, priorityClassName="high"))
     eventually(is_suspended)
     assert cluster.terminating() == []
     cluster.patch("Job", "t-node", {"spec": {"suspend": True}})
@@ -76,14 +92,14 @@ def test_a_trainjob_waits_in_its_own_queue_and_is_preempted_by_its_own_suspensio
 
 
 def test_a_rayjob_is_suspended_in_place_of_its_cluster(cluster, create, berth):
-    cluster.create(Node("a", 2), Queues("q", 2), Class("high", 10))
+    cluster.create(Node("a", 2), Queues("q", 2, preemption=BY_PRIORITY), Class("high", 10))
     job = create(RayJob("r", 1, Template(2), IN_Q))
     ray = create(owned(RayCluster("r-abcde", 1, Template(2), IN_Q), job))
     groups = {"headgroup": ray["spec"]["headGroupSpec"], "gpu": ray["spec"]["workerGroupSpecs"][0]}
     for name, group in groups.items():
         cluster.create(Member(ray, name, group["template"], {"ray.io/cluster": "r-abcde", "ray.io/group": name}))
     cluster.reaches("gpu", "a")
-    cluster.create(Pod("urgent", gpus=2, priorityClassName="high"))
+    cluster.create(Pod("urgent", gpus=2, labels=IN_Q, priorityClassName="high"))
     eventually(lambda: cluster.get("RayJob", "r", version="ray.io/v1")["spec"].get("suspend"))
     for path in (cluster.path("RayCluster", "r-abcde", "ray.io/v1"), *(cluster.path("Pod", name) for name in groups)):
         cluster.remove(path)
@@ -235,6 +251,31 @@ def test_applying_again_or_relabelling_changes_no_template(cluster, create, work
     if workload["kind"] != "Deployment":
         patch["spec"] = workload["spec"]
     assert cluster.patch(workload["kind"], "w", patch, version=workload["apiVersion"])["spec"] == stored["spec"]
+
+
+def test_a_spare_ray_worker_is_evicted_alone(cluster, create):
+    cluster.create(Node("a", 2), Class("high", 10))
+    ray = create(RayCluster("r", 2, Template(1), group={"minReplicas": 1}, enableInTreeAutoscaling=True))
+    worker = ray["spec"]["workerGroupSpecs"][0]
+    for name, group in {"head": ray["spec"]["headGroupSpec"], "needed": worker, "spare": worker}.items():
+        labels = {"ray.io/cluster": "r", "ray.io/group": "headgroup" if name == "head" else "gpu"}
+        cluster.create(Member(ray, name, group["template"], labels))
+        if name != "head":
+            cluster.reaches(name, "a")
+    cluster.create(Pod("urgent", gpus=1, priorityClassName="high"))
+    assert eventually(cluster.terminating) == ["spare"]
+    assert not cluster.get("RayCluster", "r", version="ray.io/v1")["spec"].get("suspend")
+
+
+def test_a_gang_that_is_scaled_up_keeps_the_pods_that_run(cluster, start_controller):
+    start_controller("--gang-timeout=1s")
+    cluster.create(Node("a", 2))
+    cluster.create(Gang("g", 2))
+    assert cluster.settled("g", 2) == ["a", "a"]
+    cluster.patch("Job", "g", {"spec": {"parallelism": 3, "completions": 3}})
+    assert cluster.settled("g", 3).count("a") == 2
+    time.sleep(3)  # Past the time-out.
+    assert cluster.terminating() == []
 
 
 def test_an_owner_from_before_berth_is_left_alone_until_it_rolls_out_anyway(cluster, controller):

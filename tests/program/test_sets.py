@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from harness import QUEUE, ROOT, Object, Pod, Queues, eventually
+from harness import BY_PRIORITY, QUEUE, ROOT, Object, Pod, Queues, eventually
 from kube import Class, Node
 from sets import (
     KINDS,
@@ -23,7 +23,7 @@ from sets import (
 
 
 def test_a_pytorchjob_is_resumed_starts_whole_and_is_preempted_by_suspension(cluster, create, berth):
-    cluster.create(Node("a", 2), Node("b", 1), Queues("q", 3), Class("high", 10))
+    cluster.create(Node("a", 2), Node("b", 1), Queues("q", 3, preemption=BY_PRIORITY), Class("high", 10))
     job = create(PyTorchJob("p", 2, Template(1), {QUEUE: "q"}, runPolicy={"suspend": True}))
 
     def current():
@@ -46,7 +46,7 @@ def test_a_pytorchjob_is_resumed_starts_whole_and_is_preempted_by_suspension(clu
         eventually(lambda name=name: cluster.state(name) in ("a", "b"))
     assert len(berth.json("plan")["pods"]) == 3
 
-    cluster.create(Pod("urgent", gpus=2, priorityClassName="high"))
+    cluster.create(Pod("urgent", gpus=2, labels={QUEUE: "q"}, priorityClassName="high"))
     eventually(lambda: current()["spec"]["runPolicy"]["suspend"])
     assert cluster.terminating() == []
     for name in ("p-master-0", "p-worker-0", "p-worker-1"):
@@ -59,7 +59,12 @@ def test_a_pytorchjob_is_resumed_starts_whole_and_is_preempted_by_suspension(clu
 
 
 def test_a_raycluster_starts_whole_under_its_quota_and_is_preempted_by_suspension(cluster, create, berth):
-    cluster.create(Node("a", 4), Queues("q", 3), Class("high", 10), Pod("other", gpus=2, labels={QUEUE: "q"}))
+    cluster.create(
+        Node("a", 4),
+        Queues("q", 3, preemption=BY_PRIORITY),
+        Class("high", 10),
+        Pod("other", gpus=2, labels={QUEUE: "q"}),
+    )
     cluster.reaches("other", "a")
     ray = create(RayCluster("r", 2, Template(1), {QUEUE: "q"}, suspend=True))
     groups = {"r-head": "headgroup", "r-gpu-worker-x": "gpu", "r-gpu-worker-y": "gpu"}
@@ -78,7 +83,7 @@ def test_a_raycluster_starts_whole_under_its_quota_and_is_preempted_by_suspensio
     for name in groups:
         cluster.reaches(name, "a")
 
-    cluster.create(Pod("urgent", gpus=3, priorityClassName="high"))
+    cluster.create(Pod("urgent", gpus=3, labels={QUEUE: "q"}, priorityClassName="high"))
     eventually(is_suspended)
     for name in groups:
         cluster.remove(cluster.path("Pod", name))

@@ -1,7 +1,7 @@
 """Borrowing, evictions, reservations and `why`, with real processes."""
 
 import pytest
-from harness import QUEUE, Job, Kueue, Object, Pod, Queues, Running, Simulated, eventually
+from harness import Job, Kueue, Object, Pod, Queues, Running, Simulated, eventually
 
 RECLAIM = {"cohortName": "lab", "preemption": {"reclaimWithinCohort": "Any"}}
 HIGH = Object("scheduling.k8s.io/v1", "PriorityClass", "high") | {"value": 10}
@@ -120,10 +120,10 @@ def test_plan_shows_evictions_as_finished_and_victims_back_in_their_queues(berth
     assert (plan["stays-out"]["gpus"], plan["stays-out"]["reason"]) == ([1, 2], "PriorityClass")
 
 
-def test_a_workload_priority_class_does_not_evict_outside_its_queue(berth):
+def test_a_workload_priority_class_evicts_no_job_without_a_queue_where_there_is_no_quota(berth):
     urgent = Kueue("WorkloadPriorityClass", "urgent") | {"value": 10}
-    job = Job("j", gpus=1, labels={QUEUE: "q", "kueue.x-k8s.io/priority-class": "urgent"})
-    plan = berth.plan(urgent, Queues("q", 1), Simulated("a", "T4", 1), Running("other", "a", [0]), job)
+    job = Job("j", gpus=1, labels={"kueue.x-k8s.io/priority-class": "urgent"})
+    plan = berth.plan(urgent, Simulated("a", "T4", 1), Running("other", "a", [0]), job)
     assert (plan["other"]["action"], plan["j-0"]["reason"]) == ("keep", "Capacity")
 
 

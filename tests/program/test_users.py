@@ -38,7 +38,7 @@ def test_only_root_reads_enters_or_ends_anothers_job(server, berth):
     ):
         assert f"belongs to {OWNER}" in other(*words, status=1).stderr
     assert "belongs to" in other("exec", "job/j", "--", "id", status=125).stderr
-    assert "belongs to" in other.apply(Job("j"), status=1).stderr
+    assert f"job/j-{OTHER} created" in other.apply(Job("j")).stdout
     other("delete", "all", "--all")
     assert other.json("get", "all")["items"] == [] and f"job/j ({OWNER})" in other("top").stdout
     other("run", "--", "sh", "-c", f"! cat {berth.state}/berth.db && ! ls {berth.state}/pods")

@@ -1,6 +1,7 @@
 """What a server says of all that it has stored, for comparing one release with the next."""
 
 import json
+import re
 from pathlib import Path
 
 HOME = Path("/srv/berth")  # Where the archives were written.
@@ -21,5 +22,6 @@ def describe(berth):
             if kind == "pods" and outcome["endTime"]:
                 found[name].append(berth("logs", f"pod/{item['metadata']['name']}").stdout)
     bill = berth.json("usage", "--by", "job")["rows"]
-    found |= {"bill": bill, "history": berth("export", "history").stdout}
+    history = re.sub(r",(user|root)$", "", berth("export", "history").stdout, flags=re.M)  # Format 1 has no user.
+    found |= {"bill": bill, "history": history}
     return json.loads(json.dumps(found).replace(str(berth.state), f"{HOME}/simulated/state"))

@@ -9,7 +9,9 @@ using ::testing::StartsWith;
 
 TEST(Quota, IsNotHeldByAJobThatNoNodeFits) {
   Scenario s{Server("a", 2), Server("b", 2)};
-  s.Run({Job("x").Gpus(1).Rules({.node_name = "a"}), Job("y").Gpus(1).Rules({.node_name = "b"})});
+  s.Queue("other", {{"any", 2}});
+  s.Run({Job("x").Gpus(1).Queue("other").Rules({.node_name = "a"}),
+         Job("y").Gpus(1).Queue("other").Rules({.node_name = "b"})});
   s.Queue("team", {{"any", 2}});
 
   const engine::Plan plan = s.Run({Job("pair").Gpus(2).Queue("team"), Job("one").Gpus(1).Queue("team")});

@@ -230,11 +230,23 @@ class TeamsWorld {
     for (const engine::Eviction& eviction : plan.evictions) {
       if (++evicted[eviction.workload] == 1) Evict(eviction);
     }
-    for (const engine::Eviction& eviction : plan.evictions) jobs_.at(eviction.beneficiary).owed = true;
+    for (const engine::Eviction& eviction : plan.evictions)
+      jobs_.at(eviction.beneficiary).owed = jobs_.at(eviction.beneficiary).pods.empty();
+    // So may a job that takes back what is held for a guest or a borrower.
+    for (const auto& [pod, node] : plan.nominations) {
+      const Task& winner = jobs_.at(pod.substr(0, pod.find('-')));
+      for (auto& [id, other] : jobs_) other.owed &= !MayOvertake(winner, other);
+    }
     for (const auto& [id, count] : evicted)
       EXPECT_EQ(count, jobs_.at(id).pods.size()) << "part of the gang " << id << " was evicted";
     CheckBooks();
     CheckWaits();
+  }
+
+  bool MayOvertake(const Task& winner, const Task& other) {
+    if (QueueOf(winner).empty() || QueueOf(winner) == QueueOf(other)) return false;
+    return QueueOf(other).empty() ||
+           scenario_.policy.cluster_queues.at(QueueOf(winner)).preemption.reclaim != Victims::kNever;
   }
 
   void Evict(const engine::Eviction& eviction) {
@@ -247,7 +259,8 @@ class TeamsWorld {
     story += "-" + eviction.workload + " ";
     const std::int64_t lead = winner.workload.priority - victim.workload.priority;
     if (QueueOf(victim).empty() || QueueOf(winner).empty()) {
-      EXPECT_GT(lead, 0) << eviction.message;
+      const bool has_guests = scenario_.policy.HasGpuQuota() && QueueOf(victim) != QueueOf(winner);
+      EXPECT_TRUE(has_guests ? QueueOf(victim).empty() : lead > 0) << eviction.message;
       return;
     }
     const PreemptionPolicy& policy = scenario_.policy.cluster_queues.at(QueueOf(winner)).preemption;
@@ -293,7 +306,7 @@ class TeamsWorld {
       EXPECT_TRUE(any_leaving || !job.owed) << id << " has not started, though its victims have left";
       if (!curious_ || engine().next_wake() <= now()) continue;
       EXPECT_TRUE(engine().Explain(id)) << id << " waits for no reason";
-      if (++questions_ % 200 == 0) engine().Advise(id);
+      if (++questions_ % 200 == 0) engine().Advise(id, {});
     }
   }
 

@@ -69,14 +69,20 @@ dashboard:
 # Use, cost, alarms and idle cards.
 monitor:
   enabled: true
-  # The volume for usage and alarms. auto: a claim if there is a default StorageClass. Without one they go with the pod.
+  # The volume for usage and alarms. auto: a claim, unless `helm install` finds no default StorageClass. Without one they
+  # go with the pod.
   persistent: auto
   storageClass: ""
   size: 2Gi
   secret: ""     # Its keys are files in /etc/berth/alarms, for a destination's urlFile and tokenFile.
+  openMetrics: false  # Serve /metrics, which names pods and users, without a token.
   extraArgs: []  # See `berth monitor --help`.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
+
+networkPolicy:
+  enabled: true
+  scrapers: []  # Who reaches the metrics, as the `from` of a NetworkPolicy. Default: the namespaces that are not opted in.
 
 crds:
   install: true  # Those that the cluster lacks. They are never removed.

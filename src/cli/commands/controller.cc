@@ -22,6 +22,7 @@ Result<int> RunControllerCommand(const Arguments& arguments) {
   options.advertise = arguments.Get("advertise", "127.0.0.1");
   options.lease_duration = BERTH_TRY(AtLeast(arguments, "lease-duration", Seconds(2), options.lease_duration));
   options.gang_timeout = BERTH_TRY(AtLeast(arguments, "gang-timeout", Seconds(1), options.gang_timeout));
+  options.start_timeout = BERTH_TRY(AtLeast(arguments, "start-timeout", Seconds(1), options.start_timeout));
   options.dead_node_timeout = BERTH_TRY(AtLeast(arguments, "dead-node-timeout", Seconds(1), options.dead_node_timeout));
   options.certificate_lifetime =
       BERTH_TRY(AtLeast(arguments, "certificate-lifetime", Seconds(3), options.certificate_lifetime));
@@ -40,36 +41,39 @@ Result<int> RunControllerCommand(const Arguments& arguments) {
 }  // namespace
 
 Command ControllerCommand() {
-  return {"controller",
-          "Schedule a Kubernetes cluster's GPU pods; the Helm chart runs this",
-          "[OPTIONS]",
-          "  helm install berth deploy/helm/berth -n berth-system --create-namespace\n"
-          "  berth controller --context staging   from outside, for pods with schedulerName: berth\n",
-          {{"-n,--namespace", "NAME", "Where its Lease and its Secret are (default: berth-system)"},
-           {"--listen", "[HOST]:PORT", "For the webhook, probes, why and top (default: :9443)"},
-           {"--metrics", "[HOST]:PORT", "For Prometheus, in plain HTTP (default: nowhere)"},
-           {"--advertise", "HOST", "Where other replicas reach this one (default: 127.0.0.1)"},
-           kRequireQueueOption,
-           {"--kueue-namespace", "NAME",
-            "Where a running Kueue has its Lease (default: kueue-system, openshift-kueue-operator)"},
-           {"--gang-timeout", "DURATION", "How long part of a gang may hold nodes without the rest (default: 30s)"},
-           {"--dead-node-timeout", "DURATION",
-            "How long after a node is lost its pods are deleted by force (default: 30s)"},
-           {"--node-groups", "", "Buy and give back the nodes of NodeGroups"},
-           {"--cloud-poll", "DURATION", "How often a cloud is asked about a machine that is changing (default: 5s)"},
-           {"--notebooks", "", "Run Notebooks, in a cluster that lacks Kubeflow's controller"},
-           kNotebookDeadlineOption,
-           {"--pipelines", "IMAGE", "Run PipelineRuns. Their steps get a helper from this image of berth"},
-           {"--lease-duration", "DURATION", "How long a leader that has died is waited for (default: 15s)"},
-           {"--certificate-lifetime", "DURATION", "Of the webhook's certificate (default: 90d)"},
-           kPolicyOption,
-           kReserveOption,
-           kMaxSpendOption,
-           kHalfLifeOption,
-           kKubeconfigOption,
-           kContextOption},
-          Command::Takes::kNothing,
-          RunControllerCommand};
+  return {
+      "controller",
+      "Schedule a Kubernetes cluster's GPU pods; the Helm chart runs this",
+      "[OPTIONS]",
+      "  helm install berth deploy/helm/berth -n berth-system --create-namespace\n"
+      "  berth controller --context staging   from outside, for pods with schedulerName: berth\n",
+      {{"-n,--namespace", "NAME", "Where its Lease and its Secret are (default: berth-system)"},
+       {"--listen", "[HOST]:PORT", "For the webhook, probes, why and top (default: :9443)"},
+       {"--metrics", "[HOST]:PORT", "For Prometheus, in plain HTTP (default: nowhere)"},
+       {"--advertise", "HOST", "Where other replicas reach this one (default: 127.0.0.1)"},
+       kRequireQueueOption,
+       {"--kueue-namespace", "NAME",
+        "Where a running Kueue has its Lease (default: kueue-system, openshift-kueue-operator)"},
+       {"--gang-timeout", "DURATION", "How long part of a gang may hold nodes without the rest (default: 30s)"},
+       {"--start-timeout", "DURATION", "How long a job whose container cannot be made holds its nodes (default: 5m)"},
+       {"--dead-node-timeout", "DURATION",
+        "How long after a node is lost its pods are deleted by force (default: 30s)"},
+       {"--node-groups", "", "Buy and give back the nodes of NodeGroups"},
+       {"--cloud-poll", "DURATION", "How often a cloud is asked about a machine that is changing (default: 5s)"},
+       {"--notebooks", "", "Run Notebooks, in a cluster that lacks Kubeflow's controller"},
+       kNotebookDeadlineOption,
+       {"--pipelines", "IMAGE", "Run PipelineRuns. Their steps get a helper from this image of berth"},
+       {"--lease-duration", "DURATION", "How long a leader that has died is waited for (default: 15s)"},
+       {"--certificate-lifetime", "DURATION", "Of the webhook's certificate (default: 90d)"},
+       kPolicyOption,
+       kReserveOption,
+       kReclaimOption,
+       kMaxSpendOption,
+       kHalfLifeOption,
+       kKubeconfigOption,
+       kContextOption},
+      Command::Takes::kNothing,
+      RunControllerCommand};
 }
 
 }  // namespace berth::cli

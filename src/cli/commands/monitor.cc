@@ -12,6 +12,8 @@ Result<int> RunMonitorCommand(const Arguments& arguments) {
   if (arguments.Has("dcgm-namespace")) options.exporters_namespaces = arguments.All("dcgm-namespace");
   options.listen = arguments.Get("listen", options.listen);
   options.metrics = arguments.Get("metrics", options.metrics);
+  options.open_metrics = arguments.Has("open-metrics");
+  options.agent_token = arguments.Get("agent-token");
   options.cluster = BERTH_TRY(kube::LoadKubeConfig(arguments.Get("kubeconfig"), arguments.Get("context")));
   BERTH_TRY(controller::RunMonitor(std::move(options)));
   return kDone;
@@ -31,6 +33,8 @@ Command MonitorCommand() {
            {"-n,--namespace", "NAME", "Where berth's agents are (default: berth-system)"},
            {"--listen", "[HOST]:PORT", "For top, usage and the dashboard (default: :9401)"},
            {"--metrics", "[HOST]:PORT", "For Prometheus (default: :9400)"},
+           {"--open-metrics", "", "Serve /metrics, which names pods and users, without a token"},
+           {"--agent-token", "FILE", "Its own token for the audience berth-agent, which the agents ask for"},
            kKubeconfigOption,
            kContextOption},
           Command::Takes::kNothing,

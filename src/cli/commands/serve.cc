@@ -14,6 +14,8 @@
 namespace berth::cli {
 namespace {
 
+constexpr std::int64_t kSparePodSlots = 100;
+
 Result<Value> PrintStartupMessage(dashboard::Dashboard* dashboard, User user, const Value& notebook, bool wants_token) {
   if (dashboard == nullptr) return Fail("this server has no dashboard; start it without --listen off");
   const dashboard::Visitor visitor{.name = AccountOf(user.uid).name, .account = FormatUser(user)};
@@ -40,6 +42,10 @@ Result<int> RunServe(const Arguments& arguments) {
   options.lingers =
       arguments.Has("linger") || (!Contains(arguments.switched_off, "linger") && (geteuid() == 0 || !options.simulate));
   options.settings = BERTH_TRY(SettingsOf(arguments));
+  options.settings.users_take_turns = true;
+  options.settings.spare_pod_slots = geteuid() == 0 ? kSparePodSlots : 0;
+  for (const std::string& readers : arguments.All("bill-readers"))
+    std::ranges::copy(Split(readers, ','), std::back_inserter(options.bill_readers));
   if (arguments.Get("values") == "-")
     return WrongCall("--values takes a file here, which is read again when it changes");
   options.values_file = BERTH_TRY(ReadValues(arguments)).value_or(Source{}).name;
@@ -65,7 +71,8 @@ Result<int> RunServe(const Arguments& arguments) {
   std::unique_ptr<dashboard::Dashboard>
       dashboard;  // The dashboard outlives the server, whose shutdown unblocks any dashboard request that waits for it.
   dashboard::DashboardOptions web = BERTH_TRY(DashboardOptionsOf(arguments));
-  web.open_metrics = arguments.Has("open-metrics") || !arguments.Has("url");
+  web.open_metrics = arguments.Has("open-metrics");
+  web.local_metrics = !arguments.Has("url");
   options.open_dashboard = [&](const std::string& state_folder) -> Result<standalone::SignIn> {
     if (web.listen != "off") web.host_key = BERTH_TRY(LoadHostKey(state_folder));
     if (web.listen != "off")
@@ -94,6 +101,7 @@ Command ServeCommand() {
            kHealthCheckOption,
            kSamplePeriodOption,
            kRequireQueueOption,
+           {"--bill-readers", "USER,%GROUP", "Who may read everyone's usage, besides root"},
            {"--podman", "", "Run a container's image through podman; otherwise its command runs on the host"},
            {"--podman-command", "WORDS", "The same, with this command: \"podman --root /data/images\""},
            {"--linger", "",
@@ -104,7 +112,7 @@ Command ServeCommand() {
            {"--listen", "[HOST]:PORT",
             "Where the dashboard listens, or off (default: localhost, at 8470 or the next free port)"},
            kUrlOption,
-           {"--open-metrics", "", "With --url: serve /metrics to anyone who reaches the port, as it is on loopback"},
+           {"--open-metrics", "", "Serve /metrics to anyone who reaches the port, and not only to this server's users"},
            kNotebookDomainOption,
            kCertificateOption,
            kKeyOption,
@@ -112,6 +120,7 @@ Command ServeCommand() {
            kNotebookDeadlineOption,
            kPolicyOption,
            kReserveOption,
+           kReclaimOption,
            kMaxSpendOption,
            kHalfLifeOption},
           Command::Takes::kNothing,

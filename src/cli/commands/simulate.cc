@@ -60,6 +60,7 @@ Result<std::vector<Variant>> Multiply(const std::vector<Variant>& scenarios, con
       if (waits.size() > 1) name.push_back(wait == "never" ? "no reservations" : "reserve after " + wait);
       variants.push_back({Join(name, ", "), scenario.scenario});
       variants.back().scenario.settings = BERTH_TRY(SettingsOf(chosen));
+      variants.back().scenario.settings.users_take_turns = true;
     }
   }
   return variants;

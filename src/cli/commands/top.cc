@@ -13,7 +13,7 @@ Result<int> RunTop(const Arguments& arguments) {
   }
   client::Client client = BERTH_TRY(Connect(arguments));
   const std::string ns = arguments.Get("namespace");
-  Value top = BERTH_TRY(client.Call(TopRequest{ns}));
+  Value top = BERTH_TRY(client.Call(TopRequest{ns, true}));
   // Utilization is optional, since a cluster may not run berth's monitor.
   top.At("use") = client.Call(UseRequest{.ns = ns, .jobs = true, .cards = true}).value_or(Value());
   if (!PrintStructured(arguments, top)) Print(report::FormatTop(top));

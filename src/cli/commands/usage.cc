@@ -14,7 +14,7 @@ Result<int> RunUsage(const Arguments& arguments) {
                     .Call(UsageRequest{arguments.Get("namespace"), arguments.Get("by", "queue"), since}));
   if (!usage["user"].text().empty()) Tell("this is your own usage; root sees everyone's");
   if (usage["namespace"].text() != arguments.Get("namespace"))
-    Tell(fmt::format("this is of namespace {}; you may not view all", usage["namespace"].text()));
+    Tell(fmt::format("you may not view all namespaces, so this shows only {}", usage["namespace"].text()));
   if (arguments.Get("output") == "csv") {
     Print(report::UsageAsCsv(usage));
   } else if (!PrintStructured(arguments, usage)) {

@@ -28,7 +28,7 @@ Result<int> RunWhy(const Arguments& arguments) {
   const std::string evictions = report::DescribeEvictions(workload);
   if (const Value& warning = workload["status"]["warning"]; !warning.is_null()) Tell("warning: " + warning.text());
   Print(report::Explain(workload, now) + "\n" + (evictions.empty() ? "" : evictions + "\n") +
-        report::FormatAdvice(answer, now));
+        report::FormatAdvice(answer, now) + report::AdviseOnRollout(workload, cause.reason));
   return kDone;
 }
 

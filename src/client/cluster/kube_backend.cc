@@ -137,16 +137,6 @@ Result<std::vector<Value>> KubeBackend::PodsOf(const ObjectKey& owner, const std
   return pods;
 }
 
-// Explains missing pods from FailedCreate events, the only trace of a rejected pod (as for a missing profile).
-void KubeBackend::ExplainCreating(Value& owner) {
-  if (owner["status"]["waiting"]["reason"].text() != "Creating") return;
-  const auto events = kube::ListAll(
-      api_, "Event",
-      {KeyOf(owner).ns, Query("fieldSelector", "reason=FailedCreate,involvedObject.uid=" + UidOf(owner))});
-  if (!events || events->empty()) return;
-  owner.At("status").At("waiting") = Value::Map({{"reason", "Invalid"}, {"message", events->back()["message"]}});
-}
-
 Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& ns) {
   const Time now = SystemClock().Now();
   const std::string kind = objects.empty() ? "" : objects.front()["kind"].text();
@@ -171,7 +161,7 @@ Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& 
   for (Value& object : objects) {
     if (kind == "Pod") AddPodStatus(object, now);
     if (OwnsPods(kind)) AddOwnerStatus(object, pods[KeyOf(object)], now);
-    if (OwnsPods(kind) && objects.size() == 1) ExplainCreating(object);
+    if (OwnsPods(kind) && objects.size() == 1) ExplainCreating(api_, object);
     if (const auto use = allocated.find(KeyOf(object).name); use != allocated.end())
       object.At("status").At("allocated") = use->second;
   }
@@ -203,7 +193,7 @@ Result<std::optional<Value>> KubeBackend::Look(const WatchRequest& request) {
     if (OwnsPods(key.kind)) pods = BERTH_TRY(PodsOf(key, uid, object["spec"]["selector"]));
     if (!object.is_null() && key.kind == "Pod") AddPodStatus(object, SystemClock().Now());
     if (!object.is_null() && OwnsPods(key.kind)) AddOwnerStatus(object, pods, SystemClock().Now());
-    if (pods.empty() && !IsPipelineKind(key.kind)) ExplainCreating(object);
+    if (pods.empty() && !IsPipelineKind(key.kind)) ExplainCreating(api_, object);
     return Value::Map({{"object", object}, {"pods", Value::List(std::move(pods))}});
   };
   auto seen = look();
@@ -235,17 +225,23 @@ Result<Value> KubeBackend::AskController(const std::string& route) {
   return *answer;
 }
 
-// Sends a namespace's uid as proof that the user may view it; see controller/monitor/monitor_server.cc.
+// Sends a token as proof that the user may view the namespace; see controller/shared_key.h.
 Result<Value> KubeBackend::AskMonitor(const Request& request) {
-  const auto uid_of = [&](const std::string& name) {
-    return UidOf(api_.Call({.path = kube::PathOf(ObjectKey{"Namespace", "", name})}).value_or(Value()));
+  const auto token_for = [&](const std::string& ns) {
+    Value wanted = Value::Map({{"apiVersion", "berth.dev/v1alpha1"}, {"kind", "UsageToken"}});
+    wanted.At("metadata").At("name") = "token";
+    return api_.Call(kube::Writing("POST", kube::PathOf(ObjectKey{"UsageToken", ns}) + "?dryRun=All", wanted));
   };
   StringMap query = WriteRequest(request).AsStringMap();
   std::string& ns = query["namespace"];
-  std::string& proof = query["proof"] = uid_of(ns.empty() ? BerthsNamespace() : ns);
-  if (proof.empty() && ns.empty()) proof = uid_of(ns = session_->config().ns);
-  if (proof.empty() && !std::holds_alternative<UseRequest>(request))
-    return Fail(ErrorCode::kForbidden, "namespace {} is forbidden: you may not view it, or it does not exist", ns);
+  Result<Value> signed_token = token_for(ns.empty() ? BerthsNamespace() : ns);
+  if (!signed_token && ns.empty() && signed_token.error().code == ErrorCode::kForbidden)
+    signed_token = token_for(ns = session_->config().ns);
+  if (!signed_token && !std::holds_alternative<UseRequest>(request)) {
+    if (signed_token.error().code != ErrorCode::kForbidden) return CannotAsk("monitor", signed_token.error());
+    return Fail(ErrorCode::kForbidden, "namespace {} is forbidden: {}", ns, signed_token.error().message);
+  }
+  query["token"] = signed_token.value_or(Value())["spec"]["token"].text();
   Strings pairs;
   for (const auto& [name, value] : query) pairs.push_back(name + "=" + net::EscapeForUrl(value));
   const auto answer =

@@ -54,7 +54,6 @@ class KubeBackend final : public Backend {
   Result<std::vector<Value>> Select(const std::vector<Selection>& selections);
   Result<std::vector<Value>> PodsOf(const ObjectKey& owner, const std::string& uid, const Value& selector);
   Status AddStatuses(std::vector<Value>& objects, const std::string& ns);
-  void ExplainCreating(Value& owner);
   Result<Value> AskMonitor(const Request& request);
   [[nodiscard]] tl::unexpected<Error> ServerOnly() const;
 

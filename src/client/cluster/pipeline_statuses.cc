@@ -36,6 +36,7 @@ Status AddStepStatuses(kube::Api& api, std::vector<Value>& steps) {
     }
     Value& job = jobs[{"Job", owner.ns, step["status"]["job"].text()}];
     if (!job.is_null()) AddOwnerStatus(job, pods[UidOf(job)], now);
+    ExplainCreating(api, job);
     pipelines::AddStepStatus(step, job, now);
   }
   return {};

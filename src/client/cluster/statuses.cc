@@ -4,6 +4,7 @@
 
 #include "api/allocation.h"
 #include "document/json.h"
+#include "kube/resources.h"
 #include "manifest/core/usage_annotations.h"
 #include "notebooks/lifecycle.h"
 #include "workloads/lifecycle.h"
@@ -90,6 +91,14 @@ void AddPodStatus(Value& pod, Time now) {
   }
 }
 
+void ExplainCreating(kube::Api& api, Value& owner) {
+  if (owner["status"]["waiting"]["reason"].text() != "Creating") return;
+  const std::string selector = net::EscapeForUrl("reason=FailedCreate,involvedObject.uid=" + UidOf(owner));
+  const auto events = kube::ListAll(api, "Event", {KeyOf(owner).ns, "fieldSelector=" + selector});
+  if (!events || events->empty()) return;
+  owner.At("status").At("waiting") = Value::Map({{"reason", "Invalid"}, {"message", events->back()["message"]}});
+}
+
 void SortByAge(std::vector<Value>& objects) {
   std::ranges::stable_sort(objects, {}, [](const Value& object) -> const std::string& {
     return object["metadata"]["creationTimestamp"].text();
@@ -154,7 +163,7 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
     status.At("waiting") = (*first)["status"]["waiting"];
   } else if (!AnnotationOf(old, kHeldAnnotation).empty()) {
     status.At("waiting") = Waiting("Held", workloads::DescribeHold(old, KeyOf(old)), {}, now);
-  } else if (!AnnotationOf(old, kPreemptedAnnotation).empty()) {
+  } else if (!AnnotationOf(old, kPreemptedAnnotation).empty() && !workloads::IsHeld(old)) {
     status.At("evicting") = last_eviction;
     status.At("waiting") = Waiting("Requeueing", "it returns to its queue once its pods have stopped", {}, now);
   } else if (workloads::CanBeSuspended(old["kind"].text()) && workloads::SuspendFlagOf(old).IsTrue()) {

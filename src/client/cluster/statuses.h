@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "document/value.h"
+#include "kube/api.h"
 
 namespace berth::client {
 
@@ -11,6 +12,9 @@ void AddPodStatus(Value& pod, Time now);
 
 // Adds the status of any workload but a pod. Its pods must already have their status.
 void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now);
+
+// Explains an owner's missing pods from FailedCreate events, the only trace of a pod that the API server refused.
+void ExplainCreating(kube::Api& api, Value& owner);
 
 // Oldest first.
 void SortByAge(std::vector<Value>& objects);

@@ -7,6 +7,7 @@
 #include "client/cluster/kube_backend.h"
 #include "kube/resources.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/namespace_rules.h"
 #include "manifest/core/pod_additions.h"
 #include "manifest/core/usage_annotations.h"
 #include "workloads/suspension.h"
@@ -38,6 +39,18 @@ bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
   const std::string place = AnnotationOf(job, kCheckpointAnnotation);
   manifest::PrepareForAttempts(job.At("spec").At("template"), place);
   return !place.empty();
+}
+
+// What the user may not read is taken to demand nothing. If it does, the API server says so.
+Strings FitToNamespace(kube::Api& api, const std::string& ns, Value& job) {
+  manifest::NamespaceRules rules;
+  const ObjectKey key{"Namespace", "", ns};
+  if (const auto object = api.Call({.path = kube::PathOf(key)})) rules.Set(key, &*object);
+  for (const char* kind : {"ResourceQuota", "LimitRange"}) {
+    for (const Value& object : kube::ListAll(api, kind, {ns}).value_or(std::vector<Value>{}))
+      rules.Set(KeyOf(object), &object);
+  }
+  return rules.Fit(ns, job.At("spec").At("template"));
 }
 
 void ConnectRanks(Value& job) {
@@ -106,6 +119,7 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   const bool can_resume = PlaceCheckpoints(api_, ns, job);
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
 
+  const Strings made_up = FitToNamespace(api_, ns, job);
   Annotate(job, kSubmissionAnnotation, request.submission);
   const kube::ApiReply reply = CreateOnce(api_, ns, job);
   const Value made = BERTH_TRY(reply.Parsed());
@@ -117,6 +131,7 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   }
   if (!request.secret.empty()) BERTH_TRY(CreateFor(api_, made, "Secret", "stringData", Value::Of(request.secret)));
   Strings warnings = WarningsOf(reply);
+  warnings.insert(warnings.end(), made_up.begin(), made_up.end());
   const bool saw_webhook = !AnnotationOf(made["spec"]["template"], manifest::kOwnerAnnotation).empty();
   if (Contains({"auto", "host"}, AnnotationOf(job, kRdmaAnnotation)) && !saw_webhook)
     warnings.emplace_back(

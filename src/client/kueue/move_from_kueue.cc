@@ -164,8 +164,9 @@ class MoveFromKueue : public std::enable_shared_from_this<MoveFromKueue> {
       for (const Value& owner : workload["metadata"]["ownerReferences"].items()) {
         const kube::ApiResource* resource = kube::FindResource(KindOf(owner), owner["apiVersion"].text());
         if (resource == nullptr) continue;
-        BERTH_TRY(PatchIfThere(
-            api_, resource->PathOf(owner["apiVersion"].text(), KeyOf(workload).ns, owner["name"].text()), patch));
+        const std::string path = resource->PathOf(owner["apiVersion"].text(), KeyOf(workload).ns, owner["name"].text());
+        // After a move that was cut off, Kueue may be down, and its webhook then refuses every write.
+        if (!workloads::IsHeld(api_.Call({.path = path}).value_or(Value()))) BERTH_TRY(PatchIfThere(api_, path, patch));
       }
     }
     return {};

@@ -70,6 +70,7 @@ class QueuedWorkLister {
                                                      : IsOnHold(object) ? kHeld
                                                                         : kWaiting,
                                                      LocalQueueName(LabelOf(sample, kQueueLabel))});
+      work.runs_in_part = !bound.empty() && bound.size() < pods.size();
       if (work.state != kWaiting) work.workload = MakeWorkload(work, bound);
     }
     return all;

@@ -12,8 +12,9 @@ struct QueuedWork {
 
   Value object;  // A Job, a set or a parent; or a pod, if it has no owner or a Deployment.
   State state = State::kWaiting;
-  std::string queue;  // The LocalQueue.
-  Value workload;     // Null if it waits, or if berth cannot write one for its kind.
+  std::string queue;          // The LocalQueue.
+  Value workload;             // Null if it waits, or if berth cannot write one for its kind.
+  bool runs_in_part = false;  // Kueue would take all its pods as admitted.
 };
 
 // Takes a snapshot of the whole cluster.

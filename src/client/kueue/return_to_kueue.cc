@@ -62,8 +62,9 @@ class ReturnToKueue : public std::enable_shared_from_this<ReturnToKueue> {
     std::vector<Value> unfit;
     for (const QueuedWork& work : all) {
       const bool can_wait = workloads::CanBeSuspended(work.object["kind"].text()) || IsPodOfDeployment(work.object);
-      if (work.state == State::kWaiting ? !can_wait
-                                        : work.workload.is_null() || (work.state == State::kHeld && !can_wait))
+      if (work.state == State::kWaiting
+              ? !can_wait
+              : work.workload.is_null() || work.runs_in_part || (work.state == State::kHeld && !can_wait))
         unfit.push_back(work.object);
     }
     if (!unfit.empty())
@@ -120,6 +121,12 @@ class ReturnToKueue : public std::enable_shared_from_this<ReturnToKueue> {
         BERTH_TRY(Patch(kube::PathOf(work.workload) + "/status", Value::Map({{"status", work.workload["status"]}})));
     }
     BERTH_TRY(kueue_.Keep("suspended", suspended));
+    Value paused = kueue_.Recall("paused");
+    for (const QueuedWork& work : all) {
+      if (work.state == State::kHeld) paused.At(kube::PathOf(work.object)) = true;
+    }
+    BERTH_TRY(kueue_.Keep("paused", paused));
+    BERTH_TRY(MarkDeployments());
     for (size_t i = 0; i < suspended.keys().size(); ++i) {
       Value patch;
       SetLabel(patch, kQueueLabel, suspended.items()[i]["queue"].text());
@@ -131,6 +138,39 @@ class ReturnToKueue : public std::enable_shared_from_this<ReturnToKueue> {
       if (job["spec"]["suspend"].IsTrue() && !LabelOf(job, kQueueLabel).empty()) BERTH_TRY(ResetStart(job));
     }
     return kueue_.Keep("handed-over", true);
+  }
+
+  // Kueue gates a Deployment's new pods only if their template has its marks. Those are written into the ReplicaSets
+  // too while the Deployment is paused, so that nothing rolls out.
+  Status MarkDeployments() {
+    constexpr const char* kParentAnnotation = "kueue.x-k8s.io/pod-suspending-parent";
+    const auto pausing = [](const Value& paused) { return Value::Map({{"spec", Value::Map({{"paused", paused}})}}); };
+    const std::vector<Value> deployments = BERTH_TRY(kube::ListAll(api_, "Deployment"));
+    for (const Value& deployment : deployments) {
+      const std::string path = kube::PathOf(deployment);
+      const bool was_cut_off = kueue_.Recall("marking").text() == path;
+      if (!was_cut_off && (LabelOf(deployment, kQueueLabel).empty() ||
+                           !AnnotationOf(deployment["spec"]["template"], kParentAnnotation).empty()))
+        continue;
+      const bool pauses = was_cut_off || !deployment["spec"]["paused"].IsTrue();
+      if (pauses) BERTH_TRY(kueue_.Keep("marking", path));
+      BERTH_TRY(Patch(path, pausing(true)));
+      Value marks;
+      Value& pod = marks.At("spec").At("template");
+      workloads::InheritLabels(pod, deployment);
+      SetLabel(pod, "kueue.x-k8s.io/managed", "true");
+      Annotate(pod, kParentAnnotation, "deployment");
+      for (const Value& set : BERTH_TRY(kube::ListAll(api_, "ReplicaSet", {KeyOf(deployment).ns}))) {
+        if (OwnerUidOf(set) == UidOf(deployment)) BERTH_TRY(Patch(kube::PathOf(set), marks));
+      }
+      BERTH_TRY(Patch(path, marks));
+      if (!pauses) continue;
+      const Duration seen = Uptime() + Seconds(1);  // The Deployment's controller must first have seen the ReplicaSets.
+      BERTH_TRY(AwaitCluster(api_, "", [&] { return Uptime() >= seen; }));
+      BERTH_TRY(Patch(path, pausing(Value())));
+      BERTH_TRY(kueue_.Keep("marking", ""));
+    }
+    return {};
   }
 
   // Kueue changes the template of a Job that it resumes, which Kubernetes allows only while the Job has no start time.
@@ -177,8 +217,10 @@ class ReturnToKueue : public std::enable_shared_from_this<ReturnToKueue> {
   Status Release() {
     Value patch;
     patch.At("metadata").At("annotations").At(workloads::kHoldAnnotation) = Value();
-    const Value suspended = kueue_.Recall("suspended");
-    for (const Value::Key& path : suspended.keys()) BERTH_TRY(Patch(path.name, patch));
+    patch.At("metadata").At("annotations").At(kHeldAnnotation) = Value();
+    for (const Value& held : {kueue_.Recall("suspended"), kueue_.Recall("paused")}) {
+      for (const Value::Key& path : held.keys()) BERTH_TRY(Patch(path.name, patch));
+    }
     BERTH_TRY(SetStopPolicy("None"));
     return kueue_.DropRecord();
   }

@@ -26,11 +26,12 @@ bool IsSandboxed(const Value& pod) {
 }  // namespace
 
 ClusterMonitor::ClusterMonitor(kube::Session& session, const std::string& ns, Strings exporters_namespaces,
-                               const monitoring::Monitor::Options& options)
+                               std::string agent_token_file, const monitoring::Monitor::Options& options)
     : session_(session),
       api_(session, 4),
       monitor_(*this, options),
-      scraper_(session.http(), ns, std::move(exporters_namespaces)),
+      scraper_(session.http(), ns, std::move(exporters_namespaces), std::move(agent_token_file)),
+      key_(session, ns),
       cache_(session, ns, {.origin = scheduler::Scheduler::Origin::kKubernetes},
              [this](const ObjectKey& key, const Value* object) { ObserveSetting(key, object); }) {
   reflectors_.emplace_back(session, kube::ResourceOf("Notebook"), kube::ListScope{},
@@ -54,12 +55,11 @@ ClusterMonitor::ClusterMonitor(kube::Session& session, const std::string& ns, St
 
 void ClusterMonitor::ObserveSetting(const ObjectKey& key, const Value* object) {
   monitor_.Observe(key, object, SystemClock().Now());
-  if (key.kind != "Namespace" && key.kind != "Node") return;
-  StringMap& known = key.kind == "Node" ? resource_ids_ : namespaces_;
-  known.erase(key.name);
+  if (key.kind != "Node") return;
+  resource_ids_.erase(key.name);
   if (object == nullptr) return;
-  const std::string& id = key.kind == "Node" ? (*object)["spec"]["providerID"].text() : UidOf(*object);
-  known[key.name] = id.substr(id.rfind('/') + 1);
+  const std::string& id = (*object)["spec"]["providerID"].text();
+  resource_ids_[key.name] = id.substr(id.rfind('/') + 1);
 }
 
 void ClusterMonitor::ObservePod(const ObjectKey& key, const Value* pod) {
@@ -131,7 +131,8 @@ std::optional<Activity> ClusterMonitor::ActivityOf(const monitoring::UsageSessio
   const auto pod = running_.find(notebook.pod);
   if (object == notebooks_.end() || pod == running_.end() || pod->second.origin.empty()) return std::nullopt;
   const std::string agent = pod->second.is_sandboxed ? "" : scraper_.AgentOn(notebook.node);
-  return probes_.Ask(object->second, {notebook.uid, pod->second.origin, agent});
+  return probes_.Ask(object->second, {notebook.uid, pod->second.origin, agent, TokenForNotebook(key(), object->second),
+                                      scraper_.HeadersForAgents()});
 }
 
 std::vector<monitoring::WaitingPod> ClusterMonitor::WaitingPods(size_t most) {

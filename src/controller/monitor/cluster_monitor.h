@@ -5,6 +5,7 @@
 #include "controller/cluster_cache.h"
 #include "controller/monitor/cluster_probes.h"
 #include "controller/monitor/scraper.h"
+#include "controller/shared_key.h"
 #include "monitoring/monitor.h"
 
 namespace berth::controller {
@@ -13,16 +14,13 @@ class ClusterMonitor final : private monitoring::MonitorBackend {
  public:
   // The session must outlive it. berth itself is in `ns`.
   ClusterMonitor(kube::Session& session, const std::string& ns, Strings exporters_namespaces,
-                 const monitoring::Monitor::Options& options);
+                 std::string agent_token_file, const monitoring::Monitor::Options& options);
   ClusterMonitor(const ClusterMonitor&) = delete;
   ClusterMonitor& operator=(const ClusterMonitor&) = delete;
 
   void Step();
   [[nodiscard]] bool is_informed() const;
-  // "" if there is no such namespace.
-  [[nodiscard]] std::string UidOfNamespace(const std::string& name) const {
-    return namespaces_.contains(name) ? namespaces_.at(name) : "";
-  }
+  [[nodiscard]] const std::string& key() const { return key_.text(); }
   monitoring::Monitor& monitor() { return monitor_; }
 
  private:
@@ -58,7 +56,7 @@ class ClusterMonitor final : private monitoring::MonitorBackend {
   monitoring::Monitor monitor_;
   Scraper scraper_;
   ClusterProbes probes_{session_.http(), monitor_.period()};
-  StringMap namespaces_;
+  SharedKey key_;
   StringMap resource_ids_;
   std::map<ObjectKey, Value> notebooks_;
   std::map<ObjectKey, RunningPod> running_;   // Running pods that hold GPUs.

@@ -1,7 +1,6 @@
 #include "controller/monitor/cluster_probes.h"
 
 #include "base/log.h"
-#include "controller/notebook_key.h"
 #include "document/json.h"
 #include "monitoring/telemetry.h"
 
@@ -25,7 +24,7 @@ void ClusterProbes::Complain(const Value& notebook, const PodEndpoints& pod, con
 std::optional<Activity> ClusterProbes::Ask(const Value& notebook, const PodEndpoints& pod) {
   std::vector<monitoring::ServerAnswer> answers;
   for (const std::string& path : monitoring::ActivityPathsOf(notebook, pod.agent.empty()))
-    answers.push_back(Get(pod.origin + path, {"Authorization: token " + TokenForNotebook(notebook)}));
+    answers.push_back(Get(pod.origin + path, {"Authorization: token " + pod.token}));
   auto activity = monitoring::ReadActivity(answers);
   if (pod.agent.empty()) {
     if (!activity || !monitoring::MayHideTerminals(answers)) return activity;
@@ -34,7 +33,7 @@ std::optional<Activity> ClusterProbes::Ask(const Value& notebook, const PodEndpo
     return std::nullopt;
   }
   const std::string url = pod.agent + monitoring::kTerminalsRoute;
-  const monitoring::ServerAnswer answer = Get(url, {});
+  const monitoring::ServerAnswer answer = Get(url, pod.headers_for_agent);
   const Value terminals = answer.status == 200 ? ParseJson(answer.body).value_or(Value()) : Value();
   if (last_.contains(url) && !terminals.is_map()) Complain(notebook, pod, url + " does not answer");
   if (!activity || !terminals.is_map()) return std::nullopt;

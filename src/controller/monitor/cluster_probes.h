@@ -12,6 +12,8 @@ class ClusterProbes {
     std::string uid;  // The pod's uid.
     std::string origin;
     std::string agent;  // Base URL of the node's agent, or "" if no agent can see the pod's processes.
+    std::string token;  // Of the notebook's server.
+    Strings headers_for_agent;
   };
 
   // The client must outlive it.

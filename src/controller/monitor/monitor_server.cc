@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "controller/monitor/cluster_monitor.h"
 #include "document/json.h"
+#include "kube/token_gate.h"
 #include "monitoring/use_metrics.h"
 #include "monitoring/use_views.h"
 #include "net/metrics_port.h"
@@ -15,8 +16,7 @@
 namespace berth::controller {
 namespace {
 
-// The monitor never sees the caller's identity. Knowing a namespace's uid is taken as proof that the caller may view
-// that namespace; the uid of berth's own namespace gives access to all.
+// See SignUsageToken(). The token for berth's own namespace opens all.
 net::WebResponse Answer(ClusterMonitor& source, const std::string& berths_namespace, const net::WebRequest& call) {
   constexpr std::string_view kApi = "/api/v1/";
   const std::string path = call.path();
@@ -31,15 +31,14 @@ net::WebResponse Answer(ClusterMonitor& source, const std::string& berths_namesp
   if (call.method != "GET" || (use == nullptr && job_use == nullptr && usage == nullptr))
     return net::Refusal(404, "there is no such route");
   if (!source.is_informed()) return net::Refusal(503, "berth's monitor is still reading the cluster");
-  const std::string& proof = query["proof"].text();
-  const bool is_proven = !proof.empty() && (proof == source.UidOfNamespace(berths_namespace) ||
-                                            proof == source.UidOfNamespace(query["namespace"].text()));
   const Time now = SystemClock().Now();
+  const std::string opened = VerifyUsageToken(source.key(), query["token"].text(), now);
+  const bool is_proven = !opened.empty() && (opened == berths_namespace || opened == query["namespace"].text());
   if (use != nullptr) {
     use->jobs &= is_proven;
     return {200, ToJson(monitoring::ViewUse(source.monitor(), *use, now))};
   }
-  if (!is_proven) return net::Refusal(403, "it takes the uid of a namespace that you may view");
+  if (!is_proven) return net::Refusal(403, "it takes a UsageToken of the namespace; use `berth usage`");
   if (job_use != nullptr) return {200, ToJson(monitoring::ViewJobUse(source.monitor(), *job_use, now))};
   const auto answer = monitoring::ViewUsage(source.monitor(), *usage, "", now);
   return answer ? net::WebResponse{200, ToJson(*answer)} : net::Refusal(400, answer.error().message);
@@ -53,7 +52,8 @@ Status RunMonitor(MonitorServerOptions options) {
   if (!options.monitor.folder.empty()) BERTH_TRY(MakeFolder(options.monitor.folder, 0700));
   const auto session = BERTH_TRY(kube::Session::Open(options.cluster));
   EventLoop& loop = session->loop();
-  ClusterMonitor source(*session, options.ns, std::move(options.exporters_namespaces), options.monitor);
+  ClusterMonitor source(*session, options.ns, std::move(options.exporters_namespaces), options.agent_token,
+                        options.monitor);
   const auto api = BERTH_TRY(net::WebServer::Listen(
       loop, options.listen,
       [&](const net::WebRequest& request, const net::WebServer::Respond& respond) {
@@ -65,7 +65,9 @@ Status RunMonitor(MonitorServerOptions options) {
     monitoring::WriteUseMetrics(source.monitor(), SystemClock().Now(), out);
     return net::WebResponse{200, out.Text(), kExpositionType};
   };
-  const auto metrics = BERTH_TRY(net::ServeScrapers(loop, options.metrics, {{"/metrics", write_metrics}}));
+  kube::TokenGate tokens(*session, "");
+  const net::Gate gate = options.open_metrics ? net::Gate() : std::bind_front(&kube::TokenGate::Check, &tokens);
+  const auto metrics = BERTH_TRY(net::ServeScrapers(loop, options.metrics, {{"/metrics", write_metrics}}, gate));
   bool stopping = false;
   loop.Watch(signals.get(), EPOLLIN, [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });
   bool announced = false;

@@ -12,6 +12,8 @@ struct MonitorServerOptions {
   Strings exporters_namespaces{"gpu-operator", "nvidia-gpu-operator", "gpu-operator-resources", "kube-system"};
   std::string listen = ":9401";
   std::string metrics = ":9400";
+  bool open_metrics = false;  // Whether /metrics needs no token.
+  std::string agent_token;    // The file with the token that agents take.
   monitoring::Monitor::Options monitor;
 };
 

@@ -1,5 +1,6 @@
 #include "controller/monitor/scraper.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "document/json.h"
 #include "monitoring/telemetry.h"
@@ -60,8 +61,14 @@ std::string Scraper::AgentOn(const std::string& node) const {
   return "";
 }
 
+Strings Scraper::HeadersForAgents() const {
+  const auto token = ReadFile(token_file_);
+  return token ? Strings{fmt::format("Authorization: Bearer {}", Trim(*token))} : Strings{};
+}
+
 void Scraper::Scrape(const engine::Fleet& fleet, Duration period, monitoring::Readings& readings) {
   const Time now = SystemClock().Now();
+  const Strings for_agents = HeadersForAgents();
   for (auto& [key, target] : targets_) {
     const engine::NodeState* state = fleet.Find(target.node);
     const auto last = readings.find(target.node);
@@ -70,8 +77,8 @@ void Scraper::Scrape(const engine::Fleet& fleet, Duration period, monitoring::Re
     if (state == nullptr || (target.is_agent ? state->cards.empty() : has_agent) ||
         std::exchange(target.is_asked, true))
       continue;
-    GetFromPod(http_, this, target.origin + (target.is_agent ? monitoring::kReadingsRoute : "/metrics"), {},
-               std::max<Duration>(period, Seconds(2)),
+    GetFromPod(http_, this, target.origin + (target.is_agent ? monitoring::kReadingsRoute : "/metrics"),
+               target.is_agent ? for_agents : Strings{}, std::max<Duration>(period, Seconds(2)),
                [this, &readings, now, pod = key](const monitoring::ServerAnswer& answer) {
                  const auto same = targets_.find(pod);
                  if (same == targets_.end()) return;

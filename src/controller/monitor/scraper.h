@@ -10,10 +10,11 @@ namespace berth::controller {
 class Scraper {
  public:
   // The client must outlive it.
-  Scraper(net::HttpClient& http, std::string agents_namespace, Strings exporters_namespaces)
+  Scraper(net::HttpClient& http, std::string agents_namespace, Strings exporters_namespaces, std::string token_file)
       : http_(http),
         agents_namespace_(std::move(agents_namespace)),
-        exporters_namespaces_(std::move(exporters_namespaces)) {}
+        exporters_namespaces_(std::move(exporters_namespaces)),
+        token_file_(std::move(token_file)) {}
   Scraper(const Scraper&) = delete;
   Scraper& operator=(const Scraper&) = delete;
   ~Scraper() { http_.Forget(this); }
@@ -22,6 +23,8 @@ class Scraper {
   void Observe(const ObjectKey& key, const Value* pod);
   // `readings` must outlive the scraper, and is updated as each response arrives.
   void Scrape(const engine::Fleet& fleet, Duration period, monitoring::Readings& readings);
+  // The kubelet renews the token, so each call reads its file.
+  [[nodiscard]] Strings HeadersForAgents() const;
   // The base URL of the node's agent, or "".
   [[nodiscard]] std::string AgentOn(const std::string& node) const;
 
@@ -37,6 +40,7 @@ class Scraper {
   net::HttpClient& http_;
   std::string agents_namespace_;
   Strings exporters_namespaces_;
+  std::string token_file_;
   std::map<ObjectKey, Target> targets_;
 };
 

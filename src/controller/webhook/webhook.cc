@@ -177,6 +177,10 @@ class Reviewer {
     if (wait)
       Warn((wait->reason == Reason::kNeverFits ? "it can never start with today's nodes and quotas: " : "") +
            wait->message);
+    for (const workloads::GangRole& role :
+         wait || findings_.has_error() || !old_.is_null() ? std::vector<workloads::GangRole>{} : roles) {
+      for (const std::string& notice : scheduler_.NoticesFor(role.pod)) Warn(notice);
+    }
   }
 
   Status ReviewPod() {
@@ -286,7 +290,8 @@ class Reviewer {
     const workloads::OwnerSpec spec = is_job ? workloads::ReadOwner(owner) : workloads::OwnerSpec{};
     Value pod = workloads::PodTemplate(object_, spec);
     if (!manifest::IsForBerth(manifest::ReadPod(Field(pod, findings_)))) return {};
-    if (is_job) NameOwner(object_.At("spec").At("template"));
+    NameOwner(object_.At("spec").At("template"));
+    NameOwner(pod);
     const std::int64_t count = spec.gang ? std::max<std::int64_t>(workloads::WantedPods(spec, 0), 1) : 1;
     WarnIfHopeless({{pod, count}});
     Warn(ProvideRdma(pod, count, scheduler_));
@@ -316,6 +321,7 @@ class Reviewer {
       return {};
     }
     workloads::ChildrenOf(Field(object_, findings_));
+    if (object_["kind"].text() == "CronJob") NameOwner(object_.At("spec").At("jobTemplate").At("spec").At("template"));
     if (IsSuspendedAnew()) ReviewSuspension();
     if (old_.is_null()) WarnIfHopeless({{pod, 1}});
     return {};
@@ -337,6 +343,10 @@ class Reviewer {
                              ? std::ranges::any_of(roles, is_for_berth) || KindOf(ControllerOf(object_)) == "TrainJob"
                              : std::ranges::any_of(old_templates, names_berth);
     if (!is_ours) {
+      // Labels alone can change while it is suspended. They bring its pods without GPUs to the webhook too.
+      const bool is_resumed = workloads::SuspendFlagOf(old_).IsTrue() && !workloads::SuspendFlagOf(object_).IsTrue();
+      for (Value* pod : is_resumed && !scheduler_.catalog().ignores_queues() ? templates : std::vector<Value*>{})
+        workloads::InheritLabels(*pod, object_);
       findings_ = {};
       return {};
     }

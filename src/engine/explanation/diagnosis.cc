@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/explanation/shortage.h"
+#include "engine/preemption/reclaim_deadline.h"
 #include "engine/queueing/queue_order.h"
 #include "engine/queueing/reservations.h"
 #include "engine/scaling/scale_up.h"
@@ -105,20 +106,24 @@ std::optional<Wait> DiagnoseBesideOrders(ClusterState& cluster, PendingWorkload&
     wait->message += "; jobs whose nodes are on the way count as use";
   if (wait->reason < Reason::kTopology) return wait;
   if (cluster.placer.fleet.nodes().empty()) wait->message = "there are no nodes yet";
+  if (pending.eq_class->route.is_guest) return wait;
   wait->message += DescribeObstacles(cluster, pending);
   return wait;
 }
 
-Wait DescribeNomination(const Nomination& nomination) {
+Wait DescribeNomination(const ClusterState& cluster, const Nomination& nomination) {
   constexpr size_t kMaxNamed = 3;
   Strings names;
   for (const std::string& title : nomination.victims) {
     if (!Contains(names, title) && names.size() <= kMaxNamed) names.push_back(title);
   }
   if (names.size() > kMaxNamed) names.back() = "others";
-  return {Reason::kPreempting, names.empty() ? "its place is held, and the pods that have it are stopping"
-                                             : fmt::format("its place is held, and {} {} been told to stop",
-                                                           Join(names, ", "), names.size() == 1 ? "has" : "have")};
+  const std::string held = names.empty() ? "its place is held, and the pods that have it are stopping"
+                                         : fmt::format("its place is held, and {} {} been told to stop",
+                                                       Join(names, ", "), names.size() == 1 ? "has" : "have");
+  const Time latest = LatestStart(cluster, nomination);
+  return {Reason::kPreempting,
+          latest > cluster.now ? fmt::format("{}; it starts by {}", held, FormatTime(latest)) : held};
 }
 
 std::string DescribeReservation(const ClusterState& cluster, const Reservation& reservation,
@@ -187,7 +192,7 @@ std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending, 
   if (eq_class.route.blocked) return eq_class.route.blocked;
   if (pending.aside) {
     const Nomination& nomination = *std::ranges::find(cluster.holds.nominations, &pending, &Nomination::pending);
-    if (!nomination.awaits_nodes()) return DescribeNomination(nomination);
+    if (!nomination.awaits_nodes()) return DescribeNomination(cluster, nomination);
     Wait wait = DescribeProvisioning(cluster, nomination);
     // The workload's own nomination must not count as an obstacle.
     cluster.holds.BookNominations(cluster.placer.fleet, true);
@@ -196,12 +201,17 @@ std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending, 
     cluster.BookNomination(nomination, 1);
     return wait;
   }
+  if (auto capped = cluster.WhyOverCap(eq_class)) return capped;
   if (std::exchange(eq_class.diagnosed_at, cluster.changes) != cluster.changes)
     eq_class.diagnosis = DiagnoseBesideOrders(cluster, pending);
   if (!eq_class.diagnosis) return WhyBehind(cluster, pending, without);
-  if (!eq_class.met_budget || eq_class.diagnosis->reason == Reason::kNeverFits) return eq_class.diagnosis;
-  return Wait{eq_class.diagnosis->reason,
-              eq_class.diagnosis->message + "; a disruption budget shields pods that it could evict"};
+  Wait wait = *eq_class.diagnosis;
+  if (wait.reason == Reason::kNeverFits) return wait;
+  if (eq_class.met_budget) wait.message += "; a disruption budget shields pods that it could evict";
+  if (const auto until = BudgetsHoldUntil(cluster, eq_class); eq_class.met_budget && until > cluster.now)
+    wait.message += ", until " + FormatTime(*until);
+  if (eq_class.route.is_guest) wait.message += "; as a guest, it gets only what is idle";
+  return wait;
 }
 
 }  // namespace berth::engine

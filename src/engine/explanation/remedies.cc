@@ -10,8 +10,8 @@ namespace {
 
 class Remedies {
  public:
-  Remedies(ClusterState& cluster, const PendingWorkload& pending)
-      : cluster_(cluster), pending_(pending), workload_(Reassemble(pending)) {
+  Remedies(ClusterState& cluster, const PendingWorkload& pending, const Strings& queues)
+      : cluster_(cluster), pending_(pending), queues_(queues), workload_(Reassemble(pending)) {
     workload_.id += " changed";
     workload_.arrival = kSaturated;
     workload_.since = cluster.now;
@@ -150,25 +150,23 @@ class Remedies {
 
   void TryOtherQueues() {
     constexpr int kMaxNamed = 2;
-    const auto queues = cluster_.policy.local_queues.find(workload_.ns);
-    if (queues == cluster_.policy.local_queues.end()) return;
     int named = 0;
-    for (const auto& entry : queues->second) {
-      const std::string& name = entry.first;
+    for (const std::string& name : queues_) {
       if (named < kMaxNamed && Try({"queue", name}, 0.55, [&](Workload& workload) { workload.queue = name; })) ++named;
     }
   }
 
   ClusterState& cluster_;
   const PendingWorkload& pending_;
+  const Strings& queues_;
   Workload workload_;
   std::vector<std::pair<double, Remedy>> found_;
 };
 
 }  // namespace
 
-std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending) {
-  return Remedies(cluster, pending).Find();
+std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending, const Strings& queues) {
+  return Remedies(cluster, pending, queues).Find();
 }
 
 }  // namespace berth::engine

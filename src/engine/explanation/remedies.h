@@ -7,6 +7,7 @@
 namespace berth::engine {
 
 // For each setting, the least change that is enough by itself. Holds may be left booked.
-std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending);
+// `queues` are the LocalQueues that it may be sent to.
+std::vector<Remedy> FindRemedies(ClusterState& cluster, const PendingWorkload& pending, const Strings& queues);
 
 }  // namespace berth::engine

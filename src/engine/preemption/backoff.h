@@ -1,6 +1,6 @@
 // Ends circles of evictions, which arise when priorities and quotas disagree. A reversal is the eviction of a workload
-// that had itself preempted. After three, it may preempt again only once other jobs have come or gone, and after a
-// pause that doubles each time.
+// that had itself preempted, or the loss of the place that it had preempted for. After three, it may preempt again only
+// once other jobs have come or gone, and after a pause that doubles each time.
 #pragma once
 
 #include <algorithm>

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "engine/preemption/backoff.h"
+#include "engine/preemption/reclaim_deadline.h"
 
 namespace berth::engine {
 
 bool PreemptionPrefilter::MayPreempt(EquivalenceClass& eq_class) {
-  if (!eq_class.request->may_preempt || !HasSomeoneToEvict(eq_class)) {
+  if (!eq_class.request->may_preempt || (!HasSomeoneToEvict(eq_class) && !HasSomeoneToKill(eq_class) &&
+                                         FindBorrowersNominations(cluster_, eq_class).empty())) {
     eq_class.next_search.reset();
+    if (eq_class.owed_since || !cluster_.running.terminating().empty()) NoteRefusal(cluster_, eq_class, false);
     return false;
   }
   if (eq_class.next_search && *eq_class.next_search > cluster_.now) {
@@ -29,14 +32,25 @@ bool PreemptionPrefilter::HasSomeoneToEvict(EquivalenceClass& eq_class) {
   const auto lowest = [](const AdmittedWorkloads::ByVictimKey& workloads) {
     return workloads.empty() ? kSaturated : std::get<0>(workloads.begin()->first);
   };
-  if (lowest(queue == kNone ? running.by_pod_priority() : running.In(kNone)) < eq_class.request->preemptor_priority)
-    return true;
+  if (lowest(queue == kNone ? running.by_pod_priority() : running.In(kNone)) < eq_class.preemptor_rank()) return true;
   if (queue == kNone) return false;
   const Member& member = cluster_.tree.member(queue);
   const Victims within = member.queue->preemption.within_queue;
   const std::int64_t equal_too = within == Victims::kLowerOrNewerEqualPriority ? 1 : 0;
   if (within != Victims::kNever && lowest(running.In(queue)) < eq_class.request->priority + equal_too) return true;
   return member.queue->preemption.reclaim != Victims::kNever && member.path.size() > 1 && MayReclaim(eq_class, member);
+}
+
+// A pod that its owner has deleted is no victim, but only a nomination cuts its grace period short.
+bool PreemptionPrefilter::HasSomeoneToKill(const EquivalenceClass& eq_class) {
+  const auto& terminating = cluster_.running.terminating();
+  for (auto each = terminating.upper_bound(last_terminating_); each != terminating.end(); ++each) {
+    last_terminating_ = each->first;
+    if (each->second->gone_by > cluster_.now + cluster_.settings.reclaim_within / 4)
+      slow_to_stop_.push_back(each->second);
+  }
+  return std::ranges::any_of(slow_to_stop_,
+                             [&](const AssignedPod* pod) { return IsGuestOrBorrower(cluster_, *pod, eq_class); });
 }
 
 bool PreemptionPrefilter::MayReclaim(EquivalenceClass& eq_class, const Member& queue) {

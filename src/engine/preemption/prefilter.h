@@ -24,13 +24,16 @@ class PreemptionPrefilter {
   };
 
   bool HasSomeoneToEvict(EquivalenceClass& eq_class);
+  bool HasSomeoneToKill(const EquivalenceClass& eq_class);
   bool MayReclaim(EquivalenceClass& eq_class, const Member& queue);
   bool IsOwedSomething(const Member& queue, const Debits& debits, std::int64_t count);
   void CountBorrowers(const Member& root);
 
   ClusterState& cluster_;
-  std::vector<Borrowers> borrowers_;      // Indexed by MemberId.
-  std::vector<std::int64_t> counted_at_;  // ClusterState::changes at the last count, by root cohort.
+  std::vector<const AssignedPod*> slow_to_stop_;  // Terminating pods with much of their grace period left.
+  std::int64_t last_terminating_ = 0;             // The last one that has been looked at for that.
+  std::vector<Borrowers> borrowers_;              // Indexed by MemberId.
+  std::vector<std::int64_t> counted_at_;          // ClusterState::changes at the last count, by root cohort.
 };
 
 }  // namespace berth::engine

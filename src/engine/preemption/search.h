@@ -12,6 +12,7 @@ struct Preemption {
   std::vector<const FlavorAssignment*> flavor_assignments;  // One for each pod set.
   VictimList victims;  // Empty if the workload fits now, or once terminating pods are gone.
   std::vector<Placement> placements;
+  bool undercuts_reservations = false;
 };
 
 // Whether the queue's flavorFungibility can choose a flavor that needs evictions over one that does not.

@@ -14,20 +14,23 @@ bool Outranks(const PendingWorkload& pending, Victims policy, const AdmittedWork
 }
 
 bool OutranksByClass(const PendingWorkload& pending, const AdmittedWorkload& admitted) {
-  return admitted.about.pod_priority < pending.about.preemptor_priority();
+  return admitted.rank_by_class() < pending.eq_class->preemptor_rank();
 }
 
 }  // namespace
 
 std::string_view NameOf(PreemptionReason preemption_reason) {
-  constexpr std::array<std::string_view, 5> kNames{"PriorityClass", "InClusterQueue", "InCohortReclamation",
-                                                   "InCohortReclaimWhileBorrowing", "InCohortFairSharing"};
+  constexpr std::array<std::string_view, 6> kNames{"PriorityClass",       "InClusterQueue",
+                                                   "InCohortReclamation", "InCohortReclaimWhileBorrowing",
+                                                   "InCohortFairSharing", "Guest"};
   return kNames[static_cast<size_t>(preemption_reason)];
 }
 
 std::string DescribeEviction(const QuotaTree& tree, const PendingWorkload& beneficiary, const std::string& title,
                              PreemptionReason preemption_reason) {
   if (preemption_reason == PreemptionReason::kPriorityClass) return fmt::format("{} has a higher priority", title);
+  if (preemption_reason == PreemptionReason::kGuest)
+    return fmt::format("it runs as a guest, outside any quota, and {} needs its place", title);
   const std::string queue = Quoted(tree.member(beneficiary.eq_class->sub_queue->queue).name);
   if (preemption_reason == PreemptionReason::kInQueue)
     return fmt::format("{} comes before it in queue {}", title, queue);
@@ -98,15 +101,21 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonFor(const AdmittedW
   if (admitted.evicted_in_trial || admitted.staying == 0 || admitted.about.id == pending_.about.id) return std::nullopt;
   std::optional<PreemptionReason> preemption_reason;
   if (queue_ == kNone || admitted.queue == kNone) {
-    if (OutranksByClass(pending_, admitted)) preemption_reason = PreemptionReason::kPriorityClass;
+    const bool evicts_guest = admitted.is_guest && !pending_.eq_class->route.is_guest;
+    if (OutranksByClass(pending_, admitted))
+      preemption_reason = evicts_guest ? PreemptionReason::kGuest : PreemptionReason::kPriorityClass;
   } else if (admitted.queue == queue_) {
     if (Outranks(pending_, policy_.within_queue, admitted)) preemption_reason = PreemptionReason::kInQueue;
   } else if (cluster_.SameTree(queue_, admitted.queue) && Outranks(pending_, policy_.reclaim, admitted)) {
     preemption_reason = PreemptionReasonInCohort(admitted, pairs);
   }
   if (preemption_reason && !admitted.BudgetsAllowEviction()) {
-    pending_.eq_class->met_budget = true;
-    return std::nullopt;
+    EquivalenceClass& eq_class = *pending_.eq_class;
+    const bool takes_back =
+        preemption_reason == PreemptionReason::kReclaim || preemption_reason == PreemptionReason::kGuest;
+    eq_class.met_budget = true;
+    eq_class.met_borrowers_budget |= takes_back;
+    if (!takes_back || !eq_class.overrides_budgets) return std::nullopt;
   }
   if (!preemption_reason || admitted.serial <= last_serial_) return preemption_reason;
   cluster_.wake = cluster_.now;
@@ -140,7 +149,7 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonInCohort(const Admi
 }
 
 VictimRank VictimRules::RankOf(const AdmittedWorkload& admitted) const {
-  if (queue_ == kNone || admitted.queue == kNone) return {0, {}, VictimKeyOf(admitted, admitted.about.pod_priority)};
+  if (queue_ == kNone || admitted.queue == kNone) return {0, {}, VictimKeyOf(admitted, admitted.rank_by_class())};
   VictimRank rank{2, {}, VictimKeyOf(admitted, admitted.about.priority)};
   const bool by_shares = terms_ == BorrowingTerms::kFinalShare || terms_ == BorrowingTerms::kInitialShare;
   if (admitted.queue == queue_ && !by_shares) rank.circle = 3;

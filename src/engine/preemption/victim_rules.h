@@ -11,7 +11,14 @@
 
 namespace berth::engine {
 
-enum class PreemptionReason : std::uint8_t { kPriorityClass, kInQueue, kReclaim, kReclaimWhileBorrowing, kFairSharing };
+enum class PreemptionReason : std::uint8_t {
+  kPriorityClass,
+  kInQueue,
+  kReclaim,
+  kReclaimWhileBorrowing,
+  kFairSharing,
+  kGuest
+};
 // Kueue's name for the reason.
 std::string_view NameOf(PreemptionReason preemption_reason);
 std::string DescribeEviction(const QuotaTree& tree, const PendingWorkload& beneficiary, const std::string& title,

@@ -63,6 +63,7 @@ struct Holds {
   std::list<Reservation> reservations;
   Time review_at = kFarFuture;  // When ReviewReservations() is next due.
   bool nominations_booked = false;
+  bool is_overtaking = false;  // Some nominations are unbooked for a search, so fair shares are not the real ones.
 
   void BookNominations(Fleet& fleet, bool book) {
     if (std::exchange(nominations_booked, book) == book) return;

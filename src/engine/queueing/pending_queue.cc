@@ -33,18 +33,13 @@ std::uint64_t HashOf(const Request& request) {
   return hash;
 }
 
-Route RouteOf(const Policy& policy, const Request& request) {
-  Route route = FindRoute(policy, request.ns, request.queue);
-  if (policy.gpus_need_a_queue && route.queue == nullptr && !route.blocked && request.WantsGpus()) {
-    route.blocked =
-        Wait{Reason::kInvalid, fmt::format("GPUs need a queue here, and namespace {} has no default one; name one "
-                                           "of those that `berth get localqueues -A` lists",
-                                           Quoted(request.ns))};
-  }
-  if (request.blocked && (!route.blocked || request.blocked->first <= route.blocked->reason)) {
-    route.blocked = Wait{request.blocked->first, request.blocked->second};
-  }
-  return route;
+Wait WhyQueueIsNeeded(const Policy& policy, const std::string& ns) {
+  const auto queues = policy.local_queues.find(ns);
+  const Strings names = queues == policy.local_queues.end() ? Strings{} : KeysOf(queues->second);
+  return {Reason::kInvalid, names.empty() ? fmt::format("GPUs need a queue here, and namespace {} has none", Quoted(ns))
+                                          : fmt::format("GPUs need a queue here, and namespace {} has no default one; "
+                                                        "name one of its queues: {}",
+                                                        Quoted(ns), Join(names, ", "))};
 }
 
 }  // namespace
@@ -58,6 +53,15 @@ bool Request::SeeksPods() const {
   return std::ranges::any_of(pod_set_requests, [](const PodSetRequest& pod_set_request) {
     return pod_set_request.demand.constraints.seeks();
   });
+}
+
+std::int64_t Request::CountMilliGpus() const {
+  Total milli = 0;
+  for (const auto& [demand, count] : pod_set_requests) {
+    const Total cards = Total{demand.cards} * (demand.share.whole() ? kMilli : demand.share.fraction.value);
+    milli += std::max<Total>(cards + MilliGpusIn(demand.resources), demand.WantsGpus() ? 1 : 0) * count;
+  }
+  return Saturate(milli);
 }
 
 NewWorkload PendingQueue::Split(Workload&& workload) {
@@ -74,6 +78,7 @@ NewWorkload PendingQueue::Split(Workload&& workload) {
   Request& request = new_workload.request;
   request.ns = about.ns;
   request.queue = about.queue;
+  request.user = about.user;
   request.similarity_key = about.similarity_key;
   request.priority = about.priority;
   request.preemptor_priority = about.preemptor_priority();
@@ -114,7 +119,7 @@ PendingWorkload& PendingQueue::Add(NewWorkload&& new_workload) {
   PendingWorkload& added = pending_workloads_[new_workload.pending.about.id];
   added = std::move(new_workload.pending);
   added.eq_class = &eq_class;
-  ++eq_class.members;
+  if (eq_class.members++ == 0) eq_class.owed_since.reset();
   wanting_gpus_ += eq_class.request->WantsGpus() ? 1 : 0;
   seeking_pods_ += eq_class.request->SeeksPods() ? 1 : 0;
   Enter(added);
@@ -174,8 +179,24 @@ void PendingQueue::UnlistEqClass(const EquivalenceClass& eq_class) {
   if (eq_class.sub_queue->eq_classes.empty()) busy_sub_queues_.erase(eq_class.sub_queue->number);
 }
 
+void PendingQueue::FindRouteOf(EquivalenceClass& eq_class) const {
+  const Request& request = *eq_class.request;
+  Route& route = eq_class.route = FindRoute(policy_, request.ns, request.queue);
+  if (route.queue == nullptr && !route.blocked) {
+    route.is_guest = has_gpu_quota_;
+    if (policy_.gpus_need_a_queue && request.WantsGpus()) route.blocked = WhyQueueIsNeeded(policy_, request.ns);
+  }
+  const bool is_limited = !limits_.empty() && !route.blocked && request.WantsGpus();
+  if (auto spent = is_limited ? limits_.FindSpent(eq_class.consumer()) : std::nullopt) {
+    if (spent->then_guest) route = {.is_guest = true, .spent_budget = spent->message};
+    if (!spent->then_guest) route.blocked = Wait{Reason::kBudget, spent->message};
+  }
+  if (request.blocked && (!route.blocked || request.blocked->first <= route.blocked->reason))
+    route.blocked = Wait{request.blocked->first, request.blocked->second};
+}
+
 void PendingQueue::FindSubQueue(EquivalenceClass& eq_class) {
-  eq_class.route = RouteOf(policy_, *eq_class.request);
+  FindRouteOf(eq_class);
   eq_class.sub_queue = nullptr;
   if (eq_class.route.blocked) return;
   const ClusterQueue* queue = eq_class.route.queue;
@@ -184,11 +205,14 @@ void PendingQueue::FindSubQueue(EquivalenceClass& eq_class) {
     sub_queue.ns = eq_class.request->ns;
     sub_queue.local_queue = LocalQueueName(eq_class.request->queue);
   }
-  eq_class.sub_queue =
-      &sub_queues_.try_emplace({sub_queue.queue, sub_queue.ns, sub_queue.local_queue}, sub_queue).first->second;
+  if (by_user_ && (queue == nullptr || !queue->strict_fifo)) sub_queue.user = eq_class.request->user;
+  sub_queue.of_guests = eq_class.route.is_guest;
+  const std::tuple key(sub_queue.queue, sub_queue.ns, sub_queue.local_queue, sub_queue.user, sub_queue.of_guests);
+  eq_class.sub_queue = &sub_queues_.try_emplace(key, sub_queue).first->second;
 }
 
 void PendingQueue::Reroute() {
+  has_gpu_quota_ = policy_.HasGpuQuota();
   busy_sub_queues_.clear();
   sub_queues_.clear();
   std::erase_if(eq_classes_, [](const auto& entry) { return entry.second.members == 0; });

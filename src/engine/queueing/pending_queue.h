@@ -1,7 +1,8 @@
 // The waiting workloads, in equivalence classes. All workloads of an equivalence class ask the same of the same queue,
 // so when its first does not fit, none does: a thousand copies of a job cost a decision no more than one. Equivalence
 // classes that take turns by priority and arrival form a sub-queue. A ClusterQueue has one sub-queue, or one for each
-// LocalQueue if it goes by past use, and the workloads without a queue have one.
+// LocalQueue if it goes by past use, and the workloads without a queue have one. Where users take turns, each of
+// those is split by user.
 #pragma once
 
 #include <map>
@@ -11,6 +12,7 @@
 
 #include "engine/admission/flavor_candidates.h"
 #include "engine/quota/routing.h"
+#include "engine/quota/usage_limits.h"
 
 namespace berth::engine {
 
@@ -20,7 +22,8 @@ struct PendingWorkload {
   Workload about;  // Without pod sets.
   Strings pods;    // In the order of its equivalence class's pod sets.
   EquivalenceClass* eq_class = nullptr;
-  bool aside = false;  // Taken out of the queue order, while the workload has a nomination.
+  bool aside = false;           // Taken out of the queue order, while the workload has a nomination.
+  std::optional<Time> kill_at;  // When the borrowers and guests that are still in its way are killed.
 };
 
 // Higher priority first, then earlier arrival, then the shorter id, so that train-2 goes before train-10.
@@ -43,6 +46,7 @@ struct Request {
   std::uint64_t hash = 0;  // Hash of most other fields, so that requests compare quickly.
   std::string ns;
   std::string queue;
+  std::string user;
   std::string similarity_key;
   std::int64_t priority = 0;
   std::int64_t preemptor_priority = 0;
@@ -55,6 +59,8 @@ struct Request {
 
   [[nodiscard]] bool WantsGpus() const;
   [[nodiscard]] bool SeeksPods() const;
+  // The least that its pods hold together. A share by memory counts as next to nothing, since its card is not known.
+  [[nodiscard]] std::int64_t CountMilliGpus() const;
 };
 
 // A submitted workload, split into its queue entry and the request that determines its equivalence class.
@@ -70,6 +76,8 @@ struct SubQueue {
   MemberId queue = kNone;
   std::string ns;  // `ns` and `local_queue` are set only if the ClusterQueue orders by past use.
   std::string local_queue;
+  std::string user;  // Set only where users take turns.
+  bool of_guests = false;
   EquivalenceClasses eq_classes;
 };
 
@@ -87,6 +95,10 @@ struct EquivalenceClass {
   std::optional<Time> next_search;  // When to search for victims again, after a long failed search.
   std::int64_t searched_in_vain = 0;
   bool met_budget = false;  // Whether the last search skipped a victim because of a PodDisruptionBudget.
+  bool met_borrowers_budget =
+      false;  // Whether such a victim was a borrower or a guest, whose budget holds only for a time.
+  std::optional<Time> owed_since;  // When the time for taking its place back began; see preemption/reclaim_deadline.h.
+  bool overrides_budgets = false;  // Set during a search that passes over those budgets.
   Time next_reservation;
   std::int64_t diagnosed_at = -1;
   std::optional<Wait> diagnosis;
@@ -97,13 +109,19 @@ struct EquivalenceClass {
   std::map<std::uint64_t, std::pair<Time, std::string>> backoffs;
 
   [[nodiscard]] PendingWorkload& first() const { return *pending_workloads.begin()->second; }
+  [[nodiscard]] std::int64_t preemptor_rank() const { return RankByClass(request->preemptor_priority, route.is_guest); }
+  [[nodiscard]] Consumer consumer() const {
+    return ConsumerOf({.ns = request->ns, .queue = request->queue, .user = request->user},
+                      route.queue != nullptr ? route.queue->name : "");
+  }
 };
 
 class PendingQueue {
  public:
-  // The arguments must outlive the queue. Call Reroute() when `policy` and `tree` have changed.
-  PendingQueue(const Policy& policy, const QuotaTree& tree, Placer& placer)
-      : policy_(policy), tree_(tree), placer_(placer) {}
+  // The arguments must outlive the queue. Call Reroute() when `policy` and `tree` have changed, or which budgets
+  // are spent.
+  PendingQueue(const Policy& policy, const QuotaTree& tree, const UsageLimits& limits, Placer& placer, bool by_user)
+      : policy_(policy), tree_(tree), limits_(limits), placer_(placer), by_user_(by_user) {}
 
   static NewWorkload Split(Workload&& workload);
   // Requires that no workload with the same id is pending.
@@ -127,10 +145,13 @@ class PendingQueue {
   [[nodiscard]] const std::map<Request, EquivalenceClass>& eq_classes() const { return eq_classes_; }
   // The pending workloads without a nomination, in queue order.
   [[nodiscard]] std::vector<PendingWorkload*> InOrder() const;
+  // See Policy::HasGpuQuota().
+  [[nodiscard]] bool has_gpu_quota() const { return has_gpu_quota_; }
   [[nodiscard]] bool WantsGpus() const { return wanting_gpus_ > 0; }
   [[nodiscard]] bool SeeksPods() const { return seeking_pods_ > 0; }
 
  private:
+  void FindRouteOf(EquivalenceClass& eq_class) const;
   void FindSubQueue(EquivalenceClass& eq_class);
   const FlavorCandidates& MakeCandidatesFor(EquivalenceClass& eq_class);
   void Enter(PendingWorkload& pending);
@@ -140,13 +161,16 @@ class PendingQueue {
 
   const Policy& policy_;
   const QuotaTree& tree_;
+  const UsageLimits& limits_;
   Placer& placer_;
+  bool by_user_;
+  bool has_gpu_quota_ = false;
   Lookup<std::string, PendingWorkload> pending_workloads_;
   // An empty equivalence class is kept for a while, with its candidate list, since the same request is likely to come
   // again.
   std::map<Request, EquivalenceClass> eq_classes_;
   size_t eq_classes_kept_ = 0;
-  std::map<std::tuple<MemberId, std::string, std::string>, SubQueue> sub_queues_;
+  std::map<std::tuple<MemberId, std::string, std::string, std::string, bool>, SubQueue> sub_queues_;
   std::map<int, SubQueue*> busy_sub_queues_;
   std::int64_t wanting_gpus_ = 0;
   std::int64_t seeking_pods_ = 0;

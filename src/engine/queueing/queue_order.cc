@@ -12,8 +12,11 @@ const std::vector<MemberId>& PathOf(const QuotaTree& tree, const QueueHead& queu
 
 // Whether `a` goes before `b`. They are the best heads of sibling subtrees at `depth`, or of one queue's sub-queues.
 bool Beats(const QuotaTree& tree, const QueueHead& a, const QueueHead& b, size_t depth) {
+  if (a.sub_queue->of_guests != b.sub_queue->of_guests) return b.sub_queue->of_guests;
   if (a.sub_queue->queue == b.sub_queue->queue) {
     if (a.past_use != b.past_use) return a.past_use < b.past_use;
+    if (a.pending->about.priority == b.pending->about.priority && a.past_use_of_user != b.past_use_of_user)
+      return a.past_use_of_user < b.past_use_of_user;
   } else if (depth > 0 && !a.shares.empty()) {
     const auto standing = [&](const QueueHead& of) {
       return std::pair(of.borrow_level > tree.member(PathOf(tree, of)[depth]).height, of.shares[depth]);
@@ -45,6 +48,7 @@ QueueHead& ChooseBelow(const QuotaTree& tree, std::span<QueueHead> queue_heads, 
 
 void Evaluate(ClusterState& cluster, QueueHead& queue_head) {
   const MemberId queue = queue_head.sub_queue->queue;
+  queue_head.past_use_of_user = cluster.PastUseOfUser(*queue_head.sub_queue);
   if (queue == kNone) return;
   const std::vector<PodSetCandidates>& pod_sets = cluster.waiting.CandidatesOf(*queue_head.pending->eq_class).pod_sets;
   const std::vector<const FlavorAssignment*>& flavor_assignments = queue_head.flavor_assignments;
@@ -89,8 +93,8 @@ const PendingWorkload* HeadOf(ClusterState& cluster, MemberId queue, const Pendi
 
 void Arrange(const QuotaTree& tree, std::vector<QueueHead>& queue_heads) {
   std::ranges::sort(queue_heads, [&](const QueueHead& a, const QueueHead& b) {
-    return std::tie(PathOf(tree, a), a.sub_queue->ns, a.sub_queue->local_queue) <
-           std::tie(PathOf(tree, b), b.sub_queue->ns, b.sub_queue->local_queue);
+    return std::tie(PathOf(tree, a), a.sub_queue->ns, a.sub_queue->local_queue, a.sub_queue->number) <
+           std::tie(PathOf(tree, b), b.sub_queue->ns, b.sub_queue->local_queue, b.sub_queue->number);
   });
 }
 

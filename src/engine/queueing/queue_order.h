@@ -2,7 +2,8 @@
 //
 // Within a ClusterQueue, the LocalQueue that has used least. Within a cohort with fair sharing, at each level the
 // member that would not borrow, and then the one with the lower share, counting its workload as started. Otherwise the
-// workload that borrows less. Then priority, and then arrival.
+// workload that borrows less. Then priority; where users take turns, the user who has used least; and then arrival.
+// Guests come after all others.
 #pragma once
 
 #include <span>
@@ -21,6 +22,7 @@ struct QueueHead {
   bool evaluated = false;  // Whether `flavor_assignments` are those of `pending`.
   std::vector<const FlavorAssignment*> flavor_assignments;
   double past_use = 0;
+  double past_use_of_user = 0;
   int borrow_level = 0;
   std::vector<double> shares;  // Fair shares along the queue's cohort path; empty without fair sharing.
 };

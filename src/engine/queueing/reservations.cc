@@ -156,9 +156,9 @@ class Review {
 
  private:
   struct Starving {
-    // Sort key: workloads that need not borrow first; then priority; then those that already have a reservation; then
-    // position in the sub-queue; then fair share.
-    std::tuple<bool, std::int64_t, bool, int, double> rank;
+    // Sort key: guests last; workloads that need not borrow first; then priority; then those that already have a
+    // reservation; then position in the sub-queue; then fair share, or else its user's past use.
+    std::tuple<bool, bool, std::int64_t, bool, int, double> rank;
     PendingWorkload* pending;
 
     bool operator<(const Starving& other) const {
@@ -176,13 +176,14 @@ class Review {
         const Time due = std::max(pending.about.since + *cluster_.settings.reserve_after, eq_class->next_reservation);
         if (due > cluster_.now) {
           holds_.review_at = std::min(holds_.review_at, due);
-        } else if (cluster_.IsStrict(sub_queue->queue) && HeadOf(cluster_, sub_queue->queue) != &pending) {
+        } else if (cluster_.WhyOverCap(*eq_class) ||
+                   (cluster_.IsStrict(sub_queue->queue) && HeadOf(cluster_, sub_queue->queue) != &pending)) {
           // A workload behind a StrictFIFO head could not use a reservation, which might block the head for ever.
           holds_.review_at = std::min(holds_.review_at, cluster_.now + kFreshFor);
         } else if (!WhyNeverFits(cluster_, *eq_class)) {
-          found.push_back({{!StaysWithinQuota(cluster_, *eq_class), turn.negated_priority,
+          found.push_back({{sub_queue->of_guests, !StaysWithinQuota(cluster_, *eq_class), turn.negated_priority,
                             std::ranges::count(old, &pending, &Reservation::pending) == 0, taken++,
-                            fair ? cluster_.settled.Share(sub_queue->queue) : 0},
+                            fair ? cluster_.settled.Share(sub_queue->queue) : cluster_.PastUseOfUser(*sub_queue)},
                            &pending});
         }
         if (taken == kMaxFromOneSubQueue || cluster_.IsStrict(sub_queue->queue)) break;
@@ -233,9 +234,17 @@ class Review {
   Holds& holds_;
 };
 
+bool BorrowsNothing(ClusterState& cluster, Ledger& ledger, EquivalenceClass& eq_class) {
+  return std::ranges::all_of(cluster.waiting.CandidatesOf(eq_class).pod_sets, [&](const PodSetCandidates& pod_set) {
+    return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
+      return ledger.BorrowLevel(flavors.debits, pod_set.count) == 0;
+    });
+  });
+}
+
 bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue& than) {
-  if (sub_queue.queue == than.queue)
-    return &sub_queue != &than && cluster.PastUseOf(sub_queue) < cluster.PastUseOf(than);
+  const auto use = [&](const SubQueue& of) { return std::pair(cluster.PastUseOf(of), cluster.PastUseOfUser(of)); };
+  if (sub_queue.queue == than.queue) return &sub_queue != &than && use(sub_queue) < use(than);
   if (!cluster.tree.RootOf(sub_queue.queue).fair) return false;
   const size_t fork = cluster.tree.Fork(sub_queue.queue, than.queue);
   return cluster.settled.Share(cluster.tree.member(sub_queue.queue).path[fork]) <
@@ -245,11 +254,7 @@ bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue
 }  // namespace
 
 bool StaysWithinQuota(ClusterState& cluster, EquivalenceClass& eq_class) {
-  return std::ranges::all_of(cluster.waiting.CandidatesOf(eq_class).pod_sets, [&](const PodSetCandidates& pod_set) {
-    return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
-      return cluster.settled.BorrowLevel(flavors.debits, pod_set.count) == 0;
-    });
-  });
+  return BorrowsNothing(cluster, cluster.settled, eq_class);
 }
 
 void ReviewReservations(ClusterState& cluster) {
@@ -270,14 +275,22 @@ bool IsUndercut(const Reservation& reservation, const AssignedPod& pod) {
 
 bool Blocks(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending) {
   const SubQueue& sub_queue = *pending.eq_class->sub_queue;
-  const SubQueue& theirs = *reservation.pending->eq_class->sub_queue;
+  EquivalenceClass& reserver = *reservation.pending->eq_class;
+  const SubQueue& theirs = *reserver.sub_queue;
   const bool related = cluster.SameTree(sub_queue.queue, theirs.queue);
   if (!related && reservation.assignments.empty()) return false;
-  if (!(QueueKey(*reservation.pending) < QueueKey(pending)) || EndsInTime(cluster, pending, reservation)) return false;
-  if (!related) return true;
-  if (sub_queue.queue != theirs.queue && reservation.borrows && StaysWithinQuota(cluster, *pending.eq_class))
+  if (sub_queue.of_guests != theirs.of_guests) return sub_queue.of_guests && !EndsInTime(cluster, pending, reservation);
+  const bool by_turns = sub_queue.queue == theirs.queue && sub_queue.user != theirs.user &&
+                        pending.about.priority == reservation.pending->about.priority;
+  if ((!by_turns && !(QueueKey(*reservation.pending) < QueueKey(pending))) || EndsInTime(cluster, pending, reservation))
+    return false;
+  if (!related && !by_turns) return true;
+  if (sub_queue.queue != theirs.queue && StaysWithinQuota(cluster, *pending.eq_class) &&
+      (reservation.borrows || !BorrowsNothing(cluster, cluster.ledger, reserver) ||
+       !StaysWithinQuota(cluster, reserver)))
     return false;
   if (IsOwedMore(cluster, sub_queue, theirs)) return false;
+  if (cluster.holds.is_overtaking) return true;
   if (std::ssize(reservation.blocked_sub_queues) <= sub_queue.number)
     reservation.blocked_sub_queues.resize(sub_queue.number + 1);
   reservation.blocked_sub_queues[sub_queue.number] = true;

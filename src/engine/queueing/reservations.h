@@ -16,10 +16,12 @@ bool EndsInTime(const ClusterState& cluster, const PendingWorkload& pending, con
 // Whether this pod, which the reservation did not block, is on a reserved node or has overdrawn the reserved quota.
 bool IsUndercut(const Reservation& reservation, const AssignedPod& pod);
 
-// A reservation blocks the pending workload unless that workload:
-// - is ahead of the reserving workload, by priority or by age;
+// A guest's reservation blocks only guests, and any other blocks every guest that would not end in time. Otherwise a
+// reservation blocks the pending workload unless that workload:
+// - is ahead of the reserving workload, by priority, and then by its user's turn or by age;
 // - is expected to end before the reserving workload could start;
-// - stays within its own quota in a cohort from which the reserving workload would borrow;
+// - stays within its own quota in a cohort from which the reserving workload would borrow, now or when its place is
+// free;
 // - or is owed more by fair sharing. Otherwise an old backlog would outweigh every weight.
 bool Blocks(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending);
 // Whether a sub-queue that a reservation blocked is now owed more by fair sharing than the reservation's own.

@@ -1,5 +1,5 @@
-// What each LocalQueue has used lately: its GPUs in use, averaged with a weight that halves every half-life. A hundred
-// CPUs count as one GPU.
+// What each LocalQueue and each user has used lately: the GPUs in use, averaged with a weight that halves every
+// half-life. A hundred CPUs count as one GPU.
 #pragma once
 
 #include <cmath>
@@ -32,6 +32,8 @@ class PastUse {
       Add(-milli_gpus, now, now);
     }
 
+    void Restore(double average, Time as_of) { std::tie(average_, as_of_) = std::pair(average, as_of); }
+
    private:
     [[nodiscard]] double rate() const { return static_cast<double>(Saturate(milli_gpus_)) / kMilli; }
     [[nodiscard]] double Left(Duration passed) const {
@@ -50,10 +52,39 @@ class PastUse {
   Meter& Of(const std::string& ns, const std::string& queue) {
     return meters_[ns].try_emplace(LocalQueueName(queue), half_life_).first->second;
   }
+  Meter& OfUser(const std::string& user) { return users_.try_emplace(user, half_life_).first->second; }
+
+  // Counts the use of a workload from `from` on, for its LocalQueue and its user.
+  void Add(const Workload& of, std::int64_t milli_gpus, Time from, Time now) {
+    Of(of.ns, of.queue).Add(milli_gpus, std::max(from, counted_until_), now);
+    if (!of.user.empty()) OfUser(of.user).Add(milli_gpus, from, now);
+  }
+  void NoteStart(const Workload& of, std::int64_t milli_gpus, Time now) {
+    Of(of.ns, of.queue).NoteStart(milli_gpus, now);
+    if (!of.user.empty()) OfUser(of.user).NoteStart(milli_gpus, now);
+  }
+
+  // These two cover the LocalQueues. Restore() requires that nothing has been added.
+  [[nodiscard]] std::vector<UseRecord::PastUse> Record(Time now) const {
+    constexpr double kNegligible = 1e-4;
+    std::vector<UseRecord::PastUse> all;
+    for (const auto& [ns, meters] : meters_) {
+      for (const auto& [queue, meter] : meters) {
+        if (meter.At(now) > kNegligible) all.push_back({ns, queue, meter.At(now)});
+      }
+    }
+    return all;
+  }
+  void Restore(const UseRecord& record, Time now) {
+    if (!record.past_use.empty()) counted_until_ = std::min(record.as_of, now);
+    for (const auto& [ns, queue, gpus] : record.past_use) Of(ns, queue).Restore(gpus, counted_until_);
+  }
 
  private:
   Duration half_life_;
   std::map<std::string, std::map<std::string, Meter>> meters_;
+  std::map<std::string, Meter> users_;
+  Time counted_until_;
 };
 
 }  // namespace berth::engine

@@ -187,7 +187,7 @@ std::vector<NodeId> Buy(ClusterState& cluster, const Quote& deal, const Workload
 }  // namespace
 
 bool MayProvision(ClusterState& cluster, EquivalenceClass& eq_class) {
-  return cluster.scale_up.IsOpen() &&
+  return cluster.scale_up.IsOpen() && !eq_class.route.is_guest &&
          std::ranges::all_of(cluster.waiting.CandidatesOf(eq_class).pod_sets, [&](const PodSetCandidates& pod_set) {
            return std::ranges::any_of(pod_set.flavor_assignments, [&](const FlavorAssignment& flavors) {
              return cluster.settled.HasRoom(flavors.debits, pod_set.count);

@@ -6,6 +6,7 @@
 #include "api/object.h"
 #include "api/pipeline_kinds.h"
 #include "base/clock.h"
+#include "manifest/core/owners.h"
 #include "manifest/core/usage_annotations.h"
 #include "model/fabric.h"
 #include "model/feature_discovery.h"
@@ -30,13 +31,17 @@ void CheckKnownKey(const Field& member, bool is_label) {
       kDrainLabel,       kFabricLabel,           kRanksLabel,           kRunLabel,        kStepLabel,
       kPriceLabel,       kSimulatedComputeLabel, kSimulatedMemoryLabel, kGroupLabel,      kMachineLabel,
       kPreemptibleLabel, kNetworkLabel};
-  static const Strings kAnnotations{
-      kProfileAnnotation,   kProfileNamespaceAnnotation, kGpuMemoryAnnotation,  kGpuFractionAnnotation,
-      kGpuLinkAnnotation,   kIsolationAnnotation,        kGangAnnotation,       kPodGroupSizeAnnotation,
-      kRdmaAnnotation,      kCheckpointAnnotation,       kNodesAnnotation,      kIgnoredFailuresAnnotation,
-      kIdleAfterAnnotation, kIdleWhenAnnotation,         kIdleNoticeAnnotation, kIdleBelowAnnotation,
-      kOwnerAnnotation,     kWarningAnnotation,          kReclaimAnnotation,    kReclaimAndHoldAnnotation,
-      kResumeAnnotation};
+  static const Strings kAnnotations{kProfileAnnotation,    kProfileNamespaceAnnotation,
+                                    kGpuMemoryAnnotation,  kGpuFractionAnnotation,
+                                    kGpuLinkAnnotation,    kIsolationAnnotation,
+                                    kGangAnnotation,       kPodGroupSizeAnnotation,
+                                    kRdmaAnnotation,       kCheckpointAnnotation,
+                                    kNodesAnnotation,      kIgnoredFailuresAnnotation,
+                                    kIdleAfterAnnotation,  kIdleWhenAnnotation,
+                                    kIdleNoticeAnnotation, kIdleBelowAnnotation,
+                                    kOwnerAnnotation,      kWarningAnnotation,
+                                    kReclaimAnnotation,    kReclaimAndHoldAnnotation,
+                                    kResumeAnnotation,     kOwnersAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
   static const Strings kOfKai{"gpu-fraction", "gpu-memory"};
   // These keys are berth's too, but are never suggested as the correction of a typo.

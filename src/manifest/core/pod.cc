@@ -9,6 +9,7 @@
 #include "manifest/core/metadata.h"
 #include "manifest/core/pod_constraints.h"
 #include "manifest/core/selectors.h"
+#include "manifest/core/usage_annotations.h"
 #include "manifest/kueue/queues.h"
 #include "manifest/kueue/topology_request.h"
 
@@ -95,6 +96,22 @@ Resources RequestsOf(const PodSpec& pod) {
   return requests;
 }
 
+std::int64_t LimitOf(const Value& pod, const char* resource) {
+  Findings ignored;
+  const Field spec = Field(pod, ignored)["spec"];
+  const auto limit_in = [&](const Field& part) { return part["resources"]["limits"][resource].Amount(resource); };
+  if (limit_in(spec) > 0) return limit_in(spec);
+  std::vector<Container> containers;
+  for (const Field& list : {spec["initContainers"], spec["containers"]}) {
+    for (const Field& entry : list.Items()) {
+      if (limit_in(entry) == 0) return 0;
+      containers.emplace_back(ReadContainer(entry, list.name() == "initContainers")).requests = {
+          {resource, limit_in(entry)}};
+    }
+  }
+  return AmountOf(SumRequests(containers), resource);
+}
+
 bool WantsGpus(const PodSpec& pod) {
   const auto is_gpu = [](const auto& request) { return request.second > 0 && IsGpuResource(request.first); };
   return !pod.gpu_request.share.whole() || std::ranges::any_of(SumRequests(pod.containers), is_gpu);
@@ -160,6 +177,7 @@ PodSpec ReadPod(const Field& pod) {
       .claims = ReadClaims(pod),
       .gpu_request = ReadGpuRequest(annotations),
       .fabric = ReadTopologyRequest(annotations),
+      .submitter = annotations[kUserAnnotation].Text(annotations[kOwnerAnnotation].value().text()),
       .queue = labels[kQueueLabel].Text(),
       .profile = annotations[kProfileAnnotation].Text(),
       .profile_namespace = annotations[kProfileNamespaceAnnotation].Text(),

@@ -26,6 +26,7 @@ struct PodSpec {
   std::uint32_t user = 0;     // See Demand::user.
   std::uint32_t suspect = 0;  // See Demand::suspect.
 
+  std::string submitter;  // "UID:GID" on one server, and a user's name on Kubernetes. Empty if it is not known.
   std::string queue;
   std::string profile;
   std::string profile_namespace;
@@ -56,6 +57,8 @@ PodSpec ReadPod(const Field& pod);
 
 // The resource requests of the whole pod, including its overhead.
 Resources RequestsOf(const PodSpec& pod);
+// The pod's own limit of CPU or memory, or else what its containers' limits come to. 0 unless each has one.
+std::int64_t LimitOf(const Value& pod, const char* resource);
 // Whether the pod requests any GPU, whole or in part.
 bool WantsGpus(const PodSpec& pod);
 // Whether berth should schedule the pod, given that its namespace has opted in.

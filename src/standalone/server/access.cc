@@ -1,8 +1,11 @@
 #include "standalone/server/access.h"
 
+#include <cctype>
+
 #include "api/submitter.h"
 #include "manifest/core/nodes.h"
 #include "scheme/kinds.h"
+#include "workloads/sets.h"
 
 namespace berth::standalone {
 namespace {
@@ -51,6 +54,12 @@ bool IsWorkload(const ObjectKey& key) {
   return kind != nullptr && kind->role == scheme::Kind::Role::kWorkload;
 }
 
+std::string WhoseBill(const RequestContext& context) {
+  const manifest::Submitter& caller = context.cluster.submitters().Find(FormatUser(context.caller.user));
+  const bool reads_all = manifest::FindIn(context.cluster.host().bill_readers, caller) != manifest::Naming::kNot;
+  return context.caller.is_admin || reads_all ? "" : caller.name;
+}
+
 uid_t SubmitterUid(const Value& workload) { return SubmittingUserOf(workload).uid; }
 
 std::string SubmitterOf(const Value& workload) { return AccountOf(SubmitterUid(workload)).name; }
@@ -76,9 +85,36 @@ ObjectKey StoredKey(ObjectKey key) {
   return key;
 }
 
+ObjectKey SecondKey(const RequestContext& context, ObjectKey key) {
+  constexpr size_t kLongestUser = 12;
+  std::string user = Lower(AccountOf(context.caller.user.uid).name);
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
+  if (user.size() > kLongestUser || !std::ranges::all_of(user, is_plain))
+    user = std::to_string(context.caller.user.uid);
+  key.name += "-" + user;
+  return key;
+}
+
+ObjectKey ResolveKey(const RequestContext& context, const ObjectKey& key) {
+  if (context.caller.is_admin || !IsWorkload(key)) return key;
+  const auto is_own = [&](const std::optional<Value>& object) { return object && MaySee(context.caller, *object); };
+  if (is_own(context.store.Get(key))) return key;
+  const auto second = context.store.Get(SecondKey(context, key));
+  return is_own(second) && AnnotationOf(*second, kAskedNameAnnotation) == key.name ? KeyOf(*second) : key;
+}
+
+std::string WhyForbidden(const RequestContext& context, const Value& workload) {
+  if (context.caller.is_admin) return "";
+  Findings ignored;
+  const Value pod = workloads::SamplePodOf(workload);
+  manifest::PodSpec spec = manifest::ReadPod(Field(pod, ignored));
+  spec.submitter = FormatUser(context.caller.user);
+  return context.cluster.scheduler().catalog().WhyForbidden(std::move(spec), KeyOf(workload).ns);
+}
+
 bool Exists(const RequestContext& context, const ObjectKey& key) {
   if (key.kind == "Node") return context.cluster.scheduler().engine().fleet().Find(key.name) != nullptr;
-  return context.store.Get(key).has_value();
+  return context.store.Get(ResolveKey(context, key)).has_value();
 }
 
 Result<Value> Fetch(const RequestContext& context, const ObjectKey& key) {
@@ -88,7 +124,7 @@ Result<Value> Fetch(const RequestContext& context, const ObjectKey& key) {
     if (state == nullptr) return NotFound(context, key);
     return WriteLiveNode(*state);
   }
-  auto object = context.store.Get(key);
+  auto object = context.store.Get(ResolveKey(context, key));
   if (!object) return NotFound(context, key);
   if (!MaySee(context.caller, *object)) return NotYours(*object);
   return std::move(*object);

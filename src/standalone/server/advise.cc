@@ -30,10 +30,12 @@ std::optional<ObjectKey> FirstWaitingPod(const RequestContext& context, const Va
 }  // namespace
 
 Result<Value> LocalBackend::Answer(const AdviseRequest& request) {
-  const auto pod = FirstWaitingPod(context_, BERTH_TRY(Fetch(context_, StoredKey(request.workload))));
-  const engine::Advice advice =
-      (pod && !context_.cluster.pause() ? context_.cluster.scheduler().Advise(*pod) : std::nullopt)
-          .value_or(engine::Advice{});
+  const Value workload = BERTH_TRY(Fetch(context_, StoredKey(request.workload)));
+  const auto pod = FirstWaitingPod(context_, workload);
+  const engine::Advice advice = (pod && !context_.cluster.pause() ? context_.cluster.scheduler().Advise(
+                                                                        *pod, AnnotationOf(workload, kUserAnnotation))
+                                                                  : std::nullopt)
+                                    .value_or(engine::Advice{});
   return scheduler::DescribeAdvice(advice);
 }
 

@@ -19,6 +19,7 @@ namespace {
 
 constexpr size_t kMaxObjectBytes = 2 * kMebibyte;
 constexpr std::int64_t kMaxLivePods = 100'000;
+constexpr std::int64_t kOwnPodsAlways = 1'000;  // What each user may have, however many the others have.
 
 struct Pending {
   Value object;
@@ -113,11 +114,16 @@ class Applier {
       findings_.SetFile(manifest.file);
       CheckSimulatedNode(Field(manifest.object, findings_));
     }
+    has_settings_ =
+        !std::ranges::all_of(loaded.manifests, [](const Manifest& each) { return IsWorkload(KeyOf(each.object)); });
     for (const Manifest& manifest : loaded.manifests) {
       findings_.SetFile(manifest.file);
       PrepareOne(manifest.object);
     }
   }
+
+  // See Engine::NoticesFor(). They are among the findings too.
+  [[nodiscard]] const Strings& notices() const { return notices_; }
 
   // Stores the prepared objects, and returns the key, uid and outcome of each.
   Value Write(const std::string& submission = "") {
@@ -173,6 +179,8 @@ class Applier {
     if (key.kind == kRunKind && object["spec"]["volume"])
       object["spec"]["volume"].Error("a volume is for a cluster; one server keeps artifacts in its state folder");
     CheckForHost(context_.cluster.host(), object);
+    if (std::string why = WhyForbidden(context_, object.value()); !why.empty())
+      object["metadata"].Error(std::move(why));
     const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
     if (priority.value().AsInt() > 0 && !context_.caller.is_admin)
       priority.Error("only root may set a priority above 0 by number; name a priority class");
@@ -193,6 +201,7 @@ class Applier {
     const std::int64_t live = context_.cluster.pods().live_pods();
     new_pods_ += more;
     if (more <= 0 || live + new_pods_ <= kMaxLivePods || findings_.has_error()) return;
+    if (context_.cluster.pods().CountLivePodsOf(context_.caller.user.uid) + new_pods_ <= kOwnPodsAlways) return;
     workload.Error(fmt::format(
         "this adds {} to {} that wait or run, and a server's limit is {}; lower its parallelism, or delete some",
         Count(new_pods_, "pod"), live, kMaxLivePods));
@@ -231,12 +240,16 @@ class Applier {
     Value object = StatedPart(written);
     if (!name.filled())
       object.At("metadata").At("name") = GenerateName(KeyOf(object), written["metadata"]["generateName"].text());
+    AvoidOthersName(object);
     const ObjectKey key = KeyOf(object);
     const auto existing = context_.store.Get(key);
     if (const Status allowed = CheckMayChange(context_.caller, key, existing ? &*existing : nullptr); !allowed)
       return name.Error(allowed.error().message);
     if (ToJson(object).size() > kMaxObjectBytes)
       return field.Error("the object is over the limit of 2 MiB; keep large data in files");
+    if (existing && AnnotationOf(*existing, kAskedNameAnnotation).empty() &&
+        !AnnotationOf(object, kAskedNameAnnotation).empty())
+      return name.Error(fmt::format("another user has this name, and you have {}; choose another", key.Title()));
     if (key.kind == "Node" && context_.cluster.scheduler().nodes().SourceOf(key.name) == nullptr &&
         !new_nodes_.contains(key.name)) {
       return name.Error(fmt::format(
@@ -248,20 +261,43 @@ class Applier {
     if (key.kind.ends_with("Node")) CheckTaints(field["spec"]["taints"]);
     if (existing) return PrepareUpdate(field, std::move(object), *existing);
     if (IsWorkload(key)) Annotate(object, kUserAnnotation, FormatUser(context_.caller.user));
+    if (IsWorkload(key) && !has_settings_ && !findings_.has_error()) GiveNotices(field, object);
     if (key.kind == "Pod") object.At("status").At("phase") = "Pending";
     if (const Field resume = field["metadata"]["annotations"][kResumeAnnotation]; IsWorkload(key) && resume.Flag())
       Resume(resume, object);
     pending_.push_back({std::move(object), "created"});
   }
 
+  void AvoidOthersName(Value& object) const {
+    const ObjectKey asked = KeyOf(object);
+    ObjectKey key = ResolveKey(context_, asked);
+    if (const auto taken = context_.store.Get(key); taken && !MaySee(context_.caller, *taken))
+      key = SecondKey(context_, asked);
+    if (key == asked) return;
+    object.At("metadata").At("name") = key.name;
+    Annotate(object, kAskedNameAnnotation, asked.name);
+  }
+
+  void GiveNotices(const Field& field, const Value& workload) {
+    Value pod = workloads::SamplePodOf(workload);
+    if (KeyOf(workload).kind == "Pod" && pod["spec"]["restartPolicy"].is_null())
+      pod.At("spec").At("restartPolicy") = "Always";
+    for (const std::string& notice : context_.cluster.scheduler().NoticesFor(pod)) {
+      field["metadata"].Warn(notice);
+      notices_.push_back(notice);
+    }
+  }
+
   // Gives a new workload the checkpoint folder that was kept last of one of its name and user.
   void Resume(const Field& request, Value& workload) const {
     if (!AnnotationOf(workload, kCheckpointAnnotation).empty()) return;
     const ObjectKey key = KeyOf(workload);
+    const std::string& asked = AnnotationOf(workload, kAskedNameAnnotation);
+    const ObjectKey other_key = asked.empty() ? SecondKey(context_, key) : ObjectKey{key.kind, key.ns, asked};
     if (context_.cluster.checkpoints().IsInUseBy(key))
       return request.Error(fmt::format("the last {} is still stopping, and may be saving; try again", key.Title()));
     for (const KeptCheckpoint& kept : context_.cluster.checkpoints().Kept()) {
-      if (kept.workload == key && kept.user == context_.caller.user.uid)
+      if ((kept.workload == key || kept.workload == other_key) && kept.user == context_.caller.user.uid)
         Annotate(workload, kResumedFromAnnotation, kept.id);
     }
     if (AnnotationOf(workload, kResumedFromAnnotation).empty())
@@ -313,6 +349,8 @@ class Applier {
   std::set<std::string> generated_;
   std::set<std::string> new_nodes_;
   std::int64_t new_pods_ = 0;
+  bool has_settings_ = false;  // Notices would go by the settings that these files replace.
+  Strings notices_;
 };
 
 }  // namespace
@@ -320,12 +358,10 @@ class Applier {
 Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns, const std::string& submission) {
   Findings findings;
   const Loaded loaded = checks::LoadDocument(std::move(object), ns, findings);
-  if (const auto taken =
-          loaded.manifests.empty() ? std::nullopt : context_.store.Get(KeyOf(loaded.manifests[0].object))) {
+  const auto taken =
+      loaded.manifests.empty() ? std::nullopt : context_.store.Get(Resolve(KeyOf(loaded.manifests[0].object)));
+  if (taken && MaySee(context_.caller, *taken)) {
     const std::string title = KeyOf(*taken).Title();
-    if (!MaySee(context_.caller, *taken))
-      return Fail(ErrorCode::kConflict, "{} has a {}; use another name, or a namespace of your own with -n",
-                  SubmitterOf(*taken), title);
     const bool has_checkpoints = HasEntries(CheckpointFolders::PathOf(context_.cluster.host().checkpoints, *taken));
     return Fail(ErrorCode::kConflict, "{0} exists; use another name, or `berth delete {0}` first{1}", title,
                 KeyOf(*taken).kind == kRunKind ? ", which removes its artifacts"
@@ -337,7 +373,9 @@ Result<Value> LocalBackend::CreateObject(Value object, const std::string& ns, co
   if (findings.has_error() || loaded.manifests.size() != 1) return Fail("{}", findings.first_error());
   const Value entries = applier.Write(submission);
   if (entries.items().empty()) return Fail("it belongs to a pipeline, which makes its own; remove its ownerReferences");
-  return entries.items().front();
+  Value entry = entries.items().front();
+  entry.At("warnings") = Value::Of(applier.notices());
+  return entry;
 }
 
 void LocalBackend::KeepCallerContext(const CallerContext& caller, const std::string& uid, const Value& input) {
@@ -370,7 +408,7 @@ Result<Value> LocalBackend::Answer(const SubmitNotebookRequest& request) {
   Strings warnings{context_.cluster.notebook_folders().WarnOfLowDiskSpace(),
                    hopeless ? "it cannot start as things are: " + hopeless->message : ""};
   std::erase(warnings, "");
-  reply.At("warnings") = Value::Of(warnings);
+  for (std::string& warning : warnings) reply.At("warnings").Append(std::move(warning));
   return reply;
 }
 

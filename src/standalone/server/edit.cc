@@ -60,6 +60,12 @@ Result<Value> Relabel(const RequestContext& context, const LabelRequest& request
   if (KeyOf(object).kind == "Pod") manifest::ReadPod(field);
   if (KeyOf(object).kind == "Job") workloads::ReadOwner(field);
   if (findings.has_error()) return Fail("{}: {}", title, findings.first_error());
+  const auto is_scheduling_label = [](const std::string& key) {
+    return key == kQueueLabel || key == kPriorityClassLabel;
+  };
+  const bool reroutes = std::ranges::any_of(KeysOf(request.set), is_scheduling_label);
+  if (const std::string why = reroutes ? WhyForbidden(context, holder) : ""; !why.empty())
+    return Fail(ErrorCode::kForbidden, "{}: {}", title, why);
   return holder;
 }
 

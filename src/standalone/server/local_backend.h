@@ -54,6 +54,8 @@ class LocalBackend final : public Backend {
 
   // Handlers for requests that need the connection itself, such as to wait or to pass a file descriptor.
   Result<Value> Snapshot(const WatchRequest& request);
+  // The stored key of the object that the caller means.
+  [[nodiscard]] ObjectKey Resolve(const ObjectKey& key) const;
   Result<Fd> OpenLog(const LogRequest& request);
   Result<Fd> ReachNotebook(const ReachNotebookRequest& request);
   Result<Value> CreateLoginLink(const SignInRequest& request, const SignIn& sign_in);

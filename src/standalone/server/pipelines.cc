@@ -43,7 +43,7 @@ Result<Value> LocalBackend::Answer(const SubmitPipelineRequest& request) {
   run.At("spec").At("workingDir") = request.caller.folder;
   Value reply = BERTH_TRY(CreateObject(std::move(run), request.ns));
   KeepCallerContext(request.caller, reply["uid"].text());
-  reply.At("warnings") = Value::Of(warnings);
+  for (const std::string& warning : warnings) reply.At("warnings").Append(warning);
   return reply;
 }
 

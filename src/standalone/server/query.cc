@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "manifest/core/usage_limit.h"
 #include "notebooks/lifecycle.h"
 #include "pipelines/live_status.h"
 #include "scheduler/usage.h"
@@ -114,6 +115,14 @@ std::vector<Value> DependentsOf(const RequestContext& context, const ObjectKey& 
   return pods;
 }
 
+// A user sees their own use, and that of a queue as a whole.
+void AddUseOfLimit(const RequestContext& context, Value& limit) {
+  std::vector<LimitUse> uses = context.cluster.scheduler().engine().UseOfLimit(KeyOf(limit).name);
+  const std::string own = WhoseBill(context);
+  std::erase_if(uses, [&](const LimitUse& use) { return !own.empty() && !use.user.empty() && use.user != own; });
+  limit.At("status").At("use") = manifest::WriteLimitUse(uses);
+}
+
 // Wait reasons and usage change whenever any other job does, so they are computed on request and never stored.
 void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
   std::optional<scheduler::Usage> usage;
@@ -136,6 +145,7 @@ void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
       object.At("status") = (*alarms)[key.name];
       if (!context.caller.is_admin) alarms::HideDestinations(object);
     }
+    if (key.kind == "UsageLimit") AddUseOfLimit(context, object);
     if (key.kind == "NodeGroup") object.At("status") = context.cluster.scheduler().inventory().StatusOf(key.name);
     if (key.kind == "LocalQueue") {
       const double use = context.cluster.scheduler().engine().PastUseOf(key.ns, key.name);
@@ -161,8 +171,10 @@ Result<Value> LocalBackend::Answer(const GetRequest& request) {
   return reply;
 }
 
+ObjectKey LocalBackend::Resolve(const ObjectKey& key) const { return ResolveKey(context_, StoredKey(key)); }
+
 Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {
-  const ObjectKey key = StoredKey(request.key);
+  const ObjectKey key = ResolveKey(context_, StoredKey(request.key));
   std::string uid = request.uid;
   std::vector<Value> objects;
   // A request with a uid is for an object that the caller has seen, so its deletion is no error. Nodes have no uid.

@@ -10,6 +10,7 @@
 #include "manifest/nvidia/operator_values.h"
 #include "runtime/device_cgroup.h"
 #include "runtime/linger.h"
+#include "runtime/resource_cgroup.h"
 #include "standalone/server/own_clock.h"
 #include "standalone/server/readiness.h"
 #include "standalone/server/socket_server.h"
@@ -72,6 +73,14 @@ bool LogMachine(const devices::DeviceManager& machine) {
   return fence.has_value();
 }
 
+// Returns the version of the cgroups that enforce memory and CPU, or 0.
+int LogEnforcement() {
+  const auto version = runtime::ResourceCgroup::Probe();
+  if (version) LogInfo(fmt::format("memory and CPU are enforced (cgroup v{})", *version));
+  if (!version) LogInfo("memory and CPU are booked and not enforced, since " + version.error().message);
+  return version.value_or(0);
+}
+
 // Waits until the driver has listed the MIG instances, however slowly, so that clients never see a partial list.
 void AwaitCards(const devices::DeviceManager& device_manager, LocalCluster& cluster) {
   for (cluster.InspectMachine(); !device_manager.knows_instances(); cluster.InspectMachine()) usleep(100'000);
@@ -101,6 +110,8 @@ Result<LocalCluster::Options> SettingsOf(const ServeOptions& options, const std:
                                           .notebook_form = options.notebook_form,
                                           .notebook_deadline = options.notebook_deadline,
                                           .max_processes = options.max_processes,
+                                          .cgroup_version = LogEnforcement(),
+                                          .bill_readers = options.bill_readers,
                                           .lingers = options.lingers && geteuid() == 0},
                                  .retention = options.retention,
                                  .gpus_need_a_queue = options.gpus_need_a_queue,

@@ -21,6 +21,7 @@ struct ServeOptions {
   bool gpus_need_a_queue = false;
   bool lingers = false;
   Strings podman;
+  Strings bill_readers;  // As manifest::Owners.
   std::string values_file;
   Duration overuse_grace = Seconds(30);
   std::string health_check;

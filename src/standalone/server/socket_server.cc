@@ -202,7 +202,7 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
 
 void SocketServer::Answer(const Exchange& exchange, const WatchRequest& request) {
   Connection& connection = exchange.connection;
-  const ObjectKey key = StoredKey(request.key);
+  const ObjectKey key = BackendFor(exchange.caller).Resolve(request.key);
   if (const auto job = exchange.files.empty() ? std::nullopt : store_.Get(key);
       job && UidOf(*job) == request.uid && SubmitterUid(*job) == exchange.caller.user.uid)
     AttachInput(exchange, request.uid);

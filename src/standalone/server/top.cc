@@ -1,3 +1,5 @@
+#include "document/figures.h"
+#include "manifest/core/usage_annotations.h"
 #include "monitoring/use_views.h"
 #include "scheduler/answers.h"
 #include "standalone/server/access.h"
@@ -25,6 +27,30 @@ std::map<std::string, Value> HoldersOfCards(const RequestContext& context, const
   return holders;
 }
 
+// Another user's pod without cards is not named.
+Value DescribeHostUse(const RequestContext& context, const engine::Engine& engine) {
+  std::map<std::string, Time> started;
+  std::map<std::string, Value> rows;
+  for (const auto& [id, allocation] : engine.Allocations()) {
+    const auto pod = context.store.Get(scheduler::PodKey(id));
+    if (!pod) continue;
+    const bool is_named = !allocation->cards.empty() || MaySee(context.caller, *pod);
+    const std::int64_t limit = manifest::LimitOf(*pod, kMemory);
+    started[RunIdOf(*pod)] = Time(Duration((*pod)["status"][manifest::kStartMs].AsInt()));
+    rows[RunIdOf(*pod)] = Value::Map({{"namespace", is_named ? KeyOf(*pod).ns : ""},
+                                      {"pod", is_named ? KeyOf(*pod).name : ""},
+                                      {"user", SubmitterOf(*pod)},
+                                      {"memoryLimitBytes", limit > 0 ? Value(limit) : Value()}});
+  }
+  Value list = Value::List();
+  for (const auto& [id, reading] : context.cluster.host_use().Read(started, context.now)) {
+    rows[id].At("memoryBytes") = reading.memory;
+    rows[id].At("cpus") = Figure(reading.cpus, 2);
+    list.Append(std::move(rows[id]));
+  }
+  return list;
+}
+
 auto& FreshMonitor(const RequestContext& context) {
   context.cluster.monitor().Look(context.now);
   return context.cluster.monitor();
@@ -46,7 +72,7 @@ Result<Value> LocalBackend::Answer(const JobUseRequest& request) {
 }
 
 Result<Value> LocalBackend::Answer(const UsageRequest& request) {
-  const std::string user = context_.caller.is_admin ? "" : AccountOf(context_.caller.user.uid).name;
+  const std::string user = WhoseBill(context_);
   return MarkSimulated(context_, BERTH_TRY(monitoring::ViewUsage(FreshMonitor(context_), request, user, context_.now)));
 }
 
@@ -54,9 +80,11 @@ Result<Value> LocalBackend::Answer(const MetricsRequest& /*request*/) {
   return Value::Map({{"text", context_.cluster.Metrics()}});
 }
 
-Result<Value> LocalBackend::Answer(const TopRequest& /*request*/) {
+Result<Value> LocalBackend::Answer(const TopRequest& request) {
   const engine::Engine& engine = context_.cluster.scheduler().engine();
   Value reply = scheduler::DescribeUse(engine, HoldersOfCards(context_, engine), engine.HeldCards());
+  if (request.host_use && context_.cluster.host().cgroup_version != 0)
+    reply.At("hostUse") = DescribeHostUse(context_, engine);
   reply.At("cardsHidden") = context_.cluster.host().hides_cards;
   return MarkSimulated(context_, std::move(reply));
 }

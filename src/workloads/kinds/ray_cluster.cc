@@ -36,7 +36,8 @@ class RayCluster final : public Integration {
                      .suspended_condition = "RayClusterSuspended",
                      .controller = "ray.io/kuberay-operator",
                      .parents = {"RayJob"},
-                     .is_service = true}) {}
+                     .is_service = true,
+                     .spares_stop_alone = true}) {}
 
   [[nodiscard]] SetSpec Read(const Field& set) const override {
     const Field spec = set["spec"];

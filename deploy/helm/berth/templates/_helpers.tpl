@@ -15,8 +15,9 @@ prometheus.io/scrape: "true"
 prometheus.io/port: "9400"
 {{- end }}
 
-{{- define "berth.notebookKey" -}}
-{name: BERTH_NOTEBOOK_KEY, valueFrom: {secretKeyRef: {name: berth-notebook-key, key: key, optional: true}}}
+{{/* "true" under `helm install`, and nothing under `helm template`, which cannot look at the cluster. */}}
+{{- define "berth.seesCluster" -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
 {{- end }}
 
 {{/* Those of the GPU Operator's values that the agent reads, as YAML. */}}

@@ -16,6 +16,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
   - {apiGroups: [berth.dev], resources: [gpunodes], verbs: [list, watch, create]}
   - {apiGroups: [berth.dev], resources: [gpunodes/status], verbs: [patch]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,10 +1,17 @@
-# The controller fills it with the webhook's certificate.
+# The controller fills these: with the webhook's certificate, with this month's spend, and with the key that it shares
+# with the monitor. An upgrade would remove a key that an earlier chart had made, if it were not rendered again.
+{{- range list "berth" "berth-use" "berth-notebook-key" }}
+---
 apiVersion: v1
 kind: Secret
 metadata:
-  name: berth
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "berth.labels" . | nindent 4 }}
+  name: {{ . }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "berth.labels" $ | nindent 4 }}
+{{- with dig "data" "key" "" (lookup "v1" "Secret" $.Release.Namespace .) }}
+data: {key: {{ . }}}
+{{- end }}
+{{- end }}
 {{- if not .Values.webhook.url }}
 ---
 apiVersion: v1
@@ -98,7 +105,6 @@ spec:
             {{- end }}
           env:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
-            - {{ include "berth.notebookKey" . }}
             {{- if .Values.nodeGroups.shapes }}
             - {name: BERTH_SHAPES, value: /etc/berth/shapes.yaml}
           volumeMounts: [{name: shapes, mountPath: /etc/berth}]

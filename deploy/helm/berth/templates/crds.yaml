@@ -19,6 +19,9 @@ all fields: berth reads each spelling, and `berth check` does the checking. The 
         "whole" true "columns" (list "Phase=.status.phase" "Task=.spec.path" "Node=.status.node" "Message=.status.message"))
   (dict "kind" "Alarm" "plural" "alarms" "group" "berth.dev" "versions" (list "v1alpha1") "watches" true
         "columns" (list "State=.status.state" "Severity=.spec.severity" "Firing=.status.counts.Firing" "Message=.status.message"))
+  (dict "kind" "UsageLimit" "plural" "usagelimits" "group" "berth.dev" "versions" (list "v1alpha1") "limits" true
+        "columns" (list "GPUs=.spec.gpus" "GPU-hours=.spec.monthly.gpuHours" "Spent=.status.use[0].gpuHours"))
+  (dict "kind" "UsageToken" "plural" "usagetokens" "group" "berth.dev" "versions" (list "v1alpha1") "namespaced" true "signs" true)
   (dict "kind" "Notebook" "plural" "notebooks" "group" "kubeflow.org" "versions" (list "v1" "v1beta1" "v1alpha1" "berth") "namespaced" true
         "columns" (list "Ready=.status.readyReplicas" "Stopped=.metadata.annotations.kubeflow-resource-stopped"))
   (dict "kind" "ResourceFlavor" "plural" "resourceflavors" "short" (list "flavor" "flavors" "rf") "versions" $kueue)
@@ -33,6 +36,7 @@ all fields: berth reads each spelling, and `berth check` does the checking. The 
         "versions" (list "v1" "v1alpha1") "namespaced" true)
   (dict "kind" "HardwareProfile" "plural" "hardwareprofiles" "group" "dashboard.opendatahub.io"
         "versions" (list "v1alpha1") "namespaced" true) }}
+{{- $foreign := dict }}
 {{- range $crd := $kinds }}
 {{- $group := $crd.group | default "kueue.x-k8s.io" }}
 {{- $name := printf "%s.%s" $crd.plural $group }}
@@ -41,21 +45,64 @@ all fields: berth reads each spelling, and `berth check` does the checking. The 
                              (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found) }}
 {{- $ours := and (eq $owner (printf "%s/%s" $.Release.Namespace $.Release.Name))
                  (not (dig "spec" "conversion" "webhook" "" $found)) }}
-{{- $exists := not (empty $found) }}
-{{- /* `helm template` can look nothing up, but can be told what the cluster serves. */}}
-{{- range $crd.versions }}{{ if $.Capabilities.APIVersions.Has (printf "%s/%s/%s" $group . $crd.kind) }}{{ $exists = true }}{{ end }}{{ end }}
 {{- $isNeeded := or (and $crd.own (include "berth.hasAgent" $)) (and $crd.buys $.Values.nodeGroups.enabled) }}
 {{- $isWanted := or $.Values.crds.install $isNeeded }}
 {{- if eq $crd.kind "Notebook" }}{{ $isWanted = and (include "berth.runsNotebooks" $) (not (include "berth.notebooksAreForeign" $)) }}{{ end }}
 {{- if $crd.pipes }}{{ $isWanted = ($.Values.pipelines).enabled }}{{ end }}
 {{- if $crd.watches }}{{ $isWanted = ($.Values.monitor).enabled }}{{ end }}
-{{- if and $isWanted (or $ours (not $exists)) }}
+{{- if or $crd.limits $crd.signs }}{{ $isWanted = or $crd.limits ($.Values.monitor).enabled }}{{ end }}
+{{- $definition := include "berth.crd" (dict "root" $ "crd" $crd "group" $group "name" $name) }}
+{{- $isForeign := ne $group "berth.dev" }}
+{{- if and $isWanted $isForeign }}{{ $_ := set $foreign $name (fromYaml $definition | toJson) }}{{ end }}
+{{- if and $isWanted (include "berth.seesCluster" $ | empty | ternary (not $isForeign) (or $ours (not $found))) }}
 ---
+{{ $definition }}
+{{- end }}
+{{- end }}
+{{- if and $foreign .Values.crds.install }}
+---
+# The controller creates those of these that the cluster lacks. So a render need not hold another project's CRD.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: berth-crds
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+data: {{- toYaml $foreign | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-crds
+  labels: {{- include "berth.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules: [{apiGroups: [apiextensions.k8s.io], apiVersions: [v1], resources: [customresourcedefinitions], operations: [CREATE]}]
+  matchConditions:
+    - name: by-berth
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth'
+  validations:
+    - expression: {{ printf "object.metadata.name in %s" (keys $foreign | sortAlpha | toJson) | quote }}
+      message: berth creates only the CRDs that its chart lists
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-crds
+  labels: {{- include "berth.labels" . | nindent 4 }}
+spec: {policyName: berth-crds, validationActions: [Deny]}
+{{- end }}
+{{- define "berth.crd" -}}
+{{- $crd := .crd }}
+{{- $group := .group }}
+{{- $name := .name -}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: {{ $name }}
-  labels: {{- include "berth.labels" $ | nindent 4 }}
+  labels: {{- include "berth.labels" .root | nindent 4 }}
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
@@ -85,5 +132,4 @@ spec:
         {{- end }}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     {{- end }}
-{{- end }}
 {{- end }}

@@ -19,7 +19,11 @@ rules:
     resources: [resourceflavors, topologies, clusterqueues, localqueues, cohorts, workloadpriorityclasses]
     verbs: [list, watch]
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [list, watch]}
-  - {apiGroups: [berth.dev], resources: [gpunodes, nodegroups, alarms], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [gpunodes, nodegroups, alarms, usagelimits], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai, scheduling.k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {nonResourceURLs: [/readings, /terminals], verbs: [get]}  # Of the agents.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [list, watch]}
   # Telling, and taking idle cards back. The policy below narrows the patches.
   - {apiGroups: [berth.dev], resources: [alarms/status], verbs: [patch]}
@@ -35,6 +39,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [berth-notebook-key], verbs: [list, watch]}
 {{- range $scope := list "Cluster" "" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

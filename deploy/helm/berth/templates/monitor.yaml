@@ -1,20 +1,11 @@
 {{- if and (.Values.monitor).enabled (not .Values.webhook.url) }}
 {{- $monitor := .Values.monitor }}
-{{- $auto := or $monitor.storageClass (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "berth-monitor") }}
+{{- $auto := or $monitor.storageClass (not (include "berth.seesCluster" .)) (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "berth-monitor") }}
 {{- range (lookup "storage.k8s.io/v1" "StorageClass" "" "").items }}
 {{- $default := eq (dig "metadata" "annotations" "storageclass.kubernetes.io/is-default-class" "" .) "true" }}
 {{- if and $default (ne .provisioner "kubernetes.io/no-provisioner") }}{{ $auto = true }}{{ end }}
 {{- end }}
 {{- $persistent := or (eq (toString $monitor.persistent) "true") (and (eq (toString $monitor.persistent) "auto") $auto) }}
-# The tokens of notebooks follow from it, so that the monitor can ask them whether they are idle.
-apiVersion: v1
-kind: Secret
-metadata:
-  name: berth-notebook-key
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "berth.labels" . | nindent 4 }}
-data:
-  key: {{ dig "data" "key" (randAlphaNum 43 | b64enc) (lookup "v1" "Secret" .Release.Namespace "berth-notebook-key") }}
 {{- if $persistent }}
 ---
 apiVersion: v1
@@ -63,6 +54,7 @@ spec:
     spec:
       volumes:
         - {name: history, {{ if $persistent }}persistentVolumeClaim: {claimName: berth-monitor}{{ else }}emptyDir: {}{{ end }}}
+        - {name: token, projected: {sources: [{serviceAccountToken: {audience: berth-agent, path: token}}]}}
         {{- with $monitor.secret }}
         - {name: alarms, secret: {secretName: {{ quote . }}}}
         {{- end }}
@@ -82,12 +74,16 @@ spec:
             - monitor
             - --namespace={{ .Release.Namespace }}
             - --history=/var/lib/berth/history
+            - --agent-token=/var/run/berth/token
+            {{- if $monitor.openMetrics }}
+            - --open-metrics
+            {{- end }}
             {{- range $monitor.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          env: [{{ include "berth.notebookKey" . }}]
           volumeMounts:
             - {name: history, mountPath: /var/lib/berth}
+            - {name: token, mountPath: /var/run/berth}
             {{- if $monitor.secret }}
             - {name: alarms, mountPath: /etc/berth/alarms}
             {{- end }}

@@ -13,7 +13,7 @@ metadata:
 rules:
   # What it decides on.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims, resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
@@ -33,8 +33,8 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [gpunodes], verbs: [list, watch, patch]}  # It tells agents of coming pods.
-  - {apiGroups: [berth.dev], resources: [nodegroups, gpumachines], verbs: [list, watch]}
-  - {apiGroups: [berth.dev], resources: [nodegroups/status], verbs: [patch]}
+  - {apiGroups: [berth.dev], resources: [nodegroups, gpumachines, usagelimits], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [nodegroups/status, usagelimits/status], verbs: [patch]}
   {{- if .Values.nodeGroups.enabled }}
   # Buying nodes, and giving them back.
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
@@ -42,6 +42,9 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machines], verbs: [get, list, patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [delete]}
+  {{- end }}
+  {{- if .Values.crds.install }}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}  # A policy narrows this.
   {{- end }}
   # Kueue's Lease says whether Kueue is running.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [c1f6bfd2.kueue.x-k8s.io], verbs: [list, watch]}
@@ -54,7 +57,7 @@ rules:
   {{- range .Files.Get "workload-kinds.yaml" | fromYamlArray }}
   - {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [get, list, watch{{ if .suspend }}, patch{{ end }}]}
   {{- end }}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}  # Those on a dead node.
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}  # Single pods of a Job, and those on a dead node.
   # Telling.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
@@ -81,7 +84,8 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}  # A name cannot limit this verb.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [get, update]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [berth], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [berth, berth-notebook-key], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [berth-use], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}  # How the cards of new nodes will be shared.
   {{- if .Values.nodeGroups.enabled }}
   - {apiGroups: [""], resources: [secrets], resourceNames: {{ append .Values.nodeGroups.secrets "berth-notices" | toJson }}, verbs: [get]}

@@ -1,4 +1,4 @@
-# Whoever may view a namespace may see its queues and profiles.
+# Whoever may view a namespace may see its queues, profiles and usage.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,6 +8,7 @@ metadata:
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get, list, watch]}
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [get, list, watch]}
+  - {apiGroups: [berth.dev], resources: [usagetokens], verbs: [create]}  # Only ever as a dry run.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,7 +18,7 @@ metadata:
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors, topologies, clusterqueues, cohorts, workloadpriorityclasses], verbs: [get, list, watch]}
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [get, list]}
-  - {apiGroups: [berth.dev], resources: [nodegroups], verbs: [get, list, watch]}
+  - {apiGroups: [berth.dev], resources: [nodegroups, usagelimits], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list]}
   # It says which namespace berth is in.
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}

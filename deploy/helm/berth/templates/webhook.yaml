@@ -14,6 +14,8 @@
   (dict "name" "suspended-jobs" "failure" "Ignore" "suspensions" true "when" $isSuspendedAnew)
   (dict "name" "sets" "failure" "Ignore" "sets" true "when" "has(object.spec)")
   (dict "name" "notebooks" "failure" "Ignore" "notebooks" true "when" "has(object.spec)")
+  (dict "name" "queues" "failure" "Ignore" "queues" true "anywhere" true "when" "oldObject == null || object.?spec != oldObject.?spec")
+  (dict "name" "usage-tokens" "failure" "Fail" "tokens" true "anywhere" true "when" "true")
   (dict "name" "gpu-owners" "failure" "Fail" "pods" false "when" $ownerGivesGpus)
   (dict "name" "other-owners" "failure" "Ignore" "pods" false
         "when" (printf "!%s && (%s)" $ownerGivesGpus $ownerIsOfInterest)) }}
@@ -36,7 +38,9 @@ webhooks:
       {{- else }}
       service: {name: berth, namespace: {{ $.Release.Namespace | quote }}, path: /review}
       {{- end }}
+    {{- if not .anywhere }}
     namespaceSelector: {{- include "berth.namespaceSelector" $ | nindent 6 }}
+    {{- end }}
     {{- with .label }}
     objectSelector:
       matchExpressions: [{key: {{ . }}, operator: Exists}]
@@ -46,6 +50,14 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
       {{- else if .suspensions }}
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [UPDATE]}
+      {{- else if .queues }}
+      - apiGroups: [kueue.x-k8s.io]
+        apiVersions: [v1alpha1, v1beta1, v1beta2]
+        resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies]
+        operations: [CREATE, UPDATE]
+      - {apiGroups: [berth.dev], apiVersions: [v1alpha1], resources: [usagelimits], operations: [CREATE, UPDATE]}
+      {{- else if .tokens }}
+      - {apiGroups: [berth.dev], apiVersions: [v1alpha1], resources: [usagetokens], operations: [CREATE]}
       {{- else if .notebooks }}
       - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [notebooks], operations: [CREATE]}
       {{- else if .sets }}

@@ -1,0 +1,56 @@
+#include "controller/shared_key.h"
+
+#include "base/log.h"
+#include "base/secrets.h"
+#include "cloud/signing.h"
+
+namespace berth::controller {
+namespace {
+
+std::string Sign(const std::string& key, const std::string& text) {
+  std::string signature;
+  const auto digest = cloud::Sha256(key + cloud::Sha256(key + text));
+  for (const unsigned char byte : digest) signature += fmt::format("{:02x}", byte);
+  return signature;
+}
+
+std::string MakeUsageToken(const std::string& key, const std::string& ns, const std::string& expiry) {
+  return fmt::format("{}.{}.{}", ns, expiry, Sign(key, fmt::format("usage {} {}", ns, expiry)));
+}
+
+}  // namespace
+
+SharedKey::SharedKey(kube::Session& session, const std::string& ns)
+    : reflector_(session, kube::ResourceOf("Secret"), kube::ListScope::Named(ns, "berth-notebook-key"),
+                 [this](const ObjectKey& /*key*/, const Value* object) {
+                   secret_ = object != nullptr ? *object : Value();
+                   key_ = FromBase64(secret_["data"]["key"].text()).value_or("");
+                 }) {}
+
+void SharedKey::Fill(kube::Api& api) {
+  if (secret_.is_null() || !key_.empty() || Uptime() < next_try_) return;
+  next_try_ = Uptime() + Seconds(5);
+  Value filled = secret_;
+  filled.At("data").At("key") = ToBase64(MakeSecret());
+  api.Send(kube::Writing("PUT", kube::PathOf(filled), filled), [](const kube::ApiReply& reply) {
+    if (!reply.ok() && reply.status != 409) LogWarning("cannot store the monitor's key: " + reply.error);
+  });
+}
+
+std::string TokenForNotebook(const std::string& key, const Value& notebook) {
+  return key.empty() ? MakeSecret() : Sign(key, UidOf(notebook));
+}
+
+std::string SignUsageToken(const std::string& key, const std::string& ns, Time now) {
+  constexpr std::chrono::minutes kLifetime(5);
+  return MakeUsageToken(key, ns, std::to_string((now + kLifetime).time_since_epoch().count()));
+}
+
+// Digests are compared, so that the time of the comparison tells nothing.
+std::string VerifyUsageToken(const std::string& key, const std::string& token, Time now) {
+  const Strings parts = Split(token, '.');
+  if (key.empty() || parts.size() != 3 || Time(Duration(ParseInt(parts[1]).value_or(0))) < now) return "";
+  return cloud::Sha256(token) == cloud::Sha256(MakeUsageToken(key, parts[0], parts[1])) ? parts[0] : "";
+}
+
+}  // namespace berth::controller

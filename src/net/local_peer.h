@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace berth::net {
+
+// The user whose socket is at the other end of this TCP connection. Nothing if that is not on this machine.
+std::optional<uid_t> FindLocalPeer(int socket);
+
+}  // namespace berth::net
