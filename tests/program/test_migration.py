@@ -102,9 +102,9 @@ def test_a_move_strands_nothing_and_the_way_back_restarts_nothing(cluster, kueue
     gated["metadata"]["finalizers"] = ["kueue.x-k8s.io/managed"]
     cluster.create(gated)
 
+    await_keeper(cluster, "kueue")
     shown = berth("migrate", "from-kueue")
     assert "pod/gated in team" in shown.stdout and "nothing was changed" in shown.stderr and verdict(berth) == "note"
-    await_keeper(cluster, "kueue")
     berth("migrate", "from-kueue", "--yes")
     assert "using 2 of its 2" in cluster.reaches("gated", "Quota") and cluster.settled("waiting", 1)[0].startswith(
         "Quota"
@@ -143,6 +143,7 @@ def test_a_move_strands_nothing_and_the_way_back_restarts_nothing(cluster, kueue
 
 
 def test_going_back_refuses_a_job_that_runs_in_part_and_marks_a_deployment_in_place(cluster, kueue, controller, berth):
+    await_keeper(cluster, "kueue")
     berth("migrate", "from-kueue", "--yes")
     served = Deployment("served", gpus=1)
     served["metadata"]["labels"] = IN_Q
