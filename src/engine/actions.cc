@@ -17,24 +17,24 @@ namespace {
 constexpr std::int64_t kMaxWasted = 4000;
 constexpr int kMaxDoublings = 8;
 
-bool HasQuota(Ledger& ledger, const Nomination& nomination) {
-  bool fits = true;
-  for (const Placement& placement : nomination.placements) {
-    fits &= ledger.HasRoom(placement.debits, 1);
-    ledger.Book(placement.debits, 1);
-  }
-  for (const Placement& placement : nomination.placements) ledger.Book(placement.debits, -1);
-  return fits;
-}
-
-bool WouldBorrow(Ledger& ledger, const std::vector<Placement>& placements) {
-  bool borrows = false;
+// Whether each placement's debits pass the test, with those of the earlier ones booked.
+template <class Test>
+bool PassInTurn(Ledger& ledger, const std::vector<Placement>& placements, const Test& test) {
+  bool pass = true;
   for (const Placement& placement : placements) {
-    borrows |= ledger.BorrowLevel(placement.debits, 1) > 0;
+    pass &= test(placement.debits);
     ledger.Book(placement.debits, 1);
   }
   for (const Placement& placement : placements) ledger.Book(placement.debits, -1);
-  return borrows;
+  return pass;
+}
+
+bool HasQuota(Ledger& ledger, const Nomination& nomination) {
+  return PassInTurn(ledger, nomination.placements, [&](const Debits& debits) { return ledger.HasRoom(debits, 1); });
+}
+
+bool WouldBorrow(Ledger& ledger, const std::vector<Placement>& placements) {
+  return !PassInTurn(ledger, placements, [&](const Debits& debits) { return ledger.BorrowLevel(debits, 1) <= 0; });
 }
 
 bool HasNodes(Placer& placer, const Nomination& nomination) {
@@ -51,10 +51,6 @@ bool HasNodes(Placer& placer, const Nomination& nomination) {
     placer.affinity_index.Book(placement.footprint, -1, 0);
   }
   return fits;
-}
-
-bool TakesBack(const Victim& victim) {
-  return victim.preemption_reason == PreemptionReason::kReclaim || victim.preemption_reason == PreemptionReason::kGuest;
 }
 
 // Whether `pending` could preempt `other` by priority alone, if `other` were running.
@@ -302,7 +298,8 @@ std::optional<Preemption> Actions::FindPlace(PendingWorkload& pending, std::vect
     return std::nullopt;
   }
   // To wait out a long grace period is better only than to evict work that is within its rights.
-  if (lingering.empty() || (found && std::ranges::all_of(found->victims, TakesBack))) return found;
+  if (lingering.empty() || (found && std::ranges::all_of(found->victims, TakesBack, &Victim::preemption_reason)))
+    return found;
   auto later = Search(pending, {});
   return later ? std::move(later) : std::move(found);
 }
@@ -318,7 +315,7 @@ std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload&
   for (Reservation& reservation : reservations) reservation.BookNodes(cluster_.placer.fleet, false);
   quota_views_.assign(1, {&cluster_.settled});
   auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
-  if (!found || std::ranges::none_of(found->victims, TakesBack)) return std::nullopt;
+  if (!found || std::ranges::none_of(found->victims, TakesBack, &Victim::preemption_reason)) return std::nullopt;
   found->undercuts_reservations = true;
   return found;
 }
@@ -373,8 +370,9 @@ void Actions::NoteReversal(std::int64_t arrival) {
 
 void Actions::Evict(PendingWorkload& pending, Preemption preemption) {
   Nomination nomination{&pending, std::move(preemption.placements)};
-  for (Reservation& reservation : cluster_.holds.reservations) {
-    if (preemption.undercuts_reservations) cluster_.holds.review_at = reservation.stale_at = cluster_.now;
+  if (preemption.undercuts_reservations) {
+    for (Reservation& reservation : cluster_.holds.reservations)
+      cluster_.holds.review_at = reservation.stale_at = cluster_.now;
   }
   for (const auto& [admitted, preemption_reason] : preemption.victims) {
     nomination.victims.push_back(cluster_.Mention(admitted->about, pending.about));

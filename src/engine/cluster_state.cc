@@ -21,20 +21,25 @@ std::int64_t UseOf(const AssignedPod& assigned_pod) {
 }
 
 // A share by memory counts as its part of the smallest card that it fits.
+std::int64_t MilliOfCard(const Share& share, const Fleet& fleet) {
+  if (share.memory.value == 0) return share.whole() ? kMilli : share.fraction.value;
+  std::int64_t smallest = kSaturated;
+  for (const NodeState* state : fleet.nodes()) {
+    for (const Card& card : state->node->cards) {
+      if (card.memory >= share.memory) smallest = std::min(smallest, card.memory.value);
+    }
+  }
+  return Scale(share.memory.value, kMilli, smallest);
+}
+
+// The GPUs that the request counts as against a UsageLimit's cap.
 std::int64_t CountForCap(const Request& request, const Fleet& fleet) {
   Total milli = 0;
   for (const auto& [demand, count] : request.pod_set_requests) {
-    const std::int64_t asked = demand.share.memory.value;
-    if (asked == 0) continue;
-    std::int64_t smallest = kSaturated;
-    for (const NodeState* state : fleet.nodes()) {
-      for (const Card& card : state->node->cards) {
-        if (card.memory.value >= asked) smallest = std::min(smallest, card.memory.value);
-      }
-    }
-    milli += Total{Scale(asked, kMilli, smallest)} * demand.cards * count - count;
+    const Total of_pod = Total{demand.cards} * MilliOfCard(demand.share, fleet) + MilliGpusIn(demand.resources);
+    milli += std::max<Total>(of_pod, demand.WantsGpus() ? 1 : 0) * count;
   }
-  return std::max<std::int64_t>(Saturate(milli + request.CountMilliGpus()), request.WantsGpus() ? 1 : 0);
+  return Saturate(milli);
 }
 
 double PriceOn(const Fleet& fleet, NodeId node) { return node == kNoNode ? 0 : fleet.at(node).node->gpu_price; }

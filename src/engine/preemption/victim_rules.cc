@@ -111,8 +111,7 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonFor(const AdmittedW
   }
   if (preemption_reason && !admitted.BudgetsAllowEviction()) {
     EquivalenceClass& eq_class = *pending_.eq_class;
-    const bool takes_back =
-        preemption_reason == PreemptionReason::kReclaim || preemption_reason == PreemptionReason::kGuest;
+    const bool takes_back = TakesBack(*preemption_reason);
     eq_class.met_budget = true;
     eq_class.met_borrowers_budget |= takes_back;
     if (!takes_back || !eq_class.overrides_budgets) return std::nullopt;

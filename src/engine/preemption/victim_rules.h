@@ -19,6 +19,10 @@ enum class PreemptionReason : std::uint8_t {
   kFairSharing,
   kGuest
 };
+// Whether the victim is a borrower or a guest, which has no right to its place.
+inline bool TakesBack(PreemptionReason reason) {
+  return reason == PreemptionReason::kReclaim || reason == PreemptionReason::kGuest;
+}
 // Kueue's name for the reason.
 std::string_view NameOf(PreemptionReason preemption_reason);
 std::string DescribeEviction(const QuotaTree& tree, const PendingWorkload& beneficiary, const std::string& title,

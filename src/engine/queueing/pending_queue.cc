@@ -55,15 +55,6 @@ bool Request::SeeksPods() const {
   });
 }
 
-std::int64_t Request::CountMilliGpus() const {
-  Total milli = 0;
-  for (const auto& [demand, count] : pod_set_requests) {
-    const Total cards = Total{demand.cards} * (demand.share.whole() ? kMilli : demand.share.fraction.value);
-    milli += std::max<Total>(cards + MilliGpusIn(demand.resources), demand.WantsGpus() ? 1 : 0) * count;
-  }
-  return Saturate(milli);
-}
-
 NewWorkload PendingQueue::Split(Workload&& workload) {
   std::vector<PodSet> sets = std::exchange(workload.pod_sets, {});
   if (sets.size() > 1) std::ranges::stable_sort(sets, std::greater(), Difficulty);

@@ -59,8 +59,6 @@ struct Request {
 
   [[nodiscard]] bool WantsGpus() const;
   [[nodiscard]] bool SeeksPods() const;
-  // The least that its pods hold together. A share by memory counts as next to nothing, since its card is not known.
-  [[nodiscard]] std::int64_t CountMilliGpus() const;
 };
 
 // A submitted workload, split into its queue entry and the request that determines its equivalence class.
