@@ -41,14 +41,25 @@ Observation OfNodes(const std::vector<Value>& nodes) {
   return {"", kNote, "no node offers any; run NVIDIA's device plugin or berth's agent there, or add a node group"};
 }
 
-Observation OfAgents(const std::vector<Value>& nodes) {
+// An agent that was killed, or lost its rights first, leaves its last report behind.
+Observation OfAgents(kube::Api& api, const std::vector<Value>& nodes) {
   if (nodes.empty()) return {"", kNote, "there is none, so berth only counts cards; for shares, set agent.enabled"};
-  const auto is_ready = [](const Value& node) { return node["status"]["agent"]["ready"].IsTrue(); };
+  const std::string selector = "app.kubernetes.io/name=berth,app.kubernetes.io/component=agent";
+  const auto pods = kube::ListAll(api, "Pod", {.query = "labelSelector=" + net::EscapeForUrl(selector)});
+  if (!pods) return {"", kNote, "not checked: " + pods.error().message};
+  std::set<std::string> with_pods;
+  for (const Value& pod : *pods) with_pods.insert(pod["spec"]["nodeName"].text());
+  const auto is_ready = [&](const Value& node) {
+    return node["status"]["agent"]["ready"].IsTrue() && with_pods.contains(KeyOf(node).name);
+  };
   const auto first = std::ranges::find_if_not(nodes, is_ready);
   if (first == nodes.end()) return {"", kOk, fmt::format("{} ready", nodes.size())};
+  const std::string node = KeyOf(*first).name;
   return {"", kProblem,
-          fmt::format("{} of {} ready; that of {} is not: {}", std::ranges::count_if(nodes, is_ready), nodes.size(),
-                      KeyOf(*first).name, (*first)["status"]["agent"]["message"].text())};
+          fmt::format(
+              "{} of {} ready; that of {} is not: {}", std::ranges::count_if(nodes, is_ready), nodes.size(), node,
+              with_pods.contains(node) ? (*first)["status"]["agent"]["message"].text()
+                                       : "it has no pod; if that is meant, run `kubectl delete gpunode " + node + "`")};
 }
 
 Observation OfStorage(const std::vector<Value>& classes) {
@@ -128,7 +139,7 @@ void AddBerth(client::KubeBackend& cluster, Observations& seen) {
   seen.push_back(OfAll(cluster.api(), "namespaces", "Namespace", OfNamespaces));
   if (const Value webhooks = chart.Parsed().value_or(Value()); !webhooks["webhooks"].items().empty())
     seen.push_back(OfQuota(cluster.api(), webhooks));
-  seen.push_back(OfAll(cluster.api(), "agents", "GpuNode", OfAgents));
+  seen.push_back(OfAll(cluster.api(), "agents", "GpuNode", std::bind_front(OfAgents, std::ref(cluster.api()))));
 }
 
 }  // namespace

@@ -59,8 +59,8 @@ bool DisruptionBudgets::Flush() {
     if (found == budgets_[ns].end()) continue;
     // The budget's status lags behind berth's own evictions, but this count of healthy pods does not.
     const Entry& entry = found->second;
-    engine.SetBudget(fmt::format("{}/{}", ns, name),
-                     std::min(entry.allowed, std::ssize(entry.healthy) - entry.desired_healthy));
+    engine.SetAllowedDisruptions(fmt::format("{}/{}", ns, name),
+                                 std::min(entry.allowed, std::ssize(entry.healthy) - entry.desired_healthy));
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "engine/admission/admission.h"
+#include "engine/drain.h"
 #include "engine/preemption/reclaim_deadline.h"
 #include "engine/queueing/reservations.h"
 #include "engine/scaling/scale_up.h"
@@ -72,8 +73,8 @@ void Actions::FollowUp() {
       if (pending != nullptr && !pending->aside && pending->eq_class->sub_queue != nullptr) visit(*pending);
     }
   };
-  if (cluster_.faults_due) EvictFromFailing();
-  if (cluster_.drain_due) Drain();
+  if (cluster_.faults_due) EvictFromFailing(cluster_, plan_);
+  if (cluster_.drain_due) DrainQueues(cluster_, plan_);
   each_waiting(cluster_.late_arrivals, [&](PendingWorkload& pending) { Overtake(pending); });
   MeetNominations();
   each_waiting(cluster_.nominees, [&](PendingWorkload& pending) { Attempt(pending, pending.about.may_preempt); });
@@ -111,7 +112,7 @@ void Actions::Overtake(PendingWorkload& pending) {
   if (Trial trial(cluster_.placer, quota_views_); Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class)))
     return;
   for (const Nomination* nomination : outranked) cluster_.BookNomination(*nomination, -1);
-  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
+  auto found = search_.FindVictimsIn(pending, quota_views_);
   if (found) Evict(pending, std::move(*found));
   Rebook(outranked, found.has_value());
 }
@@ -135,63 +136,6 @@ void Actions::Rebook(const std::vector<Nomination*>& outranked, bool overtakes) 
     cluster_.BookNomination(*nomination, 1);
     cluster_.nominees.push_back(nomination->pending->about.id);
     cluster_.DropHolds(*nomination->pending);
-  }
-}
-
-// A PodDisruptionBudget can keep a pod on a node or card that is being drained, but not on a failed card.
-void Actions::EvictFromFailing() {
-  cluster_.faults_due = false;
-  for (const NodeId id : cluster_.placer.fleet.nodes_with_issues()) {
-    const Node& node = *cluster_.placer.fleet.at(id).node;
-    const auto keeps_jobs = [](const Card& card) { return card.FaultIn(kAllSlices).empty() && !card.draining; };
-    if (node.departure.empty() && std::ranges::all_of(node.cards, keeps_jobs)) continue;
-    for (const AssignedPod* victim : cluster_.running.On(node.name)) {
-      if (victim->leaving == 0) EvictIfFailing(node, *victim);
-    }
-  }
-}
-
-void Actions::EvictIfFailing(const Node& node, const AssignedPod& victim) {
-  const AdmittedWorkload& admitted = *victim.admitted;
-  std::string leaving = node.departure.empty() ? "" : fmt::format("node {} {}", node.name, node.departure);
-  for (const HeldCard& held : victim.allocation.cards) {
-    const auto card = std::ranges::find(node.cards, held.uuid, &Card::uuid);
-    if (card == node.cards.end()) continue;
-    const auto index = card - node.cards.begin();
-    if (const std::string& fault = card->FaultIn(held.portion); !fault.empty())
-      return Interrupt(admitted, kGpuFault, fmt::format("GPU {} of {} has failed: {}", index, node.name, fault),
-                       NameFailure(*card, held.portion));
-    if (card->draining && leaving.empty()) leaving = fmt::format("GPU {} of {} is being drained", index, node.name);
-  }
-  if (leaving.empty() || admitted.about.foreign) return;
-  cluster_.faults_due |= !admitted.BudgetsAllowEviction();
-  if (admitted.BudgetsAllowEviction()) Interrupt(admitted, node.lost ? kNodeLost : kNodeDrain, leaving);
-}
-
-void Actions::Interrupt(const AdmittedWorkload& admitted, const char* reason, const std::string& message,
-                        const std::string& failed_gpu) {
-  for (AssignedPod* pod : admitted.pods) {
-    if (pod->leaving != 0) continue;
-    plan_.evictions.push_back({pod->pod, admitted.about.id, "", reason, message, failed_gpu});
-    cluster_.MarkLeaving(*pod);
-  }
-}
-
-void Actions::Drain() {
-  cluster_.drain_due = false;
-  for (AssignedPod* pod : cluster_.running.All()) {
-    const AdmittedWorkload& admitted = *pod->admitted;
-    if (pod->leaving != 0 || admitted.queue == kNone) continue;
-    const ClusterQueue& queue = *cluster_.tree.member(admitted.queue).queue;
-    const std::string local_name = LocalQueueName(admitted.about.queue);
-    const LocalQueue* local = cluster_.policy.FindLocalQueue(admitted.about.ns, local_name);
-    const bool whole = queue.stop == StopPolicy::kHoldAndDrain;
-    if (!whole && (local == nullptr || local->stop != StopPolicy::kHoldAndDrain)) continue;
-    if (!admitted.BudgetsAllowEviction()) continue;
-    const char* kind = whole ? "ClusterQueue" : "LocalQueue";
-    plan_.evictions.push_back({pod->pod, admitted.about.id, "", fmt::format("{}Stopped", kind),
-                               fmt::format("{} {} is being drained", kind, Quoted(whole ? queue.name : local_name))});
-    cluster_.MarkLeaving(*pod);
   }
 }
 
@@ -223,8 +167,9 @@ void Actions::MeetNominations() {
 void Actions::StartElsewhere(Nomination& nomination) {
   nomination.tried_at = cluster_.changes;
   PendingWorkload& pending = *nomination.pending;
+  cluster_.holds.BookNominations(cluster_.placer.fleet, true);
+  cluster_.BookNomination(nomination, -1);  // First, or its own quota would make it look like a borrower.
   ApplyHolds(cluster_, pending, quota_views_, false);
-  cluster_.BookNomination(nomination, -1);
   quota_views_.push_back({&cluster_.ledger});
   Trial trial(cluster_.placer, quota_views_);
   const bool fits = Admit(trial, cluster_.waiting.CandidatesOf(*pending.eq_class));
@@ -246,14 +191,14 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
   if (!rather_preempts && StartNow(pending, [&](Trial& trial) { return Admit(trial, candidates); }))
     return Outcome::kStarted;
   if (!may_preempt) return Outcome::kRefused;
-  if (!rather_preempts && wasted_ > kMaxWasted << std::min(deferrals_, kMaxDoublings)) {
+  if (!rather_preempts && search_.wasted() > kMaxWasted << std::min(deferrals_, kMaxDoublings)) {
     cluster_.deferrals = deferrals_ + 1;
     pending.eq_class->next_search = cluster_.wake = cluster_.now;
     return Outcome::kRefused;
   }
 
   std::vector<Nomination*> lifted;
-  auto found = FindPlace(pending, lifted);
+  auto found = search_.FindPlace(pending, lifted);
   // Two workloads that each have quota in some flavor, and borrow in this one, would overtake each other for ever.
   const auto is_queued = [](const Nomination* other) { return !other->pending->eq_class->route.is_guest; };
   if (found && std::ranges::any_of(lifted, is_queued) && WouldBorrow(cluster_.settled, found->placements))
@@ -268,56 +213,6 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
   if (found) Evict(pending, std::move(*found));
   if (!lifted.empty()) Rebook(lifted, found.has_value());
   return found ? Outcome::kNominated : Outcome::kRefused;
-}
-
-// `staying` are terminating pods whose place is not to be counted on.
-std::optional<Preemption> Actions::Search(PendingWorkload& pending, const std::vector<const AssignedPod*>& staying) {
-  ApplyHolds(cluster_, pending, quota_views_);
-  for (const AssignedPod* pod : staying) cluster_.placer.fleet.Book(pod->footprint, 1);
-  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
-  if (!found) found = ReclaimFromUnderReservations(pending);
-  for (const AssignedPod* pod : staying) cluster_.placer.fleet.Book(pod->footprint, -1);
-  return found;
-}
-
-// Tries what costs others least first. Leaves in `lifted` the nominations that it has unbooked.
-std::optional<Preemption> Actions::FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted) {
-  EquivalenceClass& eq_class = *pending.eq_class;
-  eq_class.met_budget = eq_class.met_borrowers_budget = false;
-  const std::vector<const AssignedPod*> lingering = FindLingeringPods(cluster_, eq_class);
-  auto found = Search(pending, lingering);
-  if (!found) lifted = FindBorrowersNominations(cluster_, eq_class);
-  for (const Nomination* nomination : lifted) cluster_.BookNomination(*nomination, -1);
-  cluster_.holds.is_overtaking = !lifted.empty();
-  if (!lifted.empty()) found = Search(pending, lingering);
-  if (MayOverrideBudgets(cluster_, eq_class, found.has_value())) {
-    eq_class.overrides_budgets = true;
-    found = Search(pending, lingering);
-    eq_class.overrides_budgets = false;
-  } else if (!found && eq_class.met_borrowers_budget) {
-    return std::nullopt;
-  }
-  // To wait out a long grace period is better only than to evict work that is within its rights.
-  if (lingering.empty() || (found && std::ranges::all_of(found->victims, TakesBack, &Victim::preemption_reason)))
-    return found;
-  auto later = Search(pending, {});
-  return later ? std::move(later) : std::move(found);
-}
-
-// Lets a queue reclaim its own quota from a borrower, even if a reservation is waiting for that borrower's nodes.
-std::optional<Preemption> Actions::ReclaimFromUnderReservations(PendingWorkload& pending) {
-  std::list<Reservation>& reservations = cluster_.holds.reservations;
-  const MemberId queue = pending.eq_class->sub_queue->queue;
-  if (queue == kNone || cluster_.tree.member(queue).queue->preemption.reclaim == Victims::kNever ||
-      std::ranges::none_of(reservations, &Reservation::booked) || !StaysWithinQuota(cluster_, *pending.eq_class)) {
-    return std::nullopt;
-  }
-  for (Reservation& reservation : reservations) reservation.BookNodes(cluster_.placer.fleet, false);
-  quota_views_.assign(1, {&cluster_.settled});
-  auto found = FindVictims(cluster_, pending, quota_views_, last_old_serial_, wasted_);
-  if (!found || std::ranges::none_of(found->victims, TakesBack, &Victim::preemption_reason)) return std::nullopt;
-  found->undercuts_reservations = true;
-  return found;
 }
 
 bool Actions::StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place) {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "engine/plan.h"
-#include "engine/preemption/search.h"
+#include "engine/preemption/place_search.h"
 
 namespace berth::engine {
 
@@ -15,10 +15,7 @@ enum class Outcome : std::uint8_t { kRefused, kStarted, kNominated, kProvisioned
 class Actions {
  public:
   Actions(ClusterState& cluster, Plan& plan)
-      : cluster_(cluster),
-        plan_(plan),
-        last_old_serial_(cluster.running.last_serial()),
-        deferrals_(std::exchange(cluster.deferrals, 0)) {}
+      : cluster_(cluster), plan_(plan), search_(cluster), deferrals_(std::exchange(cluster.deferrals, 0)) {}
 
   // Runs before the queues are served: evicts from faulty cards and from nodes and queues being drained, and retries
   // nominated workloads.
@@ -29,20 +26,12 @@ class Actions {
  private:
   Outcome StartOrEvict(PendingWorkload& pending, bool may_preempt);
   bool OvertakeOrders(PendingWorkload& pending);
-  void Drain();
-  void EvictFromFailing();
-  void EvictIfFailing(const Node& node, const AssignedPod& victim);
-  void Interrupt(const AdmittedWorkload& admitted, const char* reason, const std::string& message,
-                 const std::string& failed_gpu = "");
   void Overtake(PendingWorkload& pending);
   void Rebook(const std::vector<Nomination*>& outranked, bool overtakes);
   void NoteReversal(std::int64_t arrival);
   void MeetNominations();
   void StartElsewhere(Nomination& nomination);
 
-  std::optional<Preemption> FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted);
-  std::optional<Preemption> Search(PendingWorkload& pending, const std::vector<const AssignedPod*>& staying);
-  std::optional<Preemption> ReclaimFromUnderReservations(PendingWorkload& pending);
   bool StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place);
   bool BookTerminatingOn(NodeId node, int sign);
   AdmittedWorkload& Start(PendingWorkload& pending, std::vector<Placement> placements);
@@ -50,9 +39,8 @@ class Actions {
 
   ClusterState& cluster_;
   Plan& plan_;
-  std::int64_t last_old_serial_;  // Workloads with a higher serial started in this decision, and are not evicted.
+  PlaceSearch search_;
   int deferrals_;
-  std::int64_t wasted_ = 0;
   QuotaViews quota_views_;
   std::set<std::int64_t> reversed_;
 };

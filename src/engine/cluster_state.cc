@@ -264,6 +264,14 @@ std::optional<Wait> ClusterState::WhyOverCap(const EquivalenceClass& eq_class) {
   return limits.WhyOverCap(eq_class.consumer(), CountForCap(*eq_class.request, vacant.fleet), promised);
 }
 
+void ClusterState::ImposeTimes(Workload& workload) const {
+  if (limits.empty() ||
+      std::ranges::none_of(workload.pod_sets, [](const PodSet& set) { return set.demand.WantsGpus(); }))
+    return;
+  const ClusterQueue* queue = FindRoute(policy, workload.ns, workload.queue).queue;
+  limits.ImposeTimes(ConsumerOf(workload, queue != nullptr ? queue->name : ""), workload);
+}
+
 double ClusterState::PastUseOfUser(const SubQueue& sub_queue) {
   return sub_queue.user.empty() ? 0 : std::max(past_use.OfUser(sub_queue.user).At(now), 0.0);
 }

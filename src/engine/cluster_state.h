@@ -58,6 +58,8 @@ struct ClusterState {
   // The LocalQueue's past use divided by its weight; 0 if the ClusterQueue does not order by past use.
   [[nodiscard]] double PastUseOf(const SubQueue& sub_queue);
   [[nodiscard]] double PastUseOfUser(const SubQueue& sub_queue);
+  // Gives a workload that is submitted the run time that its UsageLimits set.
+  void ImposeTimes(Workload& workload) const;
   // Whether a workload that runs with this allocation is a guest.
   [[nodiscard]] bool IsGuest(const Workload& about, const Allocation& allocation) const {
     return tree.FindQueue(allocation.queue) == kNone && !about.unmanaged &&

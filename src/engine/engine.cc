@@ -5,12 +5,6 @@
 
 #include "engine/adoption.h"
 #include "engine/decision.h"
-#include "engine/explanation/diagnosis.h"
-#include "engine/explanation/node_verdicts.h"
-#include "engine/explanation/remedies.h"
-#include "engine/explanation/start_estimate.h"
-#include "engine/preemption/reclaim_deadline.h"
-#include "engine/scaling/scale_up.h"
 
 namespace berth::engine {
 namespace {
@@ -26,22 +20,6 @@ const DisruptionBudget& BudgetNamed(ClusterState& cluster, const std::string& na
   DisruptionBudget& budget = cluster.budgets[name];
   if (!budget) budget = std::make_shared<std::int64_t>(0);
   return budget;
-}
-
-void ImposeTimes(const ClusterState& cluster, Workload& workload) {
-  if (cluster.limits.empty() ||
-      std::ranges::none_of(workload.pod_sets, [](const PodSet& set) { return set.demand.WantsGpus(); }))
-    return;
-  const ClusterQueue* queue = FindRoute(cluster.policy, workload.ns, workload.queue).queue;
-  cluster.limits.ImposeTimes(ConsumerOf(workload, queue != nullptr ? queue->name : ""), workload);
-}
-
-// Adds a hypothetical workload at the end of its equivalence class. The caller must remove it before the next decision.
-PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
-  ImposeTimes(cluster, workload);
-  workload.id += " in question";
-  workload.arrival = kSaturated;
-  return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
 }
 
 bool Drains(const Policy& policy) {
@@ -82,10 +60,10 @@ Engine::~Engine() = default;
 
 void Engine::SetTime(Time now) {
   cluster_->now = std::max(cluster_->now, now);
-  ReviewBudgets();
+  ReviewSpend();
 }
 
-void Engine::ReviewBudgets() {
+void Engine::ReviewSpend() {
   if (!cluster_->limits.Review(cluster_->now)) return;
   NoteRebuilding();
   cluster_->waiting.Reroute();
@@ -163,7 +141,7 @@ void Engine::Submit(Workload workload) {
     if (cluster.reversals.size() > 0) cluster.NoteOpening();
     ++cluster.turnover;
   }
-  ImposeTimes(cluster, workload);
+  cluster.ImposeTimes(workload);
   NewWorkload new_workload = PendingQueue::Split(std::move(workload));
   const PendingWorkload& pending = new_workload.pending;
   const Request& request = new_workload.request;
@@ -248,7 +226,7 @@ void Engine::SetConstraints(const std::string& pod, const SharedPodConstraints& 
   }
 }
 
-void Engine::SetBudget(const std::string& budget, std::int64_t pods) {
+void Engine::SetAllowedDisruptions(const std::string& budget, std::int64_t pods) {
   if (std::exchange(*BudgetNamed(*cluster_, budget), pods) >= pods) return;
   cluster_->drain_due = cluster_->drains;
   ++cluster_->changes;
@@ -342,7 +320,7 @@ void Engine::LearnFrom(const ClusterState& other) {
 void Engine::Foresee(const std::vector<Demand>& pods) { cluster_->placer.packer->Foresee(pods); }
 
 Plan Engine::Decide(Waits waits) {
-  ReviewBudgets();
+  ReviewSpend();
   cluster_->placer.packer->Learn();
   return engine::Decide(*cluster_, waits == Waits::kList);
 }
@@ -353,197 +331,6 @@ Time Engine::next_wake() const {
   return std::min({cluster.wake, cluster.holds.reservations.empty() ? kFarFuture : cluster.holds.review_at,
                    cluster.reclaim_deadlines.empty() ? kFarFuture : *cluster.reclaim_deadlines.begin(),
                    cluster.waiting.WantsGpus() ? cluster.limits.next_review() : kFarFuture});
-}
-
-std::optional<Wait> Engine::Explain(const std::string& workload) {
-  PendingWorkload* pending = cluster_->waiting.Find(workload);
-  auto wait = pending == nullptr ? std::nullopt : WhyWaiting(*cluster_, *pending);
-  cluster_->LiftHolds();
-  return wait;
-}
-
-std::optional<Wait> Engine::WhyHopeless(Workload workload) {
-  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
-  EquivalenceClass& eq_class = *added.eq_class;
-  cluster_->waiting.Remove(added);
-  if (eq_class.route.blocked) return eq_class.route.blocked;
-  const auto capped = cluster_->WhyOverCap(eq_class);
-  return capped && capped->reason == Reason::kNeverFits ? capped : WhyNeverFits(*cluster_, eq_class);
-}
-
-Strings Engine::NoticesFor(Workload workload) {
-  const Duration asked = workload.limit;
-  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
-  const EquivalenceClass& eq_class = *added.eq_class;
-  const Duration limit = cluster_->waiting.Remove(added).about.limit;
-  if (!eq_class.request->WantsGpus() || eq_class.route.blocked) return {};
-  Strings notices = cluster_->limits.WarnOfBudgets(eq_class.consumer(), cluster_->now);
-  if (const std::string& spent = eq_class.route.spent_budget; eq_class.route.is_guest)
-    notices.push_back(
-        fmt::format("{}, so it runs as a guest: only on idle cards, and it is evicted when other work needs them",
-                    spent.empty() ? "it has no queue" : spent));
-  if (limit != asked)
-    notices.push_back(fmt::format("it names no time limit, so it gets one of {}", FormatDuration(limit)));
-  return notices;
-}
-
-Availability Engine::FindVacancy(Workload workload) {
-  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
-  Availability vacancy{.wait = WhyWaiting(*cluster_, added)};
-  if (!vacancy.wait) vacancy.room = CountRoom(*cluster_, *added.eq_class, Availability::kMaxCounted);
-  if (vacancy.wait && (vacancy.wait->reason == Reason::kCapacity || vacancy.wait->reason == Reason::kTopology))
-    vacancy.wait = ForeseeProvisioning(*cluster_, added).value_or(*vacancy.wait);
-  cluster_->LiftHolds();
-  cluster_->waiting.Remove(added);
-  return vacancy;
-}
-
-std::map<std::string, std::string> Engine::JudgeNodes(const std::string& workload) {
-  PendingWorkload* pending = cluster_->waiting.Find(workload);
-  return pending == nullptr ? std::map<std::string, std::string>{} : engine::JudgeNodes(*cluster_, *pending);
-}
-
-std::set<std::string> Engine::FindWantingNodes() {
-  std::set<std::string> wanting = engine::FindWantingNodes(*cluster_);
-  cluster_->LiftHolds();
-  return wanting;
-}
-
-std::optional<Advice> Engine::Advise(const std::string& workload, const Strings& queues) {
-  const auto wait = Explain(workload);
-  if (!wait) return std::nullopt;
-  const PendingWorkload& pending = *cluster_->waiting.Find(workload);
-  Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &pending, &Reservation::pending) > 0};
-  if (!pending.aside && !pending.about.blocked && wait->reason != Reason::kBudget)
-    advice.remedies = FindRemedies(*cluster_, pending, queues);
-  cluster_->LiftHolds();
-  if (wait->reason == Reason::kPreempting) {
-    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
-    advice.estimate = {.start = cluster_->now, .latest = LatestStart(*cluster_, nomination)};
-  } else if (wait->reason == Reason::kProvisioning) {
-    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
-    advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
-  } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
-    advice.estimate = engine::EstimateStart(*cluster_, pending);
-    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
-    if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
-      advice.estimate.reset();
-    // The estimate takes disruption budgets to hold for ever.
-    if (const auto until = BudgetsHoldUntil(*cluster_, *pending.eq_class);
-        until > cluster_->now && (!advice.estimate || advice.estimate->start.value_or(kFarFuture) > *until))
-      advice.estimate = {.start = until, .awaits_budget = true};
-  }
-  return advice;
-}
-
-std::optional<StartEstimate> Engine::EstimateStart(const std::string& workload) const {
-  const PendingWorkload* pending = cluster_->waiting.Find(workload);
-  return pending == nullptr ? std::nullopt : std::optional(engine::EstimateStart(*cluster_, *pending));
-}
-
-const Policy& Engine::policy() const { return cluster_->policy; }
-const Fleet& Engine::fleet() const { return cluster_->placer.fleet; }
-
-std::int64_t Engine::Used(const std::string& queue, const std::string& flavor, const std::string& resource) const {
-  const AccountId account = cluster_->tree.FindAccount(cluster_->tree.FindQueue(queue), flavor, resource);
-  return account == kNone ? 0 : Saturate(cluster_->ledger.Used(account));
-}
-
-std::optional<std::int64_t> Engine::FairShare(const std::string& queue) const {
-  const MemberId member = cluster_->tree.FindQueue(queue);
-  if (member == kNone || !cluster_->tree.RootOf(member).fair) return std::nullopt;
-  const double share = std::ceil(cluster_->ledger.Share(member) * kMilli - 1e-9);
-  return share < 1e18 ? static_cast<std::int64_t>(share) : kSaturated;
-}
-
-double Engine::PastUseOf(const std::string& ns, const std::string& local_queue) const {
-  return std::max(cluster_->past_use.Of(ns, local_queue).At(cluster_->now), 0.0);
-}
-
-std::vector<LimitUse> Engine::UseOfLimit(const std::string& limit) const {
-  return cluster_->limits.UseOf(limit, cluster_->now);
-}
-
-std::map<std::string, std::string> Engine::HeldCards() const {
-  std::map<std::string, std::string> cards;
-  const auto add = [&](const Footprint& assignment, const PendingWorkload& pending) {
-    for (const CardFootprint& print : assignment.cards)
-      cards.emplace(fleet().at(assignment.node).node->cards[print.card].uuid, pending.about.title);
-  };
-  for (const Nomination& nomination : cluster_->holds.nominations) {
-    for (const Placement& placement : nomination.placements) add(placement.footprint, *nomination.pending);
-  }
-  for (const Reservation& reservation : cluster_->holds.reservations) {
-    for (const Footprint& assignment : reservation.assignments) add(assignment, *reservation.pending);
-  }
-  return cards;
-}
-
-std::set<std::string> Engine::HeldNodes() const {
-  std::set<std::string> nodes;
-  const auto add = [&](const Footprint& assignment) {
-    if (assignment.node != kNoNode) nodes.insert(fleet().at(assignment.node).node->name);
-  };
-  for (const Nomination& nomination : cluster_->holds.nominations)
-    std::ranges::for_each(nomination.placements, add, &Placement::footprint);
-  for (const Reservation& reservation : cluster_->holds.reservations)
-    std::ranges::for_each(reservation.assignments, add);
-  return nodes;
-}
-
-std::string Engine::FindBlockingPod(const std::string& node, const std::set<std::string>& ignored) const {
-  const NodeState* state = fleet().Find(node);
-  for (const AssignedPod* pod : cluster_->running.On(node)) {
-    const bool is_stranded = state != nullptr && state->node->lost && pod->leaving != 0 && pod->admitted->about.foreign;
-    if (!is_stranded && !ignored.contains(pod->pod)) return pod->pod;
-  }
-  return "";
-}
-
-const Allocation* Engine::AllocationOf(const std::string& pod) const {
-  const AssignedPod* assigned_pod = cluster_->running.Find(pod);
-  return assigned_pod == nullptr ? nullptr : &assigned_pod->allocation;
-}
-
-std::vector<std::pair<std::string, const Allocation*>> Engine::Allocations() const {
-  std::vector<std::pair<std::string, const Allocation*>> allocations;
-  for (const AssignedPod* pod : cluster_->running.All()) allocations.emplace_back(pod->pod, &pod->allocation);
-  std::ranges::sort(allocations);
-  return allocations;
-}
-
-std::int64_t Engine::running_pods() const { return cluster_->running.pod_count(); }
-
-std::map<std::string, std::int64_t> Engine::CountWaiting() const {
-  std::map<std::string, std::int64_t> counts;
-  for (const auto& [request, eq_class] : cluster_->waiting.eq_classes()) {
-    if (eq_class.members > 0)
-      counts[eq_class.route.queue == nullptr ? "" : eq_class.route.queue->name] += eq_class.members;
-  }
-  return counts;
-}
-
-std::map<std::pair<std::string, std::string>, QueueLoad> Engine::CountLoads() const {
-  std::map<std::pair<std::string, std::string>, QueueLoad> loads;
-  for (const auto& [request, eq_class] : cluster_->waiting.eq_classes()) {
-    if (eq_class.members > 0 && eq_class.route.queue != nullptr)
-      loads[{request.ns, LocalQueueName(request.queue)}].waiting += eq_class.members;
-  }
-  for (const AssignedPod* pod : cluster_->running.All()) {
-    if (pod->allocation.queue.empty()) continue;
-    QueueLoad& load = loads[{pod->admitted->about.ns, LocalQueueName(pod->admitted->about.queue)}];
-    load.running += pod->place == 0 ? 1 : 0;
-    for (const Charge& charge : pod->allocation.charges)
-      load.charges[{charge.flavor, charge.resource}] += charge.amount;
-  }
-  return loads;
-}
-
-bool Engine::WaitsForGpus() const { return cluster_->waiting.WantsGpus(); }
-
-const ClusterQueue* Engine::QueueOf(const std::string& workload) const {
-  const PendingWorkload* pending = cluster_->waiting.Find(workload);
-  return pending == nullptr ? nullptr : pending->eq_class->route.queue;
 }
 
 }  // namespace berth::engine

@@ -69,7 +69,7 @@ class Engine {
   void SetConstraints(const std::string& pod, const SharedPodConstraints& constraints);
   // Sets how many more evictions a PodDisruptionBudget allows. Each eviction lowers that. A budget that was never set
   // allows none.
-  void SetBudget(const std::string& budget, std::int64_t pods);
+  void SetAllowedDisruptions(const std::string& budget, std::int64_t pods);
   // Puts a running pod under these budgets.
   void SetDisruptionBudgets(const std::string& pod, const Strings& budgets);
   // Takes back the eviction of a pod that could not be stopped.
@@ -129,6 +129,8 @@ class Engine {
   // All allocations, sorted by pod. Valid until the next change.
   [[nodiscard]] std::vector<std::pair<std::string, const Allocation*>> Allocations() const;
   [[nodiscard]] std::int64_t running_pods() const;
+  // The running pods, without other schedulers' that hold no GPU.
+  [[nodiscard]] std::int64_t CountJobPods() const;
   // The number of waiting workloads by ClusterQueue, under "" for those that have none.
   [[nodiscard]] std::map<std::string, std::int64_t> CountWaiting() const;
   // The workload counts and quota use of each LocalQueue, keyed by namespace and name.
@@ -139,7 +141,7 @@ class Engine {
 
  private:
   void NoteRebuilding();
-  void ReviewBudgets();
+  void ReviewSpend();
 
   std::unique_ptr<ClusterState> cluster_;
   std::int64_t last_arrival_ = -kSaturated;

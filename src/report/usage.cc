@@ -129,8 +129,10 @@ std::string FormatJobUse(const Value& use) {
   }
   const double unseen = FigureIn(use["gpusHeld"]) - FigureIn(use["gpusMeasured"]);
   const std::int64_t more = use["jobCount"].AsInt() + 1 - std::ssize(rows);
-  return fmt::format("{} GPUs are held, and {:.2f} used{}.\n{}{}\n", use["gpusHeld"].text(), FigureIn(use["gpusUsed"]),
-                     unseen > 0 ? fmt::format("; {} have no reading", Figure(unseen).text()) : "",
+  std::string used = fmt::format("{:.2f} used", FigureIn(use["gpusUsed"]));
+  if (unseen > 0) used += fmt::format("; {} have no reading", Figure(unseen).text());
+  if (unseen > 0 && FigureIn(use["gpusMeasured"]) == 0) used = "none has a reading";
+  return fmt::format("{} GPUs are held, and {}.\n{}{}\n", use["gpusHeld"].text(), used,
                      rows.size() > 1 ? "\n" + FormatTable(rows) : "",
                      more > 0 ? fmt::format("... and {} more, which leave less unused\n", more) : "");
 }

@@ -135,7 +135,7 @@ Value DescribeUse(const engine::Engine& engine, std::map<std::string, Value> hol
   for (const auto& [queue, count] : engine.CountWaiting()) waiting += count;
   Value reply = Value::Map({{"simulated", false},
                             {"cardsHidden", true},
-                            {"runningPods", engine.running_pods()},
+                            {"runningPods", engine.CountJobPods()},
                             {"waitingWorkloads", waiting},
                             {"nodes", Value::List()},
                             {"queues", Value::List()}});

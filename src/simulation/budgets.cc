@@ -47,7 +47,7 @@ void ApplyDisruptionBudgets(const std::vector<Manifest>& settings, const std::ve
     }
     const std::int64_t desired = spec["maxUnavailable"].is_null() ? PodsIn(spec["minAvailable"], expected)
                                                                   : expected - PodsIn(spec["maxUnavailable"], expected);
-    engine.SetBudget(id, budget["status"]["disruptionsAllowed"].AsInt(healthy - desired));
+    engine.SetAllowedDisruptions(id, budget["status"]["disruptionsAllowed"].AsInt(healthy - desired));
   }
   for (const auto& [pod, budgets] : guards) engine.SetDisruptionBudgets(pod, budgets);
 }

@@ -19,6 +19,7 @@ CLUSTER_WIDE = {
     *"ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding MutatingWebhookConfiguration Alarm".split(),
     "ValidatingWebhookConfiguration",
     "UsageLimit",
+    "GpuNode",
 }
 VERSIONS = {
     "Alarm": "berth.dev/v1alpha1",
@@ -27,6 +28,7 @@ VERSIONS = {
     "Job": "batch/v1",
     "Notebook": "kubeflow.org/v1",
     "NodeGroup": "berth.dev/v1alpha1",
+    "GpuNode": "berth.dev/v1alpha1",
     "GpuMachine": "berth.dev/v1alpha1",
     "Deployment": "apps/v1",
     "Lease": "coordination.k8s.io/v1",

@@ -2,11 +2,12 @@
 
 import base64
 import json
+import time
 
 import pytest
 import yaml
 from control_plane import RefusedError
-from harness import GPU, Job, Object, Pod, Queues, eventually
+from harness import GPU, PATIENCE, Job, Object, Pod, Queues, eventually
 from kube import ALLOCATION, Node
 from pipelines import (
     Constant,
@@ -91,6 +92,19 @@ def test_quota_a_failure_a_retry_and_the_cache(cluster, node, start_controller, 
     run(berth, pipeline, "-d", name="again")
     assert eventually(lambda: steps(berth, "again")["a"])["status"]["cachedFrom"].startswith("r-a-")
     assert "cachedFrom" not in eventually(lambda: steps(berth, "again")["b"])["status"]
+
+
+def test_a_followed_step_is_said_to_run_once(cluster, node, start_controller, berth):
+    start_controller(OPTION)
+    berth.folder.joinpath("p.json").write_text(json.dumps(yaml.safe_load(Pipeline({"a": Step(gpus=1)}))))
+    follower = berth.popen("pipeline", "run", "p.json", "--name", "r")
+    (pod,) = eventually(lambda: [pod["metadata"]["name"] for pod in cluster.pods() if "nodeName" in pod["spec"]])
+    for reason in ("PodInitializing", "ContainerCreating"):
+        waiting = [{"name": "main", "state": {"waiting": {"reason": reason}}}]
+        cluster.patch("Pod", f"{pod}/status", {"status": {"containerStatuses": waiting}})
+        time.sleep(1)
+    assert play_to_the_end(cluster) == "Succeeded"
+    assert follower.communicate(timeout=PATIENCE)[0].count("a: running") == 1
 
 
 def test_a_runs_deadline_ends_its_steps(cluster, node, start_controller, berth):

@@ -103,3 +103,29 @@ def test_at_a_reboot_a_job_saves_while_the_network_is_up_and_then_goes_on(machin
     eventually(lambda: machine("systemctl is-active berth", status=None).returncode == 0)
     machine("berth wait job/first job/second")
     assert machine("berth logs first; berth logs second").stdout == "up\nactive\nada\n"
+
+
+def holding(mib):
+    """Holds this much memory in a pipe's reader, since the machine has no Python."""
+    return f"dd if=/dev/zero bs={mib}M count=1 iflag=fullblock status=none | (head -c1 | wc -c; sleep 1000)"
+
+
+def test_memory_and_cpu_are_bounded_under_cgroup_v2(machine):
+    done = machine("berth run --memory 64Mi -- dd if=/dev/zero of=/dev/null bs=200M count=1", user="ada", status=137)
+    assert "over its memory limit of 64Mi" in done.stderr
+    for name, options in {"one": "--gpus 1", "three": "--gpus 3", "half": "--cpu 500m"}.items():
+        script = "cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup); echo $(cat cpu.weight cpu.max); sleep 1000"
+        machine(f"berth run --detach --name {name} {options} -- sh -c '{script}'", user="ada")
+    one, three, half = (await_output(machine, name).split() for name in ("one", "three", "half"))
+    assert int(three[0]) == 3 * int(one[0]) and (one[1], half[1]) == ("max", "50000")
+
+
+def test_a_job_that_asks_for_nothing_takes_down_only_itself_under_cgroup_v2(machine):
+    machine(f"berth run --detach --name modest --gpus 2 -- sh -c '{holding(300)}'")
+    await_output(machine, "modest")
+    machine("systemctl daemon-reload; systemctl restart berth")
+    (use,) = json.loads(machine("berth top -o json").stdout)["hostUse"]
+    assert 300 * 2**20 < use["memoryBytes"] < 350 * 2**20
+    hog = f"for i in $(seq 20); do {holding(100)} & sleep 1; done; wait"
+    assert "it was over its share" in machine(f"berth run --gpus 1 -- sh -c '{hog}'", user="ada", status=137).stderr
+    assert phases(machine)["modest-0"] == "Running"

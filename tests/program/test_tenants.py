@@ -212,6 +212,22 @@ def test_doctor_names_a_queue_in_a_namespace_that_is_not_opted_in(cluster, contr
     assert checks["quota"]["verdict"] == "problem" and cluster.namespace in checks["quota"]["message"]
 
 
+def test_doctor_does_not_believe_the_last_report_of_an_agent_that_is_gone(cluster, controller, berth):
+    cluster.create({"apiVersion": "berth.dev/v1alpha1", "kind": "GpuNode", "metadata": {"name": "left"}})
+    try:
+        cluster.patch("GpuNode", "left/status", {"status": {"agent": {"ready": True}}})
+        checks = {each["subject"]: each for each in berth.json("doctor", status=None)["checks"]}
+    finally:
+        cluster.remove(cluster.path("GpuNode"))
+    assert checks["agents"]["verdict"] == "problem" and "it has no pod" in checks["agents"]["message"]
+
+
+def test_top_counts_no_pod_that_is_anothers_and_has_no_gpu(cluster, teams, controller):
+    cluster.create(Pod("system", nodeName="n"), Pod("train", gpus=1, labels=IN_A))
+    cluster.reaches("train", "n")
+    assert eventually(lambda: controller.ask("/api/v1/top")[1]["runningPods"]) == 1
+
+
 def test_a_rollout_that_waits_for_its_own_quota_is_told_of_max_surge(cluster, controller, berth):
     served = Deployment("d", gpus=1)
     served["metadata"]["labels"] = IN_A

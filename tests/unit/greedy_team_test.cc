@@ -136,6 +136,8 @@ class GreedyWorld {
   int arrivals_ = 0;
 };
 
+TEST(GreedyTeam, KeepsNoCardsForAJobWhoseQuotaIsReservedForAnother) { GreedyWorld(6082).Play(); }
+
 TEST(GreedyTeam, DelaysNoJobWithinQuotaPastTheStatedTime) {
   int kills = 0;
   int overridden_budgets = 0;

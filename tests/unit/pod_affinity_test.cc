@@ -86,11 +86,11 @@ TEST(DisruptionBudgets, VictimsAreTakenOnlyAsFarAsTheirBudgetGoes) {
   Scenario s({Server("a", 3)});
   s.Fill("web", 3);
   for (const char* pod : {"web1", "web2", "web3"}) s.engine.SetDisruptionBudgets(pod, {"web"});
-  s.engine.SetBudget("web", 1);
+  s.engine.SetAllowedDisruptions("web", 1);
   const engine::Plan plan = s.Add(Job("two").Gpus(2).Priority(9));
   EXPECT_EQ(Evicted(plan), "");
   EXPECT_THAT(Fate(plan, "two"), Waits("Capacity", "disruption budget"));
-  s.engine.SetBudget("web", 2);
+  s.engine.SetAllowedDisruptions("web", 2);
   EXPECT_EQ(Evicted(s.engine.Decide()), "web2 web3");
 }
 

@@ -242,6 +242,17 @@ bool BorrowsNothing(ClusterState& cluster, Ledger& ledger, EquivalenceClass& eq_
   });
 }
 
+// Whether the reserving workload would borrow: now, when its place is free, or after one that is ahead of it.
+bool ReserverBorrows(ClusterState& cluster, const Reservation& reservation) {
+  EquivalenceClass& reserver = *reservation.pending->eq_class;
+  const auto takes_its_quota = [&](Reservation& other) {
+    return other.queue == reservation.queue && QueueKey(*other.pending) < QueueKey(*reservation.pending) &&
+           !BorrowsNothing(cluster, other.later, reserver);
+  };
+  return reservation.borrows || !BorrowsNothing(cluster, cluster.ledger, reserver) ||
+         !StaysWithinQuota(cluster, reserver) || std::ranges::any_of(cluster.holds.reservations, takes_its_quota);
+}
+
 bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue& than) {
   const auto use = [&](const SubQueue& of) { return std::pair(cluster.PastUseOf(of), cluster.PastUseOfUser(of)); };
   if (sub_queue.queue == than.queue) return &sub_queue != &than && use(sub_queue) < use(than);
@@ -275,8 +286,7 @@ bool IsUndercut(const Reservation& reservation, const AssignedPod& pod) {
 
 bool Blocks(ClusterState& cluster, Reservation& reservation, const PendingWorkload& pending) {
   const SubQueue& sub_queue = *pending.eq_class->sub_queue;
-  EquivalenceClass& reserver = *reservation.pending->eq_class;
-  const SubQueue& theirs = *reserver.sub_queue;
+  const SubQueue& theirs = *reservation.pending->eq_class->sub_queue;
   const bool related = cluster.SameTree(sub_queue.queue, theirs.queue);
   if (!related && reservation.assignments.empty()) return false;
   if (sub_queue.of_guests != theirs.of_guests) return sub_queue.of_guests && !EndsInTime(cluster, pending, reservation);
@@ -286,8 +296,7 @@ bool Blocks(ClusterState& cluster, Reservation& reservation, const PendingWorklo
     return false;
   if (!related && !by_turns) return true;
   if (sub_queue.queue != theirs.queue && StaysWithinQuota(cluster, *pending.eq_class) &&
-      (reservation.borrows || !BorrowsNothing(cluster, cluster.ledger, reserver) ||
-       !StaysWithinQuota(cluster, reserver)))
+      ReserverBorrows(cluster, reservation))
     return false;
   if (IsOwedMore(cluster, sub_queue, theirs)) return false;
   if (cluster.holds.is_overtaking) return true;

@@ -1,0 +1,111 @@
+// The Engine's answers on why a workload waits, and on what would become of one.
+#include <algorithm>
+
+#include "engine/engine.h"
+#include "engine/explanation/diagnosis.h"
+#include "engine/explanation/node_verdicts.h"
+#include "engine/explanation/remedies.h"
+#include "engine/explanation/start_estimate.h"
+#include "engine/preemption/reclaim_deadline.h"
+#include "engine/scaling/scale_up.h"
+
+namespace berth::engine {
+namespace {
+
+// Adds a hypothetical workload at the end of its equivalence class. The caller must remove it before the next decision.
+PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
+  cluster.ImposeTimes(workload);
+  workload.id += " in question";
+  workload.arrival = kSaturated;
+  return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
+}
+
+}  // namespace
+
+std::optional<Wait> Engine::Explain(const std::string& workload) {
+  PendingWorkload* pending = cluster_->waiting.Find(workload);
+  auto wait = pending == nullptr ? std::nullopt : WhyWaiting(*cluster_, *pending);
+  cluster_->LiftHolds();
+  return wait;
+}
+
+std::optional<Wait> Engine::WhyHopeless(Workload workload) {
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
+  EquivalenceClass& eq_class = *added.eq_class;
+  cluster_->waiting.Remove(added);
+  if (eq_class.route.blocked) return eq_class.route.blocked;
+  const auto capped = cluster_->WhyOverCap(eq_class);
+  return capped && capped->reason == Reason::kNeverFits ? capped : WhyNeverFits(*cluster_, eq_class);
+}
+
+Strings Engine::NoticesFor(Workload workload) {
+  const Duration asked = workload.limit;
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
+  const EquivalenceClass& eq_class = *added.eq_class;
+  const Duration limit = cluster_->waiting.Remove(added).about.limit;
+  if (!eq_class.request->WantsGpus() || eq_class.route.blocked) return {};
+  Strings notices = cluster_->limits.WarnOfBudgets(eq_class.consumer(), cluster_->now);
+  if (const std::string& spent = eq_class.route.spent_budget; eq_class.route.is_guest)
+    notices.push_back(
+        fmt::format("{}, so it runs as a guest: only on idle cards, and it is evicted when other work needs them",
+                    spent.empty() ? "it has no queue" : spent));
+  if (limit != asked)
+    notices.push_back(fmt::format("it names no time limit, so it gets one of {}", FormatDuration(limit)));
+  return notices;
+}
+
+Availability Engine::FindVacancy(Workload workload) {
+  PendingWorkload& added = AddInQuestion(*cluster_, std::move(workload));
+  Availability vacancy{.wait = WhyWaiting(*cluster_, added)};
+  if (!vacancy.wait) vacancy.room = CountRoom(*cluster_, *added.eq_class, Availability::kMaxCounted);
+  if (vacancy.wait && (vacancy.wait->reason == Reason::kCapacity || vacancy.wait->reason == Reason::kTopology))
+    vacancy.wait = ForeseeProvisioning(*cluster_, added).value_or(*vacancy.wait);
+  cluster_->LiftHolds();
+  cluster_->waiting.Remove(added);
+  return vacancy;
+}
+
+std::map<std::string, std::string> Engine::JudgeNodes(const std::string& workload) {
+  PendingWorkload* pending = cluster_->waiting.Find(workload);
+  return pending == nullptr ? std::map<std::string, std::string>{} : engine::JudgeNodes(*cluster_, *pending);
+}
+
+std::set<std::string> Engine::FindWantingNodes() {
+  std::set<std::string> wanting = engine::FindWantingNodes(*cluster_);
+  cluster_->LiftHolds();
+  return wanting;
+}
+
+std::optional<Advice> Engine::Advise(const std::string& workload, const Strings& queues) {
+  const auto wait = Explain(workload);
+  if (!wait) return std::nullopt;
+  const PendingWorkload& pending = *cluster_->waiting.Find(workload);
+  Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &pending, &Reservation::pending) > 0};
+  if (!pending.aside && !pending.about.blocked && wait->reason != Reason::kBudget)
+    advice.remedies = FindRemedies(*cluster_, pending, queues);
+  cluster_->LiftHolds();
+  if (wait->reason == Reason::kPreempting) {
+    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
+    advice.estimate = {.start = cluster_->now, .latest = LatestStart(*cluster_, nomination)};
+  } else if (wait->reason == Reason::kProvisioning) {
+    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
+    advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
+  } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
+    advice.estimate = engine::EstimateStart(*cluster_, pending);
+    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
+    if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
+      advice.estimate.reset();
+    // The estimate takes disruption budgets to hold for ever.
+    if (const auto until = BudgetsHoldUntil(*cluster_, *pending.eq_class);
+        until > cluster_->now && (!advice.estimate || advice.estimate->start.value_or(kFarFuture) > *until))
+      advice.estimate = {.start = until, .awaits_budget = true};
+  }
+  return advice;
+}
+
+std::optional<StartEstimate> Engine::EstimateStart(const std::string& workload) const {
+  const PendingWorkload* pending = cluster_->waiting.Find(workload);
+  return pending == nullptr ? std::nullopt : std::optional(engine::EstimateStart(*cluster_, *pending));
+}
+
+}  // namespace berth::engine
