@@ -39,7 +39,7 @@ test-full: build-tests arm64
 	@scripts/install-packages.sh guest
 	scripts/sanitized.sh sanitize
 	scripts/sanitized.sh threads
-	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:GreedyTeam.*:MachineCrashes.*:FaultRuns.*'
+	BERTH_SEEDS=500 build/unit_tests --gtest_brief=1 --gtest_filter='TeamProperties.*:GreedyTeam.*:MoveProperties.*:RefusalProperties.*:MachineCrashes.*:FaultRuns.*'
 	$(PYTEST)
 
 # On a machine with an NVIDIA card. It changes no setting of it, and builds nothing if build/berth is there. The
@@ -70,6 +70,7 @@ bench: build-tests
 	$(PYTHON) bench/steps.py build/berth
 	$(PYTHON) bench/sampling.py build/berth
 	$(PYTHON) bench/growth.py build/berth
+	$(PYTHON) bench/stalls.py build/berth
 	$(PYTHON) bench/cluster.py build/berth
 	$(PYTHON) bench/agent.py build/berth
 

@@ -1,6 +1,6 @@
 """How fast pods get nodes on a real API server: a bare client, kube-scheduler, and berth without and with its webhook.
 
-usage: cluster.py PROGRAM [rate|scale] [ROUNDS]
+usage: cluster.py PROGRAM [rate|jobs|scale] [ROUNDS]
 
 Each contender gets a new etcd and API server, and the same client creates the pods for all.
 """
@@ -148,6 +148,40 @@ def start(cluster: ControlPlane, program: Path, who: str, name: str) -> subproce
     return process
 
 
+def race_jobs(program: Path, who: str, nodes: int = 500, jobs: int = 1000) -> float:
+    """Jobs a second, from the first Job's creation until Kubernetes has made all their pods, and those are bound."""
+
+    def count_bound() -> int:
+        return len(cluster.call("GET", f"{PODS}?resourceVersion=0&fieldSelector=spec.nodeName!%3D")["items"])
+
+    with cluster_of(nodes) as cluster:
+        limits = ["--kube-api-qps=100000", "--kube-api-burst=100000", "--leader-elect=false", "--secure-port=0"]
+        cluster.start("kube-controller-manager", f"--kubeconfig={cluster.kubeconfig}", "--controllers=job", *limits)
+        start(cluster, program, who, "first")
+        bodies = [{"metadata": {"name": f"j{n}"}, "spec": {"template": pod(f"j{n}")}} for n in range(jobs)]
+        chains = [[post("/apis/batch/v1/namespaces/default/jobs", body)] for body in bodies]
+        time.sleep(5)
+        began = time.monotonic()
+        send_all(cluster, chains)
+        await_last_job(cluster, f"j{jobs - 1}")
+        while count_bound() <= jobs:
+            time.sleep(0.1)
+        return jobs / (time.monotonic() - began)
+
+
+def await_last_job(cluster: ControlPlane, name: str) -> None:
+    query = f"{PODS}?resourceVersion=0&labelSelector=job-name%3D{name}&fieldSelector=spec.nodeName!%3D"
+    while not cluster.call("GET", query)["items"]:
+        time.sleep(0.1)
+
+
+def rate_of_jobs(program: Path, rounds: int) -> None:
+    runs = [[race_jobs(program, who) for who in (KUBE, HOOKED)] for _ in range(rounds)]
+    kube, hooked = (statistics.median(run[who] for run in runs) for who in (0, 1))
+    ratio = statistics.median(ours / theirs for theirs, ours in runs)
+    print(f"1,000 Jobs of one pod: {KUBE} {kube:.0f} a second, {HOOKED} {hooked:.0f}; ratio {ratio:.2f}")
+
+
 def race(program: Path, who: str, nodes: int = 500, pods: int = 2000) -> Outcome:
     with cluster_of(nodes) as cluster:
         process = None if who == FLOOR else start(cluster, program, who, "first")
@@ -209,7 +243,10 @@ def scale(program: Path, nodes: int = 5000, pods: int = 50_000) -> None:
 
 if __name__ == "__main__":
     berth, part = Path(sys.argv[1]).resolve(), sys.argv[2] if len(sys.argv) > 2 else ""
-    if part != "scale":
-        rate(berth, int(sys.argv[3]) if len(sys.argv) > 3 else 3)
-    if part != "rate":
+    count = int(sys.argv[3]) if len(sys.argv) > 3 else 3
+    if part in ("", "rate"):
+        rate(berth, count)
+    if part in ("", "jobs"):
+        rate_of_jobs(berth, count)
+    if part in ("", "scale"):
         scale(berth)

@@ -166,6 +166,7 @@ class Backlog {
     Settle();
     const double set_up = MicrosecondsSince(setting_up);
     now_ += std::chrono::hours(1);
+    longest_decision_ = 0;
     std::vector<double> times;
     std::vector<double> others;
     for (int i = 0; i < ends; ++i) {
@@ -188,6 +189,7 @@ class Backlog {
     };
     fmt::print("{}\n  a job's end ({} of them): {}\n  all else between two ends: {}\n", title, ends, spread(times),
                spread(others));
+    fmt::print("  the longest single decision: {:.1f} ms\n", longest_decision_ / 1000);
     fmt::print("  {} MB at the peak; {} pods running, {} evicted; {:.1f} s to fill\n",
                usage.ru_maxrss * 1024 / 1'000'000, engine_.running_pods(), evictions_, set_up / 1e6);
   }
@@ -241,7 +243,11 @@ class Backlog {
   }
 
   void Settle() {
-    while (Follow(engine_.Decide()) || engine_.next_wake() <= now_) {
+    for (bool goes_on = true; goes_on;) {
+      const auto start = Stopwatch::now();
+      const engine::Plan plan = engine_.Decide();
+      longest_decision_ = std::max(longest_decision_, MicrosecondsSince(start));
+      goes_on = Follow(plan) || engine_.next_wake() <= now_;
     }
   }
 
@@ -253,6 +259,7 @@ class Backlog {
   std::int64_t arrivals_ = 0;
   std::int64_t waiting_ = 0;
   std::int64_t evictions_ = 0;
+  double longest_decision_ = 0;
 };
 
 int Main(const Strings& words) {

@@ -717,6 +717,7 @@ components:
       properties:
         gpuSecondsHeld: {type: number}
         gpuSecondsUsed: {type: number}
+        gpuSecondsLost: {type: number, description: "Of those held, the ones that an eviction or a fault destroyed."}
         gpuSecondsMeasured: {type: number, description: "Of those held, the ones with a reading."}
         gpuSecondsUnpriced: {type: number, description: "Of those held, the ones that add nothing to the cost."}
         cost: {type: number, description: Dollars.}

@@ -25,6 +25,8 @@ inline constexpr const char* kIsolationAnnotation = "berth.dev/isolation";
 inline constexpr const char* kGangAnnotation = "berth.dev/gang";
 inline constexpr const char* kRdmaAnnotation = "berth.dev/rdma";
 inline constexpr const char* kCheckpointAnnotation = "berth.dev/checkpoint";
+inline constexpr const char* kCheckpointEveryAnnotation = "berth.dev/checkpoint-every";
+inline constexpr const char* kMinRunTimeAnnotation = "berth.dev/min-run-time";
 inline constexpr const char* kResumeAnnotation = "berth.dev/resume";
 
 // Set on the Jobs that `berth run` creates. See workloads/torchrun_job.h, and workloads/suspension.h for failures that

@@ -36,6 +36,16 @@ struct GetRequest {
   Selection selection;
 };
 
+// Replies with a page of the Jobs, Deployments and ownerless pods as "items", and with their "total". The page has
+// those that have waited longest, and then the newest that run or have ended. Waiting ones fill half of it if all do
+// not fit.
+struct JobPageRequest {
+  static constexpr std::string_view kOp = "job-page";
+  static constexpr size_t kSize = 500;
+  std::string ns;  // Empty for all namespaces.
+  bool only_waiting = false;
+};
+
 // Asks which changes would start a pending workload now, and when it is likely to start.
 struct AdviseRequest {
   static constexpr std::string_view kOp = "advise";
@@ -210,11 +220,11 @@ struct RemoveWorkspaceRequest {
 };
 
 using Request =
-    std::variant<GetRequest, AdviseRequest, TopRequest, UseRequest, JobUseRequest, UsageRequest, MetricsRequest,
-                 ExportHistoryRequest, ExportClusterRequest, ApplyRequest, SubmitJobRequest, DeleteRequest,
-                 CancelRequest, ReleaseRequest, ListCheckpointsRequest, RemoveCheckpointsRequest, LabelRequest,
-                 SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest, SubmitNotebookRequest,
-                 SwitchNotebookRequest, RemoveWorkspaceRequest>;
+    std::variant<GetRequest, JobPageRequest, AdviseRequest, TopRequest, UseRequest, JobUseRequest, UsageRequest,
+                 MetricsRequest, ExportHistoryRequest, ExportClusterRequest, ApplyRequest, SubmitJobRequest,
+                 DeleteRequest, CancelRequest, ReleaseRequest, ListCheckpointsRequest, RemoveCheckpointsRequest,
+                 LabelRequest, SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest,
+                 SubmitNotebookRequest, SwitchNotebookRequest, RemoveWorkspaceRequest>;
 
 // The requests below need the Unix socket itself: they block on it, pass file descriptors, or rely on the peer's UID.
 

@@ -228,6 +228,23 @@ void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary
   machine.phase = summary.nodes.empty() ? kRemoving : kReady;
 }
 
+// Has the engine move the pods off a machine that has been almost empty for its group's idle time.
+void MachineLoop::ReviewSparse(const manifest::GpuMachine& machine, const NodeSummary& summary, bool is_held) {
+  std::optional<Time>& since = tracked_.at(machine.name).sparse_since;
+  const manifest::NodeGroup* group =
+      inventory_.Stays(machine) ? inventory_.groups().at(machine.group->name).get() : nullptr;
+  const bool is_sparse = group != nullptr && group->fault.empty() && staying_[group->name] > group->least && !is_held &&
+                         !summary.kept && summary.nodes.size() == 1 && scheduler_.MayEmpty(summary.nodes.front());
+  since = is_sparse ? std::optional(since.value_or(now_)) : std::nullopt;
+  if (!is_sparse) return;
+  const Duration period = std::max<Duration>(group->idle_time, options_.poll);
+  if (!HasCome(*since + period)) return;
+  scheduler_.ProposeEmptying(summary.nodes.front());
+  changed_ = true;
+  since = now_;
+  HasCome(now_ + period);
+}
+
 void MachineLoop::ReviewReady(manifest::GpuMachine& machine, const NodeSummary& summary) {
   MachineState& tracked = tracked_.at(machine.name);
   const bool is_held =
@@ -238,6 +255,7 @@ void MachineLoop::ReviewReady(manifest::GpuMachine& machine, const NodeSummary& 
   tracked.missing_since = summary.nodes.empty() ? std::optional(tracked.missing_since.value_or(now_)) : std::nullopt;
   inventory_.SetUnused(machine.name,
                        tracked.fresh && summary.blocking_pod.empty() && summary.ready && !summary.departing);
+  ReviewSparse(machine, summary, is_held);
   if (machine.fate == kDead) machine.phase = kRemoving;
   if (machine.fate == kDead || !is_idle || summary.kept) return;
 

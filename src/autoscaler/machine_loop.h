@@ -51,6 +51,7 @@ class MachineLoop {
     bool fresh = false;                              // No pod has used its GPUs yet.
     std::optional<std::pair<Strings, bool>> synced;  // The nodes and cordon state last written.
     std::optional<Time> idle_since;
+    std::optional<Time> sparse_since;   // Since when it has had only a few pods, which could all be moved.
     std::optional<Time> missing_since;  // Since when its node is missing or, during removal, the machine itself.
     Time not_before;
     int failures = 0;
@@ -86,6 +87,7 @@ class MachineLoop {
   void Review(const std::string& name, const NodeSummary& summary);
   void ReviewBooting(manifest::GpuMachine& machine, const NodeSummary& summary);
   void ReviewReady(manifest::GpuMachine& machine, const NodeSummary& summary);
+  void ReviewSparse(const manifest::GpuMachine& machine, const NodeSummary& summary, bool is_held);
   void BackOff(const manifest::GpuMachine& machine, const std::string& what, const std::string& why,
                std::int64_t spares = 0);
   // How many machines of the same batch the cloud has created.

@@ -140,7 +140,7 @@ class Checker {
     const Policy& policy = catalog_.policy();
     if (!limit.cluster_queue.empty() && !policy.cluster_queues.contains(limit.cluster_queue))
       object["spec"]["clusterQueue"].Warn(
-          DescribeMissing("ClusterQueue", limit.cluster_queue, KeysOf(policy.cluster_queues)));
+          DescribeMissing("ClusterQueue", limit.cluster_queue, KeysNear(policy.cluster_queues, limit.cluster_queue)));
     if (!limit.local_queue.empty() && policy.FindLocalQueue(limit.ns, limit.local_queue) == nullptr)
       object["spec"]["localQueue"].Warn(policy.DescribeMissingLocalQueue(limit.ns, limit.local_queue));
   }
@@ -241,29 +241,31 @@ class Checker {
       for (const Field& flavor : group["flavors"].Items()) {
         const std::string name = flavor["name"].Text();
         if (!name.empty() && !flavors.contains(name))
-          flavor["name"].Warn(consequence + DescribeMissing("flavor", name, KeysOf(flavors)));
+          flavor["name"].Warn(consequence + DescribeMissing("flavor", name, KeysNear(flavors, name)));
       }
     }
   }
 
   // A cohort exists without a Cohort object, so a typo in its name silently creates a second cohort.
+  void CountCohortMembers() const {
+    const Policy& policy = catalog_.policy();
+    for (const auto& [name, queue] : policy.cluster_queues) ++members_by_cohort_[queue.membership.parent];
+    for (const auto& [name, cohort] : policy.cohorts) {
+      members_by_cohort_.try_emplace(name);
+      ++members_by_cohort_[cohort.membership.parent];
+    }
+    members_by_cohort_.erase("");
+  }
+
   void CheckParentName(const Field& name) const {
     const Policy& policy = catalog_.policy();
     const std::string parent = name.value().text();
     if (parent.empty() || policy.cohorts.contains(parent)) return;
-    Strings others = KeysOf(policy.cohorts);
-    std::int64_t members = 0;
-    const auto count = [&](const Membership& of) {
-      if (of.parent == parent) {
-        ++members;
-      } else {
-        others.push_back(of.parent);
-      }
-    };
-    for (const auto& [key, queue] : policy.cluster_queues) count(queue.membership);
-    for (const auto& [key, cohort] : policy.cohorts) count(cohort.membership);
-    std::erase(others, "");
-    if (const std::string mend = members == 1 ? DidYouMean(parent, others) : ""; !mend.empty())
+    if (members_by_cohort_.empty()) CountCohortMembers();
+    if (const auto own = members_by_cohort_.find(parent); own == members_by_cohort_.end() || own->second != 1) return;
+    Strings others = KeysNear(members_by_cohort_, parent);
+    std::erase(others, parent);
+    if (const std::string mend = DidYouMean(parent, others); !mend.empty())
       name.Warn(fmt::format("nothing else is in cohort {}{}", Quoted(parent), mend));
   }
 
@@ -298,7 +300,8 @@ class Checker {
     const std::string target = manifest::ReadLocalQueue(object).cluster_queue;
     const auto found = queues.find(target);
     if (found == queues.end()) {
-      if (!target.empty()) object["spec"]["clusterQueue"].Warn(DescribeMissing("ClusterQueue", target, KeysOf(queues)));
+      if (!target.empty())
+        object["spec"]["clusterQueue"].Warn(DescribeMissing("ClusterQueue", target, KeysNear(queues, target)));
     } else if (const Field weight = object["spec"]["fairSharing"]; weight && !found->second.by_past_use) {
       weight.Warn(
           fmt::format("this has no effect, since ClusterQueue {} does not go by past use; set its "
@@ -349,6 +352,7 @@ class Checker {
   }
 
   manifest::Catalog catalog_;
+  mutable std::map<std::string, std::int64_t> members_by_cohort_;  // Counted when it is first needed.
   std::vector<Node> nodes_;
   std::map<size_t, const Manifest*> node_sources_;  // The manifest that defines each node, if any, by index in nodes_.
   manifest::GpuFiles gpu_files_;

@@ -102,7 +102,8 @@ void AddMetadata(const Arguments& arguments, Value& job) {
     job.At("metadata").At("generateName") = NamePrefix(arguments.command.front());
   }
   if (arguments.Has("queue")) job.At("metadata").At("labels").At(kQueueLabel) = arguments.Get("queue");
-  for (const char* flag : {"gpu-memory", "gpu-fraction", "gpu-link", "isolation", "rdma", "checkpoint"}) {
+  for (const char* flag :
+       {"gpu-memory", "gpu-fraction", "gpu-link", "isolation", "rdma", "checkpoint", "checkpoint-every"}) {
     if (arguments.Has(flag)) Annotate(job, fmt::format("berth.dev/{}", flag), arguments.Get(flag));
   }
   if (!arguments.Has("hardware-profile")) return;

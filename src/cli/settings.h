@@ -17,6 +17,12 @@ inline constexpr CommandOption kReclaimOption{
     "--reclaim-within", "DURATION",
     "How long a borrower's or a guest's disruption budget and grace period can delay a job (default: 10m)"};
 
+inline constexpr CommandOption kPatienceOption{
+    "--patience", "N",
+    "Even out shares once a job has waited N times the GPU time that would be lost, or never (default: 8)"};
+inline constexpr CommandOption kMoveOption{"--move-interval", "DURATION",
+                                           "The least time between two moves of a job, or never (default: 1h)"};
+
 inline constexpr CommandOption kRequireQueueOption{
     "--require-queue", "", "Give GPUs only to jobs that a queue takes, so that quota binds everyone"};
 

@@ -20,6 +20,7 @@
 #include "document/limits.h"
 #include "kube/lease.h"
 #include "net/metrics_port.h"
+#include "scheduler/advisers.h"
 #include "scheduler/answers.h"
 
 namespace berth::controller {
@@ -69,9 +70,10 @@ class Controller {
     bool stopping = false;
     loop.Watch(signals.get(), EPOLLIN, [&](std::uint32_t /*events*/) { stopping |= TakeSignal(signals) != 0; });
     while (!stopping) {
-      loop.Turn(leader() != nullptr && leader()->informed() && cache_->scheduler().next_wake() <= SystemClock().Now()
-                    ? Duration(1)
-                    : kTick);
+      const bool is_due =
+          leader() != nullptr && leader()->informed() && cache_->scheduler().next_wake() <= SystemClock().Now();
+      loop.Turn(is_due ? Duration(1) : advisers_.is_idle() ? kTick : scheduler::Advisers::kPollPeriod);
+      advisers_.Deliver();
       Step();
     }
     if (leader() != nullptr) leader()->SaveUse();
@@ -169,7 +171,7 @@ class Controller {
       return respond(installation_->is_trusted() ? net::WebResponse{200, "{}"}
                                                  : net::Refusal(503, "it has no certificate yet"));
     if (path != "/review")
-      return leader() != nullptr ? respond(Answer(path, net::QueryOf(request.target)))
+      return leader() != nullptr ? Answer(path, net::QueryOf(request.target), respond)
                                  : Forward(request.target, respond);
     const auto review = ParseLimitedJson(request.body, kMaxReviewValues, "managedFields");
     if (!review || !(*review)["request"]["object"].is_map())
@@ -185,10 +187,11 @@ class Controller {
 
   // The controller never sees the caller's identity. So `top` names no workload, and `why` takes a pod's uid as proof
   // that the caller may read the pod. These queries are throttled to a fifth of the event loop's time.
-  net::WebResponse Answer(const std::string& path, StringMap query) {
+  void Answer(const std::string& path, StringMap query, const net::WebServer::Respond& respond) {
     const Duration began = Uptime();
-    if (!leader()->informed()) return net::Refusal(503, "berth is still reading the cluster");
-    if (began < answers_again_at_) return net::Refusal(429, "berth is busy; ask again");
+    if (!leader()->informed()) return respond(net::Refusal(503, "berth is still reading the cluster"));
+    if (began < answers_again_at_ || (path == "/api/v1/why" && advisers_.is_full()))
+      return respond(net::Refusal(429, "berth is busy; ask again"));
     scheduler::Scheduler& scheduler = cache_->scheduler();
     Value answer;
     if (path == "/api/v1/top") {
@@ -199,14 +202,19 @@ class Controller {
     } else {
       const ObjectKey pod{"Pod", query["namespace"], query["pod"]};
       const PodRecord* record = leader()->pod_cache().Find(scheduler::PodId(pod));
-      if (record == nullptr || record->uid != query["uid"]) return net::Refusal(404, "berth knows no such pod");
-      answer = scheduler::DescribeAdvice(scheduler.Advise(pod).value_or(engine::Advice{}));
-      if (const auto wait = scheduler.Explain(pod))
-        answer.At("waiting") = Value::Map({{"reason", ReasonName(wait->reason)}, {"message", wait->message}});
+      if (record == nullptr || record->uid != query["uid"])
+        return respond(net::Refusal(404, "berth knows no such pod"));
+      advisers_.Start(
+          scheduler.PrepareAdvice(pod), [respond, wait = scheduler.Explain(pod)](const engine::Advice& advice) {
+            Value reply = scheduler::DescribeAdvice(advice);
+            if (wait)
+              reply.At("waiting") = Value::Map({{"reason", ReasonName(wait->reason)}, {"message", wait->message}});
+            respond({200, ToJson(reply)});
+          });
     }
     constexpr Duration kUnnoticed(20);
     answers_again_at_ = Uptime() + 4 * std::max(Uptime() - began - kUnnoticed, Duration(0));
-    return {200, ToJson(answer)};
+    if (!answer.is_null()) respond({200, ToJson(answer)});
   }
 
   void Forward(const std::string& target, const net::WebServer::Respond& respond) {
@@ -241,6 +249,7 @@ class Controller {
   std::string followed_;
   Duration lead_after_{};
   Duration answers_again_at_{};
+  scheduler::Advisers advisers_;
 };
 
 }  // namespace

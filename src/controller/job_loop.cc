@@ -42,10 +42,6 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.was_reclaimed = !AnnotationOf(*object, kRequeuedAnnotation).empty();
   job.written_deadline = ParseInt(AnnotationOf(*object, kWrittenDeadlineAnnotation));
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
-  job.has_failure_policy =
-      !spec["podFailurePolicy"].is_null() || std::ranges::any_of(spec["replicatedJobs"].items(), [](const Value& role) {
-        return !role["template"]["spec"]["podFailurePolicy"].is_null();
-      });
   job.queue = key.kind == "Job" && LabelOf(spec["template"], kQueueLabel).empty() ? LabelOf(*object, kQueueLabel) : "";
   job.deadline = ParseInt(spec["activeDeadlineSeconds"].text());
   job.limit = key.kind == "Job" ? ParseInt(AnnotationOf(*object, kDeadlineAnnotation)) : std::nullopt;
@@ -266,7 +262,8 @@ bool JobLoop::Suspend(const std::string& owner_id, const std::string& ns, const 
   return true;
 }
 
-// A podFailurePolicy judges the pods that a suspension stops too, so they must be marked before it.
+// A podFailurePolicy judges the pods that a suspension stops too, so they must be marked before it. The monitor
+// also tells lost work by the mark.
 void JobLoop::MarkPods(const std::string& uid, const std::string& why, const std::function<void()>& then) {
   const auto left = std::make_shared<int>(1);
   const auto count_down = [left, then] {
@@ -274,8 +271,7 @@ void JobLoop::MarkPods(const std::string& uid, const std::string& why, const std
   };
   for (const std::string& id : PodsUnder(uid)) {
     const PodRecord& pod = *pod_cache_.Find(id);
-    const auto owner = jobs_.find(pod.owner_uid);
-    if (pod.stage == PodRecord::Stage::kWaiting || owner == jobs_.end() || !owner->second.has_failure_policy) continue;
+    if (pod.stage == PodRecord::Stage::kWaiting) continue;
     ++*left;
     api_.Send(MarkingDisrupted(id, pod.uid, why), [count_down](const kube::ApiReply& /*reply*/) { count_down(); });
   }

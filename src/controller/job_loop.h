@@ -71,9 +71,8 @@ class JobLoop {
     bool held = false;
     bool cancelled = false;
     bool was_reclaimed = false;
-    bool has_failure_policy = false;  // Of its pods: a podFailurePolicy.
-    std::string queue;                // Set if its pods would lack its queue label, since it is from before the opt-in.
-    bool ours = false;                // Its pods' schedulerName is berth.
+    std::string queue;  // Set if its pods would lack its queue label, since it is from before the opt-in.
+    bool ours = false;  // Its pods' schedulerName is berth.
     std::shared_ptr<const manifest::PodSpec> pod;  // Pod template; set only while the Job is suspended.
     std::optional<std::int64_t> deadline;
     std::optional<std::int64_t> limit;             // Run time limit in seconds, excluding time in the queue.

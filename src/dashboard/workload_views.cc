@@ -19,7 +19,7 @@
 namespace berth::dashboard {
 namespace {
 
-constexpr size_t kMaxListed = 500;
+constexpr size_t kMaxListed = JobPageRequest::kSize;
 constexpr size_t kMaxListedPods = 50;
 constexpr size_t kLogBytes = 4 * runtime::kLogBlockBytes;
 
@@ -168,6 +168,17 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
   std::optional<ClusterFilter> filter;
   if (client.address().cluster) filter.emplace(client, ns);
   std::vector<Value> rows;
+  const auto add = [&](const Value& object) {
+    if (listing != Listing::kWaiting ||
+        (!object["status"]["waiting"].is_null() && report::StateOf(object) != "Starting"))
+      rows.push_back(Row(object));
+  };
+  size_t left_out = 0;
+  if (!filter && (listing == Listing::kJobs || listing == Listing::kWaiting)) {
+    const Value page = BERTH_TRY(client.Call(JobPageRequest{ns, listing == Listing::kWaiting}));
+    std::ranges::for_each(page["items"].items(), add);
+    left_out = page["total"].AsInt() - page["items"].items().size();
+  }
   for (const scheme::Kind& kind : scheme::Kinds()) {
     if (kind.role != scheme::Kind::Role::kWorkload || (kind.needs_kubernetes && !filter)) continue;
     if (workloads::IsParentKind(kind.name)) continue;  // Their children are listed.
@@ -176,6 +187,7 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
                                                 : Listing::kJobs;
     // Pipeline steps are not listed themselves; their Jobs are.
     if (kind.name == kStepKind || (listing == Listing::kWaiting ? own == Listing::kRuns : own != listing)) continue;
+    if (!filter && own == Listing::kJobs) continue;
     auto objects = client.Get({std::string(kind.name), ns});
     // Few users may list every kind, so a kind that cannot be listed is skipped.
     if (!objects && kind.name != "Job" && (listing == Listing::kJobs || listing == Listing::kWaiting)) continue;
@@ -184,10 +196,7 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
       if (owner && owner->kind != kStepKind &&
           (scheme::FindKind(owner->kind) != nullptr || owner->kind == "ReplicaSet"))
         continue;
-      if (filter && !filter->Accepts(object)) continue;
-      if (listing != Listing::kWaiting ||
-          (!object["status"]["waiting"].is_null() && report::StateOf(object) != "Starting"))
-        rows.push_back(Row(object));
+      if (!filter || filter->Accepts(object)) add(object);
     }
   }
   std::ranges::stable_sort(rows, [&](const Value& a, const Value& b) {
@@ -202,7 +211,7 @@ Result<Value> ViewWorkloads(client::Client& client, Listing listing, const std::
   const size_t beyond_half = std::max<size_t>(last_waiting - rows.begin(), kMaxListed / 2) - kMaxListed / 2;
   rows.erase(last_waiting - static_cast<std::ptrdiff_t>(std::min(surplus, beyond_half)), last_waiting);
   rows.resize(std::min(rows.size(), kMaxListed));
-  return Value::Map({{"total", total}, {"items", Value::List(std::move(rows))}});
+  return Value::Map({{"total", total + left_out}, {"items", Value::List(std::move(rows))}});
 }
 
 Result<Value> ViewWorkload(client::Client& client, const ObjectKey& key) {

@@ -5,6 +5,7 @@
 
 #include "engine/admission/admission.h"
 #include "engine/drain.h"
+#include "engine/moving/move_search.h"
 #include "engine/preemption/reclaim_deadline.h"
 #include "engine/queueing/reservations.h"
 #include "engine/scaling/scale_up.h"
@@ -12,11 +13,13 @@
 namespace berth::engine {
 namespace {
 
-// Once failed searches for victims have examined this many workloads, the remaining searches move to the next decision,
+// Once searches for victims have examined this many workloads, the remaining searches move to the next decision,
 // which is due at once, so that they do not delay jobs that can start. The limit doubles with each consecutive
 // postponement, since every decision has to look at every equivalence class again.
-constexpr std::int64_t kMaxWasted = 4000;
-constexpr int kMaxDoublings = 8;
+constexpr std::int64_t kMaxExamined = 4000;
+constexpr int kMaxDoublings = 3;
+// A decision gives up on moves after this many searches have failed. Their classes then let others search for a minute.
+constexpr size_t kMaxFailedMoveSearches = 8;
 
 // Whether each placement's debits pass the test, with those of the earlier ones booked.
 template <class Test>
@@ -76,6 +79,7 @@ void Actions::FollowUp() {
   if (cluster_.faults_due) EvictFromFailing(cluster_, plan_);
   if (cluster_.drain_due) DrainQueues(cluster_, plan_);
   each_waiting(cluster_.late_arrivals, [&](PendingWorkload& pending) { Overtake(pending); });
+  FollowMoves(cluster_);
   MeetNominations();
   each_waiting(cluster_.nominees, [&](PendingWorkload& pending) { Attempt(pending, pending.about.may_preempt); });
 }
@@ -190,8 +194,11 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
   const bool rather_preempts = may_preempt && PrefersPreemption(candidates);
   if (!rather_preempts && StartNow(pending, [&](Trial& trial) { return Admit(trial, candidates); }))
     return Outcome::kStarted;
-  if (!may_preempt) return Outcome::kRefused;
-  if (!rather_preempts && search_.wasted() > kMaxWasted << std::min(deferrals_, kMaxDoublings)) {
+  const auto move_or_refuse = [&] {
+    return MayMoveOthers(*pending.eq_class) && MoveOthers(pending) ? Outcome::kNominated : Outcome::kRefused;
+  };
+  if (!may_preempt) return move_or_refuse();
+  if (!rather_preempts && search_.examined() > kMaxExamined << std::min(deferrals_, kMaxDoublings)) {
     cluster_.deferrals = deferrals_ + 1;
     pending.eq_class->next_search = cluster_.wake = cluster_.now;
     return Outcome::kRefused;
@@ -210,9 +217,42 @@ Outcome Actions::StartOrEvict(PendingWorkload& pending, bool may_preempt) {
       return Outcome::kStarted;
     }
   }
+  // A moved job keeps running, so only guests are evicted sooner.
+  const auto is_guest = [](const Victim& victim) { return victim.preemption_reason == PreemptionReason::kGuest; };
+  if (found && lifted.empty() && !rather_preempts && !std::ranges::all_of(found->victims, is_guest) &&
+      MayMoveFor(cluster_, *pending.eq_class) && MoveOthers(pending))
+    return Outcome::kNominated;
   if (found) Evict(pending, std::move(*found));
   if (!lifted.empty()) Rebook(lifted, found.has_value());
-  return found ? Outcome::kNominated : Outcome::kRefused;
+  return found ? Outcome::kNominated : move_or_refuse();
+}
+
+bool Actions::MayMoveOthers(EquivalenceClass& eq_class) {
+  if (failed_move_searches_.size() >= kMaxFailedMoveSearches || !MayMoveFor(cluster_, eq_class)) return false;
+  if (moves_for_all_ || std::ranges::count(cluster_.holds.reservations, &eq_class.first(), &Reservation::pending) > 0)
+    return true;
+  has_put_off_moves_ = true;
+  return false;
+}
+
+// Requires MayMoveFor().
+bool Actions::MoveOthers(PendingWorkload& pending) {
+  auto found = FindMoves(cluster_, pending, search_.last_old_serial());
+  if (!found) {
+    failed_move_searches_.push_back(pending.eq_class);
+    if (failed_move_searches_.size() < kMaxFailedMoveSearches) return false;
+    for (EquivalenceClass* failed : failed_move_searches_) failed->next_move_search = cluster_.now + Seconds(60);
+    return false;
+  }
+  Strings titles;
+  for (const PlannedMove& move : found->moves) {
+    const Workload& about = move.pod->admitted->about;
+    titles.push_back(cluster_.Mention(about, pending.about));
+    BeginMove(cluster_, move, pending.about.id, "to make room for " + cluster_.Mention(pending.about, about), plan_);
+  }
+  Evict(pending, {.placements = std::move(found->placements)});
+  cluster_.holds.nominations.back().victims = std::move(titles);
+  return true;
 }
 
 bool Actions::StartNow(PendingWorkload& pending, const std::function<bool(Trial&)>& place) {

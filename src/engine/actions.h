@@ -22,9 +22,15 @@ class Actions {
   void FollowUp();
 
   Outcome Attempt(PendingWorkload& pending, bool may_preempt);
+  // Whether Attempt() might make room for the class by moving other work.
+  bool MayMoveOthers(EquivalenceClass& eq_class);
+  // Until this is called, work is moved only for jobs with a reservation, since others may use the free cards as they
+  // are. Returns whether any job is worth another try now.
+  bool AllowMovesForAll() { return has_put_off_moves_ && !std::exchange(moves_for_all_, true); }
 
  private:
   Outcome StartOrEvict(PendingWorkload& pending, bool may_preempt);
+  bool MoveOthers(PendingWorkload& pending);
   bool OvertakeOrders(PendingWorkload& pending);
   void Overtake(PendingWorkload& pending);
   void Rebook(const std::vector<Nomination*>& outranked, bool overtakes);
@@ -41,6 +47,9 @@ class Actions {
   Plan& plan_;
   PlaceSearch search_;
   int deferrals_;
+  bool has_put_off_moves_ = false;
+  bool moves_for_all_ = false;
+  std::vector<EquivalenceClass*> failed_move_searches_;
   QuotaViews quota_views_;
   std::set<std::int64_t> reversed_;
 };

@@ -9,10 +9,19 @@ VictimKey KeyInQueue(const AdmittedWorkload& admitted) {
   return VictimKeyOf(admitted, admitted.queue == kNone ? admitted.rank_by_class() : admitted.about.priority);
 }
 
+// Losses are counted in whole minutes, so a shorter period is as good as none.
+bool SavesPeriodically(const AdmittedWorkload& admitted) {
+  return admitted.about.checkpoint_every > std::chrono::minutes(1);
+}
+
+std::pair<Time, std::int64_t> NextCheckpointOf(const AdmittedWorkload& admitted) {
+  return {admitted.unsaved_since + *admitted.about.checkpoint_every, admitted.serial};
+}
+
 }  // namespace
 
 VictimKey VictimKeyOf(const AdmittedWorkload& admitted, std::int64_t priority) {
-  return {priority, -admitted.seniority.time_since_epoch(), -admitted.about.arrival, -admitted.serial};
+  return {priority, -admitted.unsaved_since.time_since_epoch(), -admitted.about.arrival, -admitted.serial};
 }
 
 std::int64_t AdmittedWorkload::CountMilliGpus() const {
@@ -68,6 +77,7 @@ AssignedPod& AdmittedWorkloads::Add(AdmittedWorkload& admitted, AssignedPod&& as
   AssignedPod& added = pods_[assigned_pod.pod];
   added = std::move(assigned_pod);
   added.admitted = &admitted;
+  movable_ += added.mobility ? 1 : 0;
   added.place = admitted.pods.size();
   admitted.pods.push_back(&added);
   by_node_[added.allocation.node].push_back(&added);
@@ -89,6 +99,7 @@ void AdmittedWorkloads::Remove(AssignedPod& assigned_pod) {
   } else if (--admitted.staying == 0) {
     Unlist(admitted);
   }
+  SetMobility(assigned_pod, nullptr);
   admitted.pods.back()->place = assigned_pod.place;
   admitted.pods[assigned_pod.place] = admitted.pods.back();
   admitted.pods.pop_back();
@@ -99,7 +110,19 @@ void AdmittedWorkloads::Remove(AssignedPod& assigned_pod) {
   pods_.Erase(assigned_pod.pod);
 }
 
+bool AdmittedWorkloads::NoteCheckpoints(Time now) {
+  now_ = now;
+  const bool any = next_checkpoint() <= now;
+  while (next_checkpoint() <= now) Amend(*by_next_checkpoint_.begin()->second, [](AdmittedWorkload& /*same*/) {});
+  return any;
+}
+
 void AdmittedWorkloads::List(AdmittedWorkload& admitted) {
+  admitted.unsaved_since = admitted.about.checkpoint_every ? kFarFuture : admitted.seniority;
+  if (SavesPeriodically(admitted)) {
+    admitted.unsaved_since = now_ - UnsavedPartOf(now_ - admitted.started, admitted.about.checkpoint_every);
+    by_next_checkpoint_.emplace(NextCheckpointOf(admitted), &admitted);
+  }
   if (std::ssize(by_queue_) <= admitted.queue + 1) by_queue_.resize(admitted.queue + 2);
   // A new workload usually belongs at the hinted end.
   ByVictimKey& queue = by_queue_[admitted.queue + 1];
@@ -112,6 +135,7 @@ void AdmittedWorkloads::List(AdmittedWorkload& admitted) {
 void AdmittedWorkloads::Unlist(const AdmittedWorkload& admitted) {
   by_queue_[admitted.queue + 1].erase(KeyInQueue(admitted));
   by_pod_priority_.erase(VictimKeyOf(admitted, admitted.rank_by_class()));
+  if (SavesPeriodically(admitted)) by_next_checkpoint_.erase(NextCheckpointOf(admitted));
   by_end_.erase({admitted.expected_end, admitted.serial});
 }
 

@@ -8,6 +8,7 @@
 
 #include "engine/durations.h"
 #include "engine/placement/fleet.h"
+#include "engine/placement/node_finder.h"
 #include "engine/quota/ledger.h"
 #include "engine/quota/routing.h"
 
@@ -17,6 +18,12 @@ struct AdmittedWorkload;
 
 // How many more evictions a PodDisruptionBudget allows.
 using DisruptionBudget = std::shared_ptr<std::int64_t>;
+
+// What a pod that may be moved would ask for elsewhere.
+struct Mobility {
+  Demand demand;
+  std::optional<NodeFinder> finder;  // For `demand`, within the pod's flavors. Made when it is first needed.
+};
 
 struct AssignedPod {
   std::string pod;
@@ -32,6 +39,7 @@ struct AssignedPod {
   Time gone_by;               // When a terminating pod's grace period ends.
   bool is_reclaimed = false;  // It was a borrower when its place was given to another.
   bool is_killed = false;
+  std::shared_ptr<Mobility> mobility;  // Null unless the pod may be moved.
 
   void SpendBudgets(int pods) const {
     for (const DisruptionBudget& budget : budgets) *budget -= pods;
@@ -42,9 +50,10 @@ struct AssignedPod {
 struct AdmittedWorkload {
   Workload about;  // Without pod sets.
   Time started;
-  // The time that ranks the workload as a victim: its start, or if it had a reservation, when it began to wait. So
-  // workloads that were backfilled ahead of it are evicted first.
+  // The time that ranks the workload as a victim: its start, or if it had a reservation, Settings::reserve_after
+  // before. So workloads that were backfilled just ahead of it are evicted first.
   Time seniority;
+  Time unsaved_since;  // `seniority`, or its last checkpoint. kFarFuture if it has nothing to lose.
   MemberId queue = kNone;
   bool is_guest = false;    // See Route::is_guest.
   std::int64_t serial = 0;  // Rises with each new workload.
@@ -62,7 +71,7 @@ struct AdmittedWorkload {
   [[nodiscard]] std::int64_t CountMilliGpus() const;
 };
 
-// Eviction order: lower priority first, then the workload that has run for less time and so loses less work.
+// Eviction order: lower priority first, then the workload that has the least unsaved time.
 using VictimKey = std::tuple<std::int64_t, Duration, std::int64_t, std::int64_t>;
 VictimKey VictimKeyOf(const AdmittedWorkload& admitted, std::int64_t priority);
 
@@ -81,6 +90,16 @@ class AdmittedWorkloads {
   void MarkLeaving(AssignedPod& assigned_pod);
   // Removing a workload's last pod removes the workload too.
   void Remove(AssignedPod& assigned_pod);
+  void SetMobility(AssignedPod& assigned_pod, std::shared_ptr<Mobility> mobility) {
+    movable_ += (mobility ? 1 : 0) - (assigned_pod.mobility ? 1 : 0);
+    assigned_pod.mobility = std::move(mobility);
+  }
+  // Reorders the workloads that have saved a checkpoint by now. Returns whether there were any.
+  bool NoteCheckpoints(Time now);
+  [[nodiscard]] Time next_checkpoint() const {
+    return by_next_checkpoint_.empty() ? kFarFuture : by_next_checkpoint_.begin()->first.first;
+  }
+  [[nodiscard]] bool has_movable() const { return movable_ > 0; }
   // Recomputes the workload's expected end.
   void Reconsider(AdmittedWorkload& admitted, Time now) {
     Amend(admitted, [&](AdmittedWorkload& same) { Expect(same, now); });
@@ -123,6 +142,9 @@ class AdmittedWorkloads {
   std::vector<ByVictimKey> by_queue_;  // Indexed by MemberId + 1.
   ByVictimKey by_pod_priority_;
   ByEnd by_end_;
+  ByEnd by_next_checkpoint_;
+  Time now_;
+  std::int64_t movable_ = 0;
   std::map<std::int64_t, AssignedPod*> terminating_;
   std::int64_t serials_ = 0;
 };

@@ -139,10 +139,11 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
   }
   pending.eq_class->backoffs.clear();
   const Route& route = pending.eq_class->route;
+  const Request& request = *pending.eq_class->request;
   PendingWorkload started = waiting.Remove(pending);
   const Duration time_limit = started.about.imposed_limit;
   AdmittedWorkload& admitted = running.Open(std::move(started.about), queue, route.is_guest, now, now);
-  if (reserved && admitted.pods.empty()) admitted.seniority = admitted.about.since;
+  if (reserved && admitted.pods.empty()) admitted.seniority = now - *settings.reserve_after;
   for (Reservation* reservation : in_time) {
     if (admitted.pods.empty()) reservation->gone.push_back(admitted.serial);
   }
@@ -159,6 +160,8 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
     assigned_pod.allocation.charges.reserve(assigned_pod.debits.size());
     for (const auto& [account, amount] : assigned_pod.debits)
       assigned_pod.allocation.charges.push_back({tree.account(account).flavor, tree.account(account).resource, amount});
+    if (admitted.about.may_move && placements.size() == 1)
+      assigned_pod.mobility = std::make_shared<Mobility>(request.pod_set_requests.front().demand);
     Occupy(admitted, std::move(assigned_pod), now, false);
     use += UseOf(*admitted.pods.back());
     for (Reservation* reservation : passed) {
@@ -179,6 +182,19 @@ void ClusterState::BookNomination(const Nomination& nomination, int sign) {
         reservation.later.Book(placement.debits, sign);
     }
   }
+}
+
+void ClusterState::BookMove(Move& move, int sign) {
+  if (sign > 0) {
+    move.footprint = placer.fleet.FootprintOf(move.allocation);
+    move.debits = DebitsOf(tree, move.allocation);
+  }
+  if (holds.nominations_booked) placer.fleet.Book(move.footprint, sign);
+  settled.Book(move.debits, sign);
+  for (Reservation& reservation : holds.reservations) {
+    if (SameTree(reservation.queue, tree.FindQueue(move.allocation.queue))) reservation.later.Book(move.debits, sign);
+  }
+  if (sign < 0) std::tie(move.footprint, move.debits) = std::pair(Footprint{}, Debits{});
 }
 
 void ClusterState::BookArrivals(const Nomination& nomination, int sign) {
@@ -216,6 +232,7 @@ void ClusterState::DropHolds(PendingWorkload& pending) {
 void ClusterState::DropAllHolds() {
   LiftHolds();
   holds.reservations.clear();
+  for (Move& move : holds.moves) BookMove(move, -1);
   holds.review_at = now;
   while (!holds.nominations.empty()) {
     nominees.push_back(holds.nominations.front().pending->about.id);

@@ -9,6 +9,18 @@
 
 namespace berth::engine {
 
+// The name of `other` in a message shown to `reader`, which may have to hide other namespaces' jobs.
+inline std::string Mention(const Settings& settings, const Workload& other, const Workload& reader) {
+  return settings.hide_other_namespaces && other.ns != reader.ns ? "a job of another namespace" : other.title;
+}
+
+// What an engine has learned of durations, of past use and of spend.
+struct Learned {
+  Durations durations;
+  PastUse past_use;
+  UsageLimits limits;
+};
+
 struct ClusterState {
   explicit ClusterState(const Settings& chosen);
 
@@ -27,6 +39,8 @@ struct ClusterState {
   AdmittedWorkload& Start(PendingWorkload& pending, std::vector<Placement> placements);
   void AddNomination(Nomination nomination);
   void BookNomination(const Nomination& nomination, int sign);
+  // With 1, works out what the move holds, and books it. With -1, undoes both.
+  void BookMove(Move& move, int sign);
   // Drops the workload's nomination or reservation, if it has one.
   void DropHolds(PendingWorkload& pending);
   // Drops all nominations and reservations, after a change to nodes or queues. Workloads that had a nomination go first
@@ -47,12 +61,14 @@ struct ClusterState {
   void IndexPod(const AssignedPod& pod, int sign) {
     placer.affinity_index.Book(pod.footprint, pod.leaving == 0 ? sign : 0, pod.leaving == 0 ? 0 : sign);
   }
-  // The name of `other` in a message shown to `reader`, which may have to hide other namespaces' jobs.
   [[nodiscard]] std::string Mention(const Workload& other, const Workload& reader) const {
-    return settings.hide_other_namespaces && other.ns != reader.ns ? "a job of another namespace" : other.title;
+    return engine::Mention(settings, other, reader);
   }
   [[nodiscard]] bool SameTree(MemberId a, MemberId b) const {
     return a != kNone && b != kNone && tree.member(a).root() == tree.member(b).root();
+  }
+  [[nodiscard]] Time MinRunTimeEnds(const AdmittedWorkload& admitted) const {
+    return admitted.started + (admitted.queue == kNone ? Duration(0) : tree.member(admitted.queue).queue->min_run_time);
   }
   [[nodiscard]] bool IsStrict(MemberId queue) const { return queue != kNone && tree.member(queue).queue->strict_fifo; }
   // The LocalQueue's past use divided by its weight; 0 if the ClusterQueue does not order by past use.
@@ -98,14 +114,19 @@ struct ClusterState {
 
   Time now;
   Time wake = kFarFuture;
-  std::set<Time> reclaim_deadlines;  // When a borrower's disruption budget or grace period stops holding.
-  int deferrals = 0;                 // Consecutive decisions that postponed a search for victims.
-  bool drains = false;               // Whether some queue is stopped with HoldAndDrain.
-  bool drain_due = false;            // Whether such a queue may still have running pods.
-  bool faults_due = false;           // Whether a pod may need evicting from a faulty card or a departing node.
-  std::int64_t changes = 0;          // Counts every change.
-  std::int64_t opened_at = 0;        // `changes` when a refused workload last got a chance to fit.
-  std::int64_t rebuilt_at = 0;       // `changes` when nodes or queues last changed.
+  std::set<Time> retry_times;            // When something stops shielding a running pod from eviction, or from a move.
+  std::map<std::string, Time> moved_at;  // By JobKeyOf(), for the jobs that were moved lately.
+  // Nodes that could go if these pods were moved.
+  std::map<std::string, Strings> to_empty;
+  int deferrals = 0;            // Consecutive decisions that postponed a search for victims.
+  bool drains = false;          // Whether some queue is stopped with HoldAndDrain.
+  bool drain_due = false;       // Whether such a queue may still have running pods.
+  bool faults_due = false;      // Whether a pod may need evicting from a faulty card or a departing node.
+  std::int64_t changes = 0;     // Counts every change.
+  std::int64_t passes = 0;      // Counts the passes of decisions over the queues.
+  std::int64_t work = 0;        // See Engine::work().
+  std::int64_t opened_at = 0;   // `changes` when a refused workload last got a chance to fit.
+  std::int64_t rebuilt_at = 0;  // `changes` when nodes or queues last changed.
 
  private:
   void BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign);

@@ -4,8 +4,11 @@
 
 #include "engine/actions.h"
 #include "engine/explanation/diagnosis.h"
+#include "engine/moving/emptying.h"
+#include "engine/moving/move_search.h"
 #include "engine/preemption/prefilter.h"
 #include "engine/queueing/queue_order.h"
+#include "engine/queueing/refusals.h"
 #include "engine/queueing/reservations.h"
 #include "engine/scaling/scale_up.h"
 
@@ -19,9 +22,9 @@ class Decision {
 
   Plan Make() && {
     cluster_.wake = kFarFuture;
-    std::set<Time>& deadlines = cluster_.reclaim_deadlines;
+    std::set<Time>& deadlines = cluster_.retry_times;
     for (; !deadlines.empty() && *deadlines.begin() <= cluster_.now; deadlines.erase(deadlines.begin()))
-      ++cluster_.changes;
+      cluster_.NoteOpening();
     actions_.FollowUp();
     if (!plan_.starts.empty()) cluster_.OnPodsChanged();
     if (list_waits_) {
@@ -31,6 +34,7 @@ class Decision {
     // Repeat while room opens up: dropping a hold can free more than its workload takes.
     for (std::int64_t opened_at = -1; opened_at != cluster_.opened_at;) {
       ReviewReservations(cluster_);
+      ReserveDestinations(cluster_);
       opened_at = cluster_.opened_at;
       const size_t evictions = plan_.evictions.size();
       const size_t starts = plan_.starts.size();
@@ -39,10 +43,16 @@ class Decision {
       const bool freed = plan_.evictions.size() > evictions && !cluster_.holds.reservations.empty();
       if (HasReservationYielded(cluster_) || freed) cluster_.NoteOpening();
       if (plan_.starts.size() > starts) cluster_.OnPodsChanged();
+      if (opened_at == cluster_.opened_at && actions_.AllowMovesForAll()) cluster_.NoteOpening();
     }
+    // A job that started after one within its quota was refused may have made its queue a borrower.
+    if (plan_.starts.size() > starts_when_owed_) cluster_.wake = cluster_.now;
+    EmptyNodes(cluster_, plan_);
     TopUpGroups(cluster_, plan_);
     if (list_waits_) ListWaits();
     cluster_.LiftHolds();
+    constexpr std::int64_t kCoveredPerLook = 8;
+    cluster_.work += covered_ / kCoveredPerLook;
     return std::move(plan_);
   }
 
@@ -55,10 +65,11 @@ class Decision {
       if (!nomination.awaits_nodes()) BlockStrictQueue(queue_heads, nomination.pending->eq_class->sub_queue->queue);
     }
     Arrange(cluster_.tree, queue_heads);
+    RefusalMemo refusals(cluster_);
     const std::int64_t opened_at = cluster_.opened_at;
     while (opened_at == cluster_.opened_at && cluster_.holds.review_at > cluster_.now) {
       const bool alone = queue_heads.size() == 1;
-      std::erase_if(queue_heads, [&](QueueHead& each) { return each.stale && !Advance(each, alone); });
+      std::erase_if(queue_heads, [&](QueueHead& each) { return each.stale && !Advance(each, alone, refusals); });
       if (queue_heads.empty()) return;
       QueueHead& chosen = Choose(cluster_.tree, queue_heads);
       EquivalenceClass& eq_class = *chosen.next++->second;
@@ -68,6 +79,7 @@ class Decision {
       const Outcome outcome = TakeTurn(eq_class);
       if (outcome == Outcome::kRefused) {
         eq_class.refused_at = cluster_.changes;
+        NoteRefused(eq_class, refusals);
       } else {
         for (QueueHead& each : queue_heads) each.stale = true;
         // The class's next workload is tried at its own position in the queue.
@@ -82,6 +94,15 @@ class Decision {
     cluster_.NoteOpening();
   }
 
+  void NoteRefused(EquivalenceClass& eq_class, RefusalMemo& refusals) {
+    refusals.Note(eq_class);
+    const MemberId queue = eq_class.sub_queue->queue;
+    if (starts_when_owed_ > plan_.starts.size() && queue != kNone &&
+        cluster_.tree.member(queue).queue->preemption.reclaim != Victims::kNever &&
+        StaysWithinQuota(cluster_, eq_class))
+      starts_when_owed_ = plan_.starts.size();
+  }
+
   // Nothing passes the head of a StrictFIFO queue.
   void BlockStrictQueue(std::vector<QueueHead>& queue_heads, MemberId queue) const {
     if (cluster_.IsStrict(queue))
@@ -89,19 +110,28 @@ class Decision {
   }
 
   // Moves on to the sub-queue's first equivalence class that is worth a try, if there is one.
-  bool Advance(QueueHead& queue_head, bool alone) {
+  bool Advance(QueueHead& queue_head, bool alone, RefusalMemo& refusals) {
     queue_head.stale = false;
+    if (MustAllWait(cluster_, *queue_head.sub_queue)) return false;
+    const bool strict = cluster_.IsStrict(queue_head.sub_queue->queue);
     for (; queue_head.next != queue_head.sub_queue->eq_classes.end(); ++queue_head.next) {
       EquivalenceClass& eq_class = *queue_head.next->second;
-      const bool strict = cluster_.IsStrict(queue_head.sub_queue->queue);
       if (queue_head.evaluated && queue_head.pending == &eq_class.first() && HasNoChoice(eq_class)) {
         Evaluate(cluster_, queue_head);  // Whether the workload still fits is checked when it is tried.
         return true;
       }
       queue_head.evaluated = false;
-      if (!strict && IsStillRefused(eq_class)) continue;
+      if (!strict && refusals.Covers(eq_class)) {
+        ++covered_;
+        continue;
+      }
+      if (!strict && IsStillRefused(eq_class)) {
+        NoteRefused(eq_class, refusals);
+        continue;
+      }
       if (!LooksPossible(eq_class) && !strict) {
         eq_class.refused_at = cluster_.changes;
+        NoteRefused(eq_class, refusals);
         continue;
       }
       queue_head.pending = &eq_class.first();
@@ -136,6 +166,7 @@ class Decision {
 
   // A cheap check, false only if the class cannot be scheduled. Leaves the likely flavors in `flavor_assignments_`.
   bool LooksPossible(EquivalenceClass& eq_class) {
+    ++cluster_.work;
     flavor_assignments_.clear();
     if (cluster_.WhyOverCap(eq_class)) return false;
     const FlavorCandidates& candidates = cluster_.waiting.CandidatesOf(eq_class);
@@ -144,7 +175,8 @@ class Decision {
         &shortest != &eq_class.first() && HasRoomForOnePod(shortest, candidates))
       return true;
     flavor_assignments_.clear();
-    if (!prefilter_.MayPreempt(eq_class) && !MayProvision(cluster_, eq_class)) return false;
+    if (!prefilter_.MayPreempt(eq_class) && !MayProvision(cluster_, eq_class) && !actions_.MayMoveOthers(eq_class))
+      return false;
     for (const PodSetCandidates& pod_set : candidates.pod_sets) {
       if (pod_set.flavor_assignments.empty()) return false;
       flavor_assignments_.push_back(
@@ -214,6 +246,8 @@ class Decision {
 
   ClusterState& cluster_;
   bool list_waits_;
+  std::int64_t covered_ = 0;
+  size_t starts_when_owed_ = kSaturated;
   Plan plan_;
   Actions actions_;
   PreemptionPrefilter prefilter_;

@@ -27,6 +27,8 @@ void Durations::Note(const Workload& workload, Duration ran) {
   }
   const double sample = by_age.emplace_back(static_cast<double>(ran.count()) / UnitOf(workload));
   sorted.insert(std::ranges::upper_bound(sorted, sample), sample);
+  if (workload.limit == Duration(0) && sorted.size() >= kLeastSamples)
+    shortest_unlimited_ = std::min(shortest_unlimited_, Duration(std::llround(sorted.front() * UnitOf(workload))));
 }
 
 std::optional<Expectation> Durations::Safe(const Workload& workload) const { return Quantile(workload, {}, 0.9); }

@@ -28,6 +28,9 @@ class Durations {
   // The 90th percentile of the lengths of similar past runs; with too few runs, as Likely().
   [[nodiscard]] std::optional<Expectation> Safe(const Workload& workload) const;
 
+  // At most the length that Safe() gives for any workload without a time limit.
+  [[nodiscard]] Duration shortest_unlimited() const { return shortest_unlimited_; }
+
  private:
   // Lengths of past runs: as fractions of the time limit where there is one, since users overestimate consistently, and
   // otherwise in seconds.
@@ -40,6 +43,7 @@ class Durations {
 
   Lookup<std::string, Samples> limited_;
   Lookup<std::string, Samples> unlimited_;
+  Duration shortest_unlimited_ = Duration::max();
 };
 
 }  // namespace berth::engine

@@ -5,6 +5,8 @@
 
 #include "engine/adoption.h"
 #include "engine/decision.h"
+#include "engine/moving/emptying.h"
+#include "engine/moving/moves.h"
 
 namespace berth::engine {
 namespace {
@@ -60,6 +62,7 @@ Engine::~Engine() = default;
 
 void Engine::SetTime(Time now) {
   cluster_->now = std::max(cluster_->now, now);
+  if (cluster_->running.NoteCheckpoints(cluster_->now)) ++cluster_->changes;
   ReviewSpend();
 }
 
@@ -91,6 +94,7 @@ void Engine::SetPolicy(Policy policy) {
   cluster.waiting.Reroute();
   for (AssignedPod* pod : cluster.running.All()) {
     pod->debits = DebitsOf(cluster.tree, pod->allocation);
+    if (pod->mobility) pod->mobility->finder.reset();
     cluster.ledger.Book(pod->debits, 1);
     cluster.settled.Book(pod->debits, pod->leaving != 0 ? 0 : 1);
     if (pod->place == 0)
@@ -145,7 +149,10 @@ void Engine::Submit(Workload workload) {
   NewWorkload new_workload = PendingQueue::Split(std::move(workload));
   const PendingWorkload& pending = new_workload.pending;
   const Request& request = new_workload.request;
+  // Only of the workloads that an engine finds at its start is the past unknown.
+  new_workload.pending.ready_since = cluster.passes == 0 ? pending.about.since : cluster.now;
   if (PendingWorkload* old = cluster.waiting.Find(pending.about.id)) {
+    if (!old->eq_class->request->blocked) new_workload.pending.ready_since = old->ready_since;
     const auto terms = [](const PendingWorkload& of) {
       return std::tie(of.pods, of.about.arrival, of.about.limit, of.about.imposed_limit, of.about.since);
     };
@@ -156,6 +163,7 @@ void Engine::Submit(Workload workload) {
     for (const PodSetRequest& pod_set_request : request.pod_set_requests)
       cluster.placer.packer->See(pod_set_request.demand, pod_set_request.count);
   }
+  NoteReplacement(cluster, pending.about);
   if (pending.about.nominated) cluster.nominees.push_back(pending.about.id);
   if (!cluster.holds.nominations.empty()) cluster.late_arrivals.push_back(pending.about.id);
   if (const auto after = cluster.settings.reserve_after)
@@ -230,6 +238,7 @@ void Engine::SetAllowedDisruptions(const std::string& budget, std::int64_t pods)
   if (std::exchange(*BudgetNamed(*cluster_, budget), pods) >= pods) return;
   cluster_->drain_due = cluster_->drains;
   ++cluster_->changes;
+  if (cluster_->running.has_movable()) cluster_->NoteOpening();
 }
 
 void Engine::SetDisruptionBudgets(const std::string& pod, const Strings& budgets) {
@@ -242,11 +251,29 @@ void Engine::SetDisruptionBudgets(const std::string& pod, const Strings& budgets
   ++cluster_->changes;
 }
 
+void Engine::SetMovable(const std::string& pod, std::optional<Demand> demand) {
+  AssignedPod* assigned_pod = cluster_->running.Find(pod);
+  if (assigned_pod == nullptr || (assigned_pod->mobility ? assigned_pod->mobility->demand == demand : !demand)) return;
+  cluster_->running.SetMobility(*assigned_pod, demand ? std::make_shared<Mobility>(std::move(*demand)) : nullptr);
+  cluster_->NoteOpening();
+}
+
+bool Engine::MayEmpty(const std::string& node, const std::set<std::string>& ignored) const {
+  return !FindPodsToMoveOff(*cluster_, node, ignored).empty();
+}
+
+void Engine::ProposeEmptying(const std::string& node, const std::set<std::string>& ignored) {
+  cluster_->to_empty[node] = FindPodsToMoveOff(*cluster_, node, ignored);
+}
+
 void Engine::CancelEviction(const std::string& pod) {
   ClusterState& cluster = *cluster_;
   AssignedPod* terminating_pod = cluster.running.Find(pod);
   if (terminating_pod == nullptr || terminating_pod->leaving == 0) return;
   AdmittedWorkload was = *terminating_pod->admitted;
+  for (Move& move : cluster.holds.moves) {
+    if (move.job == JobKeyOf(was.about) && move.replacement.empty()) move.expires = cluster.now;
+  }
   AssignedPod assigned_pod = *terminating_pod;
   assigned_pod.leaving = 0;
   assigned_pod.is_reclaimed = assigned_pod.is_killed = false;
@@ -309,7 +336,7 @@ void Engine::RestoreUse(const UseRecord& record) {
   cluster_->past_use.Restore(record, cluster_->now);
 }
 
-void Engine::LearnFrom(const ClusterState& other) {
+void Engine::LearnFrom(const Learned& other) {
   cluster_->durations = other.durations;
   cluster_->past_use = other.past_use;
   cluster_->limits = other.limits;
@@ -329,7 +356,7 @@ Time Engine::next_wake() const {
   // A review may move a reservation, which frees what it held.
   const ClusterState& cluster = *cluster_;
   return std::min({cluster.wake, cluster.holds.reservations.empty() ? kFarFuture : cluster.holds.review_at,
-                   cluster.reclaim_deadlines.empty() ? kFarFuture : *cluster.reclaim_deadlines.begin(),
+                   cluster.retry_times.empty() ? kFarFuture : *cluster.retry_times.begin(),
                    cluster.waiting.WantsGpus() ? cluster.limits.next_review() : kFarFuture});
 }
 

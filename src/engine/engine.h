@@ -3,6 +3,7 @@
 // thread, and the same calls give the same plans. Asking it for a reason or for advice changes no plan.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,6 +20,7 @@
 namespace berth::engine {
 
 struct ClusterState;
+struct Learned;
 
 struct QueueLoad {
   std::int64_t waiting = 0;  // Number of pending workloads.
@@ -72,6 +74,12 @@ class Engine {
   void SetAllowedDisruptions(const std::string& budget, std::int64_t pods);
   // Puts a running pod under these budgets.
   void SetDisruptionBudgets(const std::string& pod, const Strings& budgets);
+  // Lets a running pod be moved to where `demand` fits. Without a demand, it stays.
+  void SetMovable(const std::string& pod, std::optional<Demand> demand);
+  // Whether at most half of the node's GPUs are in use, and its pods but the `ignored` may all be moved.
+  [[nodiscard]] bool MayEmpty(const std::string& node, const std::set<std::string>& ignored) const;
+  // The next decision moves those pods, if they all fit on nodes that stay anyway.
+  void ProposeEmptying(const std::string& node, const std::set<std::string>& ignored);
   // Takes back the eviction of a pod that could not be stopped.
   void CancelEviction(const std::string& pod);
   // Frees the pod's allocation. Pass `ended` if the pod ended before now.
@@ -82,8 +90,7 @@ class Engine {
   [[nodiscard]] UseRecord RecordUse() const;
   // Goes on from an earlier engine's record. Call it before any pod is adopted.
   void RestoreUse(const UseRecord& record);
-  // Takes over what another engine has learned of durations, of past use and of spend.
-  void LearnFrom(const ClusterState& other);
+  void LearnFrom(const Learned& other);
   // See Packer::Foresee().
   void Foresee(const std::vector<Demand>& pods);
 
@@ -103,11 +110,13 @@ class Engine {
   // See engine/explanation/node_verdicts.h.
   std::map<std::string, std::string> JudgeNodes(const std::string& workload);
   std::set<std::string> FindWantingNodes();
-  // Advise() and EstimateStart() return nothing unless the workload is pending. Each costs about as much as rebuilding
-  // the engine. `queues` are the LocalQueues that may be suggested.
-  std::optional<Advice> Advise(const std::string& workload, const Strings& queues);
+  // Both return nothing unless the workload is pending. `queues` are the LocalQueues that may be suggested. An estimate
+  // can take a second, so PrepareAdvice() leaves it to the function that it returns, which any thread may call once.
+  std::function<Advice()> PrepareAdvice(const std::string& workload, const Strings& queues);
   [[nodiscard]] std::optional<StartEstimate> EstimateStart(const std::string& workload) const;
 
+  // A measure of the time that all decisions so far have taken: about the requests that they looked at.
+  [[nodiscard]] std::int64_t work() const;
   [[nodiscard]] const Policy& policy() const;
   [[nodiscard]] const Fleet& fleet() const;
   // The ClusterQueue's use of a resource in a flavor, in quota units.

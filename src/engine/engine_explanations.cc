@@ -20,6 +20,15 @@ PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
   return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
 }
 
+// When what shields a victim from the class ends, or kFarFuture. The forward simulation does not wait for that.
+StartEstimate EstimateByEviction(const ClusterState& cluster, const EquivalenceClass& eq_class) {
+  const auto ahead = [&](std::optional<Time> time) { return time > cluster.now ? *time : kFarFuture; };
+  const Time budget = ahead(BudgetsHoldUntil(cluster, eq_class));
+  const Time other = std::min(ahead(eq_class.min_run_time_ends),
+                              ahead(eq_class.postponement ? eq_class.postponement->until : kFarFuture));
+  return {.start = std::min(budget, other), .awaits_budget = budget <= other, .awaits_eviction = other < budget};
+}
+
 }  // namespace
 
 std::optional<Wait> Engine::Explain(const std::string& workload) {
@@ -76,36 +85,36 @@ std::set<std::string> Engine::FindWantingNodes() {
   return wanting;
 }
 
-std::optional<Advice> Engine::Advise(const std::string& workload, const Strings& queues) {
+std::function<Advice()> Engine::PrepareAdvice(const std::string& workload, const Strings& queues) {
   const auto wait = Explain(workload);
-  if (!wait) return std::nullopt;
+  if (!wait) return nullptr;
   const PendingWorkload& pending = *cluster_->waiting.Find(workload);
   Advice advice{.reserved = std::ranges::count(cluster_->holds.reservations, &pending, &Reservation::pending) > 0};
   if (!pending.aside && !pending.about.blocked && wait->reason != Reason::kBudget)
     advice.remedies = FindRemedies(*cluster_, pending, queues);
   cluster_->LiftHolds();
-  if (wait->reason == Reason::kPreempting) {
+  if (pending.aside) {
     const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
-    advice.estimate = {.start = cluster_->now, .latest = LatestStart(*cluster_, nomination)};
-  } else if (wait->reason == Reason::kProvisioning) {
-    const Nomination& nomination = *std::ranges::find(cluster_->holds.nominations, &pending, &Nomination::pending);
-    advice.estimate = {.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true};
-  } else if (!pending.eq_class->route.blocked && wait->reason != Reason::kNeverFits) {
-    advice.estimate = engine::EstimateStart(*cluster_, pending);
-    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
-    if (!advice.estimate->start && advice.estimate->unknown == 0 && !cluster_->scale_up.offers().empty())
-      advice.estimate.reset();
-    // The estimate takes disruption budgets to hold for ever.
-    if (const auto until = BudgetsHoldUntil(*cluster_, *pending.eq_class);
-        until > cluster_->now && (!advice.estimate || advice.estimate->start.value_or(kFarFuture) > *until))
-      advice.estimate = {.start = until, .awaits_budget = true};
+    advice.estimate = nomination.awaits_nodes()
+                          ? StartEstimate{.start = ExpectArrival(*cluster_, nomination), .awaits_nodes = true}
+                          : StartEstimate{.start = cluster_->now, .latest = LatestStart(*cluster_, nomination)};
   }
-  return advice;
+  if (pending.aside || pending.eq_class->route.blocked || wait->reason == Reason::kNeverFits)
+    return [advice] { return advice; };
+  return [advice, estimate = PrepareEstimate(*cluster_, pending), can_buy = !cluster_->scale_up.offers().empty(),
+          by_eviction = EstimateByEviction(*cluster_, *pending.eq_class)]() mutable {
+    advice.estimate = estimate();
+    const Time start = advice.estimate->start.value_or(kFarFuture);
+    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
+    if (start == kFarFuture && advice.estimate->unknown == 0 && can_buy) advice.estimate.reset();
+    if (*by_eviction.start < start) advice.estimate = by_eviction;
+    return advice;
+  };
 }
 
 std::optional<StartEstimate> Engine::EstimateStart(const std::string& workload) const {
   const PendingWorkload* pending = cluster_->waiting.Find(workload);
-  return pending == nullptr ? std::nullopt : std::optional(engine::EstimateStart(*cluster_, *pending));
+  return pending == nullptr ? std::nullopt : std::optional(PrepareEstimate(*cluster_, *pending)());
 }
 
 }  // namespace berth::engine

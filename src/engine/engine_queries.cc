@@ -6,6 +6,8 @@
 
 namespace berth::engine {
 
+std::int64_t Engine::work() const { return cluster_->work; }
+
 const Policy& Engine::policy() const { return cluster_->policy; }
 const Fleet& Engine::fleet() const { return cluster_->placer.fleet; }
 
@@ -40,6 +42,7 @@ std::map<std::string, std::string> Engine::HeldCards() const {
   }
   for (const Reservation& reservation : cluster_->holds.reservations) {
     for (const Footprint& assignment : reservation.assignments) add(assignment, *reservation.pending);
+    for (const Footprint& destination : reservation.destinations) add(destination, *reservation.pending);
   }
   return cards;
 }
@@ -53,6 +56,7 @@ std::set<std::string> Engine::HeldNodes() const {
     std::ranges::for_each(nomination.placements, add, &Placement::footprint);
   for (const Reservation& reservation : cluster_->holds.reservations)
     std::ranges::for_each(reservation.assignments, add);
+  for (const Move& move : cluster_->holds.moves) nodes.insert(move.allocation.node);
   return nodes;
 }
 

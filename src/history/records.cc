@@ -22,6 +22,7 @@ Result<std::int64_t> Prepare(store::Database& database, const RecordsFormat& for
     steps.insert(steps.end(), {fmt::format("PRAGMA application_id = {}", format.application_id),
                                fmt::format("PRAGMA user_version = {}", format.version), "COMMIT"});
   }
+  steps.insert(steps.end(), format.additions.begin(), format.additions.end());
   for (const std::string& sql : steps) BERTH_TRY(database.Run(sql));
   return version;
 }

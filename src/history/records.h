@@ -10,6 +10,7 @@ struct RecordsFormat {
   std::int64_t application_id = 0;
   std::int64_t version = 0;
   Strings schema;
+  Strings additions;  // Statements that add what a file of this version may lack. They run at each opening.
 };
 
 // A damaged file is moved aside, with a warning. A file written by a newer berth is refused. Commits do not wait for

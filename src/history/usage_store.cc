@@ -19,11 +19,14 @@ std::string Text(double number) { return std::isnan(number) ? "" : fmt::format("
 // Selects the intervals that match the query, clipped to its time range. Use is assumed uniform within an interval.
 constexpr const char* kAsked =
     "WITH cut AS (SELECT *, (min(ended, ?2 + 0) - max(started, ?1 + 0)) * 1.0 / (ended - started) AS part FROM spells"
+    " LEFT JOIN losses USING (run)"
     "  WHERE ended > ?1 AND started < ?2 AND ended > started AND ?3 IN ('', ns) AND ?4 IN ('', user)),"
-    " asked AS (SELECT *, gpus * (ended - started) / 1e3 * part AS held, used * part AS busy, measured * part AS seen "
+    " asked AS (SELECT *, gpus * (ended - started) / 1e3 * part AS held, used * part AS busy, measured * part AS seen,"
+    " gpus * max(min(ended, ?2 + 0) - max(started, ?1 + 0, lost_since), 0) / 1e3 AS lost "
     "FROM cut) ";
 constexpr const char* kSums =
     "'gpuSecondsHeld', round(total(held), 3), 'gpuSecondsUsed', round(total(busy), 3),"
+    " 'gpuSecondsLost', round(total(lost), 3),"
     " 'gpuSecondsMeasured', round(total(seen), 3), 'gpuSecondsUnpriced', round(total(iif(price IS NULL, held, 0)), 3),"
     " 'cost', round(total(held * price) / 3600, 4), 'idleCost', round(total(max(seen - busy, 0) * price) / 3600, 4)";
 
@@ -31,27 +34,29 @@ constexpr const char* kSums =
 
 UsageStore::UsageStore(const std::string& path)
     : database_(OpenRecordsOrForget(
-          path, {kUsageApplicationId,
-                 kUsageFormat,
-                 {"CREATE TABLE spells (run TEXT NOT NULL, started INTEGER NOT NULL, ended INTEGER NOT NULL, job_id "
-                  "TEXT NOT NULL,"
-                  " ns TEXT NOT NULL, job TEXT NOT NULL, queue TEXT NOT NULL, user TEXT NOT NULL, model TEXT NOT NULL,"
-                  " gpus REAL NOT NULL, price REAL, card_memory REAL, measured REAL NOT NULL, used REAL NOT NULL,"
-                  " most_memory REAL NOT NULL, most_busy REAL, UNIQUE (run, started))",
-                  "CREATE INDEX spells_by_end ON spells (ended)", "CREATE INDEX spells_by_job ON spells (job_id)",
-                  "CREATE TABLE marks (kept INTEGER NOT NULL, merged INTEGER NOT NULL)",
-                  "INSERT INTO marks VALUES (0, 0)"}})),
+          path,
+          {kUsageApplicationId,
+           kUsageFormat,
+           {"CREATE TABLE spells (run TEXT NOT NULL, started INTEGER NOT NULL, ended INTEGER NOT NULL, job_id "
+            "TEXT NOT NULL,"
+            " ns TEXT NOT NULL, job TEXT NOT NULL, queue TEXT NOT NULL, user TEXT NOT NULL, model TEXT NOT NULL,"
+            " gpus REAL NOT NULL, price REAL, card_memory REAL, measured REAL NOT NULL, used REAL NOT NULL,"
+            " most_memory REAL NOT NULL, most_busy REAL, UNIQUE (run, started))",
+            "CREATE INDEX spells_by_end ON spells (ended)", "CREATE INDEX spells_by_job ON spells (job_id)",
+            "CREATE TABLE marks (kept INTEGER NOT NULL, merged INTEGER NOT NULL)", "INSERT INTO marks VALUES (0, 0)"},
+           {"CREATE TABLE IF NOT EXISTS losses (run TEXT PRIMARY KEY, lost_since INTEGER NOT NULL)"}})),
       last_kept_(Duration(database_.Number("SELECT kept FROM marks").value_or(0))) {}
 
 void UsageStore::Commit(Time now) {
-  if (unwritten_.empty() && cuts_.empty()) return;
+  if (unwritten_.empty() && cuts_.empty() && losses_.empty()) return;
   const Status written = Transact(database_, [&] { return Write(now); });
   if (!std::exchange(failing_, !written) && !written)
     LogWarning("usage cannot be recorded for now: " + written.error().message);
   constexpr size_t kMaxUnwritten = 100'000;
-  if (!written && unwritten_.size() + cuts_.size() < kMaxUnwritten) return;
+  if (!written && unwritten_.size() + cuts_.size() + losses_.size() < kMaxUnwritten) return;
   unwritten_.clear();
   cuts_.clear();
+  losses_.clear();
 }
 
 Status UsageStore::Write(Time now) {
@@ -72,6 +77,8 @@ Status UsageStore::Write(Time now) {
                       "?1 AND ended > ?2",
                       {run, Text(end)}));
   }
+  for (const auto& [run, since] : losses_)
+    BERTH_TRY(database_.Run("INSERT OR IGNORE INTO losses VALUES (?, ?)", {run, Text(since)}));
   if (now >= next_tidying_) BERTH_TRY(Tidy(now));
   return database_.Run("UPDATE marks SET kept = ?", {Text(now)});
 }
@@ -97,6 +104,7 @@ Status UsageStore::Tidy(Time now) {
                     {from, until}));
   BERTH_TRY(database_.Run("UPDATE marks SET merged = ?", {until}));
   BERTH_TRY(database_.Run("DELETE FROM spells WHERE ended < ?", {Text(now - kKeptFor)}));
+  BERTH_TRY(database_.Run("DELETE FROM losses WHERE NOT EXISTS (SELECT 1 FROM spells WHERE run = losses.run)"));
   return database_.Run(
       "DELETE FROM spells WHERE ended <= (SELECT ended FROM spells ORDER BY ended DESC LIMIT 1 OFFSET ?)",
       {std::to_string(kMaxIntervals)});

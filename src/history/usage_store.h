@@ -53,6 +53,8 @@ class UsageStore {
     unwritten_[{usage_labels.run, interval.start}] = {usage_labels, interval};
   }
   void Cut(const std::string& run, Time end) { cuts_.emplace_back(run, end); }
+  // The run was evicted or hit by a fault, and what it did after `since` has to be done again.
+  void Lose(const std::string& run, Time since) { losses_.emplace_back(run, since); }
   // Writes the buffered changes. On failure they are kept for the next call, up to a limit.
   void Commit(Time now);
 
@@ -72,6 +74,7 @@ class UsageStore {
   store::Database database_;
   std::map<std::pair<std::string, Time>, std::pair<UsageLabels, UsageInterval>> unwritten_;
   std::vector<std::pair<std::string, Time>> cuts_;
+  std::vector<std::pair<std::string, Time>> losses_;
   Time last_kept_;
   Time next_tidying_;
   bool failing_ = false;

@@ -1,6 +1,7 @@
 #include "model/queue.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace berth::inline model {
 
@@ -45,7 +46,7 @@ std::string Policy::WhyInactive(const ClusterQueue& queue) const {
   for (const ResourceGroup& group : queue.groups) {
     for (const FlavorQuota& quota : group.flavors) {
       const auto flavor = flavors.find(quota.flavor);
-      if (flavor == flavors.end()) return DescribeMissing("flavor", quota.flavor, KeysOf(flavors));
+      if (flavor == flavors.end()) return DescribeMissing("flavor", quota.flavor, KeysNear(flavors, quota.flavor));
       if (flavor->second.fault.empty()) continue;
       return fmt::format("flavor {} is broken: {}", Quoted(quota.flavor), flavor->second.fault);
     }
@@ -56,12 +57,12 @@ std::string Policy::WhyInactive(const ClusterQueue& queue) const {
 std::string Policy::DescribeMissingLocalQueue(const std::string& ns, const std::string& name) const {
   std::string mend = "; create it";
   if (cluster_queues.contains(name)) mend = "; that is a ClusterQueue, so create a LocalQueue that points to it";
-  for (const auto& [other, queues] : local_queues) {
-    if (queues.contains(name) && !hides_other_namespaces)
-      mend = fmt::format("; there is one in namespace {}", Quoted(other));
+  constexpr int kMaxNamespaces = 256;
+  for (const auto& [other, queues] : local_queues | std::views::take(hides_other_namespaces ? 0 : kMaxNamespaces)) {
+    if (queues.contains(name)) mend = fmt::format("; there is one in namespace {}", Quoted(other));
   }
   if (const auto here = local_queues.find(ns); here != local_queues.end()) {
-    mend = DidYouMean(name, KeysOf(here->second), mend);
+    mend = DidYouMean(name, KeysNear(here->second, name), mend);
   }
   return fmt::format("LocalQueue {} does not exist in namespace {}{}", Quoted(name), Quoted(ns), mend);
 }

@@ -69,6 +69,7 @@ struct ClusterQueue {
   Membership membership;
   PreemptionPolicy preemption;
   Fungibility fungibility;
+  Duration min_run_time{};  // Until then, its jobs make way only for a queue that takes its quota back.
   bool strict_fifo = false;
   bool by_past_use = false;  // Admission fair sharing: the queue's LocalQueues are ordered by past usage.
   StopPolicy stop = StopPolicy::kNone;
@@ -120,6 +121,17 @@ template <class Map>
 Strings KeysOf(const Map& map) {
   Strings keys;
   for (const auto& entry : map) keys.push_back(entry.first);
+  return keys;
+}
+
+// The keys among which to look for one that `name` misspells: of a large map, only those that sort next to it.
+template <class Map>
+Strings KeysNear(const Map& map, const std::string& name) {
+  constexpr int kMaxKeys = 64;
+  auto next = map.lower_bound(name);
+  for (int before = 0; next != map.begin() && (before < kMaxKeys / 2 || map.size() <= kMaxKeys); ++before) --next;
+  Strings keys;
+  for (; next != map.end() && keys.size() < kMaxKeys; ++next) keys.push_back(next->first);
   return keys;
 }
 

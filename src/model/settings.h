@@ -21,6 +21,11 @@ struct Settings {
   Duration usage_half_life = std::chrono::hours(24);
   // How long a borrower's or a guest's disruption budget and grace period together can delay the job that evicts it.
   Duration reclaim_within = std::chrono::minutes(10);
+  // To even out shares or to move work, a job must have waited for this many times the GPU time that would be lost.
+  // If unset, no job is evicted to even out shares, and only what loses nothing is moved.
+  std::optional<std::int64_t> patience = 8;
+  // The least time between two moves of one job. If unset, nothing is moved.
+  std::optional<Duration> move_interval = std::chrono::hours(1);
   // Pod slots that a user who has many pods without GPUs leaves to others.
   std::int64_t spare_pod_slots = 0;
   bool users_take_turns = false;   // Within a queue and a priority, the user who has used least goes first.

@@ -116,6 +116,8 @@ std::string_view ReasonName(Reason reason);
 inline constexpr const char* kGpuFault = "GpuFault";
 inline constexpr const char* kNodeDrain = "NodeDrain";
 inline constexpr const char* kNodeLost = "NodeLost";
+// The eviction reason of a pod for which another place is held.
+inline constexpr const char* kMoved = "Moved";
 
 struct Wait {
   Reason reason = Reason::kInvalid;
@@ -126,6 +128,11 @@ struct Wait {
 // The shorter of two time limits, of which zero stands for none.
 inline Duration ShorterLimit(Duration a, Duration b) {
   return std::min(a, b) > Duration(0) ? std::min(a, b) : std::max(a, b);
+}
+
+// How much of a run is lost if it is stopped now. See Workload::checkpoint_every.
+inline Duration UnsavedPartOf(Duration run, std::optional<Duration> checkpoint_every) {
+  return !checkpoint_every ? run : *checkpoint_every > Duration(0) ? run % *checkpoint_every : Duration(0);
 }
 
 struct PodSet {
@@ -148,13 +155,16 @@ struct Workload {
   // Keeps a workload whose priority is a plain number from preempting more than an ordinary one would.
   std::int64_t preemptor_priority_cap = kSaturated;
   std::int64_t arrival = 0;
-  Time since;                  // When the workload became pending.
-  Duration limit{};            // The maximum run time; zero for no limit.
-  Duration imposed_limit{};    // See Allocation::time_limit.
-  Duration grace{};            // How long its pods may take to stop.
+  Time since;                // When the workload became pending.
+  Duration limit{};          // The maximum run time; zero for no limit.
+  Duration imposed_limit{};  // See Allocation::time_limit.
+  Duration grace{};          // How long its pods may take to stop.
+  // How often it saves its work. Zero if it loses none when it is stopped; nothing if it starts anew.
+  std::optional<Duration> checkpoint_every;
   std::string similarity_key;  // Workloads with the same non-empty key are expected to run about as long.
   bool is_service = false;     // The workload never finishes by itself.
   bool may_preempt = true;     // preemptionPolicy
+  bool may_move = false;       // berth may stop it and start it elsewhere, to make room.
   bool foreign = false;        // berth does not evict the workload when its node goes; others decide.
   bool unmanaged = false;      // Another scheduler's. Without a queue it is no guest all the same.
   // Pods were preempted for this workload, perhaps before this engine started, so it is scheduled first.

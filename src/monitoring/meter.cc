@@ -43,6 +43,12 @@ void Meter::Reprice(UsageSession& session, double price) {
   own = price;
 }
 
+double Meter::NoteLoss(const UsageSession& session, Time end) {
+  const Duration lost = UnsavedPartOf(std::max(end - session.started, Duration(0)), session.checkpoint_every);
+  if (lost > Duration(0)) store_.Lose(session.usage_labels.run, end - lost);
+  return session.usage_labels.gpus * SecondsIn(lost);
+}
+
 void Meter::Close(UsageSession& session, Time end, Duration covered) {
   Book(session, end, covered);
   Note(session);

@@ -16,6 +16,8 @@ class Meter {
   void Book(UsageSession& session, Time until, Duration covered);
   void Reprice(UsageSession& session, double price);
   void Close(UsageSession& session, Time end, Duration covered);
+  // For a run that was disrupted at `end`. Returns the GPU-seconds that it has lost.
+  double NoteLoss(const UsageSession& session, Time end);
   // Stages the session's open interval for the next commit.
   void Note(const UsageSession& session);
 

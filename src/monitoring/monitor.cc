@@ -29,12 +29,16 @@ void Monitor::ObservePod(const ObjectKey& key, const Value* pod, Time now) {
   const auto note = [&](UsageSession& session) {
     session.has_begun = (*pod)["status"]["phase"].text() == "Running";
     session.is_running = session.has_begun && !IsLeaving(*pod);
+    session.is_disrupted = WasDisrupted(*pod);
   };
   if (const auto known = sessions_.find(key); known != sessions_.end()) {
     UsageSession& session = *known->second;
     const bool is_same = pod != nullptr && RunIdOf(*pod) == session.usage_labels.run;
     if (is_same && !HasFinished(*pod)) return note(session);
-    meter_.Close(session, is_same ? EndOf(*pod, now) : now, period_);
+    const Time end = is_same ? EndOf(*pod, now) : now;
+    meter_.Close(session, end, period_);
+    if (is_same ? WasDisrupted(*pod) : session.is_disrupted)
+      lost_gpu_seconds_[session.usage_labels.queue] += meter_.NoteLoss(session, end);
     streams_.Remove(session);
     const auto job = jobs_.find(session.usage_labels.job_id);
     job->second.sessions.erase(std::string(session.usage_labels.run));
@@ -51,6 +55,7 @@ void Monitor::ObservePod(const ObjectKey& key, const Value* pod, Time now) {
   meter_.Open(*found);
   if (HasFinished(*pod)) {
     if (found->interval.end != EndOf(*pod, now)) meter_.Close(*found, EndOf(*pod, now), {});
+    if (WasDisrupted(*pod)) meter_.NoteLoss(*found, EndOf(*pod, now));
     return;
   }
   UsageSession& session = jobs_[found->usage_labels.job_id].sessions[found->usage_labels.run] = *found;

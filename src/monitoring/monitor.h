@@ -52,6 +52,8 @@ class Monitor {
 
   [[nodiscard]] bool Holds(const ObjectKey& pod) const { return sessions_.contains(pod); }
   [[nodiscard]] const HeldJobs& jobs() const { return jobs_; }
+  // By ClusterQueue, since this process began.
+  [[nodiscard]] const std::map<std::string, double>& lost_gpu_seconds() const { return lost_gpu_seconds_; }
   [[nodiscard]] const Readings& readings() const { return readings_; }
   [[nodiscard]] bool IsFresh(const NodeReading& reading, Time now) const { return reading.time >= OldestAt(now); }
   [[nodiscard]] UseTotals TotalsAt(Time now) const;
@@ -71,6 +73,7 @@ class Monitor {
   MonitorBackend& backend_;
   Duration period_;
   Meter meter_;
+  std::map<std::string, double> lost_gpu_seconds_{{"", 0}};
   Streams streams_{backend_};
   IdleWatch idle_{backend_};
   AlarmManager alarms_;

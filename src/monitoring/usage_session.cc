@@ -118,14 +118,28 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   if (node != nullptr) usage_labels.price = scheduler::PriceOf(scheduler.inventory(), *node);
   session.local_queue = usage_labels.queue.empty() ? "" : LocalQueueName(scheduler.catalog().Resolve(spec, ns).queue);
   session.profile = {"HardwareProfile", spec.profile_namespace.empty() ? ns : spec.profile_namespace, spec.profile};
-  session.priority = scheduler::WorkloadOfPod(info, scheduler.catalog(), now).priority;
+  const Workload workload = scheduler::WorkloadOfPod(info, scheduler.catalog(), now);
+  session.priority = workload.priority;
+  session.checkpoint_every = workload.is_service ? Duration(0) : workload.checkpoint_every;
   session.is_simulated = node != nullptr && node->simulated;
   const Value& bound = ConditionOf(pod, "PodScheduled")["lastTransitionTime"];
   session.interval.start = session.interval.end =
       ParseTime((bound.is_null() ? pod["status"]["startTime"] : bound).text()).value_or(now);
   if (const Value& exact = pod["status"][manifest::kStartMs]; !exact.is_null())
     session.interval.start = session.interval.end = Time(Duration(exact.AsInt()));
+  session.started = session.interval.start;
   return session;
+}
+
+bool WasDisrupted(const Value& pod) {
+  const Value& status = pod["status"];
+  if (status["phase"].text() == "Succeeded" && !IsBeingDeleted(pod)) return false;
+  const Value* cause = FindCondition(pod, kDisrupted);
+  static const Strings kCauses = Words(
+      "Preempted GpuFault NodeLost Lost Evicted PreemptionByScheduler EvictionByEvictionAPI DeletionByTaintManager "
+      "DeletionByPodGC TerminationByKubelet");
+  return (cause != nullptr && Contains(kCauses, (*cause)["reason"].text())) ||
+         FindCondition(pod, kGpuFault) != nullptr || Contains(kCauses, status["reason"].text());
 }
 
 Time EndOf(const Value& pod, Time now) {

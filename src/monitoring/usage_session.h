@@ -42,6 +42,9 @@ struct UsageSession {
   bool has_begun = false;   // The pod's phase is Running.
   bool is_running = false;  // The pod is Running and not terminating.
   bool is_simulated = false;
+  bool is_disrupted = false;  // See WasDisrupted().
+  Time started;
+  std::optional<Duration> checkpoint_every;  // As in Workload, but zero for any service.
 
   history::UsageInterval interval;  // The open interval. Its end is how far usage has been accounted for.
   Time noted;                       // How far usage has been stored, which may be past interval.end.
@@ -57,6 +60,8 @@ std::string LabelIn(const Node* node, const char* key);
 
 // The pod's session; nothing unless it has, or had, GPUs on a node. The caller fills in the user.
 std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& scheduler, Time now);
+// Whether the pod is being stopped, or was, by an eviction or a fault.
+bool WasDisrupted(const Value& pod);
 // When the pod ended. Requires a pod that has finished.
 Time EndOf(const Value& pod, Time now);
 

@@ -53,6 +53,9 @@ void WriteUseMetrics(Monitor& monitor, Time now, Exposition& out) {
   for (const auto& [id, job] : monitor.jobs()) {
     for (const auto& [run, session] : job.sessions) WritePod(session, out);
   }
+  for (const auto& [queue, seconds] : monitor.lost_gpu_seconds())
+    out.Add({"berth_lost_gpu_seconds_total", "Work that evictions and faults have destroyed.", "counter"},
+            {{"queue", queue}}, seconds);
   out.Add({"berth_idle_reclaims_total", "Notebooks stopped and jobs requeued for being idle.", "counter"}, {},
           static_cast<double>(monitor.idle().reclaimed()));
   for (const auto& [name, status] : monitor.AlarmStatuses(now)) {

@@ -50,6 +50,9 @@ std::string DescribeEstimate(const Value& estimate, Time now) {
   if (estimate["awaitsDisruptionBudget"].IsTrue())
     return fmt::format("Likely start: {} (in {}), when a borrower's disruption budget stops holding.",
                        FormatLocalTime(*start, now), FormatDuration(*start - now));
+  if (estimate["awaitsEviction"].IsTrue())
+    return fmt::format("Likely start: {} (in {}), when it may evict what is in its way.", FormatLocalTime(*start, now),
+                       FormatDuration(*start - now));
   if (const auto latest = ParseTime(estimate["latest"].text()); latest > now)
     return fmt::format("Likely start: once the pods that are told to stop have gone, by {} (in {}) at the latest.",
                        FormatLocalTime(*latest, now), FormatDuration(*latest - now));

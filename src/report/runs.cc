@@ -81,8 +81,19 @@ std::vector<Strings> TabulateRuns(const std::vector<Value>& runs) {
   }
   for (const auto& entry : reasons)
     add("  " + entry.first, [&](const Value& run) { return run["evictionsByReason"][entry.first].text(); });
-  if (!reasons.empty())
-    add("GPU hours lost to them", [](const Value& run) { return FormatHours(run["lostGpuHours"]); });
+  add("Useful GPU hours", [](const Value& run) { return FormatHours(run["usefulGpuHours"]); });
+  if (!reasons.empty()) {
+    add("GPU hours lost to evictions", [](const Value& run) {
+      return fmt::format("{} ({}%)", FormatHours(run["lostGpuHours"]), run["lostPercent"].text());
+    });
+  }
+  add("Arrived within quota", [](const Value& run) { return run["withinQuota"]["jobs"].text(); });
+  for (const auto& [heading, key] : {std::pair("  99% started within", "p99"), {"  all started within", "longest"}})
+    add(heading, [member = key](const Value& run) {
+      return run["withinQuota"].is_null() ? "" : FormatWait(run["withinQuota"]["waitSeconds"][member]);
+    });
+  add("Short of fair shares", [](const Value& run) { return FormatPercent(run["shortOfFairPercent"]); });
+  add("Slowest decision", [](const Value& run) { return run["slowestDecisionMs"].text() + " ms"; });
   add("Cost of node groups", [](const Value& run) { return run["cost"].is_null() ? "" : "$" + run["cost"].text(); });
   std::map<std::string, bool> groups;
   for (const Value& run : runs) {

@@ -33,11 +33,12 @@ Strings UsageCellsOf(const std::string& name, const std::map<std::string, double
           fmt::format("{:.2f}", sums.at("gpuSecondsUsed") / kHour),
           measured > 0 ? fmt::format("{:.0f}%", 100 * sums.at("gpuSecondsUsed") / measured) : "",
           dollars("cost"),
-          dollars("idleCost")};
+          dollars("idleCost"),
+          fmt::format("{:.2f}", sums.at("gpuSecondsLost") / kHour)};
 }
 
-constexpr std::array kSums{"gpuSecondsHeld", "gpuSecondsUsed",     "cost",
-                           "idleCost",       "gpuSecondsMeasured", "gpuSecondsUnpriced"};
+constexpr std::array kSums{"gpuSecondsHeld",     "gpuSecondsUsed",     "cost",          "idleCost",
+                           "gpuSecondsMeasured", "gpuSecondsUnpriced", "gpuSecondsLost"};
 
 std::string FormatSmaller(const Value& jobs) {
   constexpr size_t kMaxShown = 10;
@@ -73,7 +74,7 @@ std::string AsText(const std::string& name) {
 std::string FormatUsage(const Value& usage) {
   std::string heading = usage["by"].text();
   for (char& c : heading) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  std::vector<Strings> rows{{heading, "GPU-HOURS HELD", "USED", "USE", "COST", "IDLE COST"}};
+  std::vector<Strings> rows{{heading, "GPU-HOURS HELD", "USED", "USE", "COST", "IDLE COST", "HOURS LOST"}};
   std::map<std::string, double> totals;
   for (const Value& row : usage["rows"].items()) {
     std::map<std::string, double> own;

@@ -96,6 +96,7 @@ Value DescribeAdvice(const engine::Advice& advice) {
                                           {"jobsAhead", estimate->ahead},
                                           {"awaitsNodes", estimate->awaits_nodes},
                                           {"awaitsDisruptionBudget", estimate->awaits_budget},
+                                          {"awaitsEviction", estimate->awaits_eviction},
                                           {"latest", estimate->latest ? Value(FormatTime(*estimate->latest)) : Value()},
                                           {"jobsOfUnknownLength", estimate->unknown},
                                           {"firstOfUnknownLength", estimate->first_unknown},

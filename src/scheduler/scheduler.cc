@@ -142,6 +142,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
       (!EvictionGroupOf(info.membership).empty() || NameWorkloadOf(pod, info.membership).id != found.id))
     info.membership = {.arrival = info.membership.arrival, .time_limit_seconds = info.membership.time_limit_seconds};
   if (found.outside_queues) spec.priority = kMaxInt32;
+  spec.refuses_moves |= in_a_cluster && !HasAllocation(pod);
   if (on_kubernetes) ReviseAllocation(spec, found.allocation);
   if (origin_ != Origin::kServer && manifest::WantsGpus(spec) &&
       (!found.allocation || found.allocation->cards.empty())) {
@@ -260,9 +261,10 @@ std::optional<Wait> Scheduler::Explain(const ObjectKey& pod) {
   return workload == nullptr ? std::nullopt : engine_.Explain(*workload);
 }
 
-std::optional<engine::Advice> Scheduler::Advise(const ObjectKey& pod, const std::string& submitter) {
+std::function<engine::Advice()> Scheduler::PrepareAdvice(const ObjectKey& pod, const std::string& submitter) {
   const std::string* workload = WaitingWorkloadOf(pod);
-  return workload == nullptr ? std::nullopt : engine_.Advise(*workload, catalog_.QueuesOf(submitter, pod.ns));
+  auto advice = workload != nullptr ? engine_.PrepareAdvice(*workload, catalog_.QueuesOf(submitter, pod.ns)) : nullptr;
+  return advice ? std::move(advice) : [] { return engine::Advice{}; };
 }
 
 }  // namespace berth::scheduler

@@ -56,8 +56,8 @@ class Scheduler {
   [[nodiscard]] Time next_wake() const { return builder_.has_spares_due() ? now_ : engine_.next_wake(); }
 
   std::optional<Wait> Explain(const ObjectKey& pod);
-  // `submitter` is as PodSpec::submitter. No queue of another's is suggested.
-  std::optional<engine::Advice> Advise(const ObjectKey& pod, const std::string& submitter = "");
+  // See Engine::PrepareAdvice(). `submitter` is as PodSpec::submitter. No queue of another's is suggested.
+  std::function<engine::Advice()> PrepareAdvice(const ObjectKey& pod, const std::string& submitter = "");
   // The ClusterQueue that the pod is charged to or waits in, or "".
   std::string QueueOf(const ObjectKey& pod);
 
@@ -87,6 +87,9 @@ class Scheduler {
   Inventory& inventory() { return inventory_; }
   [[nodiscard]] const Inventory& inventory() const { return inventory_; }
   void RefreshNodes(const Strings& nodes) { Refresh(nodes); }
+  // See Engine::MayEmpty() and Engine::ProposeEmptying().
+  [[nodiscard]] bool MayEmpty(const std::string& node) const { return engine_.MayEmpty(node, drainable_pods_); }
+  void ProposeEmptying(const std::string& node) { engine_.ProposeEmptying(node, drainable_pods_); }
   // A pod that prevents the node's scale-down, or "".
   [[nodiscard]] std::string FindBlockingPod(const std::string& node) const {
     return engine_.FindBlockingPod(node, drainable_pods_);

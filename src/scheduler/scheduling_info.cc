@@ -48,6 +48,12 @@ std::string EvictionGroupOf(const workloads::Membership& membership) {
              : "";
 }
 
+std::optional<Duration> CheckpointPeriodOf(const workloads::PodInfo& pod) {
+  const std::optional<ObjectKey>& owner = pod.membership.owner;
+  const bool is_replica = owner && (owner->kind == "Deployment" || owner->kind == "ReplicaSet");
+  return is_replica && !pod.spec.checkpoint_every ? std::optional(Duration(0)) : pod.spec.checkpoint_every;
+}
+
 SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now) {
   const workloads::Membership& membership = pod.membership;
   const Value& requeued = pod.object["status"]["requeueTime"];
@@ -63,6 +69,7 @@ SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now) {
           .similarity_key = SimilarityKeyOf(pod.object, pod.spec),
           .is_service = own == 0 && (restarts || (membership.owner && workloads::IsService(membership.owner->kind))),
           .nominated = !pod.object["status"]["nominatedNodeName"].text().empty(),
+          .checkpoint_every = CheckpointPeriodOf(pod),
           .suspension = membership.suspension};
 }
 
@@ -87,6 +94,7 @@ Workload WorkloadOfPod(const workloads::PodInfo& pod, const manifest::Catalog& c
           .since = info.since,
           .limit = info.limit,
           .grace = Seconds(pod.spec.grace_seconds),
+          .checkpoint_every = info.checkpoint_every,
           .similarity_key = info.similarity_key,
           .is_service = info.is_service,
           .may_preempt = resolved.may_preempt,

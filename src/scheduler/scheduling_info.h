@@ -31,10 +31,14 @@ struct SchedulingInfo {
   std::string similarity_key;
   bool is_service = false;
   bool nominated = false;
+  std::optional<Duration> checkpoint_every;
   workloads::Suspension suspension = workloads::Suspension::kNone;
 };
 // A pod without a creationTimestamp is taken to have begun waiting `now`.
 SchedulingInfo SchedulingInfoOf(const workloads::PodInfo& pod, Time now);
+
+// See Workload::checkpoint_every. A Deployment's pod has no work to lose.
+std::optional<Duration> CheckpointPeriodOf(const workloads::PodInfo& pod);
 
 // Whether an ended pod succeeded or reached its time limit. Only such pods are used to predict run times.
 bool EndedOnItsOwn(const Value& pod);

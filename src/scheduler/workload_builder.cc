@@ -40,6 +40,10 @@ WorkloadBuilder::Group& WorkloadBuilder::Join(const workloads::PodInfo& pod) {
 
 WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
   constexpr std::uint64_t kSpecsKept = 4096;
+  // On a cluster nothing makes a pod without an owner again, and a gang would have to move as one.
+  const bool may_move = CheckpointPeriodOf(pod) && !pod.spec.refuses_moves &&
+                        (pod.membership.owner || !sets_stop_whole_) && pod.membership.pod_group.empty() &&
+                        pod.membership.role.empty();
   constraints_changed_ |= constraints_cache_.Note(pod.spec.constraints);
   std::weak_ptr<const manifest::PodSpec>& last =
       specs_[StableHash(pod.membership.owner ? pod.membership.owner->name : "") % kSpecsKept];
@@ -56,7 +60,8 @@ WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
           StableHash(pod.membership.role),
           pod.membership.role_size,
           pod.membership.placeholder,
-          kind != nullptr && kind->spares_stop_alone};
+          kind != nullptr && kind->spares_stop_alone,
+          may_move};
 }
 
 void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held) {
@@ -65,6 +70,7 @@ void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional
   const bool has_claims = !pod.spec.claims.empty();
   SchedulingInfo info = SchedulingInfoOf(pod, now);
   Placed described = Describe(pod);
+  described.is_pinned = !described.spec->rules.node_name.empty();
   Join(pod).waiting[PodId(pod.key)] = {std::move(described), std::move(held), std::move(info)};
   if (has_claims) claimants_.insert(group_of_.at(PodId(pod.key)));
 }
@@ -74,6 +80,12 @@ void WorkloadBuilder::SetPlaced(workloads::PodInfo pod) {
   for (manifest::Container& container : pod.spec.containers)
     container = {.role = container.role, .requests = container.requests};
   Placed described = Describe(pod);
+  // Only while it waited could one tell whether its nodeName was its owner's choice.
+  if (const std::string* id = WorkloadOf(PodId(pod.key)); id != nullptr && described.may_move) {
+    const auto before = groups_.at(*id).placed.find(PodId(pod.key));
+    described.is_pinned = before != groups_.at(*id).placed.end() && before->second.is_pinned;
+  }
+  described.is_pinned |= pod.object["status"]["pinned"].IsTrue();
   Join(pod).placed[PodId(pod.key)] = std::move(described);
 }
 
@@ -186,6 +198,19 @@ void WorkloadBuilder::Submit(const std::string& id, Group& group, engine::Engine
   }
 }
 
+// What the pod's replacement would ask for. Nothing if it could not start.
+std::optional<Demand> WorkloadBuilder::DemandElsewhere(const Group& group, const Placed& pod,
+                                                       const engine::Engine& engine) const {
+  manifest::ResolvedPod resolved = catalog_.Resolve(*pod.spec, group.ns);
+  const manifest::VolumeNeeds volumes =
+      storage_.Resolve(group.ns, pod.spec->claims, [&] { return NodesOf(engine.fleet()); });
+  if (!resolved.invalid.empty() || volumes.blocked) return std::nullopt;
+  resolved.demand.rules.node_name.clear();
+  resolved.demand.rules.volumes = volumes.rules;
+  resolved.demand.constraints = constraints_cache_.Of(pod.spec->constraints, group.ns, pod.labels, volumes.attachments);
+  return resolved.demand;
+}
+
 void WorkloadBuilder::TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const {
   manifest::ResolvedPod highest{.priority = -kSaturated, .pod_priority = -kSaturated};
   const manifest::PodSpec* previous = nullptr;
@@ -195,6 +220,8 @@ void WorkloadBuilder::TellOfPlaced(const std::string& id, Group& group, engine::
     if (!std::exchange(placed.told, true)) {
       engine.SetConstraints(pod, constraints_cache_.Of(spec.constraints, group.ns, placed.labels,
                                                        storage_.AttachmentsOf(group.ns, spec.claims)));
+      engine.SetMovable(pod,
+                        placed.may_move && !placed.is_pinned ? DemandElsewhere(group, placed, engine) : std::nullopt);
     }
     if (placed.leaving || std::exchange(previous, &spec) == &spec) continue;
     const manifest::ResolvedPod resolved = catalog_.Resolve(spec, group.ns);
@@ -233,6 +260,7 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
                     .preemptor_priority_cap = -kSaturated,
                     .arrival = kSaturated,
                     .limit = info.limit,
+                    .checkpoint_every = info.checkpoint_every,
                     .similarity_key = info.similarity_key,
                     .is_service = info.is_service,
                     .foreign = catalog_.ignores_queues()};

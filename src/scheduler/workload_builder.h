@@ -66,6 +66,8 @@ class WorkloadBuilder {
     std::optional<std::int64_t> role_size;  // See ReplicaRole::required.
     workloads::Membership::Placeholder placeholder{};
     bool stops_alone_as_spare = false;
+    bool may_move = false;
+    bool is_pinned = false;  // By its nodeName.
   };
 
   struct Member {
@@ -98,6 +100,8 @@ class WorkloadBuilder {
   void Submit(const std::string& id, Group& group, engine::Engine& engine);
   static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
   static void CheckComplete(const Group& group, const Selection& selection, Workload& workload);
+  [[nodiscard]] std::optional<Demand> DemandElsewhere(const Group& group, const Placed& pod,
+                                                      const engine::Engine& engine) const;
   void TellOfPlaced(const std::string& id, Group& group, engine::Engine& engine) const;
 
   const manifest::Catalog& catalog_;

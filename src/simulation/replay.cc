@@ -4,6 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "simulation/fair_shares.h"
+
 namespace berth::simulation {
 namespace {
 
@@ -22,6 +24,7 @@ class Replayer {
         options_(options),
         adapter_(scenario, trace),
         node_groups_(scenario.groups, WithoutRecovery(scenario.settings)),
+        shares_(scenario.policy, static_cast<double>(scenario.milli_gpus()) / kMilli),
         order_(trace.jobs.size()),
         jobs_(trace.jobs.size()) {
     scenario.SetUp(engine_);
@@ -37,6 +40,8 @@ class Replayer {
     while (arrived_ < order_.size() || !ends_.empty() || IsWorthWaiting()) {
       now_ = std::max(now_, std::min({NextArrival(), ends_.empty() ? kFarFuture : ends_.begin()->first,
                                       engine_.next_wake(), node_groups_.next_wake()}));
+      if (waiting_ > 0)
+        result_.unfair_gpu_seconds += shares_.CountShortfall() * SecondsIn(now_ - result_.steps.back().time);
       engine_.SetTime(now_);
       while (!ends_.empty() && ends_.begin()->first <= now_) End(ends_.extract(ends_.begin()).value().second);
       const size_t first_new = arrived_;
@@ -61,10 +66,13 @@ class Replayer {
     Duration left{};
     Time since;  // When the job last began waiting or running.
     Time end;
+    std::int64_t fresh_starts = 0;  // Runs in a row that saved nothing.
     bool waits = false;
     bool evicted = false;
     std::int64_t milli_gpus = 0;
     Strings pods;
+    std::string queue;  // A ClusterQueue, or empty.
+    std::int64_t wanted_milli = 0;
   };
 
   // Takes the jobs that can never start off both ends of the trace, since they would stretch the run. Returns the
@@ -92,8 +100,15 @@ class Replayer {
     return fmt::format("job {} ({}): {}", Quoted(trace_.jobs[job].about.id), ReasonName(wait.reason), wait.message);
   }
 
+  [[nodiscard]] std::optional<Duration> CheckpointPeriodOf(size_t job) const {
+    const std::optional<Duration>& own = trace_.jobs[job].about.checkpoint_every;
+    return own ? own : options_.checkpoint_every;
+  }
+
   Workload WorkloadOf(size_t job) {
     Workload workload = adapter_.WorkloadOf(job);
+    workload.checkpoint_every = CheckpointPeriodOf(job);
+    workload.may_move = workload.checkpoint_every.has_value();
     for (PodSet& set : workload.pod_sets) {
       if (options_.preemptible) set.demand.rules.tolerations.push_back({kPreemptibleLabel, true});
     }
@@ -120,6 +135,14 @@ class Replayer {
         listed.about.limit > Duration(0) ? std::min(listed.duration, listed.about.limit) : listed.duration;
 
     Submit(job);
+    const ClusterQueue* queue = engine_.QueueOf(std::to_string(job));
+    if (queue == nullptr) return;
+    State& state = jobs_[job];
+    const Share& share = listed.demand.share;
+    state.queue = queue->name;
+    state.wanted_milli = listed.demand.cards * listed.pods * (share.fraction.value > 0 ? share.fraction.value : kMilli);
+    shares_.AddWanted(state.queue, state.wanted_milli);
+    result_.fates[job].within_quota = shares_.IsWithinQuota(state.queue);
   }
 
   void Submit(size_t job) {
@@ -137,7 +160,9 @@ class Replayer {
   }
 
   void Decide() {
+    const auto began = std::chrono::steady_clock::now();
     engine::Plan plan = node_groups_.Decide(now_);
+    result_.slowest_decision = std::max(result_.slowest_decision, std::chrono::steady_clock::now() - began);
     for (auto& [pod, allocation] : plan.starts) {
       const size_t job = TraceAdapter::JobOf(pod);
       State& state = jobs_[job];
@@ -163,6 +188,7 @@ class Replayer {
     State& state = jobs_[job];
     JobOutcome& fate = result_.fates[job];
     --waiting_;
+    shares_.AddHeld(state.queue, state.wanted_milli);
     fate.waited += now_ - std::exchange(state.since, now_);
     fate.first_start = fate.first_start.value_or(now_);
     ends_.emplace(state.end = now_ + state.left, job);
@@ -175,21 +201,23 @@ class Replayer {
     const bool evicted = std::exchange(state.evicted, false);
     for (const std::string& pod : std::exchange(state.pods, {}))
       engine_.Release(pod, evicted ? engine::Engine::Ending::kCutShort : engine::Engine::Ending::kEndedOnItsOwn);
-    const double gpu_seconds = static_cast<double>(state.milli_gpus) / kMilli * SecondsIn(now_ - state.since);
+    const double gpus = static_cast<double>(state.milli_gpus) / kMilli;
+    const Duration run = now_ - state.since;
+    shares_.AddHeld(state.queue, -state.wanted_milli);
     allocated_milli_ -= std::exchange(state.milli_gpus, 0);
-    result_.fates[job].gpu_seconds += gpu_seconds;
+    result_.fates[job].gpu_seconds += gpus * SecondsIn(run);
     if (!evicted) {
+      shares_.AddWanted(state.queue, -state.wanted_milli);
       result_.fates[job].finished = true;
       if (++finished_ % kJobsPerReport == 0 && options_.progress) options_.progress(finished_);
       return;
     }
-    if (options_.resume) {
-      state.left -= now_ - state.since;
-    } else {
-      result_.lost_gpu_seconds += gpu_seconds;
-    }
+    const Duration lost = UnsavedPartOf(run, CheckpointPeriodOf(job));
+    state.left -= run - lost;
+    state.fresh_starts = lost == run ? state.fresh_starts + 1 : 0;
+    result_.fates[job].lost_gpu_seconds += gpus * SecondsIn(lost);
     Submit(job);
-    if (options_.preemptible && !options_.resume && result_.fates[job].evictions == kMaxFreshStarts)
+    if (options_.preemptible && state.fresh_starts == kMaxFreshStarts)
       Drop(job, {Reason::kNeverFits,
                  fmt::format("it was interrupted {} times, and began anew each time; try --resume", kMaxFreshStarts)});
   }
@@ -210,6 +238,7 @@ class Replayer {
   void Drop(size_t job, const Wait& wait) {
     engine_.Withdraw(std::to_string(job));
     jobs_[job].waits = false;
+    shares_.AddWanted(jobs_[job].queue, -jobs_[job].wanted_milli);
     --waiting_;
     if (result_.first_refusal.empty()) result_.first_refusal = DescribeRefusal(job, wait);
   }
@@ -226,6 +255,7 @@ class Replayer {
   TraceAdapter adapter_;
   SimulatedNodeGroups node_groups_;
   engine::Engine& engine_ = node_groups_.engine();
+  FairShares shares_;
   std::vector<size_t> order_;  // Job indexes, in order of arrival.
   std::vector<State> jobs_;
   std::set<std::pair<Time, size_t>> ends_;

@@ -13,7 +13,8 @@ namespace berth::simulation {
 
 struct ReplayOptions {
   bool durations_as_limits = false;
-  bool resume = false;       // An evicted job keeps its progress, as with a checkpoint, instead of restarting.
+  // For the jobs that have no Workload::checkpoint_every of their own. A job that resumes may also be moved.
+  std::optional<Duration> checkpoint_every;
   bool estimates = false;    // Estimates the start time of a sample of the jobs, as each arrives.
   bool preemptible = false;  // Every job may use preemptible nodes.
   Duration grace = Seconds(30);
@@ -27,6 +28,8 @@ struct JobOutcome {
   Duration waited{};  // Total time pending, including after evictions.
   double gpu_seconds = 0;
   std::int64_t evictions = 0;
+  double lost_gpu_seconds = 0;
+  bool within_quota = false;  // It fitted its queue's own quota when it arrived, beside the jobs that waited there.
   bool finished = false;
   // Whether a start estimate was requested (only for sampled jobs that had to wait), and the estimate, if any.
   bool asked = false;
@@ -45,7 +48,8 @@ struct ReplayResult {
   std::vector<Step> steps;
 
   std::map<std::string, std::int64_t> evictions;  // The number of evictions for each reason.
-  double lost_gpu_seconds = 0;
+  double unfair_gpu_seconds = 0;                  // See fair_shares.h.
+  std::chrono::nanoseconds slowest_decision{};
   std::map<std::string, GroupBill> bills;
   std::string first_refusal;  // Why the first job that was dropped could not finish.
 };

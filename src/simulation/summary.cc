@@ -29,12 +29,14 @@ struct Tally {
   std::int64_t jobs = 0;
   std::vector<double> waits;
   double gpu_seconds = 0;
+  double lost_gpu_seconds = 0;
   std::int64_t evictions = 0;
 
   void Add(const JobOutcome& fate) {
     ++jobs;
     if (fate.finished) waits.push_back(SecondsIn(fate.waited));
     gpu_seconds += fate.gpu_seconds;
+    lost_gpu_seconds += fate.lost_gpu_seconds;
     evictions += fate.evictions;
   }
 
@@ -45,6 +47,8 @@ struct Tally {
     into.At("jobs") = jobs;
     into.At("finished") = waits.size();
     into.At("gpuHours") = Decimal(gpu_seconds / kHour);
+    into.At("lostGpuHours") = Decimal(lost_gpu_seconds / kHour);
+    into.At("usefulGpuHours") = Decimal((gpu_seconds - lost_gpu_seconds) / kHour);
     into.At("evictions") = evictions;
     into.At("waitSeconds") = Value::Map({{"mean", Decimal(mean)},
                                          {"median", Decimal(Quantile(waits, 0.5))},
@@ -128,6 +132,17 @@ Value DescribeEstimates(const std::vector<JobOutcome>& fates) {
                      {"medianWaitSeconds", Decimal(Quantile(waits, 0.5))}});
 }
 
+// The waits until their first start.
+Value DescribeArrivalsWithinQuota(const Trace& trace, const std::vector<JobOutcome>& fates) {
+  Tally tally;
+  for (size_t i = 0; i < fates.size(); ++i) {
+    if (fates[i].within_quota && fates[i].first_start)
+      tally.Add({.waited = *fates[i].first_start - trace.jobs[i].about.since, .finished = true});
+  }
+  if (tally.jobs == 0) return {};
+  return Value::Map({{"jobs", tally.jobs}, {"waitSeconds", Value(tally.Describe({})["waitSeconds"])}});
+}
+
 // Adds the node groups' costs to the summary. Returns the average number of rented GPUs, in thousandths.
 double AddBills(const ReplayResult& result, Value& summary) {
   double cost = 0;
@@ -167,7 +182,13 @@ Value Summarize(const Scenario& scenario, const Trace& trace, const ReplayResult
   }
   Value summary = all.Describe(DescribeScenario(scenario));
   AddAllocation(result, static_cast<double>(scenario.milli_gpus()) + AddBills(result, summary), summary);
-  summary.At("lostGpuHours") = Decimal(result.lost_gpu_seconds / kHour);
+  summary.At("lostPercent") = Decimal(Percent(all.lost_gpu_seconds, all.gpu_seconds - all.lost_gpu_seconds));
+  summary.At("withinQuota") = DescribeArrivalsWithinQuota(trace, result.fates);
+  summary.At("shortOfFairPercent") =
+      scenario.policy.cluster_queues.empty() || !scenario.groups.empty()
+          ? Value()
+          : Decimal(Percent(result.unfair_gpu_seconds, all.gpu_seconds - all.lost_gpu_seconds));
+  summary.At("slowestDecisionMs") = Decimal(std::chrono::duration<double, std::milli>(result.slowest_decision).count());
   summary.At("evictionsByReason") = Value::Map();
   for (const auto& [reason, count] : result.evictions) summary.At("evictionsByReason").At(reason) = count;
   summary.At("firstRefusal") = result.first_refusal;

@@ -11,7 +11,8 @@ constexpr std::int64_t kLargestAmount = 1'000'000'000'000;
 constexpr CsvReader::Columns kNodeColumns{"cpu_milli memory_mib gpu gpu_memory_mib", "sn model"};
 constexpr CsvReader::Columns kJobColumns{
     "cpu_milli memory_mib num_gpu gpu_milli gpu_memory_mib pods priority pod_priority",
-    "name job namespace queue tenant user kin submit_s duration_s time_limit_s gpu_spec gpu_link node_selector "
+    "name job namespace queue tenant user kin submit_s duration_s time_limit_s checkpoint_s gpu_spec gpu_link "
+    "node_selector "
     "tolerations "
     "may_preempt service creation_time scheduled_time deletion_time qos pod_phase"};
 
@@ -58,6 +59,7 @@ Demand ReadDemand(const CsvReader& sheet, const Field& row) {
 void ReadTimes(const CsvReader& sheet, const Field& row, TraceJob& job) {
   const auto required = [&](const char* column) { return sheet.Seconds(row[column].Required()).value_or(Duration(0)); };
   job.about.limit = sheet.Seconds(row["time_limit_s"]).value_or(Duration(0));
+  job.about.checkpoint_every = sheet.Seconds(row["checkpoint_s"]);
   if (sheet.Has("submit_s")) {
     job.about.since = Time(required("submit_s"));
     job.duration = required("duration_s");

@@ -115,6 +115,7 @@ Strings LocalCluster::Dispatch(const store::Change& change) {
   loops_->pods.Observe(change);
   loops_->pruner.Observe(change);
   loops_->checkpoints.Observe(change);
+  loops_->jobs.Observe(change);
   if (change.key.kind == "GpuMachine") loops_->machines.Observe(change.key.name, change.object.get());
   loops_->gpu_faults.Observe(change);
   if (auto held = change.key.kind == "Pod" && change.object ? WhyHeld(*change.object) : std::nullopt) {

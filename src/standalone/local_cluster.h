@@ -19,6 +19,7 @@
 #include "standalone/gpu_fault_loop.h"
 #include "standalone/host.h"
 #include "standalone/host_use.h"
+#include "standalone/job_index.h"
 #include "standalone/launch_plan.h"
 #include "standalone/local_monitor.h"
 #include "standalone/local_pipelines.h"
@@ -85,6 +86,7 @@ class LocalCluster {
   [[nodiscard]] const OwnerLoop& owners() const { return loops_->owners; }
   [[nodiscard]] const PodLoop& pods() const { return loops_->pods; }
   [[nodiscard]] const DeviceLoop& cards() const { return loops_->cards; }
+  [[nodiscard]] const JobIndex& jobs() const { return loops_->jobs; }
   [[nodiscard]] const CheckpointFolders& checkpoints() const { return loops_->checkpoints; }
   [[nodiscard]] const LocalPipelines& pipelines() const { return loops_->pipelines; }
   [[nodiscard]] const NotebookFolders& notebook_folders() const { return loops_->notebooks.folders(); }
@@ -101,6 +103,7 @@ class LocalCluster {
     GpuFaultLoop gpu_faults;
     Pruner pruner;
     CheckpointFolders checkpoints;
+    JobIndex jobs;
     autoscaler::SimulatedWorkQueue work_queue;
     autoscaler::MachineLoop machines;
   };

@@ -122,7 +122,9 @@ void PassOnToPod(const Value& notebook, Value& pod) {
 std::string TemplateHashOf(const Value& notebook) {
   std::string text = ToJson(notebook["spec"]["template"]);
   for (const char* key : kInheritedLabels) text += LabelOf(notebook, key) + "\n";
-  for (const char* key : kInheritedAnnotations) text += AnnotationOf(notebook, key) + "\n";
+  for (const std::string_view key : kInheritedAnnotations) {
+    if (key != kCheckpointEveryAnnotation) text += AnnotationOf(notebook, key) + "\n";  // That needs no new pod.
+  }
   return fmt::format("{:016x}", StableHash(text));
 }
 

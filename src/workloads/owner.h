@@ -35,8 +35,9 @@ Value PodFrom(const Value& source, const Value& owner);
 // What an owner passes on to its pods.
 inline constexpr std::array kInheritedLabels{kQueueLabel, kPriorityClassLabel};
 inline constexpr std::array kInheritedAnnotations{
-    kProfileAnnotation, kProfileNamespaceAnnotation, kGpuMemoryAnnotation, kGpuFractionAnnotation,
-    kGpuLinkAnnotation, kIsolationAnnotation,        kRdmaAnnotation,      kCheckpointAnnotation};
+    kProfileAnnotation,     kProfileNamespaceAnnotation, kGpuMemoryAnnotation,
+    kGpuFractionAnnotation, kGpuLinkAnnotation,          kIsolationAnnotation,
+    kRdmaAnnotation,        kCheckpointAnnotation,       kCheckpointEveryAnnotation};
 // Gives a pod the owner's queue, priority, profile and GPU annotations.
 void InheritSettings(Value& pod, const Value& owner);
 Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec);

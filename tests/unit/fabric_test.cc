@@ -175,7 +175,7 @@ TEST(Fabric, ARequiredLevelIsWaitedForAndAPreferredOneIsNot) {
   s.Run({On("a1x"), On("a2x")});
   EXPECT_EQ(NodesOf(s.Run({Gang(2).Wishing(Within("rack"))}), "gang"),
             "Topology: its 2 pods must share one rack; there is room for 2, but at most 1 in any one (1)");
-  EXPECT_EQ(s.engine.Advise("gang", {})->remedies.back().setting, "topology");
+  EXPECT_EQ(s.Advise("gang").remedies.back().setting, "topology");
   EXPECT_EQ(NodesOf(s.Run({Job("easy").Gpus(8).Pods(2).Wishing({.level = "rack"})}), "easy"), "a1y a2y");
 }
 

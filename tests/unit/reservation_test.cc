@@ -55,9 +55,8 @@ TEST_F(Reservations, GoWithTheirJob) {
 TEST_F(Reservations, SuggestALimitThatWouldPass) {
   s.Pass(1h);
   s.Add(Job("small").Gpus(1));
-  EXPECT_THAT(s.engine.Advise("small", {}).value_or(engine::Advice{}).remedies,
-              ElementsAre(engine::Remedy{"time", "1h59m"}));
-  EXPECT_TRUE(s.engine.Advise("large", {}).value_or(engine::Advice{}).reserved);
+  EXPECT_THAT(s.Advise("small").remedies, ElementsAre(engine::Remedy{"time", "1h59m"}));
+  EXPECT_TRUE(s.Advise("large").reserved);
 }
 
 TEST(Reserving, HoldsNothingBesideAServiceOrForAJobThatNeverFits) {
@@ -108,16 +107,15 @@ TEST(Advice, NamesTheSmallestChangesFirst) {
   s.Queue("main", {{"L40S", 8}});
   s.Queue("spot", {{"T4", 8}});
   s.Run({Job("running").Gpus(3).Queue("main"), Job("train").Gpus(8).Queue("main")});
-  EXPECT_THAT(s.engine.Advise("train", {"main", "spot"}).value_or(engine::Advice{}).remedies,
+  EXPECT_THAT(s.Advise("train", {"main", "spot"}).remedies,
               ElementsAre(engine::Remedy{"gpus", "5"}, engine::Remedy{"queue", "spot"}));
 }
 
 TEST(Advice, OffersAShareOrFewerCpus) {
   Scenario s{Server("a", 1)};
   s.Run({Job("running").GpuMilli(600).Cpus(60), Job("whole").Gpus(1), Job("greedy").Cpus(16)});
-  EXPECT_THAT(s.engine.Advise("whole", {}).value_or(engine::Advice{}).remedies,
-              Contains(engine::Remedy{"gpu-fraction", "0.4"}));
-  EXPECT_THAT(s.engine.Advise("greedy", {}).value_or(engine::Advice{}).remedies, Contains(engine::Remedy{"cpu", "4"}));
+  EXPECT_THAT(s.Advise("whole").remedies, Contains(engine::Remedy{"gpu-fraction", "0.4"}));
+  EXPECT_THAT(s.Advise("greedy").remedies, Contains(engine::Remedy{"cpu", "4"}));
 }
 
 TEST(StartEstimate, CountsTheJobsAheadByTheirLimitsAndTheirKin) {

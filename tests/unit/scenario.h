@@ -64,6 +64,8 @@ class Job {
   Job& Limit(Duration limit) { return Set(workload_.limit, limit); }
   Job& Like(const std::string& similarity_key) { return Set(workload_.similarity_key, similarity_key); }
   Job& Service() { return Set(workload_.is_service, true); }
+  Job& Saves(Duration every) { return Set(workload_.checkpoint_every, every).Set(workload_.may_move, true); }
+  Job& Resumes() { return Saves(Duration(0)); }
   Job& NeverPreempts() { return Set(workload_.may_preempt, false); }
   // A gang. The first pod has the job's name.
   Job& Pods(int count) {
@@ -152,6 +154,11 @@ class Scenario {
   engine::Plan Add(const Job& job) {
     Submit(job);
     return engine.Decide(engine::Engine::Waits::kList);
+  }
+
+  engine::Advice Advise(const std::string& job, const Strings& queues = {}) {
+    const auto advice = engine.PrepareAdvice(job, queues);
+    return advice ? advice() : engine::Advice{};
   }
 
   engine::Engine engine;

@@ -306,7 +306,7 @@ class TeamsWorld {
       EXPECT_TRUE(any_leaving || !job.owed) << id << " has not started, though its victims have left";
       if (!curious_ || engine().next_wake() <= now()) continue;
       EXPECT_TRUE(engine().Explain(id)) << id << " waits for no reason";
-      if (++questions_ % 200 == 0) engine().Advise(id, {});
+      if (const auto advice = ++questions_ % 200 == 0 ? engine().PrepareAdvice(id, {}) : nullptr) advice();
     }
   }
 

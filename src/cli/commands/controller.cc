@@ -67,6 +67,8 @@ Command ControllerCommand() {
        {"--certificate-lifetime", "DURATION", "Of the webhook's certificate (default: 90d)"},
        kPolicyOption,
        kReserveOption,
+       kPatienceOption,
+       kMoveOption,
        kReclaimOption,
        kMaxSpendOption,
        kHalfLifeOption,

@@ -72,6 +72,8 @@ Command PlanCommand() {
            {"--at", "TIME", "The time to plan for, which says how long jobs have waited (default: now)"},
            kPolicyOption,
            kReserveOption,
+           kPatienceOption,
+           kMoveOption,
            kMaxSpendOption,
            {"--by-node", "", "Also say, for each pod that waits or starts, what rules out each node"},
            kLiveOption,

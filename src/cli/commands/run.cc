@@ -193,48 +193,50 @@ Result<int> RunJob(const Arguments& arguments) {
 }  // namespace
 
 Command RunJobCommand() {
-  return {"run",
-          "Queue a command as a Job, show why it waits, and stream its output",
-          "[OPTIONS] -- COMMAND...",
-          "  berth run --gpus 2 -- python train.py          two cards, the best linked that are free\n"
-          "  berth run --gpu-memory 10Gi -- python eval.py  part of one card\n"
-          "  berth run --nodes 4 --gpus 8 -- torchrun train.py\n"
-          "  berth run --hardware-profile profile-dual-l40s -- nvidia-smi -L\n"
-          "  berth run --gpus 8 --queue research --time 12h --name sweep --detach -- ./sweep.sh\n",
-          {{"--gpus", "N", "Whole cards on each node (default: none)"},
-           {"--nodes", "N", "Run it on so many nodes at once, with what torchrun needs to know"},
-           {"--rdma", "KIND", "RDMA devices: what the nodes offer (default with --nodes), the host's, or none",
-            "auto host none"},
-           {"--span-fabrics", "", "With --nodes: start on several RDMA fabrics, over TCP, if no one has room"},
-           {"--gpu-memory", "SIZE", "This much of each card, such as 10Gi"},
-           {"--gpu-fraction", "PART", "This part of each card, such as 0.25"},
-           {"--gpu-link", "LINK", "Wait for cards joined at least this well", "nvlink numa"},
-           {"--isolation", "KIND", "For part of a card: plain sharing (default), MPS, or a MIG instance",
-            "none memory hardware"},
-           {"--mig", "PROFILE", "A MIG instance, such as 1g.10gb, in place of each GPU"},
-           {"--hardware-profile", "[NS/]NAME", "Take resources and placement from a HardwareProfile"},
-           {"--cpu", "N", "CPUs to set aside"},
-           {"--memory", "SIZE", "Host memory to set aside, such as 64Gi"},
-           {"--queue", "NAME", "A LocalQueue (default: the one named default, if there is one)"},
-           {"--priority", "CLASS|N",
-            "A priority class, or a number; higher starts first, and evicts where the queue or a PriorityClass allows"},
-           {"--time", "DURATION", "End it after running this long, such as 90m"},
-           {"--grace", "DURATION", "From SIGTERM to SIGKILL when it is interrupted (default: 30s)"},
-           {"--preemptible", "", "Let it use cheaper nodes that a cloud may take back"},
-           {"--checkpoint", "PLACE", "For each attempt: a URL, a folder, or on a cluster CLAIM[/FOLDER]"},
-           {"--resume", "", "Go on from the checkpoints kept of your last job of this --name"},
-           {"--volume", "CLAIM:PATH", "On a cluster: mount this claim; may be repeated"},
-           {"--secret", "NAME", "On a cluster: set the variables in this Secret; may be repeated"},
-           {"--image", "IMAGE", "Run in this image: on a cluster, or if the server uses podman"},
-           {"--name", "NAME", "The Job's name (default: made from the command)"},
-           {"-d,--detach", "", "Print the Job's name and return"},
-           {"-o,--output", "FORMAT", "With --detach, print the whole Job", "json yaml name"},
-           kNamespaceOption,
-           kStateOption,
-           kKubeconfigOption,
-           kContextOption},
-          Command::Takes::kCommand,
-          RunJob};
+  return {
+      "run",
+      "Queue a command as a Job, show why it waits, and stream its output",
+      "[OPTIONS] -- COMMAND...",
+      "  berth run --gpus 2 -- python train.py          two cards, the best linked that are free\n"
+      "  berth run --gpu-memory 10Gi -- python eval.py  part of one card\n"
+      "  berth run --nodes 4 --gpus 8 -- torchrun train.py\n"
+      "  berth run --hardware-profile profile-dual-l40s -- nvidia-smi -L\n"
+      "  berth run --gpus 8 --queue research --time 12h --name sweep --detach -- ./sweep.sh\n",
+      {{"--gpus", "N", "Whole cards on each node (default: none)"},
+       {"--nodes", "N", "Run it on so many nodes at once, with what torchrun needs to know"},
+       {"--rdma", "KIND", "RDMA devices: what the nodes offer (default with --nodes), the host's, or none",
+        "auto host none"},
+       {"--span-fabrics", "", "With --nodes: start on several RDMA fabrics, over TCP, if no one has room"},
+       {"--gpu-memory", "SIZE", "This much of each card, such as 10Gi"},
+       {"--gpu-fraction", "PART", "This part of each card, such as 0.25"},
+       {"--gpu-link", "LINK", "Wait for cards joined at least this well", "nvlink numa"},
+       {"--isolation", "KIND", "For part of a card: plain sharing (default), MPS, or a MIG instance",
+        "none memory hardware"},
+       {"--mig", "PROFILE", "A MIG instance, such as 1g.10gb, in place of each GPU"},
+       {"--hardware-profile", "[NS/]NAME", "Take resources and placement from a HardwareProfile"},
+       {"--cpu", "N", "CPUs to set aside"},
+       {"--memory", "SIZE", "Host memory to set aside, such as 64Gi"},
+       {"--queue", "NAME", "A LocalQueue (default: the one named default, if there is one)"},
+       {"--priority", "CLASS|N",
+        "A priority class, or a number; higher starts first, and evicts where the queue or a PriorityClass allows"},
+       {"--time", "DURATION", "End it after running this long, such as 90m"},
+       {"--grace", "DURATION", "From SIGTERM to SIGKILL when it is interrupted (default: 30s)"},
+       {"--preemptible", "", "Let it use cheaper nodes that a cloud may take back"},
+       {"--checkpoint", "PLACE", "For each attempt: a URL, a folder, or on a cluster CLAIM[/FOLDER]"},
+       {"--checkpoint-every", "DURATION", "How often it saves, or stop if it saves at SIGTERM. It may then be moved"},
+       {"--resume", "", "Go on from the checkpoints kept of your last job of this --name"},
+       {"--volume", "CLAIM:PATH", "On a cluster: mount this claim; may be repeated"},
+       {"--secret", "NAME", "On a cluster: set the variables in this Secret; may be repeated"},
+       {"--image", "IMAGE", "Run in this image: on a cluster, or if the server uses podman"},
+       {"--name", "NAME", "The Job's name (default: made from the command)"},
+       {"-d,--detach", "", "Print the Job's name and return"},
+       {"-o,--output", "FORMAT", "With --detach, print the whole Job", "json yaml name"},
+       kNamespaceOption,
+       kStateOption,
+       kKubeconfigOption,
+       kContextOption},
+      Command::Takes::kCommand,
+      RunJob};
 }
 
 }  // namespace berth::cli

@@ -120,6 +120,8 @@ Command ServeCommand() {
            kNotebookDeadlineOption,
            kPolicyOption,
            kReserveOption,
+           kPatienceOption,
+           kMoveOption,
            kReclaimOption,
            kMaxSpendOption,
            kHalfLifeOption},

@@ -106,10 +106,11 @@ Result<Value> Simulate(const Arguments& arguments, const Variant& variant, const
   }
   ProgressMeter meter(variant.name, std::ssize(trace.jobs));
   simulation::ReplayOptions options{.durations_as_limits = arguments.Has("durations-as-limits"),
-                                    .resume = arguments.Has("resume"),
                                     .estimates = arguments.Has("estimates"),
                                     .preemptible = arguments.Has("preemptible"),
                                     .progress = [&](std::int64_t done) { meter.Show(done); }};
+  options.checkpoint_every = BERTH_TRY(DurationOption(arguments, "checkpoint-every"));
+  if (arguments.Has("resume")) options.checkpoint_every = Duration(0);
   options.grace = BERTH_TRY(DurationOption(arguments, "grace")).value_or(options.grace);
   return simulation::Summarize(variant.scenario, trace, simulation::Replay(variant.scenario, trace, options));
 }
@@ -119,11 +120,13 @@ Status CheckCall(const Arguments& arguments) {
   if (!arguments.Has("nodes") && !arguments.Has("filename")) return WrongCall("name the nodes with --nodes or -f");
   if (!arguments.Has("filename") && !arguments.words.empty())
     return WrongCall(fmt::format("it takes no {}", Quoted(arguments.words.front())));
-  for (const char* option :
-       {"durations-as-limits", "resume", "estimates", "grace", "reserve-after", "preemptible", "max-spend"}) {
+  for (const char* option : {"durations-as-limits", "resume", "estimates", "grace", "reserve-after", "preemptible",
+                             "max-spend", "checkpoint-every", "patience", "move-interval"}) {
     if (arguments.Has(option) && arguments.Has("fill"))
       return WrongCall(fmt::format("--{} has no effect with --fill, where no time passes", option));
   }
+  if (arguments.Has("resume") && arguments.Has("checkpoint-every"))
+    return WrongCall("give --resume or --checkpoint-every, not both");
   if (arguments.Has("placements") &&
       (!arguments.Has("fill") || arguments.Has("what-if") || arguments.All("policy").size() > 1))
     return WrongCall("--placements needs --fill, and a single run");
@@ -181,12 +184,15 @@ Command SimulateCommand() {
            {"--policy", "NAME", "How to pack (default: learned); repeat it to compare", kPolicyOption.choices},
            {"--reserve-after", "DURATION",
             "The wait that earns a reservation, or never (default: 1h); repeat it to compare"},
+           kPatienceOption,
+           kMoveOption,
            kHalfLifeOption,
            kMaxSpendOption,
            {"--preemptible", "", "Let every job use preemptible nodes"},
            {"--durations-as-limits", "", "Give each job its true duration as its time limit"},
            {"--grace", "DURATION", "How long an evicted job takes to stop (default: 30s)"},
-           {"--resume", "", "Evicted jobs go on from where they were; otherwise they start anew"},
+           {"--resume", "", "Evicted jobs go on from where they were, and may be moved; otherwise they start anew"},
+           {"--checkpoint-every", "DURATION", "As --resume, but they go on from their last checkpoint"},
            {"--estimates", "", "Measure the error of the likely starts that `why` gives, on a sample of jobs"},
            {"--report", "FILE.html", "Also write a page of plots"},
            {"--fill", "", "Offer each job once, in file order; none leaves"},

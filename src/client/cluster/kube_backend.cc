@@ -87,6 +87,7 @@ Result<Value> KubeBackend::Answer(const JobUseRequest& request) { return AskMoni
 Result<Value> KubeBackend::Answer(const UsageRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const ListCheckpointsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const RemoveCheckpointsRequest& /*request*/) { return ServerOnly(); }
+Result<Value> KubeBackend::Answer(const JobPageRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const MetricsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const ExportHistoryRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const ExportClusterRequest& /*request*/) { return ServerOnly(); }

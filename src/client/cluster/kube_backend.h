@@ -17,6 +17,7 @@ class KubeBackend final : public Backend {
   explicit KubeBackend(std::shared_ptr<kube::Session> session) : session_(std::move(session)), api_(*session_, 4) {}
 
   Result<Value> Answer(const GetRequest& request) override;
+  Result<Value> Answer(const JobPageRequest& request) override;
   Result<Value> Answer(const AdviseRequest& request) override;
   Result<Value> Answer(const TopRequest& request) override;
   Result<Value> Answer(const UseRequest& request) override;

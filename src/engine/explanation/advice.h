@@ -22,14 +22,15 @@ struct Remedy {
 struct StartEstimate {
   std::optional<Time> start;  // Nothing if it depends on workloads of unknown length, or is too far off to work out.
   bool too_far = false;
-  bool awaits_nodes = false;   // The workload waits only for ordered nodes.
-  bool awaits_budget = false;  // `start` is when a borrower's or a guest's disruption budget stops holding.
-  std::optional<Time> latest;  // Set if it waits only for pods that are stopping: when they will have been killed.
-  std::string after;           // The title of the workload whose end lets it start.
-  std::int64_t samples = 0;    // Past runs used to predict the length of `after`; 0 if its time limit was used.
-  std::int64_t ahead = 0;      // Number of pending workloads that start earlier.
-  std::string first_unknown;   // The title of one of the workloads counted in `unknown`.
-  std::int64_t unknown = 0;    // Number of workloads of unknown length, which are assumed never to end.
+  bool awaits_nodes = false;     // The workload waits only for ordered nodes.
+  bool awaits_budget = false;    // `start` is when a borrower's or a guest's disruption budget stops holding.
+  bool awaits_eviction = false;  // `start` is when a least run time ends, or an eviction is worth its loss.
+  std::optional<Time> latest;    // Set if it waits only for pods that are stopping: when they will have been killed.
+  std::string after;             // The title of the workload whose end lets it start.
+  std::int64_t samples = 0;      // Past runs used to predict the length of `after`; 0 if its time limit was used.
+  std::int64_t ahead = 0;        // Number of pending workloads that start earlier.
+  std::string first_unknown;     // The title of one of the workloads counted in `unknown`.
+  std::int64_t unknown = 0;      // Number of workloads of unknown length, which are assumed never to end.
 };
 
 struct Advice {

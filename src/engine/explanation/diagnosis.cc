@@ -151,6 +151,8 @@ std::optional<Wait> WhyBehind(ClusterState& cluster, PendingWorkload& pending, c
   cluster.LiftHolds();
   holds.BookNominations(cluster.placer.fleet, true);
   QuotaViews quota_views{{&cluster.settled}, {&cluster.ledger}};
+  if (holds.nominations.empty() && !holds.moves.empty() && !Fits(cluster.placer, quota_views, candidates))
+    return Wait{Reason::kOrder, "it fits, but the room is held for a job that is being moved"};
   if (!holds.nominations.empty() && !Fits(cluster.placer, quota_views, candidates)) {
     return Wait{Reason::kOrder, fmt::format("it fits, but the room is held for {}{}, whose {}",
                                             cluster.Mention(holds.nominations.front().pending->about, pending.about),
@@ -210,6 +212,14 @@ std::optional<Wait> WhyWaiting(ClusterState& cluster, PendingWorkload& pending, 
   if (eq_class.met_budget) wait.message += "; a disruption budget shields pods that it could evict";
   if (const auto until = BudgetsHoldUntil(cluster, eq_class); eq_class.met_budget && until > cluster.now)
     wait.message += ", until " + FormatTime(*until);
+  if (eq_class.min_run_time_ends > cluster.now)
+    wait.message +=
+        "; a job that it could evict has its least run time until " + FormatTime(*eq_class.min_run_time_ends);
+  if (const auto& postponed = eq_class.postponement; postponed && postponed->until > cluster.now) {
+    wait.message += "; evening out shares now would lose more work than its wait is worth, so it waits ";
+    wait.message += postponed->until == kFarFuture ? "until a job ends, or one with less to lose is in its way"
+                                                   : "for that until " + FormatTime(postponed->until);
+  }
   if (eq_class.route.is_guest) wait.message += "; as a guest, it gets only what is idle";
   return wait;
 }

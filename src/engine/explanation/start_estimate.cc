@@ -10,29 +10,52 @@ namespace {
 // These limits keep an estimate within about a second.
 constexpr size_t kMaxPendingWorkloads = 20'000;
 constexpr int kMaxDecisions = 20'000;
+constexpr std::int64_t kMaxWork = 1'500'000;
 
 class ForwardSimulation {
  public:
-  ForwardSimulation(const ClusterState& cluster, const PendingWorkload& pending)
-      : cluster_(cluster), target_(pending), engine_(cluster.settings), now_(cluster.now) {}
+  ForwardSimulation(const ClusterState& cluster, const PendingWorkload& target)
+      : settings_(cluster.settings),
+        policy_(cluster.policy),
+        learned_{cluster.durations, cluster.past_use, cluster.limits},
+        target_(target.about),
+        now_(cluster.now) {
+    for (const NodeState* state : cluster.placer.fleet.nodes()) nodes_.push_back(state->node);
+    for (const AssignedPod* pod : cluster.running.All()) running_.push_back(CopyOf(*pod));
+    std::vector<PendingWorkload*> pending_workloads = cluster.waiting.InOrder();
+    pending_workloads.resize(std::min(pending_workloads.size(), kMaxPendingWorkloads));
+    for (const Nomination& nomination : cluster.holds.nominations) pending_workloads.push_back(nomination.pending);
+    estimate_.too_far = std::ranges::count(pending_workloads, &target) == 0;
+    if (estimate_.too_far) return;
+    waiting_.reserve(pending_workloads.size());
+    for (const PendingWorkload* pending : pending_workloads)
+      waiting_.emplace_back(Reassemble(*pending)).nominated = pending->aside;
+  }
 
   StartEstimate Run() {
-    CopyState();
-    for (int decisions = 0; !estimate_.too_far; estimate_.too_far = ++decisions == kMaxDecisions) {
+    if (!estimate_.too_far) SetUp();
+    for (int decisions = 0; !estimate_.too_far;
+         estimate_.too_far = ++decisions == kMaxDecisions || engine_->work() > kMaxWork) {
       if (Decide()) {
         estimate_.start = now_;
         break;
       }
-      if (engine_.next_wake() <= now_) continue;
+      if (engine_->next_wake() <= now_) continue;
       if (ends_.empty()) break;
       now_ = std::max(now_, ends_.begin()->first);
-      engine_.SetTime(now_);
+      engine_->SetTime(now_);
       for (; !ends_.empty() && ends_.begin()->first <= now_; ends_.erase(ends_.begin())) End(ends_.begin()->second);
     }
     return estimate_;
   }
 
  private:
+  struct Running {
+    FoundPod pod;
+    bool is_first = false;  // Of its workload.
+    bool is_shielded = false;
+  };
+
   struct Ending {
     std::string pod;
     std::string title;
@@ -40,49 +63,53 @@ class ForwardSimulation {
     bool evicted = false;
   };
 
-  void CopyState() {
-    engine_.SetTime(now_);
-    engine_.SetPolicy(cluster_.policy);
-    for (const NodeState* state : cluster_.placer.fleet.nodes()) engine_.SetNode(state->node);
-    for (const AssignedPod* pod : cluster_.running.All()) {
-      engine_.Adopt(
-          {.id = pod->pod,
-           .of = pod->admitted->about,
-           .started = pod->admitted->started,
-           .leaving = pod->leaving != 0,
-           .constraints = pod->footprint.pod_class ? pod->footprint.pod_class->constraints : SharedPodConstraints(),
-           .allocation = pod->allocation});
-      if (!pod->admitted->BudgetsAllowEviction()) engine_.SetDisruptionBudgets(pod->pod, {"spent"});
-      if (pod->leaving != 0) {
-        ends_.emplace(now_, Ending{pod->pod, pod->admitted->about.title, 0, true});
+  static Running CopyOf(const AssignedPod& pod) {
+    return {{.id = pod.pod,
+             .of = pod.admitted->about,
+             .started = pod.admitted->started,
+             .leaving = pod.leaving != 0,
+             .constraints = pod.footprint.pod_class ? pod.footprint.pod_class->constraints : SharedPodConstraints(),
+             .allocation = pod.allocation,
+             .demand = pod.mobility ? std::optional(pod.mobility->demand) : std::nullopt},
+            pod.place == 0,
+            !pod.admitted->BudgetsAllowEviction()};
+  }
+
+  void SetUp() {
+    engine_.emplace(settings_);
+    engine_->SetTime(now_);
+    engine_->SetPolicy(std::move(policy_));
+    for (const auto& node : nodes_) engine_->SetNode(node);
+    for (const auto& [pod, is_first, is_shielded] : running_) {
+      engine_->Adopt(pod);
+      engine_->SetMovable(pod.id, pod.demand);
+      if (is_shielded) engine_->SetDisruptionBudgets(pod.id, {"spent"});
+      if (pod.leaving) {
+        ends_.emplace(now_, Ending{pod.id, pod.of.title, 0, true});
       } else {
-        ExpectEnd(pod->pod, pod->admitted->about, pod->admitted->started, pod->place == 0);
+        ExpectEnd(pod.id, pod.of, pod.started, is_first);
       }
     }
-    engine_.LearnFrom(cluster_);
-    std::vector<PendingWorkload*> pending_workloads = cluster_.waiting.InOrder();
-    pending_workloads.resize(std::min(pending_workloads.size(), kMaxPendingWorkloads));
-    for (const Nomination& nomination : cluster_.holds.nominations) pending_workloads.push_back(nomination.pending);
-    estimate_.too_far = std::ranges::count(pending_workloads, &target_) == 0;
-    for (const PendingWorkload* pending : pending_workloads) {
-      Workload workload = Reassemble(*pending);
-      workload.nominated = pending->aside;
-      engine_.Submit(std::move(workload));
-      for (const std::string& pod : pending->pods) pending_of_[pod] = pending;
+    engine_->LearnFrom(learned_);
+    for (const Workload& workload : waiting_) {
+      engine_->Submit(workload);
+      for (const PodSet& set : workload.pod_sets) {
+        for (const std::string& pod : set.pods) workload_of_[pod] = &workload;
+      }
     }
   }
 
   void ExpectEnd(const std::string& pod, const Workload& about, Time started, bool first_pod) {
-    if (const auto likely = cluster_.durations.Likely(about, now_ - started)) {
-      ends_.emplace(started + likely->length, Ending{pod, cluster_.Mention(about, target_.about), likely->samples});
+    if (const auto likely = learned_.durations.Likely(about, now_ - started)) {
+      ends_.emplace(started + likely->length, Ending{pod, Mention(settings_, about, target_), likely->samples});
     } else if (first_pod && !about.is_service) {
-      if (estimate_.unknown++ == 0) estimate_.first_unknown = cluster_.Mention(about, target_.about);
+      if (estimate_.unknown++ == 0) estimate_.first_unknown = Mention(settings_, about, target_);
     }
   }
 
   void End(const Ending& ending) {
-    if (engine_.AllocationOf(ending.pod) == nullptr) return;
-    engine_.Release(ending.pod, Engine::Ending::kCutShort);
+    if (engine_->AllocationOf(ending.pod) == nullptr) return;
+    engine_->Release(ending.pod, Engine::Ending::kCutShort);
     if (ending.evicted) return;
     estimate_.after = ending.title;
     estimate_.samples = ending.samples;
@@ -90,31 +117,36 @@ class ForwardSimulation {
 
   // Runs one decision, and returns whether the target workload started.
   bool Decide() {
-    const Plan plan = engine_.Decide();
+    const Plan plan = engine_->Decide();
     for (const auto& [pod, allocation] : plan.starts) {
-      const PendingWorkload& pending = *pending_of_[pod];
-      if (&pending == &target_) return true;
-      const bool first_pod = pod == pending.pods.front();
+      const Workload& workload = *workload_of_[pod];
+      if (workload.id == target_.id) return true;
+      const bool first_pod = pod == workload.pod_sets.front().pods.front();
       estimate_.ahead += first_pod ? 1 : 0;
-      ExpectEnd(pod, pending.about, now_, first_pod);
+      ExpectEnd(pod, workload, now_, first_pod);
     }
     for (const Eviction& eviction : plan.evictions) ends_.emplace(now_, Ending{eviction.pod, "", 0, true});
     return false;
   }
 
-  const ClusterState& cluster_;
-  const PendingWorkload& target_;
-  Engine engine_;
+  Settings settings_;
+  Policy policy_;
+  Learned learned_;
+  Workload target_;
+  std::vector<std::shared_ptr<const Node>> nodes_;
+  std::vector<Running> running_;
+  std::vector<Workload> waiting_;
+  std::optional<Engine> engine_;
   Time now_;
   std::multimap<Time, Ending> ends_;
-  Lookup<std::string, const PendingWorkload*> pending_of_;
+  Lookup<std::string, const Workload*> workload_of_;
   StartEstimate estimate_;
 };
 
 }  // namespace
 
-StartEstimate EstimateStart(const ClusterState& cluster, const PendingWorkload& pending) {
-  return ForwardSimulation(cluster, pending).Run();
+std::function<StartEstimate()> PrepareEstimate(const ClusterState& cluster, const PendingWorkload& pending) {
+  return [simulation = std::make_shared<ForwardSimulation>(cluster, pending)] { return simulation->Run(); };
 }
 
 }  // namespace berth::engine

@@ -1,11 +1,14 @@
 // Works out when a workload is likely to start, by running a second engine forward from the present.
 #pragma once
 
+#include <functional>
+
 #include "engine/cluster_state.h"
 #include "engine/explanation/advice.h"
 
 namespace berth::engine {
 
-StartEstimate EstimateStart(const ClusterState& cluster, const PendingWorkload& pending);
+// Copies what the estimate needs. The result shares nothing that changes with `cluster`, so any thread may call it.
+std::function<StartEstimate()> PrepareEstimate(const ClusterState& cluster, const PendingWorkload& pending);
 
 }  // namespace berth::engine

@@ -40,6 +40,7 @@ void NodeIndex::FollowFleet() {
   if (std::exchange(fleet_version_, fleet_.version()) == fleet_.version()) return;
   places_.assign(fleet_.id_count(), {});
   pools_.clear();
+  by_hostname_.clear();
   for (NodeId id = 0; id < fleet_.id_count(); ++id) {
     const auto& node = fleet_.at(id).node;
     if (!node) continue;
@@ -55,6 +56,32 @@ void NodeIndex::DropGroups() {
   ++layout_;
 }
 
+// The only nodes that the rules could allow, in order. Nothing unless they list nodes by name or by hostname.
+std::optional<std::vector<NodeId>> NodeIndex::FindNamedNodes(const NodeRules& rules) {
+  if (!rules.node_name.empty()) return std::vector{fleet_.IdOfNode(rules.node_name)};
+  std::set<NodeId> nodes;
+  const auto add = [&](const Selector& selector, std::string_view key) {
+    const auto names = std::ranges::find_if(
+        selector, [&](const Requirement& each) { return each.key == key && each.op == Operator::kIn; });
+    if (names == selector.end()) return false;
+    for (NodeId id = 0, count = by_hostname_.empty() ? fleet_.id_count() : 0; id < count; ++id) {
+      const auto& node = fleet_.at(id).node;
+      if (node && node->labels.contains(kHostnameLabel)) by_hostname_.emplace(node->labels.at(kHostnameLabel), id);
+    }
+    for (const std::string& name : names->values) {
+      nodes.insert(fleet_.IdOfNode(name));
+      for (auto [same, end] = by_hostname_.equal_range(name); same != end; ++same) nodes.insert(same->second);
+    }
+    return true;
+  };
+  const auto add_term = [&](const NodeTerm& term) {
+    return add(term.labels, kHostnameLabel) || add(term.fields, "metadata.name");
+  };
+  if (add(rules.selector, kHostnameLabel) || (!rules.affinity.empty() && std::ranges::all_of(rules.affinity, add_term)))
+    return std::vector(nodes.begin(), nodes.end());
+  return std::nullopt;
+}
+
 void NodeIndex::ResolveAnew(Reach& reach) {
   FollowFleet();
   const auto consider = [&](NodeId node, int id, std::vector<Reach::Part>& parts) {
@@ -63,10 +90,10 @@ void NodeIndex::ResolveAnew(Reach& reach) {
   };
   if (std::exchange(reach.fleet_version, fleet_version_) != fleet_version_) {
     std::vector<Reach::Part> allowed;
-    if (reach.rules.node_name.empty()) {
-      for (NodeId id = 0; id < fleet_.id_count(); ++id) consider(id, id, allowed);
+    if (const auto named = FindNamedNodes(reach.rules)) {
+      for (const NodeId id : *named) consider(id, id, allowed);
     } else {
-      consider(fleet_.IdOfNode(reach.rules.node_name), fleet_.IdOfNode(reach.rules.node_name), allowed);
+      for (NodeId id = 0; id < fleet_.id_count(); ++id) consider(id, id, allowed);
     }
     if (allowed.size() > 1 || fleet_.id_count() <= kSmallFleet) Split(std::exchange(allowed, {}));
     reach.nodes = std::move(allowed);

@@ -96,6 +96,7 @@ class NodeIndex {
 
   void FollowFleet();
   void ResolveAnew(Reach& reach);
+  std::optional<std::vector<NodeId>> FindNamedNodes(const NodeRules& rules);
   void Split(const std::vector<Reach::Part>& allowed);
   void DropGroups();
   void Regroup(NodeId node);
@@ -112,6 +113,7 @@ class NodeIndex {
   bool grouped_ = false;
   std::vector<Place> places_;  // By node.
   std::vector<Pool> pools_;
+  std::multimap<std::string_view, NodeId> by_hostname_;  // Filled when it is first needed.
   std::vector<Group> groups_;
   std::vector<GroupId> unused_groups_;
   Lookup<std::uint64_t, GroupId> group_ids_;

@@ -10,58 +10,52 @@ PodAffinityFilter::PodAffinityFilter(const Fleet& fleet, PodAffinityIndex& affin
                                      const NodeRules& rules)
     : fleet_(fleet), affinity_index_(affinity_index), own_(*pod_class.constraints) {
   const PodClass::Relations& relations = affinity_index.RelationsOf(pod_class);
-  for (const PodClass* other : relations.sought) {
-    for (const auto& [node, counts] : other->nodes) {
-      for (const PodTerm& term : own_.affinity) {
-        if (const std::string* value = LabelOf(node, term.topology_key)) sought_.emplace(term.topology_key, *value);
-      }
-    }
+  for (const PodTerm& term : own_.affinity) {
+    DomainCounts& pods = sought_.emplace_back(affinity_index.domains.Of(fleet, term.topology_key));
+    for (const PodClass* other : relations.sought) pods.Add(*other);
   }
-  goes_first_ = affinity_index.assumes_sought_pods || (sought_.empty() && relations.seeks_itself);
+  goes_first_ = affinity_index.assumes_sought_pods ||
+                (relations.seeks_itself && std::ranges::all_of(sought_, &DomainCounts::empty));
   for (const auto& [other, key] : relations.avoided) {
-    for (const auto& [node, counts] : other->nodes) {
-      const std::string* value = affinity_index.InTheWay(counts) ? LabelOf(node, *key) : nullptr;
-      if (value == nullptr) continue;
-      avoided_.emplace(*key, *value);
-      avoided_keys_.insert(*key);
-    }
+    if (other->nodes.empty()) continue;
+    auto pods = avoided_.find(*key);
+    if (pods == avoided_.end()) pods = avoided_.emplace(*key, affinity_index.domains.Of(fleet, *key)).first;
+    pods->second.Add(*other);
   }
   for (const PodClass* other : relations.conflicting) {
     for (const auto& [node, counts] : other->nodes) volume_taken_ |= affinity_index.InTheWay(counts);
   }
-  if (!own_.spreads.empty()) CountSpreads(relations, rules);
+  if (!own_.spreads.empty()) CountSpreads(affinity_index, relations, rules);
 }
 
-const std::string* PodAffinityFilter::LabelOf(NodeId node, const std::string& key) const {
-  const Labels& labels = fleet_.at(node).node->labels;
-  const auto label = labels.find(key);
-  return label == labels.end() ? nullptr : &label->second;
+void PodAffinityFilter::DomainCounts::Add(const PodClass& pod_class) {
+  constexpr size_t kLarge = 8;
+  has_any_ = has_any_ ||
+             std::ranges::any_of(pod_class.nodes, [&](const auto& on) { return domains_->Of(on.first) != kNoDomain; });
+  if (pod_class.nodes.size() >= kLarge) return large_.push_back(pod_class.CountByDomain(domains_));
+  for (const auto& [node, counts] : pod_class.nodes) small_[domains_->Of(node)] += counts;
 }
 
-void PodAffinityFilter::CountSpreads(const PodClass::Relations& relations, const NodeRules& rules) {
-  const auto domain_of = [&](NodeId id, const Spread& spread) -> const std::string* {
-    const Node* node = fleet_.at(id).node.get();
-    const auto has_key = [&](const Spread& each) { return node->labels.contains(each.topology_key); };
-    const bool counts = node != nullptr && std::ranges::all_of(own_.spreads, has_key) &&
-                        (!spread.honours_affinity || Selects(rules, *node)) &&
-                        (!spread.honours_taints || ToleratesAll(rules, *node));
-    return counts ? LabelOf(id, spread.topology_key) : nullptr;
-  };
-  tallies_.resize(own_.spreads.size());
-  for (const auto& [other, index] : relations.spread) {
-    for (const auto& [node, counts] : other->nodes) {
-      const std::string* domain = counts.staying > 0 ? domain_of(node, own_.spreads[index]) : nullptr;
-      if (domain != nullptr) tallies_[index].pods[*domain] += counts.staying;
-    }
-  }
+PodClass::Counts PodAffinityFilter::DomainCounts::In(int domain) const {
+  if (domain == kNoDomain) return {};
+  const auto found = small_.find(domain);
+  PodClass::Counts sum = found != small_.end() ? found->second : PodClass::Counts{};
+  for (const auto& tally : large_) sum += tally->counts[domain];
+  return sum;
+}
+
+void PodAffinityFilter::CountSpreads(PodAffinityIndex& affinity_index, const PodClass::Relations& relations,
+                                     const NodeRules& rules) {
+  for (const Spread& spread : own_.spreads)
+    tallies_.push_back({DomainCounts(affinity_index.domains.Of(fleet_, spread, own_, rules))});
+  for (const auto& [other, index] : relations.spread) tallies_[index].pods.Add(*other);
   for (size_t i = 0; i < tallies_.size(); ++i) {
     const Spread& spread = own_.spreads[i];
-    const auto& pods = tallies_[i].pods;
-    std::int64_t least = std::ssize(pods) < spread.min_domains ? 0 : kSaturated;
-    for (NodeId node = 0; node < fleet_.id_count() && least > 0; ++node) {
-      const std::string* domain = domain_of(node, spread);
-      if (domain != nullptr) least = pods.contains(*domain) ? std::min(least, pods.at(*domain)) : 0;
-    }
+    const DomainCounts& pods = tallies_[i].pods;
+    std::int64_t least = pods.domains().count < std::max<std::int64_t>(spread.min_domains, 1) ? 0 : kSaturated;
+    // From the last, since the first nodes tend to fill first.
+    for (int domain = pods.domains().count - 1; domain >= 0 && least > 0; --domain)
+      least = std::min<std::int64_t>(least, pods.In(domain).staying);
     const bool counts_itself = spread.selector && Matches(*spread.selector, own_.labels);
     tallies_[i].most =
         affinity_index_.assumes_sought_pods ? kSaturated : least + spread.max_skew - (counts_itself ? 1 : 0);
@@ -73,18 +67,19 @@ bool PodAffinityFilter::restricts() const {
 }
 
 bool PodAffinityFilter::MeetsAffinity(NodeId node) const {
-  return std::ranges::all_of(own_.affinity, [&](const PodTerm& term) {
-    const std::string* value = LabelOf(node, term.topology_key);
-    return value != nullptr && (goes_first_ || sought_.contains({term.topology_key, *value}));
+  return std::ranges::all_of(sought_, [&](const DomainCounts& pods) {
+    const auto [staying, leaving] = pods.Beside(node);
+    return pods.domains().Of(node) != kNoDomain && (goes_first_ || staying + leaving > 0);
   });
 }
 
 bool PodAffinityFilter::MeetsSpreads(NodeId node) const {
   for (size_t i = 0; i < tallies_.size(); ++i) {
-    const std::string* domain = LabelOf(node, own_.spreads[i].topology_key);
-    if (domain == nullptr) return false;
-    const auto found = tallies_[i].pods.find(*domain);
-    if (found != tallies_[i].pods.end() && found->second > tallies_[i].most) return false;
+    const DomainCounts& pods = tallies_[i].pods;
+    // A node that does not count for the constraint, but has its label, is ruled out by other rules.
+    if (pods.domains().Of(node) == kNoDomain ? !fleet_.at(node).node->labels.contains(own_.spreads[i].topology_key)
+                                             : pods.Beside(node).staying > tallies_[i].most)
+      return false;
   }
   return true;
 }
@@ -101,8 +96,8 @@ bool PodAffinityFilter::HasPorts(NodeId node) const {
 }
 
 bool PodAffinityFilter::CanAttach(NodeId node) const {
-  const Resources& allocatable = fleet_.at(node).node->allocatable;
   for (const Attachment& volume : own_.volumes) {
+    const Resources& allocatable = fleet_.at(node).node->allocatable;
     const auto limit = allocatable.find(kAttachable + volume.driver);
     if (limit == allocatable.end()) continue;
     std::set<std::string_view> attached;
@@ -124,10 +119,8 @@ bool PodAffinityFilter::CanAttach(NodeId node) const {
 std::string_view PodAffinityFilter::Obstacle(NodeId node) const {
   if (volume_taken_) return "another pod using its ReadWriteOncePod claim";
   if (!HasPorts(node)) return "a host port that is taken";
-  const Labels& labels = fleet_.at(node).node->labels;
-  for (const std::string_view key : avoided_keys_) {
-    const auto label = labels.find(key);
-    if (label != labels.end() && avoided_.contains({key, label->second})) return "a pod anti-affinity";
+  for (const auto& [key, pods] : avoided_) {
+    if (affinity_index_.InTheWay(pods.Beside(node))) return "a pod anti-affinity";
   }
   if (!MeetsAffinity(node)) return "its pod affinity";
   if (!MeetsSpreads(node)) return "its topology spread";

@@ -22,15 +22,30 @@ class PodAffinityFilter {
   [[nodiscard]] std::string_view Obstacle(NodeId node) const;
 
  private:
-  using Domain = std::pair<std::string_view, std::string_view>;  // A node label, with its value.
+  // The pods of some classes in each domain. A large class keeps its own counts, and the small ones are added up here.
+  class DomainCounts {
+   public:
+    explicit DomainCounts(std::shared_ptr<const LabelDomains> domains) : domains_(std::move(domains)) {}
 
-  struct Tally {
-    std::map<std::string_view, std::int64_t> pods;  // Matching pods per topology domain.
-    std::int64_t most = 0;                          // Most matching pods a domain may have and still take this pod.
+    void Add(const PodClass& pod_class);
+    [[nodiscard]] const LabelDomains& domains() const { return *domains_; }
+    [[nodiscard]] PodClass::Counts In(int domain) const;
+    [[nodiscard]] PodClass::Counts Beside(NodeId node) const { return In(domains_->Of(node)); }
+    [[nodiscard]] bool empty() const { return !has_any_; }
+
+   private:
+    std::shared_ptr<const LabelDomains> domains_;
+    std::vector<std::shared_ptr<const PodClass::Tally>> large_;
+    std::map<int, PodClass::Counts> small_;
+    bool has_any_ = false;
   };
 
-  [[nodiscard]] const std::string* LabelOf(NodeId node, const std::string& key) const;
-  void CountSpreads(const PodClass::Relations& relations, const NodeRules& rules);
+  struct SpreadTally {
+    DomainCounts pods;
+    std::int64_t most = 0;  // Most matching pods a domain may have and still take this pod.
+  };
+
+  void CountSpreads(PodAffinityIndex& affinity_index, const PodClass::Relations& relations, const NodeRules& rules);
   [[nodiscard]] bool MeetsAffinity(NodeId node) const;
   [[nodiscard]] bool MeetsSpreads(NodeId node) const;
   [[nodiscard]] bool HasPorts(NodeId node) const;
@@ -39,11 +54,10 @@ class PodAffinityFilter {
   const Fleet& fleet_;
   const PodAffinityIndex& affinity_index_;
   const PodConstraints& own_;
-  std::set<Domain> sought_;
-  bool goes_first_ = false;  // The pod's affinity selects pods like itself, and none exists yet.
-  std::set<Domain> avoided_;
-  std::set<std::string_view> avoided_keys_;
-  std::vector<Tally> tallies_;
+  std::vector<DomainCounts> sought_;  // For each affinity term.
+  bool goes_first_ = false;           // The pod's affinity selects pods like itself, and none exists yet.
+  std::map<std::string_view, DomainCounts> avoided_;  // By topology key.
+  std::vector<SpreadTally> tallies_;
   bool volume_taken_ = false;
 };
 

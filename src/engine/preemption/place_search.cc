@@ -21,6 +21,7 @@ std::optional<Preemption> PlaceSearch::Search(PendingWorkload& pending,
 std::optional<Preemption> PlaceSearch::FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted) {
   EquivalenceClass& eq_class = *pending.eq_class;
   eq_class.met_budget = eq_class.met_borrowers_budget = false;
+  eq_class.min_run_time_ends.reset();
   const std::vector<const AssignedPod*> lingering = FindLingeringPods(cluster_, eq_class);
   auto found = Search(pending, lingering);
   if (!found) lifted = FindBorrowersNominations(cluster_, eq_class);

@@ -14,11 +14,12 @@ class PlaceSearch {
   std::optional<Preemption> FindPlace(PendingWorkload& pending, std::vector<Nomination*>& lifted);
   // One search, with the holds that the caller has booked.
   std::optional<Preemption> FindVictimsIn(const PendingWorkload& pending, const QuotaViews& quota_views) {
-    return FindVictims(cluster_, pending, quota_views, last_old_serial_, wasted_);
+    return FindVictims(cluster_, pending, quota_views, last_old_serial_, examined_);
   }
 
-  // How many workloads the failed searches have examined.
-  [[nodiscard]] std::int64_t wasted() const { return wasted_; }
+  [[nodiscard]] std::int64_t last_old_serial() const { return last_old_serial_; }
+  // How many workloads the searches have examined.
+  [[nodiscard]] std::int64_t examined() const { return examined_; }
 
  private:
   std::optional<Preemption> Search(PendingWorkload& pending, const std::vector<const AssignedPod*>& staying);
@@ -26,7 +27,7 @@ class PlaceSearch {
 
   ClusterState& cluster_;
   std::int64_t last_old_serial_;
-  std::int64_t wasted_ = 0;
+  std::int64_t examined_ = 0;
   QuotaViews quota_views_;
 };
 

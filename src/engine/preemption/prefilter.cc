@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/preemption/backoff.h"
+#include "engine/preemption/loss.h"
 #include "engine/preemption/reclaim_deadline.h"
 
 namespace berth::engine {
@@ -11,7 +12,13 @@ bool PreemptionPrefilter::MayPreempt(EquivalenceClass& eq_class) {
   if (!eq_class.request->may_preempt || (!HasSomeoneToEvict(eq_class) && !HasSomeoneToKill(eq_class) &&
                                          FindBorrowersNominations(cluster_, eq_class).empty())) {
     eq_class.next_search.reset();
+    eq_class.postponement.reset();
     if (eq_class.owed_since || !cluster_.running.terminating().empty()) NoteRefusal(cluster_, eq_class, false);
+    return false;
+  }
+  if (const Time due = eq_class.postponement ? NextSearchAfterPostponement(cluster_, eq_class) : cluster_.now;
+      due > cluster_.now) {
+    cluster_.wake = std::min(cluster_.wake, due);
     return false;
   }
   if (eq_class.next_search && *eq_class.next_search > cluster_.now) {

@@ -13,7 +13,9 @@ class PreemptionPrefilter {
 
   bool MayPreempt(EquivalenceClass& eq_class);
   // Whether a failed search for victims could succeed on a retry, although the cluster has not changed.
-  [[nodiscard]] bool IsRetryDue(const EquivalenceClass& eq_class) const { return eq_class.next_search.has_value(); }
+  [[nodiscard]] bool IsRetryDue(const EquivalenceClass& eq_class) const {
+    return eq_class.next_search || eq_class.postponement;
+  }
 
  private:
   // A summary of the queues under one cohort that borrow quota and have running workloads.

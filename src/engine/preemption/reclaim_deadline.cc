@@ -59,6 +59,8 @@ std::vector<Nomination*> FindBorrowersNominations(ClusterState& cluster, Equival
   const MemberId queue = eq_class.sub_queue->queue;
   if (queue == kNone || cluster.holds.nominations.empty()) return {};
   const Victims policy = cluster.tree.member(queue).queue->preemption.reclaim;
+  const auto is_guests = [](const Nomination& each) { return each.pending->eq_class->route.is_guest; };
+  if (!StaysWithinQuota(cluster, eq_class) && std::ranges::none_of(cluster.holds.nominations, is_guests)) return {};
   // A queue cannot both keep a pod for its long grace period, and have a place held for the same quota.
   std::map<AccountId, Total> lingering;
   for (const AssignedPod* pod : FindLingeringPods(cluster, eq_class)) {
@@ -103,7 +105,7 @@ bool MayOverrideBudgets(ClusterState& cluster, EquivalenceClass& eq_class, bool 
     eq_class.owed_since = std::clamp(eq_class.first().about.since, *eq_class.owed_since, cluster.now);
   if (found || !eq_class.met_borrowers_budget) return false;
   const Time until = *BudgetsHoldUntil(cluster, eq_class);
-  if (until > cluster.now) cluster.reclaim_deadlines.insert(until);
+  if (until > cluster.now) cluster.retry_times.insert(until);
   return until <= cluster.now;
 }
 
@@ -125,7 +127,7 @@ void SetKillTime(ClusterState& cluster, const Nomination& nomination, bool has_n
   const Time began = pending.kill_at ? *pending.kill_at - within : pending.eq_class->owed_since.value_or(cluster.now);
   const Duration to_end_them = std::min<Duration>(within / 10, Seconds(15));
   pending.kill_at = std::max(began + within, cluster.now + within / 5) - to_end_them;
-  cluster.reclaim_deadlines.insert(*pending.kill_at);
+  cluster.retry_times.insert(*pending.kill_at);
 }
 
 void KillOverduePods(ClusterState& cluster, const Nomination& nomination, Plan& plan) {

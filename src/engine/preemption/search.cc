@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/admission/admission.h"
+#include "engine/preemption/loss.h"
 
 namespace berth::engine {
 namespace {
@@ -33,6 +34,7 @@ class Search {
   }
 
   [[nodiscard]] std::int64_t work() const { return work_; }
+  [[nodiscard]] std::optional<Time> postponed_until() const { return postponed_until_; }
 
  private:
   struct Choice {
@@ -65,7 +67,7 @@ class Search {
       domains.emplace(room, std::move(domain));
     }
     std::optional<TopologyDomain> best;
-    std::pair<std::int64_t, std::int64_t> least;  // The highest priority among the victims, and their GPUs.
+    std::tuple<std::int64_t, Total, std::int64_t> least;  // The victims' highest priority, their loss and their GPUs.
     int compared = 0;
     for (const auto& [room, domain] : domains) {
       const Trial::Mark mark = trial_.mark();
@@ -73,9 +75,13 @@ class Search {
       const bool cleared = MakeRoom(pod_set_group, domain, tried);
       trial_.RollBackTo(mark);
       if (!cleared) continue;
-      std::pair<std::int64_t, std::int64_t> cost{-kSaturated, 0};
-      for (const Victim& victim : tried.victims)
-        cost = {std::max(cost.first, victim.admitted->about.priority), cost.second + victim.admitted->CountMilliGpus()};
+      std::int64_t priority = -kSaturated;
+      std::int64_t milli_gpus = 0;
+      for (const Victim& victim : tried.victims) {
+        priority = std::max(priority, victim.admitted->about.priority);
+        milli_gpus += victim.admitted->CountMilliGpus();
+      }
+      const std::tuple cost(priority, LossOf(tried.victims, cluster_.now), milli_gpus);
       if (!best || cost < least) std::tie(best, least) = std::pair(domain, cost);
       if (tried.victims.empty() || ++compared == kDomainsCompared) break;
     }
@@ -128,9 +134,15 @@ class Search {
     trial_.RollBackTo(mark);
     for (const BorrowingTerms terms :
          victims || !pending_.about.may_preempt ? std::vector<BorrowingTerms>{} : TermsFor(*demand)) {
+      // The terms before these allow more, so these can help only if what those found must wait.
+      if (terms == BorrowingTerms::kNoEvening && cluster_.settings.patience && !postponed_until_) continue;
       victims =
           SelectVictims(cluster_, trial_, {pending_, flavors, count, *demand, terms, last_serial_, domain}, work_);
       if (victims && WouldComeBack(*victims, *demand)) victims.reset();
+      if (const auto until = victims ? PostponeEviction(cluster_, pending_, *victims) : std::nullopt) {
+        postponed_until_ = std::min(postponed_until_.value_or(*until), *until);
+        victims.reset();
+      }
       if (victims) break;
     }
     if (!victims) return std::nullopt;
@@ -197,8 +209,10 @@ class Search {
           return debit.amount <= cluster_.tree.account(debit.account).subtree;
         });
     std::vector<BorrowingTerms> terms{BorrowingTerms::kMayBorrow};
-    if (cluster_.tree.RootOf(candidates_.queue).fair)
-      terms = {BorrowingTerms::kFinalShare, BorrowingTerms::kInitialShare};
+    if (cluster_.tree.RootOf(candidates_.queue).fair) {
+      terms = {BorrowingTerms::kFinalShare, BorrowingTerms::kInitialShare, BorrowingTerms::kNoEvening};
+      if (!cluster_.settings.patience) terms = {BorrowingTerms::kNoEvening};
+    }
     if (may_shrink) terms.push_back(BorrowingTerms::kWithinNominal);
     const bool under_nominal = std::ranges::all_of(demand, [&](const Debit& debit) {
       return trial_.ledger().Used(debit.account) < cluster_.tree.account(debit.account).subtree;
@@ -214,6 +228,7 @@ class Search {
   std::int64_t last_serial_;
   Trial trial_;
   std::int64_t work_ = 0;
+  std::optional<Time> postponed_until_;
 };
 
 }  // namespace
@@ -223,18 +238,21 @@ bool PrefersPreemption(const FlavorCandidates& candidates) {
 }
 
 std::optional<Preemption> FindVictims(ClusterState& cluster, const PendingWorkload& pending,
-                                      const QuotaViews& quota_views, std::int64_t last_serial, std::int64_t& wasted) {
+                                      const QuotaViews& quota_views, std::int64_t last_serial, std::int64_t& examined) {
   Search search(cluster, pending, quota_views, last_serial);
   const Time wake = std::exchange(cluster.wake, kFarFuture);
   auto found = search.Find();
   std::optional<Time>& next_search = pending.eq_class->next_search;
   // VictimRules sets `wake` when it spared a workload that started in this decision. Then search again at once.
   next_search = found || cluster.wake == kFarFuture ? std::nullopt : std::optional(cluster.now);
-  wasted += found ? 0 : search.work();
+  cluster.work += search.work();
+  examined += search.work();
   std::int64_t& in_vain = pending.eq_class->searched_in_vain;
   in_vain = found ? 0 : search.work() + (cluster.running.pod_count() > kLongSearch ? in_vain : 0);
   if (in_vain > kLongSearch) next_search = cluster.now + Duration(std::exchange(in_vain, 0));
   cluster.wake = std::min(wake, next_search.value_or(kFarFuture));
+  pending.eq_class->postponement.reset();
+  if (!found && search.postponed_until()) NotePostponement(cluster, *pending.eq_class, *search.postponed_until());
   return found;
 }
 

@@ -18,9 +18,9 @@ struct Preemption {
 // Whether the queue's flavorFungibility can choose a flavor that needs evictions over one that does not.
 bool PrefersPreemption(const FlavorCandidates& candidates);
 
-// Finds victims without evicting them. Workloads with a serial above `last_serial` are spared. If it finds none, it
-// adds the number of workloads examined to `wasted`, and after a long search delays the equivalence class's next one.
+// Finds victims without evicting them. Workloads with a serial above `last_serial` are spared. It adds the
+// number of workloads examined to `examined`, and after a long search in vain delays the equivalence class's next one.
 std::optional<Preemption> FindVictims(ClusterState& cluster, const PendingWorkload& pending,
-                                      const QuotaViews& quota_views, std::int64_t last_serial, std::int64_t& wasted);
+                                      const QuotaViews& quota_views, std::int64_t last_serial, std::int64_t& examined);
 
 }  // namespace berth::engine

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/preemption/loss.h"
+
 namespace berth::engine {
 namespace {
 
@@ -109,6 +111,12 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonFor(const AdmittedW
   } else if (cluster_.SameTree(queue_, admitted.queue) && Outranks(pending_, policy_.reclaim, admitted)) {
     preemption_reason = PreemptionReasonInCohort(admitted, pairs);
   }
+  if (const Time free_at = cluster_.MinRunTimeEnds(admitted);
+      free_at > cluster_.now && preemption_reason && !TakesBack(*preemption_reason)) {
+    cluster_.retry_times.insert(free_at);
+    pending_.eq_class->min_run_time_ends = std::min(pending_.eq_class->min_run_time_ends.value_or(free_at), free_at);
+    return std::nullopt;
+  }
   if (preemption_reason && !admitted.BudgetsAllowEviction()) {
     EquivalenceClass& eq_class = *pending_.eq_class;
     const bool takes_back = TakesBack(*preemption_reason);
@@ -131,6 +139,7 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonInCohort(const Admi
                            [&](const AssignedPod* pod) { return std::ranges::any_of(pod->debits, is_borrowed); }))
     return std::nullopt;
   if (terms_ == BorrowingTerms::kWithinNominal || OwnsDemand(fork)) return PreemptionReason::kReclaim;
+  if (terms_ == BorrowingTerms::kNoEvening) return std::nullopt;
   if (terms_ == BorrowingTerms::kMayBorrow) {
     const bool passes = policy_.while_borrowing && Outranks(pending_, Victims::kLowerPriority, admitted) &&
                         admitted.about.priority <= policy_.max_priority_threshold;
@@ -147,13 +156,29 @@ std::optional<PreemptionReason> VictimRules::PreemptionReasonInCohort(const Admi
   return own <= after ? std::optional(PreemptionReason::kFairSharing) : std::nullopt;
 }
 
+// A job too small to make room must not set the base, or it would shield the rest of its queue.
+std::int64_t VictimRules::BasePriorityOf(MemberId queue) const {
+  const auto [base, is_new] = base_priorities_.try_emplace(queue);
+  if (!is_new) return base->second;
+  Total lacking = CountMilliGpus(*pending_.eq_class->request);
+  for (const auto& [key, admitted] : cluster_.running.In(queue)) {
+    base->second = std::get<0>(key);
+    lacking -= admitted->CountMilliGpus();
+    if (lacking <= 0) break;
+  }
+  return base->second;
+}
+
 VictimRank VictimRules::RankOf(const AdmittedWorkload& admitted) const {
-  if (queue_ == kNone || admitted.queue == kNone) return {0, {}, VictimKeyOf(admitted, admitted.rank_by_class())};
-  VictimRank rank{2, {}, VictimKeyOf(admitted, admitted.about.priority)};
+  const std::int64_t minutes = UnsavedMinutesOf(admitted, cluster_.now);
+  if (queue_ == kNone || admitted.queue == kNone)
+    return {0, admitted.rank_by_class(), minutes, {}, VictimKeyOf(admitted, admitted.rank_by_class())};
+  VictimRank rank{2, admitted.about.priority, minutes, {}, VictimKeyOf(admitted, admitted.about.priority)};
   const bool by_shares = terms_ == BorrowingTerms::kFinalShare || terms_ == BorrowingTerms::kInitialShare;
   if (admitted.queue == queue_ && !by_shares) rank.circle = 3;
   if (admitted.queue != queue_ && OwnsDemand(cluster_.tree.Fork(queue_, admitted.queue))) rank.circle = 1;
   if (!fair_) return rank;
+  rank.priority -= BasePriorityOf(admitted.queue);
   const std::vector<MemberId>& path = cluster_.tree.member(admitted.queue).path;
   cluster_.settled.Book(demand_, 1);
   for (size_t depth = 1; depth < std::min(path.size(), rank.shares.size() + 1); ++depth)
@@ -173,6 +198,7 @@ bool VictimRules::IsWorthALook(const AdmittedWorkload& admitted, const std::vect
   const size_t fork = cluster_.tree.Fork(queue_, admitted.queue);
   const Member& theirs = cluster_.tree.member(admitted.queue);
   if (terms_ != BorrowingTerms::kWithinNominal && !OwnsDemand(fork)) {
+    if (terms_ == BorrowingTerms::kNoEvening) return false;
     if (terms_ == BorrowingTerms::kMayBorrow
             ? !policy_.while_borrowing || admitted.about.priority >= pending_.about.priority
             : OwnShare(fork) >= cluster_.settled.Share(theirs.path[fork])) {

@@ -33,6 +33,7 @@ enum class BorrowingTerms : std::uint8_t {
   kMayBorrow,      // Victims borrow quota that the preemptor's subtree owns, or borrowWithinCohort allows them.
   kFinalShare,     // Fair sharing: the preemptor's share is at most the victim's share after the eviction.
   kInitialShare,   // Fair sharing: the preemptor's share is below the victim's share before the eviction.
+  kNoEvening,      // Fair sharing: victims borrow quota that the preemptor's subtree owns, whatever the shares.
   kWithinNominal,  // Any borrower may be a victim, if the preemptor ends up within its nominal quota.
 };
 
@@ -40,9 +41,13 @@ enum class BorrowingTerms : std::uint8_t {
 using NegatedShares = std::array<double, 4>;
 
 // Eviction order, lowest first: workloads without a queue, then other queues', then the preemptor's queue's; then the
-// higher fair share, level by level; then VictimKey. Under fair sharing, the preemptor's queue ranks like any other.
+// lower priority; then the one that has less unsaved time; then the higher fair share, level by
+// level; then VictimKey. Under fair sharing, the preemptor's queue ranks like any other.
 struct VictimRank {
   int circle = 0;
+  // Under fair sharing, how far it is above its own queue's lowest, so that no team gains by raising all of its own.
+  std::int64_t priority = 0;
+  std::int64_t unsaved_minutes = 0;
   NegatedShares shares{};
   VictimKey key;
   auto operator<=>(const VictimRank&) const = default;
@@ -96,6 +101,8 @@ class VictimRules {
   [[nodiscard]] bool BorrowsUpTo(AccountId account, size_t fork) const;
   [[nodiscard]] std::optional<PreemptionReason> PreemptionReasonInCohort(const AdmittedWorkload& admitted,
                                                                          const std::vector<int>& pairs) const;
+  // The highest priority that the queue would have to give up, if it alone made room.
+  [[nodiscard]] std::int64_t BasePriorityOf(MemberId queue) const;
   [[nodiscard]] bool OwnsDemand(size_t fork) const;
   // The fair share, with `demand_` added, of the cohort or queue at index `fork` of the pending workload's queue path.
   [[nodiscard]] double OwnShare(size_t fork) const;
@@ -109,6 +116,7 @@ class VictimRules {
   int borrow_level_ = 0;
   const Debits& demand_;
   bool fair_ = false;
+  mutable std::map<MemberId, std::int64_t> base_priorities_;
 };
 
 }  // namespace berth::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/admission/admission.h"
+#include "engine/preemption/loss.h"
 
 namespace berth::engine {
 namespace {
@@ -10,10 +11,13 @@ namespace {
 // Candidate nodes are collected in victim order, and compared this many at a time.
 constexpr size_t kNodesCompared = 64;
 
-// The cost of clearing a node, by falling weight: the worst victim's queue relation, fair share and priority; the GPUs
-// that stop; the number of victims; and how long the oldest has run.
+// The cost of clearing a node, by falling weight: the worst victim's queue relation and priority; the work that is
+// lost; the lowest fair share among the victims; the GPUs that stop; the number of victims; and how long the oldest has
+// run.
 struct NodeCost {
-  std::tuple<int, NegatedShares, std::int64_t> worst{-1, {}, 0};
+  std::pair<int, std::int64_t> worst{-1, 0};
+  Total loss = 0;
+  NegatedShares shares{};
   Total milli_gpus = 0;
   size_t victims = 0;
   VictimRank last;
@@ -38,13 +42,25 @@ class VictimSelector {
     if (const MemberId queue = task_.pending.eq_class->sub_queue->queue; queue != kNone)
       work_ += 2 * std::ssize(cluster_.tree.RootOf(queue).queues);  // The search visits every queue.
     FreeQuota();
-    if (!Fits()) {
-      if (!ShortPairs(task_.demand).empty() || !FreeEnoughNodes()) return std::nullopt;
-    }
-    return PutBack(trial_, victims_, [&] { return Fits(); });
+    const bool by_nodes = !Fits();
+    if (by_nodes && (!ShortPairs(task_.demand).empty() || !FreeEnoughNodes())) return std::nullopt;
+    const VictimList needed = PutBack(trial_, victims_, [&] { return Fits(); });
+    return by_nodes ? needed : CheaperByNodes(needed).value_or(needed);
   }
 
  private:
+  // Victims for quota are taken by their loss for each GPU, so a large one may go where a small one would do.
+  std::optional<VictimList> CheaperByNodes(const VictimList& for_quota) {
+    if (for_quota.empty()) return std::nullopt;
+    const NodeCost cost = CostOf(for_quota);
+    if (cost.loss == 0 || cost.milli_gpus <= Total{finder_.demand().cards} * task_.count * kMilli || !FreeEnoughNodes())
+      return std::nullopt;
+    VictimList other = PutBack(trial_, victims_, [&] { return Fits(); });
+    if (other.empty()) return std::nullopt;
+    const NodeCost others = CostOf(other);
+    return others.worst <= cost.worst && others.loss < cost.loss ? std::optional(std::move(other)) : std::nullopt;
+  }
+
   // The cheapest nodes may not form whole topology slices. Then more are cleared, and needless victims restored later.
   bool FreeEnoughNodes() {
     const bool in_slices = task_.flavors.fabric && !task_.flavors.fabric->topology_request.slices.empty();
@@ -187,7 +203,7 @@ class VictimSelector {
     return true;
   }
 
-  // The cheapest victims on the node. Within a rank and priority, tries newest, smallest and largest first.
+  // The cheapest victims on the node. Within a priority, tries newest, smallest and largest first.
   std::optional<std::pair<NodeCost, VictimList>> CheapestOn(NodeId node) {
     std::vector<std::pair<VictimRank, const AdmittedWorkload*>> workloads;
     for (const AssignedPod* pod : cluster_.running.On(cluster_.placer.fleet.at(node).node->name)) {
@@ -199,8 +215,8 @@ class VictimSelector {
     for (const int by_size : {0, 1, -1}) {
       std::ranges::sort(workloads, {}, [&](const auto& entry) {
         const auto& [rank, admitted] = entry;
-        return std::tuple(rank.circle, rank.shares, std::get<0>(rank.key), by_size * admitted->CountMilliGpus(),
-                          rank.key);
+        return std::tuple(rank.circle, rank.priority, by_size == 0 ? rank.unsaved_minutes : 0, rank.shares,
+                          by_size * admitted->CountMilliGpus(), rank.key);
       });
       bool spared = false;
       auto victims = TryOn(node, workloads, spared);
@@ -234,10 +250,13 @@ class VictimSelector {
   }
 
   [[nodiscard]] NodeCost CostOf(const VictimList& victims) const {
-    NodeCost cost{.victims = victims.size(), .last = rules_.RankOf(*victims.front().admitted)};
+    const VictimRank first = rules_.RankOf(*victims.front().admitted);
+    NodeCost cost{
+        .loss = LossOf(victims, cluster_.now), .shares = first.shares, .victims = victims.size(), .last = first};
     for (const Victim& victim : victims) {
       const VictimRank rank = rules_.RankOf(*victim.admitted);
-      cost.worst = std::max(cost.worst, {rank.circle, rank.shares, std::get<0>(rank.key)});
+      cost.worst = std::max(cost.worst, {rank.circle, rank.priority});
+      cost.shares = std::max(cost.shares, rank.shares);
       cost.milli_gpus += victim.admitted->CountMilliGpus();
       cost.last = std::max(cost.last, rank);
     }

@@ -1,6 +1,6 @@
-// Makes room for the pods of one pod set, in one choice of flavors, by evicting as little as it can.
+// Makes room for the pods of one pod set, in one choice of flavors, by destroying as little work as it can.
 //
-// If quota is short, victims are evicted in rank order, as in Kueue. If no node then has room, the nodes that are
+// If quota is short, victims are evicted in rank order. If no node then has room, the nodes that are
 // cheapest to clear are cleared. Finally, every victim that turns out to be unnecessary is restored.
 #pragma once
 

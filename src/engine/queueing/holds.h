@@ -1,4 +1,4 @@
-// Holds: nodes, cards and quota set aside for a pending workload, by a nomination or a reservation.
+// Holds: nodes, cards and quota set aside for a pending workload, by a nomination, a reservation or a move.
 //
 // A hold's cards are booked on the fleet even while other pods still use them, so no other workload gets them when they
 // come free. Its quota is booked in a ledger of future use, in which other workloads must fit too. The cards are booked
@@ -29,6 +29,21 @@ struct Nomination {
   [[nodiscard]] bool awaits_nodes() const { return !arrivals.empty(); }
 };
 
+// The new place of a pod that is being moved, held until its replacement is submitted. Its quota is booked in
+// ClusterState::settled.
+struct Move {
+  std::string job;  // See JobKeyOf().
+  Allocation allocation;
+  Time expires;
+  std::string replacement;  // The id of a pending workload of the job, once there is one.
+  // These two follow from `allocation`. They are empty from a change of nodes or queues until the next decision.
+  Footprint footprint;
+  Debits debits;
+};
+
+// Names a workload's job, whose next pod may have another name.
+inline std::string JobKeyOf(const Workload& about) { return about.ns + "/" + about.title; }
+
 // Nodes that are yet to be bought.
 struct Growth {
   const NodeGroupOffer* offer = nullptr;
@@ -42,12 +57,15 @@ struct Reservation {
   bool borrows = false;
   // The nodes and cards reserved. Empty while the workload waits for quota, so that no cards are kept idle for it.
   std::vector<Footprint> assignments;
+  std::vector<Footprint> destinations;  // Free places to which the pods in its way could be moved.
   // Quota as it will be when the workload has started, and the sorted serials of the workloads that have ended by then.
   Ledger later;
   std::vector<std::int64_t> gone;
   Time until;     // The workload's earliest expected start. Jobs that end by then do not delay it.
   Time stale_at;  // When to recompute the reservation.
   bool booked = false;
+  std::pair<std::int64_t, std::uint64_t> judged_at{-1, 0};  // ClusterState::changes and the checksum of `settled`.
+  bool would_borrow = false;                                // As of `judged_at`; see ReserverBorrows().
   std::vector<bool> blocked_sub_queues;  // By SubQueue::number: blocked by this reservation at some time.
   Growth growth;                         // Nodes yet to be bought for it. Reserved only while `booked`.
 
@@ -55,18 +73,21 @@ struct Reservation {
   void BookNodes(Fleet& fleet, bool book) {
     if (std::exchange(booked, book) == book) return;
     for (const Footprint& assignment : assignments) fleet.Book(assignment, book ? 1 : -1);
+    for (const Footprint& destination : destinations) fleet.Book(destination, book ? 1 : -1);
   }
 };
 
 struct Holds {
   std::list<Nomination> nominations;
   std::list<Reservation> reservations;
+  std::list<Move> moves;        // Booked together with the nominations.
   Time review_at = kFarFuture;  // When ReviewReservations() is next due.
   bool nominations_booked = false;
   bool is_overtaking = false;  // Some nominations are unbooked for a search, so fair shares are not the real ones.
 
   void BookNominations(Fleet& fleet, bool book) {
     if (std::exchange(nominations_booked, book) == book) return;
+    for (const Move& move : moves) fleet.Book(move.footprint, book ? 1 : -1);
     for (const Nomination& nomination : nominations) {
       for (const Placement& placement : nomination.placements) fleet.Book(placement.footprint, book ? 1 : -1);
     }

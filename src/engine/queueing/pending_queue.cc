@@ -55,6 +55,15 @@ bool Request::SeeksPods() const {
   });
 }
 
+std::int64_t CountMilliGpus(const Request& request) {
+  Total milli = 0;
+  for (const auto& [demand, count] : request.pod_set_requests) {
+    const std::int64_t of_card = demand.share.fraction.value > 0 ? demand.share.fraction.value : kMilli;
+    milli += Total{Saturate(Total{demand.cards} * of_card + MilliGpusIn(demand.resources))} * count;
+  }
+  return Saturate(milli);
+}
+
 NewWorkload PendingQueue::Split(Workload&& workload) {
   std::vector<PodSet> sets = std::exchange(workload.pod_sets, {});
   if (sets.size() > 1) std::ranges::stable_sort(sets, std::greater(), Difficulty);
@@ -152,6 +161,7 @@ void PendingQueue::Enter(PendingWorkload& pending) {
 void PendingQueue::Exit(const PendingWorkload& pending) {
   EquivalenceClass& eq_class = *pending.eq_class;
   const bool leads = &eq_class.first() == &pending;
+  if (leads) eq_class.postponement.reset();
   if (leads) UnlistEqClass(eq_class);
   eq_class.pending_workloads.erase(QueueKey(pending));
   eq_class.by_limit.erase({pending.about.limit, QueueKey(pending)});
@@ -161,13 +171,38 @@ void PendingQueue::Exit(const PendingWorkload& pending) {
 void PendingQueue::ListEqClass(EquivalenceClass& eq_class) {
   if (eq_class.sub_queue == nullptr || eq_class.pending_workloads.empty()) return;
   if (eq_class.sub_queue->eq_classes.empty()) busy_sub_queues_[eq_class.sub_queue->number] = eq_class.sub_queue;
-  eq_class.sub_queue->eq_classes.emplace(eq_class.pending_workloads.begin()->first, &eq_class);
+  SubQueue& sub_queue = *eq_class.sub_queue;
+  sub_queue.without_cards += eq_class.request->pod_set_requests.front().demand.cards == 0 ? 1 : 0;
+  sub_queue.highest_rank =
+      std::max(sub_queue.eq_classes.empty() ? -kSaturated : sub_queue.highest_rank, eq_class.preemptor_rank());
+  sub_queue.eq_classes.emplace(eq_class.pending_workloads.begin()->first, &eq_class);
 }
 
 void PendingQueue::UnlistEqClass(const EquivalenceClass& eq_class) {
   if (eq_class.sub_queue == nullptr || eq_class.pending_workloads.empty()) return;
+  eq_class.sub_queue->without_cards -= eq_class.request->pod_set_requests.front().demand.cards == 0 ? 1 : 0;
   eq_class.sub_queue->eq_classes.erase(eq_class.pending_workloads.begin()->first);
   if (eq_class.sub_queue->eq_classes.empty()) busy_sub_queues_.erase(eq_class.sub_queue->number);
+}
+
+RequestFamily* PendingQueue::FindFamily(EquivalenceClass& eq_class) {
+  if (eq_class.request->pod_set_requests.size() != 1) return nullptr;
+  Request sizeless = *eq_class.request;
+  Demand& demand = sizeless.pod_set_requests.front().demand;
+  // An amount keeps a trace, since a queue treats a request without a resource differently.
+  const auto take = [](std::int64_t& amount) { return std::exchange(amount, std::min<std::int64_t>(amount, 1)); };
+  const auto take_resource = [&](const char* resource) {
+    const auto found = demand.resources.find(resource);
+    return found != demand.resources.end() ? take(found->second) : 0;
+  };
+  eq_class.size = {take_resource(kCpu), take_resource(kMemory), take(demand.share.memory.value),
+                   take(demand.share.fraction.value)};
+  eq_class.similarity = StableHash(std::exchange(sizeless.similarity_key, ""));
+  sizeless.hash = HashOf(sizeless);
+  DropUnshared(families_, families_kept_);
+  std::shared_ptr<RequestFamily>& family = families_[std::move(sizeless)];
+  eq_class.family = family ? family : family = std::make_shared<RequestFamily>();
+  return family.get();
 }
 
 void PendingQueue::FindRouteOf(EquivalenceClass& eq_class) const {
@@ -209,8 +244,10 @@ void PendingQueue::Reroute() {
   std::erase_if(eq_classes_, [](const auto& entry) { return entry.second.members == 0; });
   for (auto& [request, eq_class] : eq_classes_) {
     eq_class.candidates.reset();
+    eq_class.quota_judged_at = 0;
     eq_class.candidates_of_arrivals.reset();
     eq_class.next_search.reset();
+    eq_class.postponement.reset();
     eq_class.next_reservation = {};
     FindSubQueue(eq_class);
     ListEqClass(eq_class);

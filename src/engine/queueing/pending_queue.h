@@ -22,8 +22,10 @@ struct PendingWorkload {
   Workload about;  // Without pod sets.
   Strings pods;    // In the order of its equivalence class's pod sets.
   EquivalenceClass* eq_class = nullptr;
-  bool aside = false;           // Taken out of the queue order, while the workload has a nomination.
-  std::optional<Time> kill_at;  // When the borrowers and guests that are still in its way are killed.
+  bool aside = false;                  // Taken out of the queue order, while the workload has a nomination.
+  std::optional<Time> kill_at;         // When the borrowers and guests that are still in its way are killed.
+  Time ready_since = about.since;      // Since when nothing of its own has kept it from starting.
+  std::optional<Time> reserved_since;  // When it first had nodes reserved.
 };
 
 // Higher priority first, then earlier arrival, then the shorter id, so that train-2 goes before train-10.
@@ -61,6 +63,9 @@ struct Request {
   [[nodiscard]] bool SeeksPods() const;
 };
 
+// A share by memory counts as a whole card.
+std::int64_t CountMilliGpus(const Request& request);
+
 // A submitted workload, split into its queue entry and the request that determines its equivalence class.
 struct NewWorkload {
   PendingWorkload pending;
@@ -77,11 +82,40 @@ struct SubQueue {
   std::string user;  // Set only where users take turns.
   bool of_guests = false;
   EquivalenceClasses eq_classes;
+  std::int64_t without_cards = 0;           // How many of those have a first pod set that asks for no card.
+  std::int64_t highest_rank = -kSaturated;  // At least the preemptor_rank() of each.
+};
+
+// The last search found victims that are not worth their loss yet; see preemption/loss.h.
+struct Postponement {
+  Time until;
+  Time pause_ends;
+  std::int64_t changes = 0;
+  int borrow_levels = 0;
+};
+
+// What requests of one RequestFamily differ in: CPU, memory, and the share of a card in bytes and in thousandths.
+using RequestSize = std::array<std::int64_t, 4>;
+
+// The equivalence classes that differ only in size and in which jobs they are like. See refusals.h.
+struct RequestFamily {
+  struct Refusal {
+    RequestSize size{};
+    int reservations_passed = 0;
+    const EquivalenceClass* of = nullptr;
+  };
+  std::pair<std::int64_t, std::int64_t> refused_in{-1, -1};  // The pass, and ClusterState::changes.
+  std::vector<Refusal> refusals;
 };
 
 struct EquivalenceClass {
   // Results are cached with the value of ClusterState::changes at that time.
   std::int64_t refused_at = -1;
+  std::uint64_t similarity = 0;       // A hash of the similarity key.
+  std::uint64_t quota_judged_at = 0;  // The checksum of ClusterState::settled for which `within_quota` holds.
+  bool within_quota = false;
+  std::shared_ptr<RequestFamily> family;  // See PendingQueue::FamilyOf().
+  RequestSize size{};
   std::optional<FlavorCandidates> candidates;  // See PendingQueue::CandidatesOf().
   const Request* request = nullptr;
   std::map<QueueKey, PendingWorkload*> pending_workloads;
@@ -97,6 +131,9 @@ struct EquivalenceClass {
       false;  // Whether such a victim was a borrower or a guest, whose budget holds only for a time.
   std::optional<Time> owed_since;  // When the time for taking its place back began; see preemption/reclaim_deadline.h.
   bool overrides_budgets = false;  // Set during a search that passes over those budgets.
+  std::optional<Time> min_run_time_ends;  // When a victim that the last search had to spare may be evicted.
+  std::optional<Postponement> postponement;
+  Time next_move_search;
   Time next_reservation;
   std::int64_t diagnosed_at = -1;
   std::optional<Wait> diagnosis;
@@ -137,6 +174,11 @@ class PendingQueue {
   const FlavorCandidates& CandidatesOf(EquivalenceClass& eq_class) {
     return eq_class.candidates ? *eq_class.candidates : MakeCandidatesFor(eq_class);
   }
+  // Null for a request of several pod sets. Also sets the class's `size` and `similarity`.
+  RequestFamily* FamilyOf(EquivalenceClass& eq_class) {
+    return eq_class.family ? eq_class.family.get() : FindFamily(eq_class);
+  }
+
   // The sub-queues that have pending workloads.
   [[nodiscard]] const std::map<int, SubQueue*>& sub_queues() const { return busy_sub_queues_; }
   // All equivalence classes, including empty ones.
@@ -149,6 +191,7 @@ class PendingQueue {
   [[nodiscard]] bool SeeksPods() const { return seeking_pods_ > 0; }
 
  private:
+  RequestFamily* FindFamily(EquivalenceClass& eq_class);
   void FindRouteOf(EquivalenceClass& eq_class) const;
   void FindSubQueue(EquivalenceClass& eq_class);
   const FlavorCandidates& MakeCandidatesFor(EquivalenceClass& eq_class);
@@ -168,6 +211,8 @@ class PendingQueue {
   // again.
   std::map<Request, EquivalenceClass> eq_classes_;
   size_t eq_classes_kept_ = 0;
+  std::map<Request, std::shared_ptr<RequestFamily>> families_;
+  size_t families_kept_ = 0;
   std::map<std::tuple<MemberId, std::string, std::string, std::string, bool>, SubQueue> sub_queues_;
   std::map<int, SubQueue*> busy_sub_queues_;
   std::int64_t wanting_gpus_ = 0;

@@ -243,14 +243,17 @@ bool BorrowsNothing(ClusterState& cluster, Ledger& ledger, EquivalenceClass& eq_
 }
 
 // Whether the reserving workload would borrow: now, when its place is free, or after one that is ahead of it.
-bool ReserverBorrows(ClusterState& cluster, const Reservation& reservation) {
+bool ReserverBorrows(ClusterState& cluster, Reservation& reservation) {
+  const std::pair now(cluster.changes, cluster.settled.checksum());
+  if (std::exchange(reservation.judged_at, now) == now) return reservation.would_borrow;
   EquivalenceClass& reserver = *reservation.pending->eq_class;
   const auto takes_its_quota = [&](Reservation& other) {
     return other.queue == reservation.queue && QueueKey(*other.pending) < QueueKey(*reservation.pending) &&
            !BorrowsNothing(cluster, other.later, reserver);
   };
-  return reservation.borrows || !BorrowsNothing(cluster, cluster.ledger, reserver) ||
-         !StaysWithinQuota(cluster, reserver) || std::ranges::any_of(cluster.holds.reservations, takes_its_quota);
+  return reservation.would_borrow = reservation.borrows || !BorrowsNothing(cluster, cluster.ledger, reserver) ||
+                                    !StaysWithinQuota(cluster, reserver) ||
+                                    std::ranges::any_of(cluster.holds.reservations, takes_its_quota);
 }
 
 bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue& than) {
@@ -265,7 +268,9 @@ bool IsOwedMore(ClusterState& cluster, const SubQueue& sub_queue, const SubQueue
 }  // namespace
 
 bool StaysWithinQuota(ClusterState& cluster, EquivalenceClass& eq_class) {
-  return BorrowsNothing(cluster, cluster.settled, eq_class);
+  if (std::exchange(eq_class.quota_judged_at, cluster.settled.checksum()) != cluster.settled.checksum())
+    eq_class.within_quota = BorrowsNothing(cluster, cluster.settled, eq_class);
+  return eq_class.within_quota;
 }
 
 void ReviewReservations(ClusterState& cluster) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/lookup.h"
+
 namespace berth::engine {
 
 Debits DebitsOf(const QuotaTree& tree, const Allocation& allocation) {
@@ -22,6 +24,7 @@ Total Ledger::PassedUp(AccountId account, Total amount) const {
 void Ledger::Book(const Debits& debits, std::int64_t times) {
   for (const Debit& debit : debits) {
     Total amount = Total{debit.amount} * times;
+    checksum_ += (Mix(1, debit.account) | 1) * static_cast<std::uint64_t>(amount);
     for (AccountId id = debit.account; id != kNone && amount != 0; id = tree_->account(id).parent)
       used_[id] += std::exchange(amount, PassedUp(id, amount));
   }
@@ -56,6 +59,12 @@ int Ledger::BorrowLevel(const Debits& debits, std::int64_t times) const {
 }
 
 double Ledger::Share(MemberId member) const {
+  auto& [checksum, share] = shares_[member];
+  if (std::exchange(checksum, checksum_) != checksum_) share = WorkOutShare(member);
+  return share;
+}
+
+double Ledger::WorkOutShare(MemberId member) const {
   const Member& sharer = tree_->member(member);
   // A member of weight 0 ranks after all others, and among other such members by what it borrows.
   const double weight = sharer.weight_milli == 0 ? 0x1p-120 : static_cast<double>(sharer.weight_milli);

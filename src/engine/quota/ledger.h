@@ -21,7 +21,8 @@ class Ledger {
  public:
   Ledger() = default;
   // Starts with no quota in use. The tree must outlive the ledger.
-  explicit Ledger(const QuotaTree& tree) : tree_(&tree), used_(tree.accounts().size()) {}
+  explicit Ledger(const QuotaTree& tree)
+      : tree_(&tree), used_(tree.accounts().size()), shares_(tree.members().size()) {}
 
   void Book(const Debits& debits, std::int64_t times);
 
@@ -35,13 +36,18 @@ class Ledger {
   [[nodiscard]] int BorrowLevel(const Debits& debits, std::int64_t times) const;
   // The member's fair share: the largest fraction that it borrows of any cohort resource, divided by its weight.
   [[nodiscard]] double Share(MemberId member) const;
+  // The same whenever the same quota is in use, so that results can be cached across trials.
+  [[nodiscard]] std::uint64_t checksum() const { return checksum_; }
 
  private:
+  [[nodiscard]] double WorkOutShare(MemberId member) const;
   // How much the parent cohort's use changes when the account uses `amount` more.
   [[nodiscard]] Total PassedUp(AccountId account, Total amount) const;
 
   const QuotaTree* tree_ = nullptr;
   std::vector<Total> used_;
+  std::uint64_t checksum_ = 1;
+  mutable std::vector<std::pair<std::uint64_t, double>> shares_;  // By member, each with its checksum.
 };
 
 }  // namespace berth::engine

@@ -28,7 +28,8 @@ Route FindRoute(const Policy& policy, const std::string& ns, const std::string& 
   const auto found = policy.cluster_queues.find(local->cluster_queue);
   if (!local->fault.empty() || found == policy.cluster_queues.end()) {
     const std::string fault = local->fault.empty()
-                                  ? DescribeMissing("ClusterQueue", local->cluster_queue, KeysOf(policy.cluster_queues))
+                                  ? DescribeMissing("ClusterQueue", local->cluster_queue,
+                                                    KeysNear(policy.cluster_queues, local->cluster_queue))
                                   : local->fault;
     return {nullptr, Wait{Reason::kInvalid, fmt::format("LocalQueue {} is broken: {}", Quoted(name), fault)}};
   }

@@ -50,6 +50,15 @@ std::string ListNodes(const std::set<std::string>& nodes) {
   return std::ssize(nodes) > kMaxNamed ? fmt::format("{} and {} more", named, std::ssize(nodes) - kMaxNamed) : named;
 }
 
+std::optional<Duration> ReadCheckpointPeriod(const Field& field) {
+  if (!field) return std::nullopt;
+  if (field.Text() == "stop") return Duration(0);
+  const auto period = ParseDuration(field.Text());
+  if (period && *period >= Seconds(1)) return *period;
+  field.Error("write how often the job saves, such as \"30m\"; or \"stop\", if it saves when it is told to stop");
+  return std::nullopt;
+}
+
 bool Disruption::is_interruption() const { return reason == kGpuFault || reason == kNodeDrain || reason == kNodeLost; }
 
 bool Disruption::loses_its_place() const { return reason == kIdle; }

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "api/field.h"
 #include "base/clock.h"
 #include "base/result.h"
 #include "document/value.h"
@@ -22,6 +23,9 @@ struct CheckpointPlace {
 };
 // "s3://bucket/run", "/data/run", "claim" or "claim/run".
 Result<CheckpointPlace> ParseCheckpoint(std::string_view text);
+
+// The value of kCheckpointEveryAnnotation: a duration, or zero for "stop".
+std::optional<Duration> ReadCheckpointPeriod(const Field& field);
 
 // Adds the attempt and checkpoint variables to a Kubernetes pod or template, and mounts `checkpoint` if it is a PVC.
 void PrepareForAttempts(Value& pod, const std::string& checkpoint);

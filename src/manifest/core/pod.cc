@@ -191,6 +191,9 @@ PodSpec ReadPod(const Field& pod) {
                                       : RestartPolicy::kOnFailure,
       .grace_seconds = spec["terminationGracePeriodSeconds"].Integer(0, kMaxInt32).value_or(kDefaultGraceSeconds),
       .deadline_seconds = ReadDeadline(pod),
+      .checkpoint_every = ReadCheckpointPeriod(annotations[kCheckpointEveryAnnotation]),
+      .refuses_moves = annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"].value().text() == "false" ||
+                       annotations["karpenter.sh/do-not-disrupt"].value().text() == "true",
   };
   // A pod-level limit stands in for a request only where no container states one.
   for (const auto& [resource, amount] : SumRequests(result.containers)) {

@@ -42,6 +42,8 @@ struct PodSpec {
   RestartPolicy restart = RestartPolicy::kAlways;
   std::int64_t grace_seconds = 0;
   std::optional<std::int64_t> deadline_seconds;
+  std::optional<Duration> checkpoint_every;  // See Workload::checkpoint_every.
+  bool refuses_moves = false;
 
   bool operator==(const PodSpec&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "manifest/core/selectors.h"
+#include "manifest/node_groups/node_group.h"
 
 namespace berth::manifest {
 namespace {
@@ -174,6 +175,7 @@ ClusterQueue ReadClusterQueue(const Field& object) {
   queue.stop = ReadStopPolicy(spec["stopPolicy"]);
   queue.preemption = ReadPreemption(spec["preemption"]);
   queue.fungibility = ReadFungibility(spec["flavorFungibility"]);
+  queue.min_run_time = ReadDuration(object["metadata"]["annotations"][kMinRunTimeAnnotation]).value_or(Duration(0));
   spec["admissionScope"].Expect("admissionMode");
   queue.by_past_use = spec["admissionScope"]["admissionMode"].Choice(
                           "NoAdmissionFairSharing UsageBasedAdmissionFairSharing") != "NoAdmissionFairSharing";

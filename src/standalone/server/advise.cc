@@ -29,14 +29,15 @@ std::optional<ObjectKey> FirstWaitingPod(const RequestContext& context, const Va
 
 }  // namespace
 
-Result<Value> LocalBackend::Answer(const AdviseRequest& request) {
+Result<std::function<engine::Advice()>> LocalBackend::PrepareAdvice(const AdviseRequest& request) {
   const Value workload = BERTH_TRY(Fetch(context_, StoredKey(request.workload)));
   const auto pod = FirstWaitingPod(context_, workload);
-  const engine::Advice advice = (pod && !context_.cluster.pause() ? context_.cluster.scheduler().Advise(
-                                                                        *pod, AnnotationOf(workload, kUserAnnotation))
-                                                                  : std::nullopt)
-                                    .value_or(engine::Advice{});
-  return scheduler::DescribeAdvice(advice);
+  if (!pod || context_.cluster.pause()) return [] { return engine::Advice{}; };
+  return context_.cluster.scheduler().PrepareAdvice(*pod, AnnotationOf(workload, kUserAnnotation));
+}
+
+Result<Value> LocalBackend::Answer(const AdviseRequest& request) {
+  return scheduler::DescribeAdvice(BERTH_TRY(PrepareAdvice(request))());
 }
 
 }  // namespace berth::standalone

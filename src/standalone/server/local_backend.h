@@ -29,6 +29,7 @@ class LocalBackend final : public Backend {
   explicit LocalBackend(const RequestContext& context) : context_(context) {}
 
   Result<Value> Answer(const GetRequest& request) override;
+  Result<Value> Answer(const JobPageRequest& request) override;
   Result<Value> Answer(const AdviseRequest& request) override;
   Result<Value> Answer(const TopRequest& request) override;
   Result<Value> Answer(const UseRequest& request) override;
@@ -53,6 +54,7 @@ class LocalBackend final : public Backend {
   Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
 
   // Handlers for requests that need the connection itself, such as to wait or to pass a file descriptor.
+  Result<std::function<engine::Advice()>> PrepareAdvice(const AdviseRequest& request);
   Result<Value> Snapshot(const WatchRequest& request);
   // The stored key of the object that the caller means.
   [[nodiscard]] ObjectKey Resolve(const ObjectKey& key) const;

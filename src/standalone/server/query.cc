@@ -171,6 +171,20 @@ Result<Value> LocalBackend::Answer(const GetRequest& request) {
   return reply;
 }
 
+Result<Value> LocalBackend::Answer(const JobPageRequest& request) {
+  const Caller& caller = context_.caller;
+  const JobIndex::Page page =
+      context_.cluster.jobs().Find(request, caller.is_admin ? std::nullopt : std::optional(caller.user.uid));
+  std::vector<Value> objects;
+  for (const ObjectKey& key : page.keys) {
+    if (auto object = context_.store.Get(key)) objects.push_back(std::move(*object));
+  }
+  AddLiveStatus(context_, objects);
+  Value reply = Value::Map({{"total", page.total}});
+  reply.At("items") = Value::List(std::move(objects));
+  return reply;
+}
+
 ObjectKey LocalBackend::Resolve(const ObjectKey& key) const { return ResolveKey(context_, StoredKey(key)); }
 
 Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "document/json.h"
 #include "document/limits.h"
+#include "scheduler/answers.h"
 #include "standalone/pod_edits.h"
 #include "standalone/server/access.h"
 #include "standalone/server/state_folder.h"
@@ -73,12 +74,13 @@ Result<bool> SocketServer::Turn(int stop) {
   constexpr Seconds kQuiet(1);
   Time wake = std::min({cluster_.next_wake(), trim_at_, cluster_.pause() ? clock_.Now() + kQuiet : kFarFuture});
   const bool accepts = clock_.Now() >= accept_after_;
+  if (!advisers_.is_idle()) wake = std::min(wake, clock_.Now() + scheduler::Advisers::kPollPeriod);
   if (!accepts) wake = std::min(wake, accept_after_);
   std::vector<pollfd> watched{
       {stop, POLLIN}, {accepts ? state_.listener() : -1, POLLIN}, {runner_.fd(), POLLIN}, {state_.fd(), POLLIN}};
   for (const Connection& connection : connections_) {
-    watched.push_back(
-        {connection.channel.fd(), static_cast<std::int16_t>(connection.channel.has_output() ? POLLOUT : POLLIN)});
+    watched.push_back({connection.closed ? -1 : connection.channel.fd(),
+                       static_cast<std::int16_t>(connection.channel.has_output() ? POLLOUT : POLLIN)});
     wake = std::min(wake, connection.parked_until);
   }
   const int ready = poll(watched.data(), watched.size(), PollTimeout(clock_.Now(), wake));
@@ -96,6 +98,7 @@ Result<bool> SocketServer::Turn(int stop) {
     while (!Reconcile() && reserve_.Release()) UpdatePause();
   }
   AnswerParked();
+  StepAdvisers();
   DropClosed();
 
   // Once requests pause, returns free memory to the system and purges ended jobs' environments from the disk.
@@ -136,7 +139,8 @@ void SocketServer::Serve(Connection& connection, bool readable) {
     return;
   }
   const auto message = connection.channel.Receive();
-  const bool owed_a_reply = connection.parked_until != kFarFuture || !connection.exec.empty();
+  const bool owed_a_reply = connection.parked_until != kFarFuture || !connection.exec.empty() || connection.asks_why ||
+                            connection.awaits_advice;
   connection.closed = !message || owed_a_reply;
   if (connection.closed) return;
   if (const std::optional<Message>& whole = *message) return Handle(connection, *whole);
@@ -171,6 +175,11 @@ void SocketServer::Answer(const Exchange& exchange, const Request& request) {
   if (ShowsNodes(request)) {
     cluster_.InspectMachine();
     static_cast<void>(Reconcile());
+  }
+  if (const auto* why = std::get_if<AdviseRequest>(&request)) {
+    exchange.connection.asks_why = *why;
+    exchange.connection.parked_for = exchange.caller;
+    return;
   }
   Reply(exchange.connection, CarryOut(exchange, request));
 }
@@ -230,6 +239,23 @@ void SocketServer::Answer(const Exchange& exchange, const ExecRequest& request) 
   exchange.connection.exec = *id;
 }
 
+void SocketServer::StepAdvisers() {
+  advisers_.Deliver();
+  for (Connection& connection : connections_) {
+    if (!connection.asks_why || connection.closed || advisers_.is_full()) continue;
+    auto work = BackendFor(connection.parked_for).PrepareAdvice(*std::exchange(connection.asks_why, std::nullopt));
+    if (!work) {
+      Reply(connection, tl::unexpected(work.error()));
+      continue;
+    }
+    connection.awaits_advice = true;
+    advisers_.Start(std::move(*work), [this, &connection](const engine::Advice& advice) {
+      connection.awaits_advice = false;
+      if (!connection.closed) Reply(connection, scheduler::DescribeAdvice(advice));
+    });
+  }
+}
+
 void SocketServer::ReplyWithFile(Connection& connection, Result<Fd> file) {
   if (!file) return Reply(connection, tl::unexpected(file.error()));
   Reply(connection, Value::Map(), std::move(*file));
@@ -268,7 +294,7 @@ void SocketServer::AnswerParked() {
 
 void SocketServer::DropClosed() {
   connections_.remove_if([&](const Connection& connection) {
-    if (!connection.closed) return false;
+    if (!connection.closed || connection.awaits_advice) return false;
     if (!connection.exec.empty()) runner_.Stop(connection.exec, runtime::StopManner::kKill);
     cluster_.inputs().NoteHangUp(connection.input_of);
     --connections_by_user_[connection.caller.user.uid];

@@ -7,6 +7,7 @@
 
 #include "base/channel.h"
 #include "net/rate_limit.h"
+#include "scheduler/advisers.h"
 #include "standalone/server/disk_reserve.h"
 #include "standalone/server/local_backend.h"
 #include "standalone/server/serve.h"
@@ -55,8 +56,10 @@ class SocketServer {
     Caller parked_for;
     Time parked_until = kFarFuture;
 
-    std::string exec;      // The id of the `exec` command that the client is waiting for.
-    std::string input_of;  // The uid of the Job that has this client's standard input.
+    std::optional<AdviseRequest> asks_why;  // Until an adviser is free. It is asked as `parked_for`.
+    bool awaits_advice = false;             // An adviser refers to the connection, so it stays.
+    std::string exec;                       // The id of the `exec` command that the client is waiting for.
+    std::string input_of;                   // The uid of the Job that has this client's standard input.
   };
 
   struct Exchange {
@@ -77,6 +80,7 @@ class SocketServer {
   void Answer(const Exchange& exchange, const ExecRequest& request);
   void Answer(const Exchange& exchange, const ReachNotebookRequest& request);
   void Answer(const Exchange& exchange, const SignInRequest& request);
+  void StepAdvisers();
   void AnswerParked();
   void DropClosed();
   // Takes the descriptor that came with the request as the standard input of a Job of `berth run`.
@@ -96,6 +100,7 @@ class SocketServer {
   const Clock& clock_;
   SignIn sign_in_;
   std::list<Connection> connections_;
+  scheduler::Advisers advisers_;
   std::map<uid_t, size_t> connections_by_user_;
   net::RateLimit requests_{500, 20'000};  // Limits the requests of each user but the server's own.
   Time accept_after_{};
