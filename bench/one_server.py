@@ -69,6 +69,14 @@ def compare(title: str, unit: str, scale: float, pairs: list[tuple[float, float]
     )
 
 
+def report_large_sweep(berth: str, rounds: int) -> None:
+    times = []
+    for _ in range(rounds):
+        times.append(seconds(lambda: run(berth, "run", "--detach", "--array", "1-10000", "--", "sleep", "60")))
+        run(berth, "delete", "jobs", "--all", "--force")
+    print(f"submitting a sweep of 10,000, median of {rounds}: {statistics.median(times) * 1000:.1f} ms")
+
+
 def measure(berth: str, folder: Path, server: int, rounds: int) -> None:
     run("tsp", "-S", str(SLOTS))
     singles = [
@@ -76,6 +84,10 @@ def measure(berth: str, folder: Path, server: int, rounds: int) -> None:
         for _ in range(SINGLES)
     ]
     compare(f"one job, median of {SINGLES}", "ms", 1000, singles)
+    sweep = [berth, "run", "--array", f"1-{JOBS}%{SLOTS}", "--", "true"]
+    sweeps = [(seconds(lambda: run(*sweep)), spooler_batch()) for _ in range(rounds)]
+    compare(f"a sweep of {JOBS}, {SLOTS} at a time, median of {rounds}", "s", 1, sweeps)
+    report_large_sweep(berth, rounds)
     for title, ask_for_cpu in ((f"{SLOTS} at a time", True), ("asking for nothing", False)):
         jobs = write_jobs(folder / "jobs.yaml", ask_for_cpu)
         batches = [(berth_batch(berth, jobs), spooler_batch()) for _ in range(rounds)]

@@ -136,8 +136,10 @@ paths:
       summary: What `berth usage -o json` prints
       parameters:
         - {$ref: "#/components/parameters/within"}
-        - {name: since, in: query, schema: {type: string, default: 30d}}
-        - {name: by, in: query, schema: {enum: [queue, user, job, model, namespace], default: queue}}
+        - {name: since, in: query, description: "A duration, or a date in UTC.", schema: {type: string, default: 30d}}
+        - {name: until, in: query, description: The last day., schema: {type: string}}
+        - {name: month, in: query, description: "As 2030-01, in place of since and until.", schema: {type: string}}
+        - {name: by, in: query, description: "Of queue, user, job, model and namespace, joined by commas.", schema: {type: string, default: queue}}
       responses:
         "200": {description: The bill., content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -258,6 +260,76 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/jobs:
+    post:
+      summary: Submit a Job, as `berth apply` would. It has a name or a generateName
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, description: A Job of batch/v1., required: [apiVersion, kind, metadata, spec]}}}
+      responses:
+        "200": {$ref: "#/components/responses/NewJob"}
+        default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/{kind}/{name}/set:
+    post:
+      summary: Change a Job that waits or runs, as `berth set` does
+      parameters:
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                time: {type: string, description: "As 36h or 12:00:00."}
+                priority: {type: [string, integer], description: "A class, or on one server a number."}
+                queue: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/{kind}/{name}/hold:
+    post:
+      summary: Keep a Job from starting pods
+      parameters:
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/{kind}/{name}/release:
+    post:
+      summary: Let a held workload run
+      parameters:
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /namespaces/{namespace}/{kind}/{name}/rerun:
+    post:
+      summary: Submit a copy of a Job that has ended
+      parameters:
+        - {$ref: "#/components/parameters/namespace"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                failed: {type: boolean, description: Only the indexes that did not succeed.}
+      responses:
+        "200": {$ref: "#/components/responses/NewJob"}
+        default: {$ref: "#/components/responses/Error"}
   /namespaces/{namespace}/{kind}/{name}/why:
     get:
       summary: What would start a waiting workload, and when it is likely to start
@@ -289,6 +361,18 @@ components:
     within: {name: namespace, in: query, description: "Whose workloads are named. Default: all.", schema: {type: string}}
   responses:
     Done: {description: It is stored., content: {application/json: {schema: {type: object}}}}
+    NewJob:
+      description: The Job is stored. On one server its name has its user's added, if another user has that name.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [namespace, name, uid, warnings]
+            properties:
+              namespace: {type: string}
+              name: {type: string}
+              uid: {type: string}
+              warnings: {$ref: "#/components/schemas/Texts"}
     Error:
       description: |
         400 bad input, 401 not signed in, 403 not allowed, 404 not there, 409 the name is taken or the notebook does not

@@ -29,7 +29,9 @@ std::span<const char* const> ReservedAnnotations() {
       kSinceAnnotation,        kAttemptAnnotation,        kAttemptsAnnotation,    kStopCauseAnnotation,
       kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation,    kHeldAnnotation,
       kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation,
-      kRoleSizeAnnotation,     kTopOwnerAnnotation,       kAskedNameAnnotation};
+      kRoleSizeAnnotation,     kTopOwnerAnnotation,       kAskedNameAnnotation,   kAfterMetAnnotation,
+      kAfterFailedAnnotation,  kAwaitsAnnotation,         kOwnIndexAnnotation,    kOwnArgumentsAnnotation,
+      kEventAnnotation,        kEventBodyAnnotation,      kOverwrittenAnnotation};
   return kReserved;
 }
 

@@ -28,6 +28,18 @@ inline constexpr const char* kCheckpointAnnotation = "berth.dev/checkpoint";
 inline constexpr const char* kCheckpointEveryAnnotation = "berth.dev/checkpoint-every";
 inline constexpr const char* kMinRunTimeAnnotation = "berth.dev/min-run-time";
 inline constexpr const char* kResumeAnnotation = "berth.dev/resume";
+inline constexpr const char* kGpuModelAnnotation = "berth.dev/gpu-model";
+
+// On a Job. See dependencies.h, sweep.h and notices.h in workloads/.
+inline constexpr const char* kAfterAnnotation = "berth.dev/after";
+inline constexpr const char* kAfterAnyAnnotation = "berth.dev/after-any";
+inline constexpr const char* kAfterStartAnnotation = "berth.dev/after-start";
+inline constexpr const char* kIndexesAnnotation = "berth.dev/indexes";
+inline constexpr const char* kArgumentsAnnotation = "berth.dev/arguments";
+inline constexpr const char* kNotifyAnnotation = "berth.dev/notify";
+inline constexpr const char* kNotifyOnAnnotation = "berth.dev/notify-on";
+// On a Job on Kubernetes: the seconds for which each pod may run. Unlike a pod's own deadline, it can be raised.
+inline constexpr const char* kRunTimeAnnotation = "berth.dev/run-seconds";
 
 // Set on the Jobs that `berth run` creates. See workloads/torchrun_job.h, and workloads/suspension.h for failures that
 // do not count against the job.
@@ -77,6 +89,19 @@ inline constexpr const char* kResumedFromAnnotation = "berth.dev/resumed-from";
 inline constexpr const char* kWrittenDeadlineAnnotation = "berth.dev/written-deadline";
 // On one server: the name that a workload was submitted under, if another user's had it already.
 inline constexpr const char* kAskedNameAnnotation = "berth.dev/asked-name";
+// On a Job: the dependencies that are met, and why one never will be. On its pods: what they wait for.
+inline constexpr const char* kAfterMetAnnotation = "berth.dev/after-met";
+inline constexpr const char* kAfterFailedAnnotation = "berth.dev/after-failed";
+inline constexpr const char* kAwaitsAnnotation = "berth.dev/awaits";
+// On a pod of a sweep: its index, and its line of arguments.
+inline constexpr const char* kOwnIndexAnnotation = "berth.dev/index";
+inline constexpr const char* kOwnArgumentsAnnotation = "berth.dev/index-arguments";
+// On Kubernetes, on a Job that delivers a notice and on its pod: the event, and the notice as JSON.
+inline constexpr const char* kEventAnnotation = "berth.dev/event";
+inline constexpr const char* kEventBodyAnnotation = "berth.dev/event-body";
+// On Kubernetes, on a Job that berth has ended: the fields of its spec that this overwrote, as JSON.
+inline constexpr const char* kOverwrittenAnnotation = "berth.dev/overwritten";
+
 std::span<const char* const> ReservedAnnotations();
 
 // The schedulerName of berth's pods, and the name of its Lease, Secret, Service and webhook configuration.

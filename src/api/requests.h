@@ -34,6 +34,7 @@ struct CallerContext {
 struct GetRequest {
   static constexpr std::string_view kOp = "get";
   Selection selection;
+  bool places = false;  // Adds status.place to Jobs and pods that wait. That costs a look at all that waits.
 };
 
 // Replies with a page of the Jobs, Deployments and ownerless pods as "items", and with their "total". The page has
@@ -79,8 +80,20 @@ struct JobUseRequest {
 struct UsageRequest {
   static constexpr std::string_view kOp = "usage";
   std::string ns;
-  std::string by;
+  std::string by;  // One key, or several joined by commas.
   Duration since{};
+  std::int64_t from_ms = 0;   // Since 1970. If set, it takes the place of `since`.
+  std::int64_t until_ms = 0;  // Zero for now.
+};
+
+// Replies with the Jobs that ended last as "items", the newest first, also those that have been pruned or deleted.
+struct PastJobsRequest {
+  static constexpr std::string_view kOp = "pastJobs";
+  std::string ns;  // This, `name` and `user` are filters; empty matches all.
+  std::string name;
+  std::string user;
+  std::int64_t from_ms = 0;
+  std::int64_t limit = 100;
 };
 
 // Replies with Prometheus metrics in "text". This and the next two requests work only on a standalone server.
@@ -120,6 +133,7 @@ struct SubmitJobRequest {
   std::string submission;  // See kSubmissionAnnotation.
   bool repeated = false;   // The request was sent before, and may have been carried out.
   Value input;             // With a descriptor: its "offset", or -1 for a pipe, and the bytes that are "unread".
+  Strings snapshot;        // On a cluster: the parts of a gzipped tar of the working folder, each in base64.
 };
 
 // Each entry of the reply has "checkpoints", the place of that workload's checkpoints, if berth gave it one.
@@ -143,6 +157,40 @@ struct ReleaseRequest {
   static constexpr std::string_view kOp = "release";
   static constexpr bool kWrites = true;
   std::vector<Selection> targets;
+};
+
+// Keeps Jobs from starting pods. The reply lists those that had not ended and were not held.
+struct HoldRequest {
+  static constexpr std::string_view kOp = "hold";
+  static constexpr bool kWrites = true;
+  std::vector<Selection> targets;
+};
+
+// Changes Jobs; an empty field changes nothing. The reply lists those that had not ended, each with a "note" or none.
+struct SetRequest {
+  static constexpr std::string_view kOp = "set";
+  static constexpr bool kWrites = true;
+  std::vector<Selection> targets;
+  std::optional<Duration> time;
+  std::string priority;  // A class, or a number.
+  std::string queue;
+};
+
+// Submits a copy of a Job that has ended. The reply is as to a SubmitJobRequest.
+struct RerunRequest {
+  static constexpr std::string_view kOp = "rerun";
+  static constexpr bool kAddsWork = true;
+  static constexpr bool kWrites = true;
+  ObjectKey job;
+  bool only_failed = false;
+};
+
+// Sets whether nodes take new pods.
+struct CordonRequest {
+  static constexpr std::string_view kOp = "cordon";
+  static constexpr bool kWrites = true;
+  Strings nodes;
+  bool cordoned = true;
 };
 
 // Lists the checkpoint folders that have outlived their jobs, as "items". This and the next work only on one server.
@@ -224,7 +272,8 @@ using Request =
                  MetricsRequest, ExportHistoryRequest, ExportClusterRequest, ApplyRequest, SubmitJobRequest,
                  DeleteRequest, CancelRequest, ReleaseRequest, ListCheckpointsRequest, RemoveCheckpointsRequest,
                  LabelRequest, SubmitPipelineRequest, RetryPipelineRequest, OfferNotebooksRequest,
-                 SubmitNotebookRequest, SwitchNotebookRequest, RemoveWorkspaceRequest>;
+                 SubmitNotebookRequest, SwitchNotebookRequest, RemoveWorkspaceRequest, PastJobsRequest, HoldRequest,
+                 SetRequest, RerunRequest, CordonRequest>;
 
 // The requests below need the Unix socket itself: they block on it, pass file descriptors, or rely on the peer's UID.
 
@@ -237,6 +286,7 @@ struct WatchRequest {
   std::string uid;  // Empty to watch whichever object has this key now.
   bool pods = false;
   Duration patience{};
+  bool only_changed_pods = false;  // Of a Job. Later replies on the connection may then leave out the other pods.
 };
 
 // Replies with the descriptor of the log of one run of a pod.

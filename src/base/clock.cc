@@ -48,10 +48,40 @@ std::optional<Time> ParseTime(std::string_view text) {
   return Time(Seconds(timegm(&parts)) - offset + fraction);
 }
 
+Result<Time> ParseDate(std::string_view text, Zone zone) {
+  if (const auto exact = ParseTime(text)) return *exact;
+  std::string terminated(text);
+  std::ranges::replace(terminated, ' ', 'T');
+  for (const char* layout : {"%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"}) {
+    std::tm parts{.tm_isdst = -1};
+    const char* rest = strptime(terminated.c_str(), layout, &parts);
+    if (rest == nullptr || *rest != '\0') continue;
+    const int day = parts.tm_mday;
+    const Time time(Seconds(zone == Zone::kUtc ? timegm(&parts) : mktime(&parts)));
+    if (parts.tm_mday == day && time > Time()) return time;
+  }
+  return Fail("{} is not a date; write it as 2027-01-31 or 2027-01-31T08:00", Quoted(text));
+}
+
+std::string FromSlurmTime(std::string_view text) {
+  const size_t dash = text.find('-');
+  Strings parts = Split(text.substr(dash + 1), ':');
+  const std::string_view units = dash != std::string_view::npos ? "dhms" : parts.size() > 2 ? "hms" : "ms";
+  if (dash != std::string_view::npos) parts.emplace(parts.begin(), text.substr(0, dash));
+  std::string written;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto count = ParseInt(parts[i]);
+    if (!count || *count < 0 || i >= units.size()) return "";
+    if (*count > 0) written += fmt::format("{}{}", *count, units[i]);
+  }
+  return written.empty() ? "0s" : written;
+}
+
 Result<Duration> ParseDuration(std::string_view text) {
+  const std::string of_slurm = text.find_first_of(":-") != std::string_view::npos ? FromSlurmTime(text) : "";
   constexpr Duration kLongest = std::chrono::days(20 * 365);
   Duration total{};
-  std::string_view rest = text;
+  std::string_view rest = of_slurm.empty() ? text : of_slurm;
   do {
     const size_t digits = std::min(rest.find_first_not_of(kDigits), rest.size());
     const size_t end = std::min(rest.find_first_of(kDigits, digits), rest.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,8 +32,15 @@ class SystemClock final : public Clock {
 std::string FormatTime(Time time);
 std::optional<Time> ParseTime(std::string_view text);
 
-// Parses text such as "90s", "1h30m", "7d" or "500ms". A bare number is refused, since tools disagree on its unit.
+// Also takes "2027-01-31", "2027-01-31 08:00" and "2027-01-31T08:00:30", which are in the zone given.
+enum class Zone : std::uint8_t { kUtc, kLocal };
+Result<Time> ParseDate(std::string_view text, Zone zone);
+
+// Parses text such as "90s", "1h30m", "7d" or "500ms", and Slurm's "12:00:00" and "2-00:00". A bare number is refused,
+// since tools disagree on its unit.
 Result<Duration> ParseDuration(std::string_view text);
+// Rewrites Slurm's M, M:S, H:M:S, D-H, D-H:M or D-H:M:S as "2d12h". Empty for any other text.
+std::string FromSlurmTime(std::string_view text);
 // Formats a duration in its two largest units: "45s", "3m20s", "2d4h".
 std::string FormatDuration(Duration duration);
 

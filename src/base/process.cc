@@ -129,7 +129,7 @@ Result<std::string> Capture(Invocation invocation) {
   std::string text;
   std::array<char, 4096> block{};
   ssize_t size = 1;
-  for (pollfd readable{output.get(), POLLIN}; size > 0 && text.size() <= kMebibyte;) {
+  for (pollfd readable{output.get(), POLLIN}; size > 0 && text.size() <= invocation.max_output;) {
     if (poll(&readable, 1, PollTimeout(SystemClock().Now(), deadline)) <= 0) {
       if (SystemClock().Now() >= deadline) break;
       continue;  // One poll lasts an hour at most.
@@ -146,7 +146,8 @@ Result<std::string> Capture(Invocation invocation) {
     kill(child, SIGKILL);
     waitpid(child, &status, 0);
   }
-  if (text.size() > kMebibyte) return Fail("{} printed over 1 MiB", program);
+  if (text.size() > invocation.max_output)
+    return Fail("{} printed over {} MiB", program, invocation.max_output / kMebibyte);
   if (!has_ended) return Fail("{} did not end within {}", program, FormatDuration(timeout));
   if (status != 0)
     return Fail("{} exited with status {}{}", program, ExitCodeOf(status), invocation.quotes_output ? EndOf(text) : "");

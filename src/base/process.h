@@ -47,6 +47,7 @@ struct Invocation {
   std::function<Status()> prepare;  // Runs in the child before exec. If set, the program is not looked up on PATH.
   bool quotes_output = false;       // Captures stderr too, and appends the last of the output to a failure's message.
   std::function<void(pid_t)> on_start;
+  size_t max_output = kMebibyte;
 };
 // Runs a program, which shares our standard error, and gives its standard output. Fails unless it exits with 0 in time.
 Result<std::string> Capture(Invocation invocation);

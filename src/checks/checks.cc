@@ -14,9 +14,11 @@
 #include "manifest/node_groups/node_group.h"
 #include "model/feature_discovery.h"
 #include "scheme/kinds.h"
+#include "workloads/dependencies.h"
 #include "workloads/owner.h"
 #include "workloads/parents.h"
 #include "workloads/sets.h"
+#include "workloads/sweep.h"
 
 namespace berth::checks {
 namespace {
@@ -378,6 +380,18 @@ bool CheckManifests(const std::vector<Manifest>& manifests, CheckContext context
   for (const Manifest& manifest : manifests) checker.Learn(manifest);
   checker.SetUpNodes();
   for (const Manifest& manifest : manifests) checker.Check(manifest);
+  workloads::DependencyTracker earlier;
+  for (const auto& [file, object] : manifests) {
+    findings.SetFile(file);
+    const Field field(object, findings);
+    workloads::CheckSweep(field);
+    workloads::CheckDependencies(field);
+    const std::vector<workloads::Dependency> dependencies = workloads::UnmetDependenciesOf(object);
+    if (dependencies.empty()) continue;
+    if (std::string cycle = earlier.FindCycle(KeyOf(object), dependencies); !cycle.empty())
+      field["metadata"]["annotations"].Error(std::move(cycle));
+    earlier.Observe(KeyOf(object), &object);
+  }
   return checker.within_limits();
 }
 

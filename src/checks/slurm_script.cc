@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "document/encoding.h"
 #include "manifest/core/metadata.h"
 
@@ -33,18 +34,9 @@ void ReadDirectives(std::string_view line, StringMap& directives) {
   }
 }
 
-// Slurm's forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
 std::string TimeLimitOf(const std::string& text) {
-  const size_t dash = text.find('-');
-  const Strings parts = Split(text.substr(dash + 1), ':');
-  const std::string_view units = dash != std::string::npos || parts.size() > 2 ? "hms" : "ms";
-  std::string limit = dash != std::string::npos && CountIn(text.substr(0, dash)) > 0
-                          ? fmt::format("{}d", CountIn(text.substr(0, dash)))
-                          : "";
-  for (size_t i = 0; i < std::min(parts.size(), units.size()); ++i) {
-    if (CountIn(parts[i]) > 0) limit += fmt::format("{}{}", CountIn(parts[i]), units[i]);
-  }
-  return limit;
+  const std::string limit = FromSlurmTime(text);
+  return limit == "0s" ? "" : limit;
 }
 
 // Slurm's units are binary, and a bare number is megabytes.
@@ -94,6 +86,9 @@ SlurmScript Translate(StringMap directives) {
                   {"memory", std::max({MemoryOf(take("mem"), 1), MemoryOf(take("mem-per-gpu"), gpus),
                                        MemoryOf(take("mem-per-cpu"), std::max(cpus, tasks))})},
                   {"time", TimeLimitOf(take("time"))},
+                  {"array", take("array")},
+                  {"output", take("output")},
+                  {"node", take("nodelist")},
                   {"name", manifest::CheckNamespace(name) ? name : ""}};
   std::erase_if(script.flags, [](const auto& flag) { return flag.second.empty(); });
   for (const auto& [other, value] : directives) script.others.push_back((other.size() > 1 ? "--" : "-") + other);

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/printable.h"
+#include "cli/habits.h"
 #include "report/table.h"
 #include "runtime/child.h"
 
@@ -32,15 +33,18 @@ Status CheckWords(const Command& command, const Arguments& arguments) {
   for (const CommandOption& option : command.options) {
     names.push_back(LongName(option));
     const Strings choices = Words(option.choices);
-    for (const std::string& value : arguments.All(names.back().substr(2))) {
-      if (choices.empty() || Contains(choices, value)) continue;
+    const std::string key = names.back().substr(2);
+    for (const std::string& value :
+         std::string_view(option.value).ends_with(",...") ? arguments.List(key) : arguments.All(key)) {
+      if (choices.empty() || Contains(choices, value) || Contains(choices, value.substr(0, value.find('=') + 1)))
+        continue;
       return WrongCall(fmt::format("{} cannot be {}; use one of {}", names.back(), Quoted(value), Join(choices, ", ")));
     }
   }
   for (const std::string& word : arguments.words) {
     const std::string flag = word.substr(0, word.find('='));
     if (word.size() > 1 && word.starts_with('-'))
-      return WrongCall(fmt::format("there is no option {}{}", flag, DidYouMean(flag, names)));
+      return WrongCall(fmt::format("there is no option {}{}", flag, AdviseOnOption(flag, names)));
     if (command.takes == Takes::kNothing) return WrongCall(fmt::format("it takes no {}, only options", Quoted(word)));
   }
   const bool runs = command.takes == Takes::kCommand || command.takes == Takes::kWordsAndCommand;

@@ -19,7 +19,7 @@ struct CommandOption {
   const char* names;  // "-f,--filename". The last name, without dashes, is the option's key in Arguments.
   const char* value;  // The value's placeholder in the help: "FILE". Empty for a flag.
   const char* help;
-  const char* choices = "";  // The allowed values, separated by spaces; empty allows any.
+  const char* choices = "";  // The allowed values, separated by spaces; empty allows any. "x=" is a prefix.
 };
 
 struct Arguments {
@@ -31,6 +31,10 @@ struct Arguments {
 
   [[nodiscard]] bool Has(std::string_view name) const { return options.contains(name); }
   [[nodiscard]] Strings All(std::string_view name) const { return Has(name) ? options.find(name)->second : Strings{}; }
+  // The values of an option that may be repeated, and may list several with commas.
+  [[nodiscard]] Strings List(std::string_view name) const {
+    return Has(name) ? Split(Join(All(name), ","), ',') : Strings{};
+  }
   // The option's value; the last one if the option was repeated.
   [[nodiscard]] std::string Get(std::string_view name, std::string_view otherwise = "") const {
     return Has(name) ? options.find(name)->second.back() : std::string(otherwise);

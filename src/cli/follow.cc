@@ -33,13 +33,19 @@ Result<bool> Follower::Show(const client::WatchEvent& event) {
   const Value& waiting = object["status"]["waiting"];
   const std::string wait =
       waiting.is_null() || waiting["brief"].IsTrue() ? "" : report::Explain(object, SystemClock().Now());
-  if (std::exchange(last_wait_, wait) != wait && !wait.empty()) Tell(KeyOf(object).Title() + ": " + wait);
+  const std::string& subject = is_sweep_ ? waiting["reason"].text() : wait;
+  const bool is_passed_over = is_sweep_ && (wait.empty() || object["status"]["ready"].AsInt() > 0);
+  if (!is_passed_over && std::exchange(last_wait_, subject) != subject && !wait.empty())
+    Tell(KeyOf(object).Title() + ": " + wait);
 
   bool all_opened = true;
-  for (const Value& pod : object["kind"].text() == "Pod" ? std::vector{object} : event.pods) {
+  std::vector<Value> pods = object["kind"].text() == "Pod" ? std::vector{object} : event.pods;
+  std::ranges::copy(std::exchange(unopened_, {}), std::inserter(pods, pods.begin()));
+  for (const Value& pod : pods) {
     // The server or the pod can vanish between calls, so a log that fails to open is retried on the next two events.
     const Status opened = printer_->Open(pod);
     if (!opened && ++failures_[UidOf(pod)] > 2) return tl::unexpected(opened.error());
+    if (!opened && is_sweep_) unopened_.push_back(pod);
     all_opened &= opened.has_value();
     BERTH_TRY(printer_->Observe(pod));
   }

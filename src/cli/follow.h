@@ -11,9 +11,12 @@ namespace berth::cli {
 
 class Follower {
  public:
-  Follower(const client::Address& address, const ObjectKey& key, const std::string& uid, LogPrinter::Style style)
-      : watch_(address, key, uid, client::Watch::Pods::kInclude),
-        printer_(LogPrinter::For(address, std::move(style))) {}
+  // A sweep's pods come and go all the time, so its events have only those that changed, and few waits are told.
+  Follower(const client::Address& address, const ObjectKey& key, const std::string& uid, LogPrinter::Style style,
+           bool is_sweep = false)
+      : watch_(address, key, uid, is_sweep ? client::Watch::Pods::kChanged : client::Watch::Pods::kInclude),
+        printer_(LogPrinter::For(address, std::move(style))),
+        is_sweep_(is_sweep) {}
 
   // Prints output until the next event, and returns that; or nothing if `interrupt_fd` becomes readable first.
   Result<std::optional<client::WatchEvent>> Next(int interrupt_fd = -1);
@@ -21,15 +24,17 @@ class Follower {
   Result<bool> Show(const client::WatchEvent& event);
   // Prints any new eviction. Show() does this first; a caller can do it earlier, to put its own message in between.
   void TellOfEvictions(const Value& object);
-  void CarryInput(int input) { watch_.CarryInput(input); }
+  client::Watch& watch() { return watch_; }
   [[nodiscard]] bool has_gaps() const { return printer_->has_gaps(); }
 
  private:
   client::Watch watch_;
   std::unique_ptr<LogPrinter> printer_;
+  bool is_sweep_;
   std::string last_wait_;
   std::string last_warning_;
   std::optional<std::int64_t> evictions_;
+  std::vector<Value> unopened_;          // Pods of a sweep whose log is to be tried again.
   std::map<std::string, int> failures_;  // Failed attempts to open a pod's log, by pod uid.
 };
 

@@ -5,7 +5,9 @@
 
 #include "api/field.h"
 #include "api/object.h"
+#include "base/process.h"
 #include "cli/options.h"
+#include "cli/sweep_flags.h"
 #include "manifest/core/metadata.h"
 #include "manifest/core/nodes.h"
 #include "manifest/core/pod_additions.h"
@@ -14,6 +16,7 @@
 #include "model/fabric.h"
 #include "model/sharing.h"
 #include "model/supply.h"
+#include "workloads/notices.h"
 #include "workloads/torchrun_job.h"
 
 namespace berth::cli {
@@ -106,11 +109,62 @@ void AddMetadata(const Arguments& arguments, Value& job) {
        {"gpu-memory", "gpu-fraction", "gpu-link", "isolation", "rdma", "checkpoint", "checkpoint-every"}) {
     if (arguments.Has(flag)) Annotate(job, fmt::format("berth.dev/{}", flag), arguments.Get(flag));
   }
+  if (arguments.Has("gpu-model")) Annotate(job, kGpuModelAnnotation, Join(arguments.List("gpu-model"), ","));
   if (!arguments.Has("hardware-profile")) return;
   const std::string profile = arguments.Get("hardware-profile");
   const size_t slash = profile.find('/');
   Annotate(job, kProfileAnnotation, profile.substr(slash + 1));
   if (slash != std::string::npos) Annotate(job, kProfileNamespaceAnnotation, profile.substr(0, slash));
+}
+
+Status AddLabels(const Arguments& arguments, Value& job) {
+  for (const std::string& label : arguments.All("label")) {
+    const size_t equals = label.find('=');
+    if (equals == std::string::npos) return WrongCall("--label takes KEY=VALUE");
+    BERTH_TRY(manifest::CheckLabel(label.substr(0, equals), label.substr(equals + 1)));
+    SetLabel(job, label.substr(0, equals), label.substr(equals + 1));
+    SetLabel(job.At("spec").At("template"), label.substr(0, equals), label.substr(equals + 1));
+  }
+  return {};
+}
+
+Status AddNotices(const Arguments& arguments, Value& job) {
+  const std::string target = arguments.Get("notify");
+  if (!arguments.Has("notify"))
+    return arguments.Has("notify-on") ? WrongCall("--notify-on goes with --notify") : Status();
+  if (Trim(target).empty()) return WrongCall("--notify takes a command, or the URL of a webhook");
+  if (workloads::IsWebhook(target) && target.find_first_of("\"\\ \t\r\n") != std::string::npos)
+    return WrongCall("the URL of --notify cannot have blanks, quotes or backslashes; write them as %20, %22 and %5C");
+  Annotate(job, kNotifyAnnotation, target);
+  if (arguments.Has("notify-on")) Annotate(job, kNotifyOnAnnotation, Join(arguments.List("notify-on"), ","));
+  return {};
+}
+
+// Retries and the time limit, which holds for each try of each index.
+Status AddLimits(const Arguments& arguments, Value& job) {
+  constexpr std::int64_t kMaxRetries = 1000;
+  const std::int64_t retries = BERTH_TRY(NumberOption(arguments, "retries", 0, kMaxRetries)).value_or(0);
+  job.At("spec").At(AsksForSweep(arguments) ? "backoffLimitPerIndex" : "backoffLimit") = retries;
+  const auto limit = BERTH_TRY(DurationOption(arguments, "time"));
+  if (!limit) return {};
+  if (limit->count() == 0) return WrongCall("--time must be over 0; leave it out for no limit");
+  // The pod's supervisor enforces the pod's deadline to the millisecond, even while the server is down.
+  const std::int64_t seconds = std::chrono::ceil<Seconds>(*limit).count();
+  job.At("spec").At("template").At("spec").At("activeDeadlineSeconds") = seconds;
+  if (retries == 0 && !AsksForSweep(arguments)) job.At("spec").At("activeDeadlineSeconds") = seconds;
+  return {};
+}
+
+Status CheckCombination(const Arguments& arguments) {
+  for (const char* flag : {"array", "args-file", "retries"}) {
+    if (arguments.Has(flag) && arguments.Has("nodes"))
+      return WrongCall(fmt::format("--{} does not go with --nodes", flag));
+  }
+  if (arguments.Has("gpu-model") &&
+      std::ranges::none_of(Strings{"gpus", "gpu-memory", "gpu-fraction", "mig", "hardware-profile"},
+                           [&](const std::string& flag) { return arguments.Has(flag); }))
+    return WrongCall("--gpu-model chooses among cards; ask for one too, as with --gpus 1");
+  return {};
 }
 
 }  // namespace
@@ -121,6 +175,7 @@ std::string MakeUpName(const std::string& prefix) {
 }
 
 Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) {
+  BERTH_TRY(CheckCombination(arguments));
   Value job = Value::Map({{"apiVersion", "batch/v1"}, {"kind", "Job"}});
   AddMetadata(arguments, job);
   if (arguments.Has("resume")) {
@@ -139,14 +194,11 @@ Result<Value> JobFromFlags(const Arguments& arguments, std::string_view folder) 
     job.At("metadata").At("labels").At(kPriorityClassLabel) = arguments.Get("priority");
   }
   if (arguments.Has("preemptible")) pod.At("tolerations").Append(manifest::WriteToleration({kPreemptibleLabel, true}));
-  job.At("spec").At("backoffLimit") = 0;
-  if (const auto limit = BERTH_TRY(DurationOption(arguments, "time"))) {
-    if (limit->count() == 0) return WrongCall("--time must be over 0; leave it out for no limit");
-    // The pod's supervisor enforces the pod's deadline to the millisecond, even while the server is down.
-    pod.At("activeDeadlineSeconds") = job.At("spec").At("activeDeadlineSeconds") =
-        std::chrono::ceil<Seconds>(*limit).count();
-  }
   job.At("spec").At("template").At("spec") = std::move(pod);
+  BERTH_TRY(AddLimits(arguments, job));
+  BERTH_TRY(AddLabels(arguments, job));
+  BERTH_TRY(AddNotices(arguments, job));
+  if (AsksForSweep(arguments)) BERTH_TRY(AddSweep(arguments, job));
   BERTH_TRY(AddVolumes(arguments, job.At("spec").At("template")));
   BERTH_TRY(AddRanks(arguments, job));
   return job;

@@ -25,7 +25,7 @@ class LogPrinter {
     int fd = STDOUT_FILENO;
     std::string prefix;  // The prefix of each line, unless `name_pods` is set.
 
-    // The prefix of the pod's lines: "[pod] ", "[rank 0] " or `prefix`.
+    // The prefix of the pod's lines: "[pod] ", "[rank 0] ", "[index 0] " or `prefix`.
     [[nodiscard]] std::string PrefixOf(const Value& pod) const;
   };
 

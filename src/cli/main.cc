@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/cuda_check.h"
+#include "cli/habits.h"
 #include "cli/options.h"
 #include "cli/step_helper.h"
 #include "devices/nvidia/fabric_probe.h"
@@ -63,8 +64,9 @@ int Main(Strings words) {
     if (command.name == words[0]) return RunCommand(command, Strings(words.begin() + 1, words.end()));
     names.emplace_back(command.name);
   }
+  const std::string advice = AdviseOnCommand(words[0]);
   Tell(fmt::format("there is no command {}{}", Quoted(words[0]),
-                   DidYouMean(words[0], names, "; `berth --help` lists them")));
+                   advice.empty() ? DidYouMean(words[0], names, "; `berth --help` lists them") : advice));
   return kWrongCall;
 }
 

@@ -22,6 +22,10 @@ const Result<client::Address>& AddressOf(const Arguments& arguments) {
   static const Result<client::Address> kAddress = [&]() -> Result<client::Address> {
     if (NamesCluster(arguments) && arguments.Has("state"))
       return WrongCall("--state is for a server, and does not go with --kubeconfig or --context");
+    if (Contains({"waiting", "pending", "running", "failed", "complete", "completed", "cancelled", "held"},
+                 Lower(arguments.Get("state"))) &&
+        !IsFolder(arguments.Get("state")))
+      return WrongCall("--state names a server's folder; to choose jobs by their state, use --status");
     if (arguments.connects && !NamesCluster(arguments)) return client::FindAddress(arguments.Get("state"));
     return client::AddressOfCluster(arguments.Get("kubeconfig"), arguments.Get("context"));
   }();

@@ -54,7 +54,7 @@ Status CheckForSlurmScript(const Arguments& arguments) {
   const auto asks = [&](const char* flag) { return script->flags.contains(flag); };
   const bool has_gpus = has({"gpus", "gpu-memory", "gpu-fraction", "mig", "hardware-profile"});
   const bool has_none = !has_gpus && !has({"nodes", "cpu", "memory", "time"});
-  if ((asks("gpus") && !has_gpus) || (asks("nodes") && !has({"nodes"})) ||
+  if ((asks("gpus") && !has_gpus) || (asks("nodes") && !has({"nodes"})) || (asks("array") && !has({"array"})) ||
       (has_none && (asks("cpu") || asks("memory") || asks("time"))))
     return Fail("this is a script for Slurm; {}", script->Advise(arguments.command));
   Tell("note: the script's #SBATCH lines have no effect");

@@ -1,8 +1,10 @@
 #include "cli/targets.h"
 
 #include "api/pipeline_kinds.h"
+#include "cli/filters.h"
 #include "client/pipelines.h"
 #include "client/watch.h"
+#include "manifest/core/metadata.h"
 #include "model/selector.h"
 #include "scheme/kinds.h"
 
@@ -13,6 +15,13 @@ Result<std::string> KindNamed(std::string_view word) {
   const auto kind = scheme::ParseKind(word);
   if (!kind) return WrongCall(kind.error().message);
   return std::string((*kind)->name);
+}
+
+// Whether the word, which is no kind, is the name of a Job.
+bool NamesJob(const Arguments& arguments, const std::string& ns, const std::string& word) {
+  if (word == "all" || !manifest::CheckName(word) || scheme::ParseKind(word)) return false;
+  auto client = Connect(arguments);
+  return client && client->GetOne({"Job", ns, word});
 }
 
 }  // namespace
@@ -40,6 +49,11 @@ Result<std::vector<Selection>> TargetsInFiles(const Arguments& arguments) {
 Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const Strings& words) {
   if (words.empty()) return WrongCall("say which objects, as in `jobs` or `job/train`");
   const std::string ns = BERTH_TRY(NamespaceOf(arguments));
+  if (NamesJob(arguments, ns, words.front())) {
+    Strings with_kind = words;
+    with_kind.insert(with_kind.begin(), "jobs");
+    return ParseTargets(arguments, with_kind);
+  }
   const bool slashed = words.front().find('/') != std::string::npos;
   if (const auto selector = ParseSelector(arguments.Get("selector")); !selector)
     return WrongCall(selector.error().message);
@@ -69,7 +83,8 @@ Result<std::vector<Selection>> ParseTargets(const Arguments& arguments, const St
 Result<std::vector<Selection>> ParseExactTargets(const Arguments& arguments, const Strings& words) {
   if (arguments.Has("filename")) return TargetsInFiles(arguments);
   std::vector<Selection> targets = BERTH_TRY(ParseTargets(arguments, words));
-  if (targets.front().names.empty() && !arguments.Has("all") && Trim(arguments.Get("selector")).empty()) {
+  if (targets.front().names.empty() && !arguments.Has("all") && !HasFilters(arguments) &&
+      Trim(arguments.Get("selector")).empty()) {
     return WrongCall("give names, a selector with -l, or --all");
   }
   return targets;
@@ -103,15 +118,35 @@ Result<std::vector<Selection>> ParseWorkloadTargets(client::Client& client, cons
   const Strings& words = arguments.words;
   const bool is_bare = words.size() == 1 && words.front().find('/') == std::string::npos && !arguments.Has("all") &&
                        !arguments.Has("selector") && !scheme::ParseKind(words.front());
-  // A selector alone means Jobs.
-  if (!is_bare)
-    return ParseExactTargets(arguments, words.empty() && arguments.Has("selector") ? Strings{"jobs"} : words);
-  return std::vector{Selection::Of(KeyOf(BERTH_TRY(FetchWorkload(client, arguments))))};
+  // Without a kind, Jobs are meant.
+  const bool has_no_kind =
+      words.empty() && (arguments.Has("selector") || arguments.Has("all") || HasFilters(arguments));
+  std::vector<Selection> targets = is_bare
+                                       ? std::vector{Selection::Of(KeyOf(BERTH_TRY(FetchWorkload(client, arguments))))}
+                                       : BERTH_TRY(ParseExactTargets(arguments, has_no_kind ? Strings{"jobs"} : words));
+  if (!HasFilters(arguments)) return targets;
+  std::vector<Value> objects = BERTH_TRY(FetchTargets(client, std::exchange(targets, {})));
+  BERTH_TRY(ApplyFilters(arguments, objects));
+  for (const Value& object : objects) targets.emplace_back(Selection::Of(KeyOf(object))).ignore_missing = true;
+  return targets;
+}
+
+std::vector<CommandOption> WithWorkloadOptions(std::vector<CommandOption> own) {
+  const bool sets_queue = std::ranges::any_of(
+      own, [](const CommandOption& option) { return std::string_view(option.names) == kInQueueOption.names; });
+  own.insert(own.end(), {kSelectorOption, kStatusOption, kUserOption});
+  if (!sets_queue) own.push_back(kInQueueOption);
+  own.insert(own.end(),
+             {kAllOption, kNamespaceOption, kAllNamespacesOption, kStateOption, kKubeconfigOption, kContextOption});
+  return own;
 }
 
 void PrintOutcomes(const Value& reply, std::string_view done, std::string_view otherwise) {
   if (reply["objects"].items().empty()) Tell(otherwise);
-  for (const Value& entry : reply["objects"].items()) Print(fmt::format("{} {}\n", KeyIn(entry).Title(), done));
+  for (const Value& entry : reply["objects"].items()) {
+    Print(fmt::format("{} {}\n", KeyIn(entry).Title(), done));
+    if (!entry["note"].is_null()) Tell(KeyIn(entry).Title() + ": " + entry["note"].text());
+  }
 }
 
 Result<std::vector<Value>> FetchPods(const client::Client& client, const Value& workload) {

@@ -1,4 +1,5 @@
 // Which objects a command line means, in kubectl's forms: "jobs", "jobs,pods", "all", "job a b", "job/a pod/b".
+// The names of Jobs need no kind.
 #pragma once
 
 #include <vector>
@@ -17,6 +18,8 @@ Result<std::vector<Value>> FetchTargets(client::Client& client, const std::vecto
 
 // ParseExactTargets() for commands that act on workloads, where a bare name will do too.
 Result<std::vector<Selection>> ParseWorkloadTargets(client::Client& client, const Arguments& arguments);
+// A command's own options, and those that ParseWorkloadTargets() reads.
+std::vector<CommandOption> WithWorkloadOptions(std::vector<CommandOption> own = {});
 // Prints "TITLE done" for each of a reply's "objects", or `otherwise` on standard error if it has none.
 void PrintOutcomes(const Value& reply, std::string_view done, std::string_view otherwise);
 

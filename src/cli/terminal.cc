@@ -7,11 +7,20 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 
 #include "base/process.h"
 
 namespace berth::cli {
-namespace {
+
+RawMode::RawMode() {
+  tcgetattr(STDIN_FILENO, &saved_);
+  termios raw = saved_;
+  cfmakeraw(&raw);
+  tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+}
+
+RawMode::~RawMode() { tcsetattr(STDIN_FILENO, TCSANOW, &saved_); }
 
 std::string ReadSome(int fd) {
   std::string bytes(16384, '\0');
@@ -19,55 +28,45 @@ std::string ReadSome(int fd) {
   return bytes;
 }
 
-bool CopyToUser(int fd) {
-  const std::string bytes = ReadSome(fd);
-  return !bytes.empty() && WriteAll(STDOUT_FILENO, bytes);
+Result<PseudoTerminal> PseudoTerminal::Open() {
+  PseudoTerminal terminal;
+  terminal.resizes_ = WatchSignals({SIGWINCH});
+  terminal.near_end_ = BERTH_TRY(OpenFile("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
+  if (unlockpt(terminal.near_end_.get()) != 0) return FailErrno("cannot make a terminal");
+  terminal.CopySize();
+  terminal.far_end_ = BERTH_TRY(OpenFile(ptsname(terminal.near_end_.get()), O_RDWR | O_NOCTTY));
+  return terminal;
 }
 
-}  // namespace
-
-Terminal::Terminal() : signals_(WatchSignals({SIGWINCH, SIGTERM, SIGHUP, SIGINT})) {
-  tcgetattr(STDIN_FILENO, &saved_);
-  termios raw = saved_;
-  cfmakeraw(&raw);
-  tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-}
-
-Terminal::~Terminal() { tcsetattr(STDIN_FILENO, TCSANOW, &saved_); }
-
-Result<Fd> Terminal::OpenFarEnd() {
-  near_end_ = BERTH_TRY(OpenFile("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
-  if (unlockpt(near_end_.get()) != 0) return FailErrno("cannot make a terminal");
-  CopySize();
-  return OpenFile(ptsname(near_end_.get()), O_RDWR | O_NOCTTY);
-}
-
-void Terminal::CopySize() const {
+void PseudoTerminal::CopySize() const {
   winsize size{};
   if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) ioctl(near_end_.get(), TIOCSWINSZ, &size);
 }
 
-int Terminal::Relay(int done_fd) {
-  std::string typed;  // Keyboard input not yet written to the pty. A blocking write would stall the output.
-  bool keyboard = true;
-  bool screen = true;
+bool PseudoTerminal::CopyOutput() const {
+  const std::string bytes = ReadSome(near_end_.get());
+  return !bytes.empty() && WriteAll(STDOUT_FILENO, bytes);
+}
+
+void PseudoTerminal::Relay(int done_fd, int signals) {
   while (true) {
-    std::array<pollfd, 4> watched{
+    std::array<pollfd, 5> watched{
         {{done_fd, POLLIN},
-         {signals_.get(), POLLIN},
-         {keyboard && typed.empty() ? STDIN_FILENO : -1, POLLIN},
-         {screen ? near_end_.get() : -1, static_cast<std::int16_t>(POLLIN | (typed.empty() ? 0 : POLLOUT))}}};
-    poll(watched.data(), watched.size(), -1);
-    if (const int signal = TakeSignal(signals_); signal == SIGWINCH) {
-      CopySize();
-    } else if (signal != 0) {
-      return signal;
-    }
-    if (watched[2].revents != 0) keyboard = !(typed = ReadSome(STDIN_FILENO)).empty();
-    if (!typed.empty()) typed.erase(0, std::max<ssize_t>(write(near_end_.get(), typed.data(), typed.size()), 0));
-    if (CopyToUser(near_end_.get())) continue;
-    screen = (watched[3].revents & POLLHUP) == 0 && screen;
-    if (watched[0].revents != 0) return 0;
+         {signals, POLLIN},
+         {has_input_ && typed_.empty() ? STDIN_FILENO : -1, POLLIN},
+         {near_end_.get(), static_cast<std::int16_t>(POLLIN | (typed_.empty() ? 0 : POLLOUT))},
+         {resizes_.get(), POLLIN}}};
+    const int ready = poll(watched.data(), watched.size(), done_fd < 0 ? 100 : -1);
+    if (TakeSignal(resizes_) != 0) CopySize();
+    if (watched[2].revents != 0) has_input_ = !(typed_ = ReadSome(STDIN_FILENO)).empty();
+    if (!typed_.empty()) typed_.erase(0, std::max<ssize_t>(write(near_end_.get(), typed_.data(), typed_.size()), 0));
+    static_cast<void>(CopyOutput());
+    if (ready == 0 || watched[0].revents != 0 || watched[1].revents != 0) return;
+  }
+}
+
+void PseudoTerminal::Drain() {
+  while (CopyOutput()) {
   }
 }
 

@@ -11,7 +11,8 @@
 namespace berth::client {
 
 Watch::Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods)
-    : address_(std::move(address)), request_{.pods = pods == Pods::kInclude, .patience = Seconds(2)} {
+    : address_(std::move(address)),
+      request_{.pods = pods != Pods::kLeaveOut, .patience = Seconds(2), .only_changed_pods = pods == Pods::kChanged} {
   MoveTo(key, uid);
 }
 

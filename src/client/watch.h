@@ -16,7 +16,11 @@ struct WatchEvent {
 
 class Watch {
  public:
-  enum class Pods : std::uint8_t { kLeaveOut, kInclude };
+  enum class Pods : std::uint8_t {
+    kLeaveOut,
+    kInclude,
+    kChanged
+  };  // For kChanged, see WatchRequest::only_changed_pods.
 
   // With an empty `uid`, the object must exist at the start, and the watch then follows that object's uid.
   Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods);
@@ -28,6 +32,9 @@ class Watch {
 
   // Has each new connection to a server carry this descriptor, as the Job's standard input.
   void CarryInput(int input) { input_ = input; }
+
+  // Readable when the server has answered; -1 if there is no connection to one.
+  [[nodiscard]] int fd() const { return client_ ? client_->fd() : -1; }
 
   // Switches the watch to another object, on the same connection. The last Next() must have returned an event.
   void MoveTo(const ObjectKey& key, const std::string& uid);

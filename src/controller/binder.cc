@@ -169,6 +169,8 @@ void Binder::Bind(Task task) {
   WriteAllocation(binding, task.allocation);
   Annotate(binding, kAttemptAnnotation, std::to_string(pod_cache_.Find(task.id)->attempt));
   if (const auto& top = pod_cache_.FindUnbound(task.id, task.uid)->top) workloads::RecordTop(*top, binding);
+  for (const auto& [name, value] : pod_cache_.FindUnbound(task.id, task.uid)->annotations)
+    Annotate(binding, name, value);
   binding.Erase("spec");
   kube::ApiCall call = kube::Writing("POST", kube::PathOf(key, "binding"), binding);
   call.timeout = kBindTimeout;

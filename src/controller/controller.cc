@@ -162,7 +162,7 @@ class Controller {
     const std::string path = request.path();
     if (path == "/healthz") return respond({200, "{}"});
     if (path == "/api/v1/notices/oci" && request.method == "POST") return notices_.Take(request, respond);
-    if (!Contains({"/readyz", "/review", "/api/v1/why", "/api/v1/top", "/api/v1/vacancies"}, path))
+    if (!Contains({"/readyz", "/review", "/api/v1/why", "/api/v1/top", "/api/v1/vacancies", "/api/v1/places"}, path))
       return respond(net::Refusal(404, "there is no such route"));
     if (request.method != (path == "/review" ? "POST" : "GET"))
       return respond(net::Refusal(405, "the route takes another method"));
@@ -197,6 +197,8 @@ class Controller {
     if (path == "/api/v1/top") {
       answer = scheduler::DescribeUse(scheduler.engine(), {}, {});
       answer.At("besideKueue") = beside_kueue_;
+    } else if (path == "/api/v1/places") {
+      answer = ListPlaces();
     } else if (path == "/api/v1/vacancies") {
       answer = scheduler::DescribeVacancies(scheduler, query["namespace"], Split(query["profiles"], ','));
     } else {
@@ -215,6 +217,16 @@ class Controller {
     constexpr Duration kUnnoticed(20);
     answers_again_at_ = Uptime() + 4 * std::max(Uptime() - began - kUnnoticed, Duration(0));
     if (!answer.is_null()) respond({200, ToJson(answer)});
+  }
+
+  // Pairs of a hash of a pod's uid and its place in its queue. Only who may read a pod can tell which it is.
+  Value ListPlaces() {
+    Value places = Value::List();
+    for (const auto& [id, place] : cache_->scheduler().engine().FindPlaces()) {
+      if (const PodRecord* pod = leader()->pod_cache().Find(id))
+        places.Append(Value::List({std::to_string(StableHash(pod->uid)), place}));
+    }
+    return Value::Map({{"places", std::move(places)}});
   }
 
   void Forward(const std::string& target, const net::WebServer::Respond& respond) {

@@ -38,7 +38,8 @@ void JobLoop::Observe(const ObjectKey& key, const Value* object) {
   job.attempts = AnnotationOf(*object, kAttemptsAnnotation);
   job.externally_managed = workloads::IsExternallyManaged(*object);
   job.held = workloads::IsHeld(*object) || !AnnotationOf(*object, kHeldAnnotation).empty();
-  job.cancelled = key.kind == "Job" && IsCancelled(*object);
+  job.cancelled = key.kind == "Job" && (IsCancelled(*object) || !AnnotationOf(*object, kAfterFailedAnnotation).empty());
+  job.parallelism = spec["parallelism"].AsInt(1);
   job.was_reclaimed = !AnnotationOf(*object, kRequeuedAnnotation).empty();
   job.written_deadline = ParseInt(AnnotationOf(*object, kWrittenDeadlineAnnotation));
   job.ours = spec["template"]["spec"]["schedulerName"].text() == kBerth;
@@ -146,8 +147,12 @@ void JobLoop::Cancel(const std::string& uid, Record& job) {
               });
   }
   if (has_pods || (job.deadline == 1 && !job.suspended)) return;
-  Write(uid, job,
-        Value::Map({{"spec", Value::Map({{"activeDeadlineSeconds", 1}, {"parallelism", 0}, {"suspend", false}})}}));
+  Value patch =
+      Value::Map({{"spec", Value::Map({{"activeDeadlineSeconds", 1}, {"parallelism", 0}, {"suspend", false}})}});
+  const Value overwritten = Value::Map(
+      {{"activeDeadlineSeconds", job.deadline ? Value(*job.deadline) : Value()}, {"parallelism", job.parallelism}});
+  if (job.parallelism > 0) Annotate(patch, kOverwrittenAnnotation, ToJson(overwritten));
+  Write(uid, job, std::move(patch));
 }
 
 // The user has replaced a deadline that berth had set aside or raised by the wait. The new one is treated alike.

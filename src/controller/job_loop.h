@@ -74,6 +74,7 @@ class JobLoop {
     std::string queue;  // Set if its pods would lack its queue label, since it is from before the opt-in.
     bool ours = false;  // Its pods' schedulerName is berth.
     std::shared_ptr<const manifest::PodSpec> pod;  // Pod template; set only while the Job is suspended.
+    std::int64_t parallelism = 1;
     std::optional<std::int64_t> deadline;
     std::optional<std::int64_t> limit;             // Run time limit in seconds, excluding time in the queue.
     std::optional<std::int64_t> written_deadline;  // See kWrittenDeadlineAnnotation.

@@ -65,6 +65,8 @@ void Leader::ObserveOwner(const ObjectKey& key, const Value* object) {
     pod_cache_.RefeedPodsOf(uid);
     placeholders_.NoteOwner(uid);
   }
+  run_times_.Observe(key, object);
+  dependencies_.Observe(key, object);
   if (workloads::CanBeSuspended(key.kind)) jobs_.Observe(key, object);
   pipelines_.loop().Observe(key, object);
   if (key.kind == "StatefulSet" && options_.notebooks.runs) notebooks_.Observe(key, object);
@@ -116,6 +118,15 @@ void Leader::TakePodChanges() {
 void Leader::RequeueIdlePods() {
   for (const auto& [id, cause] : std::exchange(idle_pods_, {})) {
     if (const PodRecord* pod = pod_cache_.Find(id); pod != nullptr && pod->stays()) evictor_.Stop(id, cause, true);
+  }
+}
+
+void Leader::FollowDependencies() {
+  for (const auto& [job, uid, annotations] : dependencies_.TakeUpdates()) {
+    const Value patch = Value::Map({{"metadata", Value::Map({{"uid", uid}, {"annotations", Value::Of(annotations)}})}});
+    urgent_.Send(kube::Patching(kube::PathOf(job), patch), [this, key = job](const kube::ApiReply& reply) {
+      if (!reply.ok()) urgent_.After(Seconds(2), [this, key] { dependencies_.Retry(key); });
+    });
   }
 }
 
@@ -171,6 +182,8 @@ void Leader::Step(bool informed) {
   RequeueIdlePods();
   evictor_.WatchOveruse(agents_);
   jobs_.Step();
+  run_times_.Step();
+  FollowDependencies();
   notebooks_.Step();
   pipelines_.loop().Reconcile(SystemClock().Now());
   conditions_.Step();

@@ -13,9 +13,11 @@
 #include "controller/pod_condition_writer.h"
 #include "controller/pod_timeouts.h"
 #include "controller/queue_reporter.h"
+#include "controller/run_times.h"
 #include "controller/use_recorder.h"
 #include "kube/reflector.h"
 #include "scheduler/scheduler_metrics.h"
+#include "workloads/dependencies.h"
 
 namespace berth::controller {
 
@@ -59,6 +61,7 @@ class Leader {
   void ObserveOwner(const ObjectKey& key, const Value* object);
   void ObservePod(const ObjectKey& key, Value* object);
   void RequeueIdlePods();
+  void FollowDependencies();
   void TakePodChanges();
   void FollowLookups();
   void Decide();
@@ -85,6 +88,8 @@ class Leader {
   Evictor evictor_;
   Interruptions interruptions_;
   PodTimeouts timeouts_{background_, pod_cache_, owners_, evictor_, options_.start_timeout};
+  RunTimes run_times_{urgent_, pod_cache_, scheduler_};
+  workloads::DependencyTracker dependencies_;
   PodConditionWriter conditions_{background_, scheduler_, pod_cache_, owners_, events_};
   NodeGroupController node_groups_{for_queues_, scheduler_, options_.buying};
   manifest::NamespaceRules namespace_rules_;

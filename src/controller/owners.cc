@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "kube/resources.h"
 #include "model/node.h"
+#include "workloads/dependencies.h"
 #include "workloads/parents.h"
 
 namespace berth::controller {
@@ -34,6 +35,10 @@ OwnerInfo ReadOwnerInfo(const Value& object) {
   };
   for (const char* key : workloads::kInheritedLabels) keep("labels", key);
   for (const char* key : workloads::kInheritedAnnotations) keep("annotations", key);
+  for (const char* key : workloads::kDependencyAnnotations) keep("annotations", key);
+  for (const char* key : {kAfterMetAnnotation, kHeldAnnotation, kIndexesAnnotation, kArgumentsAnnotation,
+                          kEventAnnotation, kEventBodyAnnotation})
+    keep("annotations", key);
   for (const char* key : {"name", "namespace", "uid", "creationTimestamp"})
     info.object.At("metadata").At(key) = object["metadata"][key];
   info.object.At("kind") = info.key.kind;

@@ -7,6 +7,7 @@
 #include "kube/resources.h"
 #include "scheduler/pod_constraints_cache.h"
 #include "workloads/parents.h"
+#include "workloads/sweep.h"
 
 namespace berth::controller {
 namespace {
@@ -29,6 +30,14 @@ bool HasGpuLimit(const Value& pod) {
   return std::ranges::any_of(pod["spec"]["containers"].items(), [](const Value& container) {
     return std::ranges::any_of(container["resources"]["limits"].keys(), IsGpuResource, &Value::Key::name);
   });
+}
+
+StringMap AnnotationsAtBind(const Value& owner, const Value& pod) {
+  StringMap annotations = workloads::AnnotationsOfIndex(owner, workloads::IndexOf(pod).value_or(0));
+  for (const char* key : {kEventAnnotation, kEventBodyAnnotation}) {
+    if (!AnnotationOf(owner, key).empty()) annotations[key] = AnnotationOf(owner, key);
+  }
+  return annotations;
 }
 
 std::uint64_t DigestOf(const Value& pod, const PodRecord& record) {
@@ -244,6 +253,8 @@ std::optional<Wait> PodCache::WhyHeld(const workloads::PodInfo& pod, const PodRe
     if (faults.verdict() == FaultVerdict::kFinal) return Wait{Reason::kHeld, faults.DescribeHold()};
     if (owner->failing)
       return Wait{Reason::kHeld, fmt::format("{} is cancelled, or a pod of it has failed", owner->key.Title())};
+    if (!AnnotationOf(owner->object, kHeldAnnotation).empty())
+      return Wait{Reason::kHeld, workloads::DescribeHold(owner->object, owner->key)};
     if (const OwnerInfo& suspender = owners_.Suspender(*owner); owner->spec.suspended || suspender.spec.suspended)
       return Wait{Reason::kHeld, suspender.key.Title() + " is suspended"};
   } else if (!record.owner_uid.empty()) {
@@ -262,6 +273,7 @@ void PodCache::Feed(const std::string& id, PodRecord& record, Value& pod) {
   std::optional<Wait> held;
   if (record.stage == Stage::kWaiting) {
     unbound_.at(id).top = lineage.top;
+    if (owner != nullptr) unbound_.at(id).annotations = AnnotationsAtBind(owner->object, pod);
     held = WhyHeld(info, record, owner);
     if (!held) held = WhyQueueIsUnknown(info, lineage);
   }

@@ -47,6 +47,7 @@ struct Unbound {
   bool gated_by_others = false;
   std::optional<Wait> held;
   std::optional<ObjectKey> top;  // See Membership::top.
+  StringMap annotations;         // What its bind adds, for its variables.
   std::string preparing;         // What its bind waits for.
   int refusals = 0;
   Duration seen_at{};

@@ -4,6 +4,7 @@
 #include "client/notebooks.h"
 #include "client/pipelines.h"
 #include "dashboard/fleet_views.h"
+#include "dashboard/job_actions.h"
 #include "dashboard/notebook_proxy.h"
 #include "dashboard/pipeline_views.h"
 #include "dashboard/responses.h"
@@ -71,6 +72,12 @@ Result<Value> Remove(client::Client& client, const ObjectKey& key, bool workspac
   return Value::Map({{"message", ""}});
 }
 
+template <class Request>
+Result<Value> ActOn(client::Client& client, const ObjectKey& key) {
+  BERTH_TRY(client.Call(Request{{Selection::Of(key)}}));
+  return Value::Map();
+}
+
 Result<Value> Switch(client::Client& client, const ObjectKey& key, bool stopped) {
   return client.Call(SwitchNotebookRequest{key.ns, key.name, stopped});
 }
@@ -112,10 +119,15 @@ const std::vector<Rest::Route>& Rest::Routes() {
       {"GET", "namespaces/{namespace}/{kind}/{name}/why", [](Call& c) { return ViewAdvice(c.client, c.key); }},
       {"GET", "namespaces/{namespace}/{kind}/{name}/use", [](Call& c) { return ViewUseOfWorkload(c.client, c.key); }},
       {"POST", "namespaces/{namespace}/{kind}/{name}/cancel",
-       [](Call& c) -> Answer {
-         BERTH_TRY(c.client.Call(CancelRequest{{Selection::Of(c.key)}}));
-         return Value::Map();
-       }},
+       [](Call& c) { return ActOn<CancelRequest>(c.client, c.key); }},
+      {"POST", "namespaces/{namespace}/{kind}/{name}/hold",
+       [](Call& c) { return ActOn<HoldRequest>(c.client, c.key); }},
+      {"POST", "namespaces/{namespace}/{kind}/{name}/release",
+       [](Call& c) { return ActOn<ReleaseRequest>(c.client, c.key); }},
+      {"POST", "namespaces/{namespace}/{kind}/{name}/set", [](Call& c) { return ChangeJob(c.client, c.key, c.body); }},
+      {"POST", "namespaces/{namespace}/{kind}/{name}/rerun", [](Call& c) { return RerunJob(c.client, c.key, c.body); }},
+      {"POST", "namespaces/{namespace}/jobs",
+       [](Call& c) { return CreateJobFromManifest(c.client, c.key.ns, c.body); }},
       {"DELETE", "namespaces/{namespace}/{kind}/{name}",
        [](Call& c) { return Remove(c.client, c.key, net::QueryOf(c.request.target)["workspace"] == "true"); }},
   };

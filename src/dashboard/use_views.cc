@@ -1,5 +1,7 @@
 #include "dashboard/use_views.h"
 
+#include "api/usage_period.h"
+
 namespace berth::dashboard {
 
 Result<Value> ViewUse(client::Client& client, const StringMap& query) {
@@ -10,9 +12,9 @@ Result<Value> ViewUse(client::Client& client, const StringMap& query) {
 
 Result<Value> ViewUsage(client::Client& client, const StringMap& query) {
   const Value asked = Value::Of(query);
-  const Duration since = BERTH_TRY(ParseDuration(asked["since"].is_null() ? "30d" : asked["since"].text()));
-  return client.Call(
-      UsageRequest{asked["namespace"].text(), asked["by"].is_null() ? "queue" : asked["by"].text(), since});
+  UsageRequest request{asked["namespace"].text(), asked["by"].is_null() ? "queue" : asked["by"].text()};
+  BERTH_TRY(SetPeriod(request, asked["since"].text(), asked["until"].text(), asked["month"].text()));
+  return client.Call(request);
 }
 
 Result<Value> ViewUseOfWorkload(client::Client& client, const ObjectKey& key) {

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "engine/maintenance.h"
 #include "engine/queueing/holds.h"
 #include "engine/quota/past_use.h"
 #include "engine/scaling/scale_up_state.h"
@@ -114,7 +115,8 @@ struct ClusterState {
 
   Time now;
   Time wake = kFarFuture;
-  std::set<Time> retry_times;            // When something stops shielding a running pod from eviction, or from a move.
+  std::set<Time> retry_times;  // When something stops shielding a running pod from eviction, or from a move.
+  MaintenanceCalendar maintenance;
   std::map<std::string, Time> moved_at;  // By JobKeyOf(), for the jobs that were moved lately.
   // Nodes that could go if these pods were moved.
   std::map<std::string, Strings> to_empty;

@@ -37,9 +37,13 @@ std::shared_ptr<const Node> InGoodOrder(const std::shared_ptr<const Node>& node,
   const auto is_passing = [](const Taint& taint) {
     return taint.key.starts_with("node.kubernetes.io/") || taint.key == kShutdownTaint;
   };
-  const bool comes_back = recovers && (!node->departure.empty() || std::ranges::any_of(node->taints, is_passing));
-  if (std::ranges::all_of(node->cards, is_sound) && node->no_mps.empty() && !comes_back) return node;
+  const bool comes_back = (recovers || node->maintenance.from != kFarFuture) &&
+                          (!node->departure.empty() || std::ranges::any_of(node->taints, is_passing));
+  if (std::ranges::all_of(node->cards, is_sound) && node->no_mps.empty() && !comes_back &&
+      node->maintenance.from == kFarFuture)
+    return node;
   Node sound = *node;
+  sound.maintenance = {};
   sound.no_mps.clear();
   for (Card& card : sound.cards) {
     card.outside.clear();
@@ -64,6 +68,28 @@ void Engine::SetTime(Time now) {
   cluster_->now = std::max(cluster_->now, now);
   if (cluster_->running.NoteCheckpoints(cluster_->now)) ++cluster_->changes;
   ReviewSpend();
+  ReviewMaintenance();
+}
+
+void Engine::ReviewMaintenance() {
+  ClusterState& cluster = *cluster_;
+  if (!cluster.maintenance.TakeReview(cluster.now)) return;
+  std::vector<PendingWorkload*> all = cluster.waiting.InOrder();
+  for (const Nomination& nomination : cluster.holds.nominations) all.push_back(nomination.pending);
+  for (PendingWorkload* pending : all) {
+    const Time gone_by = cluster.maintenance.GoneBy(pending->about, cluster.now);
+    cluster.maintenance.Follow(pending->about, gone_by);
+    if (gone_by == pending->eq_class->request->pod_set_requests.front().demand.rules.gone_by) continue;
+    Workload workload = Reassemble(*pending);
+    cluster.maintenance.Fit(workload, cluster.now);
+    NewWorkload anew = PendingQueue::Split(std::move(workload));
+    anew.pending.ready_since = pending->ready_since;
+    cluster.DropHolds(*pending);
+    cluster.waiting.Remove(*pending);
+    cluster.waiting.Add(std::move(anew));
+    cluster.NoteOpening();
+    cluster.wake = cluster.now;
+  }
 }
 
 void Engine::ReviewSpend() {
@@ -111,6 +137,7 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
   Fleet& fleet = cluster_->placer.fleet;
   const bool had_several_fabrics = fleet.has_several_fabrics();
   fleet.Set(node);
+  cluster_->maintenance.SetStart(node->name, node->maintenance.from);
   if (fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
   for (AssignedPod* pod : cluster_->running.On(node->name)) {
     Reassign(*cluster_, *pod, fleet.FootprintOf(pod->allocation));
@@ -127,6 +154,7 @@ void Engine::RemoveNode(const std::string& name) {
   for (AssignedPod* pod : cluster_->running.On(name)) Reassign(*cluster_, *pod, {});
   const bool had_several_fabrics = cluster_->placer.fleet.has_several_fabrics();
   cluster_->placer.fleet.Remove(name);
+  cluster_->maintenance.SetStart(name, kFarFuture);
   if (cluster_->placer.fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
   cluster_->vacant.fleet.Remove(name);
 }
@@ -146,6 +174,7 @@ void Engine::Submit(Workload workload) {
     ++cluster.turnover;
   }
   cluster.ImposeTimes(workload);
+  cluster.maintenance.Fit(workload, cluster.now);
   NewWorkload new_workload = PendingQueue::Split(std::move(workload));
   const PendingWorkload& pending = new_workload.pending;
   const Request& request = new_workload.request;
@@ -348,6 +377,7 @@ void Engine::Foresee(const std::vector<Demand>& pods) { cluster_->placer.packer-
 
 Plan Engine::Decide(Waits waits) {
   ReviewSpend();
+  ReviewMaintenance();
   cluster_->placer.packer->Learn();
   return engine::Decide(*cluster_, waits == Waits::kList);
 }
@@ -355,7 +385,8 @@ Plan Engine::Decide(Waits waits) {
 Time Engine::next_wake() const {
   // A review may move a reservation, which frees what it held.
   const ClusterState& cluster = *cluster_;
-  return std::min({cluster.wake, cluster.holds.reservations.empty() ? kFarFuture : cluster.holds.review_at,
+  return std::min({cluster.wake, cluster.maintenance.next_review(),
+                   cluster.holds.reservations.empty() ? kFarFuture : cluster.holds.review_at,
                    cluster.retry_times.empty() ? kFarFuture : *cluster.retry_times.begin(),
                    cluster.waiting.WantsGpus() ? cluster.limits.next_review() : kFarFuture});
 }

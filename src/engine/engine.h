@@ -144,6 +144,8 @@ class Engine {
   [[nodiscard]] std::map<std::string, std::int64_t> CountWaiting() const;
   // The workload counts and quota use of each LocalQueue, keyed by namespace and name.
   [[nodiscard]] std::map<std::pair<std::string, std::string>, QueueLoad> CountLoads() const;
+  // The place of each waiting pod's workload in its ClusterQueue, from 1. One that is held or blocked has none.
+  [[nodiscard]] std::map<std::string, std::int64_t> FindPlaces() const;
   [[nodiscard]] bool WaitsForGpus() const;
   // The ClusterQueue of a waiting workload, or null.
   [[nodiscard]] const ClusterQueue* QueueOf(const std::string& workload) const;
@@ -151,6 +153,7 @@ class Engine {
  private:
   void NoteRebuilding();
   void ReviewSpend();
+  void ReviewMaintenance();
 
   std::unique_ptr<ClusterState> cluster_;
   std::int64_t last_arrival_ = -kSaturated;

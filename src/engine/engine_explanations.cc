@@ -15,6 +15,7 @@ namespace {
 // Adds a hypothetical workload at the end of its equivalence class. The caller must remove it before the next decision.
 PendingWorkload& AddInQuestion(ClusterState& cluster, Workload workload) {
   cluster.ImposeTimes(workload);
+  cluster.maintenance.Fit(workload, cluster.now);
   workload.id += " in question";
   workload.arrival = kSaturated;
   return cluster.waiting.Add(PendingQueue::Split(std::move(workload)));
@@ -101,12 +102,13 @@ std::function<Advice()> Engine::PrepareAdvice(const std::string& workload, const
   }
   if (pending.aside || pending.eq_class->route.blocked || wait->reason == Reason::kNeverFits)
     return [advice] { return advice; };
-  return [advice, estimate = PrepareEstimate(*cluster_, pending), can_buy = !cluster_->scale_up.offers().empty(),
+  return [advice, estimate = PrepareEstimate(*cluster_, pending),
+          nodes_may_come = !cluster_->scale_up.offers().empty() || !cluster_->maintenance.empty(),
           by_eviction = EstimateByEviction(*cluster_, *pending.eq_class)]() mutable {
     advice.estimate = estimate();
     const Time start = advice.estimate->start.value_or(kFarFuture);
-    // The estimate ignores scale-up, so "no start" means nothing if nodes can be ordered.
-    if (start == kFarFuture && advice.estimate->unknown == 0 && can_buy) advice.estimate.reset();
+    // The estimate knows neither of nodes that can be ordered, nor of those that return from maintenance.
+    if (start == kFarFuture && advice.estimate->unknown == 0 && nodes_may_come) advice.estimate.reset();
     if (*by_eviction.start < start) advice.estimate = by_eviction;
     return advice;
   };

@@ -114,6 +114,32 @@ std::map<std::pair<std::string, std::string>, QueueLoad> Engine::CountLoads() co
   return loads;
 }
 
+// Users who take turns are taken to alternate. Their real order also depends on how long their jobs run.
+std::map<std::string, std::int64_t> Engine::FindPlaces() const {
+  using Turn = std::tuple<bool, double, std::int64_t, std::int64_t, double, size_t>;
+  std::vector<std::pair<Turn, const PendingWorkload*>> turns;
+  std::map<std::pair<const SubQueue*, std::int64_t>, std::int64_t> rounds;
+  for (const Nomination& nomination : cluster_->holds.nominations)
+    turns.push_back({{false, -1, 0, 0, 0, turns.size()}, nomination.pending});
+  for (const PendingWorkload* pending : cluster_->waiting.InOrder()) {
+    const SubQueue* sub_queue = pending->eq_class->sub_queue;
+    if (sub_queue == nullptr) continue;
+    const std::int64_t priority = pending->about.priority;
+    turns.push_back({{sub_queue->of_guests, cluster_->PastUseOf(*sub_queue), -priority,
+                      sub_queue->user.empty() ? 0 : rounds[{sub_queue, priority}]++,
+                      cluster_->PastUseOfUser(*sub_queue), turns.size()},
+                     pending});
+  }
+  std::ranges::sort(turns);
+  std::map<MemberId, std::int64_t> lengths;
+  std::map<std::string, std::int64_t> places;
+  for (const auto& [turn, pending] : turns) {
+    const std::int64_t place = ++lengths[pending->eq_class->sub_queue->queue];
+    for (const std::string& pod : pending->pods) places[pod] = place;
+  }
+  return places;
+}
+
 bool Engine::WaitsForGpus() const { return cluster_->waiting.WantsGpus(); }
 
 const ClusterQueue* Engine::QueueOf(const std::string& workload) const {

@@ -1,5 +1,7 @@
 #include "history/usage_store.h"
 
+#include <set>
+
 #include "base/log.h"
 #include "document/figures.h"
 #include "document/json.h"
@@ -44,19 +46,24 @@ UsageStore::UsageStore(const std::string& path)
             " most_memory REAL NOT NULL, most_busy REAL, UNIQUE (run, started))",
             "CREATE INDEX spells_by_end ON spells (ended)", "CREATE INDEX spells_by_job ON spells (job_id)",
             "CREATE TABLE marks (kept INTEGER NOT NULL, merged INTEGER NOT NULL)", "INSERT INTO marks VALUES (0, 0)"},
-           {"CREATE TABLE IF NOT EXISTS losses (run TEXT PRIMARY KEY, lost_since INTEGER NOT NULL)"}})),
+           {"CREATE TABLE IF NOT EXISTS losses (run TEXT PRIMARY KEY, lost_since INTEGER NOT NULL)",
+            "CREATE TABLE IF NOT EXISTS jobs (uid TEXT PRIMARY KEY, ns TEXT NOT NULL, name TEXT NOT NULL, noted "
+            "INTEGER NOT NULL, has_ended INTEGER NOT NULL, peak_host INTEGER NOT NULL, body TEXT NOT NULL)",
+            "CREATE INDEX IF NOT EXISTS jobs_by_time ON jobs (noted)",
+            "CREATE INDEX IF NOT EXISTS jobs_by_name ON jobs (name)"}})),
       last_kept_(Duration(database_.Number("SELECT kept FROM marks").value_or(0))) {}
 
 void UsageStore::Commit(Time now) {
-  if (unwritten_.empty() && cuts_.empty() && losses_.empty()) return;
+  if (unwritten_.empty() && cuts_.empty() && losses_.empty() && notes_.empty()) return;
   const Status written = Transact(database_, [&] { return Write(now); });
   if (!std::exchange(failing_, !written) && !written)
     LogWarning("usage cannot be recorded for now: " + written.error().message);
   constexpr size_t kMaxUnwritten = 100'000;
-  if (!written && unwritten_.size() + cuts_.size() + losses_.size() < kMaxUnwritten) return;
+  if (!written && unwritten_.size() + cuts_.size() + losses_.size() + notes_.size() < kMaxUnwritten) return;
   unwritten_.clear();
   cuts_.clear();
   losses_.clear();
+  notes_.clear();
 }
 
 Status UsageStore::Write(Time now) {
@@ -79,6 +86,7 @@ Status UsageStore::Write(Time now) {
   }
   for (const auto& [run, since] : losses_)
     BERTH_TRY(database_.Run("INSERT OR IGNORE INTO losses VALUES (?, ?)", {run, Text(since)}));
+  BERTH_TRY(WriteNotes());
   if (now >= next_tidying_) BERTH_TRY(Tidy(now));
   return database_.Run("UPDATE marks SET kept = ?", {Text(now)});
 }
@@ -104,6 +112,7 @@ Status UsageStore::Tidy(Time now) {
                     {from, until}));
   BERTH_TRY(database_.Run("UPDATE marks SET merged = ?", {until}));
   BERTH_TRY(database_.Run("DELETE FROM spells WHERE ended < ?", {Text(now - kKeptFor)}));
+  BERTH_TRY(TidyJobs(now - kKeptFor));
   BERTH_TRY(database_.Run("DELETE FROM losses WHERE NOT EXISTS (SELECT 1 FROM spells WHERE run = losses.run)"));
   return database_.Run(
       "DELETE FROM spells WHERE ended <= (SELECT ended FROM spells ORDER BY ended DESC LIMIT 1 OFFSET ?)",
@@ -146,21 +155,32 @@ Result<Value> UsageStore::Rows(const std::string& sql, const UsageQuery& questio
 Result<Value> UsageStore::Answer(const UsageQuery& question) {
   static const StringMap kColumns{
       {"queue", "queue"}, {"user", "user"}, {"job", "job"}, {"model", "model"}, {"namespace", "ns"}};
-  if (!kColumns.contains(question.by))
-    return Fail("usage goes by queue, user, job, model or namespace, not by {}", Quoted(question.by));
-  const std::string& column = kColumns.at(question.by);
-  const bool by_job = question.by == "job";
+  const Strings keys = Split(question.by, ',');
+  std::set<std::string> shown(keys.begin(), keys.end());
+  Strings named;
+  for (const std::string& key : keys) {
+    if (!kColumns.contains(key) || shown.size() < keys.size())
+      return Fail("usage goes by queue, user, job, model or namespace, each at most once, not by {}",
+                  Quoted(question.by));
+    named.push_back(kColumns.at(key));
+  }
+  if (shown.contains("job")) shown.insert({"namespace", "user", "queue"});
+  std::string members;
+  Strings columns;
+  for (const std::string& key : shown) {
+    columns.push_back(kColumns.at(key));
+    if (key != question.by) members += fmt::format("'{}', {}, ", key, columns.back());
+  }
   const Duration step =
       question.until - question.from <= kKeptByHour ? Duration(std::chrono::hours(1)) : std::chrono::days(1);
   Value answer = Value::Map({{"by", question.by},
                              {"since", FormatTime(question.from)},
                              {"until", FormatTime(question.until)},
                              {"stepSeconds", step / Seconds(1)}});
-  answer.At("rows") = BERTH_TRY(Rows(
-      fmt::format("SELECT json_object('name', {0}, {1}{2}) FROM asked GROUP BY {0}{3} ORDER BY total(held) DESC, {0}",
-                  column, by_job ? "'namespace', ns, 'user', user, 'queue', queue, " : "", kSums,
-                  by_job ? ", ns, user, queue" : ""),
-      question));
+  answer.At("rows") = BERTH_TRY(
+      Rows(fmt::format("SELECT json_object('name', {0}, {1}{2}) FROM asked GROUP BY {3} ORDER BY total(held) DESC, {0}",
+                       Join(named, " || ' ' || "), members, kSums, Join(columns, ", ")),
+           question));
   answer.At("timeline") =
       BERTH_TRY(Rows(fmt::format("SELECT json_object('time', strftime('%Y-%m-%dT%H:%M:%SZ', started / {0} * {0} / "
                                  "1000, 'unixepoch'), {1}) FROM asked GROUP BY started / {0}",

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "api/requests.h"
 #include "base/clock.h"
 #include "document/value.h"
 #include "store/database.h"
@@ -35,11 +36,20 @@ struct UsageInterval {
 };
 
 struct UsageQuery {
-  std::string by;  // queue, user, job, model or namespace
+  std::string by;  // Some of queue, user, job, model and namespace, joined by commas.
   Time from;
   Time until;
   std::string ns;  // `ns` and `user` are filters; empty matches all.
   std::string user;
+};
+
+// What has become known of a Job. Notes of one uid add up, in any order.
+struct JobNote {
+  std::string uid;
+  ObjectKey job;
+  std::optional<Time> ended;  // Only a Job that has had this is listed.
+  std::int64_t peak_host_memory = 0;
+  Value fields = Value::Map();  // A JSON merge patch for its entry in the answer.
 };
 
 class UsageStore {
@@ -55,6 +65,7 @@ class UsageStore {
   void Cut(const std::string& run, Time end) { cuts_.emplace_back(run, end); }
   // The run was evicted or hit by a fault, and what it did after `since` has to be done again.
   void Lose(const std::string& run, Time since) { losses_.emplace_back(run, since); }
+  void Note(JobNote note) { notes_.push_back(std::move(note)); }
   // Writes the buffered changes. On failure they are kept for the next call, up to a limit.
   void Commit(Time now);
 
@@ -66,7 +77,12 @@ class UsageStore {
   // Returns {rows, timeline, small}; see docs/cost.md. `small` lists the jobs that used little of a whole GPU.
   Result<Value> Answer(const UsageQuery& question);
 
+  // The Jobs that ended last, with their cost and peak memory. They are kept for 400 days, and at most 250,000.
+  Result<Value> Answer(const PastJobsRequest& question);
+
  private:
+  Status WriteNotes();
+  Status TidyJobs(Time before);
   Status Write(Time now);
   Status Tidy(Time now);
   Result<Value> Rows(const std::string& sql, const UsageQuery& question);
@@ -75,6 +91,7 @@ class UsageStore {
   std::map<std::pair<std::string, Time>, std::pair<UsageLabels, UsageInterval>> unwritten_;
   std::vector<std::pair<std::string, Time>> cuts_;
   std::vector<std::pair<std::string, Time>> losses_;
+  std::vector<JobNote> notes_;
   Time last_kept_;
   Time next_tidying_;
   bool failing_ = false;

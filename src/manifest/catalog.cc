@@ -28,6 +28,7 @@ void ApplyProfile(const HardwareProfile& profile, PodSpec& pod) {
   if (pod.gpu_request.share.whole()) pod.gpu_request.share = profile.gpu_request.share;
   if (!pod.gpu_request.link) pod.gpu_request.link = profile.gpu_request.link;
   if (!pod.gpu_request.isolation) pod.gpu_request.isolation = profile.gpu_request.isolation;
+  if (pod.gpu_request.models.empty()) pod.gpu_request.models = profile.gpu_request.models;
 }
 
 Demand DemandOf(const PodSpec& pod) {
@@ -38,6 +39,7 @@ Demand DemandOf(const PodSpec& pod) {
   demand.link = pod.gpu_request.link.value_or(Link::kSystem);
   demand.isolation = pod.gpu_request.isolation.value_or(Isolation::kPlain);
   if (demand.WantsGpus()) demand.user = pod.user;
+  if (demand.WantsGpus()) demand.rules.gpu_models = pod.gpu_request.models;
   demand.suspect = pod.suspect;
   demand.networked = std::ranges::any_of(demand.resources, IsRdmaResource, &Resources::value_type::first);
   return demand;

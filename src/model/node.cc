@@ -35,6 +35,16 @@ void NoteDeparture(Node& node) {
   }
 }
 
+Time NoteMaintenance(Node& node, Time now) {
+  const auto label = node.labels.find(kMaintenanceLabel);
+  const auto window = label == node.labels.end() ? std::nullopt : ParseMaintenanceWindow(label->second);
+  if (!window || window->until <= now) return kFarFuture;
+  node.maintenance = *window;
+  if (now < window->from) return window->from;
+  if (node.departure.empty()) node.departure = "has " + Describe(*window);
+  return window->until;
+}
+
 void SetAdapters(Node& node, std::vector<Adapter> adapters) {
   node.adapters = std::move(adapters);
   for (const Adapter& adapter : node.adapters) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/link.h"
+#include "model/maintenance.h"
 #include "model/quantity.h"
 #include "model/selector.h"
 #include "model/sharing.h"
@@ -100,14 +101,17 @@ struct Node {
   std::vector<Adapter> adapters;
   // Why all pods must leave the node, whatever they tolerate, or empty. Follows the node name: "is being drained".
   std::string departure;
-  bool lost = false;     // The node is dead, so its pods can no longer stop gracefully.
-  double gpu_price = 0;  // Dollars for one card and hour; 0 if it has no price.
+  bool lost = false;              // The node is dead, so its pods can no longer stop gracefully.
+  double gpu_price = 0;           // Dollars for one card and hour; 0 if it has no price.
+  MaintenanceWindow maintenance;  // The one that is announced or under way.
 
   bool operator==(const Node&) const = default;
 };
 
 // Sets `departure` and `lost` from the node's labels and taints.
 void NoteDeparture(Node& node);
+// Sets `maintenance` from the node's label, and `departure` while it is under way. Returns when that next changes.
+Time NoteMaintenance(Node& node, Time now);
 
 // Sets the node's RDMA adapters and records them in its GPU topology. Each adapter must have a link for each card.
 void SetAdapters(Node& node, std::vector<Adapter> adapters);

@@ -38,9 +38,9 @@ HeldCard HoldPart(const Node& node, int card, int part, std::uint32_t user) {
 }
 
 std::string_view ReasonName(Reason reason) {
-  constexpr std::array<std::string_view, 11> kNames{"Invalid",    "Held",      "Budget", "GangIncomplete",
-                                                    "Preempting", "NeverFits", "Quota",  "Provisioning",
-                                                    "Topology",   "Capacity",  "Order"};
+  constexpr std::array<std::string_view, 12> kNames{"Invalid",        "Held",       "Dependency", "Budget",
+                                                    "GangIncomplete", "Preempting", "NeverFits",  "Quota",
+                                                    "Provisioning",   "Topology",   "Capacity",   "Order"};
   return kNames[static_cast<size_t>(reason)];
 }
 

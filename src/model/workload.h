@@ -50,6 +50,8 @@ struct NodeRules {
   std::vector<PreferredTerm> preferred;
   std::vector<Toleration> tolerations;
   std::vector<VolumeRule> volumes;
+  Strings gpu_models;         // One must match, if there are any, and the earlier is preferred. See model/gpu_names.h.
+  Time gone_by = kFarFuture;  // No maintenance may begin before this. See engine/maintenance.h.
   auto operator<=>(const NodeRules&) const = default;
 };
 
@@ -100,6 +102,7 @@ struct Demand {
 enum class Reason : std::uint8_t {
   kInvalid,
   kHeld,
+  kDependency,
   kBudget,
   kGangIncomplete,
   kPreempting,

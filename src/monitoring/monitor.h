@@ -6,6 +6,7 @@
 
 #include "monitoring/alarm_manager.h"
 #include "monitoring/idle_watch.h"
+#include "monitoring/job_recorder.h"
 #include "monitoring/meter.h"
 #include "monitoring/streams.h"
 
@@ -73,6 +74,7 @@ class Monitor {
   MonitorBackend& backend_;
   Duration period_;
   Meter meter_;
+  JobRecorder recorder_{backend_, meter_.store()};
   std::map<std::string, double> lost_gpu_seconds_{{"", 0}};
   Streams streams_{backend_};
   IdleWatch idle_{backend_};

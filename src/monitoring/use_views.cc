@@ -134,8 +134,12 @@ Value ViewJobUse(Monitor& monitor, const JobUseRequest& request, Time now) {
 Result<Value> ViewUsage(Monitor& monitor, const UsageRequest& request, const std::string& user, Time now) {
   constexpr std::chrono::days kLongest(3650);
   monitor.Flush(now);
-  const Duration since = std::clamp<Duration>(request.since, Duration(0), kLongest);
-  Value usage = BERTH_TRY(monitor.usage().Answer({request.by, now - since, now, request.ns, user}));
+  const Time until = request.until_ms > 0 ? std::min(Time(Duration(request.until_ms)), now) : now;
+  const Time from = request.from_ms > 0 ? Time(Duration(request.from_ms))
+                                        : now - std::clamp<Duration>(request.since, Duration(0), kLongest);
+  if (from > until)
+    return Fail("the period would begin at {}, after its end at {}", FormatTime(from), FormatTime(until));
+  Value usage = BERTH_TRY(monitor.usage().Answer(history::UsageQuery{request.by, from, until, request.ns, user}));
   Value small = usage["small"];
   usage.Erase("small");
   usage.At("smaller") = Value::List();

@@ -7,8 +7,8 @@
 #include "document/yaml.h"
 #include "manifest/core/attempts.h"
 #include "manifest/core/pod.h"
-#include "manifest/core/references.h"
 #include "report/listing.h"
+#include "report/past_jobs.h"
 #include "report/table.h"
 #include "report/workload_state.h"
 #include "scheme/kinds.h"
@@ -55,14 +55,6 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
   }
   AddLines(rows, "Cards", cards);
   AddLines(rows, "Quota", charges);
-}
-
-// The container's command line, quoted for a shell.
-std::string FormatCommand(const manifest::Container& container) {
-  Strings words = container.command;
-  words.insert(words.end(), container.args.begin(), container.args.end());
-  for (std::string& word : words) word = manifest::ExpandReferences(word, {});
-  return ShellLine(std::move(words));
 }
 
 std::string FormatPods(const std::vector<Value>& pods, Time now) {
@@ -115,7 +107,7 @@ std::string FormatContainers(const Value& pod) {
   for (const manifest::Container& container : manifest::ReadPod(Field(pod, ignored)).containers) {
     Strings requests;
     for (const auto& [resource, amount] : container.requests) requests.push_back(DescribeAmount(resource, amount));
-    rows.push_back({container.name, Join(requests, ", "), container.image, FormatCommand(container)});
+    rows.push_back({container.name, Join(requests, ", "), container.image, ShellLine(manifest::CommandOf(container))});
   }
   return FormatTable(rows);
 }
@@ -147,6 +139,7 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   Rows rows{{"Name:", key.Title()}};
   AddLines(rows, "Namespace", {key.ns});
   for (const auto& [heading, cell] : CellsOf(object, {.now = now})) {
+    if (heading == "EXIT" || heading == "CARDS") continue;
     AddLines(rows,
              heading == "GPUS"  ? "GPUs"
              : heading == "CPU" ? heading
@@ -165,10 +158,14 @@ std::string FormatDescription(const Value& object, const std::vector<Value>& pod
   AddLines(rows, "Started", {status["startTime"].text()});
   AddLines(rows, "Ended", {status["endTime"].text()});
   AddLines(rows, "Exit status", {status["exitCode"].text()});
+  const Cells costs = CostCellsOf(status["record"]);
+  for (size_t i = 0; const char* heading : {"GPU-hours", "Cost", "Peak GPU memory", "Peak host memory"})
+    AddLines(rows, heading, {costs[i++].second});
   if (const auto allocation = ReadAllocation(object)) AddAllocation(rows, *allocation);
   AddLines(rows, "Labels", Pairs(object["metadata"]["labels"]));
   Value stated = object;
   for (const char* reserved : ReservedAnnotations()) RemoveAnnotation(stated, reserved);
+  RemoveAnnotation(stated, kArgumentsAnnotation);
   AddLines(rows, "Annotations", Pairs(stated["metadata"]["annotations"]));
 
   std::string text = FormatTable(rows);

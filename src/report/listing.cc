@@ -5,6 +5,8 @@
 #include "document/figures.h"
 #include "manifest/catalog.h"
 #include "model/feature_discovery.h"
+#include "model/maintenance.h"
+#include "report/job_cells.h"
 #include "report/pipeline_cells.h"
 #include "report/table.h"
 #include "report/workload_state.h"
@@ -15,10 +17,25 @@
 namespace berth::report {
 namespace {
 
-// The indexes of the pod's GPUs; or a count such as "x2" where berth counts GPUs but does not assign specific ones.
-std::string HeldGpus(const Value& pod) {
-  const std::int64_t count = MilliGpusIn(ReadAllocation(pod).value_or(Allocation{}).resources) / kMilli;
-  return count > 0 ? fmt::format("x{}", count) : AnnotationOf(pod, kGpusAnnotation);
+// The GPUs of all the pods that the workload runs at once.
+std::string AskedGpusInAll(const Value& workload) {
+  const Value& spec = workload["spec"];
+  const std::string& kind = workload["kind"].text();
+  const std::int64_t at_once = spec["parallelism"].AsInt(1);
+  const std::int64_t pods = kind == "Job"          ? std::min(at_once, spec["completions"].AsInt(at_once))
+                            : kind == "Deployment" ? spec["replicas"].AsInt(1)
+                                                   : 1;
+  if (workloads::IsSetKind(kind)) {
+    Findings ignored;
+    const workloads::SetSpec set = workloads::ReadSet(Field(workload, ignored));
+    std::int64_t whole = 0;
+    for (const auto& [pod, count] : workloads::FirstGangOf(workload, set))
+      whole += count * ParseInt(AskedGpus(pod)).value_or(0);
+    if (whole > 0) return std::to_string(whole);
+  }
+  std::string each = AskedGpus(workload);
+  if (const auto whole = ParseInt(each)) return std::to_string(*whole * pods);
+  return pods == 1 ? each : fmt::format("{}x{}", pods, each);
 }
 
 Cells WorkloadCells(const Value& object, const ListingStyle& style) {
@@ -33,11 +50,11 @@ Cells WorkloadCells(const Value& object, const ListingStyle& style) {
     const std::string node =
         status["startTime"].is_null() && !HasAllocation(object) ? "" : object["spec"]["nodeName"].text();
     cells.insert(cells.end(), {{"NODE", status["simulated"].IsTrue() ? node + "(simulated)" : node},
-                               {"GPUS", HeldGpus(object)},
+                               {"GPUS", AskedGpus(object)},
+                               {"CARDS", AnnotationOf(object, kGpusAnnotation)},
                                {"RESTARTS", std::to_string(restarts)}});
   } else if (kind == "Job") {
-    cells.emplace_back("DONE",
-                       fmt::format("{}/{}", status["succeeded"].AsInt(), object["spec"]["completions"].AsInt(1)));
+    cells.emplace_back("DONE", FormatProgress(object));
   } else if (kind == "Notebook") {
     cells.emplace_back("TYPE", workloads::NameOf(workloads::TypeOf(object)));
   } else if (workloads::IsParentKind(kind)) {
@@ -50,9 +67,10 @@ Cells WorkloadCells(const Value& object, const ListingStyle& style) {
     cells.emplace_back("READY",
                        fmt::format("{}/{}", status["readyReplicas"].AsInt(), object["spec"]["replicas"].AsInt(1)));
   }
-  if (kind != "Pod") cells.emplace_back("GPUS", AskedGpus(object));
+  if (kind != "Pod") cells.emplace_back("GPUS", AskedGpusInAll(object));
   cells.insert(cells.end(),
                {{"USER", SubmitterName(object)}, {"AGE", AgeOf(object["metadata"]["creationTimestamp"], style.now)}});
+  if (kind == "Job") std::ranges::move(JobCellsOf(object, style.now), std::back_inserter(cells));
   if (style.wide) cells.emplace_back("QUEUE", status["clusterQueue"].text());
   const Cause cause = CauseOf(object);
   cells.emplace_back("REASON", cause.reason);
@@ -162,6 +180,9 @@ std::string AskedGpus(const Value& owner) {
 std::string FormatTaints(const Value& taints, const Value& labels) {
   Strings names;
   if (!labels[kDrainLabel].is_null() && labels[kDrainLabel].text() != "false") names.emplace_back("draining");
+  if (const auto window = ParseMaintenanceWindow(labels[kMaintenanceLabel].text());
+      window && window->until > SystemClock().Now())
+    names.push_back("maintenance:" + FormatTime(window->from));
   if (labels[kFabricLabel].text() == kSlow) names.emplace_back("slow");
   for (const Value& taint : taints.items()) {
     const Taint plain{taint["key"].text(), taint["value"].text(), taint["effect"].text()};

@@ -149,7 +149,7 @@ std::string FormatTop(const Value& top) {
 }
 
 std::string FormatPlan(const Value& plan) {
-  std::vector<Strings> rows{{"NAMESPACE", "POD", "OWNER", "ACTION", "NODE", "GPUS", "REASON", "MESSAGE"}};
+  std::vector<Strings> rows{{"NAMESPACE", "POD", "OWNER", "ACTION", "NODE", "CARDS", "REASON", "MESSAGE"}};
   std::map<std::string, int> actions;
   for (const Value& pod : plan["pods"].items()) {
     ++actions[pod["action"].text()];

@@ -24,17 +24,16 @@ std::string NameOf(const Value& row, const char* key = "name") {
   return row[key].text() + (ns.empty() || ns == "default" ? "" : " in " + ns);
 }
 
-Strings UsageCellsOf(const std::string& name, const std::map<std::string, double>& sums) {
+Strings UsageCellsOf(Strings cells, const std::map<std::string, double>& sums) {
   const double measured = sums.at("gpuSecondsMeasured");
   const bool has_price = sums.at("gpuSecondsUnpriced") < sums.at("gpuSecondsHeld");
   const auto dollars = [&](const char* key) { return has_price ? fmt::format("${:.2f}", sums.at(key)) : "-"; };
-  return {name,
-          fmt::format("{:.2f}", sums.at("gpuSecondsHeld") / kHour),
-          fmt::format("{:.2f}", sums.at("gpuSecondsUsed") / kHour),
-          measured > 0 ? fmt::format("{:.0f}%", 100 * sums.at("gpuSecondsUsed") / measured) : "",
-          dollars("cost"),
-          dollars("idleCost"),
-          fmt::format("{:.2f}", sums.at("gpuSecondsLost") / kHour)};
+  cells.insert(cells.end(),
+               {fmt::format("{:.2f}", sums.at("gpuSecondsHeld") / kHour),
+                fmt::format("{:.2f}", sums.at("gpuSecondsUsed") / kHour),
+                measured > 0 ? fmt::format("{:.0f}%", 100 * sums.at("gpuSecondsUsed") / measured) : "", dollars("cost"),
+                dollars("idleCost"), fmt::format("{:.2f}", sums.at("gpuSecondsLost") / kHour)});
+  return cells;
 }
 
 constexpr std::array kSums{"gpuSecondsHeld",     "gpuSecondsUsed",     "cost",          "idleCost",
@@ -74,14 +73,22 @@ std::string AsText(const std::string& name) {
 std::string FormatUsage(const Value& usage) {
   std::string heading = usage["by"].text();
   for (char& c : heading) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  std::vector<Strings> rows{{heading, "GPU-HOURS HELD", "USED", "USE", "COST", "IDLE COST", "HOURS LOST"}};
+  const Strings keys = Split(usage["by"].text(), ',');
+  std::vector<Strings> rows{Split(heading + ",GPU-HOURS HELD,USED,USE,COST,IDLE COST,HOURS LOST", ',')};
   std::map<std::string, double> totals;
   for (const Value& row : usage["rows"].items()) {
     std::map<std::string, double> own;
     for (const char* key : kSums) totals[key] += own[key] = FigureIn(row[key]);
-    rows.push_back(UsageCellsOf(NameOf(row), own));
+    Strings names;
+    for (const std::string& key : keys) {
+      names.push_back(keys.size() == 1 ? NameOf(row) : key == "job" ? NameOf(row, "job") : row[key].text());
+      if (names.back().empty()) names.back() = "(none)";
+    }
+    rows.push_back(UsageCellsOf(names, own));
   }
-  if (rows.size() > 2) rows.push_back(UsageCellsOf("total", totals));
+  Strings total(keys.size());
+  total.front() = "total";
+  if (rows.size() > 2) rows.push_back(UsageCellsOf(total, totals));
   constexpr double kWorthSaying = 0.01;
   const double held = totals["gpuSecondsHeld"];
   std::string notes = usage["simulated"].IsTrue() ? "The GPUs are simulated.\n" : "";
@@ -96,7 +103,9 @@ std::string FormatUsage(const Value& usage) {
 }
 
 std::string UsageAsCsv(const Value& usage) {
-  const Strings names = usage["by"].text() == "job" ? Strings{"name", "namespace", "user", "queue"} : Strings{"name"};
+  Strings names = Split(usage["by"].text(), ',');
+  if (names.size() == 1)
+    names = names.front() == "job" ? Strings{"name", "namespace", "user", "queue"} : Strings{"name"};
   Strings header = names;
   header.insert(header.end(), kSums.begin(), kSums.end());
   std::string text = ToCsvLine(header);

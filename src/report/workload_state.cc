@@ -5,6 +5,7 @@
 #include "base/printable.h"
 #include "base/process.h"
 #include "manifest/core/attempts.h"
+#include "manifest/core/usage_annotations.h"
 #include "model/workload.h"
 #include "workloads/notebook.h"
 
@@ -14,6 +15,7 @@ namespace {
 std::string Headline(const std::string& reason) {
   static const StringMap kHeadlines{{"Invalid", "Cannot start as written"},
                                     {"Held", "Held"},
+                                    {"Dependency", "Waiting for another job"},
                                     {"Budget", "Waiting for next month's budget"},
                                     {"GangIncomplete", "Waiting for the rest of its gang"},
                                     {"Preempting", "Making room"},
@@ -105,7 +107,11 @@ std::string DescribeEvictions(const Value& workload) {
 
 std::string SubmitterName(const Value& workload) {
   const auto user = ParseUser(AnnotationOf(workload, kUserAnnotation));
-  return user ? AccountOf(user->uid).name : AnnotationOf(workload, workloads::kCreatorAnnotation);
+  if (user) return AccountOf(user->uid).name;
+  if (const std::string& creator = AnnotationOf(workload, workloads::kCreatorAnnotation); !creator.empty())
+    return creator;
+  return AnnotationOf(workload["spec"]["template"].is_null() ? workload : workload["spec"]["template"],
+                      manifest::kOwnerAnnotation);
 }
 
 std::string AgeOf(const Value& timestamp, Time now) {

@@ -39,7 +39,7 @@ void PinTo(const std::vector<int>& cpus) {
 
 Status Prepare(const Launch& launch, const Program& program, const PodCgroups* cgroups) {
   setsid();
-  if (launch.streams == Launch::Streams::kTerminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+  if (launch.streams == Launch::Streams::kTerminal || launch.is_input_a_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -49,6 +49,8 @@ Status Prepare(const Launch& launch, const Program& program, const PodCgroups* c
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // Must follow the change of user, which clears this setting.
   if (launch.max_processes > 0) LimitOwnForks();
   umask(launch.umask);
+  if (!program.own_folder.empty() && mkdir(program.own_folder.c_str(), 0777) != 0 && errno != EEXIST)
+    return FailErrno("cannot make the folder {}", program.own_folder);
   if (chdir(program.folder.c_str()) != 0) return FailErrno("cannot enter the folder {}", program.folder);
   return {};
 }

@@ -16,6 +16,7 @@ Journal ParseJournal(std::string_view text) {
     if (words[0] == "pause") journal.containers[first].pausing = true;
     if (words[0] == "restart") journal.containers[first] = {std::nullopt, journal.containers[first].restarts + 1};
     if (words[0] == "lost") journal.lost_bytes = first;
+    if (words[0] == "peak") journal.peak_memory = first;
     if (words[0] == "end") journal.end = {static_cast<int>(first), Time(Duration(second)), words[3]};
   }
   return journal;

@@ -5,6 +5,7 @@
 //   pause CONTAINER               it will be restarted
 //   restart CONTAINER
 //   lost BYTES                    so much output at the log's end found no room
+//   peak BYTES                    the most host memory that the pod was seen to use
 //   end CODE MILLISECONDS REASON  no process of the pod is left
 //
 // The file is locked from before the supervisor starts until it exits.
@@ -37,6 +38,7 @@ struct Journal {
   pid_t pid = 0;
   std::map<size_t, ContainerState> containers;
   std::int64_t lost_bytes = 0;
+  std::int64_t peak_memory = 0;
   std::optional<End> end;
 };
 
@@ -52,6 +54,7 @@ class JournalWriter {
   void Pause(size_t container) const { static_cast<void>(Write(fmt::format("pause {}", container))); }
   void Restart(size_t container) const { static_cast<void>(Write(fmt::format("restart {}", container))); }
   void Lost(std::int64_t bytes) const { static_cast<void>(Write(fmt::format("lost {}", bytes))); }
+  void Peak(std::int64_t bytes) const { static_cast<void>(Write(fmt::format("peak {}", bytes))); }
   void End(int code, Time time, std::string_view reason) const {
     static_cast<void>(Write(fmt::format("end {} {} {}", code, time.time_since_epoch().count(), reason)));
   }

@@ -35,6 +35,7 @@ std::string EncodeLaunch(const Launch& launch) {
                              {"mps", launch.mps_pipes},
                              {"processes", launch.max_processes},
                              {"lingers", launch.lingers},
+                             {"terminal", launch.is_input_a_terminal},
                              {"restart", static_cast<int>(launch.restart)},
                              {"grace", launch.grace.count()},
                              {"deadline", launch.deadline.count()},
@@ -45,7 +46,8 @@ std::string EncodeLaunch(const Launch& launch) {
                             {"argv", Value::Of(program.argv)},
                             {"env", Value::Of(program.env)},
                             {"folder", program.folder},
-                            {"cleanup", Value::Of(program.cleanup)}}));
+                            {"cleanup", Value::Of(program.cleanup)},
+                            {"ownFolder", program.own_folder}}));
   }
   return ToJson(record);
 }
@@ -68,11 +70,12 @@ Result<Launch> DecodeLaunch(std::string_view text) {
                 .restart = static_cast<manifest::RestartPolicy>(record["restart"].AsInt()),
                 .grace = Seconds(record["grace"].AsInt()),
                 .deadline = Seconds(record["deadline"].AsInt()),
-                .streams = static_cast<Launch::Streams>(record["streams"].AsInt())};
+                .streams = static_cast<Launch::Streams>(record["streams"].AsInt()),
+                .is_input_a_terminal = record["terminal"].IsTrue()};
   for (const Value& program : record["programs"].items()) {
     launch.programs.push_back({static_cast<manifest::Container::Role>(program["role"].AsInt()),
                                program["argv"].AsStrings(), program["env"].AsStrings(), program["folder"].text(),
-                               program["cleanup"].AsStrings()});
+                               program["cleanup"].AsStrings(), program["ownFolder"].text()});
   }
   return launch;
 }

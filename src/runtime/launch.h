@@ -20,7 +20,8 @@ struct Program {
   Strings argv;
   Strings env;  // NAME=VALUE
   std::string folder;
-  Strings cleanup;  // A command to run afterwards, in case the program was killed before it could clean up.
+  Strings cleanup;         // A command to run afterwards, in case the program was killed before it could clean up.
+  std::string own_folder;  // One that is made first, with the user's rights; or "".
 };
 
 struct Launch {
@@ -43,6 +44,7 @@ struct Launch {
   Streams streams = Streams::kLog;
   // With kLog, a descriptor for standard input, or -1. It is passed beside the encoded launch, and not owned.
   int input = -1;
+  bool is_input_a_terminal = false;  // The output then goes there too, and not to the log.
 };
 
 // Formats the variables as NAME=VALUE, for Program::env.

@@ -17,6 +17,8 @@ class PodCgroups {
   // Keeps the kernel's choice of a victim in step with the pod's use, and returns how soon to look again. Requires
   // that the pod has its own cgroup.
   Duration WatchMemory();
+  // The most that WatchMemory() has seen in use.
+  [[nodiscard]] std::int64_t peak_memory() const { return peak_memory_; }
   // Removes those that SetUp() made.
   void Remove() const;
   // Removes those of a pod whose supervisor has gone.
@@ -25,6 +27,7 @@ class PodCgroups {
  private:
   std::string id_;
   std::int64_t memory_limit_ = 0;
+  std::int64_t peak_memory_ = 0;
   std::optional<DeviceCgroup> devices_;
   std::optional<ResourceCgroup> resources_;
   bool owns_resources_ = false;

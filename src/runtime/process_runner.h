@@ -37,7 +37,7 @@ class ProcessRunner final : public Runner {
   [[nodiscard]] std::string PodOf(pid_t pid) const;
 
   // Runs a command beside a running pod, on the caller's standard streams. It is killed when the pod ends. Stop()
-  // takes launch.id, which must start with the pod's uid.
+  // takes launch.id, which must start with the pod's uid. With an empty uid, the command belongs to no pod.
   Status Exec(const std::string& pod_uid, const Launch& launch, const std::vector<Fd>& streams);
   // The exit codes of the Exec() commands that ended since the last call, by launch id.
   std::map<std::string, int> TakeExecResults() { return std::exchange(exec_results_, {}); }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,6 +61,9 @@ class Supervisor {
     }
     CleanUp();
     if (const std::int64_t lost = logged() ? log_.Close() : 0; lost > 0) journal_.Lost(lost);
+    rusage children{};
+    getrusage(RUSAGE_CHILDREN, &children);
+    journal_.Peak(std::max<std::int64_t>(cgroups_.peak_memory(), children.ru_maxrss * 1024));
     journal_.End(exit_code_.value_or(FirstFailure()), SystemClock().Now(), reason_);
     return exit_code_.value_or(FirstFailure());
   }
@@ -106,6 +110,7 @@ class Supervisor {
     Task& task = tasks_[index];
     std::array streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     if (logged()) streams = {STDIN_FILENO, task.output[0].writer.get(), task.output[1].writer.get()};
+    if (launch_.is_input_a_terminal) streams.fill(STDIN_FILENO);
     const auto pid = StartChild(launch_, launch_.programs[index], &cgroups_, streams);
     task.pid = pid.value_or(0);
     task.started = Now();

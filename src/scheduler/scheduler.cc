@@ -28,6 +28,19 @@ Scheduler::Scheduler(Options options)
   if (options.values) SetValues(*options.values);
 }
 
+void Scheduler::SetTime(Time now) {
+  engine_.SetTime(now_ = now);
+  while (!maintenance_changes_.empty() && maintenance_changes_.begin()->first <= now) {
+    Refresh({maintenance_changes_.extract(maintenance_changes_.begin()).value().second});
+    is_decision_due_ = true;
+  }
+}
+
+Time Scheduler::next_wake() const {
+  if (builder_.has_spares_due() || is_decision_due_) return now_;
+  return std::min(engine_.next_wake(), maintenance_changes_.empty() ? kFarFuture : maintenance_changes_.begin()->first);
+}
+
 void Scheduler::SetValues(const Source& values) {
   inventory_.ForgetTemplates();
   Refresh(nodes_.SetValues(values));
@@ -76,6 +89,7 @@ Strings Scheduler::Refresh(const Strings& nodes) {
     const engine::NodeState* known = engine_.fleet().Find(name);
     if (auto node = nodes_.Find(name, known)) {
       inventory_.Mark(*node);
+      if (const Time next = NoteMaintenance(*node, now_); next != kFarFuture) maintenance_changes_.emplace(next, name);
       node->gpu_price = std::fmax(PriceOf(inventory_, *node), 0);
       if (known != nullptr && *known->node == *node) continue;
       engine_.SetNode(std::move(*node));
@@ -239,6 +253,7 @@ engine::Engine& Scheduler::mutable_engine() {
 
 engine::Plan Scheduler::Decide(engine::Engine::Waits waits) {
   engine();
+  is_decision_due_ = false;
   engine::Plan plan = engine_.Decide(waits);
   if (!plan.purchases.empty()) supply_ = {};  // The engine added the purchases to its copy, so resend it.
   for (const auto& [pod, allocation] : plan.starts) builder_.MarkPlaced(pod);

@@ -37,7 +37,7 @@ class Scheduler {
   explicit Scheduler(Options options);
 
   // Sets the current time for all later calls.
-  void SetTime(Time now) { engine_.SetTime(now_ = now); }
+  void SetTime(Time now);
   void RestoreUse(const UseRecord& record) { engine_.RestoreUse(record); }
   void Recall(const PastPod& pod) { engine_.Recall(pod); }
 
@@ -53,7 +53,7 @@ class Scheduler {
   void Hold(workloads::PodInfo pod, Wait wait);
 
   engine::Plan Decide(engine::Engine::Waits waits = engine::Engine::Waits::kLeaveOut);
-  [[nodiscard]] Time next_wake() const { return builder_.has_spares_due() ? now_ : engine_.next_wake(); }
+  [[nodiscard]] Time next_wake() const;
 
   std::optional<Wait> Explain(const ObjectKey& pod);
   // See Engine::PrepareAdvice(). `submitter` is as PodSpec::submitter. No queue of another's is suggested.
@@ -116,8 +116,10 @@ class Scheduler {
   Supply supply_;                                // The supply last passed to the engine.
   std::set<std::string> drainable_pods_;         // Running pods that do not prevent scale-down.
   std::map<std::string, std::string> unchosen_;  // The uids of the running GPU pods whose cards berth did not choose.
+  std::set<std::pair<Time, std::string>> maintenance_changes_;  // When a node's window begins or ends.
   Time now_;
   bool policy_changed_ = true;
+  bool is_decision_due_ = false;
 };
 
 }  // namespace berth::scheduler

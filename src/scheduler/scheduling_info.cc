@@ -14,7 +14,7 @@ std::string SimilarityKeyOf(const Value& pod, const manifest::PodSpec& spec) {
   constexpr size_t kWordsCompared = 4;
   std::string words;
   for (const manifest::Container& container : spec.containers) {
-    Strings command = Words(Join(container.command, " ") + " " + Join(container.args, " "));
+    Strings command = Words(Join(manifest::CommandOf(container), " "));
     command.resize(kWordsCompared);
     words += container.image + " " + Join(command, " ") + "\n";
   }

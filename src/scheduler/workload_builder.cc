@@ -67,6 +67,8 @@ WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
 void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held) {
   if (pod.error.empty() && why_not_runnable_) pod.error = why_not_runnable_(pod.spec);
   if (!pod.error.empty()) held = Wait{Reason::kInvalid, pod.error};
+  if (const std::string& unmet = AnnotationOf(pod.object, kAwaitsAnnotation); !held && !unmet.empty())
+    held = Wait{Reason::kDependency, unmet};
   const bool has_claims = !pod.spec.claims.empty();
   SchedulingInfo info = SchedulingInfoOf(pod, now);
   Placed described = Describe(pod);

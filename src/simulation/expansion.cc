@@ -185,7 +185,7 @@ class Expander {
       owner.progress.active += active ? 1 : 0;
       if (succeeded && top.kind == "Job" && owner.object["status"]["succeeded"].is_null()) ++owner.progress.succeeded;
       if (const auto index = workloads::IndexOf(pod); index && (active || succeeded))
-        owner.progress.taken_indexes.insert(*index);
+        owner.progress.taken_indexes.Add(*index);
     }
     if (const auto found = sets_.find(top); found != sets_.end()) {
       Set& set = found->second;

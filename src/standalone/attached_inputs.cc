@@ -47,6 +47,7 @@ Result<int> AttachedInputs::TakeFor(const Value& pod, const Value& caller) {
         "its standard input is gone, since `berth run` and the server have ended; have the command read a file");
   }
   Input& input = found->second;
+  if (isatty(input.file.get()) != 0) return input.file.get();
   const std::int64_t unread = CountUnread(input.file.get());
   if (!input.unread && pod["metadata"]["annotations"][kAttemptAnnotation].AsInt() <= 1) {
     input.unread = unread;

@@ -19,6 +19,23 @@ ObjectKey RecordKey(const std::string& id) { return {"KeptCheckpoint", "", id}; 
 
 bool IsOwnedPod(const Value& workload) { return workload["kind"].text() == "Pod" && OwnerOf(workload); }
 
+// The empty folders of a sweep's indexes do not count.
+bool HasCheckpoints(const std::string& folder) {
+  return std::ranges::any_of(ListFolder(folder).value_or(Strings{}), [&](const std::string& name) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    return !ParseInt(name) || !IsFolder(path) || HasEntries(path);
+  });
+}
+
+// Also removes the empty folders of a sweep's indexes. Follows no link.
+void RemoveIfEmpty(const std::string& folder) {
+  if (rmdir(folder.c_str()) == 0 || errno != ENOTEMPTY) return;
+  for (const std::string& name : ListFolder(folder).value_or(Strings{})) {
+    if (ParseInt(name)) rmdir(fmt::format("{}/{}", folder, name).c_str());
+  }
+  rmdir(folder.c_str());
+}
+
 const std::string& CheckpointFolderOf(const Value& workload) {
   if (const std::string& resumed = AnnotationOf(workload, kResumedFromAnnotation); !resumed.empty()) return resumed;
   return IsOwnedPod(workload) ? OwnerUidOf(workload) : UidOf(workload);
@@ -54,7 +71,7 @@ Status CheckpointFolders::Make(const Value& pod) const {
 void CheckpointFolders::RecordKept() {
   for (const auto& [id, workload] : std::exchange(released_, {})) {
     if (id.empty() || uses_.contains(id)) continue;
-    if (!HasEntries(root_ + "/" + id)) {
+    if (!HasCheckpoints(root_ + "/" + id)) {
       to_sweep_.push_back(id);
       continue;
     }
@@ -66,7 +83,7 @@ void CheckpointFolders::RecordKept() {
 }
 
 void CheckpointFolders::Sweep() {
-  for (const std::string& id : std::exchange(to_sweep_, {})) rmdir((root_ + "/" + id).c_str());
+  for (const std::string& id : std::exchange(to_sweep_, {})) RemoveIfEmpty(root_ + "/" + id);
 }
 
 void CheckpointFolders::SweepStrays() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/failure_policy.h"
 #include "workloads/notebook.h"
 
 namespace berth::standalone {
@@ -80,9 +81,8 @@ void CheckForHost(const Host& host, const Field& workload) {
           &container.value() == &workloads::ServerOf(workload.value()) && workload["kind"].Text() == "Notebook");
   }
   pod["securityContext"]["runAsUser"].WarnUnhonoured("it runs as the user who submits it");
-  for (const char* policy : {"podFailurePolicy", "successPolicy", "backoffLimitPerIndex", "maxFailedIndexes"}) {
-    spec[policy].WarnUnhonoured("one server goes by completions and backoffLimit alone");
-  }
+  if (workload["kind"].Text() == "Job") workloads::CheckFailurePolicy(spec);
+  spec["successPolicy"].WarnUnhonoured("one server runs all completions");
   if (spec["strategy"]["type"].Text("Recreate") != "Recreate" || spec["strategy"]["rollingUpdate"]) {
     spec["strategy"].WarnUnhonoured("one server replaces all pods at once, as Recreate does");
   }

@@ -1,5 +1,7 @@
 #include "standalone/launch_plan.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
@@ -75,6 +77,8 @@ class Planner {
     runtime::Program program =
         RunsInImage(place_.host, container) ? BERTH_TRY(InImage(std::move(run), index, grant)) : OnHost(std::move(run));
     program.role = container.role;
+    if (!OwnIndexSuffix().empty() && !CheckpointFolder().empty())
+      program.own_folder = CheckpointFolder() + OwnIndexSuffix();
     return program;
   }
 
@@ -184,7 +188,16 @@ class Planner {
         !HostEnvironment().contains("NCCL_IB_HCA"))
       variables["NCCL_IB_HCA"] = SelectAdapters(place_.node);
     std::erase_if(variables, [](const auto& variable) { return variable.second.empty(); });
+    for (const char* place : {manifest::kCheckpointUrlVariable, manifest::kCheckpointDirVariable}) {
+      if (variables.contains(place)) variables[place] += OwnIndexSuffix();
+    }
     return variables;
+  }
+
+  // The indexes of a sweep must not resume from each other's checkpoints.
+  [[nodiscard]] std::string OwnIndexSuffix() const {
+    const std::string& index = AnnotationOf(place_.pod, kOwnIndexAnnotation);
+    return index.empty() ? "" : "/" + index;
   }
 
   [[nodiscard]] std::string CheckpointFolder() const {
@@ -210,6 +223,7 @@ class Planner {
     }
     run.variables.emplace("PYTHONUNBUFFERED", "1");
     run.reads_input = place_.input >= 0;
+    run.on_terminal = isatty(place_.input) != 0;
     // podman moves a container into a cgroup of its own, unless it is rootless under version 1.
     if (place_.host.cgroup_version == 2 || (place_.host.cgroup_version == 1 && user_.uid == 0))
       run.memory_limit = Bounds().memory_limit;
@@ -258,6 +272,7 @@ Result<runtime::Launch> PlanLaunch(const PodOnNode& place) {
   const Planner planner = BERTH_TRY(Planner::For(place));
   runtime::Launch launch = planner.BaseLaunch();
   launch.input = place.input;
+  launch.is_input_a_terminal = isatty(place.input) != 0;
   launch.lingers = place.host.lingers;
   launch.restart = planner.spec().restart;
   launch.grace = Seconds(planner.spec().grace_seconds);

@@ -285,6 +285,7 @@ Status LocalCluster::Reconcile() {
   for (const auto& [key, object] : std::exchange(uncommitted_, {})) {
     monitor_.Observe(key, object.get(), now);
     if (object == nullptr && key == CallerContextKey(key.name)) inputs_.Detach(key.name);
+    if (object != nullptr && key.kind == "Job" && HasFinished(*object)) inputs_.Detach(UidOf(*object));
   }
   if (inputs_.TakeDue(now)) loops_->pods.Retry();
   wake_ = loops_->pods.Act() ? now : kFarFuture;
@@ -325,6 +326,10 @@ std::string LocalCluster::PodOfRun(const std::string& run_id) const {
 const std::string* LocalCluster::WarningOf(const ObjectKey& key) const {
   const auto found = warnings_.find(key);
   return found == warnings_.end() ? nullptr : &found->second;
+}
+
+std::vector<dev_t> LocalCluster::AllDevices() const {
+  return !simulated() && host().hides_cards ? options_.cards.device_manager->OthersDevices({}) : std::vector<dev_t>{};
 }
 
 Result<PodOnNode> LocalCluster::Locate(const Value& pod) const {

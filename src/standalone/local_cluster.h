@@ -76,6 +76,9 @@ class LocalCluster {
   // Requires a pod with an allocation, which must outlive the result.
   [[nodiscard]] Result<PodOnNode> Locate(const Value& pod) const;
 
+  // The device files to hide from a process that holds no card.
+  [[nodiscard]] std::vector<dev_t> AllDevices() const;
+
   [[nodiscard]] bool simulated() const { return options_.cards.device_manager == nullptr; }
   [[nodiscard]] history::History* history() const { return options_.history; }
   [[nodiscard]] monitoring::Monitor& monitor() { return monitor_.monitor(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/allocation.h"
 #include "api/gpu_faults.h"
 #include "document/json.h"
 #include "standalone/pod_edits.h"
@@ -13,6 +14,10 @@ void OwnedPods::Observe(const std::string& name, const Value* pod) {
   if (pod == nullptr) return;
   const bool was_staying = before && !before.mapped().leaving;
   const bool was_evicted = before && before.mapped().evicted;
+  if (before && HasFinished(*pod)) {
+    uncounted.peak_memory = std::max(uncounted.peak_memory, (*pod)["status"]["peakMemoryBytes"].AsInt());
+    uncounted.queue = ReadAllocation(*pod).value_or(Allocation{}).queue;
+  }
   if (!HasFinished(*pod)) {
     pods[name] = {UidOf(*pod),
                   workloads::IndexOf(*pod),
@@ -24,18 +29,15 @@ void OwnedPods::Observe(const std::string& name, const Value* pod) {
     // As on Kubernetes, deleting a running pod of a Job fails it.
     const bool deleted = was_staying && IsBeingDeleted(*pod) && FindCondition(*pod, kDisrupted) == nullptr;
     if (!deleted || owner.kind != "Job") return;
-    ++uncounted.failed;
-    uncounted.last_failure = fmt::format("pod {} was deleted", name);
+    uncounted.failures.push_back({*pod, fmt::format("pod {} was deleted", name)});
   } else if ((was_staying || was_evicted) && (*pod)["status"]["phase"].text() == "Succeeded") {
     ++uncounted.succeeded;
-    if (const auto index = workloads::IndexOf(*pod)) uncounted.completed_indexes.push_back(*index);
+    if (const auto index = workloads::IndexOf(*pod)) uncounted.completed_indexes.Add(*index);
   } else if (was_evicted) {
     ++uncounted.evicted;
     uncounted.last_eviction = (*pod)["status"]["message"].text();
   } else if (was_staying) {
-    ++uncounted.failed;
-    uncounted.last_failure = fmt::format("pod {} failed: {}", name, (*pod)["status"]["message"].text());
-    uncounted.timed_out |= (*pod)["status"]["reason"].text() == "DeadlineExceeded";
+    uncounted.failures.push_back({*pod, fmt::format("pod {} failed: {}", name, (*pod)["status"]["message"].text())});
   }
 }
 
@@ -77,7 +79,7 @@ void ReplicaManager::CreateMissing(workloads::Progress progress, std::int64_t fi
     if (spec_.gang && pod.running && (pod.leaving || deleted_.contains(name))) return;
     if (!pod.running && deleted_.contains(name)) continue;
     ++progress.active;
-    if (pod.index) progress.taken_indexes.insert(*pod.index);
+    if (pod.index) progress.taken_indexes.Add(*pod.index);
   }
   workloads::PodMaker maker(owner_, spec_, std::move(progress), first_number);
   const auto is_taken = [&](const std::string& name) {

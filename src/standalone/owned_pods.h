@@ -22,15 +22,20 @@ struct OwnedPods {
     bool evicted = false;
     std::string node;
   };
+  struct Failure {
+    Value pod;
+    std::string cause;  // "pod a-0 failed: it exited with status 3"
+  };
+
   // Pod outcomes not yet in the owner's status. That is updated in the same transaction, so none is counted twice.
   struct UncountedPods {
     std::int64_t succeeded = 0;
-    std::int64_t failed = 0;
-    std::string last_failure;  // "pod a-0 failed: it exited with status 3"
-    bool timed_out = false;
+    std::vector<Failure> failures;
     std::int64_t evicted = 0;  // Pods that ended because they were evicted.
     std::string last_eviction;
-    std::vector<int> completed_indexes;
+    workloads::IndexSet completed_indexes;
+    std::int64_t peak_memory = 0;
+    std::string queue;  // The ClusterQueue of the last that ended.
   };
 
   ObjectKey owner;

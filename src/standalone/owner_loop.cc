@@ -1,6 +1,7 @@
 #include "standalone/owner_loop.h"
 
 #include "standalone/owners.h"
+#include "standalone/pending_notices.h"
 #include "standalone/pod_edits.h"
 
 namespace berth::standalone {
@@ -8,6 +9,7 @@ namespace berth::standalone {
 void OwnerLoop::Observe(const store::Change& change) {
   if (change.key.kind == "Pod") return ObservePod(change);
   if (change.key.kind != "Job" && change.key.kind != "Deployment") return;
+  dependencies_.Observe(change.key, change.object.get());
   if (change.object) {
     const std::string& uid = uids_[change.key] = UidOf(*change.object);
     owned_pods_[uid].owner = change.key;
@@ -29,6 +31,12 @@ void OwnerLoop::ObservePod(const store::Change& change) {
 }
 
 void OwnerLoop::Reconcile(Time now) {
+  for (const auto& [key, uid, annotations] : dependencies_.TakeUpdates()) {
+    auto job = store_.Get(key);
+    if (!job) continue;
+    for (const auto& [name, value] : annotations) Annotate(*job, name, value);
+    store_.Put(std::move(*job));
+  }
   while (next_wake() <= now) touched_.insert(wakes_.extract(wakes_.begin()).value().second);
   for (const std::string& uid : std::exchange(touched_, {})) {
     if (owned_pods_.contains(uid)) Step(uid, now);
@@ -49,6 +57,7 @@ void OwnerLoop::Step(const std::string& uid, Time now) {
                                                    : StepDeployment(store_, owned_pods, *owner, now);
   owned_pods.uncounted = {};
   if (wake != kFarFuture) wakes_.emplace(wake, uid);
+  if (owned_pods.owner.kind == "Job") StoreNotices(store_, before, *owner);
   if ((*owner)["status"] != before) store_.Put(std::move(*owner));
 }
 

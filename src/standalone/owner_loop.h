@@ -7,6 +7,7 @@
 
 #include "manifest/catalog.h"
 #include "standalone/owned_pods.h"
+#include "workloads/dependencies.h"
 
 namespace berth::standalone {
 
@@ -23,6 +24,8 @@ class OwnerLoop {
   // The pods of the Job or Deployment with this uid, or null if there is none.
   [[nodiscard]] const OwnedPods* Find(const std::string& uid) const;
 
+  [[nodiscard]] const workloads::DependencyTracker& dependencies() const { return dependencies_; }
+
  private:
   void ObservePod(const store::Change& change);
   void Step(const std::string& uid, Time now);
@@ -31,6 +34,7 @@ class OwnerLoop {
   const manifest::Catalog& catalog_;
   std::map<std::string, OwnedPods> owned_pods_;  // By the owner's uid.
   std::map<ObjectKey, std::string> uids_;        // Maps each owner, and each unfinished pod, to the owner's uid.
+  workloads::DependencyTracker dependencies_;
   std::set<std::string> touched_;
   std::set<std::pair<Time, std::string>> wakes_;
 };

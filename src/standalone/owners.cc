@@ -5,14 +5,13 @@
 #include "manifest/core/attempts.h"
 #include "model/node.h"
 #include "standalone/pod_edits.h"
+#include "standalone/pod_outcomes.h"
+#include "workloads/dependencies.h"
 #include "workloads/lifecycle.h"
 #include "workloads/pod_info.h"
 
 namespace berth::standalone {
 namespace {
-
-// As on Kubernetes, a failing Job first gets this condition, and is marked Failed once its pods have ended.
-constexpr const char* kFailing = "FailureTarget";
 
 workloads::OwnerSpec SpecOf(const Value& owner) {
   Findings ignored;
@@ -22,35 +21,6 @@ workloads::OwnerSpec SpecOf(const Value& owner) {
 std::int64_t CountRunning(const OwnedPods& owned_pods) {
   return std::ranges::count_if(owned_pods.pods,
                                [](const auto& entry) { return entry.second.running && !entry.second.leaving; });
-}
-
-// Counts failures, and returns the time before which no new pod is created. The backoff grows with each failure since
-// the last success or failure-free 15 minutes. It is skipped while the rest of a gang still holds GPUs: the new pod
-// then competes for the failed pod's resources at once, with its Job's queue position.
-Time NoteFailures(const OwnedPods& owned_pods, const workloads::OwnerSpec& spec, Value& status, Time now) {
-  constexpr std::chrono::minutes kBackoffResetAfter(15);
-  if (owned_pods.uncounted.succeeded > 0) status.Erase("backoff");
-  if (owned_pods.uncounted.failed > 0) {
-    const bool recent = now - ParseTime(status["backoff"]["until"].text()).value_or(now) < kBackoffResetAfter;
-    const std::int64_t in_a_row = (recent ? status["backoff"]["failures"].AsInt() : 0) + 1;
-    const Time until =
-        spec.gang && CountRunning(owned_pods) > 0 ? now : std::chrono::round<Seconds>(now + Backoff(in_a_row));
-    status.At("failed") = status["failed"].AsInt() + owned_pods.uncounted.failed;
-    status.At("backoff") = Value::Map(
-        {{"failures", in_a_row}, {"until", FormatTime(until)}, {"cause", owned_pods.uncounted.last_failure}});
-  }
-  return ParseTime(status["backoff"]["until"].text()).value_or(now);
-}
-
-void NoteSuccesses(const OwnedPods& owned_pods, Value& job) {
-  if (owned_pods.uncounted.succeeded == 0) return;
-  workloads::Progress progress = workloads::RecordedProgress(job);
-  progress.taken_indexes.insert(owned_pods.uncounted.completed_indexes.begin(),
-                                owned_pods.uncounted.completed_indexes.end());
-  job.At("status").At("succeeded") = progress.succeeded + owned_pods.uncounted.succeeded;
-  if (progress.taken_indexes.empty()) return;
-  job.At("status").At("completedIndexes") =
-      FormatNumberList({progress.taken_indexes.begin(), progress.taken_indexes.end()});
 }
 
 void NoteStart(const OwnedPods& owned_pods, Value& status, Time now) {
@@ -105,10 +75,32 @@ Time DeadlineOf(const Value& job, const workloads::OwnerSpec& spec) {
   return start && spec.deadline_seconds ? *start + Seconds(*spec.deadline_seconds + 1) : kFarFuture;
 }
 
-void Finish(store::Store& store, Value& job, Time now) {
-  job.At("status").At("endTime") = FormatTime(now);
-  job.At("status").Erase("backoff");
-  if (store.Get(CallerContextKey(UidOf(job)))) store.Remove(CallerContextKey(UidOf(job)));
+void Finish(Value& job, Time now) {
+  Value& status = job.At("status");
+  status.At("endTime") = FormatTime(now);
+  if (HasSucceeded(job) || !status["lastExitCode"].is_null())
+    status.At("exitCode") = HasSucceeded(job) ? 0 : status["lastExitCode"].AsInt();
+  for (const char* key : {"backoff", "lastExitCode", "indexFailures"}) status.Erase(key);
+}
+
+// Sets kFailing if the Job is to end without success.
+void JudgeJob(const workloads::OwnerSpec& spec, const Retries& retries, Value& job, Time now) {
+  const std::int64_t failed = job["status"]["failed"].AsInt();
+  // A pod with the same time limit as its Job reaches it up to a second earlier; that counts as the Job's deadline.
+  if (IsCancelled(job)) {
+    SetCondition(job, kFailing, true, kCancelled, "it was cancelled");
+  } else if (const std::string why = AnnotationOf(job, kAfterFailedAnnotation); !why.empty()) {
+    SetCondition(job, kFailing, true, workloads::kDependencyFailed, why);
+  } else if (now + Seconds(retries.has_timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
+    SetCondition(job, kFailing, true, "DeadlineExceeded",
+                 "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
+  } else if (failed > spec.backoff_limit) {
+    SetCondition(job, kFailing, true, retries.has_timed_out ? "DeadlineExceeded" : "BackoffLimitExceeded",
+                 job["status"]["backoff"]["cause"].text() +
+                     (spec.backoff_limit > 0
+                          ? fmt::format("; that is {} failures, and backoffLimit is {}", failed, spec.backoff_limit)
+                          : ""));
+  }
 }
 
 void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, const Value& cause, Time now) {
@@ -118,7 +110,7 @@ void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, cons
   }
   if (!owned_pods.pods.empty()) return;
   SetCondition(job, "Failed", true, cause["reason"].text(), cause["message"].text());
-  Finish(store, job, now);
+  Finish(job, now);
 }
 
 }  // namespace
@@ -138,32 +130,20 @@ Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedP
   const std::int64_t running = CountRunning(owned_pods);
   job.At("status").At("active") = std::ssize(owned_pods.pods);
   job.At("status").At("ready") = running;
-  NoteSuccesses(owned_pods, job);
-  const Time retry = NoteFailures(owned_pods, spec, job.At("status"), now);
+  const Retries retries = NoteOutcomes(owned_pods.uncounted, spec, spec.gang && running > 0, job, now);
+  const Time retry = retries.next_pod;
   if (running > 0 && job["status"]["startTime"].is_null()) NoteStart(owned_pods, job.At("status"), now);
 
-  const workloads::Progress progress = workloads::RecordedProgress(job);
-  const std::int64_t failed = job["status"]["failed"].AsInt();
-  if (FindCondition(job, kFailing) == nullptr) {
-    if (progress.succeeded >= spec.completions.value_or(1) && owned_pods.pods.empty()) {
+  workloads::Progress progress = workloads::RecordedProgress(job);
+  const bool is_over = progress.succeeded >= spec.completions.value_or(1) && owned_pods.pods.empty();
+  if (FindCondition(job, kFailing) == nullptr && !FailForIndexes(spec, is_over, job)) {
+    if (is_over) {
       SetCondition(job, "Complete", true);
       job.At("status").At("completionTime") = FormatTime(now);
-      Finish(store, job, now);
+      Finish(job, now);
       return kFarFuture;
     }
-    // A pod with the same time limit as its Job reaches it up to a second earlier; that counts as the Job's deadline.
-    if (IsCancelled(job)) {
-      SetCondition(job, kFailing, true, kCancelled, "it was cancelled");
-    } else if (now + Seconds(owned_pods.uncounted.timed_out ? 1 : 0) >= DeadlineOf(job, spec)) {
-      SetCondition(job, kFailing, true, "DeadlineExceeded",
-                   "it reached its time limit of " + FormatDuration(Seconds(spec.deadline_seconds.value_or(0))));
-    } else if (failed > spec.backoff_limit) {
-      SetCondition(job, kFailing, true, owned_pods.uncounted.timed_out ? "DeadlineExceeded" : "BackoffLimitExceeded",
-                   job["status"]["backoff"]["cause"].text() +
-                       (spec.backoff_limit > 0
-                            ? fmt::format("; that is {} failures, and backoffLimit is {}", failed, spec.backoff_limit)
-                            : ""));
-    }
+    JudgeJob(spec, retries, job, now);
   }
   if (const Value* cause = FindCondition(job, kFailing)) {
     WindDown(store, owned_pods, job, Value(*cause), now);
@@ -175,9 +155,10 @@ Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedP
   ReplicaManager replicas(store, owned_pods, job, spec, now);
   replicas.DeleteOutdated(suspended);
   replicas.DeleteBeyond(spec.parallelism, "ScaledDown");
-  if (retry <= now) replicas.CreateMissing(progress, progress.succeeded + failed);
+  progress.taken_indexes.Add(retries.paused_indexes);
+  if (retry <= now) replicas.CreateMissing(progress, progress.succeeded + job["status"]["failed"].AsInt());
   const Time release = ReleaseIfSplit(store, owned_pods, spec, job.At("status"), now);
-  return std::min({retry > now ? retry : kFarFuture, DeadlineOf(job, spec), release});
+  return std::min({retry > now ? retry : kFarFuture, retries.next_index, DeadlineOf(job, spec), release});
 }
 
 Time StepDeployment(store::Store& store, const OwnedPods& owned_pods, Value& deployment, Time now) {
@@ -188,7 +169,7 @@ Time StepDeployment(store::Store& store, const OwnedPods& owned_pods, Value& dep
   status.At("readyReplicas") = running;
   status.At("availableReplicas") = running;
   NoteEvictions(owned_pods, spec, status, now);
-  const Time retry = NoteFailures(owned_pods, spec, status, now);
+  const Time retry = NoteOutcomes(owned_pods.uncounted, spec, spec.gang && running > 0, deployment, now).next_pod;
   SetCondition(deployment, "Available", running >= spec.parallelism);
 
   ReplicaManager replicas(store, owned_pods, deployment, spec, now);

@@ -46,6 +46,7 @@ void WriteEnd(Value& pod, const runtime::Journal& journal, runtime::Journal::End
   status.At("reason") = end.reason;
   if (!end.message.empty()) status.At("message") = end.message;
   if (journal.lost_bytes > 0) status.At("lostOutputBytes") = journal.lost_bytes;
+  if (journal.peak_memory > 0) status.At("peakMemoryBytes") = journal.peak_memory;
   status.At("exitCode") = end.exit_code;
   status.At("endTime") = FormatTime(end.time);
   status.At(manifest::kEndMs) = end.time.time_since_epoch().count();

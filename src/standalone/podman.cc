@@ -47,6 +47,7 @@ runtime::Program PodmanRun(const Host& host, const ImageRun& run, StringMap outs
   for (const std::string& device : run.devices) words.push_back("--device=" + device);
   if (run.memory_limit > 0) words.push_back(fmt::format("--memory={}", run.memory_limit));
   if (run.reads_input) words.emplace_back("--interactive");
+  if (run.on_terminal) words.insert(words.end(), {"--tty", "--detach-keys="});
   if (run.as_caller) words.emplace_back("--user=0:0");
   if (!run.folder.empty()) words.push_back("--workdir=" + run.folder);
   if (!run.command.empty()) words.push_back("--entrypoint=" + ToJson(Value::Of(run.command)));

@@ -19,6 +19,7 @@ struct ImageRun {
   Strings devices;         // CDI names.
   bool as_caller = false;  // Overrides the image's user, so that new files belong to the user who runs podman.
   bool reads_input = false;
+  bool on_terminal = false;
   std::int64_t memory_limit = 0;  // In bytes; zero for none.
 };
 

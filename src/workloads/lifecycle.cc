@@ -1,12 +1,25 @@
 #include "workloads/lifecycle.h"
 
 #include "api/pipeline_kinds.h"
+#include "api/requests.h"
 
 namespace berth::workloads {
 
 Status CheckCancellable(const ObjectKey& workload) {
   if (workload.kind == "Job" || workload.kind == kRunKind) return {};
   return Fail("only Jobs and pipeline runs can be cancelled; use `berth delete {}`", workload.Title());
+}
+
+Status CheckIsJob(const ObjectKey& workload, std::string_view verb) {
+  if (workload.kind == "Job") return {};
+  return Fail("only Jobs can be {}, and {} is none", verb, workload.Title());
+}
+
+Value EntryAfterChange(const Value& job, bool only_for_new_pods) {
+  Value entry = EntryOf(job);
+  if (only_for_new_pods && job["status"]["ready"].AsInt() > 0)
+    entry.At("note") = "what runs goes on as it is; this holds for the pods that are yet to start";
+  return entry;
 }
 
 std::string DescribeHold(const Value& held, const ObjectKey& workload) {

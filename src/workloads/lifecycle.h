@@ -21,6 +21,13 @@ std::string HoldAfterReclaim(const std::string& why, bool for_others, bool was_r
 // Fails unless the workload is of a kind that can end as cancelled.
 Status CheckCancellable(const ObjectKey& workload);
 
+// Fails unless the workload is a Job. `verb` is as in "held".
+Status CheckIsJob(const ObjectKey& workload, std::string_view verb);
+// The Job's entry in the reply to a change. If that is `only_for_new_pods`, a "note" says that running ones go on.
+Value EntryAfterChange(const Value& job, bool only_for_new_pods);
+// The value of kHeldAnnotation after `berth hold`.
+inline constexpr const char* kHeldOnRequest = "it was put on hold";
+
 // Whether a queue runs a workload with this pod even if it is suspended, as under Kueue. The namespace's `default`
 // queue does that only for GPUs, so that a Job which has nothing to do with berth can be paused.
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns);

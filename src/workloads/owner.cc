@@ -7,10 +7,12 @@
 #include "manifest/core/pod.h"
 #include "manifest/core/selectors.h"
 #include "model/node.h"
+#include "workloads/dependencies.h"
 #include "workloads/lifecycle.h"
 #include "workloads/notebook.h"
 #include "workloads/parents.h"
 #include "workloads/sets.h"
+#include "workloads/sweep.h"
 
 namespace berth::workloads {
 namespace {
@@ -50,10 +52,16 @@ OwnerSpec ReadJobSpec(const Field& job) {
   OwnerSpec result{
       .parallelism = spec["parallelism"].Integer(0, manifest::kMaxReplicas).value_or(1),
       .indexed = spec["completionMode"].Choice("NonIndexed Indexed") == "Indexed",
-      .backoff_limit = spec["backoffLimit"].Integer(0, kMaxInt32).value_or(kDefaultBackoffLimit),
+      .backoff_limit = spec["backoffLimit"]
+                           .Integer(0, kMaxInt32)
+                           .value_or(spec["backoffLimitPerIndex"] ? kMaxInt32 : kDefaultBackoffLimit),
       .deadline_seconds = manifest::ReadDeadline(job),
       .suspended = spec["suspend"].Flag(),
+      .backoff_limit_per_index = spec["backoffLimitPerIndex"].Integer(0, kMaxInt32),
+      .max_failed_indexes = spec["maxFailedIndexes"].Integer(0, kMaxInt32),
   };
+  if (const auto run_time = job["metadata"]["annotations"][kRunTimeAnnotation].Integer(1, kMaxInt32))
+    result.deadline_seconds = std::min(*run_time, result.deadline_seconds.value_or(*run_time));
   static_cast<void>(spec["ttlSecondsAfterFinished"].Integer(0, kMaxInt32));
   result.completions = spec["completions"].Integer(0, result.indexed ? manifest::kMaxReplicas : kMaxInt32);
   if (!spec["completions"] && !spec["parallelism"]) result.completions = 1;
@@ -103,6 +111,8 @@ void InheritSettings(Value& pod, const Value& owner) {
   pass_on(kUserAnnotation);
   pass_on(kHeldAnnotation);
   pass_on(kResumedFromAnnotation);
+  if (std::string unmet = DescribeUnmetDependencies(owner); !unmet.empty())
+    Annotate(pod, kAwaitsAnnotation, std::move(unmet));
 }
 
 Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec) {
@@ -160,15 +170,11 @@ Value PodTemplate(const Value& owner, const OwnerSpec& spec) {
 }
 
 Progress RecordedProgress(const Value& owner) {
-  const auto indexes = [&](const char* field) {
-    return ParseNumberList(owner["status"][field].text()).value_or(std::vector<int>{});
-  };
-  const std::vector<int> completed = indexes("completedIndexes");
-  const std::vector<int> given_up = indexes("failedIndexes");
-  Progress progress{0,
-                    std::clamp<std::int64_t>(owner["status"]["succeeded"].AsInt(), 0, kMaxInt32) + std::ssize(given_up),
-                    {completed.begin(), completed.end()}};
-  progress.taken_indexes.insert(given_up.begin(), given_up.end());
+  const Value& status = owner["status"];
+  const IndexSet given_up = IndexSet::Read(status["failedIndexes"].text());
+  Progress progress{0, std::clamp<std::int64_t>(status["succeeded"].AsInt(), 0, kMaxInt32) + given_up.size(),
+                    IndexSet::Read(status["completedIndexes"].text())};
+  progress.taken_indexes.Add(given_up);
   return progress;
 }
 
@@ -178,28 +184,29 @@ std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded) {
 }
 
 PodMaker::PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number)
-    : spec_(spec),
+    : owner_(owner),
+      spec_(spec),
       progress_(std::move(progress)),
       owner_name_(KeyOf(owner).name),
-      template_(PodTemplate(owner, spec)),
       number_(spec.indexed ? -1 : first_number - 1) {}
 
 std::optional<std::string> PodMaker::NextName() {
   if (progress_.active >= WantedPods(spec_, progress_.succeeded)) return std::nullopt;
   ++progress_.active;
-  do {
-    ++number_;
-  } while (spec_.indexed && progress_.taken_indexes.contains(static_cast<int>(number_)));
+  number_ = spec_.indexed ? progress_.taken_indexes.FirstFreeFrom(static_cast<int>(number_) + 1) : number_ + 1;
   if (spec_.indexed && number_ >= spec_.completions) return std::nullopt;
   return NameFor(number_);
 }
 
 Value PodMaker::Make(const std::string& name) const {
+  if (template_.is_null()) template_ = PodTemplate(owner_, spec_);
   Value pod = template_;
   pod.At("metadata").At("name") = name;
   if (spec_.indexed) {
     Annotate(pod, kIndexAnnotation, std::to_string(number_));
     pod.At("metadata").At("labels").At(kIndexAnnotation) = std::to_string(number_);
+    for (auto& [key, value] : AnnotationsOfIndex(owner_, static_cast<int>(number_)))
+      Annotate(pod, key, std::move(value));
   }
   return pod;
 }

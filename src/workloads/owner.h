@@ -9,6 +9,7 @@
 
 #include "api/field.h"
 #include "api/object.h"
+#include "workloads/index_set.h"
 #include "workloads/membership.h"
 
 namespace berth::workloads {
@@ -21,6 +22,8 @@ struct OwnerSpec {
   std::optional<std::int64_t> deadline_seconds;
   bool suspended = false;
   bool gang = false;
+  std::optional<std::int64_t> backoff_limit_per_index;
+  std::optional<std::int64_t> max_failed_indexes;
 };
 
 // Reads a Job, Deployment, StatefulSet or Notebook. ReadPod(PodTemplate()) reads its pod template.
@@ -35,9 +38,9 @@ Value PodFrom(const Value& source, const Value& owner);
 // What an owner passes on to its pods.
 inline constexpr std::array kInheritedLabels{kQueueLabel, kPriorityClassLabel};
 inline constexpr std::array kInheritedAnnotations{
-    kProfileAnnotation,     kProfileNamespaceAnnotation, kGpuMemoryAnnotation,
-    kGpuFractionAnnotation, kGpuLinkAnnotation,          kIsolationAnnotation,
-    kRdmaAnnotation,        kCheckpointAnnotation,       kCheckpointEveryAnnotation};
+    kProfileAnnotation,         kProfileNamespaceAnnotation, kGpuMemoryAnnotation, kGpuFractionAnnotation,
+    kGpuLinkAnnotation,         kIsolationAnnotation,        kRdmaAnnotation,      kCheckpointAnnotation,
+    kCheckpointEveryAnnotation, kGpuModelAnnotation};
 // Gives a pod the owner's queue, priority, profile and GPU annotations.
 void InheritSettings(Value& pod, const Value& owner);
 Membership MembershipUnder(const Value& pod, const Value& owner, const OwnerSpec& spec);
@@ -46,8 +49,8 @@ void Inherit(Value& pod, const Value& owner, const OwnerSpec& spec);
 
 struct Progress {
   std::int64_t active = 0;
-  std::int64_t succeeded = 0;   // Includes indexes that have failed for good, since they get no further pod either.
-  std::set<int> taken_indexes;  // Completion indexes that are active or completed.
+  std::int64_t succeeded = 0;  // Includes indexes that have failed for good, since they get no further pod either.
+  IndexSet taken_indexes;      // Completion indexes that are active or completed.
 };
 
 // The progress recorded in a Job's status, with no pod counted as active.
@@ -55,7 +58,8 @@ Progress RecordedProgress(const Value& owner);
 // How many pods should be active.
 std::int64_t WantedPods(const OwnerSpec& spec, std::int64_t succeeded);
 
-// Makes the pods that the owner lacks, each named OWNER-N. Its caller says which names are taken.
+// Makes the pods that the owner lacks, each named OWNER-N. Its caller says which names are taken. The owner must
+// outlive it.
 class PodMaker {
  public:
   PodMaker(const Value& owner, const OwnerSpec& spec, Progress progress, std::int64_t first_number);
@@ -76,11 +80,12 @@ class PodMaker {
   [[nodiscard]] std::string NameFor(std::int64_t number) const { return owner_name_ + "-" + std::to_string(number); }
   [[nodiscard]] Value Make(const std::string& name) const;
 
+  const Value& owner_;
   OwnerSpec spec_;
   Progress progress_;
   std::string owner_name_;
-  Value template_;
-  std::int64_t number_;  // The number in the name of the last pod made.
+  mutable Value template_;  // Made when it is first needed.
+  std::int64_t number_;     // The number in the name of the last pod made.
 };
 
 // The completion index of a pod of an Indexed Job.

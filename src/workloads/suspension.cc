@@ -9,6 +9,11 @@ namespace berth::workloads {
 void LeaveFailuresToBerth(Value& job) {
   Annotate(job, kIgnoredFailuresAnnotation, "0");
   job.At("spec").At("backoffLimit") = kMaxInt32;
+  IgnoreDisruptions(job);
+}
+
+void IgnoreDisruptions(Value& job) {
+  job.At("spec").Erase("podFailurePolicy");
   const Value conditions = Value::List({Value::Map({{"type", kDisrupted}})});
   job.At("spec")
       .At("podFailurePolicy")

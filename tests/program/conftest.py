@@ -18,7 +18,8 @@ from watching import FAST, Endpoint
 from web import STAND_IN
 
 # The files that take longest start first, so that no worker is left with one at the end.
-LONGEST = ["agent", "notebooks_on_kubelets", "unit", "clouds", "agreement", "browser", "shared", "clouds_on_kubelets"]
+LONGEST = ["agent", "parity_of_commands", "notebooks_on_kubelets", "unit", "clouds", "agreement", "browser", "shared"]
+LONGEST += ["clouds_on_kubelets"]
 
 
 def pytest_collection_modifyitems(items):

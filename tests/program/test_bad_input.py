@@ -165,7 +165,7 @@ def test_an_oversized_request_is_cut_off_and_a_stalled_one_holds_nobody_up(serve
         (["plan", "--live", "queues.yaml"], 2, "name the files with -f"),
         (["get", "shapes", "-l", "a=b"], 2, "choose shapes by words"),
         (["dashboard", "--shared", "--token"], 2, "leave --token out"),
-        (["run", "-o", "json", "--", "true"], 125, "-o goes with --detach"),
+        (["run", "-o", "json", "--", "true"], 125, "name go with --detach"),
         (["pipeline", "run", "train.py"], 1, "kfp dsl compile --py train.py"),
         (["get", "jobs"], 1, "no server is running"),
         (["run", "--gpus", "2"], 125, "give the command"),

@@ -29,7 +29,7 @@ def test_a_user_with_one_namespace_runs_lists_asks_and_deletes(cluster, controll
     assert "`berth get clusterqueues`" in berth("top", status=1).stderr
     rows = {line.split()[0]: line.split() for line in berth("get", "jobs").stdout.splitlines()}
     assert (rows["second"][1], rows["second"][-1]) == ("Waiting", "Quota")
-    assert " x2 " in berth("get", "pods", "-l", "job-name=first").stdout
+    assert berth("get", "pods", "-l", "job-name=first", "--no-headers").stdout.split()[3] == "2"
     assert eventually(lambda: "any:2/2" in berth("get", "clusterqueues").stdout)
     assert "Quota" in berth("describe", "job/second").stdout
     assert 'User "ada" cannot list' in berth("get", "jobs", "-A", status=1).stderr

@@ -185,7 +185,8 @@ def test_amds_gpus_are_bound_by_quota_and_are_counted_and_billed(cluster, start_
     cluster.reaches("second", "Quota")
     assert controller.ask("/api/v1/top")[1]["nodes"][0]["allocated"][AMD] == "2"
     eventually(lambda: "any:2/3" in berth("get", "clusterqueues").stdout)
-    assert " 0/8 " in berth("get", "nodes").stdout.replace("?", "0") and " x2 " in berth("get", "pod/first").stdout
+    assert " 0/8 " in berth("get", "nodes").stdout.replace("?", "0")
+    assert berth("get", "pod/first", "--no-headers").stdout.split()[3] == "2"
     cluster.start_pod("first")
     monitor = Monitor(cluster, berth, spawn)
     monitor.start()

@@ -295,7 +295,11 @@ def test_what_a_cluster_cannot_do_for_run_is_refused(cluster, controller, berth)
     assert "</dev/null" in berth("run", "--image", "x", "--", "bash", stdin=open(__file__), status=125).stderr
     assert "--checkpoint" in berth("run", "--name=j", "--resume", "--image=x", "--", "true", status=125).stderr
     berth("run", "-d", "--name=j", "--time=1h", "--checkpoint=runs/j", "--image=x", "--", "true")
-    job = cluster.get("Job", "j")
+    fixed = Job("fixed", gpus=1)
+    fixed["spec"]["template"]["spec"]["activeDeadlineSeconds"] = 3600
+    cluster.create(fixed)
+    assert "cannot raise that" in berth("set", "fixed", "--time", "2h", status=1).stderr
+    job = cluster.get("Job", "fixed")
     job["spec"]["activeDeadlineSeconds"] = 7200
     assert "cannot raise that" in berth.apply(job, status=1).stderr
     assert "kept in runs/j" in berth("delete", "job/j").stderr

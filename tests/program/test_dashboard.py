@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from control_plane import free_port
-from harness import GPU, ROOT, Profile, Queues, Simulated, eventually
+from harness import GPU, ROOT, Job, Profile, Queues, Simulated, eventually
 from pipelines import (
     Constant,
     Dag,
@@ -87,7 +87,16 @@ def test_every_route_answers_as_the_openapi_file_says(server, berth):
         ("end", "Cancelled", 0, ["loop/in"]),
     ]
     me("POST", "namespaces/default/pipelineruns/r/retry")
-    me("POST", "namespaces/default/jobs/whole/cancel")
+    made = me("POST", "namespaces/default/jobs", Job("new", "sleep 1000", 4))
+    assert made["name"] == "new" and "exists" in me("POST", "namespaces/default/jobs", Job("new"), status=409)
+    me("POST", "namespaces/default/jobs/new/set", {"time": "1:30:00"})
+    assert berth.json("get", "new")["spec"]["activeDeadlineSeconds"] == 5400
+    me("POST", "namespaces/default/jobs/new/hold")
+    assert berth.state_of("new") == "Held"
+    me("POST", "namespaces/default/jobs/new/release")
+    me("POST", "namespaces/default/jobs/new/cancel")
+    eventually(lambda: berth.state_of("new") == "Cancelled")
+    assert me("POST", "namespaces/default/jobs/new/rerun")["name"] == "new-rerun-1"
     me("POST", "sign-out", {"sessions": []})
     me("DELETE", "session")
     me("GET", "session", status=401)

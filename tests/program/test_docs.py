@@ -33,6 +33,8 @@ def readers_folder(berth, stand_in_jupyter):
         stand_in_jupyter.with_name(name).symlink_to("/usr/bin/true")
     stand_in_jupyter.with_name("berth").symlink_to(berth.program)
     berth.folder.joinpath("job.sbatch").write_text("#!/bin/sh\n#SBATCH --gres=gpu:2 --time=1:30:00\n")
+    berth.folder.joinpath("trials.txt").write_text("--lr 0.1 --note 'first try'\n--lr 0.01\n")
+    berth.folder.joinpath(".gitignore").write_text("state*/\n")
     links = {"examples": "", "train.yaml": "pipelines/train.yaml", "gpu-operator-values.yaml": "values/sharing.yaml"}
     for name, example in links.items():
         berth.folder.joinpath(name).symlink_to(ROOT / "examples" / example)
@@ -43,7 +45,11 @@ def readers_folder(berth, stand_in_jupyter):
     return berth.folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if lines_in_blocks(page.read_text())], ids=lambda p: p.name)
+# test_lab_pages.py runs lab.md.
+RUN_HERE = [page for page in PAGES if lines_in_blocks(page.read_text()) and page.name != "lab.md"]
+
+
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_their_order(start_server, berth, readers_folder, page):
     client, server = berth, start_server("--simulate")
     berth("apply", "-f", "examples/fleet.yaml")
@@ -67,7 +73,8 @@ def test_the_commands_of_a_page_run_in_their_order(start_server, berth, readers_
         if line in FAIL_ON_PURPOSE:
             readers_folder.joinpath("job.yaml").write_text(as_text([Job("j", paralelism=2)]))
         command = "berth " + line.replace("/srv/backups/", "")
-        done = subprocess.run(command, shell=True, capture_output=True, timeout=PATIENCE, **client.settings())
+        settings = client.settings(stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, shell=True, capture_output=True, timeout=PATIENCE, **settings)
         assert done.returncode == FAIL_ON_PURPOSE.get(line, 0), f"{command}: {done.stdout}{done.stderr}"
 
 

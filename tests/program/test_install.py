@@ -112,7 +112,7 @@ def test_an_installed_man_page_and_completion_know_each_command(berth):
         return output_of("bash", "-c", script, source, *words, env={"PATH": f"{berth.folder}/bin:/usr/bin"}).split()
 
     assert completed("no") == ["notebook"] and completed("notebook", "st") == ["stop", "start"]
-    assert completed("run", "--gpu-m") == ["--gpu-memory"] and completed("usage", "--by", "u") == ["user"]
+    assert completed("run", "--gpu-me") == ["--gpu-memory"] and completed("usage", "--by", "u") == ["user"]
     assert completed("check", "") == completed("apply", "-f", "") == completed("run", "--", "python", "--") == []
 
 

@@ -49,7 +49,7 @@ def test_exit_statuses_are_a_shells(berth, command, status):
     berth("run", "--", *command, status=status)
 
 
-def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(berth):
+def test_the_environment_shows_nowhere_and_is_dropped_with_the_job(berth):
     berth("run", "-d", "--name", "j", "--", "sleep", "1000", env={"TOKEN": "s3cr3t-value"})
     views = [berth("get", "all", "-o", form).stdout for form in ("json", "yaml", "wide")] + [
         berth("describe", "all").stdout
@@ -57,7 +57,8 @@ def test_the_environment_shows_nowhere_and_is_dropped_at_the_end(berth):
     assert all("sleep" in view or "Running" in view for view in views) and "s3cr3t" not in "".join(views)
     assert berth("exec", "j", "--", "printenv", "TOKEN").stdout == "s3cr3t-value\n"
     berth("delete", "job/j")
-    berth("run", "--", "true", env={"TOKEN": "s3cr3t-value"})
+    berth("run", "--name", "ended", "--", "true", env={"TOKEN": "s3cr3t-value"})
+    berth("delete", "ended")
     assert eventually(lambda: not any(b"s3cr3t" in path.read_bytes() for path in berth.state.glob("berth.db*")))
 
 

@@ -2,6 +2,8 @@
 
 import json
 
+import re
+
 import pytest
 import yaml
 from harness import GPU, ROOT, Pod, Simulated, as_text
@@ -91,7 +93,8 @@ def test_manifests_that_are_ambiguous(berth, saved, says):
 )
 def test_traces(berth, saved):
     simulate = ("simulate", "--nodes", ROOT / "examples/trace/nodes.csv", "--jobs")
-    assert result(berth, saved, *simulate).stdout == result(berth, JOBS, *simulate).stdout
+    first, second = (re.sub(r".* ms\n", "", result(berth, text, *simulate).stdout) for text in (saved, JOBS))
+    assert first == second
 
 
 @pytest.mark.parametrize("paste", PASTES)

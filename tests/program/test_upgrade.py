@@ -45,6 +45,7 @@ def test_all_that_a_release_stored_is_there_and_its_waiting_job_runs(old, start_
     found = describe(berth)
     for pod in ("pods/waiting-0", "pods/large-0") if source == "backup" else ():  # A hold replaces pending pods.
         assert found.pop(pod)[1:] == expected.pop(pod)[1:]
+    found["bill"] = [{key: row[key] for key in expected["bill"][0]} for row in found["bill"]]
     assert len(expected) > 15 and expected["bill"] and found == expected
     assert berth.json("get", "node/a")["metadata"]["labels"]["team"] == "vision"
     assert [path.read_text() for path in berth.state.glob("checkpoints/*/model")] == ["weights\n"]

@@ -76,7 +76,7 @@ def test_the_bill_outlives_a_kill_and_the_jobs_and_keeps_names_as_text(watched, 
     assert (line["name"], float(line["cost"])) == ("'1e3", row["cost"])
     names = [berth.json("usage", "--by", by)["rows"][0]["name"] for by in ("queue", "job", "model")]
     assert names == ["1e3", "job/first", "NVIDIA L40S"] and "GPU-HOURS HELD" in berth("usage").stdout
-    assert "--since" in berth("usage", "--since", "soon", status=2).stderr
+    assert "since" in berth("usage", "--since", "soon", status=2).stderr
 
 
 def test_a_user_gets_only_their_own_bill(root, watched, berth):

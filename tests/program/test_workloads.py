@@ -11,7 +11,7 @@ def test_an_indexed_job_runs_each_index_once(berth):
     berth.apply(Job("j", "echo index $JOB_COMPLETION_INDEX", 2, completionMode="Indexed", completions=5, parallelism=3))
     assert sorted(berth("logs", "-f", "job/j").stdout.splitlines()) == [f"[j-{i}] index {i}" for i in range(5)]
     assert berth("wait", "job/j", "--for=condition=complete").stdout == "job/j condition met\n"
-    assert berth("get", "jobs", "--no-headers").stdout.split()[:4] == ["j", "Complete", "5/5", "2"]
+    assert berth("get", "jobs", "--no-headers").stdout.split()[:4] == ["j", "Complete", "5/5", "6"]
 
 
 def test_a_failing_job_is_tried_again_and_then_says_why_it_failed(berth):

@@ -18,9 +18,9 @@ Command CancelCommand() {
           "End jobs and pipeline runs, and keep their logs and results",
           "[KIND/]NAME | KIND NAME... | KIND -l SELECTOR [OPTIONS]",
           "  berth cancel job/train\n"
-          "  berth cancel jobs -l sweep=lr\n",
-          {kSelectorOption, kAllOption, kNamespaceOption, kAllNamespacesOption, kStateOption, kKubeconfigOption,
-           kContextOption},
+          "  berth cancel -l sweep=lr\n"
+          "  berth cancel --status Waiting --user $USER\n",
+          WithWorkloadOptions(),
           Command::Takes::kWords,
           RunCancel};
 }

@@ -6,11 +6,20 @@
 namespace berth::cli {
 namespace {
 
+// Adds the cost and the peaks of an ended Job, if the history has them.
+void AddRecord(client::Client& client, Value& job) {
+  const Value past = client.Call(PastJobsRequest{KeyOf(job).ns, KeyOf(job).name}).value_or(Value());
+  for (const Value& record : past["items"].items()) {
+    if (record["uid"].text() == UidOf(job)) job.At("status").At("record") = record;
+  }
+}
+
 Result<int> RunDescribe(const Arguments& arguments) {
   const std::vector<Selection> targets = BERTH_TRY(ParseTargets(arguments, arguments.words));
   client::Client client = BERTH_TRY(Connect(arguments));
   Strings pages;
-  for (const Value& object : BERTH_TRY(FetchTargets(client, targets))) {
+  for (Value& object : BERTH_TRY(FetchTargets(client, targets))) {
+    if (KeyOf(object).kind == "Job" && HasFinished(object)) AddRecord(client, object);
     const bool owns_pods = object["kind"].text() != "Pod" &&
                            scheme::FindKind(object["kind"].text())->role == scheme::Kind::Role::kWorkload;
     pages.push_back(report::FormatDescription(

@@ -8,6 +8,7 @@
 #include "manifest/core/pod.h"
 #include "report/workload_state.h"
 #include "workloads/sets.h"
+#include "workloads/sweep.h"
 
 namespace berth::cli {
 namespace {
@@ -28,9 +29,22 @@ Result<LogPrinter::Style> StyleFor(const Arguments& arguments, const Value& work
   return style;
 }
 
+// The latest, if the index has run more than once.
+Result<Value> FetchPodOfIndex(const client::Client& client, const Value& job, const std::string& index) {
+  std::vector<Value> pods = BERTH_TRY(FetchPods(client, job));
+  std::erase_if(pods, [&](const Value& pod) {
+    return AnnotationOf(pod, workloads::IsSweep(job) ? kOwnIndexAnnotation : kIndexAnnotation) != index;
+  });
+  if (pods.empty())
+    return Fail("{} has no pod of index {}; it has not started, or has been pruned", KeyOf(job).Title(), Quoted(index));
+  return *std::ranges::max_element(pods, {},
+                                   [](const Value& pod) { return pod["metadata"]["creationTimestamp"].text(); });
+}
+
 Result<int> RunLogs(const Arguments& arguments) {
   client::Client client = BERTH_TRY(Connect(arguments));
-  const Value workload = BERTH_TRY(FetchWorkload(client, arguments));
+  Value workload = BERTH_TRY(FetchWorkload(client, arguments));
+  if (arguments.Has("index")) workload = BERTH_TRY(FetchPodOfIndex(client, workload, arguments.Get("index")));
   const LogPrinter::Style style = BERTH_TRY(StyleFor(arguments, workload));
   if (workload["kind"].text() == kRunKind) {
     BERTH_TRY(PrintLogsOfRun(client, workload, style, arguments.Has("follow")));
@@ -41,7 +55,7 @@ Result<int> RunLogs(const Arguments& arguments) {
     return kDone;
   }
   if (arguments.Has("follow")) {
-    Follower follower(client.address(), KeyOf(workload), UidOf(workload), style);
+    Follower follower(client.address(), KeyOf(workload), UidOf(workload), style, workloads::IsSweep(workload));
     while (true) {
       const auto event = BERTH_TRY(follower.Next());
       if (event && BERTH_TRY(follower.Show(*event))) return kDone;
@@ -73,6 +87,7 @@ Command LogsCommand() {
           "  berth logs pod/serve-0 -c proxy --tail 20\n",
           {{"-f,--follow", "", "Keep printing until it ends"},
            {"-c,--container", "NAME", "Only this container (default: all)"},
+           {"--index", "N", "Only the latest try of this index of a sweep, or of this rank"},
            {"--tail", "N", "Only the last lines of each pod"},
            kNamespaceOption,
            kStateOption,

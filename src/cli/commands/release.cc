@@ -15,12 +15,11 @@ Result<int> RunRelease(const Arguments& arguments) {
 
 Command ReleaseCommand() {
   return {"release",
-          "Let held jobs run, as after an idle reclaim or a restore",
+          "Let held jobs run",
           "[KIND/]NAME | KIND NAME... | KIND -l SELECTOR [OPTIONS]",
           "  berth release job/train\n"
           "  berth release jobs --all -A\n",
-          {kSelectorOption, kAllOption, kNamespaceOption, kAllNamespacesOption, kStateOption, kKubeconfigOption,
-           kContextOption},
+          WithWorkloadOptions(),
           Command::Takes::kWords,
           RunRelease};
 }

@@ -52,7 +52,7 @@ Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
     findings.SetFile(file);
     if (old && OutlastsItsPods(object, *old)) {
       Field(object, findings)["spec"]["activeDeadlineSeconds"].Error(
-          "its pods have a shorter limit of their own, as from `berth run --time`, and Kubernetes cannot raise that; "
+          "its pods have a shorter limit of their own, and Kubernetes cannot raise that; "
           "submit it anew");
     }
     if (const auto tried = api_.Call(Applying(object, true)); !tried)

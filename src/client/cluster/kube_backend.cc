@@ -85,6 +85,7 @@ Strings WarningsOf(const kube::ApiReply& reply) {
 Result<Value> KubeBackend::Answer(const UseRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const JobUseRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const UsageRequest& request) { return AskMonitor(request); }
+Result<Value> KubeBackend::Answer(const PastJobsRequest& request) { return AskMonitor(request); }
 Result<Value> KubeBackend::Answer(const ListCheckpointsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const RemoveCheckpointsRequest& /*request*/) { return ServerOnly(); }
 Result<Value> KubeBackend::Answer(const JobPageRequest& /*request*/) { return ServerOnly(); }
@@ -138,7 +139,7 @@ Result<std::vector<Value>> KubeBackend::PodsOf(const ObjectKey& owner, const std
   return pods;
 }
 
-Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& ns) {
+Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& ns, bool with_places) {
   const Time now = SystemClock().Now();
   const std::string kind = objects.empty() ? "" : objects.front()["kind"].text();
   if (IsPipelineKind(kind)) return AddPipelineStatuses(api_, objects);
@@ -166,13 +167,32 @@ Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& 
     if (const auto use = allocated.find(KeyOf(object).name); use != allocated.end())
       object.At("status").At("allocated") = use->second;
   }
+  std::vector<std::pair<const Value*, Value*>> waiting;
+  for (Value& object : objects) {
+    if (!with_places || object["status"]["waiting"].is_null()) continue;
+    if (kind == "Pod") waiting.emplace_back(&object, &object);
+    for (const Value& pod : pods[KeyOf(object)]) waiting.emplace_back(&pod, &object);
+  }
+  if (!waiting.empty()) AddPlaces(waiting);
   return {};
+}
+
+// Without the controller there are none.
+void KubeBackend::AddPlaces(const std::vector<std::pair<const Value*, Value*>>& pods_and_workloads) {
+  std::map<std::string, std::int64_t> places;
+  const Value answer = AskController("places").value_or(Value());
+  for (const Value& pair : answer["places"].items()) places[pair.items().front().text()] = pair.items().back().AsInt();
+  for (const auto& [pod, workload] : pods_and_workloads) {
+    const auto place = places.find(std::to_string(StableHash(UidOf(*pod))));
+    if (place != places.end() && place->second < (*workload)["status"]["place"].AsInt(kSaturated))
+      workload->At("status").At("place") = place->second;
+  }
 }
 
 Result<Value> KubeBackend::Answer(const GetRequest& request) {
   std::vector<Value> objects = BERTH_TRY(Select({request.selection}));
   if (scheme::FindKind(request.selection.kind)->role == scheme::Kind::Role::kWorkload) SortByAge(objects);
-  BERTH_TRY(AddStatuses(objects, request.selection.ns));
+  BERTH_TRY(AddStatuses(objects, request.selection.ns, request.places));
   Value reply = Value::Map();
   reply.At("items") = Value::List(std::move(objects));
   return reply;

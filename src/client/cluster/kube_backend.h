@@ -40,6 +40,11 @@ class KubeBackend final : public Backend {
   Result<Value> Answer(const SubmitNotebookRequest& request) override;
   Result<Value> Answer(const SwitchNotebookRequest& request) override;
   Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
+  Result<Value> Answer(const PastJobsRequest& request) override;
+  Result<Value> Answer(const HoldRequest& request) override;
+  Result<Value> Answer(const SetRequest& request) override;
+  Result<Value> Answer(const RerunRequest& request) override;
+  Result<Value> Answer(const CordonRequest& request) override;
 
   // Answers a WatchRequest without waiting for a change. Returns nothing while the cluster is unreachable.
   Result<std::optional<Value>> Look(const WatchRequest& request);
@@ -54,7 +59,10 @@ class KubeBackend final : public Backend {
  private:
   Result<std::vector<Value>> Select(const std::vector<Selection>& selections);
   Result<std::vector<Value>> PodsOf(const ObjectKey& owner, const std::string& uid, const Value& selector);
-  Status AddStatuses(std::vector<Value>& objects, const std::string& ns);
+  Status AddStatuses(std::vector<Value>& objects, const std::string& ns, bool with_places);
+  void AddPlaces(const std::vector<std::pair<const Value*, Value*>>& pods_and_workloads);
+  // Creates a Job with the Service, the Secrets and the Jobs for notices that it needs. Returns its entry.
+  Result<Value> CreateJob(const SubmitJobRequest& request, const Value& job);
   Result<Value> AskMonitor(const Request& request);
   [[nodiscard]] tl::unexpected<Error> ServerOnly() const;
 

@@ -7,9 +7,11 @@
 #include "kube/resources.h"
 #include "manifest/core/usage_annotations.h"
 #include "notebooks/lifecycle.h"
+#include "workloads/dependencies.h"
 #include "workloads/lifecycle.h"
 #include "workloads/sets.h"
 #include "workloads/suspension.h"
+#include "workloads/sweep.h"
 
 namespace berth::client {
 namespace {
@@ -68,6 +70,27 @@ void AddContainers(Value& pod, Time now) {
       status.At("waiting") = Waiting(reason, as_usual ? "its node is starting it" : waiting["message"].text(),
                                      as_usual ? old["startTime"] : Value(), now);
     }
+  }
+}
+
+// When a Job really started and ended, and its exit status. Kubernetes' own start is that of its wait.
+void AddOutcome(Value& job, const std::vector<Value>& pods) {
+  const std::string attempt = std::to_string(workloads::CountEvictions(job) + 1);
+  Value started;
+  Value code = HasSucceeded(job) ? Value(0) : Value();
+  for (const Value& pod : pods) {
+    const Value& status = pod["status"];
+    if (!status["startTime"].is_null() && AnnotationOf(pod, kAttemptAnnotation) == attempt &&
+        (started.is_null() || status["startTime"].text() < started.text()))
+      started = status["startTime"];
+    if (!status["exitCode"].is_null() && HasFinished(job) && !HasSucceeded(job)) code = status["exitCode"];
+  }
+  Value& status = job.At("status");
+  if (!started.is_null()) status.At("startTime") = started;
+  if (!code.is_null()) status.At("exitCode") = code;
+  if (const Value* failed = FindCondition(job, "Failed")) {
+    status.At("endTime") = Value((*failed)["lastTransitionTime"]);
+    if (started.is_null()) status.Erase("startTime");
   }
 }
 
@@ -142,9 +165,14 @@ void AddOwnerStatus(Value& owner, const std::vector<Value>& pods, Time now) {
   for (const Value& pod : pods) {
     if (!pod["status"]["clusterQueue"].is_null()) status.At("clusterQueue") = pod["status"]["clusterQueue"];
   }
+  if (is_job) AddOutcome(owner, pods);
+  if (const std::string& why = AnnotationOf(old, kAfterFailedAnnotation); !why.empty())
+    return SetCondition(owner, "FailureTarget", true, workloads::kDependencyFailed, why);
   if (IsCancelled(old) && !HasSucceeded(old))
     return SetCondition(owner, "FailureTarget", true, kCancelled, "it was cancelled");
   const Value* failure = FindCondition(old, "FailureTarget");
+  if (failure != nullptr && (*failure)["reason"].text() == "FailedIndexes")
+    SetCondition(owner, "FailureTarget", true, "FailedIndexes", workloads::DescribeFailedIndexes(old));
   // Kubernetes says only BackoffLimitExceeded, so the failed pod's reason replaces that.
   for (const Value& pod : pods) {
     const Value& end = pod["status"];

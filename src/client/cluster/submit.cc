@@ -9,14 +9,19 @@
 #include "manifest/core/attempts.h"
 #include "manifest/core/namespace_rules.h"
 #include "manifest/core/pod_additions.h"
+#include "manifest/core/references.h"
 #include "manifest/core/usage_annotations.h"
+#include "workloads/notices.h"
+#include "workloads/rerun.h"
 #include "workloads/suspension.h"
+#include "workloads/sweep.h"
 #include "workloads/torchrun_job.h"
 
 namespace berth::client {
 namespace {
 
 constexpr const char* kUsualClaim = "berth-checkpoints";
+constexpr const char* kSnapshotVolume = "berth-snapshot";
 constexpr int kRendezvousPort = 29500;
 
 // --priority names a WorkloadPriorityClass or a PriorityClass. The latter goes in the pod's priorityClassName.
@@ -37,7 +42,7 @@ bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
     Annotate(job, kCheckpointAnnotation, fmt::format("{}/{}{:08x}", kUsualClaim, name, std::random_device{}()));
   }
   const std::string place = AnnotationOf(job, kCheckpointAnnotation);
-  manifest::PrepareForAttempts(job.At("spec").At("template"), place);
+  manifest::PrepareForAttempts(job.At("spec").At("template"), place, workloads::IsSweep(job));
   return !place.empty();
 }
 
@@ -61,22 +66,102 @@ void ConnectRanks(Value& job) {
   manifest::AddVolume(pod, "berth-shm", Value::Map({{"emptyDir", Value::Map({{"medium", "Memory"}})}}), "/dev/shm");
 }
 
-Status CreateFor(kube::Api& api, const Value& job, const char* kind, const char* part, const Value& content) {
-  const ObjectKey key = KeyOf(job);
-  const Value owner =
-      Value::Map({{"apiVersion", job["apiVersion"]}, {"kind", key.kind}, {"name", key.name}, {"uid", UidOf(job)}});
+Value ReferenceTo(const Value& job) {
+  return Value::Map({{"apiVersion", "batch/v1"}, {"kind", "Job"}, {"name", KeyIn(job).name}, {"uid", job["uid"]}});
+}
+
+std::string NameOfSnapshotPart(const std::string& job, size_t part) { return fmt::format("{}-snapshot-{}", job, part); }
+
+// The parts of the snapshot are Secrets, which a container of the job's own image unpacks before the command starts.
+void UnpackSnapshot(size_t parts, Value& job) {
+  constexpr const char* kFolder = "/snapshot";
+  Value& pod = job.At("spec").At("template");
+  manifest::AddVolume(pod, "berth-files", Value::Map({{"emptyDir", Value::Map()}}), kFolder);
+  Value& main = pod.At("spec").At("containers").items().front();
+  main.At("workingDir") = kFolder;
+  const Value mounts = Value::List({Value::Map({{"name", "berth-files"}, {"mountPath", kFolder}}),
+                                    Value::Map({{"name", kSnapshotVolume}, {"mountPath", "/berth-snapshot"}})});
+  Value unpack = Value::Map({{"name", "snapshot"},
+                             {"image", main["image"]},
+                             {"workingDir", kFolder},
+                             {"volumeMounts", mounts},
+                             {"command", Value::List({"sh", "-c", "cat /berth-snapshot/* | tar -xzof -"})}});
+  pod.At("spec").At("initContainers").Append(std::move(unpack));
+  Value volume = Value::Map({{"name", kSnapshotVolume}});
+  for (size_t part = 0; part < parts; ++part)
+    volume.At("projected")
+        .At("sources")
+        .Append(Value::Map({{"secret", Value::Map({{"name", NameOfSnapshotPart(KeyOf(job).name, part)}})}}));
+  pod.At("spec").At("volumes").Append(std::move(volume));
+}
+
+// A Job that waits for the event, and delivers its notice from the same image and namespace, and so with the same
+// rights.
+Value JobForNotice(const Value& job, const Value& entry, bool of_start) {
+  const std::string& target = AnnotationOf(job, kNotifyAnnotation);
+  const Value& main = job["spec"]["template"]["spec"]["containers"].items().front();
+  const bool of_failure_only = !of_start && !workloads::WantsNotice(job, workloads::kEndEvent);
+  const std::string script =
+      (of_failure_only ? R"([ "$BERTH_EVENT" = failure ] || exit 0; )" : "") + workloads::NotifyScript(target);
+  const Value container = Value::Map({{"name", "notify"},
+                                      {"image", main["image"]},
+                                      {"envFrom", main["envFrom"]},
+                                      {"command", Value::List({"sh", "-c", script})}});
+  Value pod = Value::Map({{"spec", Value::Map({{"restartPolicy", "Never"},
+                                               {"schedulerName", kBerth},
+                                               {"containers", Value::List({container})},
+                                               {"activeDeadlineSeconds", workloads::kNoticeDeadline.count()}})}});
+  // A command may keep its notes or its credentials on the job's claims.
+  for (const Value& mount : workloads::IsWebhook(target) ? std::vector<Value>{} : main["volumeMounts"].items()) {
+    for (const Value& volume : job["spec"]["template"]["spec"]["volumes"].items()) {
+      const Value& claim = volume["persistentVolumeClaim"]["claimName"];
+      if (volume["name"] == mount["name"] && !claim.is_null() && mount["mountPath"].text() != "/checkpoint")
+        manifest::AddVolume(pod, volume["name"].text(), manifest::ClaimVolume(claim.text()), mount["mountPath"].text());
+    }
+  }
+  manifest::AddVariable(pod, workloads::kNotifyVariable, manifest::EscapeReferences(target));
+  manifest::AddVariable(pod, "BERTH_JOB", KeyIn(entry).name);
+  manifest::AddVariableFromAnnotation(pod, workloads::kEventVariable, kEventAnnotation);
+  manifest::AddVariableFromAnnotation(pod, workloads::kNoticeVariable, kEventBodyAnnotation);
+  Value notifier = Value::Map(
+      {{"apiVersion", "batch/v1"},
+       {"kind", "Job"},
+       {"metadata", Value::Map({{"generateName", "notify-"}, {"ownerReferences", Value::List({ReferenceTo(entry)})}})},
+       {"spec", Value::Map({{"backoffLimit", 0}, {"ttlSecondsAfterFinished", 3600}, {"template", std::move(pod)}})}});
+  Annotate(notifier, of_start ? kAfterStartAnnotation : kAfterAnyAnnotation,
+           KeyIn(entry).name + "/" + entry["uid"].text());
+  Annotate(notifier, kEventAnnotation, "awaited");
+  Annotate(notifier, kSubmissionAnnotation, entry["uid"].text());
+  return notifier;
+}
+
+// A rerun must not resume from the folder that berth chose for the first run.
+void ForgetUsualCheckpoints(Value& job) {
+  if (!AnnotationOf(job, kCheckpointAnnotation).starts_with(fmt::format("{}/", kUsualClaim))) return;
+  RemoveAnnotation(job, kCheckpointAnnotation);
+  Value& pod = job.At("spec").At("template");
+  RemoveAnnotation(pod, kCheckpointAnnotation);
+  for (Value& container : pod.At("spec").At("containers").items())
+    std::erase_if(container.At("volumeMounts").items(),
+                  [](const Value& mount) { return mount["mountPath"].text() == "/checkpoint"; });
+}
+
+// `job` is its entry.
+Status CreateFor(kube::Api& api, const Value& job, const char* kind, const std::string& name, const char* part,
+                 const Value& content) {
+  const ObjectKey key = KeyIn(job);
   const Value object =
       Value::Map({{"apiVersion", "v1"},
                   {"kind", kind},
-                  {"metadata", Value::Map({{"name", key.name}, {"ownerReferences", Value::List({owner})}})},
+                  {"metadata", Value::Map({{"name", name}, {"ownerReferences", Value::List({ReferenceTo(job)})}})},
                   {part, content}});
   // The Secret or Service of an earlier Job of this name may not have been garbage-collected yet.
-  const ObjectKey own{kind, key.ns, key.name};
+  const ObjectKey own{kind, key.ns, name};
   if (const auto old = api.Call({.path = kube::PathOf(own)}); old && OwnerOf(*old) == key)
     api.Exchange(kube::Deleting(own, UidOf(*old)));
   const auto made = api.Call(kube::Writing("POST", kube::PathOf(ObjectKey{kind, key.ns}), object));
   if (made) return {};
-  api.Exchange(kube::Deleting(key, UidOf(job)));
+  api.Exchange(kube::Deleting(key, job["uid"].text()));
   return Fail(made.error().code, "cannot create its {}: {}", kind, made.error().message);
 }
 
@@ -100,12 +185,46 @@ kube::ApiReply CreateOnce(kube::Api& api, const std::string& ns, Value job) {
 
 }  // namespace
 
+Result<Value> KubeBackend::CreateJob(const SubmitJobRequest& request, const Value& job) {
+  const kube::ApiReply reply = CreateOnce(api_, request.ns, job);
+  const Value made = BERTH_TRY(reply.Parsed());
+  const std::string name = KeyOf(made).name;
+  Value entry = EntryOf(made);
+  if (workloads::CountRanks(job) > 0) {
+    const Value selector = Value::Map({{kRanksLabel, name}});
+    BERTH_TRY(
+        CreateFor(api_, entry, "Service", name, "spec",
+                  Value::Map({{"clusterIP", "None"}, {"publishNotReadyAddresses", true}, {"selector", selector}})));
+  }
+  if (!request.secret.empty())
+    BERTH_TRY(CreateFor(api_, entry, "Secret", name, "stringData", Value::Of(request.secret)));
+  for (size_t part = 0; part < request.snapshot.size(); ++part)
+    BERTH_TRY(CreateFor(api_, entry, "Secret", NameOfSnapshotPart(name, part), "data",
+                        Value::Map({{fmt::format("{:02}", part), request.snapshot[part]}})));
+  Strings warnings = WarningsOf(reply);
+  for (const char* event : {workloads::kStartEvent, workloads::kFailureEvent}) {
+    if (!workloads::WantsNotice(job, event)) continue;
+    Value notifier = JobForNotice(job, entry, std::string_view(event) == workloads::kStartEvent);
+    FitToNamespace(api_, request.ns, notifier);
+    if (const kube::ApiReply created = CreateOnce(api_, request.ns, notifier); !created.ok())
+      warnings.push_back("a notice will not be sent: " + created.error);
+  }
+  const bool saw_webhook = !AnnotationOf(made["spec"]["template"], manifest::kOwnerAnnotation).empty();
+  if (Contains({"auto", "host"}, AnnotationOf(job, kRdmaAnnotation)) && !saw_webhook)
+    warnings.emplace_back(
+        "its pods may get no RDMA devices, since berth's webhook has not seen it; have its namespace opted in");
+  entry.At("runsImages") = true;
+  entry.At("warnings") = Value::Of(warnings);
+  return entry;
+}
+
 Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   Value job = request.job;
-  const std::string& ns = request.ns;
-  // Drops the Job's deadline and keeps the pod's, which does not count time in the queue.
+  // Kubernetes would count a Job's deadline from its submission, and cannot raise a pod's.
   job.At("spec").Erase("activeDeadlineSeconds");
   Value& pod = job.At("spec").At("template").At("spec");
+  const std::string run_time = pod["activeDeadlineSeconds"].text();
+  pod.Erase("activeDeadlineSeconds");
   Value& container = pod.At("containers").items().front();
   if (container["image"].is_null()) return Fail("on a cluster a job runs in an image; name one with --image");
   if (!pod["priority"].is_null()) return Fail("on a cluster --priority takes a class, not a number");
@@ -115,31 +234,46 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   container.Erase("workingDir");
   pod.At("schedulerName") = kBerth;
   NamePriority(api_, job);
-  workloads::LeaveFailuresToBerth(job);
-  const bool can_resume = PlaceCheckpoints(api_, ns, job);
-  if (workloads::CountRanks(job) > 0) ConnectRanks(job);
-
-  const Strings made_up = FitToNamespace(api_, ns, job);
-  Annotate(job, kSubmissionAnnotation, request.submission);
-  const kube::ApiReply reply = CreateOnce(api_, ns, job);
-  const Value made = BERTH_TRY(reply.Parsed());
-  if (workloads::CountRanks(job) > 0) {
-    const Value selector = Value::Map({{kRanksLabel, KeyOf(job).name}});
-    BERTH_TRY(
-        CreateFor(api_, made, "Service", "spec",
-                  Value::Map({{"clusterIP", "None"}, {"publishNotReadyAddresses", true}, {"selector", selector}})));
+  if (!run_time.empty()) Annotate(job, kRunTimeAnnotation, run_time);
+  if (workloads::IsSweep(job) || job["spec"]["backoffLimit"].AsInt() > 0) {
+    workloads::IgnoreDisruptions(job);
+  } else {
+    workloads::LeaveFailuresToBerth(job);
   }
-  if (!request.secret.empty()) BERTH_TRY(CreateFor(api_, made, "Secret", "stringData", Value::Of(request.secret)));
-  Strings warnings = WarningsOf(reply);
-  warnings.insert(warnings.end(), made_up.begin(), made_up.end());
-  const bool saw_webhook = !AnnotationOf(made["spec"]["template"], manifest::kOwnerAnnotation).empty();
-  if (Contains({"auto", "host"}, AnnotationOf(job, kRdmaAnnotation)) && !saw_webhook)
-    warnings.emplace_back(
-        "its pods may get no RDMA devices, since berth's webhook has not seen it; have its namespace opted in");
-  Value entry = EntryOf(made);
-  entry.At("runsImages") = true;
+  const bool can_resume = PlaceCheckpoints(api_, request.ns, job);
+  if (workloads::CountRanks(job) > 0) ConnectRanks(job);
+  if (!request.snapshot.empty()) UnpackSnapshot(request.snapshot.size(), job);
+  const Strings made_up = FitToNamespace(api_, request.ns, job);
+  Annotate(job, kSubmissionAnnotation, request.submission);
+  Value entry = BERTH_TRY(CreateJob(request, job));
+  for (const std::string& warning : made_up) entry.At("warnings").Append(warning);
   entry.At("canResume") = can_resume;
-  entry.At("warnings") = Value::Of(warnings);
+  return entry;
+}
+
+Result<Value> KubeBackend::Answer(const RerunRequest& request) {
+  const Value first = BERTH_TRY(Select({Selection::Of(request.job)})).front();
+  const std::string& ns = request.job.ns;
+  std::string name;
+  for (int number = 1; name.empty() || BERTH_TRY(kube::Fetch(api_, {"Job", ns, name})); ++number)
+    name = workloads::NameOfRerun(request.job.name, number);
+  Value job = BERTH_TRY(workloads::CopyForRerun(first, name, request.only_failed));
+  if (!AnnotationOf(first, kIgnoredFailuresAnnotation).empty()) workloads::LeaveFailuresToBerth(job);
+  if (!AnnotationOf(first, kSubmissionAnnotation).empty()) {
+    ForgetUsualCheckpoints(job);
+    PlaceCheckpoints(api_, ns, job);
+  }
+  if (workloads::CountRanks(job) > 0) ConnectRanks(job);
+  Annotate(job, kSubmissionAnnotation, StableUuid(UidOf(first) + FormatTime(SystemClock().Now())));
+  const Value entry = BERTH_TRY(CreateJob({.ns = ns}, job));
+  // The snapshot must outlive the first Job.
+  const Value shared = Value::Map({{"metadata", Value::Map({{"ownerReferences", Value::List({ReferenceTo(entry)})}})}});
+  for (const Value& volume : job["spec"]["template"]["spec"]["volumes"].items()) {
+    for (const Value& part :
+         volume["name"].text() == kSnapshotVolume ? volume["projected"]["sources"].items() : std::vector<Value>{})
+      BERTH_TRY(api_.Call(kube::Patching(kube::PathOf(ObjectKey{"Secret", ns, part["secret"]["name"].text()}), shared,
+                                         kube::kStrategicPatch)));
+  }
   return entry;
 }
 

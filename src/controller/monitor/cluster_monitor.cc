@@ -93,6 +93,9 @@ void ClusterMonitor::Step() {
   cache_.Step();
   if (!follows_pods_ && cache_.can_review() && std::ranges::all_of(reflectors_, &kube::Reflector::current)) {
     follows_pods_ = true;
+    reflectors_.emplace_back(
+        session_, kube::ResourceOf("Job"), kube::ListScope{},
+        [this](const ObjectKey& key, const Value* job) { monitor_.Observe(key, job, SystemClock().Now()); });
     reflectors_.emplace_back(session_, kube::ResourceOf("Pod"), kube::ListScope{},
                              [this](const ObjectKey& key, const Value* pod) { ObservePod(key, pod); });
   }

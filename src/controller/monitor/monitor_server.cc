@@ -28,7 +28,8 @@ net::WebResponse Answer(ClusterMonitor& source, const std::string& berths_namesp
   auto* use = std::get_if<UseRequest>(request);
   const auto* job_use = std::get_if<JobUseRequest>(request);
   const auto* usage = std::get_if<UsageRequest>(request);
-  if (call.method != "GET" || (use == nullptr && job_use == nullptr && usage == nullptr))
+  const auto* past_jobs = std::get_if<PastJobsRequest>(request);
+  if (call.method != "GET" || (use == nullptr && job_use == nullptr && usage == nullptr && past_jobs == nullptr))
     return net::Refusal(404, "there is no such route");
   if (!source.is_informed()) return net::Refusal(503, "berth's monitor is still reading the cluster");
   const Time now = SystemClock().Now();
@@ -40,7 +41,8 @@ net::WebResponse Answer(ClusterMonitor& source, const std::string& berths_namesp
   }
   if (!is_proven) return net::Refusal(403, "it takes a UsageToken of the namespace; use `berth usage`");
   if (job_use != nullptr) return {200, ToJson(monitoring::ViewJobUse(source.monitor(), *job_use, now))};
-  const auto answer = monitoring::ViewUsage(source.monitor(), *usage, "", now);
+  const auto answer = usage != nullptr ? monitoring::ViewUsage(source.monitor(), *usage, "", now)
+                                       : source.monitor().usage().Answer(*past_jobs);
   return answer ? net::WebResponse{200, ToJson(*answer)} : net::Refusal(400, answer.error().message);
 }
 

@@ -70,6 +70,8 @@ Status ApplyProfile(const manifest::HardwareProfile& profile, const manifest::Po
   if (spec.gpu_request.share.whole()) AnnotateShare(gpu_request.share, pod);
   if (!spec.gpu_request.link && gpu_request.link)
     Annotate(pod, kGpuLinkAnnotation, gpu_request.link == Link::kNvLink ? "nvlink" : "numa");
+  if (spec.gpu_request.models.empty() && !gpu_request.models.empty())
+    Annotate(pod, kGpuModelAnnotation, Join(gpu_request.models, ","));
   Annotate(pod, kAppliedProfileAnnotation, spec.profile);
   return {};
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/placement/node_rules.h"
+#include "model/gpu_names.h"
+
 namespace berth::engine {
 namespace {
 
@@ -64,10 +67,24 @@ class PodSetCandidatesMaker {
       tries_ = 0;
       ChooseFlavors(false);
     }
+    if (demand_.rules.gpu_models.size() > 1) PutEarlierModelsFirst();
     return std::move(pod_set_);
   }
 
  private:
+  void PutEarlierModelsFirst() {
+    std::multimap<size_t, FlavorAssignment> by_model;
+    for (FlavorAssignment& flavors : std::exchange(pod_set_.flavor_assignments, {})) {
+      size_t best = demand_.rules.gpu_models.size();
+      for (const NodeState* state : placer_.fleet.nodes()) {
+        if (Selects(flavors.finder.rules(), *state->node))
+          best = std::min(best, FindGpuModelOn(demand_.rules.gpu_models, *state->node));
+      }
+      by_model.emplace(best, std::move(flavors));
+    }
+    for (auto& [model, flavors] : by_model) pod_set_.flavor_assignments.push_back(std::move(flavors));
+  }
+
   // Other resources that a queue leaves out are unlimited.
   [[nodiscard]] std::string FindUncoveredGpu(const std::vector<ResourceGroup>& groups) const {
     Strings asked = KeysOf(demand_.resources);

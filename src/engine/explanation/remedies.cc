@@ -33,6 +33,7 @@ class Remedies {
     Try({"nodeSelector"}, 0.7, EachDemand([](Demand& demand) {
           demand.rules.selector.clear();
           demand.rules.affinity.clear();
+          demand.rules.gpu_models.clear();
         }));
     std::ranges::stable_sort(found_, {}, [](const auto& entry) { return entry.first; });
     std::vector<Remedy> remedies;
@@ -59,6 +60,7 @@ class Remedies {
   bool WouldStart(const Edit& edit) {
     Workload changed = workload_;
     edit(changed);
+    cluster_.maintenance.Fit(changed, cluster_.now);
     PendingWorkload& added = cluster_.waiting.Add(PendingQueue::Split(std::move(changed)));
     const bool starts = !WhyWaiting(cluster_, added, &pending_);
     cluster_.waiting.Remove(added);
@@ -132,11 +134,15 @@ class Remedies {
         [](std::int64_t count) { return [=](Workload& workload) { workload.pod_sets[0].pods.resize(count); }; }, Plain);
   }
 
-  // Finds the longest time limit that lets the workload backfill past reservations, less some time to resubmit it.
+  // Finds the longest time limit that lets the workload backfill past reservations or end before maintenance, less some
+  // time to resubmit it.
   void TryTimeLimit() {
     std::set<Duration, std::greater<>> limits;
-    for (const Reservation& reservation : cluster_.holds.reservations) {
-      const Duration window = reservation.until - cluster_.now;
+    std::vector<Duration> windows;
+    for (const Reservation& reservation : cluster_.holds.reservations)
+      windows.push_back(reservation.until - cluster_.now);
+    for (const Time start : cluster_.maintenance.starts()) windows.push_back(start - cluster_.now - workload_.grace);
+    for (const Duration window : windows) {
       limits.insert(window < std::chrono::minutes(3)
                         ? Duration(window / Seconds(20) * Seconds(10))
                         : std::chrono::floor<std::chrono::minutes>(window) - std::chrono::minutes(1));

@@ -76,6 +76,12 @@ std::string DescribeShareSupply(bool by_memory, const FreeCapacity& supply, Tens
                      FormatAmount(by_memory ? kMemory : kGpu, Saturate(supply.most)), supply.where->name);
 }
 
+std::string SuggestWholeCards(const Demand& demand, const FreeCapacity& largest) {
+  if (demand.share.memory.value == 0 || largest.most == 0) return "";
+  const Total cards = (Total{demand.share.memory.value} * demand.cards - 1) / largest.most + 1;
+  return fmt::format("; {0} such cards would hold that much, so ask for --gpus {0}", Saturate(cards));
+}
+
 bool HasJoinedCards(const NodeFinder& finder) {
   bool any = false;
   ForEachGroup(finder, [&](NodeId node, std::int64_t /*alike*/) {
@@ -101,7 +107,8 @@ std::string DescribeCardOffer(const NodeFinder& finder, Tense tense) {
     const bool by_memory = demand.share.memory.value > 0;
     const FreeCapacity share = FreeCapacityOfShare(finder);
     if (share.most < (by_memory ? demand.share.memory.value : demand.share.fraction.value))
-      return DescribeShareSupply(by_memory, share, tense);
+      return DescribeShareSupply(by_memory, share, tense) +
+             (tense == Tense::kEver ? SuggestWholeCards(demand, share) : "");
     if (demand.cards == 1 && demand.isolation == Isolation::kPlain && finder.placer().fleet.nodes_with_issues().empty())
       return "";
   }
@@ -121,6 +128,7 @@ std::string DescribeTaintedNode(const NodeFinder& finder) {
   if (placer.fleet.tainted().empty()) return "";
   NodeRules tolerant = finder.rules();
   tolerant.tolerations.push_back({.exists = true});
+  tolerant.gone_by = {};
   std::erase(tolerant.selector, Requirement{kFabricLabel, Operator::kNotIn, {kSlow}});
   const Reach& reach = finder.reach();
   for (const NodeId id : placer.fleet.tainted()) {

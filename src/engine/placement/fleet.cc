@@ -79,6 +79,8 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
     if (!state.node->cards[card].plain()) NoteParts(state, card);
     Classify(state, card);
     state.hardware = Mix(state.hardware, state.node->cards[card].memory.value);
+    if (const std::string& product = state.node->cards[card].product; product != state.node->cards.front().product)
+      state.hardware = Mix(state.hardware, StableHash(product));
   }
 
   const auto [entry, is_new] = ids_.emplace(state.node->name, id_count());
@@ -89,7 +91,8 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   if (state.parted != 0 || CardCount(state.usable) < std::ssize(state.cards) || !state.node->no_mps.empty() ||
       !state.node->refusal.empty() || !state.node->departure.empty())
     nodes_with_issues_.insert(entry->second);
-  if (!state.node->taints.empty() || !state.node->departure.empty() || state.node->labels.contains(kFabricLabel))
+  if (!state.node->taints.empty() || !state.node->departure.empty() || state.node->labels.contains(kFabricLabel) ||
+      state.node->maintenance.from != kFarFuture)
     tainted_.insert(entry->second);
   CountInFabric(nodes_[entry->second], -1);
   CountInFabric(state, 1);

@@ -15,7 +15,9 @@ class NodeFinder::Comparison {
 
   void Enter(const Graded& node, std::int64_t preference, PoolId pool) {
     const double markup = node.grade.cost > 0 ? finder_.placer_->packer->Markup(pool) : 0;
-    const Rank rank(node.grade.tier, -preference, packs_ ? node.grade.cost * (1 + markup) : 0, node.order);
+    constexpr int kTiers = 256;
+    const Rank rank(kTiers * static_cast<int>(ModelRankIn(preference)) + node.grade.tier, -preference,
+                    packs_ ? node.grade.cost * (1 + markup) : 0, node.order);
     if (!best_ || rank < *best_) best_ = rank;
   }
 
@@ -126,7 +128,8 @@ std::optional<std::int64_t> NodeFinder::CountFitsOn(NodeId node) const {
   const NodeState& state = placer_->fleet.at(node);
   if (!HasRoomOn(node)) return 0;
   if (!TakesUnknownCards() || (!state.cards.empty() && NeedsParts(state))) return std::nullopt;
-  Total assignments = state.cards.empty() || demand().cards == 0 ? kSaturated : CardCount(state.idle) / demand().cards;
+  Total assignments =
+      state.cards.empty() || demand().cards == 0 ? kSaturated : CardCount(CardsWithRoom(state)) / demand().cards;
   const auto divide = [&](const auto& amounts) {
     for (const auto& [resource, amount] : amounts)
       assignments = std::min(assignments, state.Free(resource) / std::max<std::int64_t>(amount, 1));
@@ -180,7 +183,10 @@ std::vector<PartAsk> NodeFinder::AsksOf(const NodeState& state) const {
 
 CardSet NodeFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const {
   const Share& share = demand().share;
-  if (share.whole()) return state.idle;
+  const auto of_one_model = [&, &models = demand().rules.gpu_models](CardSet cards) {
+    return models.empty() ? cards : CardsOfOneModel(models, *state.node, cards, demand().cards);
+  };
+  if (share.whole()) return of_one_model(state.idle);
   if (user_of_share() != 0 && !state.node->no_mps.empty()) return 0;
   CardSet roomy = 0;
   Bytes memory{-1};
@@ -194,7 +200,7 @@ CardSet NodeFinder::CardsWithRoom(const NodeState& state, NanoGpu budget) const 
     if (budget.value == kSaturated || Total{share.ChargeOn(memory).value} * demand().cards <= budget.value)
       roomy |= CardBit(card);
   }
-  return roomy;
+  return of_one_model(roomy);
 }
 
 // Shares go to cards that are shared already, so that the others stay whole.

@@ -28,7 +28,8 @@ class NodeFinder {
 
   // The best node assignment whose GPUs cost at most `budget` of quota. A share of memory costs less on a larger card.
   //
-  // Best means, in this order: the best-linked cards; the node that the pod prefers; the best packing.
+  // Best means, in this order: the GPU model that the pod names first; the best-linked cards; the node that the pod
+  // prefers; the best packing.
   [[nodiscard]] std::optional<NodeAssignment> Find(NanoGpu budget = {kSaturated}) const;
   // As Find(), with the first node in place of the best packing.
   [[nodiscard]] std::optional<NodeAssignment> FindFirst(NanoGpu budget) const;
@@ -65,7 +66,7 @@ class NodeFinder {
   [[nodiscard]] NanoGpu ChargeFor(const Node& node, const NodeAssignment& assignment) const;
 
   [[nodiscard]] std::int64_t AmountAsked(ResourceId resource) const;
-  // The demand without its node rules and pod constraints.
+  // The demand without its pod constraints, and of its node rules with only the GPU models.
   [[nodiscard]] const Demand& demand() const { return shape_->demand; }
   [[nodiscard]] const NodeRules& rules() const { return reach_->rules; }
   [[nodiscard]] SharedPodConstraints constraints() const {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "engine/placement/card_choice.h"
 #include "model/node.h"
 #include "model/workload.h"
 
@@ -17,5 +18,11 @@ std::string WhyShutOut(const NodeRules& rules, const Node& node);
 
 // The pod's preference for the node; higher is better. One PreferNoSchedule taint outweighs every preferred term.
 std::int64_t Preference(const NodeRules& rules, const Node& node);
+
+// The position of the node's GPU model among those that the pod names, from a Preference(). It outweighs all else.
+std::int64_t ModelRankIn(std::int64_t preference);
+// Those of `cards` that are of the first model of which they have `wanted`; or else of the model that they have most
+// of.
+CardSet CardsOfOneModel(const Strings& models, const Node& node, CardSet cards, std::int64_t wanted);
 
 }  // namespace berth::engine

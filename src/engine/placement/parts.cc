@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "model/gpu_names.h"
+
 namespace berth::engine {
 namespace {
 
@@ -54,6 +56,8 @@ bool IsInService(const NodeState& state, int card) { return (state.usable & ~sta
 
 bool Suits(const Card& card, const CardPart& part, const Demand& demand, const PartAsk& ask) {
   const Portion& portion = part.portion;
+  const auto is_its_model = [&](const std::string& model) { return IsGpuModel(model, card.product); };
+  if (!demand.rules.gpu_models.empty() && std::ranges::none_of(demand.rules.gpu_models, is_its_model)) return false;
   if (portion.replicas > 1 && demand.isolation > (portion.mps ? Isolation::kMps : Isolation::kPlain)) return false;
   if (!ask.resource.empty()) return portion.resource == ask.resource;
   // Skip MIG profiles with a suffix after "gb": they have the card's only media engines, or lack them.

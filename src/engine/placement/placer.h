@@ -35,7 +35,7 @@ class Placer {
   // Equal demands return the same Shape while a reference to it exists.
   std::shared_ptr<Shape> ShapeOf(Demand demand) {
     DropUnshared(shapes_, shapes_kept_);
-    demand.rules = {};
+    demand.rules = {.gpu_models = std::move(demand.rules.gpu_models)};
     demand.constraints = {};
     demand.fabric.reset();
     std::shared_ptr<Shape>& shape = shapes_[demand];

@@ -20,15 +20,18 @@ Result<CheckpointPlace> ParseCheckpoint(std::string_view text) {
   return Fail("{} is no place for checkpoints; give a URL, a folder from /, or CLAIM[/FOLDER]", Quoted(text));
 }
 
-void PrepareForAttempts(Value& pod, const std::string& checkpoint) {
+void PrepareForAttempts(Value& pod, const std::string& checkpoint, bool per_index) {
   constexpr const char* kMountPath = "/checkpoint";
   AddVariableFromAnnotation(pod, kAttemptVariable, kAttemptAnnotation);
   const auto place = ParseCheckpoint(checkpoint);
   if (!place) return;
-  if (!place->url.empty()) return AddVariable(pod, kCheckpointUrlVariable, place->url);
-  AddVariable(pod, kCheckpointDirVariable, place->claim.empty() ? place->folder : kMountPath);
+  const std::string index = per_index ? "/$(JOB_COMPLETION_INDEX)" : "";
+  if (!place->url.empty()) return AddVariable(pod, kCheckpointUrlVariable, place->url + index);
+  AddVariable(pod, kCheckpointDirVariable, place->claim.empty() ? place->folder + index : kMountPath);
+  const std::string path = place->path_in_claim + index;
   if (!place->claim.empty())
-    AddVolume(pod, "berth-checkpoint", ClaimVolume(place->claim), kMountPath, place->path_in_claim);
+    AddVolume(pod, "berth-checkpoint", ClaimVolume(place->claim), kMountPath,
+              path.substr(path.starts_with('/') ? 1 : 0), per_index);
 }
 
 void RecordAttempt(Value& list, const Attempt& attempt, Time end, const std::string& why) {

@@ -28,7 +28,8 @@ Result<CheckpointPlace> ParseCheckpoint(std::string_view text);
 std::optional<Duration> ReadCheckpointPeriod(const Field& field);
 
 // Adds the attempt and checkpoint variables to a Kubernetes pod or template, and mounts `checkpoint` if it is a PVC.
-void PrepareForAttempts(Value& pod, const std::string& checkpoint);
+// With `per_index`, each index of a sweep gets a folder of its own in that place.
+void PrepareForAttempts(Value& pod, const std::string& checkpoint, bool per_index = false);
 
 struct Attempt {
   std::int64_t number = 0;

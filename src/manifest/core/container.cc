@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "manifest/core/foreign_shares.h"
+#include "manifest/core/references.h"
 
 namespace berth::manifest {
 namespace {
@@ -126,6 +127,14 @@ Resources SumRequests(const std::vector<Container>& containers) {
     if (container.role != Container::Role::kInit) lasting = std::move(running);
   }
   return peak;
+}
+
+Strings CommandOf(const Container& container) {
+  const bool is_wrapped = !container.command.empty() && container.command.back() == kWrapperName;
+  Strings words = is_wrapped ? Strings{} : container.command;
+  words.insert(words.end(), container.args.begin(), container.args.end());
+  for (std::string& word : words) word = ExpandReferences(word, {});
+  return words;
 }
 
 }  // namespace berth::manifest

@@ -32,6 +32,11 @@ struct Container {
 
 Container ReadContainer(const Field& container, bool is_init);
 
+// Ends the `command` of a container in which a script of berth's runs the user's own command, given as `args`.
+inline constexpr const char* kWrapperName = "berth-run";
+// The command and the arguments, as their user gave them.
+Strings CommandOf(const Container& container);
+
 // The index of the container with this name; of the first main one, if `name` is empty.
 Result<size_t> FindContainer(const std::vector<Container>& containers, std::string_view name);
 

@@ -32,6 +32,14 @@ GpuRequest ReadGpuRequest(const Field& annotations) {
   }
   if (const Field isolation = annotations[kIsolationAnnotation])
     gpu_request.isolation = EnumNamed<Isolation>(kIsolationNames, isolation.Choice("none memory hardware"));
+  if (const Field models = annotations[kGpuModelAnnotation]) {
+    constexpr size_t kMaxModels = 16;
+    for (const std::string& model : Split(models.Text(), ',')) gpu_request.models.emplace_back(Trim(model));
+    if (gpu_request.models.size() > kMaxModels || Contains(gpu_request.models, "")) {
+      models.Error(fmt::format("name 1 to {} GPU models, as in L40S,H100", kMaxModels));
+      gpu_request.models.clear();
+    }
+  }
   return gpu_request;
 }
 

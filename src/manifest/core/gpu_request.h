@@ -13,6 +13,7 @@ struct GpuRequest {
   Share share;
   std::optional<Link> link;
   std::optional<Isolation> isolation;
+  Strings models;  // See NodeRules::gpu_models.
   bool operator==(const GpuRequest&) const = default;
 };
 

@@ -10,6 +10,7 @@
 #include "manifest/core/usage_annotations.h"
 #include "model/fabric.h"
 #include "model/feature_discovery.h"
+#include "model/maintenance.h"
 #include "model/node.h"
 #include "model/sharing.h"
 #include "model/supply.h"
@@ -30,7 +31,7 @@ void CheckKnownKey(const Field& member, bool is_label) {
       kQueueLabel,       kPriorityClassLabel,    kTimeLimitLabel,       kDynamicMigLabel, kClearFaultsLabel,
       kDrainLabel,       kFabricLabel,           kRanksLabel,           kRunLabel,        kStepLabel,
       kPriceLabel,       kSimulatedComputeLabel, kSimulatedMemoryLabel, kGroupLabel,      kMachineLabel,
-      kPreemptibleLabel, kNetworkLabel};
+      kPreemptibleLabel, kNetworkLabel,          kMaintenanceLabel};
   static const Strings kAnnotations{kProfileAnnotation,
                                     kProfileNamespaceAnnotation,
                                     kGpuMemoryAnnotation,
@@ -54,7 +55,16 @@ void CheckKnownKey(const Field& member, bool is_label) {
                                     kResumeAnnotation,
                                     kOwnersAnnotation,
                                     kCheckpointEveryAnnotation,
-                                    kMinRunTimeAnnotation};
+                                    kMinRunTimeAnnotation,
+                                    kGpuModelAnnotation,
+                                    kAfterAnnotation,
+                                    kAfterAnyAnnotation,
+                                    kAfterStartAnnotation,
+                                    kIndexesAnnotation,
+                                    kArgumentsAnnotation,
+                                    kNotifyAnnotation,
+                                    kNotifyOnAnnotation,
+                                    kRunTimeAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
   static const Strings kOfKai{"gpu-fraction", "gpu-memory"};
   // These keys are berth's too, but are never suggested as the correction of a typo.
@@ -62,7 +72,8 @@ void CheckKnownKey(const Field& member, bool is_label) {
                               "berth.dev/notice"};
   const std::string_view key = member.name();
   const Strings& here = is_label ? kLabels : kAnnotations;
-  if (Contains(here, key) || Contains(kEither, key) || (!is_label && Contains(kOfKai, key))) return;
+  const bool reserved = std::ranges::find(ReservedAnnotations(), key) != ReservedAnnotations().end();
+  if (reserved || Contains(here, key) || Contains(kEither, key) || (!is_label && Contains(kOfKai, key))) return;
   if (Contains(is_label ? kAnnotations : kLabels, key)) {
     return member.Warn(
         fmt::format("{} has no effect here; move it under {}", key, is_label ? "annotations" : "labels"));
@@ -74,10 +85,9 @@ void CheckKnownKey(const Field& member, bool is_label) {
       may_be_ours && Contains(here, ours) && !Nearest(key, here))
     return member.Warn(fmt::format("berth does not read {}; did you mean {}?", Quoted(key), Quoted(ours)));
   const std::string mend = DidYouMean(key, here, DidYouMean(key, kEither));
-  const bool reserved = std::ranges::find(ReservedAnnotations(), key) != ReservedAnnotations().end();
   if (!mend.empty()) {
     member.Error(fmt::format("berth knows no {} {}{}", is_label ? "label" : "annotation", Quoted(key), mend));
-  } else if (key.starts_with("berth.dev/") && !reserved && !Contains(kMarks, key)) {
+  } else if (key.starts_with("berth.dev/") && !Contains(kMarks, key)) {
     member.Warn(fmt::format("berth does not honour {}; remove it", Quoted(key)));
   }
 }
@@ -120,6 +130,8 @@ void CheckMetadata(const Field& metadata) {
     CheckKnownKey(annotation, false);
   }
   CheckUsageMetadata(metadata);
+  if (const Field window = metadata["labels"][kMaintenanceLabel]; window && !ParseMaintenanceWindow(window.Text()))
+    window.Error("write the start and the end in UTC, as 20270131T0800Z_20270131T1200Z; or use `berth drain --at`");
   if (const Field created = metadata["creationTimestamp"]; created && !ParseTime(created.Text())) {
     created.Error("creationTimestamp is not a time; write it as 2026-01-31T09:30:00Z");
   }

@@ -31,10 +31,10 @@ void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_vi
   AddToEach(pod, "env", "name", variable);
 }
 
-void AddVolume(Value& pod, const std::string& name, Value volume, const std::string& path,
-               const std::string& sub_path) {
+void AddVolume(Value& pod, const std::string& name, Value volume, const std::string& path, const std::string& sub_path,
+               bool has_variables) {
   Value mount = Value::Map({{"name", name}, {"mountPath", path}});
-  if (!sub_path.empty()) mount.At("subPath") = sub_path;
+  if (!sub_path.empty()) mount.At(has_variables ? "subPathExpr" : "subPath") = sub_path;
   // A kubelet never starts a pod that has one claim as two volumes.
   for (const Value& other : pod["spec"]["volumes"].items()) {
     const std::string& claim = other["persistentVolumeClaim"]["claimName"].text();

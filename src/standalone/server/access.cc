@@ -1,6 +1,7 @@
 #include "standalone/server/access.h"
 
 #include <cctype>
+#include <set>
 
 #include "api/submitter.h"
 #include "manifest/core/nodes.h"
@@ -144,6 +145,37 @@ Result<std::vector<Value>> Select(const RequestContext& context, const Selection
     if (Matches(selector, object["metadata"]["labels"].AsStringMap())) objects.push_back(std::move(object));
   });
   return objects;
+}
+
+Result<std::vector<Value>> SelectForChange(const RequestContext& context, const std::vector<Selection>& targets) {
+  std::vector<Value> objects;
+  std::set<ObjectKey> seen;
+  for (const Selection& target : targets) {
+    for (Value& object : BERTH_TRY(Select(context, target))) {
+      BERTH_TRY(CheckMayChange(context.caller, KeyOf(object), &object));
+      if (seen.insert(KeyOf(object)).second) objects.push_back(std::move(object));
+    }
+  }
+  return objects;
+}
+
+void CheckPriority(const Caller& caller, const Field& pod_spec) {
+  if (caller.is_admin) return;
+  if (const Field number = pod_spec["priority"]; number.value().AsInt() > 0)
+    number.Error("only root may set a priority above 0 by number; name a priority class");
+  if (const Field named = pod_spec["priorityClassName"]; named.value().text().starts_with("system-"))
+    named.Error("only root may use a system- priority class; name another");
+}
+
+void SetPriority(const manifest::Catalog& catalog, const std::string& priority, Value& job) {
+  Value& pod = job.At("spec").At("template").At("spec");
+  const auto number = ParseInt(priority);
+  if (!number &&
+      (catalog.FindPriority("WorkloadPriorityClass", priority) || !catalog.FindPriority("PriorityClass", priority)))
+    return SetLabel(job, kPriorityClassLabel, priority);
+  for (const char* key : {"priority", "priorityClassName"}) pod.Erase(key);
+  pod.At(number ? "priority" : "priorityClassName") = number ? Value(*number) : Value(priority);
+  if (!LabelOf(job, kPriorityClassLabel).empty()) job.At("metadata").At("labels").Erase(kPriorityClassLabel);
 }
 
 }  // namespace berth::standalone

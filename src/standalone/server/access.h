@@ -24,11 +24,19 @@ ObjectKey SecondKey(const RequestContext& context, ObjectKey key);
 ObjectKey ResolveKey(const RequestContext& context, const ObjectKey& key);
 // Why the workload's submitter may not use its namespace, queue or classes, or "".
 std::string WhyForbidden(const RequestContext& context, const Value& workload);
+// Reports a priority that is only for root.
+void CheckPriority(const Caller& caller, const Field& pod_spec);
+// Takes a number, or the name of a WorkloadPriorityClass or a PriorityClass.
+void SetPriority(const manifest::Catalog& catalog, const std::string& priority, Value& job);
+
 // Whether the object exists. Nodes are looked up in the scheduler; the store has only their added labels and taints.
 bool Exists(const RequestContext& context, const ObjectKey& key);
 // The object, if it exists and the caller may see it. A Node is the node as the scheduler has it.
 Result<Value> Fetch(const RequestContext& context, const ObjectKey& key);
 // The selected objects. Fails if a named object is hidden from the caller; a label selector just omits such objects.
 Result<std::vector<Value>> Select(const RequestContext& context, const Selection& selection);
+
+// The objects of all targets, if the caller may change every one of them.
+Result<std::vector<Value>> SelectForChange(const RequestContext& context, const std::vector<Selection>& targets);
 
 }  // namespace berth::standalone

@@ -11,6 +11,7 @@
 #include "standalone/owners.h"
 #include "standalone/pod_edits.h"
 #include "standalone/server/access.h"
+#include "standalone/server/time_limits.h"
 #include "workloads/notebook.h"
 #include "workloads/torchrun_job.h"
 
@@ -56,43 +57,6 @@ Value FixedPart(const Value& object) {
   return kind == "Job" ? Value::List({spec["template"], spec["completions"], spec["completionMode"]}) : Value();
 }
 
-constexpr const char* kDeadline = "activeDeadlineSeconds";
-
-// `berth run --time` gives a Job's pods the Job's own deadline. That copy follows the Job's, although the rest of the
-// template is fixed. Returns `existing` with the copy as it is to be.
-Value FollowJobDeadline(Value& job, Value existing) {
-  const Value before = existing["spec"][kDeadline];
-  const Value wanted = job["spec"][kDeadline];
-  const Value stated = job["spec"]["template"]["spec"][kDeadline];
-  if (before.is_null() || existing["spec"]["template"]["spec"][kDeadline] != before) return existing;
-  const bool is_the_copy =
-      stated == before && (!wanted.is_null() || !AnnotationOf(existing, kSubmissionAnnotation).empty());
-  if (!is_the_copy && stated.AsInt() > wanted.AsInt()) return existing;
-  for (Value* each : {&job, &existing}) {
-    Value& pod = each->At("spec").At("template").At("spec");
-    pod.At(kDeadline) = wanted;
-    if (wanted.is_null()) pod.Erase(kDeadline);
-  }
-  return existing;
-}
-
-// Gives a Job's running pods its present time limits. Those that wait are replaced.
-void PassOnDeadlines(store::Store& store, const Value& job) {
-  Findings ignored;
-  const Value model = workloads::PodTemplate(job, workloads::ReadOwner(Field(job, ignored)));
-  for (Value& pod : store.OwnedBy(UidOf(job))) {
-    const std::string& limit = AnnotationOf(model, kTimeLimitAnnotation);
-    const Value& own = model["spec"][kDeadline];
-    if (!IsRunning(pod) || (pod["spec"][kDeadline] == own && AnnotationOf(pod, kTimeLimitAnnotation) == limit))
-      continue;
-    pod.At("spec").At(kDeadline) = own;
-    if (own.is_null()) pod.At("spec").Erase(kDeadline);
-    RemoveAnnotation(pod, kTimeLimitAnnotation);
-    if (!limit.empty()) Annotate(pod, kTimeLimitAnnotation, limit);
-    store.Put(std::move(pod));
-  }
-}
-
 class Applier {
  public:
   Applier(const RequestContext& context, Findings& findings) : context_(context), findings_(findings) {}
@@ -133,7 +97,9 @@ class Applier {
       if (!submission.empty()) Annotate(object, kSubmissionAnnotation, submission.substr(0, 64));
       if (outcome == "created" && IsWorkload(key))
         Annotate(object, kArrivalAnnotation, std::to_string(context_.store.revision()));
-      if (outcome == "configured" && key.kind == "Job") PassOnDeadlines(context_.store, object);
+      const bool may_have_pods = outcome == "configured" && key.kind == "Job";
+      for (Value& pod : may_have_pods ? PassOnDeadlines(context_.store, object) : std::vector<Value>{})
+        context_.store.Put(std::move(pod));
       const std::string uid = outcome == "unchanged" ? UidOf(object) : context_.store.Put(std::move(object));
       entries.Append(Value::Map(
           {{"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}, {"outcome", outcome}}));
@@ -181,12 +147,11 @@ class Applier {
     CheckForHost(context_.cluster.host(), object);
     if (std::string why = WhyForbidden(context_, object.value()); !why.empty())
       object["metadata"].Error(std::move(why));
-    const Field priority = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priority"];
-    if (priority.value().AsInt() > 0 && !context_.caller.is_admin)
-      priority.Error("only root may set a priority above 0 by number; name a priority class");
-    const Field named = (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]["priorityClassName"];
-    if (named.value().text().starts_with("system-") && !context_.caller.is_admin)
-      named.Error("only root may use a system- priority class; name another");
+    CheckPriority(context_.caller, (key.kind == "Pod" ? object : object["spec"]["template"])["spec"]);
+    if (std::string cycle =
+            context_.cluster.owners().dependencies().FindCycle(key, workloads::UnmetDependenciesOf(object.value()));
+        !cycle.empty() && !findings_.has_error())
+      object["metadata"]["annotations"].Error(std::move(cycle));
   }
 
   static std::int64_t PodsOf(const Value& workload) {
@@ -417,14 +382,8 @@ Result<Value> LocalBackend::Answer(const SubmitJobRequest& request) {
   if (job["kind"].text() != "Job") return Fail("only a Job can be submitted");
   // All nodes of a standalone server are this machine, so the rendezvous address is localhost.
   if (workloads::CountRanks(job) > 0) workloads::SetRendezvous(job, "127.0.0.1", BERTH_TRY(FindFreePort()));
-  // --priority may name a WorkloadPriorityClass or a PriorityClass.
-  if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty()) {
-    const manifest::Catalog& catalog = context_.cluster.scheduler().catalog();
-    if (!catalog.FindPriority("WorkloadPriorityClass", name) && catalog.FindPriority("PriorityClass", name)) {
-      job.At("metadata").At("labels").Erase(kPriorityClassLabel);
-      job.At("spec").At("template").At("spec").At("priorityClassName") = name;
-    }
-  }
+  if (const std::string name = LabelOf(job, kPriorityClassLabel); !name.empty())
+    SetPriority(context_.cluster.scheduler().catalog(), name, job);
   Value reply;
   if (request.repeated) {
     context_.store.ForEach("Job", request.ns, [&](const Value& stored) {

@@ -6,19 +6,6 @@
 namespace berth::standalone {
 namespace {
 
-// The objects of all targets, if the caller may change every one of them.
-Result<std::vector<Value>> SelectForChange(const RequestContext& context, const std::vector<Selection>& targets) {
-  std::vector<Value> objects;
-  std::set<ObjectKey> seen;
-  for (const Selection& target : targets) {
-    for (Value& object : BERTH_TRY(Select(context, target))) {
-      BERTH_TRY(CheckMayChange(context.caller, KeyOf(object), &object));
-      if (seen.insert(KeyOf(object)).second) objects.push_back(std::move(object));
-    }
-  }
-  return objects;
-}
-
 // The object that stores the labels set by `berth label`. For a node that is a separate Node object of the same name,
 // since the node's own labels come from its GPUs or its SimulatedNode.
 Value LabelHolder(const RequestContext& context, const Value& object) {
@@ -138,6 +125,17 @@ Result<Value> LocalBackend::Answer(const ReleaseRequest& request) {
     if (!follows_owner && Release(context_.store, KeyOf(selected))) released.Append(EntryOf(selected));
   }
   return Value::Map({{"objects", released}});
+}
+
+Result<Value> LocalBackend::Answer(const CordonRequest& request) {
+  Value changed = Value::List();
+  for (const Value& node : BERTH_TRY(SelectForChange(context_, {{"Node", "", request.nodes}}))) {
+    Value holder = LabelHolder(context_, node);
+    holder.At("spec").At("unschedulable") = request.cordoned;
+    changed.Append(EntryOf(node));
+    context_.store.Put(std::move(holder));
+  }
+  return Value::Map({{"objects", changed}});
 }
 
 Result<Value> LocalBackend::Answer(const LabelRequest& request) {

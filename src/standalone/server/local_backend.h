@@ -52,10 +52,16 @@ class LocalBackend final : public Backend {
   Result<Value> Answer(const SubmitNotebookRequest& request) override;
   Result<Value> Answer(const SwitchNotebookRequest& request) override;
   Result<Value> Answer(const RemoveWorkspaceRequest& request) override;
+  Result<Value> Answer(const PastJobsRequest& request) override;
+  Result<Value> Answer(const HoldRequest& request) override;
+  Result<Value> Answer(const SetRequest& request) override;
+  Result<Value> Answer(const RerunRequest& request) override;
+  Result<Value> Answer(const CordonRequest& request) override;
 
   // Handlers for requests that need the connection itself, such as to wait or to pass a file descriptor.
   Result<std::function<engine::Advice()>> PrepareAdvice(const AdviseRequest& request);
-  Result<Value> Snapshot(const WatchRequest& request);
+  // With `only_pods`, it leaves out all other pods.
+  Result<Value> Snapshot(const WatchRequest& request, const std::optional<std::set<ObjectKey>>& only_pods = {});
   // The stored key of the object that the caller means.
   [[nodiscard]] ObjectKey Resolve(const ObjectKey& key) const;
   Result<Fd> OpenLog(const LogRequest& request);

@@ -83,6 +83,8 @@ void AddOwnerStatus(const RequestContext& context, Value& owner) {
   if (waiting != owned_pods->pods.end()) {
     const Value wait = WaitOf(context, {"Pod", owned_pods->owner.ns, waiting->first});
     if (!wait.is_null()) owner.At("status").At("waiting") = wait;
+  } else if (owned_pods->pods.empty() && !owner["status"]["indexFailures"].items().empty()) {
+    owner.At("status").At("waiting") = DescribeWait("Backoff", "the indexes that failed pause before they run again");
   } else if (retry > context.now) {
     owner.At("status").At("waiting") =
         DescribeWait("Backoff", fmt::format("{}; the next starts in {}", owner["status"]["backoff"]["cause"].text(),
@@ -121,6 +123,21 @@ void AddUseOfLimit(const RequestContext& context, Value& limit) {
   const std::string own = WhoseBill(context);
   std::erase_if(uses, [&](const LimitUse& use) { return !own.empty() && !use.user.empty() && use.user != own; });
   limit.At("status").At("use") = manifest::WriteLimitUse(uses);
+}
+
+void AddPlaces(const RequestContext& context, std::vector<Value>& objects) {
+  if (std::ranges::all_of(objects, [](const Value& object) { return object["status"]["waiting"].is_null(); })) return;
+  const std::map<std::string, std::int64_t> places = context.cluster.scheduler().engine().FindPlaces();
+  for (Value& object : objects) {
+    const ObjectKey key = KeyOf(object);
+    const OwnedPods* owned = context.cluster.owners().Find(UidOf(object));
+    for (const std::string& pod :
+         owned != nullptr ? KeysOf(owned->pods) : Strings(key.kind == "Pod" ? 1 : 0, key.name)) {
+      const auto place = places.find(scheduler::PodId({"Pod", key.ns, pod}));
+      if (place != places.end() && place->second < object["status"]["place"].AsInt(kSaturated))
+        object.At("status").At("place") = place->second;
+    }
+  }
 }
 
 // Wait reasons and usage change whenever any other job does, so they are computed on request and never stored.
@@ -166,6 +183,7 @@ void AddLiveStatus(const RequestContext& context, std::vector<Value>& objects) {
 Result<Value> LocalBackend::Answer(const GetRequest& request) {
   std::vector<Value> objects = BERTH_TRY(Select(context_, request.selection));
   AddLiveStatus(context_, objects);
+  if (request.places) AddPlaces(context_, objects);
   Value reply = Value::Map();
   reply.At("items") = Value::List(std::move(objects));
   return reply;
@@ -187,7 +205,7 @@ Result<Value> LocalBackend::Answer(const JobPageRequest& request) {
 
 ObjectKey LocalBackend::Resolve(const ObjectKey& key) const { return ResolveKey(context_, StoredKey(key)); }
 
-Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {
+Result<Value> LocalBackend::Snapshot(const WatchRequest& request, const std::optional<std::set<ObjectKey>>& only_pods) {
   const ObjectKey key = ResolveKey(context_, StoredKey(request.key));
   std::string uid = request.uid;
   std::vector<Value> objects;
@@ -196,7 +214,10 @@ Result<Value> LocalBackend::Snapshot(const WatchRequest& request) {
                                           : !uid.empty() && UidOf(context_.store.Get(key).value_or(Value())) != uid;
   if (!is_gone) uid = UidOf(objects.emplace_back(BERTH_TRY(Fetch(context_, key))));
   std::vector<Value> pods;
-  if (request.pods) pods = DependentsOf(context_, key, uid);
+  if (request.pods && !only_pods) pods = DependentsOf(context_, key, uid);
+  for (const ObjectKey& changed : only_pods.value_or(std::set<ObjectKey>{})) {
+    if (auto pod = context_.store.Get(changed); pod && OwnerUidOf(*pod) == uid) pods.push_back(std::move(*pod));
+  }
   std::erase_if(pods, [&](const Value& pod) { return !MaySee(context_.caller, pod); });
   AddLiveStatus(context_, objects);
   AddLiveStatus(context_, pods);

@@ -37,6 +37,12 @@ bool ShowsNodes(const Request& request) {
   return std::holds_alternative<TopRequest>(request) || std::holds_alternative<AdviseRequest>(request);
 }
 
+// A Job's pods are named after it.
+void NoteChangedPods(const std::set<ObjectKey>& touched, const ObjectKey& job, std::set<ObjectKey>& pods) {
+  const ObjectKey first{"Pod", job.ns, job.name + "-"};
+  pods.insert(touched.lower_bound(first), touched.lower_bound({first.kind, first.ns, job.name + "."}));
+}
+
 }  // namespace
 
 Status SocketServer::Run(const Fd& stop) {
@@ -213,9 +219,12 @@ void SocketServer::Answer(const Exchange& exchange, const WatchRequest& request)
   Connection& connection = exchange.connection;
   const ObjectKey key = BackendFor(exchange.caller).Resolve(request.key);
   if (const auto job = exchange.files.empty() ? std::nullopt : store_.Get(key);
-      job && UidOf(*job) == request.uid && SubmitterUid(*job) == exchange.caller.user.uid)
+      job && !HasFinished(*job) && UidOf(*job) == request.uid && SubmitterUid(*job) == exchange.caller.user.uid)
     AttachInput(exchange, request.uid);
-  connection.watched_changed |= std::exchange(connection.watched, key) != key;
+  if (std::exchange(connection.watched, key) != key) {
+    connection.watched_changed = true;
+    connection.changed_pods.reset();
+  }
   connection.parked = request;
   connection.parked_for = exchange.caller;
   connection.parked_until = clock_.Now() + std::clamp<Duration>(request.patience, Duration(0), Seconds(60));
@@ -280,6 +289,7 @@ void SocketServer::AnswerParked() {
   for (Connection& connection : connections_) {
     if (connection.closed) continue;
     connection.watched_changed |= connection.watched && touched.contains(*connection.watched);
+    if (connection.changed_pods) NoteChangedPods(touched, *connection.watched, *connection.changed_pods);
     if (const auto result = ended.find(connection.exec); result != ended.end()) {
       connection.exec.clear();
       Reply(connection, Value::Map({{"exitCode", result->second}}));
@@ -287,9 +297,12 @@ void SocketServer::AnswerParked() {
                (connection.watched_changed || clock_.Now() >= connection.parked_until)) {
       connection.watched_changed = false;
       connection.parked_until = kFarFuture;
-      Reply(connection, BackendFor(connection.parked_for).Snapshot(connection.parked));
+      Reply(connection, BackendFor(connection.parked_for).Snapshot(connection.parked, connection.changed_pods));
+      connection.changed_pods.reset();
+      if (connection.parked.only_changed_pods) connection.changed_pods.emplace();
     }
   }
+  if (notices_.Step(touched, ended)) static_cast<void>(Reconcile());
 }
 
 void SocketServer::DropClosed() {

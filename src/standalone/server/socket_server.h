@@ -10,6 +10,7 @@
 #include "scheduler/advisers.h"
 #include "standalone/server/disk_reserve.h"
 #include "standalone/server/local_backend.h"
+#include "standalone/server/notice_sender.h"
 #include "standalone/server/serve.h"
 #include "standalone/server/state_watch.h"
 
@@ -52,6 +53,7 @@ class SocketServer {
     // A WatchRequest is answered at once the first time, and after that when its object changes or time is up.
     std::optional<ObjectKey> watched;
     bool watched_changed = false;
+    std::optional<std::set<ObjectKey>> changed_pods;  // Since the last reply; see WatchRequest::only_changed_pods.
     WatchRequest parked;
     Caller parked_for;
     Time parked_until = kFarFuture;
@@ -101,6 +103,7 @@ class SocketServer {
   SignIn sign_in_;
   std::list<Connection> connections_;
   scheduler::Advisers advisers_;
+  NoticeSender notices_{store_, cluster_, runner_};
   std::map<uid_t, size_t> connections_by_user_;
   net::RateLimit requests_{500, 20'000};  // Limits the requests of each user but the server's own.
   Time accept_after_{};

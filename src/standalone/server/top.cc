@@ -76,6 +76,14 @@ Result<Value> LocalBackend::Answer(const UsageRequest& request) {
   return MarkSimulated(context_, BERTH_TRY(monitoring::ViewUsage(FreshMonitor(context_), request, user, context_.now)));
 }
 
+Result<Value> LocalBackend::Answer(const PastJobsRequest& request) {
+  PastJobsRequest allowed = request;
+  if (!context_.caller.is_admin) allowed.user = AccountOf(context_.caller.user.uid).name;
+  if (!request.user.empty() && request.user != allowed.user)
+    return Fail(ErrorCode::kForbidden, "only root may see the jobs of another user");
+  return context_.cluster.monitor().usage().Answer(allowed);
+}
+
 Result<Value> LocalBackend::Answer(const MetricsRequest& /*request*/) {
   return Value::Map({{"text", context_.cluster.Metrics()}});
 }

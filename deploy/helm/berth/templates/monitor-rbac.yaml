@@ -13,6 +13,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [pods, nodes, namespaces], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}  # For `berth history`.
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
