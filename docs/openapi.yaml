@@ -138,7 +138,7 @@ paths:
         - {$ref: "#/components/parameters/within"}
         - {name: since, in: query, description: "A duration, or a date in UTC.", schema: {type: string, default: 30d}}
         - {name: until, in: query, description: The last day., schema: {type: string}}
-        - {name: month, in: query, description: "As 2030-01, in place of since and until.", schema: {type: string}}
+        - {name: month, in: query, description: "As 2026-01, in place of since and until.", schema: {type: string}}
         - {name: by, in: query, description: "Of queue, user, job, model and namespace, joined by commas.", schema: {type: string, default: queue}}
       responses:
         "200": {description: The bill., content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}

@@ -39,11 +39,11 @@ Command UsageCommand() {
           "[OPTIONS]",
           "  berth usage\n"
           "  berth usage --since 7d --by user\n"
-          "  berth usage --month 2030-01 --by queue,user\n"
+          "  berth usage --month 2026-01 --by queue,user\n"
           "  berth usage --by job -o csv > bill.csv\n",
           {{"--since", "DURATION|DATE", "How far back (default: 30d), or from a date in UTC"},
            {"--until", "DATE", "Up to the end of this day (default: now)"},
-           {"--month", "MONTH", "One calendar month, such as 2030-01"},
+           {"--month", "MONTH", "One calendar month, such as 2026-01"},
            {"--by", "KEY,...", "What each row is (default: queue); may be repeated", "queue user job model namespace"},
            {"-o,--output", "FORMAT", "For spreadsheets and scripts", "csv json yaml"},
            {"-n,--namespace", "NAME", "Only this one (default: all that you may see)"},
