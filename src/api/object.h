@@ -38,6 +38,8 @@ inline constexpr const char* kIndexesAnnotation = "berth.dev/indexes";
 inline constexpr const char* kArgumentsAnnotation = "berth.dev/arguments";
 inline constexpr const char* kNotifyAnnotation = "berth.dev/notify";
 inline constexpr const char* kNotifyOnAnnotation = "berth.dev/notify-on";
+// On the copy that `berth rerun` makes: the uid of the first run.
+inline constexpr const char* kFirstRunAnnotation = "berth.dev/first-run";
 // On a Job on Kubernetes: the seconds for which each pod may run. Unlike a pod's own deadline, it can be raised.
 inline constexpr const char* kRunTimeAnnotation = "berth.dev/run-seconds";
 

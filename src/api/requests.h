@@ -183,6 +183,7 @@ struct RerunRequest {
   static constexpr bool kWrites = true;
   ObjectKey job;
   bool only_failed = false;
+  StringMap dependencies;  // The annotations that name what the copy waits for.
 };
 
 // Sets whether nodes take new pods.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "api/allocation.h"
 #include "base/printable.h"
@@ -51,13 +52,13 @@ class AttachedRun {
         ranks_(workloads::CountRanks(job)),
         is_sweep_(workloads::IsSweep(job)),
         signals_(signals),
-        foreground_(foreground),
+        foreground_(std::move(foreground)),
         follower_(address_, job_, submitted_["uid"].text(),
                   {.streams_apart = true,
                    .name_pods = is_sweep_ || job["spec"]["completions"].AsInt() > 1,
                    .misses_nothing = true},
                   is_sweep_) {
-    follower_.watch().CarryInput(foreground.input);
+    follower_.watch().CarryInput(foreground_.input);
   }
 
   [[nodiscard]] bool was_interrupted() const { return interrupted_by_ != 0; }
@@ -89,7 +90,9 @@ class AttachedRun {
       const report::Cause cause = report::CauseOf(event->object);
       if (cause.reason == "Invalid" && !observed_) {
         has_ended_ = true;
-        static_cast<void>(DeleteJob(address_, job_));
+        std::error_code ignored;
+        if (DeleteJob(address_, job_) && !foreground_.snapshot.empty())
+          std::filesystem::remove_all(foreground_.snapshot, ignored);
         return Fail("{}", cause.message);
       }
       observed_ |= !event->object["status"]["waiting"]["brief"].IsTrue();
@@ -236,7 +239,7 @@ class AttachedRun {
 
 Result<RunOutcome> FollowToEnd(const client::Address& address, const Value& submitted, const Value& job,
                                const Fd& signals, Foreground foreground) {
-  AttachedRun run(address, submitted, job, signals, foreground);
+  AttachedRun run(address, submitted, job, signals, std::move(foreground));
   const int status = BERTH_TRY(run.Run());
   return RunOutcome{status, run.was_interrupted()};
 }

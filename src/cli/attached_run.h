@@ -12,6 +12,7 @@ struct Foreground {
   int input = -1;                      // The job's standard input, on one server.
   bool is_interactive = false;         // The job has the user's terminal.
   PseudoTerminal* terminal = nullptr;  // That terminal, on one server.
+  std::string snapshot;                // The folder of its copy, which is removed if the job is refused.
 };
 
 struct RunOutcome {

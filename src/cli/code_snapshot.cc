@@ -79,6 +79,14 @@ void CopyEntry(const fs::path& folder, const fs::path& file, const fs::path& cop
   fs::create_symlink(from_top.string().starts_with("..") ? folder / from_top : target, copy, error);
 }
 
+// A link to what git ignores leads to the original.
+void MendDanglingLink(const fs::path& original, const fs::path& copy) {
+  std::error_code ignored;
+  if (!fs::is_symlink(copy, ignored) || fs::exists(copy, ignored) || !fs::exists(original, ignored)) return;
+  fs::remove(copy, ignored);
+  fs::create_symlink(fs::canonical(original, ignored), copy, ignored);
+}
+
 }  // namespace
 
 Result<std::string> CopyCode(const std::string& folder) {
@@ -96,6 +104,7 @@ Result<std::string> CopyCode(const std::string& folder) {
     fs::remove_all(copy, error);
     return Fail("cannot copy {}: {}", file, why);
   }
+  for (const std::string& file : files) MendDanglingLink(file, fs::path(copy) / file);
   return copy;
 }
 

@@ -41,7 +41,8 @@ Status WrapCommand(const Arguments& arguments, const std::string& folder, Value&
     return WrongCall(fmt::format("--output cannot be {}; give json, yaml, name, or a file", Quoted(file)));
   std::string script;
   if (!file.empty()) {
-    script += fmt::format(R"sh(f={}; mkdir -p -- "$(dirname -- "$f")" && true >>"$f" || exit 125; exec >>"$f" 2>&1; )sh",
+    script += fmt::format(R"sh(f={}; mkdir -p -- "$(dirname -- "$f")" && true >>"$f" || exit 125; )sh"
+                          R"sh(printf 'berth: the output goes to %s\n' "$f" >&2; exec >>"$f" 2>&1; )sh",
                           BERTH_TRY(FileWordOf(arguments, folder)));
     const Value field = Value::Map({{"fieldRef", Value::Map({{"fieldPath", "metadata.labels['job-name']"}})}});
     pod.At("spec")

@@ -105,6 +105,9 @@ Status AddDependencies(client::Client& client, const Arguments& arguments, Submi
       if (name.empty()) return WrongCall(fmt::format("--{} takes the name of a job", flag));
       if (name == KeyOf(request.job).name) return Fail("job/{} would wait for itself, which is a cycle", name);
       const Value other = BERTH_TRY(client.GetOne({"Job", request.ns, name}));
+      if (annotation == std::string_view(kAfterAnnotation) && HasFinished(other) && !HasSucceeded(other))
+        return Fail("job/{} has ended without success, so this would never start; name its rerun, or use --after-any",
+                    name);
       entries.push_back(KeyOf(other).name + "/" + UidOf(other));
     }
     if (!entries.empty()) Annotate(request.job, annotation, Join(entries, ","));

@@ -21,7 +21,9 @@ Result<std::string> KindNamed(std::string_view word) {
 bool NamesJob(const Arguments& arguments, const std::string& ns, const std::string& word) {
   if (word == "all" || !manifest::CheckName(word) || scheme::ParseKind(word)) return false;
   auto client = Connect(arguments);
-  return client && client->GetOne({"Job", ns, word});
+  if (!client) return false;
+  const auto job = client->GetOne({"Job", ns, word});
+  return job || job.error().code == ErrorCode::kForbidden;
 }
 
 }  // namespace

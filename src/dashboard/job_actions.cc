@@ -1,6 +1,7 @@
 #include "dashboard/job_actions.h"
 
 #include "api/field.h"
+#include "client/reruns.h"
 #include "document/json.h"
 
 namespace berth::dashboard {
@@ -49,7 +50,10 @@ Result<Value> ChangeJob(client::Client& client, const ObjectKey& job, const Valu
 
 Result<Value> RerunJob(client::Client& client, const ObjectKey& job, const Value& options) {
   BERTH_TRY(CheckMembers(options, {"failed"}));
-  const Value entry = BERTH_TRY(client.Call(RerunRequest{job, options["failed"].IsTrue()}));
+  if (!options["failed"].is_null() && !Contains({"true", "false"}, options["failed"].text()))
+    return Fail("\"failed\" must be true or false");
+  const Value entry =
+      BERTH_TRY(client::Reruns(client).Submit(BERTH_TRY(client.GetOne(job)), options["failed"].IsTrue()));
   return DescribeNewJob(entry, entry["warnings"]);
 }
 

@@ -22,6 +22,8 @@ history::JobNote JobRecorder::NoteOf(const Value& job) const {
   if (backend_.scheduler().is_one_server()) {
     for (const char* key : {"startTime", "exitCode", "nodes"}) fields.At(key) = status[key];
     fields.At("queue") = status["clusterQueue"];
+    if (const auto& attempts = status["attempts"].items(); !attempts.empty())
+      fields.At("startTime") = attempts.front()["startTime"];
   }
   if (workloads::IsSweep(job)) fields.At("failedIndexes") = workloads::FailedIndexesOf(job).Format();
   return {UidOf(job), KeyOf(job), std::nullopt, status["peakMemoryBytes"].AsInt(), std::move(fields)};
@@ -56,7 +58,8 @@ void JobRecorder::ObserveJob(const ObjectKey& key, const Value* job, Time now) {
   started_.erase(key);
   const Value& on_kubernetes = ConditionOf(*job, HasSucceeded(*job) ? "Complete" : "Failed")["lastTransitionTime"];
   const Time ended = ParseTime((status["endTime"].is_null() ? on_kubernetes : status["endTime"]).text()).value_or(now);
-  if (!IsRecorded(ended)) record(NoteOf(*job), workloads::EndingOf(*job), ended);
+  if (!IsRecorded(ended))
+    record(NoteOf(*job), workloads::EndingOf(*job), ParseTime(status["lastPodEndTime"].text()).value_or(ended));
 }
 
 void JobRecorder::ObservePod(const Value& pod, Time now) {

@@ -19,8 +19,8 @@ Cells JobCellsOf(const Value& job, Time now) {
   const Value& status = job["status"];
   const Value& pod = job["spec"]["template"]["spec"];
   const auto start = ParseTime(status["startTime"].text());
-  const Duration latest =
-      start ? std::max(ParseTime(status["endTime"].text()).value_or(now) - *start, Duration(0)) : Duration(0);
+  const Value& end = status[status["lastPodEndTime"].is_null() ? "endTime" : "lastPodEndTime"];
+  const Duration latest = start ? std::max(ParseTime(end.text()).value_or(now) - *start, Duration(0)) : Duration(0);
   const Seconds earlier(status[kSecondsRun].AsInt());
   std::string priority = LabelOf(job, kPriorityClassLabel);
   if (priority.empty())

@@ -16,6 +16,7 @@ void OwnedPods::Observe(const std::string& name, const Value* pod) {
   const bool was_evicted = before && before.mapped().evicted;
   if (before && HasFinished(*pod)) {
     uncounted.peak_memory = std::max(uncounted.peak_memory, (*pod)["status"]["peakMemoryBytes"].AsInt());
+    uncounted.last_end = std::max(uncounted.last_end, (*pod)["status"]["endTime"].text());
     uncounted.queue = ReadAllocation(*pod).value_or(Allocation{}).queue;
   }
   if (!HasFinished(*pod)) {

@@ -35,7 +35,8 @@ struct OwnedPods {
     std::string last_eviction;
     workloads::IndexSet completed_indexes;
     std::int64_t peak_memory = 0;
-    std::string queue;  // The ClusterQueue of the last that ended.
+    std::string last_end;  // The latest of their end times.
+    std::string queue;     // The ClusterQueue of the last that ended.
   };
 
   ObjectKey owner;

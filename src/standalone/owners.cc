@@ -75,9 +75,12 @@ Time DeadlineOf(const Value& job, const workloads::OwnerSpec& spec) {
   return start && spec.deadline_seconds ? *start + Seconds(*spec.deadline_seconds + 1) : kFarFuture;
 }
 
-void Finish(Value& job, Time now) {
+void Finish(const OwnedPods& owned_pods, Value& job, Time now) {
   Value& status = job.At("status");
   status.At("endTime") = FormatTime(now);
+  // Its pods may have ended while the server was down.
+  if (ParseTime(owned_pods.uncounted.last_end).value_or(now) + Seconds(2) < now)
+    status.At("lastPodEndTime") = owned_pods.uncounted.last_end;
   if (HasSucceeded(job) || !status["lastExitCode"].is_null())
     status.At("exitCode") = HasSucceeded(job) ? 0 : status["lastExitCode"].AsInt();
   for (const char* key : {"backoff", "lastExitCode", "indexFailures"}) status.Erase(key);
@@ -110,7 +113,7 @@ void WindDown(store::Store& store, const OwnedPods& owned_pods, Value& job, cons
   }
   if (!owned_pods.pods.empty()) return;
   SetCondition(job, "Failed", true, cause["reason"].text(), cause["message"].text());
-  Finish(job, now);
+  Finish(owned_pods, job, now);
 }
 
 }  // namespace
@@ -140,7 +143,7 @@ Time StepJob(store::Store& store, const manifest::Catalog& catalog, const OwnedP
     if (is_over) {
       SetCondition(job, "Complete", true);
       job.At("status").At("completionTime") = FormatTime(now);
-      Finish(job, now);
+      Finish(owned_pods, job, now);
       return kFarFuture;
     }
     JudgeJob(spec, retries, job, now);

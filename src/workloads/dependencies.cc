@@ -18,8 +18,8 @@ std::string MarkOf(const Dependency& dependency) {
 
 }  // namespace
 
-std::vector<Dependency> UnmetDependenciesOf(const Value& job) {
-  std::vector<Dependency> unmet;
+std::vector<Dependency> DependenciesOf(const Value& job) {
+  std::vector<Dependency> all;
   for (size_t type = 0; type < kDependencyAnnotations.size(); ++type) {
     const std::string& listed = AnnotationOf(job, kDependencyAnnotations[type]);
     if (listed.empty() || job["kind"].text() != "Job") continue;
@@ -27,9 +27,17 @@ std::vector<Dependency> UnmetDependenciesOf(const Value& job) {
     for (const std::string& entry : Split(listed, ',')) {
       const Strings parts = Split(Trim(entry), '/');
       Dependency dependency{static_cast<Dependency::Type>(type), parts.front(), parts.size() > 1 ? parts.back() : ""};
-      if (!Contains(met, MarkOf(dependency)) && unmet.size() < kMaxDependencies) unmet.push_back(std::move(dependency));
+      dependency.is_met = Contains(met, MarkOf(dependency));
+      if (all.size() == kDependencyAnnotations.size() * kMaxDependencies) break;
+      all.push_back(std::move(dependency));
     }
   }
+  return all;
+}
+
+std::vector<Dependency> UnmetDependenciesOf(const Value& job) {
+  std::vector<Dependency> unmet = DependenciesOf(job);
+  std::erase_if(unmet, [](const Dependency& dependency) { return dependency.is_met; });
   return unmet;
 }
 

@@ -24,8 +24,10 @@ struct Dependency {
   Type type = Type::kSuccess;
   std::string name;
   std::string uid;
+  bool is_met = false;
 };
 
+std::vector<Dependency> DependenciesOf(const Value& job);
 std::vector<Dependency> UnmetDependenciesOf(const Value& job);
 // "it starts once job/a has succeeded"; empty if nothing is unmet.
 std::string DescribeUnmetDependencies(const Value& job);

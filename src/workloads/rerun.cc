@@ -31,7 +31,8 @@ void RestoreSpec(const Value& job, Value& spec) {
 
 }  // namespace
 
-Result<Value> CopyForRerun(const Value& job, const std::string& name, bool only_failed) {
+Result<Value> CopyForRerun(const Value& job, const std::string& name, const RerunRequest& request) {
+  const bool only_failed = request.only_failed;
   const ObjectKey key = KeyOf(job);
   if (key.kind != "Job" || OwnerOf(job))
     return Fail("{} cannot be run again; only a Job that has no owner can", key.Title());
@@ -46,7 +47,11 @@ Result<Value> CopyForRerun(const Value& job, const std::string& name, bool only_
   for (const char* part : {"labels", "annotations"})
     copy.At("metadata").At(part) = Value::Of(job["metadata"][part].AsStringMap());
   for (const char* annotation : ReservedAnnotations()) RemoveAnnotation(copy, annotation);
-  for (const char* annotation : kDependencyAnnotations) RemoveAnnotation(copy, annotation);
+  for (const char* annotation : kDependencyAnnotations) {
+    RemoveAnnotation(copy, annotation);
+    if (request.dependencies.contains(annotation)) Annotate(copy, annotation, request.dependencies.at(annotation));
+  }
+  Annotate(copy, kFirstRunAnnotation, FirstRunOf(job));
   for (const char* annotation :
        {kResumeAnnotation, kHoldAnnotation, "kubectl.kubernetes.io/last-applied-configuration"})
     RemoveAnnotation(copy, annotation);
@@ -69,10 +74,20 @@ Result<Value> CopyForRerun(const Value& job, const std::string& name, bool only_
   return copy;
 }
 
-std::string NameOfRerun(const std::string& name, std::int64_t number) {
-  constexpr size_t kLongestStem = 38;  // The name of a Job with ranks is part of host names.
-  std::string stem = name.substr(0, std::min(name.rfind("-rerun-"), kLongestStem));
-  if (stem.ends_with('.')) stem.pop_back();
+std::string FirstRunOf(const Value& job) {
+  const std::string& first = AnnotationOf(job, kFirstRunAnnotation);
+  return first.empty() ? UidOf(job) : first;
+}
+
+std::string NameOfRerun(const Value& job, std::int64_t number) {
+  const size_t longest = CountRanks(job) > 0 ? 38 : 46;  // The name is part of its pods' host names.
+  std::string stem = KeyOf(job).name;
+  stem.resize(std::min(stem.rfind("-rerun-"), stem.size()));
+  if (stem.size() > longest) {
+    // Long names mostly differ at their ends.
+    stem.erase(longest / 2, stem.size() - longest);
+    std::ranges::replace(stem, '.', '-');
+  }
   return fmt::format("{}-rerun-{}", stem, number);
 }
 

@@ -1,6 +1,7 @@
 """Changing, repeating and being told of jobs on one server: what depends on its users, files and restarts."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,39 @@ def test_a_rerun_has_the_first_runs_user_folder_and_environment(server, berth, o
     assert "belongs to" in berth.as_user(OTHER)("rerun", "a", status=1).stderr
     assert berth.as_user(OTHER).json("history")["items"] == []
     eventually(lambda: len(owner.json("history")["items"]) == 2)
+
+
+def test_a_user_finds_a_job_that_was_stored_under_a_second_name(berth, owner):
+    berth("run", "--name", "a", "--", "true")
+    assert "belongs to" in owner("describe", "a", status=1).stderr
+    owner("run", "--name", "a", "--", "true")
+    eventually(lambda: [job["name"] for job in owner.json("history", "a")["items"]] == [f"a-{OWNER}"])
+
+
+def test_a_job_that_cannot_run_again_holds_up_no_other(berth):
+    berth("run", "--name", "a", "--", "cat", input="gone")
+    berth("run", "--name", "b", "--", "true")
+    done = berth("rerun", "-d", "--all", status=1)
+    assert done.stdout == "job/b-rerun-1\n" and "job/a had a standard input" in done.stderr
+
+
+def test_a_time_limit_that_is_set_later_is_for_each_try(berth):
+    berth.detach("a", "echo try; exec sleep 1000", "--retries", 1)
+    berth("set", "a", "--time", "1s")
+    berth("wait", "a", status=1)
+    assert berth("logs", "a").stdout.count("try") == 2
+
+
+def test_the_run_time_leaves_out_the_servers_absence_after_the_end(server, berth):
+    berth.detach("a", "echo began; until [ -e end ]; do sleep 0.1; done")
+    berth.first_line("a")
+    server.kill()
+    berth.folder.joinpath("end").touch()
+    time.sleep(4)
+    server.start()
+    berth("wait", "a")
+    (record,) = eventually(lambda: berth.json("history")["items"])
+    assert record["endTime"] == berth.json("get", "pods")["items"][0]["status"]["endTime"]
 
 
 def test_a_user_cannot_raise_what_policy_caps(berth, owner):
@@ -96,13 +130,15 @@ def test_a_snapshot_follows_git_and_keeps_links_and_modes(berth):
         berth.folder.joinpath(name).write_text(name)
     (code / ".gitignore").write_text("*.bin\n")
     (code / "data").symlink_to("../outside")
-    (code / "go").write_text("#!/bin/sh\nfind . -type f | sort; cat data")
+    (code / "ignored").symlink_to("skipped.bin")
+    (code / "go").write_text("#!/bin/sh\nfind . -type f | sort; cat data; echo; cat ignored")
     (code / "go").chmod(0o755)
     output_of("sh", "-c", "git init && git add gone && rm gone && git init lib", cwd=code)
     for _ in range(2):
         done = berth("run", "--snapshot", "--", "./go", cwd=code)
-        assert done.stdout.splitlines() == ["./.gitignore", "./go", "./lib/own.py", "./new file", "outside"]
+        assert done.stdout == "./.gitignore\n./go\n./lib/own.py\n./new file\noutside\ncode/skipped.bin"
     assert Path(done.stderr.split()[-1]).parent == code / ".berth/snapshots"
+    berth("run", "--snapshot", "--queue", "nowhere", "--", "./go", cwd=code, status=125)
     with (code / "weights").open("w") as large:
         large.truncate(300 << 20)
     assert "such as ./weights" in berth("run", "--snapshot", "--", "./go", cwd=code, status=125).stderr
@@ -128,6 +164,7 @@ def test_mig_is_asked_for_alike_under_the_single_strategy(berth):
         (["run", "--gres=gpu:2", "true"], "use --gpus N"),
         (["run", "-pdebug", "true"], "use --queue NAME"),
         (["run", "-t", "12:00:00", "true"], "--time 12h"),
+        (["run", "-d", "afterok:a", "--", "true"], "use --after JOB"),
         (["run", "--retires", "2", "true"], 'did you mean "--retries"'),
         (["top", "--status", "Running"], "there is no option --status\n"),
         (["get", "jobs", "--state", "Running"], "use --status"),

@@ -103,6 +103,7 @@ def test_each_line_of_a_file_is_the_arguments_of_an_index_and_has_its_own_output
     site("run", "--name", "s", "--args-file", "trials", "--output", output, "--", "printf", "<%s>", "$$")
     assert site.folder.joinpath("my logs/s-0.txt").read_text() == "<$$><--lr><0.1>"
     assert site.folder.joinpath("my logs/s-1.txt").read_text() == "<$$><a  b><it's><$(id)><$HOME><*><;><$$>"
+    assert site("logs", "s", "--index", 1).stdout == f"berth: the output goes to {site.folder}/my logs/s-1.txt\n"
     assert "printf '<%s>' '$$'" in site("describe", "s").stdout
 
 
@@ -134,12 +135,27 @@ def test_a_job_waits_for_another_without_holding_cards(site):
     site.run("passes", "true", "--gpus", 2, "--node", "node-2")
     site.folder.joinpath("end").touch()
     site.reaches(b="DependencyFailed", c="Complete")
-    assert "job/a, which it waited for, has failed" in site.run("d", "true", "--after", "a", status=125).stderr
+    assert "job/a, which it waited for, has failed" in site("why", "b").stdout
+    assert "would never start" in site.run("d", "true", "--after", "a", status=125).stderr
     site.run("e", "true", "--after", "c,passes")
     assert "cycle" in site.run("f", "true", "--after", "f", status=125).stderr
     assert "nothing" in site.run("g", "true", "--after", "nothing", status=125).stderr
     cycle = [with_images(Job(name, gpus=1, annotations={"berth.dev/after": other})) for name, other in ("xy", "yx")]
     assert "which is a cycle" in site.apply(*cycle, status=1).stderr
+
+
+def test_a_chain_is_run_again_in_its_order_and_only_once(site):
+    stem = "resnet50-imagenet-augment-ablation-with-warm-up-seed"
+    site.detach(f"{stem}-2", site.until("end") + f"; sleep 1; [ -e {site.folder}/mended ] && touch {site.folder}/model")
+    site.detach(f"{stem}-1", f"[ -e {site.folder}/model ]", "--after", f"{stem}-2")
+    site.folder.joinpath("end").touch()
+    eventually(lambda: [row["STATUS"] for row in site.rows("get", "jobs").values()] == ["Failed"] * 2)
+    assert "run that again first" in site("rerun", f"{stem}-1", status=1).stderr
+    site.folder.joinpath("mended").touch()
+    copies = site("rerun", "-d", "--status", "Failed").stdout.split()
+    assert [name[-14:] for name in copies] == ["seed-2-rerun-1", "seed-1-rerun-1"]
+    site("wait", *copies)
+    assert "none found" in site("rerun", "--status", "Failed", status=1).stderr
 
 
 def test_jobs_are_held_changed_and_cancelled_by_name_label_and_state(site):
@@ -261,7 +277,11 @@ def test_nothing_starts_on_a_cordoned_node_or_runs_into_maintenance(site):
         site("drain", "node-1", "--at", "2h", "--for", "1h")
         site.detach("long", site.until("end"), *there, "--time", "3h")
         eventually(lambda: "maintenance from" in site("why", "long").stdout)
-        site.run("short", "true", *there, "--time", "1h")
+        site.detach("short", site.until("short"), *there, "--time", "1h")
+        site.reaches(short="Running")
+        assert site("set", "short", "--time", "90m").stderr == ""
+        assert "is evicted before that limit" in site("set", "short", "--time", "3h").stderr
+        site.folder.joinpath("short").touch()
         site("uncordon", "node-1")
         site.reaches(long="Running")
         site("cordon", "node-1")

@@ -6,6 +6,7 @@
 #include "cli/filters.h"
 #include "cli/submission.h"
 #include "cli/targets.h"
+#include "client/reruns.h"
 #include "client/watch.h"
 
 namespace berth::cli {
@@ -13,25 +14,13 @@ namespace berth::cli {
 namespace {
 
 // Of the jobs that a selector or a filter chose, those that can run again and have not been run again already.
-void KeepRerunnable(bool only_failed, std::vector<Value>& jobs) {
-  constexpr std::string_view kMark = "-rerun-";
-  const auto split = [&](const Value& job) {
-    ObjectKey first = KeyOf(job);
-    const size_t mark = first.name.rfind(kMark);
-    const std::int64_t number =
-        mark == std::string::npos ? 0 : ParseInt(first.name.substr(mark + kMark.size())).value_or(0);
-    if (number > 0) first.name.resize(mark);
-    return std::pair(first, number);
-  };
-  std::map<ObjectKey, std::int64_t> latest;
-  for (const Value& job : jobs) {
-    const auto [first, number] = split(job);
-    latest[first] = std::max(latest[first], number);
+Result<std::vector<Value>> KeepRerunnable(client::Reruns& reruns, std::vector<Value> jobs, bool only_failed) {
+  std::vector<Value> kept;
+  for (Value& job : jobs) {
+    if (HasFinished(job) && !OwnerOf(job) && (!only_failed || !HasSucceeded(job)) && BERTH_TRY(reruns.IsLatest(job)))
+      kept.push_back(std::move(job));
   }
-  std::erase_if(jobs, [&](const Value& job) {
-    const auto [first, number] = split(job);
-    return !HasFinished(job) || OwnerOf(job) || (only_failed && HasSucceeded(job)) || number < latest[first];
-  });
+  return kept;
 }
 
 // So that `rerun` can follow `cancel` at once.
@@ -65,14 +54,21 @@ Result<int> RunRerun(const Arguments& arguments) {
   client::Client client = BERTH_TRY(Connect(arguments));
   std::vector<Value> jobs = BERTH_TRY(FetchTargets(client, BERTH_TRY(ParseWorkloadTargets(client, arguments))));
   for (Value& job : jobs) BERTH_TRY(AwaitCancellation(client.address(), job));
+  client::Reruns reruns(client);
   if (arguments.Has("selector") || arguments.Has("all") || HasFilters(arguments))
-    KeepRerunnable(arguments.Has("failed"), jobs);
+    jobs = BERTH_TRY(KeepRerunnable(reruns, std::move(jobs), arguments.Has("failed")));
   if (jobs.empty()) return Fail("none found that has {}", arguments.Has("failed") ? "failed" : "ended");
   const Fd signals = arguments.Has("detach") ? Fd() : WatchSignals({SIGINT, SIGTERM, SIGPIPE});
   std::vector<Value> entries;
-  for (const Value& job : jobs) {
-    const Value& entry =
-        entries.emplace_back(BERTH_TRY(client.Call(RerunRequest{KeyOf(job), arguments.Has("failed")})));
+  int status = kDone;
+  for (const Value& job : client::InOrderOfDependencies(std::move(jobs))) {
+    const auto submitted = reruns.Submit(job, arguments.Has("failed"));
+    if (!submitted) {
+      Tell(submitted.error().message);
+      status = kRefused;
+      continue;
+    }
+    const Value& entry = entries.emplace_back(*submitted);
     std::ranges::for_each(entry["warnings"].AsStrings(), Tell);
     if (arguments.Has("detach")) {
       Print(KeyIn(entry).Title() + "\n");
@@ -80,7 +76,7 @@ Result<int> RunRerun(const Arguments& arguments) {
       Tell(fmt::format("{} runs again as {}", KeyOf(job).Title(), KeyIn(entry).Title()));
     }
   }
-  return arguments.Has("detach") ? kDone : FollowEach(client, entries, signals);
+  return arguments.Has("detach") ? status : std::max(status, BERTH_TRY(FollowEach(client, entries, signals)));
 }
 
 }  // namespace

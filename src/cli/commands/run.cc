@@ -94,10 +94,10 @@ Result<std::string> AddSnapshot(bool is_cluster, SubmitJobRequest& request) {
 }
 
 Result<Value> SubmitWithSnapshot(client::Client& client, const Arguments& arguments, SubmitJobRequest request,
-                                 Attachment attachment) {
-  const std::string copy =
+                                 const Fd& signals, Foreground& foreground) {
+  const std::string& copy = foreground.snapshot =
       arguments.Has("snapshot") ? BERTH_TRY(AddSnapshot(client.address().cluster != nullptr, request)) : "";
-  auto submitted = SubmitJob(client, arguments, std::move(request), attachment);
+  auto submitted = SubmitJob(client, arguments, std::move(request), {signals.get(), foreground.input});
   if (copy.empty()) return submitted;
   std::error_code ignored;
   if (!submitted && !client.is_disconnected()) std::filesystem::remove_all(copy, ignored);
@@ -123,7 +123,7 @@ Result<int> RunJob(const Arguments& arguments) {
   const Fd signals = arguments.Has("detach")
                          ? Fd()
                          : WatchSignals({SIGINT, SIGTERM, SIGPIPE, foreground.is_interactive ? SIGHUP : SIGINT});
-  const Value submitted = BERTH_TRY(SubmitWithSnapshot(client, arguments, request, {signals.get(), foreground.input}));
+  const Value submitted = BERTH_TRY(SubmitWithSnapshot(client, arguments, request, signals, foreground));
   std::ranges::for_each(submitted["warnings"].AsStrings(), Tell);
   if (workloads::CountRanks(request.job) > 1 && submitted["canResume"].text() == "false")
     Tell("it has no place for checkpoints, so an interruption starts it anew; see --checkpoint");

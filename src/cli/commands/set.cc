@@ -1,9 +1,31 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
+#include "model/maintenance.h"
 
 namespace berth::cli {
 
 namespace {
+
+// Names the running jobs that may now run into the maintenance of their nodes.
+void WarnOfMaintenance(client::Client& client, const Value& entries, Duration limit) {
+  std::map<std::string, MaintenanceWindow> windows;
+  for (const Value& node : client.Get({.kind = "Node", .selector = kMaintenanceLabel}).value_or(std::vector<Value>{})) {
+    const auto window = ParseMaintenanceWindow(LabelOf(node, kMaintenanceLabel));
+    if (window && window->from > SystemClock().Now()) windows[KeyOf(node).name] = *window;
+  }
+  if (windows.empty()) return;
+  for (const Value& entry : entries.items()) {
+    const auto pods = client.GetOne(KeyIn(entry)).and_then([&](const Value& job) { return FetchPods(client, job); });
+    for (const Value& pod : pods.value_or(std::vector<Value>{})) {
+      const auto window = windows.find(pod["spec"]["nodeName"].text());
+      const auto start = ParseTime(pod["status"]["startTime"].text());
+      if (HasFinished(pod) || !start || window == windows.end() || *start + limit <= window->second.from) continue;
+      Tell(fmt::format("warning: {} is evicted before that limit, since {} has {}", KeyIn(entry).Title(), window->first,
+                       Describe(window->second)));
+      break;
+    }
+  }
+}
 
 Result<int> RunSet(const Arguments& arguments) {
   SetRequest request{.time = BERTH_TRY(DurationOption(arguments, "time")),
@@ -18,6 +40,7 @@ Result<int> RunSet(const Arguments& arguments) {
   request.targets = BERTH_TRY(ParseWorkloadTargets(client, choosing));
   const Value reply = BERTH_TRY(client.Call(request));
   PrintOutcomes(reply, "changed", "none found that has not ended");
+  if (request.time) WarnOfMaintenance(client, reply["objects"], *request.time);
   return reply["objects"].items().empty() ? kRefused : kDone;
 }
 

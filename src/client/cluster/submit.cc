@@ -256,8 +256,8 @@ Result<Value> KubeBackend::Answer(const RerunRequest& request) {
   const std::string& ns = request.job.ns;
   std::string name;
   for (int number = 1; name.empty() || BERTH_TRY(kube::Fetch(api_, {"Job", ns, name})); ++number)
-    name = workloads::NameOfRerun(request.job.name, number);
-  Value job = BERTH_TRY(workloads::CopyForRerun(first, name, request.only_failed));
+    name = workloads::NameOfRerun(first, number);
+  Value job = BERTH_TRY(workloads::CopyForRerun(first, name, request));
   if (!AnnotationOf(first, kIgnoredFailuresAnnotation).empty()) workloads::LeaveFailuresToBerth(job);
   if (!AnnotationOf(first, kSubmissionAnnotation).empty()) {
     ForgetUsualCheckpoints(job);

@@ -64,6 +64,7 @@ void CheckKnownKey(const Field& member, bool is_label) {
                                     kArgumentsAnnotation,
                                     kNotifyAnnotation,
                                     kNotifyOnAnnotation,
+                                    kFirstRunAnnotation,
                                     kRunTimeAnnotation};
   static const Strings kEither{kPodGroupLabel, kGpusAnnotation};
   static const Strings kOfKai{"gpu-fraction", "gpu-memory"};

@@ -97,8 +97,8 @@ Result<Value> LocalBackend::Answer(const RerunRequest& request) {
   const ObjectKey key = KeyOf(job);
   std::string name;
   for (int number = 1; name.empty() || context_.store.Get({"Job", key.ns, name}); ++number)
-    name = workloads::NameOfRerun(key.name, number);
-  SubmitJobRequest again{.ns = key.ns, .job = BERTH_TRY(workloads::CopyForRerun(job, name, request.only_failed))};
+    name = workloads::NameOfRerun(job, number);
+  SubmitJobRequest again{.ns = key.ns, .job = BERTH_TRY(workloads::CopyForRerun(job, name, request))};
   // The copy runs as the first one's user, whoever asks, since that user chose its command and environment.
   const User user = SubmittingUserOf(job);
   LocalBackend as_its_user(

@@ -25,9 +25,11 @@ Value FollowJobDeadline(Value& job, Value existing) {
 void SetTimeLimit(Value& job, Seconds limit) {
   const bool has_own = !job["spec"][kDeadline].is_null();
   const bool pods_have_one = !job["spec"]["template"]["spec"][kDeadline].is_null();
-  if (pods_have_one || !AnnotationOf(job, kSubmissionAnnotation).empty() || workloads::IsSweep(job))
-    job.At("spec").At("template").At("spec").At(kDeadline) = limit.count();
-  if (has_own || (!pods_have_one && !workloads::IsSweep(job))) job.At("spec").At(kDeadline) = limit.count();
+  const bool is_from_run = !AnnotationOf(job, kSubmissionAnnotation).empty();
+  const bool is_for_each_pod =
+      pods_have_one || workloads::IsSweep(job) || (is_from_run && job["spec"]["backoffLimit"].AsInt() > 0);
+  if (is_for_each_pod || is_from_run) job.At("spec").At("template").At("spec").At(kDeadline) = limit.count();
+  if (has_own || !is_for_each_pod) job.At("spec").At(kDeadline) = limit.count();
 }
 
 std::vector<Value> PassOnDeadlines(store::Store& store, const Value& job) {

@@ -12,7 +12,7 @@ inline constexpr const char* kDeadline = "activeDeadlineSeconds";
 // template is fixed. Returns `existing` with the copy as it is to be.
 Value FollowJobDeadline(Value& job, Value existing);
 
-// Sets the limit where the Job has it. That of a sweep is for each pod.
+// Sets the limit where the Job has it. That of a sweep, or of `run --retries`, is for each pod.
 void SetTimeLimit(Value& job, Seconds limit);
 
 // The Job's running pods whose time limits are no longer the Job's, each as it is to be.

@@ -81,7 +81,15 @@ Result<Value> LocalBackend::Answer(const PastJobsRequest& request) {
   if (!context_.caller.is_admin) allowed.user = AccountOf(context_.caller.user.uid).name;
   if (!request.user.empty() && request.user != allowed.user)
     return Fail(ErrorCode::kForbidden, "only root may see the jobs of another user");
-  return context_.cluster.monitor().usage().Answer(allowed);
+  Value reply = BERTH_TRY(context_.cluster.monitor().usage().Answer(allowed));
+  if (request.name.empty() || context_.caller.is_admin) return reply;
+  allowed.name = SecondKey(context_, {"Job", request.ns, request.name}).name;
+  const Value renamed = BERTH_TRY(context_.cluster.monitor().usage().Answer(allowed));
+  std::vector<Value>& jobs = reply.At("items").items();
+  jobs.insert(jobs.end(), renamed["items"].items().begin(), renamed["items"].items().end());
+  std::ranges::stable_sort(jobs, std::greater(), [](const Value& job) { return job["endTime"].text(); });
+  jobs.resize(std::clamp<std::int64_t>(request.limit, 0, std::ssize(jobs)));
+  return reply;
 }
 
 Result<Value> LocalBackend::Answer(const MetricsRequest& /*request*/) {
