@@ -28,6 +28,8 @@ Status PodCgroups::Enter() const {
   return resources_ ? resources_->Enter() : Status();
 }
 
+bool PodCgroups::HasOomKill() const { return owns_resources_ && resources_->HasOomKill(); }
+
 std::string PodCgroups::WhyOutOfMemory() const {
   if (!owns_resources_ || (!resources_->HasOomKill() && !resources_->IsToGiveWay())) return "";
   if (memory_limit_ > 0)

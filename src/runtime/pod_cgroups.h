@@ -12,6 +12,8 @@ class PodCgroups {
   Status SetUp(const Launch& launch);
   // Moves the calling process into them.
   [[nodiscard]] Status Enter() const;
+  // Whether the kernel has killed one of its processes for lack of memory.
+  [[nodiscard]] bool HasOomKill() const;
   // Why the pod must end for lack of memory, or "".
   [[nodiscard]] std::string WhyOutOfMemory() const;
   // Keeps the kernel's choice of a victim in step with the pod's use, and returns how soon to look again. Requires

@@ -38,11 +38,10 @@ std::string ParentOf(const std::string& folder) { return folder.substr(0, folder
 
 // Under version 2 a cgroup that has processes, as the server's has, cannot pass controllers on. So the pods are beside
 // it.
-Result<ResourceCgroup> ResourceCgroup::Find(const std::string& id) {
+Result<ResourceCgroup> ResourceCgroup::FindParents() {
   const Hierarchy memory = BERTH_TRY(FindHierarchy("memory"));
   ResourceCgroup cgroup;
   cgroup.version_ = memory.version;
-  cgroup.id_ = id;
   cgroup.memory_ = cgroup.cpu_ = cgroup.accounting_ =
       (memory.version == 2 ? memory.mount : memory.own_folder) + kParent;
   if (memory.version == 2) return cgroup;
@@ -52,6 +51,11 @@ Result<ResourceCgroup> ResourceCgroup::Find(const std::string& id) {
     *parent = hierarchy.own_folder + kParent;
   }
   return cgroup;
+}
+
+Result<ResourceCgroup> ResourceCgroup::Find(const std::string& id) {
+  static const Result<ResourceCgroup> kParents = FindParents();
+  return kParents.map([&](const ResourceCgroup& parents) { return parents.Beside(id); });
 }
 
 ResourceCgroup ResourceCgroup::Beside(const std::string& id) const {

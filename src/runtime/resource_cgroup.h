@@ -57,6 +57,7 @@ class ResourceCgroup {
   [[nodiscard]] std::string unified_folder() const { return version_ == 2 ? FolderIn(memory_) : ""; }
 
  private:
+  static Result<ResourceCgroup> FindParents();
   ResourceCgroup() = default;
 
   [[nodiscard]] std::string FolderIn(const std::string& parent) const { return parent + "/" + id_; }

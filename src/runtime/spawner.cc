@@ -12,6 +12,7 @@
 #include <array>
 
 #include "runtime/child.h"
+#include "runtime/resource_cgroup.h"
 #include "runtime/supervisor.h"
 
 namespace berth::runtime {
@@ -108,6 +109,7 @@ Result<Spawned> Spawner::Spawn(const Launch& launch, int journal, const std::vec
 
 int HelperMain() {
   prctl(PR_SET_NAME, kHelperName);
+  static_cast<void>(ResourceCgroup::Find(""));  // Reads the mounts once, for all supervisors.
   const Fd children = WatchSignals({SIGCHLD});
   Channel channel(Fd{kHelperSocket}, SIZE_MAX);
   while (true) {

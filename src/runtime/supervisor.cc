@@ -142,7 +142,7 @@ class Supervisor {
     journal_.Exit(index, code);
     // After SIGINT, SIGTERM follows once the main containers exit, since a shell's background processes ignore SIGINT.
     if (terminate_at_ != kFarFuture && !IsAlive(Role::kMain)) terminate_at_ = Now();
-    CheckMemory();
+    if (code != 0 || cgroups_.HasOomKill()) EndIfOutOfMemory();
     if (ending()) return;
 
     const Role role = RoleOf(index);
@@ -255,9 +255,13 @@ class Supervisor {
     }
   }
 
-  // The whole pod ends, since a job that has lost one process, such as a data loader, often hangs.
   void CheckMemory() {
     memory_check_at_ = launch_.cgroup == launch_.id && !ending() ? Now() + cgroups_.WatchMemory() : kFarFuture;
+    EndIfOutOfMemory();
+  }
+
+  // The whole pod ends, since a job that has lost one process, such as a data loader, often hangs.
+  void EndIfOutOfMemory() {
     const std::string why = ending() ? "" : cgroups_.WhyOutOfMemory();
     if (why.empty()) return;
     Complain(0, {"the pod is killed, since " + why});

@@ -156,7 +156,7 @@ void PodLoop::ForgetUncommitted() {
 }
 
 bool PodLoop::Act() {
-  constexpr int kMaxAtOnce = 32;  // Starting a process blocks, and clients are waiting.
+  constexpr int kMaxAtOnce = 4;  // Starting a process blocks, and clients are waiting.
   uncommitted_.clear();
   for (const std::string& uid : std::exchange(to_discard_, {})) runner_.Discard(uid);
   const bool any = !to_sync_.empty();
