@@ -45,7 +45,8 @@ def teams_of(trace: str) -> str:
 
 
 def measure_lost_work(berth: str, trace: str) -> None:
-    for options in ([], ["--patience=never"], ["--checkpoint-every=1h"]):
+    runs: list[list[str]] = [[], ["--patience=never"], ["--checkpoint-every=1h"]]
+    for options in runs:
         run, seconds = replay(berth, trace, *options, teams=teams_of(trace))
         waits = run["waitSeconds"]
         print(

@@ -33,7 +33,7 @@ berth_folder(cloud USES base document net api manifest kube LINKS OpenSSL::Crypt
 berth_folder(scheduler USES base document model engine api manifest workloads scheme notebooks history)
 berth_folder(autoscaler USES base document manifest kube cloud scheduler)
 berth_folder(pipelines USES base document model api manifest workloads)
-berth_folder(checks USES document model api manifest workloads scheme notebooks)
+berth_folder(checks USES base document model api manifest workloads scheme notebooks)
 berth_folder(monitoring USES base document net model api manifest workloads alarms history scheduler)
 berth_folder(simulation USES base document model engine api manifest workloads scheme history scheduler autoscaler checks)
 berth_folder(report USES base document model api manifest workloads scheme nettest alarms)

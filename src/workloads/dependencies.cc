@@ -98,7 +98,7 @@ void DependencyTracker::Observe(const ObjectKey& key, const Value* object) {
 
 StringMap DependencyTracker::Judge(const ObjectKey& job, const Waiting& waiting) const {
   using enum Dependency::Type;
-  const uid_t user = jobs_.at(job).user;
+  const std::uint32_t user = jobs_.at(job).user;
   StringMap annotations;
   std::string met = waiting.met;
   for (const Dependency& dependency : waiting.unmet) {

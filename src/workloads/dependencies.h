@@ -5,8 +5,6 @@
 // pruned afterwards. The Job's pods exist meanwhile, and wait with the reason Dependency.
 #pragma once
 
-#include <sys/types.h>
-
 #include <array>
 #include <map>
 #include <set>
@@ -53,7 +51,7 @@ class DependencyTracker {
  private:
   struct Known {
     std::string uid;
-    uid_t user = 0;
+    std::uint32_t user = 0;
     bool has_started = false;
     std::string state;  // As in JobEnding; empty until it has finished.
   };

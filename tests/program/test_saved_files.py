@@ -1,7 +1,6 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
 import json
-
 import re
 
 import pytest

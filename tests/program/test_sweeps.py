@@ -35,7 +35,7 @@ def test_a_follower_prints_every_index_of_a_quick_sweep(server, berth):
 
 
 def test_each_index_has_its_own_retries_time_limit_and_checkpoints(server, berth):
-    script = f'cd $BERTH_CHECKPOINT_DIR; ls; [ -e try ] || {{ touch try; exit 1; }}; [ {INDEX} = 0 ] || sleep 1000'
+    script = f"cd $BERTH_CHECKPOINT_DIR; ls; [ -e try ] || {{ touch try; exit 1; }}; [ {INDEX} = 0 ] || sleep 1000"
     done = berth("run", "--array", "0,1", "--retries", 1, "--time", "1s", "--", "sh", "-c", script, status=143)
     assert sorted(done.stdout.splitlines()) == ["[index 0] try", "[index 1] try"]
     assert "1 of its 2 indexes failed: 1" in done.stderr

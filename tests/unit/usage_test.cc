@@ -87,7 +87,7 @@ TEST_F(Bill, TimeWithoutAReadingIsHeldAndNeitherUsedNorIdle) {
   Pass(1h);
   EXPECT_EQ(ToJson(Usage("user")["rows"]),
             R"([{"name":"root","gpuSecondsHeld":14400.0,"gpuSecondsUsed":5400.0,"gpuSecondsLost":0.0,)"
- R"("gpuSecondsMeasured":7200.0,)"
+            R"("gpuSecondsMeasured":7200.0,)"
             R"("gpuSecondsUnpriced":0.0,"cost":8.0,"idleCost":1.0}])");
   EXPECT_EQ(Sum(Usage("user", 90min), "gpuSecondsHeld"), 2 * 90 * 60);
 }
