@@ -28,7 +28,7 @@ function totalOf(rows: Sums[]): Sums {
     cost: 0,
     idleCost: 0,
   };
-  for (const row of rows) for (const key of Object.keys(total) as (keyof Sums)[]) total[key] += row[key];
+  for (const row of rows) for (const key of Object.keys(total) as (keyof typeof total)[]) total[key] += row[key];
   return total;
 }
 
