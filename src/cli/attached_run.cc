@@ -129,7 +129,7 @@ class AttachedRun {
   Status RelayFromCluster(client::WatchEvent& event) {
     constexpr int kMaxTries = 5;
     const Value* pod = FindRunningPod(event);
-    const Status relayed = pod == nullptr || !attached_.insert(UidOf(*pod)).second ? Status() : Attach(*pod);
+    Status relayed = pod == nullptr || !attached_.insert(UidOf(*pod)).second ? Status() : Attach(*pod);
     if (!relayed) attached_.erase(UidOf(*pod));
     failed_attachments_ = relayed ? 0 : failed_attachments_ + 1;
     if (failed_attachments_ == kMaxTries) {

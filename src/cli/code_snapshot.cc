@@ -93,7 +93,7 @@ Result<std::string> CopyCode(const std::string& folder) {
   const Strings files = BERTH_TRY(ListCode());
   std::string time = FormatTime(SystemClock().Now());
   std::erase_if(time, [](char c) { return c == ':' || c == '-'; });
-  const std::string copy = fmt::format("{}/.berth/snapshots/{}-{}", folder, time, MakeSecret().substr(0, 6));
+  std::string copy = fmt::format("{}/.berth/snapshots/{}-{}", folder, time, MakeSecret().substr(0, 6));
   BERTH_TRY(MakeFolder(copy, 0700));
   BERTH_TRY(WriteFile(folder + "/.berth/.gitignore", "*\n"));
   for (const std::string& file : files) {

@@ -86,7 +86,7 @@ Result<std::string> AddSnapshot(bool is_cluster, SubmitJobRequest& request) {
     request.snapshot = BERTH_TRY(PackCode());
     return "";
   }
-  const std::string copy = BERTH_TRY(CopyCode(request.caller.folder));
+  std::string copy = BERTH_TRY(CopyCode(request.caller.folder));
   job.At("spec").At("template").At("spec").At("containers").items().front().At("workingDir") = copy;
   request.caller.environment["PWD"] = copy;
   request.caller.environment["BERTH_SUBMIT_DIR"] = request.caller.folder;

@@ -265,7 +265,7 @@ Result<Value> KubeBackend::Answer(const RerunRequest& request) {
   }
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
   Annotate(job, kSubmissionAnnotation, StableUuid(UidOf(first) + FormatTime(SystemClock().Now())));
-  const Value entry = BERTH_TRY(CreateJob({.ns = ns}, job));
+  Value entry = BERTH_TRY(CreateJob({.ns = ns}, job));
   // The snapshot must outlive the first Job.
   const Value shared = Value::Map({{"metadata", Value::Map({{"ownerReferences", Value::List({ReferenceTo(entry)})}})}});
   for (const Value& volume : job["spec"]["template"]["spec"]["volumes"].items()) {
