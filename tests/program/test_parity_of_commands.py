@@ -189,10 +189,10 @@ def test_jobs_are_held_changed_and_cancelled_by_name_label_and_state(site):
 
 
 def test_a_time_limit_is_raised_and_lowered_while_the_job_runs(site):
-    site.detach("a", site.until("never"), "--time", "0:00:06")
+    site.detach("a", site.until("never"), "--time", "0:00:20")  # It counts from the bind, and a start can be slow.
     site.reaches(a="Running")
     site("set", "a", "--time", "2-00:00")
-    time.sleep(8)
+    time.sleep(22)
     assert site.state_of("a") == "Running"
     site("set", "a", "--time", "5s")
     site.reaches(a="DeadlineExceeded")
