@@ -30,7 +30,7 @@ std::span<const char* const> ReservedAnnotations() {
       kEndedPodAnnotation,     kGpuFaultsAnnotation,      kRequeuedAnnotation,    kHeldAnnotation,
       kCancelledAnnotation,    kSubmissionAnnotation,     kResumedFromAnnotation, kWrittenDeadlineAnnotation,
       kRoleSizeAnnotation,     kTopOwnerAnnotation,       kAskedNameAnnotation,   kAfterMetAnnotation,
-      kAfterFailedAnnotation,  kAwaitsAnnotation,         kOwnIndexAnnotation,    kOwnArgumentsAnnotation,
+      kAfterFailedAnnotation,  kAwaitsAnnotation,         kSweepIndexAnnotation,  kSweepArgumentsAnnotation,
       kEventAnnotation,        kEventBodyAnnotation,      kOverwrittenAnnotation};
   return kReserved;
 }

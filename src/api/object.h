@@ -96,8 +96,8 @@ inline constexpr const char* kAfterMetAnnotation = "berth.dev/after-met";
 inline constexpr const char* kAfterFailedAnnotation = "berth.dev/after-failed";
 inline constexpr const char* kAwaitsAnnotation = "berth.dev/awaits";
 // On a pod of a sweep: its index, and its line of arguments.
-inline constexpr const char* kOwnIndexAnnotation = "berth.dev/index";
-inline constexpr const char* kOwnArgumentsAnnotation = "berth.dev/index-arguments";
+inline constexpr const char* kSweepIndexAnnotation = "berth.dev/index";
+inline constexpr const char* kSweepArgumentsAnnotation = "berth.dev/index-arguments";
 // On Kubernetes, on a Job that delivers a notice and on its pod: the event, and the notice as JSON.
 inline constexpr const char* kEventAnnotation = "berth.dev/event";
 inline constexpr const char* kEventBodyAnnotation = "berth.dev/event-body";

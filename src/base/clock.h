@@ -32,8 +32,8 @@ class SystemClock final : public Clock {
 std::string FormatTime(Time time);
 std::optional<Time> ParseTime(std::string_view text);
 
-// Also takes "2027-01-31", "2027-01-31 08:00" and "2027-01-31T08:00:30", which are in the zone given.
 enum class Zone : std::uint8_t { kUtc, kLocal };
+// As ParseTime(), and also takes "2027-01-31", "2027-01-31 08:00" and "2027-01-31T08:00:30", in the zone given.
 Result<Time> ParseDate(std::string_view text, Zone zone);
 
 // Parses text such as "90s", "1h30m", "7d" or "500ms", and Slurm's "12:00:00" and "2-00:00". A bare number is refused,

@@ -168,7 +168,7 @@ class AttachedRun {
     const std::string& cards = AnnotationOf(pod, kGpusAnnotation);
     if (cards.empty() || !announced_.insert(UidOf(pod)).second) return;
     Tell(fmt::format("{} has {}GPU{} {} of {}{}",
-                     is_sweep_ ? "index " + AnnotationOf(pod, kOwnIndexAnnotation) : job_.Title(),
+                     is_sweep_ ? "index " + AnnotationOf(pod, kSweepIndexAnnotation) : job_.Title(),
                      pod["status"]["simulated"].IsTrue() ? "simulated " : "",
                      cards.find(',') == std::string::npos ? "" : "s", cards, pod["spec"]["nodeName"].text(),
                      submitted_["advisory"].IsTrue() ? " (advisory: the other cards are not hidden from it)" : ""));

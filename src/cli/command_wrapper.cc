@@ -44,17 +44,11 @@ Status WrapCommand(const Arguments& arguments, const std::string& folder, Value&
     script += fmt::format(R"sh(f={}; mkdir -p -- "$(dirname -- "$f")" && true >>"$f" || exit 125; )sh"
                           R"sh(printf 'berth: the output goes to %s\n' "$f" >&2; exec >>"$f" 2>&1; )sh",
                           BERTH_TRY(FileWordOf(arguments, folder)));
-    const Value field = Value::Map({{"fieldRef", Value::Map({{"fieldPath", "metadata.labels['job-name']"}})}});
-    pod.At("spec")
-        .At("containers")
-        .items()
-        .front()
-        .At("env")
-        .Append(Value::Map({{"name", "BERTH_JOB"}, {"valueFrom", field}}));
+    manifest::AddVariableFromField(pod, "BERTH_JOB", "metadata.labels['job-name']");
   }
   if (arguments.Has("args-file")) {
     script += R"(eval "set -- \"\$@\" $BERTH_ARGUMENTS"; )";
-    manifest::AddVariableFromAnnotation(pod, "BERTH_ARGUMENTS", kOwnArgumentsAnnotation);
+    manifest::AddVariableFromAnnotation(pod, "BERTH_ARGUMENTS", kSweepArgumentsAnnotation);
   }
   if (script.empty()) return {};
   Value& container = pod.At("spec").At("containers").items().front();

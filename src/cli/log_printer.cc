@@ -12,7 +12,7 @@ std::string LogPrinter::Style::PrefixOf(const Value& pod) const {
   if (!name_pods) return prefix;
   if (const std::string& title = AnnotationOf(pod, kTitleAnnotation); !title.empty())
     return fmt::format("[{}] ", PrintableLine(title));
-  if (const std::string& index = AnnotationOf(pod, kOwnIndexAnnotation); !index.empty())
+  if (const std::string& index = AnnotationOf(pod, kSweepIndexAnnotation); !index.empty())
     return fmt::format("[index {}] ", PrintableLine(index));
   return workloads::CountRanks(pod) > 0 ? fmt::format("[rank {}] ", AnnotationOf(pod, kIndexAnnotation))
                                         : fmt::format("[{}] ", KeyOf(pod).name);

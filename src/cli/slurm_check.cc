@@ -45,12 +45,16 @@ std::string HeadOfScript(const Strings& command) {
 
 }  // namespace
 
-Status CheckForSlurmScript(const Arguments& arguments) {
+Status CheckForSlurmOptions(const Arguments& arguments) {
   if (const std::string& first = arguments.command.front();
       first.starts_with("afterok:") || first.starts_with("afterany:"))
     return WrongCall("-d detaches; to wait for another job use --after JOB, or --after-any JOB");
   if (ParseInt(arguments.Get("namespace")))
     Tell("note: -n names the namespace; for CPUs use --cpu, and for nodes --nodes");
+  return {};
+}
+
+Status CheckForSlurmScript(const Arguments& arguments) {
   const auto script = checks::ReadSlurmScript(HeadOfScript(arguments.command));
   if (!script) return {};
   const auto has = [&](const Strings& flags) {

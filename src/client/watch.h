@@ -16,11 +16,8 @@ struct WatchEvent {
 
 class Watch {
  public:
-  enum class Pods : std::uint8_t {
-    kLeaveOut,
-    kInclude,
-    kChanged
-  };  // For kChanged, see WatchRequest::only_changed_pods.
+  // For kChanged, see WatchRequest::only_changed_pods.
+  enum class Pods : std::uint8_t { kLeaveOut, kInclude, kChanged };
 
   // With an empty `uid`, the object must exist at the start, and the watch then follows that object's uid.
   Watch(Address address, const ObjectKey& key, const std::string& uid, Pods pods);

@@ -47,7 +47,7 @@ struct Unbound {
   bool gated_by_others = false;
   std::optional<Wait> held;
   std::optional<ObjectKey> top;  // See Membership::top.
-  StringMap annotations;         // What its bind adds, for its variables.
+  StringMap annotations;         // Added by its Binding, for the downward API.
   std::string preparing;         // What its bind waits for.
   int refusals = 0;
   Duration seen_at{};

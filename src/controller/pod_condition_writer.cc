@@ -33,8 +33,8 @@ std::vector<PodConditionWriter::Update> PodConditionWriter::Gather(Duration now)
         (same_reason && kept.shown_message == stem + update.message && !nominations_.contains(id)))
       continue;
     // Only messages whose numbers keep changing are throttled. A new message about a problem with the pod is not.
-    const bool has_figures = !Contains({"Invalid", "Held", "Dependency"}, update.reason) &&
-                             update.reason != "NeverFits" && !nominations_.contains(id);
+    const bool has_figures =
+        !Contains({"Invalid", "Held", "Dependency", "NeverFits"}, update.reason) && !nominations_.contains(id);
     update.staleness = kept.shown_reason.empty() ? 0 : same_reason && has_figures ? 2 : 1;
     due_ = true;
     if (update.staleness < 2 || now >= kept.shown_at + kFiguresLast) found.push_back(std::move(update));

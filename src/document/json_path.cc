@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/comparison.h"
 #include "document/json.h"
 
 namespace berth::inline document {
@@ -51,12 +52,6 @@ std::string WithoutEscapes(std::string_view text) {
     plain += is_escape && c == 'n' ? '\n' : is_escape && c == 't' ? '\t' : c;
   }
   return plain;
-}
-
-bool Satisfies(std::partial_ordering order, std::string_view comparison) {
-  if (comparison == "!=") return std::is_neq(order);
-  return (std::is_eq(order) && comparison.ends_with('=')) || (std::is_lt(order) && comparison.starts_with('<')) ||
-         (std::is_gt(order) && comparison.starts_with('>'));
 }
 
 struct TemplatePart {

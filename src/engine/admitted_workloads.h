@@ -36,7 +36,7 @@ struct AssignedPod {
   std::int64_t leaving = 0;     // 0 until the pod is told to stop; then its key in terminating().
   std::vector<DisruptionBudget> budgets;
   double gpu_price = 0;       // As it is booked in UsageLimits.
-  Time gone_by;               // When a terminating pod's grace period ends.
+  Time ends_by;               // When a terminating pod's grace period ends.
   bool is_reclaimed = false;  // It was a borrower when its place was given to another.
   bool is_killed = false;
   std::shared_ptr<Mobility> mobility;  // Null unless the pod may be moved.

@@ -95,7 +95,7 @@ void ClusterState::Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod
   ledger.Book(assigned_pod.debits, 1);
   if (!leaving) BookFuture(admitted, assigned_pod.debits, 1);
   assigned_pod.gpu_price = PriceOn(placer.fleet, assigned_pod.footprint.node);
-  assigned_pod.gone_by = now + admitted.about.grace;
+  assigned_pod.ends_by = now + admitted.about.grace;
   BookUse(admitted, assigned_pod, 1, since);
   IndexPod(running.Add(admitted, std::move(assigned_pod), leaving), 1);
   ++changes;
@@ -105,7 +105,7 @@ void ClusterState::MarkLeaving(AssignedPod& assigned_pod) {
   if (assigned_pod.leaving != 0) return;
   BookFuture(*assigned_pod.admitted, assigned_pod.debits, -1);
   running.MarkLeaving(assigned_pod);
-  assigned_pod.gone_by = now + assigned_pod.admitted->about.grace;
+  assigned_pod.ends_by = now + assigned_pod.admitted->about.grace;
   placer.affinity_index.Book(assigned_pod.footprint, -1, 1);
   assigned_pod.SpendBudgets(1);
   if (terminating_vacated_) placer.fleet.Book(assigned_pod.footprint, -1);

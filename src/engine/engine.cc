@@ -77,9 +77,9 @@ void Engine::ReviewMaintenance() {
   std::vector<PendingWorkload*> all = cluster.waiting.InOrder();
   for (const Nomination& nomination : cluster.holds.nominations) all.push_back(nomination.pending);
   for (PendingWorkload* pending : all) {
-    const Time gone_by = cluster.maintenance.GoneBy(pending->about, cluster.now);
-    cluster.maintenance.Follow(pending->about, gone_by);
-    if (gone_by == pending->eq_class->request->pod_set_requests.front().demand.rules.gone_by) continue;
+    const Time ends_by = cluster.maintenance.EndsBy(pending->about, cluster.now);
+    cluster.maintenance.ScheduleReview(pending->about, ends_by);
+    if (ends_by == pending->eq_class->request->pod_set_requests.front().demand.rules.ends_by) continue;
     Workload workload = Reassemble(*pending);
     cluster.maintenance.Fit(workload, cluster.now);
     NewWorkload anew = PendingQueue::Split(std::move(workload));
@@ -214,7 +214,7 @@ void Engine::Adopt(FoundPod pod) {
   if (known != nullptr && known->allocation == pod.allocation) {
     if (!pod.leaving) return;
     cluster.MarkLeaving(*known);
-    known->gone_by = pod.gone_by.value_or(known->gone_by);
+    known->ends_by = pod.ends_by.value_or(known->ends_by);
     cluster.OnPodsChanged();
     return;
   }
@@ -231,7 +231,7 @@ void Engine::Adopt(FoundPod pod) {
   AdmittedWorkload& admitted = cluster.running.Open(
       std::move(pod.of), cluster.tree.FindQueue(assigned_pod.allocation.queue), is_guest, started, cluster.now);
   cluster.Occupy(admitted, std::move(assigned_pod), counted_until, pod.leaving);
-  if (pod.gone_by) admitted.pods.back()->gone_by = *pod.gone_by;
+  if (pod.ends_by) admitted.pods.back()->ends_by = *pod.ends_by;
   cluster.drain_due = cluster.drains;
   cluster.faults_due = true;
   cluster.OnPodsChanged();

@@ -11,19 +11,19 @@ void MaintenanceCalendar::SetStart(const std::string& node, Time from) {
   if (from != (before ? before.mapped() : kFarFuture)) next_review_ = {};
 }
 
-Time MaintenanceCalendar::GoneBy(const Workload& about, Time now) const {
+Time MaintenanceCalendar::EndsBy(const Workload& about, Time now) const {
   const auto start = about.limit > Duration(0) ? starts_.lower_bound(now + about.limit + about.grace) : starts_.end();
   return start == starts_.end() ? kFarFuture : *start;
 }
 
-void MaintenanceCalendar::Follow(const Workload& about, Time gone_by) {
-  if (gone_by != kFarFuture) next_review_ = std::min(next_review_, gone_by - about.limit - about.grace + Duration(1));
+void MaintenanceCalendar::ScheduleReview(const Workload& about, Time ends_by) {
+  if (ends_by != kFarFuture) next_review_ = std::min(next_review_, ends_by - about.limit - about.grace + Duration(1));
 }
 
 void MaintenanceCalendar::Fit(Workload& workload, Time now) {
-  const Time gone_by = GoneBy(workload, now);
-  for (PodSet& set : workload.pod_sets) set.demand.rules.gone_by = gone_by;
-  Follow(workload, gone_by);
+  const Time ends_by = EndsBy(workload, now);
+  for (PodSet& set : workload.pod_sets) set.demand.rules.ends_by = ends_by;
+  ScheduleReview(workload, ends_by);
 }
 
 bool MaintenanceCalendar::TakeReview(Time now) {

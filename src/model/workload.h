@@ -51,7 +51,7 @@ struct NodeRules {
   std::vector<Toleration> tolerations;
   std::vector<VolumeRule> volumes;
   Strings gpu_models;         // One must match, if there are any, and the earlier is preferred. See model/gpu_names.h.
-  Time gone_by = kFarFuture;  // No maintenance may begin before this. See engine/maintenance.h.
+  Time ends_by = kFarFuture;  // No maintenance may begin before this. See engine/maintenance.h.
   auto operator<=>(const NodeRules&) const = default;
 };
 
@@ -225,7 +225,7 @@ struct FoundPod {
   Workload of;                // The pod's workload, without pod sets.
   Time started = kFarFuture;  // A start time in the future is treated as now.
   bool leaving = false;
-  std::optional<Time> gone_by;  // When the grace period of a leaving pod ends, if that is known.
+  std::optional<Time> ends_by;  // When the grace period of a leaving pod ends, if that is known.
   bool outside_queues = false;  // No queue is charged for the pod, not even its namespace's default.
   SharedPodConstraints constraints;
   std::optional<Allocation> allocation;

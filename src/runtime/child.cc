@@ -49,8 +49,8 @@ Status Prepare(const Launch& launch, const Program& program, const PodCgroups* c
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // Must follow the change of user, which clears this setting.
   if (launch.max_processes > 0) LimitOwnForks();
   umask(launch.umask);
-  if (!program.own_folder.empty() && mkdir(program.own_folder.c_str(), 0777) != 0 && errno != EEXIST)
-    return FailErrno("cannot make the folder {}", program.own_folder);
+  if (!program.checkpoint_folder.empty() && mkdir(program.checkpoint_folder.c_str(), 0777) != 0 && errno != EEXIST)
+    return FailErrno("cannot make the folder {}", program.checkpoint_folder);
   if (chdir(program.folder.c_str()) != 0) return FailErrno("cannot enter the folder {}", program.folder);
   return {};
 }

@@ -47,7 +47,7 @@ std::string EncodeLaunch(const Launch& launch) {
                             {"env", Value::Of(program.env)},
                             {"folder", program.folder},
                             {"cleanup", Value::Of(program.cleanup)},
-                            {"ownFolder", program.own_folder}}));
+                            {"checkpointFolder", program.checkpoint_folder}}));
   }
   return ToJson(record);
 }
@@ -75,7 +75,7 @@ Result<Launch> DecodeLaunch(std::string_view text) {
   for (const Value& program : record["programs"].items()) {
     launch.programs.push_back({static_cast<manifest::Container::Role>(program["role"].AsInt()),
                                program["argv"].AsStrings(), program["env"].AsStrings(), program["folder"].text(),
-                               program["cleanup"].AsStrings(), program["ownFolder"].text()});
+                               program["cleanup"].AsStrings(), program["checkpointFolder"].text()});
   }
   return launch;
 }

@@ -20,8 +20,8 @@ struct Program {
   Strings argv;
   Strings env;  // NAME=VALUE
   std::string folder;
-  Strings cleanup;         // A command to run afterwards, in case the program was killed before it could clean up.
-  std::string own_folder;  // One that is made first, with the user's rights; or "".
+  Strings cleanup;  // A command to run afterwards, in case the program was killed before it could clean up.
+  std::string checkpoint_folder;  // Made before the start, with the user's rights; or "".
 };
 
 struct Launch {

@@ -39,8 +39,9 @@ std::string PodCgroups::WhyOutOfMemory() const {
 
 Duration PodCgroups::WatchMemory() {
   constexpr std::int64_t kFastestGrowthPerMillisecond = 4'000'000;
-  peak_memory_ = std::max(peak_memory_, resources_->Read().value_or(ResourceUse{}).memory);
-  if (const bool is_over = resources_->IsOverShare(); std::exchange(is_over_share_, is_over) != is_over)
+  const std::int64_t used = resources_->ReadMemory();
+  peak_memory_ = std::max(peak_memory_, used);
+  if (const bool is_over = used > resources_->ReadMemoryShare(); std::exchange(is_over_share_, is_over) != is_over)
     resources_->SetOomScores(is_over);
   return std::clamp<Duration>(Duration(resources_->ReadHeadroom() / kFastestGrowthPerMillisecond), Duration(50),
                               Seconds(1));

@@ -161,7 +161,9 @@ void ResourceCgroup::SetOomScores(bool is_over_share) const {
     static_cast<void>(WriteNumber(fmt::format("/proc/{}/oom_score_adj", pid), score));  // It may have exited.
 }
 
-bool ResourceCgroup::IsOverShare() const { return MemoryIn(FolderIn(memory_)) > ShareIn(FolderIn(memory_)); }
+std::int64_t ResourceCgroup::ReadMemory() const { return MemoryIn(FolderIn(memory_)); }
+
+std::int64_t ResourceCgroup::ReadMemoryShare() const { return ShareIn(FolderIn(memory_)); }
 
 std::int64_t ResourceCgroup::ReadHeadroom() const {
   return NumberIn(memory_ + Named("/memory.limit_in_bytes", "/memory.max")) - MemoryIn(memory_);

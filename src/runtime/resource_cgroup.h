@@ -49,7 +49,9 @@ class ResourceCgroup {
   [[nodiscard]] bool IsToGiveWay() const;
   // The memory that all pods together can still take.
   [[nodiscard]] std::int64_t ReadHeadroom() const;
-  [[nodiscard]] bool IsOverShare() const;
+  // The bytes that it uses, and those that it is sure of when pods compete.
+  [[nodiscard]] std::int64_t ReadMemory() const;
+  [[nodiscard]] std::int64_t ReadMemoryShare() const;
   // Tells the kernel whether to kill its processes before those of any pod that is within its share.
   void SetOomScores(bool is_over_share) const;
 

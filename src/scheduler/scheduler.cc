@@ -147,7 +147,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   const bool on_kubernetes = origin_ == Origin::kKubernetes;
   const bool in_a_cluster = on_kubernetes || origin_ == Origin::kSnapshot;
   FoundPod found{.id = PodId(info.key), .leaving = info.is_leaving, .allocation = std::move(allocation)};
-  if (on_kubernetes) found.gone_by = ParseTime(pod["metadata"]["deletionTimestamp"].text());
+  if (on_kubernetes) found.ends_by = ParseTime(pod["metadata"]["deletionTimestamp"].text());
   if (in_a_cluster) manifest::ApplyResizes(pod, spec);
   // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
   found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);

@@ -77,8 +77,8 @@ class Planner {
     runtime::Program program =
         RunsInImage(place_.host, container) ? BERTH_TRY(InImage(std::move(run), index, grant)) : OnHost(std::move(run));
     program.role = container.role;
-    if (!OwnIndexSuffix().empty() && !CheckpointFolder().empty())
-      program.own_folder = CheckpointFolder() + OwnIndexSuffix();
+    if (!SweepIndexSuffix().empty() && !CheckpointFolder().empty())
+      program.checkpoint_folder = CheckpointFolder() + SweepIndexSuffix();
     return program;
   }
 
@@ -189,14 +189,14 @@ class Planner {
       variables["NCCL_IB_HCA"] = SelectAdapters(place_.node);
     std::erase_if(variables, [](const auto& variable) { return variable.second.empty(); });
     for (const char* place : {manifest::kCheckpointUrlVariable, manifest::kCheckpointDirVariable}) {
-      if (variables.contains(place)) variables[place] += OwnIndexSuffix();
+      if (variables.contains(place)) variables[place] += SweepIndexSuffix();
     }
     return variables;
   }
 
   // The indexes of a sweep must not resume from each other's checkpoints.
-  [[nodiscard]] std::string OwnIndexSuffix() const {
-    const std::string& index = AnnotationOf(place_.pod, kOwnIndexAnnotation);
+  [[nodiscard]] std::string SweepIndexSuffix() const {
+    const std::string& index = AnnotationOf(place_.pod, kSweepIndexAnnotation);
     return index.empty() ? "" : "/" + index;
   }
 

@@ -7,8 +7,8 @@
 
 namespace berth::workloads {
 
-// The copy has this name. With `only_failed`, that of an Indexed Job that is no gang has
-// only the indexes that did not succeed. The copy of a Job of `run --nodes` has no rendezvous address yet.
+// With `request.only_failed`, the copy of an Indexed Job that is not a gang has only the indexes that did not succeed.
+// The copy of a Job from `run --nodes` has no rendezvous address yet.
 Result<Value> CopyForRerun(const Value& job, const std::string& name, const RerunRequest& request);
 
 // The uid of the Job that this is a rerun of, however many lie between; its own if it is none.

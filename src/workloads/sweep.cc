@@ -6,7 +6,7 @@
 namespace berth::workloads {
 namespace {
 
-IndexSet OwnIndexesAt(const Value& job, const IndexSet& positions) {
+IndexSet SweepIndexesAt(const Value& job, const IndexSet& positions) {
   return IsSweep(job) ? IndexSet::Read(AnnotationOf(job, kIndexesAnnotation)).At(positions) : positions;
 }
 
@@ -20,7 +20,7 @@ void SetIndexes(Value& job, const IndexSet& indexes, std::int64_t at_once) {
   spec.At("completions") = indexes.size();
   spec.At("parallelism") = std::min<std::int64_t>(at_once, indexes.size());
   if (spec["maxFailedIndexes"].AsInt() > indexes.size()) spec.Erase("maxFailedIndexes");
-  manifest::AddVariableFromAnnotation(spec.At("template"), kIndexVariable, kOwnIndexAnnotation);
+  manifest::AddVariableFromAnnotation(spec.At("template"), kIndexVariable, kSweepIndexAnnotation);
   // A variable can refer only to those before it.
   for (Value& container : spec.At("template").At("spec").At("containers").items())
     std::ranges::stable_partition(container.At("env").items(),
@@ -39,11 +39,11 @@ IndexSet UnfinishedIndexesOf(const Value& job) {
   IndexSet left;
   for (int position = done.FirstFreeFrom(0); position < count; position = done.FirstFreeFrom(position + 1))
     left.Add(position);
-  return OwnIndexesAt(job, left);
+  return SweepIndexesAt(job, left);
 }
 
 IndexSet FailedIndexesOf(const Value& job) {
-  return OwnIndexesAt(job, IndexSet::Read(job["status"]["failedIndexes"].text()));
+  return SweepIndexesAt(job, IndexSet::Read(job["status"]["failedIndexes"].text()));
 }
 
 std::string DescribeFailedIndexes(const Value& job) {
@@ -57,11 +57,11 @@ std::string DescribeFailedIndexes(const Value& job) {
 StringMap AnnotationsOfIndex(const Value& job, int position) {
   const auto index = IndexSet::Read(AnnotationOf(job, kIndexesAnnotation)).At(position);
   if (!index) return {};
-  StringMap annotations{{kOwnIndexAnnotation, std::to_string(*index)}};
+  StringMap annotations{{kSweepIndexAnnotation, std::to_string(*index)}};
   std::string_view lines = AnnotationOf(job, kArgumentsAnnotation);
   for (int skipped = 0; skipped < *index && !lines.empty(); ++skipped)
     lines.remove_prefix(std::min(lines.find('\n'), lines.size() - 1) + 1);
-  if (!lines.empty()) annotations[kOwnArgumentsAnnotation] = lines.substr(0, lines.find('\n'));
+  if (!lines.empty()) annotations[kSweepArgumentsAnnotation] = lines.substr(0, lines.find('\n'));
   return annotations;
 }
 

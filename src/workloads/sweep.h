@@ -21,7 +21,8 @@ inline bool IsSweep(const Value& job) { return !AnnotationOf(job, kIndexesAnnota
 void SetIndexes(Value& job, const IndexSet& indexes, std::int64_t at_once);
 void CheckSweep(const Field& job);
 
-// The own indexes of an Indexed Job: those that have not succeeded, and those that have failed for good.
+// The indexes, as the user numbers them, of an Indexed Job: those that have not succeeded, and those that have failed
+// for good.
 IndexSet UnfinishedIndexesOf(const Value& job);
 IndexSet FailedIndexesOf(const Value& job);
 // "2 of its 40 indexes failed: 3,7"

@@ -33,7 +33,7 @@ Result<LogPrinter::Style> StyleFor(const Arguments& arguments, const Value& work
 Result<Value> FetchPodOfIndex(const client::Client& client, const Value& job, const std::string& index) {
   std::vector<Value> pods = BERTH_TRY(FetchPods(client, job));
   std::erase_if(pods, [&](const Value& pod) {
-    return AnnotationOf(pod, workloads::IsSweep(job) ? kOwnIndexAnnotation : kIndexAnnotation) != index;
+    return AnnotationOf(pod, workloads::IsSweep(job) ? kSweepIndexAnnotation : kIndexAnnotation) != index;
   });
   if (pods.empty())
     return Fail("{} has no pod of index {}; it has not started, or has been pruned", KeyOf(job).Title(), Quoted(index));

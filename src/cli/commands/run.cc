@@ -13,6 +13,7 @@
 #include "cli/job_from_flags.h"
 #include "cli/slurm_check.h"
 #include "cli/submission.h"
+#include "cli/sweep_flags.h"
 #include "cli/targets.h"
 #include "manifest/core/pod_additions.h"
 #include "report/workload_state.h"
@@ -50,7 +51,7 @@ Result<bool> IsInteractive(const Arguments& arguments) {
 
 // The descriptor that the job is to read, or -1.
 Result<int> InputFor(const Arguments& arguments, bool is_cluster) {
-  const bool is_sweep = arguments.Has("array") || arguments.Has("args-file");
+  const bool is_sweep = AsksForSweep(arguments);
   const bool needs_input =
       IsInputRedirected() && ReadsProgramFromInput(arguments.command) && !arguments.Has("args-file");
   if (needs_input && (arguments.Has("detach") || is_sweep))
@@ -108,6 +109,7 @@ Result<Value> SubmitWithSnapshot(client::Client& client, const Arguments& argume
 Result<int> RunJob(const Arguments& arguments) {
   if (arguments.Has("output") && OutputFileOf(arguments).empty() && !arguments.Has("detach"))
     return WrongCall("-o json, yaml and name go with --detach; without it, the output is the command's");
+  BERTH_TRY(CheckForSlurmOptions(arguments));
   BERTH_TRY(CheckForSlurmScript(arguments));
   Foreground foreground{.is_interactive = BERTH_TRY(IsInteractive(arguments))};
   SubmitJobRequest request = BERTH_TRY(RequestFromFlags(arguments));

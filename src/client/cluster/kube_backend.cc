@@ -177,7 +177,7 @@ Status KubeBackend::AddStatuses(std::vector<Value>& objects, const std::string& 
   return {};
 }
 
-// Without the controller there are none.
+// Sets status.place, the position in the queue. It stays unset if the controller does not answer.
 void KubeBackend::AddPlaces(const std::vector<std::pair<const Value*, Value*>>& pods_and_workloads) {
   std::map<std::string, std::int64_t> places;
   const Value answer = AskController("places").value_or(Value());

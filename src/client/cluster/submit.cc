@@ -146,7 +146,7 @@ void ForgetUsualCheckpoints(Value& job) {
                   [](const Value& mount) { return mount["mountPath"].text() == "/checkpoint"; });
 }
 
-// `job` is its entry.
+// Creates an object that the Job owns, and deletes the Job if that fails. `job` is as from EntryOf().
 Status CreateFor(kube::Api& api, const Value& job, const char* kind, const std::string& name, const char* part,
                  const Value& content) {
   const ObjectKey key = KeyIn(job);

@@ -128,7 +128,7 @@ std::string DescribeTaintedNode(const NodeFinder& finder) {
   if (placer.fleet.tainted().empty()) return "";
   NodeRules tolerant = finder.rules();
   tolerant.tolerations.push_back({.exists = true});
-  tolerant.gone_by = {};
+  tolerant.ends_by = {};
   std::erase(tolerant.selector, Requirement{kFabricLabel, Operator::kNotIn, {kSlow}});
   const Reach& reach = finder.reach();
   for (const NodeId id : placer.fleet.tainted()) {

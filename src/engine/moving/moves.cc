@@ -109,7 +109,7 @@ void BeginMove(ClusterState& cluster, const PlannedMove& move, const std::string
   std::erase_if(cluster.moved_at,
                 [&](const auto& entry) { return entry.second + *cluster.settings.move_interval <= cluster.now; });
   cluster.moved_at[JobKeyOf(about)] = cluster.now;
-  const Time expires = pod.gone_by + kReplacementDueWithin;
+  const Time expires = pod.ends_by + kReplacementDueWithin;
   cluster.wake = std::min(cluster.wake, expires);
   cluster.BookMove(cluster.holds.moves.emplace_back(JobKeyOf(about), std::move(place), expires), 1);
 }

@@ -28,7 +28,7 @@ bool ToleratesAll(const NodeRules& rules, const Node& node) {
 }
 
 bool Allows(const NodeRules& rules, const Node& node) {
-  return node.departure.empty() && rules.gone_by <= node.maintenance.from &&
+  return node.departure.empty() && rules.ends_by <= node.maintenance.from &&
          (rules.node_name.empty() || rules.node_name == node.name) && Selects(rules, node) &&
          ToleratesAll(rules, node) &&
          std::ranges::all_of(rules.volumes, [&](const VolumeRule& volume) { return MatchesAny(volume.terms, node); });
@@ -58,7 +58,7 @@ std::string WhyShutOut(const NodeRules& rules, const Node& node) {
   for (const VolumeRule& volume : rules.volumes) {
     if (!MatchesAny(volume.terms, node)) return "having no volume for claim " + Quoted(volume.claim);
   }
-  return rules.gone_by > node.maintenance.from ? Describe(node.maintenance) + ", which it could run into" : "";
+  return rules.ends_by > node.maintenance.from ? Describe(node.maintenance) + ", which it could run into" : "";
 }
 
 std::int64_t Preference(const NodeRules& rules, const Node& node) {

@@ -53,7 +53,7 @@ bool PreemptionPrefilter::HasSomeoneToKill(const EquivalenceClass& eq_class) {
   const auto& terminating = cluster_.running.terminating();
   for (auto each = terminating.upper_bound(last_terminating_); each != terminating.end(); ++each) {
     last_terminating_ = each->first;
-    if (each->second->gone_by > cluster_.now + cluster_.settings.reclaim_within / 4)
+    if (each->second->ends_by > cluster_.now + cluster_.settings.reclaim_within / 4)
       slow_to_stop_.push_back(each->second);
   }
   return std::ranges::any_of(slow_to_stop_,

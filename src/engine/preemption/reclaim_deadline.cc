@@ -112,7 +112,7 @@ bool MayOverrideBudgets(ClusterState& cluster, EquivalenceClass& eq_class, bool 
 std::vector<const AssignedPod*> FindLingeringPods(const ClusterState& cluster, const EquivalenceClass& eq_class) {
   std::vector<const AssignedPod*> pods;
   for (const auto& [serial, pod] : cluster.running.terminating()) {
-    if (pod->gone_by > cluster.now + cluster.settings.reclaim_within && !IsGuestOrBorrower(cluster, *pod, eq_class))
+    if (pod->ends_by > cluster.now + cluster.settings.reclaim_within && !IsGuestOrBorrower(cluster, *pod, eq_class))
       pods.push_back(pod);
   }
   return pods;
@@ -146,7 +146,7 @@ Time LatestStart(const ClusterState& cluster, const Nomination& nomination) {
   for (const AssignedPod* pod : PodsInTheWay(cluster, nomination)) {
     const bool is_killed = pending.kill_at && IsGuestOrBorrower(cluster, *pod, *pending.eq_class);
     if (!is_killed && HoldsOtherCards(*pod, nomination)) continue;
-    latest = std::max(latest, is_killed ? std::min(pod->gone_by, *pending.kill_at) : pod->gone_by);
+    latest = std::max(latest, is_killed ? std::min(pod->ends_by, *pending.kill_at) : pod->ends_by);
   }
   return latest;
 }

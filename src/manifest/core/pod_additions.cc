@@ -25,10 +25,14 @@ void AddVariable(Value& pod, std::string_view name, std::string_view value) {
   AddToEach(pod, "env", "name", Value::Map({{"name", name}, {"value", value}}));
 }
 
-void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_view annotation) {
+void AddVariableFromField(Value& pod, std::string_view name, std::string_view field_path) {
   Value variable = Value::Map({{"name", name}});
-  variable.At("valueFrom").At("fieldRef").At("fieldPath") = fmt::format("metadata.annotations['{}']", annotation);
+  variable.At("valueFrom").At("fieldRef").At("fieldPath") = field_path;
   AddToEach(pod, "env", "name", variable);
+}
+
+void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_view annotation) {
+  AddVariableFromField(pod, name, fmt::format("metadata.annotations['{}']", annotation));
 }
 
 void AddVolume(Value& pod, const std::string& name, Value volume, const std::string& path, const std::string& sub_path,

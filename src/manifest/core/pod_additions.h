@@ -7,6 +7,7 @@
 namespace berth::manifest {
 
 void AddVariable(Value& pod, std::string_view name, std::string_view value);
+void AddVariableFromField(Value& pod, std::string_view name, std::string_view field_path);
 void AddVariableFromAnnotation(Value& pod, std::string_view name, std::string_view annotation);
 
 // Adds a volume and mounts it at `path`. `volume` is the volume source, without a name.

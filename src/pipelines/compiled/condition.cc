@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/comparison.h"
 #include "model/queue.h"
 #include "pipelines/compiled/values.h"
 
@@ -30,9 +31,7 @@ Result<Datum> Compare(const Value& left, std::string_view sign, const Value& rig
   } else {
     return Fail("it cannot be told whether {} {} {}", Quoted(TextOf(left)), sign, Quoted(TextOf(right)));
   }
-  if (sign == "!=") return Known(std::is_neq(order));
-  return Known((sign.ends_with('=') && std::is_eq(order)) || (sign.starts_with('<') && std::is_lt(order)) ||
-               (sign.starts_with('>') && std::is_gt(order)));
+  return Known(Satisfies(order, sign));
 }
 
 Result<bool> TruthOf(const Value& value) {

@@ -21,7 +21,7 @@ class NoticeSender {
  private:
   struct Backlog {
     std::deque<ObjectKey> notices;
-    bool is_sending = false;  // The first.
+    bool is_sending = false;  // The first notice is being delivered.
   };
 
   Status Send(const ObjectKey& key);
