@@ -127,12 +127,13 @@ class AttachedRun {
 
   // A pod's log repeats what its terminal has shown, so it is marked as shown in `event`.
   Status RelayFromCluster(client::WatchEvent& event) {
-    constexpr int kMaxTries = 5;
+    // A pod counts as running for some seconds after its command has ended, and cannot be attached to meanwhile.
+    constexpr Seconds kPatience(30);
     const Value* pod = FindRunningPod(event);
     Status relayed = pod == nullptr || !attached_.insert(UidOf(*pod)).second ? Status() : Attach(*pod);
     if (!relayed) attached_.erase(UidOf(*pod));
-    failed_attachments_ = relayed ? 0 : failed_attachments_ + 1;
-    if (failed_attachments_ == kMaxTries) {
+    failing_since_ = relayed ? std::nullopt : std::optional(failing_since_.value_or(Uptime()));
+    if (!relayed && (relayed.error().code == ErrorCode::kForbidden || Uptime() > *failing_since_ + kPatience)) {
       has_ended_ = CancelJob(address_, job_, false).has_value();
       return relayed;
     }
@@ -145,13 +146,15 @@ class AttachedRun {
   Status Attach(const Value& pod) {
     PodStreams streams = BERTH_TRY(PodStreams::Open(address_.cluster->api().session(), KeyOf(pod),
                                                     {.container = "main", .has_input = true, .is_terminal = true}));
+    const auto so_far = LogPrinter::For(address_, {.container = "main"});
     if (shown_.insert(UidOf(pod)).second) {
-      const auto so_far = LogPrinter::For(address_, {.container = "main"});
       BERTH_TRY(so_far->Open(pod));
       BERTH_TRY(so_far->Finish());
       Tell("if no prompt shows, press Enter");
     }
-    BERTH_TRY(streams.Relay(signals_.get()));
+    const auto relayed = streams.Relay(signals_.get());
+    if (!streams.has_printed()) BERTH_TRY(so_far->Finish());  // The command may have ended before it was joined.
+    BERTH_TRY(relayed);
     return {};
   }
 
@@ -232,7 +235,7 @@ class AttachedRun {
   std::set<std::string> announced_;
   std::set<std::string> attached_;  // Uids of the pods on a cluster that need no further attachment.
   std::set<std::string> shown_;     // And of those whose output the terminal has shown.
-  int failed_attachments_ = 0;
+  std::optional<Duration> failing_since_;
 };
 
 }  // namespace

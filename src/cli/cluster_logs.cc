@@ -48,7 +48,7 @@ void ClusterLogs::Read(Stream& stream, bool follow) {
     // A kubelet that has just restarted also answers 404 or 400 for a moment, so retry.
     constexpr int kMaxMisses = 30;
     stream.misses = gone ? stream.misses + 1 : 0;
-    stream.complete |= !follow || stream.misses > kMaxMisses;
+    stream.complete |= (!follow && stream.container_ended) || stream.misses > kMaxMisses;
     if (!reply.ok() && !gone && (!follow || reply.status / 100 == 4) && status_)
       status_ = Fail("cannot read the output: {}", reply.error);
   });

@@ -38,7 +38,7 @@ class LogPrinter {
   virtual Status Observe(const Value& pod) = 0;
   // Prints a bounded amount of new output from running pods, and returns how long to wait before the next call.
   virtual Result<Duration> Poll() = 0;
-  // Prints all that is left.
+  // Prints all that the pods have written so far.
   virtual Status Finish() = 0;
   // Whether some of the output could not be printed, since it was pruned or found no room.
   [[nodiscard]] virtual bool has_gaps() const { return false; }

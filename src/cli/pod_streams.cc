@@ -44,8 +44,10 @@ Result<PodStreams> PodStreams::Open(kube::Session& session, const ObjectKey& pod
 Result<bool> PodStreams::CopyOutput() {
   const auto piece = BERTH_TRY(channels_.Take());
   if (!piece) return false;
-  if (piece->channel == STDOUT_FILENO || piece->channel == STDERR_FILENO)
+  if (piece->channel == STDOUT_FILENO || piece->channel == STDERR_FILENO) {
+    has_printed_ |= !piece->data.empty();
     BERTH_TRY(WriteAll(piece->channel, piece->data));
+  }
   if (piece->channel == kStatusChannel && !piece->data.empty()) status_ = BERTH_TRY(ExitStatusIn(piece->data));
   return true;
 }

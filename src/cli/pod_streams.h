@@ -22,6 +22,7 @@ class PodStreams {
 
   // Relays until the command ends, and gives its exit status; or nothing once `signals` is readable.
   Result<std::optional<int>> Relay(int signals);
+  [[nodiscard]] bool has_printed() const { return has_printed_; }
 
  private:
   PodStreams(kube::Channels channels, const Options& options)
@@ -35,6 +36,7 @@ class PodStreams {
   kube::Channels channels_;
   bool has_input_;
   bool is_terminal_;
+  bool has_printed_ = false;
   std::optional<int> status_;
 };
 

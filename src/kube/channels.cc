@@ -51,10 +51,12 @@ Result<Channels> Channels::Open(Session& session, const std::string& path, int p
   for (const std::string& header : call.headers)
     request.headers.emplace_back(header.substr(0, header.find(':')), Trim(header.substr(header.find(':') + 1)));
   BERTH_TRY(peer->stream().Write(request.Format()));
-  if (BERTH_TRY(peer->ReadResponse(request, kUpgradeTimeout)).status == 101) return Channels(std::move(peer));
+  const int status = BERTH_TRY(peer->ReadResponse(request, kUpgradeTimeout)).status;
+  if (status == 101) return Channels(std::move(peer));
   const std::string refusal = BERTH_TRY(peer->ReadBody(kMebibyte, kUpgradeTimeout));
   const std::string message = ParseJson(refusal).value_or(Value())["message"].text();
-  return Fail("cannot reach the pod: {}", message.empty() ? Quoted(refusal) : message);
+  const std::string why = "cannot reach the pod: " + (message.empty() ? Quoted(refusal) : message);
+  return status == 403 ? Fail(ErrorCode::kForbidden, "{}", why) : Fail("{}", why);
 }
 
 // Sends a WebSocket frame with a zero mask. Masking only protects proxies from forged requests, and they cannot see
