@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/targets.h"
 #include "client/watch.h"
+#include "document/json_path.h"
 #include "report/workload_state.h"
 
 namespace berth::cli {
@@ -11,8 +12,9 @@ struct Goal {
   enum class Type : std::uint8_t { kSuccess, kGone, kCondition, kField };
 
   Type type = Type::kSuccess;
-  std::string subject;  // A condition's type, or a dotted path.
+  std::string condition;
   std::string value;
+  std::optional<JsonPath> path;
 };
 
 Result<Goal> ParseGoal(const std::string& text) {
@@ -28,9 +30,10 @@ Result<Goal> ParseGoal(const std::string& text) {
         "there is no condition {}; use Complete or Failed for a job, Ready for a pod, Available for a deployment",
         Quoted(parts[1])));
   }
-  if (parts[0] == "jsonpath" && parts.size() == 3 && parts[1].find('[') == std::string::npos) {
-    std::erase_if(parts[1], [](char c) { return c == '{' || c == '}' || c == '\''; });
-    return Goal{Goal::Type::kField, parts[1].substr(parts[1].starts_with('.') ? 1 : 0), parts[2]};
+  if (parts[0] == "jsonpath" && parts.size() >= 3) {
+    std::string path = Join(Strings(parts.begin() + 1, parts.end() - 1), "=");
+    if (path.size() > 1 && path.starts_with('\'') && path.ends_with('\'')) path = path.substr(1, path.size() - 2);
+    if (auto parsed = JsonPath::Parse(path)) return Goal{Goal::Type::kField, "", parts.back(), std::move(*parsed)};
   }
   return WrongCall(
       fmt::format("--for cannot be {}; use condition=NAME, jsonpath={{.status.phase}}=VALUE or delete", Quoted(text)));
@@ -42,9 +45,8 @@ bool IsMet(const Goal& goal, const client::WatchEvent& event) {
   if (at->is_null()) return false;
   if (goal.type == Goal::Type::kSuccess) return HasSucceeded(*at);
   if (goal.type == Goal::Type::kCondition)
-    return (FindCondition(*at, goal.subject) != nullptr) == (goal.value == "true");
-  for (const std::string& key : Split(goal.subject, '.')) at = &(*at)[key];
-  return at->text() == goal.value;
+    return (FindCondition(*at, goal.condition) != nullptr) == (goal.value == "true");
+  return goal.path->Text(*at) == goal.value;
 }
 
 Status Await(client::Watch& watch, const Goal& goal, const std::string& title, Time deadline) {

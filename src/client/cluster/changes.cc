@@ -4,6 +4,7 @@
 #include "client/cluster/kube_backend.h"
 #include "client/cluster/snapshot.h"
 #include "pipelines/compiled/checks.h"
+#include "workloads/dependencies.h"
 #include "workloads/lifecycle.h"
 #include "workloads/sets.h"
 
@@ -30,6 +31,25 @@ bool OutlastsItsPods(const Value& job, const Value& old) {
          AnnotationOf(old, kDeadlineAnnotation).empty();
 }
 
+// Refuses a Job that would close a cycle with Jobs that the cluster already has.
+void CheckCycles(kube::Api& api, const std::vector<Manifest>& manifests, Findings& findings) {
+  workloads::DependencyTracker jobs;
+  std::set<std::string> listed;
+  for (const auto& [file, object] : manifests) {
+    const ObjectKey key = KeyOf(object);
+    if (workloads::UnmetDependenciesOf(object).empty() || !listed.insert(key.ns).second) continue;
+    for (const Value& stored : kube::ListAll(api, "Job", {key.ns}).value_or(std::vector<Value>{}))
+      jobs.Observe(KeyOf(stored), &stored);
+  }
+  for (const auto& [file, object] : manifests) jobs.Observe(KeyOf(object), &object);
+  for (const auto& [file, object] : manifests) {
+    std::string cycle = jobs.FindCycle(KeyOf(object), workloads::UnmetDependenciesOf(object));
+    if (cycle.empty()) continue;
+    findings.SetFile(file);
+    return Field(object, findings)["metadata"]["annotations"].Error(std::move(cycle));
+  }
+}
+
 }  // namespace
 
 Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
@@ -41,6 +61,7 @@ Result<Value> KubeBackend::Answer(const ApplyRequest& request) {
   checks::CheckManifests(loaded.manifests, std::move(context), findings);
   pipelines::CheckAppliedPipelines(loaded, findings);
   alarms::CheckAlarms(loaded, findings);
+  if (!findings.has_error()) CheckCycles(api_, loaded.manifests, findings);
   std::set<std::string> new_namespaces;
   std::vector<std::string> versions;
   for (const auto& [file, object] : findings.has_error() ? std::vector<Manifest>{} : loaded.manifests) {
