@@ -19,6 +19,7 @@
 #include "manifest/nvidia/operator_values.h"
 #include "monitoring/telemetry.h"
 #include "net/metrics_port.h"
+#include "runtime/cgroups.h"
 #include "runtime/terminals.h"
 
 namespace berth::agent {
@@ -77,6 +78,13 @@ class Agent {
     if (!recovered_) return {503, "{}"};
     return {200,
             ToJson(monitoring::WriteTerminals(terminals_.Look([this](pid_t pid) { return ledger_.HolderOf(pid); })))};
+  }
+
+  [[nodiscard]] net::WebResponse ReadHostMemory() const {
+    Value pods = Value::Map();
+    for (const auto& [uid, bytes] : runtime::ReadMemoryOfPods(options_.cards.host_root + "/sys/fs/cgroup"))
+      pods.At(uid) = bytes;
+    return {200, ToJson(pods)};
   }
 
   void Stop() {
@@ -311,6 +319,7 @@ Status RunAgent(AgentOptions options) {
   const auto port =
       BERTH_TRY(net::ServeScrapers(session->loop(), address,
                                    {{monitoring::kReadingsRoute, [&] { return agent.Readings(); }},
+                                    {monitoring::kMemoryRoute, [&] { return agent.ReadHostMemory(); }},
                                     {monitoring::kTerminalsRoute, [&] { return agent.LookAtTerminals(); }}},
                                    std::bind_front(&kube::TokenGate::Check, &gate)));
   bool stopping = false;

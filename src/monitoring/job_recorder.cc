@@ -62,10 +62,28 @@ void JobRecorder::ObserveJob(const ObjectKey& key, const Value* job, Time now) {
     record(NoteOf(*job), workloads::EndingOf(*job), ParseTime(status["lastPodEndTime"].text()).value_or(ended));
 }
 
-void JobRecorder::ObservePod(const Value& pod, Time now) {
+void JobRecorder::ObserveHostMemory(const std::string& node, const Value& pods) {
+  const auto there = running_.find(node);
+  if (there == running_.end()) return;
+  for (auto& [key, pod] : there->second) {
+    if (pods[pod.uid].AsInt() <= pod.note.peak_host_memory) continue;
+    pod.note.peak_host_memory = pods[pod.uid].AsInt();
+    store_.Note(pod.note);
+  }
+}
+
+void JobRecorder::ObservePod(const ObjectKey& key, const Value* observed, Time now) {
+  if (const auto node = nodes_.extract(key)) {
+    running_[node.mapped()].erase(key);
+    if (running_[node.mapped()].empty()) running_.erase(node.mapped());
+  }
+  if (observed == nullptr) return;
+  const Value& pod = *observed;
   const auto job = OwnerOf(pod);
-  const auto allocation = HasFinished(pod) && job && job->kind == "Job" ? ReadAllocation(pod) : std::nullopt;
-  if (!allocation || IsRecorded(EndOf(pod, now))) return;
+  const auto allocation = job && job->kind == "Job" ? ReadAllocation(pod) : std::nullopt;
+  if (allocation && !HasFinished(pod))
+    running_[nodes_[key] = allocation->node][key] = {UidOf(pod), {.uid = OwnerUidOf(pod), .job = *job}};
+  if (!allocation || !HasFinished(pod) || IsRecorded(EndOf(pod, now))) return;
   Value fields = Value::Map(
       {{"queue", allocation->queue}, {"nodes", allocation->node}, {"startTime", pod["status"]["startTime"]}});
   for (const Value& container : pod["status"]["containerStatuses"].items()) {

@@ -25,13 +25,15 @@ void Meter::Book(UsageSession& session, Time until, Duration covered) {
     const Time end = std::min(until, hour_ends);
     const double seconds = SecondsIn(end - std::max(interval.end, until - covered));
     interval.end = end;
-    if (seconds <= 0 || std::isnan(used)) continue;
+    if (seconds <= 0) continue;
+    // If only compute use is known, assumes that all the memory held was used.
+    for (const HeldPart& part : session.parts) {
+      const bool is_assumed = std::isnan(part.use.memory) && !std::isnan(used);
+      interval.most_memory = std::fmax(interval.most_memory, is_assumed ? part.memory : part.use.memory);
+    }
+    if (std::isnan(used)) continue;
     interval.measured += session.usage_labels.gpus * seconds;
     interval.used += used * seconds;
-    // If memory use is unknown, assumes that all the memory held was used.
-    for (const HeldPart& part : session.parts)
-      interval.most_memory =
-          std::fmax(interval.most_memory, std::isnan(part.use.memory) ? part.memory : part.use.memory);
   }
 }
 

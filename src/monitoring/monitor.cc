@@ -21,8 +21,7 @@ Monitor::Monitor(MonitorBackend& backend, const Options& options)
 
 void Monitor::Observe(const ObjectKey& key, const Value* object, Time now) {
   if (key.kind == "Job") return recorder_.ObserveJob(key, object, now);
-  if (key.kind == "Pod" && object != nullptr && !backend_.scheduler().is_one_server())
-    recorder_.ObservePod(*object, now);
+  if (key.kind == "Pod" && !backend_.scheduler().is_one_server()) recorder_.ObservePod(key, object, now);
   if (key.kind == "Pod") return ObservePod(key, object, now);
   if (key.kind == "Alarm") return alarms_.Observe(key.name, object);
   idle_.Observe(key, object);

@@ -63,6 +63,7 @@ class Monitor {
   [[nodiscard]] const IdleWatch& idle() const { return idle_; }
   [[nodiscard]] Duration period() const { return period_; }
   [[nodiscard]] Time last_round() const { return Time(last_tick_ * period_); }
+  JobRecorder& recorder() { return recorder_; }
   history::UsageStore& usage() { return meter_.store(); }
   history::AlarmStore& notifications() { return alarms_.store(); }
 

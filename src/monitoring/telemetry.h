@@ -10,6 +10,7 @@ namespace berth::monitoring {
 inline constexpr int kReadingsPort = 9400;
 inline constexpr const char* kReadingsRoute = "/readings";
 inline constexpr const char* kTerminalsRoute = "/terminals";
+inline constexpr const char* kMemoryRoute = "/memory";  // The bytes of host memory that each pod uses, by uid.
 
 Value WriteReadings(const std::vector<CardReading>& cards);
 std::vector<CardReading> ReadReadings(const Value& list);

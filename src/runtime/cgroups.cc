@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -37,6 +39,40 @@ Result<Hierarchy> FindHierarchy(const std::string& controller) {
     }
   }
   return Fail("no {} cgroup is mounted", controller);
+}
+
+std::int64_t SumIn(const std::string& file, const Strings& names) {
+  const Strings words = Words(ReadFile(file).value_or(""));
+  std::int64_t sum = 0;
+  for (size_t i = 0; i + 1 < words.size(); i += 2)
+    sum += Contains(names, words[i]) ? ParseInt(words[i + 1]).value_or(0) : 0;
+  return sum;
+}
+
+std::int64_t ReadMemoryOf(const std::string& folder, int version) {
+  return SumIn(folder + "/memory.stat", version == 1 ? Strings{"total_rss", "total_shmem"} : Strings{"anon", "shmem"});
+}
+
+// A pod's cgroup is kubepods/burstable/podUID, or under systemd kubepods.slice/.../kubepods-burstable-podUID.slice.
+std::map<std::string, std::int64_t> ReadMemoryOfPods(const std::string& root) {
+  constexpr size_t kUidSize = 36;
+  std::error_code ignored;
+  const int version = std::filesystem::exists(root + "/cgroup.controllers", ignored) ? 2 : 1;
+  std::map<std::string, std::int64_t> bytes;
+  for (std::vector<std::filesystem::path> open{version == 2 ? root : root + "/memory"}; !open.empty();) {
+    std::filesystem::directory_iterator entry(open.back(), ignored);
+    for (open.pop_back(); entry != end(entry); entry.increment(ignored)) {
+      if (!entry->is_directory(ignored)) continue;
+      std::string name = entry->path().stem();
+      std::ranges::replace(name, '_', '-');
+      if (const size_t at = name.rfind("pod"); at != std::string::npos && name.size() == at + 3 + kUidSize) {
+        bytes[name.substr(at + 3)] = ReadMemoryOf(entry->path(), version);
+      } else if (name.starts_with("kube") || name == "burstable" || name == "besteffort") {
+        open.push_back(entry->path());
+      }
+    }
+  }
+  return bytes;
 }
 
 void RemoveCgroup(const std::string& folder) {

@@ -21,15 +21,6 @@ constexpr std::int64_t kCpuPeriodMicroseconds = 100'000;
 
 std::int64_t NumberIn(const std::string& file) { return ParseInt(Trim(ReadFile(file).value_or(""))).value_or(0); }
 
-// The sum of these entries of a file with "NAME NUMBER" on each line.
-std::int64_t SumIn(const std::string& file, const Strings& names) {
-  const Strings words = Words(ReadFile(file).value_or(""));
-  std::int64_t sum = 0;
-  for (size_t i = 0; i + 1 < words.size(); i += 2)
-    sum += Contains(names, words[i]) ? ParseInt(words[i + 1]).value_or(0) : 0;
-  return sum;
-}
-
 Status WriteNumber(const std::string& file, std::int64_t number) { return WriteFile(file, std::to_string(number)); }
 
 std::string ParentOf(const std::string& folder) { return folder.substr(0, folder.rfind('/')); }
@@ -176,9 +167,7 @@ void ResourceCgroup::Remove() const {
   }
 }
 
-std::int64_t ResourceCgroup::MemoryIn(const std::string& folder) const {
-  return SumIn(folder + "/memory.stat", version_ == 1 ? Strings{"total_rss", "total_shmem"} : Strings{"anon", "shmem"});
-}
+std::int64_t ResourceCgroup::MemoryIn(const std::string& folder) const { return ReadMemoryOf(folder, version_); }
 
 std::int64_t ResourceCgroup::ShareIn(const std::string& folder) const {
   if (version_ == 2) return NumberIn(folder + "/memory.low");

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,15 @@ class Kubelets:
             (root / link).symlink_to(f"usr/{link}")
         (root / "etc/passwd").write_text("root:*:0:0::/root:/bin/sh\nsshd:*:1:1::/var/empty:/bin/false\n")
         self.cluster("image", "host", root)
+
+    def make_image_with(self, program):
+        """`PROGRAM:test`: busybox, and a program of this machine with its libraries."""
+        root, path = self.home / program, shutil.which(program)
+        shutil.copytree(self.home / "cluster/busybox", root, symlinks=True)
+        for file in [path, *re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", path], text=True))]:
+            (root / file[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, root / file[1:])
+        self.cluster("image", program, root)
 
     def enter(self, test):
         """Moves to a new namespace that is opted in, once the webhook answers."""

@@ -12,23 +12,28 @@ import subprocess
 import termios
 
 from harness import PATIENCE, Berth, as_text, eventually
+from kubelets import Shared
 
 MODELS = {"node-1": "L40S", "node-2": "H100-80GB"}
 
 
 class Site(Berth):
-    """`prefix` leads to the program, and `options` are those that every `run` needs here."""
+    """A cluster if `kubelets` is given, in their present namespace. Jobs reach programs of `inside` at `address`."""
 
-    def __init__(self, berth, prefix=None, options=(), namespace="default"):
+    def __init__(self, berth, kubelets=None):
         super().__init__(berth.program, berth.folder)
-        self.namespace = namespace
-        self.env = dict(os.environ) if prefix else berth.env
-        self.prefix, self.options = prefix or [berth.program], list(options)
+        self.kubelets, self.namespace, self.env = kubelets, "default", berth.env
+        self.inside, self.options, self.address = [], [], "127.0.0.1"
+        if kubelets:
+            self.namespace, self.env, self.address = kubelets.namespace, dict(os.environ), "10.200.0.1"
+            kubelets.apply(*Shared(self.namespace, self.folder))
+            self.inside = [*kubelets.prefix, "exec", "--", "env", "-C", self.folder, f"HOME={kubelets.home}"]
+            self.options = ["--image", "busybox:test", "--volume", f"{self.namespace}:{self.folder}", "--grace", "2s"]
 
     def command(self, *words):
         words = [words[0], *self.options, *words[1:]] if words[0] == "run" else words
-        scoped = [] if words[0] in ("cordon", "drain", "uncordon") else ["-n", self.namespace]
-        return [*self.prefix, *scoped, *map(str, words)]
+        scoped = [] if words[0] in ("cordon", "drain", "uncordon", "dashboard") else ["-n", self.namespace]
+        return [*self.inside, self.program, *scoped, *map(str, words)]
 
     def __call__(self, *words, status=0, **settings):
         settings = self.settings(**settings | ({} if "input" in settings else {"stdin": subprocess.DEVNULL}))

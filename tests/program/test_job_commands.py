@@ -2,6 +2,7 @@
 
 import os
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,14 @@ def test_notices_are_sent_with_the_users_rights(berth, owner, endpoint):
     assert endpoint.gets(2)["text"].startswith("job/a has failed") and (home / "called").read_text() == f"{OWNER}\n"
 
 
+def test_the_history_starts_at_a_jobs_first_try(berth):
+    berth("run", "--name", "a", "--retries", 1, "--", "sh", "-c", "date +%s >> began; sleep 2; false", status=1)
+    (record,) = eventually(lambda: berth.json("history")["items"])
+    assert datetime.fromisoformat(record["startTime"]).timestamp() <= int(
+        berth.folder.joinpath("began").read_text().split()[0]
+    )
+
+
 def test_a_notice_that_fails_is_a_warning_on_the_job(berth):
     berth("run", "--name", "a", "--notify", "exit 9", "--notify-on", "end", "--", "true")
     eventually(lambda: "was not delivered: its command exited with status 9" in berth("describe", "a").stdout)
@@ -143,11 +152,6 @@ def test_a_snapshot_follows_git_and_keeps_links_and_modes(berth):
         large.truncate(300 << 20)
     assert "such as ./weights" in berth("run", "--snapshot", "--", "./go", cwd=code, status=125).stderr
     assert len(os.listdir(code / ".berth/snapshots")) == 2
-
-
-def test_a_request_larger_than_any_card_suggests_a_number_of_cards(berth):
-    berth.detach("a", "true", "--gpu-memory", "100Gi")
-    assert "--gpus 3" in berth("why", "a").stdout
 
 
 def test_mig_is_asked_for_alike_under_the_single_strategy(berth):

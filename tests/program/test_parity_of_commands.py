@@ -1,16 +1,30 @@
 """A researcher's commands. Each story is played on one server and on real kubelets, and must end alike."""
 
+import json
 import re
+import subprocess
 import time
 
 import pytest
 from control_plane import CHART
 from harness import GPU, PATIENCE, Job, Kueue, Queues, Simulated, eventually
 from kube import with_images
-from kubelets import Shared, start_kubelets
+from kubelets import start_kubelets
 from sites import MODELS, Site, Terminal
 
 INDEX = "$JOB_COMPLETION_INDEX"
+LISTENER = """
+import http.server, sys
+class Hook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        print(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.send_response(200)
+        self.end_headers()
+server = http.server.HTTPServer((sys.argv[1], 0), Hook)
+print(server.server_port)
+server.handle_request()
+server.handle_request()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +46,7 @@ def site(request, berth):
         return
     kubelets = request.getfixturevalue("kubelets")
     kubelets.enter(request.node.name)
-    kubelets.apply(*Shared(kubelets.namespace, berth.folder))
-    prefix = [*kubelets.prefix, "exec", "--", "env", "-C", berth.folder, f"HOME={kubelets.home}", berth.program]
-    options = ["--image", "busybox:test", "--volume", f"{kubelets.namespace}:{berth.folder}", "--grace", "2s"]
-    yield Site(berth, prefix, options, kubelets.namespace)
+    yield Site(berth, kubelets)
     kubelets.kubectl("delete", "jobs,pods", "--all", "--now")
 
 
@@ -65,9 +76,11 @@ def test_a_shell_whose_terminal_hangs_up_ends(site):
     shell.hang_up()
     shell.process.wait(PATIENCE)
     eventually(lambda: site.rows("get", "jobs")["shell"]["STATUS"] in ("Cancelled", "Failed"))
-    short = Terminal(site, "run", "-it", "--", "echo", "hello")
-    short.shows("hello")
-    assert short.process.wait(PATIENCE) == 0
+
+
+def test_a_command_that_ends_while_its_terminal_is_joined_gives_its_status(site):
+    for short in [Terminal(site, "run", "-it", "--", "sh", "-c", f"sleep {i / 4}; echo hi; exit 3") for i in range(6)]:
+        assert short.process.wait(PATIENCE) == 3, short.has("") and short.screen
 
 
 def test_exec_passes_input_output_and_the_exit_status(site):
@@ -140,8 +153,10 @@ def test_a_job_waits_for_another_without_holding_cards(site):
     site.run("e", "true", "--after", "c,passes")
     assert "cycle" in site.run("f", "true", "--after", "f", status=125).stderr
     assert "nothing" in site.run("g", "true", "--after", "nothing", status=125).stderr
-    cycle = [with_images(Job(name, gpus=1, annotations={"berth.dev/after": other})) for name, other in ("xy", "yx")]
+    cycle = [with_images(Job(name, gpus=1, annotations={"berth.dev/after": other})) for name, other in ("xz", "zx")]
     assert "which is a cycle" in site.apply(*cycle, status=1).stderr
+    site.apply(cycle[0])
+    assert "job/z waits for job/x, which waits for job/z" in site.apply(cycle[1], status=1).stderr
 
 
 def test_a_chain_is_run_again_in_its_order_and_only_once(site):
@@ -242,7 +257,7 @@ def test_the_queue_is_watched_sorted_and_filtered(site):
     assert site("get", "jobs", "-o", template).stdout == "b\n"
     assert site("get", "jobs", "--field-selector", "metadata.name!=b", "-o", "name").stdout == "job/a\n"
     assert re.fullmatch(r"\d+s", site.rows("get", "b")["b"]["TIME"])
-    site("wait", "b")
+    site("wait", "b", "--for", 'jsonpath={.status.conditions[?(@.type=="Complete")].status}=True')
     site("label", "b", "kept=yes")
     assert site("delete", "a", "b").stdout == "job/a deleted\njob/b deleted\n"
 
@@ -269,6 +284,44 @@ def test_a_command_hears_of_the_start_and_the_end(site):
     site.run("c", "exit 1", "--notify", heard, "--notify-on", "end", status=1)
     expected = ["a end", "a start", "c failure"]
     eventually(lambda: sorted(site.folder.joinpath("heard").read_text().splitlines()) == expected)
+
+
+def test_a_webhook_hears_of_the_start_and_the_failure(site, spawn):
+    hook = spawn(*site.inside, "/usr/bin/python3", "-uc", LISTENER, site.address, stdout=subprocess.PIPE, text=True)
+    url = f"http://{site.address}:{hook.stdout.readline().strip()}/hook"
+    if site.kubelets:
+        site.kubelets.make_image_with("curl")
+        site.options[1] = "curl:test"
+    site.run("a", "sleep 2; exit 1", "--notify", url, status=1)
+    notices = [json.loads(line) for line in hook.communicate(timeout=PATIENCE)[0].splitlines()]
+    assert sorted((notice["job"], notice["event"]) for notice in notices) == [("a", "failure"), ("a", "start")]
+
+
+def test_a_script_submits_changes_and_cancels_over_rest(site):
+    dashboard = site.popen("dashboard", "--token", *(["--listen=127.0.0.1:0"] if site.kubelets else []))
+    try:
+        url = dashboard.stderr.readline().split()[-1] + f"namespaces/{site.namespace}/jobs"
+        headers = ["-H", f"Authorization: Bearer {dashboard.stdout.readline().strip()}", "--json"]
+
+        def post(path, body=None):
+            command = [*site.inside, "curl", "-s", "--noproxy", "*", *headers, json.dumps(body or {}), url + path]
+            return json.loads(subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE).stdout)
+
+        waiting = Job("a", gpus=3)
+        assert post("", with_images(waiting))["name"] == "a"
+        post("/a/set", {"time": "1:30:00"})
+        assert "5400" in site("get", "a", "-o", "json").stdout
+        post("/a/hold")
+        site.reaches(a="Held")
+        post("/a/release")
+        site.reaches(a="NeverFits")
+        post("/a/cancel")
+        site.reaches(a="Cancelled")
+        assert "failed" in post("/a/rerun", {"failed": "yes"})["error"]
+        assert post("/a/rerun")["name"] == "a-rerun-1"
+    finally:
+        dashboard.kill()
+        dashboard.communicate()
 
 
 def test_nothing_starts_on_a_cordoned_node_or_runs_into_maintenance(site):

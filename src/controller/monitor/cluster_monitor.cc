@@ -104,7 +104,10 @@ void ClusterMonitor::Step() {
   const Time last = monitor_.last_round();
   monitor_.Step(now, true);
   monitor_.Commit(now);
-  if (monitor_.last_round() != last) ReportAlarms(now);
+  if (monitor_.last_round() == last) return;
+  ReportAlarms(now);
+  scraper_.ScrapeHostMemory(monitor_.period(),
+                            std::bind_front(&monitoring::JobRecorder::ObserveHostMemory, &monitor_.recorder()));
 }
 
 void ClusterMonitor::ReportAlarms(Time now) {

@@ -97,4 +97,16 @@ void Scraper::Scrape(const engine::Fleet& fleet, Duration period, monitoring::Re
   }
 }
 
+void Scraper::ScrapeHostMemory(Duration period,
+                               const std::function<void(const std::string& node, const Value& pods)>& take) {
+  const Strings headers = HeadersForAgents();
+  for (const auto& [key, target] : targets_) {
+    if (!target.is_agent) continue;
+    GetFromPod(http_, this, target.origin + monitoring::kMemoryRoute, headers, std::max<Duration>(period, Seconds(2)),
+               [take, node = target.node](const monitoring::ServerAnswer& answer) {
+                 if (answer.status == 200) take(node, ParseJson(answer.body).value_or(Value()));
+               });
+  }
+}
+
 }  // namespace berth::controller

@@ -23,6 +23,8 @@ class Scraper {
   void Observe(const ObjectKey& key, const Value* pod);
   // `readings` must outlive the scraper, and is updated as each response arrives.
   void Scrape(const engine::Fleet& fleet, Duration period, monitoring::Readings& readings);
+  // Calls `take` with each answer to monitoring::kMemoryRoute, and the node that gave it.
+  void ScrapeHostMemory(Duration period, const std::function<void(const std::string& node, const Value& pods)>& take);
   // The kubelet renews the token, so each call reads its file.
   [[nodiscard]] Strings HeadersForAgents() const;
   // The base URL of the node's agent, or "".

@@ -22,7 +22,7 @@ rules:
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [gpunodes, nodegroups, alarms, usagelimits], verbs: [list, watch]}
   - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai, scheduling.k8s.io], resources: [podgroups], verbs: [list, watch]}
-  - {nonResourceURLs: [/readings, /terminals], verbs: [get]}  # Of the agents.
+  - {nonResourceURLs: [/readings, /memory, /terminals], verbs: [get]}  # Of the agents.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [list, watch]}
