@@ -1,6 +1,6 @@
 """How fast pods get nodes on a real API server: a bare client, kube-scheduler, and berth without and with its webhook.
 
-usage: cluster.py PROGRAM [rate|jobs|scale] [ROUNDS]
+usage: cluster.py PROGRAM [rate|jobs|claims|scale] [ROUNDS]
 
 Each contender gets a new etcd and API server, and the same client creates the pods for all.
 """
@@ -25,6 +25,7 @@ from control_plane import ControlPlane, RefusedError, wait_for
 
 GPU = "nvidia.com/gpu"
 PODS = "/api/v1/namespaces/default/pods"
+DRA = "/apis/resource.k8s.io/v1"
 CONNECTIONS = 16
 FLOOR, KUBE, BERTH, HOOKED = "bare client", "kube-scheduler", "berth", "berth with webhook"
 
@@ -61,13 +62,13 @@ def send_all(cluster: ControlPlane, chains: list[list[bytes]]) -> None:
         list(pool.map(work, range(CONNECTIONS)))
 
 
-def node(number: int) -> object:
-    amounts = {"cpu": "128", "memory": "1Ti", "pods": "110", GPU: "8"}
+def node(number: int, gpus: int) -> object:
+    amounts = {"cpu": "128", "memory": "1Ti", "pods": "110", GPU: str(gpus)}
     status = {"allocatable": amounts, "capacity": amounts, "conditions": [{"type": "Ready", "status": "True"}]}
     return {"metadata": {"name": f"n{number}", "labels": {"kubernetes.io/hostname": f"n{number}"}}, "status": status}
 
 
-def pod(name: str, gpus: int = 1, **spec: str) -> object:
+def pod(name: str, gpus: int = 1, **spec: object) -> object:
     resources = {"limits": {GPU: str(gpus)}, "requests": {"cpu": "1", "memory": "1Gi"}}
     containers = [{"name": "main", "image": "train:1", "resources": resources}]
     return {"metadata": {"name": name}, "spec": {"restartPolicy": "Never", "containers": containers, **spec}}
@@ -103,7 +104,7 @@ def await_bound(cluster: ControlPlane, name: str) -> None:
 
 
 @contextlib.contextmanager
-def cluster_of(nodes: int) -> Iterator[ControlPlane]:
+def cluster_of(nodes: int, gpus: int = 8) -> Iterator[ControlPlane]:
     """With the chart's CRDs and one queue, and without its webhook and policies."""
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(ControlPlane(Path(folder))) as cluster:
         cluster.start_etcd()
@@ -119,11 +120,11 @@ def cluster_of(nodes: int) -> Iterator[ControlPlane]:
         ]:
             queue = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
             cluster.call("POST", f"/apis/kueue.x-k8s.io/v1beta2/{path}", queue)
-        send_all(cluster, [[post("/api/v1/nodes", node(number))] for number in range(nodes)])
+        send_all(cluster, [[post("/api/v1/nodes", node(number, gpus))] for number in range(nodes)])
         yield cluster
 
 
-def start(cluster: ControlPlane, program: Path, who: str, name: str) -> subprocess.Popen[bytes]:
+def start(cluster: ControlPlane, program: Path, who: str, name: str, gpus: int = 1) -> subprocess.Popen[bytes]:
     """Returns once it has bound a first pod."""
     kubeconfig = cluster.install("--set", "allNamespaces=true") if who == HOOKED else cluster.kubeconfig
     if who == KUBE:
@@ -143,9 +144,14 @@ def start(cluster: ControlPlane, program: Path, who: str, name: str) -> subproce
 
     if who == HOOKED:
         wait_for(is_taken)
-    cluster.call("POST", PODS, pod(name, schedulerName="berth" if who == BERTH else "default-scheduler"))
+    cluster.call("POST", PODS, pod(name, gpus, schedulerName="berth" if who == BERTH else "default-scheduler"))
     await_bound(cluster, name)
     return process
+
+
+def start_controller(cluster: ControlPlane, name: str) -> None:
+    limits = ["--kube-api-qps=100000", "--kube-api-burst=100000", "--leader-elect=false", "--secure-port=0"]
+    cluster.start("kube-controller-manager", f"--kubeconfig={cluster.kubeconfig}", f"--controllers={name}", *limits)
 
 
 def race_jobs(program: Path, who: str, nodes: int = 500, jobs: int = 1000) -> float:
@@ -155,8 +161,7 @@ def race_jobs(program: Path, who: str, nodes: int = 500, jobs: int = 1000) -> fl
         return len(cluster.call("GET", f"{PODS}?resourceVersion=0&fieldSelector=spec.nodeName!%3D")["items"])
 
     with cluster_of(nodes) as cluster:
-        limits = ["--kube-api-qps=100000", "--kube-api-burst=100000", "--leader-elect=false", "--secure-port=0"]
-        cluster.start("kube-controller-manager", f"--kubeconfig={cluster.kubeconfig}", "--controllers=job", *limits)
+        start_controller(cluster, "job")
         start(cluster, program, who, "first")
         bodies = [{"metadata": {"name": f"j{n}"}, "spec": {"template": pod(f"j{n}")}} for n in range(jobs)]
         chains = [[post("/apis/batch/v1/namespaces/default/jobs", body)] for body in bodies]
@@ -182,6 +187,19 @@ def rate_of_jobs(program: Path, rounds: int) -> None:
     print(f"1,000 Jobs of one pod: {KUBE} {kube:.0f} a second, {HOOKED} {hooked:.0f}; ratio {ratio:.2f}")
 
 
+def measure(cluster: ControlPlane, process: subprocess.Popen[bytes] | None, chains: list[list[bytes]]) -> Outcome:
+    """Each chain creates one of the pods p0, p1 and so on."""
+    time.sleep(2)
+    writes, cpu = count_writes(cluster), use_of(process)[0] if process else 0
+    began = time.monotonic()
+    send_all(cluster, chains)
+    await_bound(cluster, f"p{len(chains) - 1}")
+    rate = len(chains) / (time.monotonic() - began)
+    time.sleep(2)  # For writes that follow.
+    spent, peak = use_of(process) if process else (0, 0)
+    return Outcome(rate, spent - cpu, peak, (count_writes(cluster) - writes) / len(chains))
+
+
 def race(program: Path, who: str, nodes: int = 500, pods: int = 2000) -> Outcome:
     with cluster_of(nodes) as cluster:
         process = None if who == FLOOR else start(cluster, program, who, "first")
@@ -194,39 +212,92 @@ def race(program: Path, who: str, nodes: int = 500, pods: int = 2000) -> Outcome
                     {"metadata": {"name": f"p{number}"}, "target": {"name": f"n{number % nodes}"}},
                 )
             )
-        time.sleep(2)
-        writes, cpu = count_writes(cluster), use_of(process)[0] if process else 0
-        began = time.monotonic()
-        send_all(cluster, chains)
-        await_bound(cluster, f"p{pods - 1}")
-        rate = pods / (time.monotonic() - began)
-        time.sleep(2)  # For writes that follow.
-        spent, peak = use_of(process) if process else (0, 0)
+        outcome = measure(cluster, process, chains)
         if who in (BERTH, HOOKED):
             assert (
                 cluster.call("GET", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues/all")["status"]["admittedWorkloads"]
                 == pods + 1
             )
-        return Outcome(rate, spent - cpu, peak, (count_writes(cluster) - writes) / pods)
+        return outcome
 
 
-def rate(program: Path, rounds: int) -> None:
-    runs = [{who: race(program, who) for who in (FLOOR, KUBE, BERTH, HOOKED)} for _ in range(rounds)]
-    print(f"2,000 one-GPU pods on 500 nodes; the median of {rounds}")
-    print(
-        f"{'':20}{'pods/s':>8}{'CPU s':>8}{'MiB':>8}{'writes':>8}  {'of floor':>9}{'of kube':>9}  each round's pods/s"
-    )
+def report(runs: list[dict[str, Outcome]]) -> None:
+    """The medians of the rounds."""
+    others = {who: title for who, title in ((FLOOR, "of floor"), (KUBE, "of kube")) if who in runs[0]}
+    titles = ["pods/s", "CPU s", "MiB", "writes", *others.values()]
+    print(f"{'':20}{''.join(f'{title:>9}' for title in titles)}  each round's pods/s")
     for who in runs[0]:
         middle = [
             statistics.median(getattr(run[who], part) for run in runs)
             for part in ("rate", "cpu_seconds", "mebibytes", "writes")
         ]
-        ratios = [statistics.median(run[who].rate / run[other].rate for run in runs) for other in (FLOOR, KUBE)]
+        ratios = [statistics.median(run[who].rate / run[other].rate for run in runs) for other in others]
         each = " ".join(f"{run[who].rate:.0f}" for run in runs)
-        print(
-            f"{who:20}{middle[0]:8.0f}{middle[1]:8.2f}{middle[2]:8.0f}{middle[3]:8.2f}"
-            f"  {ratios[0]:9.2f}{ratios[1]:9.2f}  {each}"
-        )
+        print(f"{who:20}{''.join(f'{figure:9.2f}' for figure in middle + ratios)}  {each}")
+
+
+def rate(program: Path, rounds: int) -> None:
+    print("2,000 one-GPU pods on 500 nodes")
+    report([{who: race(program, who) for who in (FLOOR, KUBE, BERTH, HOOKED)} for _ in range(rounds)])
+
+
+def resource_slice(number: int) -> object:
+    def device(index: int) -> object:
+        facts = {
+            "type": "gpu",
+            "productName": "NVIDIA H100 80GB HBM3",
+            "uuid": f"GPU-{number}-{index}",
+            "resource.kubernetes.io/pcieRoot": f"pci0000:{index // 2}",
+        }
+        attributes = {name: {"string": text} for name, text in facts.items()}
+        return {"name": f"gpu-{index}", "attributes": attributes, "capacity": {"memory": {"value": "81559Mi"}}}
+
+    pool = {"name": f"n{number}", "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.nvidia.com", "nodeName": f"n{number}", "pool": pool, "devices": list(map(device, range(8)))}
+    return {"metadata": {"name": f"n{number}"}, "spec": spec}
+
+
+def race_claims(program: Path, who: str, from_template: bool, nodes: int = 500, pods: int = 2000) -> Outcome:
+    """Each pod's claim either exists before the clock starts, or is made for it by Kubernetes' controller."""
+
+    def selecting(expression: str) -> dict[str, object]:
+        return {"selectors": [{"cel": {"expression": expression}}]}
+
+    of_class = selecting("device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'")
+    large = selecting("device.capacity['gpu.nvidia.com'].memory.isGreaterThan(quantity('40Gi'))")
+    spec = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com", **large}}]}}
+    own, scheduler = f"{DRA}/namespaces/default", "berth" if who == BERTH else "default-scheduler"
+    with cluster_of(nodes, gpus=0) as cluster:
+        cluster.call("POST", f"{DRA}/deviceclasses", {"metadata": {"name": "gpu.nvidia.com"}, "spec": of_class})
+        cluster.call("POST", f"{own}/resourceclaimtemplates", {"metadata": {"name": "t"}, "spec": {"spec": spec}})
+        send_all(cluster, [[post(f"{DRA}/resourceslices", resource_slice(number))] for number in range(nodes)])
+        names = [f"p{number}" for number in range(pods)]
+        if from_template:
+            start_controller(cluster, "resourceclaim-controller")
+        else:
+            claims = ({"metadata": {"name": name}, "spec": spec} for name in names)
+            send_all(cluster, [[post(f"{own}/resourceclaims", claim)] for claim in claims])
+
+        def claimant(name: str) -> object:
+            source = {"resourceClaimTemplateName": "t"} if from_template else {"resourceClaimName": name}
+            return pod(name, 0, schedulerName=scheduler, resourceClaims=[{"name": "gpu", **source}])
+
+        process = start(cluster, program, who, "first", gpus=0)
+        outcome = measure(cluster, process, [[post(PODS, claimant(name))] for name in names])
+        results = [
+            (result["pool"], result["device"])
+            for claim in cluster.call("GET", f"{own}/resourceclaims")["items"]
+            if claim["status"]  # Kubernetes' controller may make a claim twice.
+            for result in claim["status"]["allocation"]["devices"]["results"]
+        ]
+        assert len(results) == len(set(results)) == pods
+        return outcome
+
+
+def rate_of_claims(program: Path, rounds: int) -> None:
+    for from_template in (False, True):
+        print(f"2,000 pods with a claim each{', from a template,' * from_template} on 500 nodes of 8 devices")
+        report([{who: race_claims(program, who, from_template) for who in (KUBE, BERTH)} for _ in range(rounds)])
 
 
 def scale(program: Path, nodes: int = 5000, pods: int = 50_000) -> None:
@@ -248,5 +319,7 @@ if __name__ == "__main__":
         rate(berth, count)
     if part in ("", "jobs"):
         rate_of_jobs(berth, count)
+    if part in ("", "claims"):
+        rate_of_claims(berth, count)
     if part in ("", "scale"):
         scale(berth)

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 libraries="libboost-json1.81-dev libcli11-dev libexpected-dev libfmt-dev libspdlog-dev libsqlite3-dev libyaml-dev"
-libraries+=" libcurl4-openssl-dev libssl-dev libnghttp2-dev libprotozero-dev"
+libraries+=" libcurl4-openssl-dev libssl-dev libnghttp2-dev libprotozero-dev libre2-dev"
 if [ "$*" = "--list libraries" ]; then
   echo "$libraries"
   exit

@@ -31,7 +31,7 @@ install(DIRECTORY ${top}/docs ${top}/examples DESTINATION share/doc/berth PATTER
 install(DIRECTORY ${top}/deploy/helm ${top}/deploy/monitoring DESTINATION share/doc/berth/deploy)
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libboost-dev libcli11-dev libexpected-dev libfmt-dev libnghttp2-dev libprotozero-dev libspdlog-dev
-                libsqlite3-dev libssl-dev libyaml-dev)
+                libre2-dev libsqlite3-dev libssl-dev libyaml-dev)
   file(REAL_PATH ${CMAKE_SYSROOT}/usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} DESTINATION share/doc/berth/licences RENAME ${package} OPTIONAL)
 endforeach()

@@ -42,6 +42,12 @@ std::vector<Field> Field::Items() const {
   return items;
 }
 
+std::vector<Field> Field::ItemsUpTo(size_t most) const {
+  if (!value_->is_list() || value_->items().size() <= most) return Items();
+  Error(fmt::format("{} has {} entries; the limit is {}", name_, value_->items().size(), most));
+  return {};
+}
+
 std::vector<Field> Field::Members() const {
   std::vector<Field> members;
   if (!Holds(value_->is_map(), "a map of key: value lines")) return members;

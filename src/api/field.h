@@ -23,6 +23,8 @@ class Field {
   // `key` must outlive the returned field and its Items(), which use it as their name().
   Field operator[](std::string_view key) const;
   [[nodiscard]] std::vector<Field> Items() const;
+  // Records an error, and gives no items, if there are more.
+  [[nodiscard]] std::vector<Field> ItemsUpTo(size_t most) const;
   // A map's members; each has its key as its name().
   [[nodiscard]] std::vector<Field> Members() const;
 

@@ -35,6 +35,7 @@ class Checker {
         checks_gpu_files_(context.checks_values),
         one_server_(context.one_server),
         runtimes_(std::move(context.runtimes)),
+        devices_(std::move(context.devices)),
         findings_(findings) {}
 
   // First pass: collects the settings and nodes that the second pass, Check(), looks up by name.
@@ -98,6 +99,10 @@ class Checker {
         }
       }
     }
+  }
+
+  void AttachDevices() {
+    for (Node& node : nodes_) devices_.Attach(node);
   }
 
   void Check(const Manifest& manifest) {
@@ -363,6 +368,7 @@ class Checker {
   const Manifest* config_map_ = nullptr;  // The last GPU ConfigMap among the manifests.
   GpuConfig config_;
   std::map<ObjectKey, Value> runtimes_;
+  manifest::DeviceCatalog devices_;
   Findings& findings_;
   std::set<std::string> node_names_;
   std::set<std::string> deployments_;  // The Cluster API MachineDeployments that node groups scale.
@@ -379,6 +385,7 @@ bool CheckManifests(const std::vector<Manifest>& manifests, CheckContext context
   Checker checker(std::move(context), findings);
   for (const Manifest& manifest : manifests) checker.Learn(manifest);
   checker.SetUpNodes();
+  checker.AttachDevices();
   for (const Manifest& manifest : manifests) checker.Check(manifest);
   workloads::DependencyTracker earlier;
   for (const auto& [file, object] : manifests) {

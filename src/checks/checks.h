@@ -5,6 +5,7 @@
 
 #include "checks/loader.h"
 #include "manifest/catalog.h"
+#include "manifest/dra/device_catalog.h"
 #include "manifest/nvidia/operator_values.h"
 #include "model/node.h"
 
@@ -22,6 +23,7 @@ struct CheckContext {
   bool checks_values = false;  // If false, the Helm values are checked only if the manifests have a GPU ConfigMap.
   bool one_server = false;
   std::map<ObjectKey, Value> runtimes;  // Those of TrainJobs.
+  manifest::DeviceCatalog devices;
 
   void TakeRuntimes(const Loaded& loaded) {
     for (const auto& [file, object] : loaded.skipped) {
@@ -29,6 +31,9 @@ struct CheckContext {
     }
   }
 
+  void TakeDevices(const Loaded& loaded) {
+    for (const auto& [file, object] : loaded.skipped) devices.Set(KeyOf(object), &object);
+  }
   void TakeValues(const Source& values, Findings& findings) {
     gpu_files.SetValues(values, findings);
     checks_values = true;

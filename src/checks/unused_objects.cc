@@ -4,6 +4,7 @@
 
 #include "api/object.h"
 #include "manifest/core/storage.h"
+#include "manifest/dra/device_catalog.h"
 #include "model/node.h"
 
 namespace berth::checks {
@@ -22,16 +23,16 @@ bool HasMember(const Value& tree, std::string_view under, const Test& test) {
 }  // namespace
 
 bool IsNamespacedInput(const std::string& kind) {
-  return Contains(
-      {"PersistentVolumeClaim", "LimitRange", "ResourceQuota", "PodDisruptionBudget", "DaemonSet", "TrainingRuntime"},
-      kind);
+  return Contains({"PersistentVolumeClaim", "LimitRange", "ResourceQuota", "PodDisruptionBudget", "DaemonSet",
+                   "TrainingRuntime", "ResourceClaim", "ResourceClaimTemplate", "ComputeDomain"},
+                  kind);
 }
 
 bool BearsOnPlans(const Value& object) {
   const std::string& kind = object["kind"].text();
   if (kind == "ResourceQuota")
     return object["spec"]["scopes"].items().empty() && object["spec"]["scopeSelector"].is_null();
-  return manifest::IsStorageKind(kind) || IsNamespacedInput(kind) ||
+  return manifest::IsStorageKind(kind) || manifest::IsForDeviceCatalog(object) || IsNamespacedInput(kind) ||
          Contains({"CSINode", "RuntimeClass", "ClusterTrainingRuntime"}, kind);
 }
 

@@ -41,9 +41,15 @@ void Binder::Start(std::vector<std::pair<std::string, Allocation>> starts) {
 Status Binder::Prepare(const std::shared_ptr<BindGroup>& bind_group, Task& task) {
   Unbound& kept = *pod_cache_.FindUnbound(task.id, task.uid);
   const std::shared_ptr<const Node> node = scheduler_.fleet().Find(task.allocation.node)->node;
-  if (!kept.needs_preparing && !HasNoExecute(*node)) return {};
+  if (!kept.needs_preparing && !HasNoExecute(*node) && task.allocation.claims.empty()) return {};
   const Value pod = BERTH_TRY(ParseJson(kept.text));
   PatchPod(bind_group, task, pod, *node);
+  if (!task.allocation.claims.empty()) kept.preparing = "its ResourceClaims are being allocated on " + node->name;
+  bind_group->writes += BERTH_TRY(claim_writer_.Write(pod, task.allocation, [bind_group](const std::string& failure) {
+    --bind_group->writes;
+    bind_group->written_at = Uptime();
+    if (!failure.empty()) bind_group->failure = failure;
+  }));
   Findings ignored;
   task.claims = manifest::ReadClaims(Field(pod, ignored));
   if (!task.claims.empty()) kept.preparing = "its volumes are being bound or provisioned on " + node->name;
@@ -113,6 +119,8 @@ Result<bool> Binder::IsReady(BindGroup& bind_group) {
     if (state == nullptr) return Fail("node {} has gone", task.allocation.node);
     if (pod_cache_.FindUnbound(task.id, task.uid) == nullptr) return Fail("another pod of its gang has gone");
     ready &= BERTH_TRY(scheduler_.storage().AreBound(scheduler::PodKey(task.id).ns, task.claims, *state->node));
+    if (!task.allocation.claims.empty())
+      ready &= BERTH_TRY(claim_writer_.IsConfirmed(task.uid, task.allocation, Uptime() - bind_group.written_at));
   }
   if (!ready && Uptime() > bind_group.deadline)
     return Fail("its volumes were not ready within {}", FormatDuration(kVolumePatience));

@@ -1,13 +1,14 @@
 // Binds the pods that the engine has placed. Usually that is one write: a Binding annotated with the allocation.
 //
-// What must come first (volumes, a flavor's NoExecute tolerations, Kueue's gates, an agent's consent) is done for a
-// whole gang before any of it is bound. A pod gives up its allocation only once it is certain that no bind of it can
-// still land.
+// What must come first (volumes, ResourceClaims, a flavor's NoExecute tolerations, Kueue's gates, an agent's consent)
+// is done for a whole gang before any of it is bound. A pod gives up its allocation only once it is certain that no
+// bind of it can still land.
 #pragma once
 
 #include <list>
 #include <memory>
 
+#include "controller/claim_writer.h"
 #include "controller/device_prebinder.h"
 #include "controller/events.h"
 #include "controller/pod_cache.h"
@@ -19,8 +20,13 @@ class Binder {
  public:
   // All must outlive it, and no callback of `api` may come after it has gone.
   Binder(kube::Api& api, scheduler::Scheduler& scheduler, PodCache& pod_cache, DevicePreBinder& prebinder,
-         Events& events)
-      : api_(api), scheduler_(scheduler), pod_cache_(pod_cache), prebinder_(prebinder), events_(events) {}
+         ClaimWriter& claim_writer, Events& events)
+      : api_(api),
+        scheduler_(scheduler),
+        pod_cache_(pod_cache),
+        prebinder_(prebinder),
+        claim_writer_(claim_writer),
+        events_(events) {}
 
   void Start(std::vector<std::pair<std::string, Allocation>> starts);
   // Binds the pods whose volumes and cards are ready, and requeues those whose preparation has failed.
@@ -42,6 +48,7 @@ class Binder {
     int writes = 0;  // API writes in flight.
     std::string failure;
     Duration deadline{};
+    Duration written_at{};   // When the last write to a ResourceClaim was answered.
     bool announced = false;  // The nodes' agents have been asked to prepare the cards.
   };
 
@@ -59,6 +66,7 @@ class Binder {
   scheduler::Scheduler& scheduler_;
   PodCache& pod_cache_;
   DevicePreBinder& prebinder_;
+  ClaimWriter& claim_writer_;
   Events& events_;
   std::list<std::shared_ptr<BindGroup>> bind_groups_;
 };

@@ -16,6 +16,13 @@ ClusterCache::ClusterCache(kube::Session& session, const std::string& ns, schedu
         session, resource, kube::ListScope{},
         [this, &resource](const ObjectKey& key, const Value* object) { ObserveSetting(resource, key, object); });
   }
+  for (const char* kind : {"DeviceClass", "ResourceSlice", "DeviceTaintRule", "ResourceClaimTemplate"}) {
+    reflectors_.emplace_back(session, kube::ResourceOf(kind), kube::ListScope{},
+                             [this](const ObjectKey& key, const Value* object) {
+                               scheduler_.Observe(key, object);
+                               if (leader_) leader_->NoteChange(false);
+                             });
+  }
   reflectors_.emplace_back(session, kube::ResourceOf("ConfigMap"), kube::ListScope{ns},
                            [this](const ObjectKey& key, const Value* object) { ObserveConfigMap(key, object); });
   reflectors_.emplace_back(session, kube::ResourceOf("Node"), kube::ListScope{},

@@ -37,6 +37,7 @@ Leader::Leader(kube::Session& session, scheduler::Scheduler& scheduler, QueueRep
     Follow(integration->kind, false, [this](const ObjectKey& key, const Value* object) { ObserveOwner(key, object); });
   for (const char* kind : {"PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"})
     Follow(kind, false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
+  Follow("ResourceClaim", false, std::bind_front(&ClaimWriter::ObserveClaim, &claim_writer_));
   if (options_.buying.enabled)
     Follow("DaemonSet", false, [this](const ObjectKey& key, const Value* object) { scheduler_.Observe(key, object); });
   Follow("GpuMachine", false, [this](const ObjectKey& key, const Value* object) { node_groups_.Observe(key, object); });
@@ -83,6 +84,7 @@ void Leader::ObservePod(const ObjectKey& key, Value* object) {
     if (!why.empty() && !options_.beside_kueue) idle_pods_[scheduler::PodId(key)] = {manifest::kIdle, why, for_others};
   }
   timeouts_.Observe(key, object);
+  claim_writer_.ObservePod(key, object);
   pod_cache_.Observe(key, object);
 }
 
@@ -179,6 +181,9 @@ void Leader::Step(bool informed) {
                         Count(scheduler_.engine().running_pods(), "pod")));
   }
   prebinder_.Step();
+  claim_writer_.Step();
+  for (const std::string& id : scheduler_.TakeDisplacedPods())
+    idle_pods_[id] = {kPreempted, "another scheduler has given one of its devices to another claim"};
   RequeueIdlePods();
   evictor_.WatchOveruse(agents_);
   jobs_.Step();

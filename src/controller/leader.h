@@ -82,7 +82,8 @@ class Leader {
   PodCache pod_cache_;
   Placeholders placeholders_{scheduler_, owners_, lookups_, pod_cache_};
   DevicePreBinder prebinder_{urgent_, agents_, scheduler_, pod_cache_};
-  Binder binder_{urgent_, scheduler_, pod_cache_, prebinder_, events_};
+  ClaimWriter claim_writer_{urgent_, scheduler_, pod_cache_};
+  Binder binder_{urgent_, scheduler_, pod_cache_, prebinder_, claim_writer_, events_};
   DisruptionBudgets budgets_{scheduler_, pod_cache_};
   JobLoop jobs_;
   Evictor evictor_;
@@ -98,7 +99,7 @@ class Leader {
   std::optional<UseRecorder> use_;
   std::list<kube::Reflector> reflectors_;
   scheduler::SchedulerMetrics metrics_;
-  std::map<std::string, manifest::Disruption> idle_pods_;  // The pods that the monitor has marked for stopping.
+  std::map<std::string, manifest::Disruption> idle_pods_;  // To be stopped: idle ones, and those whose device is gone.
   bool follows_pods_ = false;
   bool announced_ = false;
   bool changed_ = true;

@@ -27,9 +27,10 @@ std::optional<Wait> WhyNotShared(const workloads::PodInfo& pod) {
 }
 
 bool HasGpuLimit(const Value& pod) {
-  return std::ranges::any_of(pod["spec"]["containers"].items(), [](const Value& container) {
-    return std::ranges::any_of(container["resources"]["limits"].keys(), IsGpuResource, &Value::Key::name);
-  });
+  return !pod["spec"]["resourceClaims"].items().empty() ||
+         std::ranges::any_of(pod["spec"]["containers"].items(), [](const Value& container) {
+           return std::ranges::any_of(container["resources"]["limits"].keys(), IsGpuResource, &Value::Key::name);
+         });
 }
 
 StringMap AnnotationsAtBind(const Value& owner, const Value& pod) {
@@ -162,7 +163,8 @@ void PodCache::KeepUnbound(const std::string& id, const Value& pod) {
   kept.version = pod["metadata"]["resourceVersion"].text();
   const std::vector<Value>& gates = spec["schedulingGates"].items();
   kept.gated_by_others = beside_kueue_ ? !gates.empty() : !std::ranges::all_of(gates, IsKueueGate);
-  kept.needs_preparing = !gates.empty() || std::ranges::any_of(spec["volumes"].items(), has_claim);
+  kept.needs_preparing = !gates.empty() || !pod["status"]["extendedResourceClaimStatus"].is_null() ||
+                         std::ranges::any_of(spec["volumes"].items(), has_claim);
   if (!is_new) return;
   kept.seen_at = Uptime();
   const Value& condition = ConditionOf(pod, "PodScheduled");

@@ -43,7 +43,7 @@ struct PodRecord {
 struct Unbound {
   std::string text;  // The pod as JSON, a tenth of the size of its parsed form.
   std::string version;
-  bool needs_preparing = false;  // The pod has PVCs or Kueue's scheduling gates.
+  bool needs_preparing = false;  // The pod has PVCs, Kueue's scheduling gates, or a claim of an earlier try.
   bool gated_by_others = false;
   std::optional<Wait> held;
   std::optional<ObjectKey> top;  // See Membership::top.

@@ -40,7 +40,10 @@ struct AssignedPod {
   bool is_reclaimed = false;  // It was a borrower when its place was given to another.
   bool is_killed = false;
   std::shared_ptr<Mobility> mobility;  // Null unless the pod may be moved.
+  Strings unpaid_claims;               // Those for which another pod of its queue is charged.
 
+  // The allocation's charges, less those of `unpaid_claims`.
+  [[nodiscard]] std::vector<Charge> ListOwedCharges() const;
   void SpendBudgets(int pods) const {
     for (const DisruptionBudget& budget : budgets) *budget -= pods;
   }

@@ -41,6 +41,17 @@ NodeAssignment InferAssignment(const FoundPod& pod, const NodeState& state, cons
           .parts = parts->parts};
 }
 
+// A claim that is not known to be allocated is taken to have the devices that it would get now.
+std::vector<HeldClaim> InferClaims(const Fleet& fleet, const NodeState& state, const NodeFinder& finder,
+                                   CardSet cards) {
+  const NodeId node = fleet.IdOfNode(state.node->name);
+  if (auto choice = node != kNoNode ? finder.ChooseClaims(node, cards) : std::nullopt) return std::move(choice->claims);
+  std::vector<HeldClaim> claims;
+  for (size_t i = 0; finder.demand().claims && i < finder.demand().claims->claims.size(); ++i)
+    claims.push_back(finder.demand().claims->claims[i].claim);
+  return claims;
+}
+
 NodeAssignment AssignmentOf(const Footprint& footprint) {
   NodeAssignment assignment;
   for (const CardFootprint& print : footprint.cards) {
@@ -63,7 +74,8 @@ Allocation InferAllocation(const FoundPod& pod, ClusterState& cluster) {
   const NodeState& state = found != nullptr ? *found : absent;
   const NodeFinder finder(placer, *pod.demand);
   const Footprint stated = placer.fleet.FootprintOf({.node = pod.node, .cards = pod.held});
-  const NodeAssignment assignment = stated.cards.empty() ? InferAssignment(pod, state, finder) : AssignmentOf(stated);
+  NodeAssignment assignment = stated.cards.empty() ? InferAssignment(pod, state, finder) : AssignmentOf(stated);
+  if (finder.UsesClaims(state)) assignment.claims = InferClaims(placer.fleet, state, finder, assignment.cards);
   Allocation allocation = finder.Allocate(*state.node, assignment);
   if (!stated.cards.empty()) allocation.cards = pod.held;
 
@@ -75,8 +87,11 @@ Allocation InferAllocation(const FoundPod& pod, ClusterState& cluster) {
     const auto charges_in = [&](const FlavorQuota& quota) {
       std::vector<Charge> charges;
       for (const std::string& resource : group.covered) {
-        const std::int64_t amount = resource == kGpu ? finder.ChargeFor(*state.node, assignment).value
-                                                     : AmountOf(pod.demand->resources, resource);
+        std::int64_t amount =
+            resource == kGpu
+                ? finder.ChargeFor(*state.node, {.cards = assignment.cards, .parts = assignment.parts}).value
+                : AmountOf(pod.demand->resources, resource);
+        for (const HeldClaim& claim : assignment.claims) amount = Saturate(Total{amount} + claim.ChargeTo(resource));
         if (amount > 0) charges.push_back({quota.flavor, resource, amount});
       }
       return charges;

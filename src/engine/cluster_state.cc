@@ -9,6 +9,8 @@ namespace {
 
 std::int64_t MilliGpusOf(const AssignedPod& assigned_pod, const Fleet& fleet) {
   Total milli = MilliGpusIn(assigned_pod.allocation.resources);
+  for (const HeldClaim& claim : assigned_pod.allocation.claims)
+    milli += Contains(assigned_pod.unpaid_claims, claim.name) ? 0 : FromQuotaUnits(kGpu, claim.CountNanoGpus());
   for (const auto& [card, part, bytes, user, suspect] : assigned_pod.footprint.cards) {
     const Bytes whole = fleet.at(assigned_pod.footprint.node).node->cards[card].memory;
     milli += bytes >= whole ? kMilli : (Total{bytes.value} * kMilli + whole.value - 1) / whole.value;
@@ -36,7 +38,7 @@ std::int64_t MilliOfCard(const Share& share, const Fleet& fleet) {
 std::int64_t CountForCap(const Request& request, const Fleet& fleet) {
   Total milli = 0;
   for (const auto& [demand, count] : request.pod_set_requests) {
-    const Total of_pod = Total{demand.cards} * MilliOfCard(demand.share, fleet) + MilliGpusIn(demand.resources);
+    const Total of_pod = Total{demand.cards} * MilliOfCard(demand.share, fleet) + demand.CountOtherMilliGpus();
     milli += std::max<Total>(of_pod, demand.WantsGpus() ? 1 : 0) * count;
   }
   return Saturate(milli);
@@ -90,15 +92,43 @@ void ClusterState::Reprice(AssignedPod& assigned_pod) {
 }
 
 void ClusterState::Occupy(AdmittedWorkload& admitted, AssignedPod&& assigned_pod, Time since, bool leaving) {
-  assigned_pod.milli_gpus = MilliGpusOf(assigned_pod, placer.fleet);
-  placer.fleet.Book(assigned_pod.footprint, 1);
-  ledger.Book(assigned_pod.debits, 1);
-  if (!leaving) BookFuture(admitted, assigned_pod.debits, 1);
-  assigned_pod.gpu_price = PriceOn(placer.fleet, assigned_pod.footprint.node);
-  assigned_pod.ends_by = now + admitted.about.grace;
-  BookUse(admitted, assigned_pod, 1, since);
-  IndexPod(running.Add(admitted, std::move(assigned_pod), leaving), 1);
+  AssignedPod& pod = running.Add(admitted, std::move(assigned_pod), leaving);
+  if (!pod.allocation.claims.empty()) {
+    pod.unpaid_claims.clear();
+    JoinClaims(pod);
+    pod.debits = DebitsOwedBy(pod);
+  }
+  pod.milli_gpus = MilliGpusOf(pod, placer.fleet);
+  placer.fleet.Book(pod.footprint, 1);
+  ledger.Book(pod.debits, 1);
+  if (!leaving) BookFuture(admitted, pod.debits, 1);
+  pod.gpu_price = PriceOn(placer.fleet, pod.footprint.node);
+  pod.ends_by = now + admitted.about.grace;
+  BookUse(admitted, pod, 1, since);
+  IndexPod(pod, 1);
   ++changes;
+}
+
+void ClusterState::Recharge(AssignedPod& assigned_pod) {
+  const auto book = [&](int sign) {
+    ledger.Book(assigned_pod.debits, sign);
+    if (assigned_pod.leaving == 0) BookFuture(*assigned_pod.admitted, assigned_pod.debits, sign);
+    BookUse(*assigned_pod.admitted, assigned_pod, sign, now);
+  };
+  book(-1);
+  assigned_pod.debits = DebitsOwedBy(assigned_pod);
+  assigned_pod.milli_gpus = MilliGpusOf(assigned_pod, placer.fleet);
+  book(1);
+}
+
+void ClusterState::SetClaims(AssignedPod& assigned_pod, std::vector<HeldClaim> claims) {
+  placer.fleet.BookClaims(assigned_pod.footprint, -1);
+  LeaveClaims(assigned_pod);
+  assigned_pod.footprint.claims = assigned_pod.allocation.claims = std::move(claims);
+  assigned_pod.footprint.queue = QueueKeyOf(assigned_pod.allocation.queue);
+  JoinClaims(assigned_pod);
+  placer.fleet.BookClaims(assigned_pod.footprint, 1);
+  Recharge(assigned_pod);
 }
 
 void ClusterState::MarkLeaving(AssignedPod& assigned_pod) {
@@ -120,6 +150,7 @@ void ClusterState::Release(AssignedPod& assigned_pod, Time ended) {
   if (assigned_pod.leaving == 0) BookFuture(admitted, assigned_pod.debits, -1);
   BookUse(admitted, assigned_pod, -1, ended);
   if (now + std::chrono::minutes(1) < admitted.expected_end) NoteEarlyEnd(assigned_pod);
+  LeaveClaims(assigned_pod);
   running.Remove(assigned_pod);
   NoteOpening();
 }
@@ -154,6 +185,8 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
         std::move(*pod++),
         placement.flavors->finder.Allocate(*placer.fleet.at(placement.assignment.node).node, placement.assignment),
         std::move(placement.footprint), std::move(placement.debits)};
+    if (!placement.flavors->claimed.empty())
+      assigned_pod.debits = placement.flavors->DebitsFor(placer.fleet, placement.assignment, false);
     if (queue != kNone) assigned_pod.allocation.queue = tree.member(queue).name;
     assigned_pod.allocation.over_budget = !route.spent_budget.empty();
     assigned_pod.allocation.time_limit = time_limit;

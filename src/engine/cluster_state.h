@@ -35,6 +35,9 @@ struct ClusterState {
   // Books the pod's spend at its node's present price.
   void Reprice(AssignedPod& assigned_pod);
 
+  // Changes what a pod's claims hold, or their names.
+  void SetClaims(AssignedPod& assigned_pod, std::vector<HeldClaim> claims);
+  [[nodiscard]] Debits DebitsOwedBy(const AssignedPod& pod) const;
   // Turns placements from a trial into assigned pods, and returns their workload. The pending workload is gone
   // afterwards.
   AdmittedWorkload& Start(PendingWorkload& pending, std::vector<Placement> placements);
@@ -134,11 +137,16 @@ struct ClusterState {
   void BookFuture(const AdmittedWorkload& admitted, const Debits& debits, int sign);
 
   void BookArrivals(const Nomination& nomination, int sign);
+  void JoinClaims(AssignedPod& pod);
+  void LeaveClaims(AssignedPod& pod);
+  // Books the pod's quota and use anew, after a change of the claims that it pays for.
+  void Recharge(AssignedPod& assigned_pod);
   void NoteEarlyEnd(const AssignedPod& assigned_pod);
   void BookUse(const AdmittedWorkload& admitted, const AssignedPod& assigned_pod, int sign, Time from);
   [[nodiscard]] std::optional<Wait> WhyTooManyPods(const EquivalenceClass& eq_class);
 
   bool terminating_vacated_ = false;
+  std::map<std::pair<std::string, std::string>, std::vector<AssignedPod*>> claim_holders_;  // By claim and queue.
   std::map<std::string, std::int64_t> pods_without_gpus_;   // By user. Kept only for Settings::spare_pod_slots.
   std::pair<std::int64_t, std::int64_t> pod_slots_{-1, 0};  // `rebuilt_at` when they were counted, and how many.
 };

@@ -119,7 +119,7 @@ void Engine::SetPolicy(Policy policy) {
   cluster.limits.Review(cluster.now);
   cluster.waiting.Reroute();
   for (AssignedPod* pod : cluster.running.All()) {
-    pod->debits = DebitsOf(cluster.tree, pod->allocation);
+    pod->debits = cluster.DebitsOwedBy(*pod);
     if (pod->mobility) pod->mobility->finder.reset();
     cluster.ledger.Book(pod->debits, 1);
     cluster.settled.Book(pod->debits, pod->leaving != 0 ? 0 : 1);
@@ -136,6 +136,7 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
   NoteRebuilding();
   Fleet& fleet = cluster_->placer.fleet;
   const bool had_several_fabrics = fleet.has_several_fabrics();
+  for (const AssignedPod* pod : cluster_->running.On(node->name)) fleet.BookClaims(pod->footprint, -1);
   fleet.Set(node);
   cluster_->maintenance.SetStart(node->name, node->maintenance.from);
   if (fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
@@ -151,11 +152,16 @@ void Engine::SetNode(const std::shared_ptr<const Node>& node) {
 
 void Engine::RemoveNode(const std::string& name) {
   NoteRebuilding();
-  for (AssignedPod* pod : cluster_->running.On(name)) Reassign(*cluster_, *pod, {});
-  const bool had_several_fabrics = cluster_->placer.fleet.has_several_fabrics();
-  cluster_->placer.fleet.Remove(name);
+  Fleet& fleet = cluster_->placer.fleet;
+  for (AssignedPod* pod : cluster_->running.On(name)) {
+    fleet.BookClaims(pod->footprint, -1);
+    Reassign(*cluster_, *pod, {.claims = pod->footprint.claims, .queue = pod->footprint.queue});
+  }
+  const bool had_several_fabrics = fleet.has_several_fabrics();
+  fleet.Remove(name);
+  for (const AssignedPod* pod : cluster_->running.On(name)) fleet.BookClaims(pod->footprint, 1);  // Network devices.
   cluster_->maintenance.SetStart(name, kFarFuture);
-  if (cluster_->placer.fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
+  if (fleet.has_several_fabrics() != had_several_fabrics) cluster_->waiting.Reroute();
   cluster_->vacant.fleet.Remove(name);
 }
 
@@ -246,6 +252,10 @@ void Engine::SetCards(const std::string& pod, std::vector<HeldCard> cards) {
   Reassign(*cluster_, *assigned_pod, fleet.FootprintOf(assigned_pod->allocation));
   fleet.Book(assigned_pod->footprint, 1);
   cluster_->NoteOpening();
+}
+
+void Engine::SetClaims(const std::string& pod, std::vector<HeldClaim> claims) {
+  if (AssignedPod* assigned_pod = cluster_->running.Find(pod)) cluster_->SetClaims(*assigned_pod, std::move(claims));
 }
 
 void Engine::SetConstraints(const std::string& pod, const SharedPodConstraints& constraints) {

@@ -48,6 +48,7 @@ class Engine {
 
   // Sets the time for all later calls. The engine's time never goes back.
   void SetTime(Time now);
+  [[nodiscard]] Time now() const;
   void SetPolicy(Policy policy);
   // Pods on the node keep their allocation and quota through SetNode() and RemoveNode(), until Release().
   void SetNode(Node node) { SetNode(std::make_shared<const Node>(std::move(node))); }
@@ -68,6 +69,8 @@ class Engine {
   void SetLimit(const std::string& pod, Duration limit);
   // Replaces the cards inferred for a running pod with the ones that it really holds.
   void SetCards(const std::string& pod, std::vector<HeldCard> cards);
+  // Replaces the claims of a pod that has started, as when they are given their names.
+  void SetClaims(const std::string& pod, std::vector<HeldClaim> claims);
   void SetConstraints(const std::string& pod, const SharedPodConstraints& constraints);
   // Sets how many more evictions a PodDisruptionBudget allows. Each eviction lowers that. A budget that was never set
   // allows none.

@@ -8,6 +8,7 @@ namespace berth::engine {
 
 std::int64_t Engine::work() const { return cluster_->work; }
 
+Time Engine::now() const { return cluster_->now; }
 const Policy& Engine::policy() const { return cluster_->policy; }
 const Fleet& Engine::fleet() const { return cluster_->placer.fleet; }
 
@@ -36,6 +37,11 @@ std::map<std::string, std::string> Engine::HeldCards() const {
   const auto add = [&](const Footprint& assignment, const PendingWorkload& pending) {
     for (const CardFootprint& print : assignment.cards)
       cards.emplace(fleet().at(assignment.node).node->cards[print.card].uuid, pending.about.title);
+    for (const HeldClaim& claim : assignment.claims) {
+      for (const HeldDevice& device : claim.devices) {
+        if (!device.gpu_uuid.empty()) cards.emplace(device.gpu_uuid, pending.about.title);
+      }
+    }
   };
   for (const Nomination& nomination : cluster_->holds.nominations) {
     for (const Placement& placement : nomination.placements) add(placement.footprint, *nomination.pending);
@@ -108,8 +114,7 @@ std::map<std::pair<std::string, std::string>, QueueLoad> Engine::CountLoads() co
     if (pod->allocation.queue.empty()) continue;
     QueueLoad& load = loads[{pod->admitted->about.ns, LocalQueueName(pod->admitted->about.queue)}];
     load.running += pod->place == 0 ? 1 : 0;
-    for (const Charge& charge : pod->allocation.charges)
-      load.charges[{charge.flavor, charge.resource}] += charge.amount;
+    for (const Charge& charge : pod->ListOwedCharges()) load.charges[{charge.flavor, charge.resource}] += charge.amount;
   }
   return loads;
 }

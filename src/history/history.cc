@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 3> kEndings{"ranItsCourse", "cutShort", "
 std::int64_t Milliseconds(Time time) { return time.time_since_epoch().count(); }
 
 Value Encode(const PastRun& run) {
-  const auto& [resources, cards, share, link, isolation, user, suspect, rules, constraints, fabric, networked] =
+  const auto& [resources, cards, share, link, isolation, user, suspect, rules, constraints, fabric, networked, claims] =
       run.demand;
   Strings tolerated;
   for (const Toleration& toleration : rules.tolerations) tolerated.push_back(toleration.key);

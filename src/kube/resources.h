@@ -14,7 +14,7 @@ struct ApiResource {
   std::string plural;
   Strings versions;  // API versions of one group, the preferred first: "batch/v1".
   bool namespaced = true;
-  bool custom = false;  // A custom resource, which exists only where its CRD does.
+  bool custom = false;  // Not every cluster has it: it needs a CRD, or a newer Kubernetes.
 
   // An empty `ns` means every namespace.
   [[nodiscard]] std::string PathOf(const std::string& version, const std::string& ns,

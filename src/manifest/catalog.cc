@@ -39,7 +39,7 @@ Demand DemandOf(const PodSpec& pod) {
   demand.link = pod.gpu_request.link.value_or(Link::kSystem);
   demand.isolation = pod.gpu_request.isolation.value_or(Isolation::kPlain);
   if (demand.WantsGpus()) demand.user = pod.user;
-  if (demand.WantsGpus()) demand.rules.gpu_models = pod.gpu_request.models;
+  if (demand.WantsGpus() || pod.has_claims()) demand.rules.gpu_models = pod.gpu_request.models;
   demand.suspect = pod.suspect;
   demand.networked = std::ranges::any_of(demand.resources, IsRdmaResource, &Resources::value_type::first);
   return demand;

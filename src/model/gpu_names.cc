@@ -35,6 +35,8 @@ std::string ShortNameOfGpu(std::string_view product) {
 size_t FindGpuModelOn(const Strings& models, const Node& node) {
   std::set<std::string> products;
   for (const Card& card : node.cards) products.insert(card.product);
+  for (size_t i = 0; node.devices && i < node.devices->gpus.size(); ++i) products.insert(node.devices->gpus[i].product);
+  products.erase("");
   if (products.empty()) products.insert(GpuProductOf(node.labels));
   const auto is_there = [&](const std::string& model) {
     return std::ranges::any_of(products, [&](const std::string& product) { return IsGpuModel(model, product); });

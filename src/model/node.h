@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/device.h"
 #include "model/link.h"
 #include "model/maintenance.h"
 #include "model/quantity.h"
@@ -104,6 +105,7 @@ struct Node {
   bool lost = false;              // The node is dead, so its pods can no longer stop gracefully.
   double gpu_price = 0;           // Dollars for one card and hour; 0 if it has no price.
   MaintenanceWindow maintenance;  // The one that is announced or under way.
+  Hashed<DeviceSet> devices;      // Null unless it reaches a ResourceSlice.
 
   bool operator==(const Node&) const = default;
 };

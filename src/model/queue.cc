@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "model/gpu_vendor.h"
+
 namespace berth::inline model {
 
 const LocalQueue* Policy::FindLocalQueue(const std::string& ns, const std::string& name) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "model/device_claim.h"
 #include "model/fabric.h"
 #include "model/link.h"
 #include "model/node.h"
@@ -34,10 +35,12 @@ struct PreferredTerm {
   auto operator<=>(const PreferredTerm&) const = default;
 };
 
-// The nodes on which a PersistentVolumeClaim's volume is accessible, or could be provisioned.
+// The nodes on which a PersistentVolumeClaim's volume is accessible, or could be provisioned; or those that reach the
+// devices of a ResourceClaim that is allocated.
 struct VolumeRule {
   std::string claim;
   std::vector<NodeTerm> terms;  // One must match.
+  bool is_of_devices = false;
 
   auto operator<=>(const VolumeRule&) const = default;
 };
@@ -85,7 +88,8 @@ struct Demand {
   NodeRules rules;
   SharedPodConstraints constraints;
   std::optional<TopologyRequest> fabric;
-  bool networked = false;  // The pod prefers cards that are close to the RDMA adapters.
+  bool networked = false;     // The pod prefers cards that are close to the RDMA adapters.
+  Hashed<ClaimNeeds> claims;  // Null for a pod without ResourceClaims.
 
   auto operator<=>(const Demand&) const = default;
 
@@ -94,7 +98,12 @@ struct Demand {
   [[nodiscard]] bool wants_instance() const { return isolation == Isolation::kMig && !share.whole(); }
   [[nodiscard]] bool WantsParts() const;
   [[nodiscard]] bool WantsGpus() const {
-    return cards > 0 || std::ranges::any_of(resources, IsGpuResource, &Resources::value_type::first);
+    return cards > 0 || std::ranges::any_of(resources, IsGpuResource, &Resources::value_type::first) ||
+           (claims && !claims->gpu_resources.empty());
+  }
+  // The GPUs that it asks for apart from `cards`, in thousandths. Claims count as the most that they could get.
+  [[nodiscard]] std::int64_t CountOtherMilliGpus() const {
+    return Saturate(Total{MilliGpusIn(resources)} + (claims ? claims->most_milli_gpus : 0));
   }
 };
 
@@ -214,6 +223,9 @@ struct Allocation {
   std::vector<Charge> charges;
   bool over_budget = false;  // The pod started as a guest, since a budget was spent.
   Duration time_limit{};     // The run time after which a UsageLimit has the pod stopped; zero for none.
+  // In the order of ClaimNeeds::claims, and then one for extended resources. `charges` has all of theirs, though a
+  // queue pays once for a claim that its pods share.
+  std::vector<HeldClaim> claims;
   bool operator==(const Allocation&) const = default;
 
   [[nodiscard]] std::vector<int> CardIndexes() const;

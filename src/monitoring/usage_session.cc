@@ -9,6 +9,13 @@
 namespace berth::monitoring {
 namespace {
 
+void AddPart(HeldPart part, UsageSession& session) {
+  const auto same = std::ranges::find(session.parts, part.uuid, &HeldPart::uuid);
+  if (same == session.parts.end()) return session.parts.push_back(std::move(part));
+  same->gpus += part.gpus;
+  same->memory += part.memory;
+}
+
 void AddCards(const std::vector<HeldCard>& cards, const Node* node, const manifest::PodSpec& spec,
               UsageSession& session) {
   static const Card kGone;
@@ -31,12 +38,7 @@ void AddCards(const std::vector<HeldCard>& cards, const Node* node, const manife
                               : 1;
     }
     if (!card->product.empty()) session.usage_labels.model = card->product;
-    if (const auto same = std::ranges::find(session.parts, held.uuid, &HeldPart::uuid); same != session.parts.end()) {
-      same->gpus += part.gpus;
-      same->memory += part.memory;
-    } else {
-      session.parts.push_back(std::move(part));
-    }
+    AddPart(std::move(part), session);
   }
 }
 
@@ -64,6 +66,23 @@ void AddCounted(const Resources& resources, const Node* node, UsageSession& sess
     session.parts.insert(session.parts.end(), std::min(amount / kMilli, kMaxParts), part);
   }
   session.is_counted = true;
+}
+
+void AddClaimed(const std::vector<HeldClaim>& claims, const Node* node, UsageSession& session) {
+  for (const HeldClaim& claim : claims) {
+    for (const HeldDevice& device : claim.devices) {
+      if (device.nano_gpus == 0) continue;
+      HeldPart part{.uuid = device.gpu_uuid, .gpus = static_cast<double>(device.nano_gpus) / kNanoPerGpu};
+      for (size_t i = 0; node != nullptr && node->devices && i < node->devices->gpus.size(); ++i) {
+        const DeviceGpu& gpu = node->devices->gpus[i];
+        if (gpu.uuid != device.gpu_uuid) continue;
+        part.index = static_cast<int>(i);
+        if (gpu.memory.value > 0) part.memory = part.gpus * static_cast<double>(gpu.memory.value);
+        if (!gpu.product.empty()) session.usage_labels.model = gpu.product;
+      }
+      AddPart(std::move(part), session);
+    }
+  }
 }
 
 }  // namespace
@@ -96,9 +115,12 @@ std::optional<UsageSession> SessionOf(const Value& pod, scheduler::Scheduler& sc
   if (node != nullptr) session.usage_labels.model = GpuProductOf(node->labels);
   if (allocation && !allocation->cards.empty()) {
     AddCards(allocation->cards, node, spec, session);
+  } else if (allocation && !allocation->claims.empty()) {
+    if (MilliGpusOf(allocation->claims) == 0) AddCounted(allocation->resources, node, session);
   } else {
     AddCounted(manifest::RequestsOf(spec), node, session);
   }
+  if (allocation) AddClaimed(allocation->claims, node, session);
   if (session.parts.empty()) return std::nullopt;
 
   const std::string& ns = session.pod.ns;

@@ -53,7 +53,13 @@ void AddAllocation(Rows& rows, const Allocation& allocation) {
                                   DescribeAmount(charge.resource, FromQuotaUnits(charge.resource, charge.amount)),
                                   charge.flavor, allocation.queue));
   }
+  Strings devices;
+  for (const HeldClaim& claim : allocation.claims) {
+    for (const HeldDevice& device : claim.devices)
+      devices.push_back(fmt::format("{} (claim {})", device.id.Title(), claim.name.substr(claim.name.find('/') + 1)));
+  }
   AddLines(rows, "Cards", cards);
+  AddLines(rows, "Devices", devices);
   AddLines(rows, "Quota", charges);
 }
 

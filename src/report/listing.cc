@@ -170,6 +170,7 @@ std::string AskedGpus(const Value& owner) {
       return (amount > kMilli ? fmt::format("{}x", amount / kMilli) : "") + resource.substr(resource.find('/') + 1);
   }
   if (const std::int64_t counted = MilliGpusIn(demand.resources)) return std::to_string(counted / kMilli);
+  if (demand.cards == 0 && spec.has_claims()) return "claim";
   if (demand.cards == 0) return spec.profile.empty() ? "0" : spec.profile;
   if (demand.share.whole()) return std::to_string(demand.cards);
   return (demand.cards > 1 ? fmt::format("{}x", demand.cards) : "") +

@@ -153,8 +153,10 @@ std::string FormatPlan(const Value& plan) {
   std::map<std::string, int> actions;
   for (const Value& pod : plan["pods"].items()) {
     ++actions[pod["action"].text()];
+    Strings cards = pod["gpus"].AsStrings();
+    for (const Value& device : pod["devices"].items()) cards.push_back(device["device"].text());
     rows.push_back({pod["namespace"].text(), pod["name"].text(), pod["owner"].text(), pod["action"].text(),
-                    pod["node"].text(), Join(pod["gpus"].AsStrings(), ","), pod["reason"].text(),
+                    pod["node"].text(), Join(cards, ","), pod["reason"].text(),
                     pod["message"].text().empty() ? Join(pod["parts"].AsStrings(), "; ") : pod["message"].text()});
   }
   const auto& nodes = plan["nodes"].items();

@@ -83,6 +83,41 @@ Value DescribeCard(const engine::NodeState& state, size_t index, const Value& ho
                      {"outsideProcesses", manifest::WriteOutsideProcesses(card)}});
 }
 
+// The GPUs of a node that berth knows from its ResourceSlices alone, in the form of DescribeCard().
+Value DescribeClaimedGpus(const engine::NodeState& state, const std::map<std::string, std::int64_t>& nano_by_uuid,
+                          std::map<std::string, std::string>& reserved_for) {
+  const DeviceSet& set = *state.node->devices;
+  Node node;
+  for (const DeviceGpu& gpu : set.gpus) node.cards.push_back({gpu.uuid, gpu.product, gpu.memory});
+  for (const NodeDevice& listed : set.devices) {
+    if (const Taint* taint = DeviceRequest().FindTaint(listed); taint != nullptr && listed.gpu >= 0)
+      node.cards[listed.gpu].withheld = "it has the taint " + Describe(*taint);
+  }
+  engine::NodeState as_cards{.node = std::make_shared<const Node>(std::move(node))};
+  Value gpus = Value::List();
+  for (size_t i = 0; i < set.gpus.size(); ++i) {
+    const DeviceGpu& gpu = set.gpus[i];
+    const std::int64_t nano = nano_by_uuid.contains(gpu.uuid) ? nano_by_uuid.at(gpu.uuid) : 0;
+    as_cards.cards.push_back(
+        {Scale(gpu.memory.value, std::min(nano, kNanoPerGpu), kNanoPerGpu), gpu.memory, state.devices.on_gpu[i]});
+    gpus.Append(DescribeCard(as_cards, i, {}, reserved_for[gpu.uuid]));
+  }
+  return gpus;
+}
+
+// How much of each GPU is claimed, by its UUID.
+std::map<std::string, std::int64_t> SumClaimedGpus(const engine::Engine& engine) {
+  std::map<std::string, std::int64_t> nano_by_uuid;
+  std::set<std::string> seen;
+  for (const auto& [pod, allocation] : engine.Allocations()) {
+    for (const HeldClaim& claim : allocation->claims) {
+      if (!seen.insert(claim.name).second) continue;
+      for (const HeldDevice& device : claim.devices) nano_by_uuid[device.gpu_uuid] += device.nano_gpus;
+    }
+  }
+  return nano_by_uuid;
+}
+
 }  // namespace
 
 Value DescribeAdvice(const engine::Advice& advice) {
@@ -140,6 +175,7 @@ Value DescribeUse(const engine::Engine& engine, std::map<std::string, Value> hol
                             {"waitingWorkloads", waiting},
                             {"nodes", Value::List()},
                             {"queues", Value::List()}});
+  std::optional<std::map<std::string, std::int64_t>> claimed;
   for (const engine::NodeState* present : engine.fleet().nodes()) {
     const engine::NodeState& state = *present;
     const auto product = state.node->labels.find(kProductLabel);
@@ -157,6 +193,11 @@ Value DescribeUse(const engine::Engine& engine, std::map<std::string, Value> hol
     for (size_t i = 0; i < state.cards.size(); ++i)
       node.At("gpus").Append(
           DescribeCard(state, i, holders[state.node->cards[i].uuid], reserved_for[state.node->cards[i].uuid]));
+    if (const auto& devices = state.node->devices; devices && state.cards.empty() && !devices->resources.empty()) {
+      if (!claimed) claimed = SumClaimedGpus(engine);
+      node.At("gpus") = DescribeClaimedGpus(state, *claimed, reserved_for);
+      node.At("links") = DescribeGpuTopology(devices->links);
+    }
     reply.At("nodes").Append(std::move(node));
   }
   for (const auto& [name, queue] : engine.policy().cluster_queues) {

@@ -8,7 +8,7 @@ void ReviseAllocation(const manifest::PodSpec& spec, std::optional<Allocation>& 
   if (allocation && allocation->queue.empty() && !spec.queue.empty()) allocation.reset();
   if (!allocation) return;
   for (const auto& [resource, amount] : manifest::RequestsOf(spec)) {
-    if (amount == 0 || IsGpuResource(resource)) continue;
+    if (amount == 0 || resource.find('/') != std::string::npos) continue;  // No extended resource can be resized.
     allocation->resources[resource] = amount;
     for (Charge& charge : allocation->charges) charge.amount = charge.resource == resource ? amount : charge.amount;
   }

@@ -16,9 +16,10 @@ Scheduler::Scheduler(Options options)
       hides_other_namespaces_(options.settings.hide_other_namespaces),
       catalog_(options.ignores_queues, std::move(options.find_submitter)),
       storage_(origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes),
+      claims_(devices_, catalog_, origin_ == Origin::kKubernetes),
       nodes_({origin_ != Origin::kServer, origin_ == Origin::kSnapshot || origin_ == Origin::kKubernetes,
               origin_ != Origin::kServer && options.values}),
-      builder_(catalog_, storage_, std::move(options.why_not_runnable), options.sets_stop_whole),
+      builder_(catalog_, storage_, claims_, std::move(options.why_not_runnable), options.sets_stop_whole),
       engine_(options.settings),
       inventory_([origin = origin_, why = std::move(options.why_no_groups)](const std::string& cloud) -> std::string {
         if (origin == Origin::kKubernetes && cloud == "simulated")
@@ -46,7 +47,17 @@ void Scheduler::SetValues(const Source& values) {
   Refresh(nodes_.SetValues(values));
 }
 
+void Scheduler::ObserveDevices(const ObjectKey& key, const Value* object) {
+  if (key.kind == "ResourceClaim") return claims_.SetClaim(key, object);
+  if (const auto changed = devices_.Set(key, object)) return static_cast<void>(Refresh(*changed));
+  Strings all;
+  for (const engine::NodeState* state : engine_.fleet().nodes()) all.push_back(state->node->name);
+  Refresh(all);
+  inventory_.ForgetTemplates();
+}
+
 Strings Scheduler::Observe(const ObjectKey& key, const Value* object) {
+  if (key.kind != "Pod" && origin_ != Origin::kServer) ObserveDevices(key, object);
   if (key.kind == "NodeGroup") return Refresh(inventory_.SetGroup(key.name, object));
   if (key.kind == "GpuMachine" && (origin_ == Origin::kFiles || origin_ == Origin::kSnapshot))
     return Refresh(object != nullptr ? inventory_.SetMachine(manifest::ReadGpuMachine(*object))
@@ -89,6 +100,7 @@ Strings Scheduler::Refresh(const Strings& nodes) {
     const engine::NodeState* known = engine_.fleet().Find(name);
     if (auto node = nodes_.Find(name, known)) {
       inventory_.Mark(*node);
+      devices_.Attach(*node);
       if (const Time next = NoteMaintenance(*node, now_); next != kFarFuture) maintenance_changes_.emplace(next, name);
       node->gpu_price = std::fmax(PriceOf(inventory_, *node), 0);
       if (known != nullptr && *known->node == *node) continue;
@@ -106,6 +118,7 @@ void Scheduler::ForgetPod(const std::string& id) {
   unchosen_.erase(id);
   drainable_pods_.erase(id);
   engine_.Release(id);
+  claims_.Remove(id);
   builder_.Remove(id);
 }
 
@@ -118,6 +131,7 @@ void Scheduler::ObservePod(workloads::PodInfo pod) {
     engine_.Release(id,
                     EndedOnItsOwn(object) ? engine::Engine::Ending::kEndedOnItsOwn : engine::Engine::Ending::kCutShort,
                     ParseTime(object["status"]["endTime"].text()).value_or(kFarFuture));
+    claims_.Remove(id);
     if (object["status"]["phase"].text() == "Succeeded") {
       builder_.SetSucceeded(pod);
     } else {
@@ -131,12 +145,14 @@ void Scheduler::ObservePod(workloads::PodInfo pod) {
           origin_ == Origin::kServer || origin_ == Origin::kKubernetes ? ReadAllocation(object) : std::nullopt);
   } else {
     engine_.Release(id);  // In case the pod is pending again after an eviction.
+    claims_.SetWaiting(pod);
     builder_.SetWaiting(std::move(pod), now_);
   }
 }
 
 void Scheduler::Hold(workloads::PodInfo pod, Wait wait) {
   engine_.Release(PodId(pod.key));
+  claims_.SetWaiting(pod);
   builder_.SetWaiting(std::move(pod), now_, std::move(wait));
 }
 
@@ -149,8 +165,11 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
   FoundPod found{.id = PodId(info.key), .leaving = info.is_leaving, .allocation = std::move(allocation)};
   if (on_kubernetes) found.ends_by = ParseTime(pod["metadata"]["deletionTimestamp"].text());
   if (in_a_cluster) manifest::ApplyResizes(pod, spec);
+  Demand claimed;
+  claims_.AddToRunning(info, claimed, engine_.fleet());
   // Another scheduler's pod that has nothing to do with GPUs or queues is counted, and never evicted.
-  found.outside_queues = in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec);
+  found.outside_queues =
+      in_a_cluster && !HasAllocation(pod) && spec.queue.empty() && !manifest::WantsGpus(spec) && !claimed.WantsGpus();
   // Detach such a pod from its Job and pod group, so that their other pods can still be evicted.
   if (found.outside_queues &&
       (!EvictionGroupOf(info.membership).empty() || NameWorkloadOf(pod, info.membership).id != found.id))
@@ -173,6 +192,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
     found.of.unmanaged =
         found.outside_queues || (origin_ != Origin::kServer && !scheduler.empty() && scheduler != kBerth);
     found.demand = std::exchange(found.of.pod_sets, {}).front().demand;
+    claims_.AddToRunning(info, *found.demand, engine_.fleet());
     found.started = ParseTime(pod["status"]["startTime"].text()).value_or(found.of.since);
     found.node = pod["spec"]["nodeName"].text();
     found.cards = ParseNumberList(AnnotationOf(pod, kGpusAnnotation)).value_or(std::vector<int>{});
@@ -180,6 +200,7 @@ void Scheduler::Adopt(workloads::PodInfo info, std::optional<Allocation> allocat
     engine_.SetLimit(found.id, SchedulingInfoOf(info, now_).limit);
   }
   engine_.Adopt(std::move(found));
+  claims_.SetHeld(info, *engine_.AllocationOf(PodId(info.key)), HasAllocation(pod));
   builder_.SetPlaced(std::move(info));
 }
 
@@ -192,6 +213,12 @@ void Scheduler::ForgetRefusedVolumes() {
   if (storage_.ForgetRefusals()) builder_.TouchClaimants();
 }
 
+Workload Scheduler::WorkloadOfNewPod(const workloads::PodInfo& pod) {
+  Workload workload = WorkloadOfPod(pod, catalog_, now_);
+  workload.blocked = claims_.AddToNew(pod, workload.pod_sets.front().demand, engine_.fleet());
+  return workload;
+}
+
 std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole>& roles) {
   FlushPolicy();
   FlushSupply();
@@ -201,7 +228,8 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
     const workloads::PodInfo info(pod);
     if (std::string why = catalog_.Resolve(info.spec, info.key.ns).invalid; !why.empty())
       return Wait{Reason::kInvalid, why};
-    Workload alone = WorkloadOfPod(info, catalog_, now_);
+    Workload alone = WorkloadOfNewPod(info);
+    if (alone.blocked) return alone.blocked->reason == Reason::kInvalid ? alone.blocked : std::nullopt;
     alone.pod_sets.front().pods.resize(count);
     if (gang) {
       gang->pod_sets.push_back(std::move(alone.pod_sets.front()));
@@ -215,14 +243,14 @@ std::optional<Wait> Scheduler::WhyHopeless(const std::vector<workloads::GangRole
 Strings Scheduler::NoticesFor(const Value& pod) {
   FlushPolicy();
   if (engine_.policy().cluster_queues.empty() && engine_.policy().usage_limits.empty()) return {};
-  return engine_.NoticesFor(WorkloadOfPod(workloads::PodInfo(pod), catalog_, now_));
+  return engine_.NoticesFor(WorkloadOfNewPod(workloads::PodInfo(pod)));
 }
 
 engine::Availability Scheduler::FindVacancy(const Value& pod) {
   const workloads::PodInfo info(pod);
   if (std::string why = catalog_.Resolve(info.spec, info.key.ns).invalid; !why.empty())
     return {.wait = Wait{Reason::kInvalid, why}};
-  return mutable_engine().FindVacancy(WorkloadOfPod(info, catalog_, now_));
+  return mutable_engine().FindVacancy(WorkloadOfNewPod(info));
 }
 
 void Scheduler::FlushPolicy() {
@@ -237,6 +265,7 @@ void Scheduler::FlushPolicy() {
 void Scheduler::FlushSupply() {
   auto supply = inventory_.TakeSupply([this](Node& node) {
     nodes_.BuildTemplateNode(node);
+    devices_.AttachExpected(node);
     daemons_.SubtractFrom(node);
   });
   if (supply && *supply != supply_) engine_.SetSupply(supply_ = std::move(*supply));
@@ -247,6 +276,7 @@ const engine::Engine& Scheduler::engine() { return mutable_engine(); }
 engine::Engine& Scheduler::mutable_engine() {
   FlushPolicy();
   FlushSupply();
+  for (const std::string& pod : claims_.Flush(engine_)) builder_.TouchPod(pod);
   builder_.Flush(engine_);
   return engine_;
 }
@@ -256,7 +286,10 @@ engine::Plan Scheduler::Decide(engine::Engine::Waits waits) {
   is_decision_due_ = false;
   engine::Plan plan = engine_.Decide(waits);
   if (!plan.purchases.empty()) supply_ = {};  // The engine added the purchases to its copy, so resend it.
-  for (const auto& [pod, allocation] : plan.starts) builder_.MarkPlaced(pod);
+  for (auto& [pod, allocation] : plan.starts) {
+    builder_.MarkPlaced(pod);
+    claims_.NoteStart(pod, allocation, engine_);
+  }
   return plan;
 }
 

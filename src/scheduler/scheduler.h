@@ -81,6 +81,10 @@ class Scheduler {
   void ForgetRefusedVolumes();
 
   [[nodiscard]] const manifest::Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const manifest::DeviceCatalog& devices() const { return devices_; }
+  [[nodiscard]] const PodClaims& claims() const { return claims_; }
+  // See PodClaims::TakeDisplaced().
+  std::set<std::string> TakeDisplacedPods() { return claims_.TakeDisplaced(); }
   [[nodiscard]] const NodeRegistry& nodes() const { return nodes_; }
 
   // When MachineLoop runs, it sets the inventory's machines, and passes the affected nodes to RefreshNodes().
@@ -98,6 +102,9 @@ class Scheduler {
  private:
   void ForgetPod(const std::string& id);
   Strings Refresh(const Strings& nodes);
+  void ObserveDevices(const ObjectKey& key, const Value* object);
+  // The workload of a pod that does not exist yet.
+  Workload WorkloadOfNewPod(const workloads::PodInfo& pod);
   void Adopt(workloads::PodInfo info, std::optional<Allocation> allocation);
   void FlushPolicy();
   void FlushSupply();
@@ -108,6 +115,8 @@ class Scheduler {
   bool hides_other_namespaces_;
   manifest::Catalog catalog_;
   manifest::Storage storage_;
+  manifest::DeviceCatalog devices_;
+  PodClaims claims_;
   NodeRegistry nodes_;
   WorkloadBuilder builder_;
   engine::Engine engine_;

@@ -11,6 +11,7 @@ Usage::Usage(const engine::Engine& engine) : engine_(engine), waiting_(engine.Co
     // A pod that started before its node had an agent has both a GPU count and cards; count only the cards.
     if (!allocation->cards.empty())
       std::erase_if(resources, [](const auto& entry) { return entry.first == kGpu || IsPartResource(entry.first); });
+    if (allocation->resources.empty() && !allocation->claims.empty()) continue;  // It stands in for a claim.
     AddTo(by_node_[allocation->node], resources);
     ++running_[allocation->queue];
   }
@@ -21,6 +22,7 @@ Value Usage::OfNode(const std::string& name) const {
   Resources used = found == by_node_.end() ? Resources{} : found->second;
   if (const engine::NodeState* state = engine_.fleet().Find(name)) {
     used.try_emplace(kGpu);
+    for (const engine::DeviceState::Counted& each : state->devices.counted) used[each.resource] += Saturate(each.taken);
     for (size_t index = 0; index < state->cards.size(); ++index) {
       const Card& card = state->node->cards[index];
       if (card.plain() && state->cards[index].holders > 0) used[kGpu] += kMilli;

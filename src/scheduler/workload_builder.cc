@@ -41,7 +41,7 @@ WorkloadBuilder::Group& WorkloadBuilder::Join(const workloads::PodInfo& pod) {
 WorkloadBuilder::Placed WorkloadBuilder::Describe(workloads::PodInfo& pod) {
   constexpr std::uint64_t kSpecsKept = 4096;
   // On a cluster nothing makes a pod without an owner again, and a gang would have to move as one.
-  const bool may_move = CheckpointPeriodOf(pod) && !pod.spec.refuses_moves &&
+  const bool may_move = CheckpointPeriodOf(pod) && !pod.spec.refuses_moves && !pod.spec.has_claims() &&
                         (pod.membership.owner || !sets_stop_whole_) && pod.membership.pod_group.empty() &&
                         pod.membership.role.empty();
   constraints_changed_ |= constraints_cache_.Note(pod.spec.constraints);
@@ -69,7 +69,7 @@ void WorkloadBuilder::SetWaiting(workloads::PodInfo pod, Time now, std::optional
   if (!pod.error.empty()) held = Wait{Reason::kInvalid, pod.error};
   if (const std::string& unmet = AnnotationOf(pod.object, kAwaitsAnnotation); !held && !unmet.empty())
     held = Wait{Reason::kDependency, unmet};
-  const bool has_claims = !pod.spec.claims.empty();
+  const bool has_claims = !pod.spec.claims.empty() || pod.spec.has_claims();
   SchedulingInfo info = SchedulingInfoOf(pod, now);
   Placed described = Describe(pod);
   described.is_pinned = !described.spec->rules.node_name.empty();
@@ -121,6 +121,10 @@ void WorkloadBuilder::Remove(const std::string& pod) {
 
 void WorkloadBuilder::TouchAll() {
   for (const auto& [id, group] : groups_) touched_.insert(id);
+}
+
+void WorkloadBuilder::TouchPod(const std::string& pod) {
+  if (const std::string* id = WorkloadOf(pod)) touched_.insert(*id);
 }
 
 void WorkloadBuilder::TouchPodGroup(const ObjectKey& key) {
@@ -193,7 +197,7 @@ void WorkloadBuilder::Submit(const std::string& id, Group& group, engine::Engine
     Member& member = own.waiting.insert(group.waiting.extract(pod)).position->second;
     manifest::PodSpec alone = *member.pod.spec;
     alone.group = {};
-    if (!alone.claims.empty()) claimants_.insert(pod);
+    if (!alone.claims.empty() || alone.has_claims()) claimants_.insert(pod);
     member.pod.spec = std::make_shared<const manifest::PodSpec>(std::move(alone));
     group_of_.at(pod) = pod;
     engine.Submit(Assemble(pod, own, {}, engine));
@@ -240,13 +244,22 @@ GangPeers WorkloadBuilder::PeersIn(const Group& group, const engine::Engine& eng
   GangPeers peers;
   if (group.placed.empty()) return peers;
   const auto add = [&](const Placed& pod, const std::string& node) {
-    if (pod.spec->fabric || WantsGpus(*pod.spec)) peers.Add(pod.spec->fabric, pod.rank, node);
+    if (pod.spec->fabric || WantsGpus(*pod.spec) || pod.spec->has_claims()) peers.Add(pod.spec->fabric, pod.rank, node);
   };
   for (const auto& [id, member] : group.waiting) add(member.pod, "");
   for (const auto& [id, pod] : group.placed) {
     if (const Allocation* held = engine.AllocationOf(id); held != nullptr && !pod.leaving) add(pod, held->node);
   }
   return peers;
+}
+
+Demand WorkloadBuilder::WithClaims(const std::string& pod, const Placed& member, Demand demand, GangPeers& peers,
+                                   const engine::Engine& engine, Workload& workload) const {
+  demand.fabric = peers.Narrow(member.spec->fabric, member.rank);
+  const std::string beside = demand.fabric ? demand.fabric->beside : "";
+  if (const auto wait = claims_.AddToWaiting(pod, demand, engine.fleet())) Block(workload, wait->reason, wait->message);
+  if (demand.fabric) demand.fabric->beside = beside;
+  return demand;
 }
 
 Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, const Selection& selection,
@@ -285,14 +298,16 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
     resolved.demand.constraints =
         constraints_cache_.Of(spec.constraints, group.ns, member.pod.labels, volumes.attachments);
     if (spec.fabric || resolved.demand.cards > 0) resolved.demand.fabric = peers.Narrow(spec.fabric, member.pod.rank);
-    sets[resolved.demand].emplace_back(member.pod.rank, pod.size(), pod);
+    if (member.held) Block(workload, member.held->reason, member.held->message);
+    auto& set = spec.has_claims() ? sets[WithClaims(pod, member.pod, resolved.demand, peers, engine, workload)]
+                                  : sets[resolved.demand];
+    set.emplace_back(member.pod.rank, pod.size(), pod);
     workload.priority = std::max(workload.priority, resolved.priority);
     workload.pod_priority = std::max(workload.pod_priority, resolved.pod_priority);
     workload.preemptor_priority_cap = std::max(workload.preemptor_priority_cap, resolved.preemptor_priority_cap);
     workload.may_preempt &= resolved.may_preempt;
     Merge(workload, member.info);
 
-    if (member.held) Block(workload, member.held->reason, member.held->message);
     if (const auto wait = workloads::WhySuspended(member.info.suspension, catalog_, spec, group.ns))
       Block(workload, wait->reason, wait->message);
     if (!resolved.invalid.empty()) Block(workload, Reason::kInvalid, resolved.invalid);

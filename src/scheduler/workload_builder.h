@@ -14,6 +14,7 @@
 #include "manifest/catalog.h"
 #include "manifest/core/storage.h"
 #include "scheduler/gang_peers.h"
+#include "scheduler/pod_claims.h"
 #include "scheduler/pod_constraints_cache.h"
 #include "scheduler/scheduling_info.h"
 
@@ -24,11 +25,13 @@ using RunnableCheck = std::function<std::string(const manifest::PodSpec&)>;
 
 class WorkloadBuilder {
  public:
-  // Both must outlive it. With `sets_stop_whole`, the pods of a Job are evicted together even if they are no gang.
-  WorkloadBuilder(const manifest::Catalog& catalog, const manifest::Storage& storage, RunnableCheck why_not_runnable,
-                  bool sets_stop_whole)
+  // The first three must outlive it. With `sets_stop_whole`, the pods of a Job are evicted together even if they are no
+  // gang.
+  WorkloadBuilder(const manifest::Catalog& catalog, const manifest::Storage& storage, const PodClaims& claims,
+                  RunnableCheck why_not_runnable, bool sets_stop_whole)
       : catalog_(catalog),
         storage_(storage),
+        claims_(claims),
         why_not_runnable_(std::move(why_not_runnable)),
         sets_stop_whole_(sets_stop_whole) {}
 
@@ -42,6 +45,7 @@ class WorkloadBuilder {
   void Remove(const std::string& pod);
   // Call when a profile or a priority class has changed.
   void TouchAll();
+  void TouchPod(const std::string& pod);
   void TouchPodGroup(const ObjectKey& key);
   // Call when a PersistentVolumeClaim, a volume or a node has changed.
   void TouchClaimants();
@@ -96,6 +100,9 @@ class WorkloadBuilder {
   Placed Describe(workloads::PodInfo& pod);
   [[nodiscard]] Workload Assemble(const std::string& id, const Group& group, const Selection& selection,
                                   const engine::Engine& engine) const;
+  // What a pod with ResourceClaims asks for. Blocks the workload if they keep it from starting.
+  Demand WithClaims(const std::string& pod, const Placed& member, Demand demand, GangPeers& peers,
+                    const engine::Engine& engine, Workload& workload) const;
   [[nodiscard]] Selection Select(const Group& group) const;
   void Submit(const std::string& id, Group& group, engine::Engine& engine);
   static GangPeers PeersIn(const Group& group, const engine::Engine& engine);
@@ -106,12 +113,13 @@ class WorkloadBuilder {
 
   const manifest::Catalog& catalog_;
   const manifest::Storage& storage_;
+  const PodClaims& claims_;
   RunnableCheck why_not_runnable_;
   bool sets_stop_whole_;
   PodConstraintsCache constraints_cache_;
   bool constraints_changed_ = false;
   std::set<std::string> spares_due_;  // Groups that have just started, and still have waiting pods.
-  std::set<std::string> claimants_;   // Groups with a pending pod that has a PVC.
+  std::set<std::string> claimants_;   // Groups with a pending pod that has a PVC or a ResourceClaim.
   std::map<std::string, Group> groups_;
   std::map<std::string, std::string> group_of_;
   std::set<std::string> touched_;

@@ -129,6 +129,13 @@ class Planner {
       for (const HeldCard& card : place.cards) {
         if (const std::string part = berth::Describe(card.portion); !part.empty()) row.At("parts").Append(part);
       }
+      for (const HeldClaim& claim : place.claims) {
+        for (const HeldDevice& device : claim.devices)
+          row.At("devices").Append(Value::Map({{"request", device.request},
+                                               {"driver", device.id.driver},
+                                               {"pool", device.id.pool},
+                                               {"device", device.id.name}}));
+      }
       row.At("reason") = reason;
       row.At("message") = message;
       if (verdicts_.contains(key)) row.At("ruledOutBy") = verdicts_.at(key);

@@ -8,6 +8,9 @@
 namespace berth::standalone {
 namespace {
 
+constexpr const char* kNoClaims =
+    "one server does not honour resourceClaims, which need a DRA driver; ask for nvidia.com/gpu";
+
 std::string WhyNoCommand(const Host& host, const manifest::Container& container) {
   if (!container.command.empty() || RunsInImage(host, container)) return "";
   if (container.image.empty())
@@ -65,6 +68,7 @@ bool UsesImage(const Host& host, const Value& pod) {
 }
 
 std::string WhyNotRunnable(const Host& host, const manifest::PodSpec& pod) {
+  if (pod.has_claims()) return kNoClaims;
   for (const manifest::Container& container : pod.containers) {
     if (std::string why = WhyNoCommand(host, container); !why.empty()) return why;
   }
@@ -80,6 +84,7 @@ void CheckForHost(const Host& host, const Field& workload) {
           host, container, pod["volumes"],
           &container.value() == &workloads::ServerOf(workload.value()) && workload["kind"].Text() == "Notebook");
   }
+  if (pod["resourceClaims"].filled()) pod["resourceClaims"].Warn(kNoClaims);
   pod["securityContext"]["runAsUser"].WarnUnhonoured("it runs as the user who submits it");
   if (workload["kind"].Text() == "Job") workloads::CheckFailurePolicy(spec);
   spec["successPolicy"].WarnUnhonoured("one server runs all completions");

@@ -36,8 +36,8 @@ std::string HoldAfterReclaim(const std::string& why, bool for_others, bool was_r
 
 bool IsTakenByQueue(const manifest::Catalog& catalog, const manifest::PodSpec& pod, const std::string& ns) {
   const manifest::ResolvedPod resolved = catalog.Resolve(pod, ns);
-  return !resolved.queue.empty() ||
-         (resolved.demand.WantsGpus() && catalog.policy().FindLocalQueue(ns, "default") != nullptr);
+  return !resolved.queue.empty() || ((resolved.demand.WantsGpus() || pod.has_claims()) &&
+                                     catalog.policy().FindLocalQueue(ns, "default") != nullptr);
 }
 
 std::optional<Wait> WhySuspended(Suspension suspension, const manifest::Catalog& catalog, const manifest::PodSpec& pod,

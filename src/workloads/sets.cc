@@ -168,8 +168,10 @@ Value SamplePodOf(const Value& workload) {
   }
   if (!IsSetKind(kind)) return kind == "Pod" ? workload : PodTemplate(workload, {});
   const std::vector<GangRole> roles = RolesOf(workload, ReadSet(Field(workload, ignored)));
-  const auto main = std::ranges::find_if(
-      roles, [&](const GangRole& role) { return manifest::WantsGpus(manifest::ReadPod(Field(role.pod, ignored))); });
+  const auto main = std::ranges::find_if(roles, [&](const GangRole& role) {
+    const manifest::PodSpec pod = manifest::ReadPod(Field(role.pod, ignored));
+    return manifest::WantsGpus(pod) || pod.has_claims();
+  });
   return main != roles.end() ? main->pod : roles.empty() ? Value() : roles.front().pod;
 }
 

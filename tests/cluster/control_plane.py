@@ -121,7 +121,7 @@ class ControlPlane:
         )
         wait_for(self.is_ready)
 
-    def start_controllers(self) -> None:
+    def start_controllers(self, *options: str) -> None:
         limits = ["--kube-api-qps=500", "--kube-api-burst=1000", "--pvclaimbinder-sync-period=1s"]
         alone = ["--leader-elect=false", "--secure-port=0"]
         self.start(
@@ -130,9 +130,10 @@ class ControlPlane:
             f"--controllers={CONTROLLERS}",
             *alone,
             *limits,
+            *options,
         )
 
-    def start_scheduler(self, **settings: Any) -> subprocess.Popen[bytes]:
+    def start_scheduler(self, *options: str, **settings: Any) -> subprocess.Popen[bytes]:
         """kube-scheduler, with its limit on requests lifted."""
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -142,7 +143,7 @@ class ControlPlane:
             **settings,
         }
         (self.folder / "scheduler.json").write_text(json.dumps(config))
-        return self.start("kube-scheduler", "--config=scheduler.json", "--secure-port=0")
+        return self.start("kube-scheduler", "--config=scheduler.json", "--secure-port=0", *options)
 
     def close(self) -> None:
         for program in reversed(list(self.processes)):

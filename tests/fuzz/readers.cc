@@ -13,6 +13,7 @@
 #include "document/yaml.h"
 #include "manifest/core/attempts.h"
 #include "manifest/core/references.h"
+#include "manifest/dra/selector.h"
 #include "manifest/nvidia/topology_text.h"
 #include "model/money.h"
 #include "monitoring/telemetry.h"
@@ -105,6 +106,20 @@ void PodFiles(const std::string& text) {
   assert(output.size() <= text.size());
 }
 
+void Selectors(const std::string& text) {
+  const Value selectors = Value::List({Value::Map({{"cel", Value::Map({{"expression", text}})}})});
+  const Device device{.id = {"d", "p", "n"},
+                      .attributes = {{"d/a", {DeviceAttribute::Type::kString, "A100"}},
+                                     {"d/i", {DeviceAttribute::Type::kInt, "7"}},
+                                     {"d/v", {DeviceAttribute::Type::kVersion, "1.2.3"}}},
+                      .capacity = {{"d/m", {"m", kSaturated}}}};
+  Findings findings;
+  for (const auto& selector : manifest::SelectorCache().Read(Field(selectors, findings))) {
+    Drop(selector->Matches(device));
+    Drop(selector->DescribeInputs(device));
+  }
+}
+
 using Read = std::function<void(const std::string&)>;
 
 const Read& Chosen() {
@@ -116,6 +131,7 @@ const Read& Chosen() {
       {"queries", Queries},
       {"phrases", Phrases},
       {"conditions", [](const std::string& text) { Drop(pipelines::EvaluateCondition(text, {})); }},
+      {"selectors", Selectors},
       {"topology", [](const std::string& text) { Drop(manifest::ParseTopology(text)); }},
       {"nccl", [](const std::string& text) { Drop(nettest::ParseNcclLog(text)); }},
       {"dcgm", [](const std::string& text) { Drop(monitoring::ReadDcgm(text)); }},

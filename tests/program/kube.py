@@ -2,9 +2,11 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import ssl
 import subprocess
+import threading
 import urllib.error
 import urllib.request
 
@@ -20,12 +22,15 @@ CLUSTER_WIDE = {
     "ValidatingWebhookConfiguration",
     "UsageLimit",
     "GpuNode",
+    *"DeviceClass ResourceSlice".split(),
 }
 VERSIONS = {
     "Alarm": "berth.dev/v1alpha1",
     "UsageLimit": "berth.dev/v1alpha1",
     "UsageToken": "berth.dev/v1alpha1",
     "Job": "batch/v1",
+    "ResourceClaim": "resource.k8s.io/v1",
+    "ResourceSlice": "resource.k8s.io/v1",
     "Notebook": "kubeflow.org/v1",
     "NodeGroup": "berth.dev/v1alpha1",
     "GpuNode": "berth.dev/v1alpha1",
@@ -193,6 +198,37 @@ class Cluster(ControlPlane):
         lines = [line for line in self.text("GET", "/metrics").splitlines() if all(mark in line for mark in marks)]
         reads = ('verb="GET"', 'verb="LIST"', 'verb="WATCH"')
         return sum(int(line.split()[-1]) for line in lines if not any(verb in line for verb in reads))
+
+
+class Extender(http.server.BaseHTTPRequestHandler):
+    """kube-scheduler hands it the nodes that pass all its own filters. It notes them by pod, and refuses all."""
+
+    allowed = {}
+
+    @classmethod
+    @contextlib.contextmanager
+    def serving(cls):
+        """Gives kube-scheduler's settings."""
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), cls) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            extender = {
+                "urlPrefix": f"http://127.0.0.1:{server.server_port}",
+                "filterVerb": "filter",
+                "nodeCacheCapable": True,
+            }
+            yield {"extenders": [extender], "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]}
+            server.shutdown()
+
+    def do_POST(self):  # noqa: N802
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.allowed[asked["Pod"]["metadata"]["name"]] = set(asked["NodeNames"])
+        with contextlib.suppress(OSError):  # The scheduler may have been stopped.
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"NodeNames": []}')
+
+    def log_message(self, *words):
+        pass
 
 
 class Controller:

@@ -101,7 +101,7 @@ class Kubelets:
 
 
 @contextlib.contextmanager
-def start_kubelets(program, nodes):
+def start_kubelets(program, nodes, feature_gates=""):
     """With berth's image on each node."""
     if os.geteuid() != 0 or not Path("/sys/fs/cgroup/memory").is_dir() or not (TOOLS / "kubelet").exists():
         pytest.skip("kubelets need root, cgroup v1, and Kubernetes in .tools")
@@ -110,7 +110,7 @@ def start_kubelets(program, nodes):
     with tempfile.TemporaryDirectory(prefix="berth-") as name:
         kubelets = Kubelets(Path(name), program)
         try:
-            kubelets.cluster("up", "--nodes", nodes)
+            kubelets.cluster("up", "--nodes", nodes, env=os.environ | {"FEATURE_GATES": feature_gates})
             subprocess.run([sys.executable, ROOT / "scripts/image.py", program, f"{name}/berth.tar"], check=True)
             kubelets.cluster("load", f"{name}/berth.tar")
             with reports_fail(name, "cluster/*/log/pods/*/*/*.log"):

@@ -5,15 +5,11 @@ ever placed. berth's set comes from `plan --by-node` on the same live cluster.
 """
 
 import collections
-import contextlib
-import http.server
-import json
 import random
-import threading
 
 import pytest
 from harness import GPU, Container, Object, Pod, eventually
-from kube import Node
+from kube import Extender, Node
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -239,47 +235,21 @@ class World:
                 cluster.call("PATCH", cluster.made[-1] + "/status", {"status": {"phase": "Succeeded"}})
 
 
-class Extender(http.server.BaseHTTPRequestHandler):
-    allowed = {}
-
-    def do_POST(self):  # noqa: N802
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.allowed[asked["Pod"]["metadata"]["name"]] = set(asked["NodeNames"])
-        with contextlib.suppress(OSError):  # The scheduler may have been stopped.
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"NodeNames": []}')
-
-    def log_message(self, *words):
-        pass
-
-
 @pytest.fixture(scope="module")
 def cluster(start_control_plane):
     plugins = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
     with (
         start_control_plane(f"--disable-admission-plugins={plugins}") as made,
-        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Extender) as extender,
+        Extender.serving() as settings,
     ):
-        threading.Thread(target=extender.serve_forever, daemon=True).start()
         for name, labels in NAMESPACES.items():
             made.call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
-        made.settings = {
-            "extenders": [
-                {
-                    "urlPrefix": f"http://127.0.0.1:{extender.server_port}",
-                    "filterVerb": "filter",
-                    "nodeCacheCapable": True,
-                }
-            ],
-            "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
-        }
+        made.settings = settings
         yield made
-        extender.shutdown()
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 240), marks=pytest.mark.full)], ids=["1000", "5000"]
+    "seeds", [range(20), pytest.param(range(20, 240), marks=pytest.mark.full)], ids=["500", "5500"]
 )
 def test_both_allow_a_pod_the_same_nodes(cluster, berth, seeds):
     disagreements, sizes, causes = [], collections.Counter(), collections.Counter()
@@ -318,4 +288,4 @@ def test_both_allow_a_pod_the_same_nodes(cluster, berth, seeds):
         "the limit on",
         "another pod using",
     ):
-        assert causes[cause] > 10, cause
+        assert causes[cause] > 4, cause

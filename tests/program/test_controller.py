@@ -386,7 +386,7 @@ def test_nothing_names_a_job_of_another_namespace(cluster, controller):
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
-        ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "c"}]}, "does not honour resourceClaims"),
+        ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "c"}]}, 'ResourceClaim "c" does not exist'),
         ({"labels": {QUEUE: "nowhere"}}, '"nowhere" does not exist'),
     ],
 )

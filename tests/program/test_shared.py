@@ -20,7 +20,7 @@ def quantity(value):
 
 
 @pytest.mark.parametrize(
-    "folder_of_cases", "core teams sharing fabric scaling slots kinds gangs prediction tenants".split()
+    "folder_of_cases", "core teams sharing fabric scaling slots kinds gangs prediction tenants dra".split()
 )
 def test_the_cases(shared, berth, folder_of_cases):
     done = subprocess.run(

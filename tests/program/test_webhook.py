@@ -77,7 +77,7 @@ def test_mistakes_are_warned_of_at_apply(cluster, controller):
 
 
 def test_what_berth_cannot_place_and_wants_no_gpu_is_left_to_the_default_scheduler(cluster, controller):
-    pod = Pod("p", labels={QUEUE: "q"}, resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}])
+    pod = Pod("p", labels={QUEUE: "q"}, volumes=[{"name": "v", "rbd": {"image": "i", "monitors": ["m"]}}])
     assert cluster.create(pod)["spec"]["schedulerName"] == "default-scheduler"
     assert "leaves this pod to default-scheduler" in cluster.warnings[0]
 

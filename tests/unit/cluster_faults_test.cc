@@ -1,6 +1,7 @@
 // Kubernetes' controller, from its HTTP client up, in a seeded world that goes wrong.
 #include "api/allocation.h"
 #include "controller/cluster_cache.h"
+#include "unit/test_claims.h"
 #include "unit/test_sets.h"
 
 namespace berth::testing {
@@ -8,12 +9,14 @@ namespace {
 
 class ClusterWorld {
  public:
-  ClusterWorld(FaultStory& story, bool has_sets) : story_(story), has_sets_(has_sets) {
+  ClusterWorld(FaultStory& story, bool has_sets, bool has_dra = false)
+      : story_(story), has_sets_(has_sets), has_dra_(has_dra) {
     story.connect = [this](EventLoop& loop) { return api_.Connect(loop); };
     api_.on_bind = [this] { CheckBinds(); };
     api_.Put(MakeObject("Namespace", "default", ""));
     for (Value& object : story.MakeQueues()) api_.Put(std::move(object));
-    for (const char* name : {"a", "b", "c"}) nodes_.emplace_back(story, api_, name);
+    for (const char* name : {"a", "b", "c"}) nodes_.emplace_back(story, api_, name, has_dra);
+    if (has_dra) claims_.Install();
   }
 
   void Play() {
@@ -30,6 +33,9 @@ class ClusterWorld {
     if (FaultStory::has_failed()) return;
     for (const auto& [name, task] : story_.tasks) story_.CheckOutcome(name, api_.Get(KeyOfTask(name)));
     if (!FaultStory::has_failed()) FaultStory::CheckQuotaIsFree(cache_->scheduler().engine());
+    if (has_dra_) {
+      EXPECT_EQ(cache_->scheduler().engine().running_pods(), 0) << "claim: a device is leaked";
+    }
   }
 
  private:
@@ -41,6 +47,7 @@ class ClusterWorld {
 
   void Submit() {
     Value job = story_.MakeJob(30, false);
+    if (has_dra_ && story_.Pick(0, 2) > 0) TestClaimController::UseTemplate(job);
     if (has_sets_ && story_.Pick(0, 3) > 0) {
       job = MakeSet(job, story_.Pick(0, 2) == 0);
       story_.tasks.at(KeyOf(job).name).pods = 2;
@@ -127,6 +134,7 @@ class ClusterWorld {
     for (const Time until = story_.now + time; story_.now < until && !FaultStory::has_failed(); story_.now += kTick) {
       jobs_.Step();
       if (has_sets_) sets_.Step();
+      if (has_dra_) claims_.Step();
       for (TestNode& node : nodes_) node.Step();
       Work();
       api_.Step();
@@ -147,7 +155,8 @@ class ClusterWorld {
     std::vector<FaultStory::Holder> holders;
     for (const Value* pod : api_.All("Pod")) {
       if (HasFinished(*pod) || !HasAllocation(*pod)) continue;
-      holders.push_back({LabelOf(*pod, kJobLabel)});
+      holders.push_back({LabelOf(*pod, kJobLabel), has_dra_ ? DevicesOf(api_, *pod) : Strings{}});
+      if (has_dra_) continue;
       for (const std::string& card : Split(AnnotationOf(*pod, kGpusAnnotation), ','))
         holders.back().cards.push_back((*pod)["spec"]["nodeName"].text() + card);
     }
@@ -156,7 +165,9 @@ class ClusterWorld {
 
   FaultStory& story_;
   bool has_sets_;
+  bool has_dra_;
   FaultyApi api_{story_};
+  TestClaimController claims_{story_, api_};
   TestJobController jobs_{story_, api_};
   TestSetController sets_{story_, api_};
   StringMap kinds_;  // Of the tasks that are sets.
@@ -172,6 +183,11 @@ class ClusterWorld {
 TEST(FaultRuns, OfACluster) {
   const auto counts = PlaySeeds(100, [](FaultStory& story) { ClusterWorld(story, false).Play(); });
   EXPECT_TRUE(counts.contains("bind") && counts.contains("end"));
+}
+
+TEST(FaultRuns, OfClaims) {
+  const auto counts = PlaySeeds(50, [](FaultStory& story) { ClusterWorld(story, false, true).Play(); });
+  EXPECT_TRUE(counts.contains("claim written") && counts.contains("claim taken back") && counts.contains("end"));
 }
 
 // Two sets that held each other up would each run in part, which the story's check of gangs finds.

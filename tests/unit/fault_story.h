@@ -20,7 +20,8 @@ inline Value MakeObject(const std::string& kind, const std::string& name, const 
   Value object = ParseYaml("{" + body + "}").value().front();
   object.At("kind") = kind;
   object.At("metadata").At("name") = name;
-  if (scheme::FindKind(kind)->namespaced) object.At("metadata").At("namespace") = "default";
+  if (scheme::FindKind(kind) != nullptr && scheme::FindKind(kind)->namespaced)
+    object.At("metadata").At("namespace") = "default";
   return object;
 }
 

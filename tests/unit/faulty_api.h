@@ -187,7 +187,7 @@ class FaultyApi {
   net::HttpResponse Answer(const net::HttpRequest& request) {
     const auto [key, part] = TargetOf(request.url);
     if (key.kind == "Event") return {201, "{}"};
-    if (key.name.empty()) return List(key.kind);
+    if (key.name.empty()) return request.method == "GET" ? List(key.kind) : Create(key.ns, *ParseJson(request.body));
     Value object = Get(key);
     if (object.is_null()) return {404, R"({"message": "not found"})"};
     if (request.method == "GET") return {200, ToJson(object)};
@@ -199,7 +199,12 @@ class FaultyApi {
       }
     }
     if (part == "binding") return Bind(std::move(object), body);
+    if (const Value& allocation = object["status"]["allocation"];
+        !allocation.is_null() && body["status"]["allocation"].is_map() && body["status"]["allocation"] != allocation)
+      return {422, R"({"message": "an allocation is immutable"})"};
     if (request.method == "PATCH") {
+      if (key.kind == "ResourceClaim" && part == "status")
+        story_.Note(body["status"]["reservedFor"].is_null() ? "claim taken back" : "claim written", key.name);
       if (key.kind == "Job") story_.Tell(fmt::format("{} gets {}", key.name, ToJson(body["spec"])));
       ApplyPatch(object, body);
       Put(std::move(object));
@@ -211,6 +216,14 @@ class FaultyApi {
       }
     }
     return {200, "{}"};
+  }
+
+  net::HttpResponse Create(const std::string& ns, Value object) {
+    object.At("metadata").At("namespace") = ns;
+    const ObjectKey key = KeyOf(object);
+    if (objects_.contains(key)) return {409, R"({"message": "it exists"})"};
+    Put(std::move(object));
+    return {201, ToJson(Get(key))};
   }
 
   net::HttpResponse Bind(Value pod, const Value& binding) {

@@ -108,7 +108,9 @@ class TestNode {
     Time stops_at = kFarFuture;
   };
 
-  TestNode(FaultStory& story, FaultyApi& api, std::string name) : story_(story), api_(api), name_(std::move(name)) {
+  // With `has_dra`, its cards are in a ResourceSlice, and it has no agent.
+  TestNode(FaultStory& story, FaultyApi& api, std::string name, bool has_dra)
+      : story_(story), api_(api), name_(std::move(name)), has_dra_(has_dra) {
     Mend();
     Report();
   }
@@ -173,6 +175,7 @@ class TestNode {
       node = MakeObject(
           "Node", name_,
           "status: {allocatable: {cpu: 64, memory: 64Gi, pods: 110, nvidia.com/gpu: 4, berth.dev/share: 400}}");
+    if (has_dra_) node.At("status").At("allocatable") = Value::Map({{"cpu", 64}, {"memory", "64Gi"}, {"pods", 110}});
     node.At("spec").At("unschedulable") = is_cordoned;
     node.At("spec").At("taints") = Value::List();
     if (std::string_view(ready) == "Unknown")
@@ -182,7 +185,21 @@ class TestNode {
     api_.Put(std::move(node));
   }
 
+  // A card that has failed is left out.
+  void Publish() {
+    Value slice = api_.Get({"ResourceSlice", "", name_});
+    if (slice.is_null()) slice = MakeObject("ResourceSlice", name_, "");
+    slice.At("spec") =
+        Value::Map({{"driver", "gpu.nvidia.com"}, {"nodeName", name_}, {"pool", Value::Map({{"name", name_}})}});
+    for (int card = 0; card < 4; ++card) {
+      if (card != faulty_card_)
+        slice.At("spec").At("devices").Append(Value::Map({{"name", fmt::format("gpu-{}", card)}}));
+    }
+    api_.Put(std::move(slice));
+  }
+
   void Report() {
+    if (has_dra_) return Publish();
     Value object = api_.Get({"GpuNode", "", name_});
     const std::pair state(object["metadata"]["generation"].AsInt(), faulty_card_);
     if (std::exchange(reported_, state) == state) return;
@@ -235,6 +252,7 @@ class TestNode {
   FaultStory& story_;
   FaultyApi& api_;
   std::string name_;
+  bool has_dra_;
   bool is_up_ = true;
   Time missed_at_ = kFarFuture;
   int faulty_card_ = -1;

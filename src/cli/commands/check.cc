@@ -1,5 +1,6 @@
 #include "alarms/alarm.h"
 #include "checks/checks.h"
+#include "checks/claim_checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "pipelines/compiled/checks.h"
@@ -34,9 +35,11 @@ Result<int> RunCheck(const Arguments& arguments) {
       of_files ? checks::Load(BERTH_TRY(ReadSources(arguments)), BERTH_TRY(NamespaceOf(arguments)), findings) : cluster;
   checks::CheckContext context = of_files ? client::CheckContextOf(cluster) : checks::CheckContext{};
   context.TakeRuntimes(loaded);
+  context.TakeDevices(loaded);
   if (values) context.TakeValues(*values, findings);
   if (checks::CheckManifests(loaded.manifests, std::move(context), findings))
     simulation::CheckLaunchers(loaded, cluster, values, findings);
+  checks::CheckClaims(loaded, of_files ? cluster : Loaded{}, findings);
   pipelines::CheckPipelines(loaded, findings);
   alarms::CheckAlarms(loaded, findings);
   if (!PrintStructured(arguments, DescribeFindings(findings))) {

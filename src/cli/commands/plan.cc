@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checks/checks.h"
+#include "checks/claim_checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/settings.h"
@@ -42,9 +43,11 @@ Result<int> RunPlan(const Arguments& arguments) {
   const auto values = BERTH_TRY(ReadValues(arguments));
   checks::CheckContext context = client::CheckContextOf(cluster);
   context.TakeRuntimes(loaded);
+  context.TakeDevices(loaded);
   if (values) context.TakeValues(*values, findings);
   const bool plannable = loaded.parsed && context.gpu_files.unreadable.empty() &&
                          checks::CheckManifests(loaded.manifests, context, findings);
+  checks::CheckClaims(loaded, cluster, findings);
   PrintFindings(findings.Lines());
   if (!plannable) return kRefused;
   if (const std::string unused = checks::DescribeUnused(loaded); !unused.empty()) Tell(unused);

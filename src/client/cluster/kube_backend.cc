@@ -54,7 +54,13 @@ Result<std::map<ObjectKey, std::vector<Value>>> ListPodsOfParents(kube::Api& api
 
 // Adds the pod to `top` as a holder of its cards, and returns whether it holds any.
 bool NameOnCards(const Value& pod, Value& top) {
-  const Allocation allocation = ReadAllocation(pod).value_or(Allocation{});
+  Allocation allocation = ReadAllocation(pod).value_or(Allocation{});
+  for (const HeldClaim& claim : allocation.claims) {
+    for (const HeldDevice& device : claim.devices) {
+      if (!device.gpu_uuid.empty() && std::ranges::count(allocation.cards, device.gpu_uuid, &HeldCard::uuid) == 0)
+        allocation.cards.push_back({.uuid = device.gpu_uuid});
+    }
+  }
   const ObjectKey key = KeyOf(pod);
   for (size_t i = 0; i < top["nodes"].items().size() && !allocation.cards.empty(); ++i) {
     Value& node = top.At("nodes").items()[i];

@@ -18,7 +18,8 @@ namespace {
 // Kinds that many clusters do not use, and that a user may therefore have no right to list.
 bool IsOptional(const std::string& kind) {
   return kind == "PodGroup" || kind.ends_with("TrainingRuntime") || workloads::IsParentKind(kind) ||
-         Contains({"LimitRange", "ResourceQuota", "RuntimeClass", "PodDisruptionBudget", "DaemonSet", "ReplicaSet"},
+         Contains({"LimitRange", "ResourceQuota", "RuntimeClass", "PodDisruptionBudget", "DaemonSet", "ReplicaSet",
+                   "DeviceTaintRule"},
                   kind);
 }
 
@@ -56,11 +57,13 @@ Result<Loaded> TakeSnapshot(kube::Api& api, SnapshotOf extent, const std::string
     if (kind.role == scheme::Kind::Role::kSetting) kinds.emplace_back(kind.name);
   }
   kinds.insert(kinds.end(), {"TrainingRuntime", "ClusterTrainingRuntime"});
-  if (extent >= SnapshotOf::kSettingsAndNodes) kinds.insert(kinds.end(), {"Node", "NodeGroup"});
+  if (extent >= SnapshotOf::kSettingsAndNodes)
+    kinds.insert(kinds.end(), {"Node", "NodeGroup", "DeviceClass", "ResourceSlice", "DeviceTaintRule"});
   if (extent == SnapshotOf::kEverything) {
-    kinds.insert(kinds.end(), {"GpuMachine", "GpuNode", "CSINode", "StorageClass", "PersistentVolumeClaim",
-                               "PersistentVolume", "Deployment", "StatefulSet", "ReplicaSet", "LimitRange",
-                               "ResourceQuota", "RuntimeClass", "PodDisruptionBudget", "DaemonSet"});
+    kinds.insert(kinds.end(),
+                 {"GpuMachine", "GpuNode", "CSINode", "StorageClass", "PersistentVolumeClaim", "PersistentVolume",
+                  "Deployment", "StatefulSet", "ReplicaSet", "LimitRange", "ResourceQuota", "RuntimeClass",
+                  "PodDisruptionBudget", "DaemonSet", "ResourceClaimTemplate", "ResourceClaim"});
     for (const workloads::Integration* set : workloads::Integrations()) kinds.emplace_back(set->kind);
     kinds.insert(kinds.end(), {"Notebook", "Job", "Pod"});
   }
@@ -84,6 +87,7 @@ Result<Loaded> TakeSnapshot(kube::Api& api, SnapshotOf extent, const std::string
 checks::CheckContext CheckContextOf(const Loaded& snapshot) {
   checks::CheckContext context;
   context.TakeRuntimes(snapshot);
+  context.TakeDevices(snapshot);
   Findings ignored;
   for (const auto& [file, object] : snapshot.manifests) {
     const ObjectKey key = KeyOf(object);

@@ -11,6 +11,7 @@
 #include "manifest/core/pod_additions.h"
 #include "manifest/core/references.h"
 #include "manifest/core/usage_annotations.h"
+#include "manifest/dra/resource_claim.h"
 #include "workloads/notices.h"
 #include "workloads/rerun.h"
 #include "workloads/suspension.h"
@@ -64,6 +65,28 @@ void ConnectRanks(Value& job) {
   Value& pod = job.At("spec").At("template");
   pod.At("spec").At("subdomain") = name;
   manifest::AddVolume(pod, "berth-shm", Value::Map({{"emptyDir", Value::Map({{"medium", "Memory"}})}}), "/dev/shm");
+}
+
+// Whether the cluster has NVLink between nodes. Who may not list nodes has only NVIDIA's DeviceClass to go by.
+bool HasComputeDomains(kube::Api& api) {
+  if (!api.Call({.path = kube::PathOf(ObjectKey{"DeviceClass", "", manifest::kChannelClass})})) return false;
+  const auto nodes =
+      api.Call({.path = fmt::format("{}?limit=1&labelSelector={}", kube::PathOf(ObjectKey{"Node"}), kCliqueLabel)});
+  return !nodes || !(*nodes)["items"].items().empty();
+}
+
+bool IsInComputeDomain(const Value& job) {
+  const std::vector<Value>& claims = job["spec"]["template"]["spec"]["resourceClaims"].items();
+  return claims.size() == 1 && claims.front()["name"].text() == manifest::kDomainClaim;
+}
+
+// Has the pods claim a channel of the ComputeDomain that CreateJob() makes.
+void JoinComputeDomain(Value& job) {
+  Value& pod = job.At("spec").At("template").At("spec");
+  pod.At("resourceClaims") = Value::List(
+      {Value::Map({{"name", manifest::kDomainClaim}, {"resourceClaimTemplateName", KeyOf(job).name + "-nvlink"}})});
+  pod.At("containers").items().front().At("resources").At("claims") =
+      Value::List({Value::Map({{"name", manifest::kDomainClaim}})});
 }
 
 Value ReferenceTo(const Value& job) {
@@ -151,7 +174,7 @@ Status CreateFor(kube::Api& api, const Value& job, const char* kind, const std::
                  const Value& content) {
   const ObjectKey key = KeyIn(job);
   const Value object =
-      Value::Map({{"apiVersion", "v1"},
+      Value::Map({{"apiVersion", kube::ResourceOf(kind).versions.front()},
                   {"kind", kind},
                   {"metadata", Value::Map({{"name", name}, {"ownerReferences", Value::List({ReferenceTo(job)})}})},
                   {part, content}});
@@ -195,6 +218,11 @@ Result<Value> KubeBackend::CreateJob(const SubmitJobRequest& request, const Valu
     BERTH_TRY(
         CreateFor(api_, entry, "Service", name, "spec",
                   Value::Map({{"clusterIP", "None"}, {"publishNotReadyAddresses", true}, {"selector", selector}})));
+  }
+  if (IsInComputeDomain(job)) {
+    const Value channel = Value::Map({{"resourceClaimTemplate", Value::Map({{"name", name + "-nvlink"}})}});
+    BERTH_TRY(
+        CreateFor(api_, entry, "ComputeDomain", name, "spec", Value::Map({{"numNodes", 0}, {"channel", channel}})));
   }
   if (!request.secret.empty())
     BERTH_TRY(CreateFor(api_, entry, "Secret", name, "stringData", Value::Of(request.secret)));
@@ -242,6 +270,8 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
   }
   const bool can_resume = PlaceCheckpoints(api_, request.ns, job);
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
+  if (workloads::CountRanks(job) > 1 && AnnotationOf(job, kGpuLinkAnnotation) == "nvlink" && HasComputeDomains(api_))
+    JoinComputeDomain(job);
   if (!request.snapshot.empty()) UnpackSnapshot(request.snapshot.size(), job);
   const Strings made_up = FitToNamespace(api_, request.ns, job);
   Annotate(job, kSubmissionAnnotation, request.submission);
@@ -264,6 +294,7 @@ Result<Value> KubeBackend::Answer(const RerunRequest& request) {
     PlaceCheckpoints(api_, ns, job);
   }
   if (workloads::CountRanks(job) > 0) ConnectRanks(job);
+  if (IsInComputeDomain(job)) JoinComputeDomain(job);
   Annotate(job, kSubmissionAnnotation, StableUuid(UidOf(first) + FormatTime(SystemClock().Now())));
   Value entry = BERTH_TRY(CreateJob({.ns = ns}, job));
   // The snapshot must outlive the first Job.

@@ -1,6 +1,7 @@
 #include "controller/webhook/rdma_choice.h"
 
 #include "api/requests.h"
+#include "manifest/dra/resource_claim.h"
 #include "workloads/rdma.h"
 
 namespace berth::controller {
@@ -43,6 +44,8 @@ std::string ProvideRdma(Value& pod, std::int64_t count, scheduler::Scheduler& sc
     return fmt::format("{}for RDMA, its pods get {}{}", kNotePrefix, offer.resource,
                        is_confined ? ", but not IPC_LOCK, which its namespace forbids" : " and IPC_LOCK");
   }
+  const auto is_of_domain = [](const Value& claim) { return claim["name"].text() == manifest::kDomainClaim; };
+  if (std::ranges::any_of(pod["spec"]["resourceClaims"].items(), is_of_domain)) return "";
   return "its pods get no RDMA devices, and will use TCP, since " + why;
 }
 

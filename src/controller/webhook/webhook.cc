@@ -205,7 +205,7 @@ class Reviewer {
     const bool is_in_pod_group = !spec.group.name.empty() && !workloads::SetOf(pod);
     if ((!manifest::IsForBerth(spec) && !is_in_pod_group) || !spec.rules.node_name.empty()) return {};
     const std::string scheduler = pod["spec"]["schedulerName"].text();
-    if (!spec.unhonoured.empty() && !manifest::WantsGpus(spec) && scheduler != kBerth) {
+    if (!spec.unhonoured.empty() && !manifest::WantsGpus(spec) && !spec.has_claims() && scheduler != kBerth) {
       findings_ = {};
       Warn(spec.unhonoured.substr(0, spec.unhonoured.find(';')) + ", so it leaves this pod to " + scheduler +
            ", outside any queue");

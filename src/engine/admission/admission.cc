@@ -37,12 +37,17 @@ class PodSetPlacer {
         finder_(flavors.FinderOn(trial.placer())),
         count_(count),
         start_(trial.mark()),
-        priced_(flavors.gpu_debit != kNone && finder_.demand().priced_by_card()
+        priced_(flavors.gpu_debit != kNone && (finder_.demand().priced_by_card() || finder_.demand().claims)
                     ? flavors.debits[flavors.gpu_debit].account
                     : kNone) {}
 
   bool Place(const TopologyDomain& domain, PlacementStrategy strategy, Refusals* refusals) {
     if (!Greedily(domain, strategy, refusals)) {
+      // Pods that share a claim may have begun on a node that cannot hold the rest.
+      if (const auto& claims = finder_.demand().claims;
+          count_ > 1 && claims && claims->has_names &&
+          InOneSubset(domain, strategy, [](const Node& node) { return node.name; }))
+        return true;
       // With affinity to each other, the first pod may have gone to a domain that cannot hold the rest.
       const SharedPodConstraints constraints = finder_.constraints();
       return count_ > 1 && constraints && !constraints->affinity.empty() &&
@@ -114,6 +119,12 @@ class PodSetPlacer {
                : strategy == PlacementStrategy::kFirstFit ? finder_.FindFirst(budget)
                                                           : finder_.Find(budget)))
         continue;
+      if (overdrawn_) {
+        trial_.RollBackTo(start_);
+        if (refusals != nullptr)
+          refusals->quota.push_back(ShortageOf(trial_, overdrawn_->account, Total{overdrawn_->amount} * left));
+        return false;
+      }
       // If the pod would fit at a higher quota charge, report a quota shortage, based on the lowest such charge.
       const auto cheapest = refusals != nullptr && priced_ != kNone ? FindCheapest(finder_) : std::nullopt;
       if (refusals != nullptr && !cheapest) refusals->nodes.push_back({&flavors_, trial_.CountPlaced()});
@@ -147,9 +158,17 @@ class PodSetPlacer {
   }
 
   bool Take(const std::optional<NodeAssignment>& assignment) {
+    overdrawn_.reset();
     if (!assignment) return false;
-    Placement placement{&flavors_, *assignment, finder_.FootprintOf(*assignment), flavors_.debits};
-    if (priced_ != kNone) placement.debits[flavors_.gpu_debit].amount = ChargeFor(finder_, *assignment).value;
+    Placement placement{&flavors_, *assignment, finder_.FootprintOf(*assignment),
+                        flavors_.DebitsFor(trial_.placer().fleet, *assignment)};
+    placement.footprint.queue = flavors_.queue;
+    for (const auto& [index, resource] : flavors_.claimed) {
+      if (const Debit& debit = placement.debits[index];
+          debit.amount > std::max<Total>(trial_.Available(debit.account), 0))
+        overdrawn_ = debit;
+    }
+    if (overdrawn_) return false;
     trial_.Place(std::move(placement));
     return true;
   }
@@ -203,7 +222,8 @@ class PodSetPlacer {
   const NodeFinder& finder_;
   std::int64_t count_;
   Trial::Mark start_;
-  AccountId priced_;  // The GPU quota account if the charge depends on the card, or else kNone.
+  AccountId priced_;                // The GPU quota account if the charge depends on the card, or else kNone.
+  std::optional<Debit> overdrawn_;  // The quota that the last pod's claims lacked.
 };
 
 // Adds to each quota shortage what the pod sets after the refused one need, where they have no choice of flavor.

@@ -12,7 +12,8 @@ namespace {
 constexpr int kMaxFlavorTries = 4096;
 
 bool Uses(const Demand& demand, const std::string& resource) {
-  return resource == kGpu ? demand.cards > 0 : demand.resources.contains(resource);
+  return (resource == kGpu ? demand.cards > 0 : demand.resources.contains(resource)) ||
+         (demand.claims && demand.claims->least_charges.contains(resource));
 }
 
 bool AreOnePodSetGroup(const Demand& a, const Demand& b) {
@@ -89,9 +90,12 @@ class PodSetCandidatesMaker {
   [[nodiscard]] std::string FindUncoveredGpu(const std::vector<ResourceGroup>& groups) const {
     Strings asked = KeysOf(demand_.resources);
     if (demand_.cards > 0) asked.emplace_back(kGpu);
+    const Strings claimed = demand_.claims ? demand_.claims->gpu_resources : Strings{};
+    asked.insert(asked.end(), claimed.begin(), claimed.end());
     for (const std::string& resource : asked) {
       const auto covers = [&](const ResourceGroup& group) { return Contains(group.covered, resource); };
-      if (IsGpuResource(resource) && std::ranges::none_of(groups, covers)) return resource;
+      if ((IsGpuResource(resource) || Contains(claimed, resource)) && std::ranges::none_of(groups, covers))
+        return resource;
     }
     return "";
   }
@@ -157,6 +161,11 @@ class PodSetCandidatesMaker {
           flavors.gpu_debit = static_cast<int>(flavors.debits.size());
           amount = flavors.finder.ChargeFor({}, {}).value;
         }
+        if (demand_.claims && demand_.claims->least_charges.contains(resource)) {
+          flavors.claimed.emplace_back(flavors.debits.size(), resource);
+          flavors.queue = QueueKeyOf(tree_.member(queue_).name);
+          amount = Saturate(Total{amount} + demand_.claims->least_charges.at(resource));
+        }
         flavors.debits.push_back({tree_.FindAccount(queue_, *chosen_[i], resource), amount});
       }
     }
@@ -175,6 +184,24 @@ class PodSetCandidatesMaker {
 };
 
 }  // namespace
+
+Debits FlavorAssignment::DebitsFor(const Fleet& fleet, const NodeAssignment& assignment, bool shares) const {
+  Debits taken = debits;
+  for (const auto& [debit, resource] : claimed)
+    taken[debit].amount -= finder.demand().claims->least_charges.at(resource);
+  if (gpu_debit != kNone && finder.demand().priced_by_card())
+    taken[gpu_debit].amount =
+        finder.ChargeFor(*fleet.at(assignment.node).node, {assignment.node, assignment.cards, assignment.parts}).value;
+  const auto is_paid_for = [&](const ClaimUse& use) {
+    return std::ranges::count(use.holders, queue, &std::pair<NodeId, std::uint64_t>::second) > 0;
+  };
+  for (const HeldClaim& claim : assignment.claims) {
+    if (shares && std::ranges::any_of(fleet.UsesOf(claim.name), is_paid_for)) continue;
+    for (const auto& [debit, resource] : claimed)
+      taken[debit].amount = Saturate(Total{taken[debit].amount} + claim.ChargeTo(resource));
+  }
+  return taken;
+}
 
 const NodeFinder& FlavorAssignment::FinderOn(Placer& placer) const {
   if (&placer == &finder.placer()) return finder;

@@ -32,6 +32,14 @@ struct FlavorAssignment {
   mutable std::optional<NodeFinder> elsewhere;
   std::shared_ptr<const TopologyConstraint> fabric;  // Null if placement ignores the network topology.
 
+  // The entries of `debits` that claims are charged to, each with its resource. There they count as the least that
+  // they could take.
+  std::vector<std::pair<size_t, std::string>> claimed;
+  std::uint64_t queue = 0;  // See Footprint::queue.
+
+  // The quota that one pod takes with this assignment on that fleet. With `shares`, it is not charged for a claim that
+  // another pod of its queue holds there.
+  [[nodiscard]] Debits DebitsFor(const Fleet& fleet, const NodeAssignment& assignment, bool shares = true) const;
   // The NodeFinder for `placer`: `finder`, or the one cached in `elsewhere` for a second placer.
   [[nodiscard]] const NodeFinder& FinderOn(Placer& placer) const;
 };

@@ -77,7 +77,8 @@ FreeCapacity FreeCapacityOfCards(const NodeFinder& finder) {
         [](const Pool& pool) { return Total{pool.idle} * kMilli; });
   }
   return Scanned(finder, [&](const NodeState& state) {
-    if (state.cards.empty()) return finder.TakesUnknownCards() ? state.Free(kGpuId) : 0;
+    if (state.cards.empty())
+      return finder.TakesUnknownCards() || state.devices.IsByClaims(kGpuId) ? state.Free(kGpuId) : 0;
     return Total{kMilli} * (finder.TakesPartsAsGpus(state)
                                 ? CountOpenParts(state, finder.demand(), finder.AsksOf(state).back().resource)
                                 : CardCount(finder.CardsWithRoom(state)));

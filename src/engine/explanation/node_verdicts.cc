@@ -13,8 +13,11 @@ std::string WhyNotOn(const NodeFinder& finder, const std::optional<PodAffinityFi
   Fleet& fleet = finder.placer().fleet;
   if (std::string why = WhyShutOut(finder.rules(), *fleet.at(node).node); !why.empty()) return why;
   for (const auto& [resource, amount] : finder.demand().resources) {
-    if (amount > fleet.at(node).Free(fleet.IdOf(resource))) return "having no room for its " + resource;
+    const ResourceId id = fleet.IdOf(resource);
+    if (amount > fleet.at(node).Free(id) && !fleet.at(node).devices.IsByClaims(id))
+      return "having no room for its " + resource;
   }
+  if (finder.UsesClaims(fleet.at(node)) && !finder.ChooseClaims(node)) return "having no devices for its claims";
   if (!finder.HasRoomOn(node)) return "having no room for its GPUs";
   return others ? std::string(others->Obstacle(node)) : "";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/explanation/card_notes.h"
+#include "engine/explanation/device_shortage.h"
 #include "engine/explanation/free_capacity.h"
 #include "engine/placement/node_rules.h"
 
@@ -28,6 +29,7 @@ std::string DescribeDemand(const Demand& demand) {
   for (const auto& [resource, amount] : demand.resources) {
     if (resource != kPods) parts.push_back(DescribeAmount(resource, amount));
   }
+  if (demand.claims) parts.emplace_back("the devices of its claims");
   return parts.empty() ? "a pod slot" : Join(parts, ", ");
 }
 
@@ -142,6 +144,11 @@ std::string DescribeTaintedNode(const NodeFinder& finder) {
 
 std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, std::int64_t pods, Tense tense) {
   const Demand& demand = finder.demand();
+  const std::string of_devices = DescribeDeviceShortage(finder, tense);
+  if (demand.claims && !of_devices.empty())
+    return placed == 0 ? of_devices
+                       : fmt::format("its {} pods start together, and there is room for {}; for the next, {}", pods,
+                                     placed, of_devices);
   if (const std::string offer = demand.cards > 0 ? DescribeCardOffer(finder, tense) : ""; !offer.empty()) {
     return fmt::format("it needs {}{}; {}{}", DescribeCards(demand), demand.cards > 1 ? " on one node" : "", offer,
                        NoteCards(finder));
@@ -155,6 +162,7 @@ std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, 
                        is_part ? NoteCards(finder) : "");
   }
   if (std::string others = DescribeAffinityFilter(finder); !others.empty()) return others;
+  if (placed == 0 && !of_devices.empty()) return of_devices;
   if (placed == 0) {
     return fmt::format("it needs {} on one node; each {}, but not on the same node", DescribeDemand(demand),
                        tense == Tense::kEver ? "exists" : "is free");

@@ -67,9 +67,7 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   FreeSlot(state, kPodsId) = kSaturated;  // A node without a pod limit takes any number of pods.
   for (const auto& [resource, amount] : state.node->allocatable) FreeSlot(state, IdOf(resource)) = amount;
   state.has_gpus = !state.node->cards.empty() || MilliGpusIn(state.node->allocatable) > 0;
-  auto& [chooser, number] =
-      choosers_.try_emplace(state.node->gpu_topology, CardChooser(state.node->gpu_topology), choosers_.size())
-          .first->second;
+  auto& [chooser, number] = ChooserFor(state.node->gpu_topology);
   state.chooser = &chooser;
   state.hardware = Mix(number, (state.has_gpus ? 1 << 30 : 0) + (state.node->no_mps.empty() ? 0 : 1));
   state.cards.resize(state.node->cards.size());
@@ -97,7 +95,12 @@ void Fleet::Set(std::shared_ptr<const Node> node) {
   CountInFabric(nodes_[entry->second], -1);
   CountInFabric(state, 1);
   nodes_[entry->second] = std::move(state);
+  SetUpDevices(entry->second);
   ++version_;
+}
+
+std::pair<CardChooser, std::uint64_t>& Fleet::ChooserFor(const GpuTopology& gpu_topology) {
+  return choosers_.try_emplace(gpu_topology, CardChooser(gpu_topology), choosers_.size()).first->second;
 }
 
 void Fleet::CountInFabric(const NodeState& state, int sign) {
@@ -115,6 +118,10 @@ void Fleet::CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeI
   for (const auto& [resource, id] : other.resource_ids_) FreeSlot(state, IdOf(resource)) = model.Free(id);
   std::tie(state.cards, state.sharing, state.changing, state.idle, state.opened) =
       std::tie(model.cards, model.sharing, model.changing, model.idle, model.opened);
+  CardChooser* own_chooser = state.devices.chooser;
+  state.devices = model.devices;
+  state.devices.chooser = own_chooser;
+  for (DeviceState::Counted& counted : state.devices.counted) counted.id = IdOf(counted.resource);
 }
 
 void Fleet::Remove(const std::string& name) {
@@ -125,6 +132,7 @@ void Fleet::Remove(const std::string& name) {
   unused_ids_.insert(removed.mapped());
   nodes_with_issues_.erase(removed.mapped());
   tainted_.erase(removed.mapped());
+  network_nodes_.erase(removed.mapped());
   ++version_;
 }
 
@@ -151,7 +159,8 @@ ResourceId Fleet::IdOf(const std::string& resource) {
 }
 
 Footprint Fleet::FootprintOf(const Allocation& allocation) {
-  Footprint footprint{IdOfNode(allocation.node)};
+  Footprint footprint{.node = IdOfNode(allocation.node), .claims = allocation.claims};
+  if (!footprint.claims.empty()) footprint.queue = QueueKeyOf(allocation.queue);
   if (footprint.node == kNoNode) return footprint;
   for (const auto& [resource, amount] : allocation.resources) footprint.amounts.emplace_back(IdOf(resource), amount);
   const std::vector<Card>& cards = nodes_[footprint.node].node->cards;
@@ -164,20 +173,24 @@ Footprint Fleet::FootprintOf(const Allocation& allocation) {
   return footprint;
 }
 
+void Fleet::BookCard(NodeId node, const CardFootprint& print, int sign) {
+  NodeState& state = nodes_[node];
+  state.cards[print.card].booked_bytes += Total{print.bytes.value} * sign;
+  state.cards[print.card].holders += sign;
+  if (print.part != CardFootprint::kPlain || print.user != 0 || print.suspect != 0) {
+    BookSharing(state, print, sign);
+    nodes_with_issues_.insert(node);
+  }
+  Classify(state, print.card);
+}
+
 void Fleet::Book(const Footprint& footprint, int sign) {
+  if (!footprint.claims.empty()) BookClaims(footprint, sign);
   if (footprint.node == kNoNode) return;
   NodeState& state = nodes_[footprint.node];
   for (const auto& [resource, amount] : footprint.amounts) FreeSlot(state, resource) -= Total{amount} * sign;
-  for (const CardFootprint& print : footprint.cards) {
-    state.cards[print.card].booked_bytes += Total{print.bytes.value} * sign;
-    state.cards[print.card].holders += sign;
-    if (print.part != CardFootprint::kPlain || print.user != 0 || print.suspect != 0) {
-      BookSharing(state, print, sign);
-      nodes_with_issues_.insert(footprint.node);
-    }
-    Classify(state, print.card);
-  }
-  if (!std::exchange(state.changed, true)) changed_.push_back(footprint.node);
+  for (const CardFootprint& print : footprint.cards) BookCard(footprint.node, print, sign);
+  NoteChange(footprint.node);
 }
 
 bool Fleet::HasGpusInUse(const NodeState& state) const {
@@ -197,7 +210,8 @@ bool Fleet::HasRoom(const Footprint& footprint) const {
     return print.part == CardFootprint::kPlain && ((state.idle | state.opened) & CardBit(print.card)) != 0 &&
            print.bytes.value <= state.FreeBytes(print.card) && state.Admits(print.card, print.user);
   };
-  return std::ranges::all_of(footprint.amounts, is_free) && std::ranges::all_of(footprint.cards, has_room);
+  return std::ranges::all_of(footprint.amounts, is_free) && std::ranges::all_of(footprint.cards, has_room) &&
+         HasRoomForClaims(footprint.node, footprint.claims);
 }
 
 }  // namespace berth::engine

@@ -4,10 +4,12 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/placement/card_choice.h"
+#include "engine/placement/device_state.h"
 #include "model/node.h"
 #include "model/workload.h"
 
@@ -55,6 +57,7 @@ struct NodeState {
   bool has_gpus = false;
   bool offers_parts_as_gpus = false;
   bool changed = false;  // Whether the node is in Fleet::changed_.
+  DeviceState devices;
 
   [[nodiscard]] Total Free(ResourceId resource) const { return resource < free.size() ? free[resource] : 0; }
   [[nodiscard]] Total FreeBytes(int card) const { return cards[card].memory.value - cards[card].booked_bytes; }
@@ -89,11 +92,22 @@ struct Footprint {
   std::vector<std::pair<ResourceId, std::int64_t>> amounts;
   std::vector<CardFootprint> cards;
   std::shared_ptr<PodClass> pod_class;  // For the affinity index; a fleet does not look at it.
+  std::vector<HeldClaim> claims;
+  std::uint64_t queue = 0;  // QueueKeyOf() the ClusterQueue that is charged for `claims`, or 0.
+};
+
+inline std::uint64_t QueueKeyOf(const std::string& queue) { return queue.empty() ? 0 : StableHash(queue); }
+
+// A named claim that is booked, with the node and queue of each footprint that has it.
+struct ClaimUse {
+  HeldClaim claim;
+  std::vector<std::pair<NodeId, std::uint64_t>> holders;
 };
 
 class Fleet {
  public:
-  // Adds the node or replaces the one of its name. It starts with everything free.
+  // Adds the node or replaces the one of its name. It starts with everything free, but for network devices that other
+  // nodes' pods hold. This and Remove() require that the claims of the node's pods are not booked.
   void Set(std::shared_ptr<const Node> node);
   // As Set(), but also copies what is booked on node `there` of the fleet `other`.
   void CopyNode(std::shared_ptr<const Node> node, const Fleet& other, NodeId there);
@@ -104,9 +118,15 @@ class Fleet {
   Footprint FootprintOf(const Allocation& allocation);
   // `sign` is 1 to allocate the footprint and -1 to release it.
   void Book(const Footprint& footprint, int sign);
+  // The part of Book() that is for claims. It works for a footprint without a node, too.
+  void BookClaims(const Footprint& footprint, int sign);
   // Whether any of the node's GPUs is allocated, as a known card or as a counted resource.
   [[nodiscard]] bool HasGpusInUse(const NodeState& state) const;
   [[nodiscard]] bool HasRoom(const Footprint& footprint) const;
+  // For a claim that is booked already: whether nothing else holds its devices.
+  [[nodiscard]] bool HasRoomForClaims(NodeId node, const std::vector<HeldClaim>& claims) const;
+  // There are several only while a hold has other devices in mind for the claim.
+  [[nodiscard]] std::span<const ClaimUse> UsesOf(const std::string& claim) const;
 
   [[nodiscard]] std::vector<const NodeState*> nodes() const;
   [[nodiscard]] NodeId id_count() const { return static_cast<NodeId>(nodes_.size()); }
@@ -137,11 +157,23 @@ class Fleet {
 
  private:
   void CountInFabric(const NodeState& state, int sign);
+  std::pair<CardChooser, std::uint64_t>& ChooserFor(const GpuTopology& gpu_topology);
+  void BookCard(NodeId node, const CardFootprint& print, int sign);
+  void NoteChange(NodeId node) {
+    if (!std::exchange(nodes_[node].changed, true)) changed_.push_back(node);
+  }
+  // These are in device_state.cc.
+  void SetUpDevices(NodeId id);
+  void BookDevices(NodeId node, const HeldClaim& claim, int sign);
+  void BookIfNetworked(NodeId node, const HeldDevice& held, int sign);
+  void BookDevice(NodeId node, int device, const HeldDevice& held, int sign);
 
   std::vector<NodeState> nodes_;
   std::set<NodeId> unused_ids_;
   std::set<NodeId> nodes_with_issues_;
   std::set<NodeId> tainted_;
+  std::set<NodeId> network_nodes_;  // Those with a device that is not local.
+  std::map<std::string, std::vector<ClaimUse>> claims_;
   std::map<std::string, std::int64_t> nodes_by_fabric_;
   std::map<std::string, NodeId> ids_;
   std::map<std::string, ResourceId> resource_ids_{

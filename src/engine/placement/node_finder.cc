@@ -15,7 +15,7 @@ class NodeFinder::Comparison {
 
   void Enter(const Graded& node, std::int64_t preference, PoolId pool) {
     const double markup = node.grade.cost > 0 ? finder_.placer_->packer->Markup(pool) : 0;
-    constexpr int kTiers = 256;
+    constexpr int kTiers = kTiersOfAlternative * kMaxAlternativeRank;
     const Rank rank(kTiers * static_cast<int>(ModelRankIn(preference)) + node.grade.tier, -preference,
                     packs_ ? node.grade.cost * (1 + markup) : 0, node.order);
     if (!best_ || rank < *best_) best_ = rank;
@@ -51,7 +51,8 @@ class NodeFinder::Comparison {
     if (!best_) return std::nullopt;
     const NodeId node = NodeOf(std::get<3>(*best_));
     auto offer = finder_.Weigh(node, finder_.placer_->index.GroupOf(node), budget_);
-    return offer ? std::optional(NodeAssignment{node, offer->cards, std::move(offer->parts)}) : std::nullopt;
+    return offer ? std::optional(NodeAssignment{node, offer->cards, std::move(offer->parts), std::move(offer->claims)})
+                 : std::nullopt;
   }
 
  private:
@@ -87,6 +88,7 @@ std::optional<PodAffinityFilter> NodeFinder::affinity_filter() const {
 }
 
 bool NodeFinder::HasNode() const {
+  if (shares_claims()) return Find().has_value();
   const Reach& allowed = reach();
   const bool has_room =
       std::ranges::any_of(allowed.pools, [&](const Reach::Part& pool) { return BestIn(pool.id).has_value(); }) ||
@@ -95,6 +97,7 @@ bool NodeFinder::HasNode() const {
 }
 
 std::optional<NodeAssignment> NodeFinder::Find(NanoGpu budget) const {
+  if (shares_claims()) return FindByScan(budget);
   if (const auto others = affinity_filter()) return Comparison(*this, budget).WinnerOfAllGroups(others);
   const Reach& allowed = reach();
   Comparison comparison(*this, {kSaturated});
@@ -103,14 +106,14 @@ std::optional<NodeAssignment> NodeFinder::Find(NanoGpu budget) const {
     if (const auto best = BestIn(pool)) comparison.Enter(*best, preference, pool);
   }
   auto assignment = comparison.Winner();
-  if (!assignment || !demand().priced_by_card()) return assignment;
+  if (!assignment || !(demand().priced_by_card() || demand().claims)) return assignment;
   if (ChargeFor(*placer_->fleet.at(assignment->node).node, *assignment) <= budget) return assignment;
 
   return Comparison(*this, budget).WinnerOfAllGroups(std::nullopt);
 }
 
 std::optional<NodeAssignment> NodeFinder::FindFirst(NanoGpu budget) const {
-  return Comparison(*this, budget, false).WinnerOfAllGroups(affinity_filter());
+  return shares_claims() ? FindByScan(budget) : Comparison(*this, budget, false).WinnerOfAllGroups(affinity_filter());
 }
 
 std::optional<NodeAssignment> NodeFinder::FindAmong(std::span<const NodeId> nodes, NanoGpu budget) const {
@@ -127,7 +130,7 @@ std::optional<NodeAssignment> NodeFinder::FindAmong(std::span<const NodeId> node
 std::optional<std::int64_t> NodeFinder::CountFitsOn(NodeId node) const {
   const NodeState& state = placer_->fleet.at(node);
   if (!HasRoomOn(node)) return 0;
-  if (!TakesUnknownCards() || (!state.cards.empty() && NeedsParts(state))) return std::nullopt;
+  if (!TakesUnknownCards() || (!state.cards.empty() && NeedsParts(state)) || UsesClaims(state)) return std::nullopt;
   Total assignments =
       state.cards.empty() || demand().cards == 0 ? kSaturated : CardCount(CardsWithRoom(state)) / demand().cards;
   const auto divide = [&](const auto& amounts) {
@@ -155,10 +158,12 @@ std::int64_t NodeFinder::AmountAsked(ResourceId resource) const {
 }
 
 bool NodeFinder::HasAmounts(const NodeState& state) const {
-  const auto is_free = [&](const auto& amount) { return amount.second <= state.Free(amount.first); };
+  const auto is_free = [&](const auto& amount) {
+    return amount.second <= state.Free(amount.first) || state.devices.IsByClaims(amount.first);
+  };
   return std::ranges::all_of(shape_->amounts, is_free) &&
-         (!state.cards.empty() ||
-          ((demand().cards == 0 || TakesUnknownCards()) && std::ranges::all_of(shape_->counted, is_free)));
+         (!state.cards.empty() || ((demand().cards == 0 || TakesUnknownCards() || state.devices.IsByClaims(kGpuId)) &&
+                                   std::ranges::all_of(shape_->counted, is_free)));
 }
 
 bool NodeFinder::FitsOn(NodeId node) const {
@@ -170,9 +175,12 @@ bool NodeFinder::FitsOn(NodeId node) const {
 bool NodeFinder::HasRoomOn(NodeId node) const {
   const NodeState& state = placer_->fleet.at(node);
   if (!HasAmounts(state)) return false;
-  if (state.cards.empty()) return true;
-  if (NeedsParts(state) && !ChooseParts(state, demand(), AsksOf(state))) return false;
-  return demand().cards == 0 || TakesPartsAsGpus(state) || ChooseCards(state, CardsWithRoom(state));
+  std::optional<CardChoice> choice = CardChoice{};
+  if (!state.cards.empty()) {
+    if (NeedsParts(state) && !ChooseParts(state, demand(), AsksOf(state))) return false;
+    if (demand().cards > 0 && !TakesPartsAsGpus(state)) choice = ChooseCards(state, CardsWithRoom(state));
+  }
+  return choice && (!UsesClaims(state) || ChooseClaims(node, choice->cards));
 }
 
 std::vector<PartAsk> NodeFinder::AsksOf(const NodeState& state) const {
@@ -218,8 +226,10 @@ std::optional<NodeFinder::Offer> NodeFinder::Weigh(NodeId node, const Group& gro
   const bool room_tells = shape_->plain && !state.cards.empty();
   if (room_tells ? !group.room.MayHold(shape_->ask) || group.room.pods < shape_->pods : !HasAmounts(state))
     return std::nullopt;
-  return !state.cards.empty() && NeedsParts(state) ? WeighParts(state, group, budget)
-                                                   : WeighCards(state, group, budget);
+  auto offer =
+      !state.cards.empty() && NeedsParts(state) ? WeighParts(state, group, budget) : WeighCards(state, group, budget);
+  if (offer && UsesClaims(state)) return WeighClaims(node, group, budget, std::move(*offer));
+  return offer;
 }
 
 std::optional<NodeFinder::Offer> NodeFinder::WeighParts(const NodeState& state, const Group& group,
@@ -241,7 +251,7 @@ std::optional<NodeFinder::Offer> NodeFinder::WeighCards(const NodeState& state, 
                                                         NanoGpu budget) const {
   const Packer& packer = *placer_->packer;
   if (demand().cards == 0 || state.cards.empty())
-    return Offer{{0, packer.Loss(group, shape_->ask, {.idle = demand().cards})}};
+    return Offer{{0, packer.Loss(group, shape_->ask, {.idle = std::min(demand().cards, group.room.idle)})}};
 
   const CardSet roomy = CardsWithRoom(state, budget);
   if (roomy == 0) return std::nullopt;
@@ -272,6 +282,11 @@ Footprint NodeFinder::FootprintOf(const NodeAssignment& assignment) const {
   const Node& node = *placer_->fleet.at(assignment.node).node;
   Footprint footprint{.node = assignment.node, .amounts = shape_->amounts, .pod_class = pod_class_};
   if (node.cards.empty()) std::ranges::copy(shape_->counted, std::back_inserter(footprint.amounts));
+  if (!assignment.claims.empty()) {
+    footprint.claims = assignment.claims;
+    const DeviceState& devices = placer_->fleet.at(assignment.node).devices;
+    std::erase_if(footprint.amounts, [&](const auto& amount) { return devices.IsByClaims(amount.first); });
+  }
   footprint.cards.reserve(CardCount(assignment.cards));
   for (CardSet left = assignment.cards; left != 0; left = WithoutFirstCard(left)) {
     footprint.cards.push_back({FirstCard(left), CardFootprint::kPlain,
@@ -292,6 +307,11 @@ Allocation NodeFinder::Allocate(const Node& node, const NodeAssignment& assignme
   if (node.cards.empty() && asked.cards > 0) allocation.resources[kGpu] = Saturate(Total{asked.cards} * kMilli);
   for (size_t i = 0; i < shape_->parts.size() && !node.cards.empty(); ++i)
     allocation.resources.erase(shape_->parts[i].resource);
+  allocation.claims = assignment.claims;
+  if (asked.claims && asked.claims->in_compute_domain) allocation.resources[kPods] += kMilli;
+  if (node.devices && std::ranges::any_of(assignment.claims, &HeldClaim::is_extended))
+    std::erase_if(allocation.resources,
+                  [&](const auto& entry) { return node.devices->resources.contains(entry.first); });
   allocation.cards.reserve(CardCount(assignment.cards));
   for (CardSet left = assignment.cards; left != 0; left = WithoutFirstCard(left)) {
     const Card& card = node.cards[FirstCard(left)];
@@ -312,8 +332,9 @@ Allocation NodeFinder::Allocate(const Node& node, const NodeAssignment& assignme
 
 NanoGpu NodeFinder::ChargeFor(const Node& node, const NodeAssignment& assignment) const {
   const Share& share = demand().share;
-  if (!demand().priced_by_card()) return {Saturate(Total{demand().cards} * share.ChargeOn({}).value)};
   NanoGpu charge;
+  for (const HeldClaim& claim : assignment.claims) charge.value += claim.name.empty() ? claim.ChargeTo(kGpu) : 0;
+  if (!demand().priced_by_card()) return {Saturate(Total{demand().cards} * share.ChargeOn({}).value + charge.value)};
   for (const int card : CardIndexes(assignment.cards)) charge.value += share.ChargeOn(node.cards[card].memory).value;
   for (const auto [card, part] : assignment.parts)
     charge.value += ChargeOf(node.cards[card], node.cards[card].parts[part]).value;

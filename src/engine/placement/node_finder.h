@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "engine/placement/device_choice.h"
 #include "engine/placement/placer.h"
 #include "engine/placement/pod_affinity_filter.h"
 
@@ -14,6 +15,7 @@ struct NodeAssignment {
   NodeId node = kNoNode;
   CardSet cards = 0;  // Unsplit cards only; slots and MIG instances are in `parts`.
   std::vector<PartRef> parts;
+  std::vector<HeldClaim> claims;
 };
 
 // Finds node assignments for pods with identical requests. Stays valid when the placer changes; the placer must outlive
@@ -28,8 +30,8 @@ class NodeFinder {
 
   // The best node assignment whose GPUs cost at most `budget` of quota. A share of memory costs less on a larger card.
   //
-  // Best means, in this order: the GPU model that the pod names first; the best-linked cards; the node that the pod
-  // prefers; the best packing.
+  // Best means, in this order: the GPU model that the pod names first; the earliest alternatives of its claims; the
+  // best-linked cards; the node that the pod prefers; the best packing.
   [[nodiscard]] std::optional<NodeAssignment> Find(NanoGpu budget = {kSaturated}) const;
   // As Find(), with the first node in place of the best packing.
   [[nodiscard]] std::optional<NodeAssignment> FindFirst(NanoGpu budget) const;
@@ -60,9 +62,19 @@ class NodeFinder {
   // Whether a node whose cards berth does not know could serve the demand.
   [[nodiscard]] bool TakesUnknownCards() const { return demand().share.whole() && demand().link == Link::kSystem; }
 
+  // Whether the pod would get devices through DRA on this node; the claims for that, or nothing if the node cannot
+  // serve its extended resources; and the devices for them. `cards` are those that it gets from a device plugin.
+  [[nodiscard]] bool UsesClaims(const NodeState& state) const {
+    return demand().claims || (state.node->devices && NeedsExtendedClaim(state));
+  }
+  [[nodiscard]] std::optional<std::vector<ClaimNeed>> ClaimsOn(const NodeState& state) const;
+  [[nodiscard]] std::optional<DeviceChoice> ChooseClaims(NodeId node, CardSet cards = 0,
+                                                         NanoGpu budget = {kSaturated}) const;
+
   [[nodiscard]] Footprint FootprintOf(const NodeAssignment& assignment) const;
   // Builds the pod's Allocation, leaving its queue and quota charges unset.
   [[nodiscard]] Allocation Allocate(const Node& node, const NodeAssignment& assignment) const;
+  // Includes the claims that have no name.
   [[nodiscard]] NanoGpu ChargeFor(const Node& node, const NodeAssignment& assignment) const;
 
   [[nodiscard]] std::int64_t AmountAsked(ResourceId resource) const;
@@ -85,14 +97,20 @@ class NodeFinder {
     Grade grade;
     CardSet cards = 0;
     std::vector<PartRef> parts;
+    std::vector<HeldClaim> claims;
   };
   class Comparison;
+  static constexpr int kTiersOfAlternative = 32;
 
   [[nodiscard]] std::optional<Graded> BestIn(PoolId pool) const;
   [[nodiscard]] bool HasAmounts(const NodeState& state) const;
   [[nodiscard]] std::optional<Offer> Weigh(NodeId node, const Group& group, NanoGpu budget) const;
   [[nodiscard]] std::optional<Offer> WeighCards(const NodeState& state, const Group& group, NanoGpu budget) const;
   [[nodiscard]] std::optional<Offer> WeighParts(const NodeState& state, const Group& group, NanoGpu budget) const;
+  [[nodiscard]] std::optional<Offer> WeighClaims(NodeId node, const Group& group, NanoGpu budget, Offer offer) const;
+  [[nodiscard]] bool NeedsExtendedClaim(const NodeState& state) const;
+  // Where another pod holds its claim, the verdict on a node depends on more than the node's group.
+  [[nodiscard]] bool shares_claims() const { return demand().claims && demand().claims->has_names; }
   [[nodiscard]] bool NeedsParts(const NodeState& state) const {
     return !shape_->parts.empty() || TakesPartsAsGpus(state);
   }

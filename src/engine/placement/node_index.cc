@@ -16,6 +16,8 @@ std::uint64_t GroupKeyOf(const NodeState& state, PoolId pool) {
   }
   for (CardSet left = state.opened; left != 0; left = WithoutFirstCard(left))
     key = Mix(Mix(key, ~FirstCard(left)), Saturate(state.cards[FirstCard(left)].booked_bytes));
+  for (const int holders : state.devices.holders) key = Mix(key, holders);
+  for (const Total left : state.devices.free) key = Mix(key, Saturate(left));
   if (state.sharing.empty()) return key;
   key = Mix(Mix(key, state.usable & state.parted), state.changing);
   for (int card = 0; card < std::ssize(state.sharing); ++card) {

@@ -56,7 +56,9 @@ std::string WhyShutOut(const NodeRules& rules, const Node& node) {
       return taint.key == kCordonTaint ? "being cordoned" : "the taint " + Describe(taint);
   }
   for (const VolumeRule& volume : rules.volumes) {
-    if (!MatchesAny(volume.terms, node)) return "having no volume for claim " + Quoted(volume.claim);
+    if (!MatchesAny(volume.terms, node))
+      return (volume.is_of_devices ? "not having the devices of claim " : "having no volume for claim ") +
+             Quoted(volume.claim);
   }
   return rules.ends_by > node.maintenance.from ? Describe(node.maintenance) + ", which it could run into" : "";
 }

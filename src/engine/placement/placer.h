@@ -41,6 +41,8 @@ class Placer {
     std::shared_ptr<Shape>& shape = shapes_[demand];
     if (shape) return shape;
     shape = std::make_shared<Shape>(Shape{demand, Ask::Of(demand)});
+    shape->ask.cards = demand.cards;  // Claims may take GPUs that Room does not count.
+    if (demand.claims && demand.claims->in_compute_domain) demand.resources[kPods] += kMilli;
     for (const auto& [resource, amount] : demand.resources) {
       (IsPartResource(resource) ? shape->counted : shape->amounts).emplace_back(fleet.IdOf(resource), amount);
       // MIG profile names begin with their compute slices, so inserting at the front puts the largest first.

@@ -18,7 +18,7 @@ void Room::Measure(const NodeState& state) {
   idle = state.cards.empty() ? std::min(left(kGpuId) / kMilli, std::int64_t{1} << 31) : CardCount(state.idle);
   most_bytes = most_milli = 0;
   has_gpus = state.has_gpus;
-  has_parts = state.parted != 0;
+  has_parts = state.parted != 0 || (state.node->devices && state.node->devices->has_parts);
   gpu_milli = idle * kMilli;
   card = state.cards.empty() ? Bytes{} : state.cards.front().memory;
   rests.clear();

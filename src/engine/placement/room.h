@@ -16,7 +16,9 @@ struct Ask {
   auto operator<=>(const Ask&) const = default;
 
   static Ask Of(const Demand& demand) {
-    return {AmountOf(demand.resources, kCpu), AmountOf(demand.resources, kMemory), demand.cards, demand.share};
+    const std::int64_t claimed = demand.claims && demand.cards == 0 ? demand.claims->least_milli_gpus / kMilli : 0;
+    return {AmountOf(demand.resources, kCpu), AmountOf(demand.resources, kMemory), demand.cards + claimed,
+            demand.share};
   }
   // The pod's share of a card of this size in thousandths, rounded up. Over 1000 if the share exceeds the card.
   [[nodiscard]] int MilliOf(Bytes card) const;

@@ -186,10 +186,7 @@ class Search {
     const NodeFinder& finder = flavors.FinderOn(cluster_.vacant);
     const auto assignment = finder.Find();
     if (!assignment) return std::nullopt;
-    Debits demand = flavors.debits;
-    if (flavors.gpu_debit != kNone)
-      demand[flavors.gpu_debit].amount =
-          finder.ChargeFor(*cluster_.vacant.fleet.at(assignment->node).node, *assignment).value;
+    Debits demand = flavors.DebitsFor(cluster_.vacant.fleet, *assignment);
     for (size_t i = 0; i < demand.size(); ++i) {
       if (Total{flavors.debits[i].amount} * count > cluster_.tree.account(demand[i].account).ceiling)
         return std::nullopt;

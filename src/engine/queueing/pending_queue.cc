@@ -15,7 +15,7 @@ auto Difficulty(const PodSet& set) {
   std::string_view largest_part;
   for (const auto& [resource, amount] : demand.resources)
     largest_part = IsPartResource(resource) ? std::string_view(resource) : largest_part;
-  return std::tuple(!follows, has_node_rules, demand.cards, demand.share.whole(), demand.link, largest_part,
+  return std::tuple(!follows, has_node_rules, Ask::Of(demand).cards, demand.share.whole(), demand.link, largest_part,
                     AmountOf(demand.resources, kCpu), AmountOf(demand.resources, kMemory));
 }
 
@@ -25,6 +25,7 @@ std::uint64_t HashOf(const Request& request) {
   for (const auto& [demand, count] : request.pod_set_requests) {
     hash =
         Mix(Mix(Mix(hash, count + demand.user), demand.cards), demand.share.memory.value + demand.share.fraction.value);
+    hash += demand.claims.hash();
     for (const auto& [resource, amount] : demand.resources) hash = Mix(hash, amount);
     for (const Requirement& requirement : demand.rules.selector) {
       for (const std::string& value : requirement.values) hash = Mix(hash, of(value));
@@ -59,7 +60,7 @@ std::int64_t CountMilliGpus(const Request& request) {
   Total milli = 0;
   for (const auto& [demand, count] : request.pod_set_requests) {
     const std::int64_t of_card = demand.share.fraction.value > 0 ? demand.share.fraction.value : kMilli;
-    milli += Total{Saturate(Total{demand.cards} * of_card + MilliGpusIn(demand.resources))} * count;
+    milli += Total{Saturate(Total{demand.cards} * of_card + demand.CountOtherMilliGpus())} * count;
   }
   return Saturate(milli);
 }

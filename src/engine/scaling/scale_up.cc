@@ -124,7 +124,7 @@ class ScaleUpPlanner {
       const ComingNode& order = scale_up_.coming()[id];
       if (order.node != zone.node || order.workload != pending_.about.id) continue;
       const NodeState& state = scale_up_.arrivals().fleet.at(id);
-      const bool is_taken = std::ranges::any_of(state.cards, &CardState::holders) ||
+      const bool is_taken = std::ranges::any_of(state.cards, &CardState::holders) || state.devices.on_gpus > 0 ||
                             state.Free(kPodsId) < AmountOf(state.node->allocatable, kPods);
       const auto uses_it = [&](const SimulatedPlacement& each) { return each.where == kComing && each.node == id; };
       if (!is_taken && std::ranges::none_of(deal.simulated_placements, uses_it)) return true;

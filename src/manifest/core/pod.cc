@@ -55,9 +55,23 @@ std::string FindUnhonoured(const Field& pod) {
     for (const char* disk : {"awsElasticBlockStore", "gcePersistentDisk", "iscsi", "rbd"})
       refuse(volume[disk], fmt::format("a volume of type {} without a claim", disk));
   }
-  refuse(spec["resourceClaims"], "resourceClaims");
   refuse(spec["workloadRef"], "workloadRef");
   return found;
+}
+
+void ReadClaimReferences(const Field& spec, PodSpec& pod) {
+  constexpr size_t kMaxClaims = 100;
+  for (const Field& entry : spec["resourceClaims"].ItemsUpTo(kMaxClaims)) {
+    entry.Expect("name resourceClaimName resourceClaimTemplateName");
+    const ClaimReference& reference = pod.resource_claims.emplace_back(
+        entry["name"].Required().Text(), entry["resourceClaimName"].Text(), entry["resourceClaimTemplateName"].Text());
+    if (reference.claim.empty() == reference.claim_template.empty())
+      entry.Error("an entry of resourceClaims has either resourceClaimName or resourceClaimTemplateName");
+  }
+  for (const Container& container : pod.containers) {
+    for (const auto& [resource, amount] : container.requests)
+      pod.names_device_class |= amount > 0 && resource.starts_with(kClassResourcePrefix);
+  }
 }
 
 // A key for the user that the pod runs as. Without runAsUser the image decides, so each image counts as its own user.
@@ -118,7 +132,7 @@ bool WantsGpus(const PodSpec& pod) {
 }
 
 bool IsForBerth(const PodSpec& pod) {
-  return WantsGpus(pod) || !pod.profile.empty() || !pod.queue.empty() ||
+  return WantsGpus(pod) || pod.has_claims() || !pod.profile.empty() || !pod.queue.empty() ||
          (!pod.group.name.empty() && !pod.group.is_minimum);
 }
 
@@ -199,6 +213,7 @@ PodSpec ReadPod(const Field& pod) {
   for (const auto& [resource, amount] : SumRequests(result.containers)) {
     if (!spec["resources"]["requests"][resource]) result.pod_requests.erase(resource);
   }
+  ReadClaimReferences(spec, result);
   result.user = ReadUser(pod.value(), result.containers);
   ReadNodeAffinity(spec["affinity"]["nodeAffinity"], result.rules);
   annotations[kRdmaAnnotation].CheckChoice("auto host none");

@@ -14,6 +14,18 @@ namespace berth::manifest {
 
 enum class RestartPolicy : std::uint8_t { kAlways, kOnFailure, kNever };
 
+// With a DeviceClass's name appended: an extended resource that stands for its devices.
+inline constexpr std::string_view kClassResourcePrefix = "deviceclass.resource.kubernetes.io/";
+
+// An entry of spec.resourceClaims. It has a claim or a template.
+struct ClaimReference {
+  std::string name;
+  std::string claim;
+  std::string claim_template;
+
+  bool operator==(const ClaimReference&) const = default;
+};
+
 struct PodSpec {
   std::vector<Container> containers;  // In the order in which they start.
   Resources pod_requests;             // spec.resources, which replaces the containers' sum.
@@ -44,8 +56,12 @@ struct PodSpec {
   std::optional<std::int64_t> deadline_seconds;
   std::optional<Duration> checkpoint_every;  // See Workload::checkpoint_every.
   bool refuses_moves = false;
+  std::vector<ClaimReference> resource_claims;
+  bool names_device_class = false;  // A container asks for a resource with kClassResourcePrefix.
 
   bool operator==(const PodSpec&) const = default;
+  // Whether it gets devices through DRA on every node.
+  [[nodiscard]] bool has_claims() const { return names_device_class || !resource_claims.empty(); }
 };
 
 inline constexpr std::int64_t kMaxReplicas = 100'000;

@@ -12,13 +12,6 @@ namespace {
 constexpr size_t kMaxGroups = 16;
 constexpr size_t kMaxPerGroup = 64;
 
-std::vector<Field> ItemsUpTo(const Field& list, size_t most) {
-  std::vector<Field> items = list.Items();
-  if (items.size() <= most) return items;
-  list.Error(fmt::format("{} has {} entries; the limit is {}", list.name(), items.size(), most));
-  return {};
-}
-
 StopPolicy ReadStopPolicy(const Field& policy) {
   const std::string choice = policy.Choice("None Hold HoldAndDrain");
   if (choice == "None") return StopPolicy::kNone;
@@ -55,7 +48,7 @@ FlavorQuota ReadFlavorQuota(const Field& flavor, const Strings& covered, QuotaHo
                     Quoted(quota.flavor), Join(covered, ", ")));
     return quota;
   }
-  for (const Field& entry : ItemsUpTo(flavor["resources"], kMaxPerGroup)) {
+  for (const Field& entry : flavor["resources"].ItemsUpTo(kMaxPerGroup)) {
     entry.Expect("name nominalQuota borrowingLimit lendingLimit");
     const std::string resource = entry["name"].Required().Text();
     const std::int64_t nominal = entry["nominalQuota"].Required().Amount(resource);
@@ -83,14 +76,14 @@ std::vector<ResourceGroup> ReadGroups(const Field& groups, QuotaHolder holder) {
     if (seen.insert(name.value().text()).second) return;
     name.Error(fmt::format("{} is listed twice; remove one", Quoted(name.value().text())));
   };
-  for (const Field& entry : ItemsUpTo(groups, kMaxGroups)) {
+  for (const Field& entry : groups.ItemsUpTo(kMaxGroups)) {
     entry.Expect("coveredResources flavors");
     ResourceGroup& group = result.emplace_back();
-    for (const Field& resource : ItemsUpTo(entry["coveredResources"].Required(), kMaxPerGroup)) {
+    for (const Field& resource : entry["coveredResources"].Required().ItemsUpTo(kMaxPerGroup)) {
       claim(resources, resource);
       group.covered.push_back(resource.Text());
     }
-    for (const Field& flavor : ItemsUpTo(entry["flavors"].Required(), kMaxPerGroup)) {
+    for (const Field& flavor : entry["flavors"].Required().ItemsUpTo(kMaxPerGroup)) {
       claim(flavors, flavor["name"]);
       group.flavors.push_back(ReadFlavorQuota(flavor, group.covered, holder));
     }

@@ -66,7 +66,8 @@ bool KeepsNode(const Value& pod) {
   if (HasFinished(pod) || Contains({"DaemonSet", "Node"}, OwnerOf(pod).value_or(ObjectKey{}).kind)) return false;
   if (AnnotationOf(pod, "cluster-autoscaler.kubernetes.io/safe-to-evict") != "true") return true;
   Findings ignored;
-  return WantsGpus(ReadPod(Field(pod, ignored)));
+  const PodSpec spec = ReadPod(Field(pod, ignored));
+  return WantsGpus(spec) || spec.has_claims();
 }
 
 }  // namespace berth::manifest

@@ -1,5 +1,4 @@
-// The part of CEL that Kubeflow's compiler writes: comparisons, !, && and ||, int(), double() and string(), literals,
-// and inputs.parameter_values['name'].
+// A task's condition: CEL over inputs.parameter_values['name'].
 #pragma once
 
 #include "pipelines/compiled/ports.h"

@@ -63,7 +63,8 @@ matchExpressions:
 
 {{- define "berth.hasGpuLimit" -}}
 {{ . }}.exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r,
-(r.endsWith('/gpu') || r.startsWith('nvidia.com/gpu') || r.startsWith('nvidia.com/mig-') || r == 'berth.dev/share') &&
+(r.endsWith('/gpu') || r.startsWith('nvidia.com/gpu') || r.startsWith('nvidia.com/mig-') || r == 'berth.dev/share' ||
+r.startsWith('deviceclass.resource.kubernetes.io/')) &&
 c.resources.limits[r] != '0'))
 {{- end }}
 
@@ -73,7 +74,7 @@ c.resources.limits[r] != '0'))
 {{- end }}
 
 {{- define "berth.wantsGpus" -}}
-({{ include "berth.hasGpuLimit" (print . ".spec.containers") }} ||
+({{ include "berth.hasGpuLimit" (print . ".spec.containers") }} || has({{ . }}.spec.resourceClaims) ||
 (has({{ . }}.spec.initContainers) && {{ include "berth.hasGpuLimit" (print . ".spec.initContainers") }}) ||
 {{ include "berth.hasGpuAnnotation" . }})
 {{- end }}

@@ -14,6 +14,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods, nodes, namespaces], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}  # For `berth history`.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]

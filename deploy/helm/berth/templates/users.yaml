@@ -8,7 +8,18 @@ metadata:
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get, list, watch]}
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [get, list, watch]}
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [get, list, watch]}
   - {apiGroups: [berth.dev], resources: [usagetokens], verbs: [create]}  # Only ever as a dry run.
+---
+# Whoever may edit a namespace may use `berth run --nodes N --gpu-link nvlink` there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-edit
+  labels: {{- include "berth.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -20,6 +31,7 @@ rules:
   - {apiGroups: [dashboard.opendatahub.io, infrastructure.opendatahub.io], resources: [hardwareprofiles], verbs: [get, list]}
   - {apiGroups: [berth.dev], resources: [nodegroups, usagelimits], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [get, list]}
   # It says which namespace berth is in.
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}
 ---
