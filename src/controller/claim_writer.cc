@@ -141,6 +141,8 @@ Result<bool> ClaimWriter::IsConfirmed(const std::string& pod_uid, const Allocati
       return age < kClaimWatchPatience ? Result<bool>(false) : Fail("{} was not seen to be allocated", title);
     if (!claim.HasDevicesOf({.devices = *known->devices})) return Fail("{} was allocated by another", title);
     if (known->is_deleting) return Fail("{} is being deleted", title);
+    // Kubernetes takes the finalizer off just after it frees a claim, and would never again free one that lacks it.
+    if (!known->has_finalizer) return Fail("{} lost its finalizer while it was allocated", title);
   }
   if (!rivals_.empty() && age < kRivalsLag) return false;
   const engine::Fleet& fleet = scheduler_.engine().fleet();

@@ -35,11 +35,18 @@ std::int64_t MilliOfCard(const Share& share, const Fleet& fleet) {
 }
 
 // The GPUs that the request counts as against a UsageLimit's cap.
-std::int64_t CountForCap(const Request& request, const Fleet& fleet) {
+std::int64_t CountForCap(const Request& request, const Fleet& vacant, const Fleet& fleet) {
   Total milli = 0;
   for (const auto& [demand, count] : request.pod_set_requests) {
-    const Total of_pod = Total{demand.cards} * MilliOfCard(demand.share, fleet) + demand.CountOtherMilliGpus();
-    milli += std::max<Total>(of_pod, demand.WantsGpus() ? 1 : 0) * count;
+    const Total of_pod = Total{demand.cards} * MilliOfCard(demand.share, vacant) + demand.CountOtherMilliGpus();
+    const auto is_shared = [](const ClaimNeed& need) { return !need.claim.name.empty(); };
+    const auto is_held = [&](const ClaimNeed& need) { return !fleet.UsesOf(need.claim.name).empty(); };
+    if (!demand.claims || !demand.claims->has_names || !std::ranges::all_of(demand.claims->claims, is_shared)) {
+      milli += std::max<Total>(of_pod, demand.WantsGpus() ? 1 : 0) * count;
+      continue;
+    }
+    const std::int64_t shared = demand.claims->most_milli_gpus;
+    milli += (of_pod - shared) * count + (std::ranges::all_of(demand.claims->claims, is_held) ? 0 : shared);
   }
   return Saturate(milli);
 }
@@ -309,9 +316,9 @@ std::optional<Wait> ClusterState::WhyOverCap(const EquivalenceClass& eq_class) {
   std::vector<std::pair<Consumer, std::int64_t>> promised;
   for (const Nomination& nomination : holds.nominations) {
     const EquivalenceClass& other = *nomination.pending->eq_class;
-    promised.emplace_back(other.consumer(), CountForCap(*other.request, vacant.fleet));
+    promised.emplace_back(other.consumer(), CountForCap(*other.request, vacant.fleet, placer.fleet));
   }
-  return limits.WhyOverCap(eq_class.consumer(), CountForCap(*eq_class.request, vacant.fleet), promised);
+  return limits.WhyOverCap(eq_class.consumer(), CountForCap(*eq_class.request, vacant.fleet, placer.fleet), promised);
 }
 
 void ClusterState::ImposeTimes(Workload& workload) const {

@@ -42,8 +42,8 @@ HeldDevice HoldDevice(const DeviceRequest& request, const NodeDevice& device,
   const Device& facts = *device.device;
   HeldDevice held{.request = request.name, .id = facts.id, .admin_access = request.admin_access};
   if (request.admin_access) return held;
-  // A share of a device is as large as the largest part that it takes of a capacity.
-  std::int64_t part = consumed.empty() ? kNanoPerGpu : 0;
+  // A share of a device is as large as the largest part that it takes of a capacity, and never free.
+  std::int64_t part = consumed.empty() ? kNanoPerGpu : kNanoPerGpu / kMilli;
   auto amount = consumed.begin();
   for (auto each = facts.capacity.begin(); amount != consumed.end(); ++each, ++amount) {
     held.consumed[each->second.name] = *amount;

@@ -7,6 +7,60 @@
 
 namespace berth::scheduler {
 
+namespace {
+
+Value RequestFor(const std::string& resource, const std::string& device_class, std::int64_t count) {
+  return Value::Map(
+      {{"name", resource}, {"exactly", Value::Map({{"deviceClassName", device_class}, {"count", count}})}});
+}
+
+// Among the nodes of cliques, whether those with one value of the label `inner` also have one value of `outer`.
+bool LiesWithin(const engine::Fleet& fleet, const std::string& inner, const std::string& outer) {
+  StringMap outer_of;
+  return std::ranges::all_of(fleet.nodes(), [&](const engine::NodeState* state) {
+    const Labels& labels = state->node->labels;
+    if (!labels.contains(kCliqueLabel) || !labels.contains(inner) || !labels.contains(outer)) return true;
+    return outer_of.emplace(labels.at(inner), labels.at(outer)).first->second == labels.at(outer);
+  });
+}
+
+// A gang that asks for a clique for each of its slices is meant to span several.
+std::optional<Wait> KeepInOneClique(Demand& demand, const engine::Fleet& fleet) {
+  demand.rules.selector.push_back({kCliqueLabel, Operator::kExists});
+  demand.link = Link::kSystem;  // All GPUs of a clique are joined by NVLink.
+  const TopologyRequest own = demand.fabric.value_or(TopologyRequest{});
+  if (std::ranges::count(own.slices, kCliqueLabel, &FabricSlice::level) > 0) return std::nullopt;
+  if (own.required && !LiesWithin(fleet, kCliqueLabel, own.level)) {
+    if (LiesWithin(fleet, own.level, kCliqueLabel)) return std::nullopt;
+    return Wait{Reason::kInvalid,
+                fmt::format("its ComputeDomain needs one {}, and those cut across its required topology {}",
+                            kCliqueLabel, Quoted(own.level))};
+  }
+  if (own.required) demand.rules.selector.push_back({own.level, Operator::kExists});
+  demand.fabric = {own.slices.empty() ? "compute domain" : own.pod_set_group, kCliqueLabel, true, false, own.slices};
+  return std::nullopt;
+}
+
+// A claim gives each container one request, and an init container can only use that of another.
+bool HasLargerInitContainer(const manifest::PodSpec& spec, const std::string& resource) {
+  std::int64_t of_init = 0;
+  std::int64_t of_other = 0;
+  for (const manifest::Container& container : spec.containers) {
+    std::int64_t& most = container.role == manifest::Container::Role::kInit ? of_init : of_other;
+    most = std::max(most, AmountOf(container.requests, resource));
+  }
+  return of_other > 0 && of_init > of_other;
+}
+
+bool IsOnlyByClaims(const engine::Fleet& fleet, const std::string& resource) {
+  return std::ranges::all_of(fleet.nodes(), [&](const engine::NodeState* state) {
+    const Node& node = *state->node;
+    return AmountOf(node.allocatable, resource) == 0 || (node.devices && node.devices->resources.contains(resource));
+  });
+}
+
+}  // namespace
+
 struct PodClaims::Draft {
   Demand& demand;
   const engine::Fleet& fleet;
@@ -95,9 +149,7 @@ std::optional<Wait> PodClaims::AddClassResources(const std::string& ns, Draft& d
   for (const auto& [resource, amount] : Resources(draft.demand.resources)) {
     if (!resource.starts_with(manifest::kClassResourcePrefix)) continue;
     draft.demand.resources.erase(resource);
-    const Value exactly =
-        Value::Map({{"deviceClassName", devices_.ClassOfResource(resource)}, {"count", amount / kMilli}});
-    devices.At("requests").Append(Value::Map({{"name", resource}, {"exactly", exactly}}));
+    devices.At("requests").Append(RequestFor(resource, devices_.ClassOfResource(resource), amount / kMilli));
   }
   if (devices.is_null()) return std::nullopt;
   return AddUnallocated(*devices_.Read(devices), {.is_extended = true}, ns, draft);
@@ -105,7 +157,7 @@ std::optional<Wait> PodClaims::AddClassResources(const std::string& ns, Draft& d
 
 std::optional<Wait> PodClaims::Add(const Claimant& claimant, bool skips_missing, Demand& demand,
                                    const engine::Fleet& fleet) const {
-  Draft draft{demand, fleet};
+  Draft draft{demand, fleet, demand.claims ? *demand.claims : ClaimNeeds{}};
   for (const Reference& reference : claimant.references) {
     if (auto wait = AddClaim(claimant, reference, skips_missing, draft)) return wait;
   }
@@ -114,9 +166,25 @@ std::optional<Wait> PodClaims::Add(const Claimant& claimant, bool skips_missing,
   draft.Finish();
   const auto has_clique = [](const engine::NodeState* state) { return state->node->labels.contains(kCliqueLabel); };
   if (!demand.claims->in_compute_domain || std::ranges::none_of(fleet.nodes(), has_clique)) return std::nullopt;
-  demand.rules.selector.push_back({kCliqueLabel, Operator::kExists});
-  demand.link = Link::kSystem;  // All GPUs of a clique are joined by NVLink.
-  if (!demand.fabric || !demand.fabric->binds()) demand.fabric = TopologyRequest{"compute domain", kCliqueLabel, true};
+  return KeepInOneClique(demand, fleet);
+}
+
+std::optional<Wait> PodClaims::AddExtendedGpus(const manifest::PodSpec& spec, Demand& demand,
+                                               const engine::Fleet& fleet) const {
+  ClaimNeeds needs;
+  for (const auto& [name, device_class] : devices_.classes()) {
+    const std::string& resource = device_class.extended_resource;
+    if (HasLargerInitContainer(spec, resource) && IsOnlyByClaims(fleet, resource))
+      return Wait{Reason::kInvalid, manifest::DescribeLargerInitContainer(resource)};
+    const std::int64_t count = AmountOf(demand.resources, resource) / kMilli;
+    if (count == 0 || IsGpuResource(resource) || devices_.ClassOfResource(resource) != name) continue;
+    const auto one = devices_.Read(Value::Map({{"requests", Value::List({RequestFor("one", name, 1)})}}));
+    const std::int64_t milli = Saturate(Total{devices_.Resolve(*one).needs.most_milli_gpus} * count);
+    if (milli > 0)
+      manifest::AddFigures(
+          needs, {.gpu_resources = {resource}, .most_milli_gpus = milli, .hash = StableHash(resource) + milli});
+  }
+  if (!needs.gpu_resources.empty()) demand.claims = Hashed(std::move(needs));
   return std::nullopt;
 }
 

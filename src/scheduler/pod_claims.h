@@ -34,6 +34,8 @@ class PodClaims {
 
   // Each adds a pod's claims to its demand. The first is for a pod that waits, and returns what keeps it from starting.
   std::optional<Wait> AddToWaiting(const std::string& pod, Demand& demand, const engine::Fleet& fleet) const;
+  // For any pod. It marks the extended resources that a DeviceClass gives GPUs for, so that quota and caps bind them.
+  std::optional<Wait> AddExtendedGpus(const manifest::PodSpec& spec, Demand& demand, const engine::Fleet& fleet) const;
   // For a pod that does not exist yet. It leaves out the claims and templates that do not exist either.
   std::optional<Wait> AddToNew(const workloads::PodInfo& pod, Demand& demand, const engine::Fleet& fleet) const;
   void AddToRunning(const workloads::PodInfo& pod, Demand& demand, const engine::Fleet& fleet) const;

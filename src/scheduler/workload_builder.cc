@@ -291,6 +291,8 @@ Workload WorkloadBuilder::Assemble(const std::string& id, const Group& group, co
       resolved = catalog_.Resolve(spec, group.ns);
       volumes = storage_.Resolve(group.ns, spec.claims, [&] { return NodesOf(engine.fleet()); });
       resolved.demand.rules.volumes = volumes.rules;
+      if (const auto wait = claims_.AddExtendedGpus(spec, resolved.demand, engine.fleet()))
+        resolved.invalid = wait->message;
     }
     if (resolved_spec == nullptr) std::tie(workload.queue, workload.user) = std::tie(resolved.queue, resolved.user);
     workload.grace = std::max<Duration>(workload.grace, Seconds(spec.grace_seconds));

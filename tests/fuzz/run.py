@@ -43,7 +43,7 @@ SEEDS = {
     "selectors": [
         "device.attributes['d'].a.lowerAscii().matches('^a1.*') && device.capacity.d.m.compareTo(quantity('4Gi')) >= 0",
         "cel.bind(d, device.attributes.d, has(d.i) ? d.i * 2 % 3 in [1, 2.5] : d.?x.orValue('\\x41') + r'b' < 'c')",
-        "device.attributes.d.v.isLessThan(semver('2.0.0-rc.1')) || {'a': [-1]}.exists(k, [k].map(i, size(i)) != [0x1u])",
+        "device.attributes.d.v.isLessThan(semver('2.0.0-rc.1')) || {'a': [-1]}.all(k, [k].map(i, size(i)) != [0x1u])",
     ],
     "topology": ["\tGPU0 GPU1 NIC0 CPU Affinity\nGPU0 X NV2 PIX 0-7 0\nGPU1 NV2 X SYS 8-15 1\n NIC0: mlx5_0\n"],
     "nccl": [

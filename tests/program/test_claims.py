@@ -235,6 +235,18 @@ def test_a_gang_whose_claims_cannot_all_be_written_holds_none(cluster, controlle
     assert len(held(cluster)) == 2
 
 
+def test_a_claim_that_pods_use_in_turn_is_freed_after_each(cluster, controller):
+    add_nodes(cluster, 1)
+    claim = Claim("reused", Request())
+    cluster.create(claim)
+    for name in "vwxyz":
+        cluster.create(claiming(Pod(name), claim))
+        cluster.reaches(name, "a")
+        assert claims(cluster)["reused"]["metadata"]["finalizers"]
+        cluster.finish(name)
+    eventually(lambda: held(cluster) == [])
+
+
 def test_a_device_stays_taken_while_its_slice_changes(cluster, controller):
     add_nodes(cluster, 1)
     cluster.create(*Claimant("x", Request()), *Claimant("y", Request()))

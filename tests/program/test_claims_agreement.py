@@ -1,7 +1,7 @@
 """berth and the real kube-scheduler must allow a claim the same nodes, and all that berth writes must pass the checker.
 
 In each random cluster berth first allocates some claims. Then both judge others, as in test_agreement.py.
-kube-scheduler 1.34 has faults of its own. The claims avoid those named below, and an exhaustive search settles the rest.
+kube-scheduler 1.34 has faults of its own. The claims avoid some, and an exhaustive search settles the rest.
 """
 
 import collections
@@ -42,7 +42,10 @@ OWN, SIZE = f"device.attributes['{NVIDIA}']", f"device.capacity['{NVIDIA}'].memo
 CLASSES = {
     "gpu": (f"device.driver == '{NVIDIA}' && {OWN}.type == 'gpu'", lambda d: attribute(d, "type") == "gpu"),
     "mig": (f"{OWN}.?type.orValue('') == 'mig'", lambda d: attribute(d, "type") == "mig"),
-    "net": (f'device.driver.startsWith("net.") && "speed" in device.attributes["{NET}"]', lambda d: attribute(d, "speed")),
+    "net": (
+        f'device.driver.startsWith("net.") && "speed" in device.attributes["{NET}"]',
+        lambda d: attribute(d, "speed"),
+    ),
 }
 SELECTORS = {
     "gpu": {
@@ -68,8 +71,9 @@ MEANINGS = dict(CLASSES.values()) | {text: meaning for own in SELECTORS.values()
 
 
 def padded(node, devices, *driver, **place):
-    """For a request's Nth device, kube-scheduler 1.34 also tests the capacity of the slice's Nth, and crashes if there is
-    none (Kubernetes issue 133705). So a slice begins with large devices that no class takes.
+    """For a request's Nth device, kube-scheduler 1.34 also tests the capacity of the slice's Nth.
+
+    It crashes if there is none (Kubernetes issue 133705). So a slice begins with large devices that no class takes.
     """
     spares = [Device(f"spare-{i}", {"type": "spare"}, "1Ti") for i in range(6)]
     return Slice(node, spares + devices, *driver, **place)
@@ -125,7 +129,9 @@ class World:
 
         It holds admin access to what is left of counters and shared devices, and leaves full ones out of `All`.
         """
-        signs = ("allowMultipleAllocations", "consumesCounters")[: 2 if "admin" in str(spec) else int("'All'" in str(spec))]
+        signs = ("allowMultipleAllocations", "consumesCounters")[
+            : 2 if "admin" in str(spec) else int("'All'" in str(spec))
+        ]
         return {each["spec"]["nodeName"] for each in self.slices if any(sign in str(each) for sign in signs)}
 
     def claimant(self, name, **pod):
@@ -180,7 +186,9 @@ def place_some(cluster, world, seed, run_controller):
 
 
 @pytest.mark.parametrize(
-    ("seeds", "allowed"), [(range(10), 0), pytest.param(range(10, 60), 25, marks=pytest.mark.full)], ids=["1000", "5000"]
+    ("seeds", "allowed"),
+    [(range(10), 0), pytest.param(range(10, 60), 25, marks=pytest.mark.full)],
+    ids=["1000", "5000"],
 )
 def test_both_allow_a_claim_the_same_nodes(cluster, berth, run_controller, seeds, allowed):
     disagreements, sizes, placed, known = [], collections.Counter(), 0, 0

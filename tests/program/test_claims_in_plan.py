@@ -26,7 +26,7 @@ from dra import (
     claiming,
     of_type,
 )
-from harness import GPU, QUEUE, Group, Limit, Object, Pod, Queues, Simulated, as_text
+from harness import GPU, QUEUE, Container, Group, Limit, Object, Pod, Queues, Simulated, as_text
 from kube import Class as Priority
 from kube import Gang, Node
 
@@ -111,7 +111,7 @@ def test_each_claim_of_the_corpus_is_allocated(shared, plan):
     assert got["nvidia-consumable-memory"] == ["a gpu-0"] * 2
     for card, outcome in enumerate(got["nvidia-mig-match-parent"]):
         assert outcome == "a " + " ".join(
-            f"gpu-{card}-{part}" for part in ("1g5gb-0", "1g5gb-1", "2g10gb-2", "3g20gb-4")
+            f"gpu-{card}-{part}" for part in ("1g5gb-2", "1g5gb-3", "2g10gb-0", "3g20gb-4")
         )
     assert len(set(got["nvidia-sharing-config"][0].split())) == 3
     stale = plan(
@@ -255,6 +255,11 @@ def test_a_gang_in_a_compute_domain_stays_in_one_clique_and_leaves_its_daemon_ro
     gang = claiming(Gang("g", 3, 4), template)
     assert {each[0] for each in plan(*fleet, Node("b3", 0, {CLIQUE: "b"}), gang).values()} == {"b"}
     assert f"must share one {CLIQUE}" in plan(*fleet, Node("b3", 0, {CLIQUE: "b"}, pods=1), gang)["g-0"]
+    zone = "topology.kubernetes.io/zone"
+    gang["spec"]["template"]["metadata"] = {"annotations": {"kueue.x-k8s.io/podset-required-topology": zone}}
+    for node in nodes:
+        node["metadata"]["labels"][zone] = "east"
+    assert f"must share one {CLIQUE}" in plan(*fleet, gang)["g-0"]
 
 
 def test_nodes_are_bought_for_claims_from_a_group_that_runs_the_driver(berth):
@@ -328,6 +333,44 @@ def test_a_claim_that_cannot_fit_is_refused_without_trying_every_arrangement(pla
     requests = [Request(1, f"device.attributes['{NVIDIA}'].uuid != 'GPU-a-{i}'", name=f"r{i}") for i in range(32)]
     fleet = Fleet(a=Gpus("a", 128, roots=[i % 31 for i in range(128)]))
     assert "differ in" in plan(*fleet, *Claimant("p", *requests, constraints=[{"distinctAttribute": ROOT}]))["p"]
+
+
+def test_gpus_under_another_extended_name_are_bound_by_quota_and_caps(plan):
+    fleet = [*Fleet(a=4), Class("h100", of_type(NVIDIA, "gpu"), extendedResourceName="example.com/h100")]
+    pod = Pod("p", **IN_QUEUE)
+    pod["spec"]["containers"][0]["resources"] = {"limits": {"example.com/h100": 2}}
+    assert "no quota for example.com/h100" in plan(*fleet, Queues("q", 4), pod)["p"]
+    covering = as_text([Queues("q", 4)]).replace(GPU, "example.com/h100")
+    assert plan(*fleet, covering, pod)["p"] == "a gpu-0 gpu-1"
+    assert "usagelimit/cap" in plan(*fleet, covering, Limit("cap", clusterQueue="q", gpus=1), pod)["p"]
+
+
+def test_a_class_of_two_vendors_and_a_share_of_nothing_get_round_no_quota(plan):
+    both = [*Fleet(a=1), Slice("a", [Device("gpu-0")], "gpu.amd.com"), Class("any", "true")]
+    assert "separate quotas" in plan(*both, *Claimant("p", Request(of="any")))["p"]
+    fleet = Fleet(a=Gpus("a", 1, allowMultipleAllocations=True))
+    nothing = Claimant("p", Request(capacity={"requests": {"memory": "0"}}), **IN_QUEUE)
+    assert 'queue "q"' in plan(*fleet, Queues("q", 0), *nothing)["p"]
+
+
+def test_a_cap_counts_a_shared_claim_once(plan):
+    claim, limits = Claim("both", Request(2)), [Queues("q", 8), Limit("cap", clusterQueue="q", gpus=2)]
+    gang, late = claiming(Gang("g", 3, 0, **IN_QUEUE), claim), claiming(Pod("late", **IN_QUEUE), claim)
+    assert set(plan(*Fleet(a=8), *limits, claim, gang, late).values()) == {"a gpu-0 gpu-1"}
+
+
+def test_the_order_of_requests_does_not_decide_whether_instances_fit(plan):
+    def instances(count, profile):
+        selector = f"device.attributes['{NVIDIA}'].profile == '{profile}'"
+        return Request(count, selector, name=profile[:2], of="mig.nvidia.com")
+
+    fleet = [*NvidiaClasses(), Node("a", 0), DynamicMig("a", 4)]
+    assert plan(*fleet, *Claimant("p", instances(7, "1g.5gb"), instances(6, "3g.20gb")))["p"].startswith("a ")
+
+
+def test_an_init_container_that_no_claim_could_serve_is_invalid(plan):
+    pod = Pod("p", gpus=1, initContainers=[Container("init", gpus=2)])
+    assert plan(*Fleet(a=4), pod)["p"].startswith("Invalid: berth does not honour an init container")
 
 
 def test_a_costly_selector_is_not_tried_on_every_device(plan):

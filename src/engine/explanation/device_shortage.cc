@@ -16,6 +16,7 @@ class DeviceTally {
 
   void Add(const NodeState& state, std::int64_t nodes) {
     std::int64_t free = 0;
+    lacks_slices_ |= state.node->devices && state.node->devices->has_incomplete_pool;
     for (int device = 0; state.node->devices && device < std::ssize(state.node->devices->devices); ++device) {
       const NodeDevice& listed = state.node->devices->devices[device];
       const DeviceObstacle obstacle = FindObstacle(state, request_, device);
@@ -36,7 +37,11 @@ class DeviceTally {
     const std::string need = fmt::format("its request {} needs {} of class {}", Quoted(request_.name),
                                          wants_all ? "all of a node's devices" : Count(request_.count, "device"),
                                          Quoted(request_.device_class));
-    if (total_ == 0) return need + "; no node that it may go to has any";
+    if (request_.count > kMaxDevicesOfClaim)
+      return fmt::format("{}; a claim holds at most {}", need, kMaxDevicesOfClaim);
+    if (total_ == 0)
+      return need + "; no node that it may go to has any" +
+             (lacks_slices_ ? ", or its driver has not published all their slices" : "");
     Strings parts;
     for (const auto& [key, cause] : causes_) {
       Strings values(cause.values.begin(), cause.values.end());
@@ -96,6 +101,7 @@ class DeviceTally {
   std::int64_t total_ = 0;
   std::int64_t most_ = 0;
   std::string where_;
+  bool lacks_slices_ = false;
 };
 
 class DeviceDiagnosis {
@@ -151,7 +157,8 @@ class DeviceDiagnosis {
       return Join(sentences, "; and ");
     }
     ClaimSpec relaxed{spec.requests};
-    if (!Fits(relaxed)) return "each request of its claim finds devices, but no node has enough for all of them";
+    if (!Fits(relaxed))
+      return "each request of its claim finds devices, but berth found no node with room for all of them";
     for (size_t i = 0; i < spec.constraints.size() && Fits(relaxed); ++i)
       relaxed.constraints.push_back(spec.constraints[i]);
     if (relaxed.constraints.empty()) return "its claim finds no devices";

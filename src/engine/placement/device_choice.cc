@@ -1,6 +1,7 @@
 #include "engine/placement/device_choice.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/lookup.h"
 #include "model/gpu_names.h"
@@ -48,6 +49,7 @@ class DeviceSearch {
         if (std::ranges::none_of(options, IsPossible)) return false;
       }
     }
+    for (const NodeDevice& listed : set_.devices) roots_.emplace_back(listed.device->Text(kPcieRootAttribute));
     if (!ChooseAlternatives()) return false;
     Conclude(choice);
     return true;
@@ -125,14 +127,46 @@ class DeviceSearch {
       cards += CardCount(own) >= option->count ? option->count : 0;
       whole |= own;
     }
-    if (std::ranges::count(is_exclusive, true) < exclusive) return false;
+    if (std::ranges::count(is_exclusive, true) < exclusive || !HasDistinctValues()) return false;
+    largest_first_ = chosen_;
+    std::ranges::stable_sort(largest_first_, std::greater(),
+                             [](const DeviceOption* option) { return option->candidates.front().held.nano_gpus; });
+    signatures_.assign(set_.devices.size(), 0);
     best_ = cards > 0 ? state_.devices.chooser->Choose(whole, static_cast<int>(cards), terms_.link, terms_.networked)
                       : std::nullopt;
     return Fill(0);
   }
 
+  // Whether each distinctAttribute has as many values as it has devices to tell apart.
+  [[nodiscard]] bool HasDistinctValues() const {
+    for (const ClaimNeed& need : needs_) {
+      for (size_t i = 0; need.spec && i < need.spec->constraints.size(); ++i) {
+        const DeviceConstraint& constraint = need.spec->constraints[i];
+        std::set<std::pair<DeviceAttribute::Type, std::string_view>> values;
+        std::int64_t wanted = 0;
+        for (const DeviceOption* option : chosen_) {
+          if (!constraint.is_distinct || &needs_[option->need] != &need || !constraint.Covers(*option->request))
+            continue;
+          wanted += option->count;
+          for (const DeviceCandidate& candidate : option->candidates) {
+            const auto& attributes = set_.devices[candidate.device].device->attributes;
+            if (const auto value = attributes.find(constraint.attribute); value != attributes.end())
+              values.emplace(value->second.type, value->second.text);
+          }
+        }
+        if (std::ssize(values) < wanted) return false;
+      }
+    }
+    return true;
+  }
+
+  std::uint64_t SignatureOf(int device) {
+    if (signatures_[device] == 0) signatures_[device] = ComputeSignature(device);
+    return signatures_[device];
+  }
+
   // Devices with one signature can stand in for each other, so one of them is tried for all.
-  [[nodiscard]] std::uint64_t SignatureOf(int device) const {
+  [[nodiscard]] std::uint64_t ComputeSignature(int device) const {
     const NodeDevice& listed = set_.devices[device];
     std::uint64_t signature = Mix(listed.nano_gpus, terms_.link == Link::kSystem ? 0 : listed.gpu + 1);
     for (const auto& [counter, amount] : listed.counters) signature = Mix(Mix(signature, counter), amount);
@@ -150,9 +184,7 @@ class DeviceSearch {
   }
 
   [[nodiscard]] std::vector<const DeviceCandidate*> InOrder(const DeviceOption& option) const {
-    const auto root_of = [&](int device) -> std::string_view {
-      return set_.devices[device].device->Text(kPcieRootAttribute);
-    };
+    const auto root_of = [&](int device) -> std::string_view { return roots_[device]; };
     std::map<std::string_view, std::int64_t> free_under;
     for (const DeviceCandidate& candidate : option.candidates) ++free_under[root_of(candidate.device)];
     std::vector<
@@ -182,16 +214,16 @@ class DeviceSearch {
   bool Fill(size_t request) {
     if (request == chosen_.size())
       return terms_.link == Link::kSystem || CardCount(PickedGpus()) < 2 || set_.links.Joins(PickedGpus(), terms_.link);
-    const std::vector<const DeviceCandidate*> order = InOrder(*chosen_[request]);
-    tries_ += std::ssize(order) / 4;
-    return FillFrom(request, order, chosen_[request]->count);
+    const std::vector<const DeviceCandidate*> order = InOrder(*largest_first_[request]);
+    tries_ += std::ssize(order) * (1 + std::ssize(picks_) / 4) / 4;
+    return FillFrom(request, order, largest_first_[request]->count);
   }
 
   bool FillFrom(size_t request, std::span<const DeviceCandidate* const> left, std::int64_t missing) {
     if (missing == 0) return Fill(request + 1);
     std::vector<std::uint64_t> failed;
     for (; std::ssize(left) >= missing && tries_ <= kMaxDeviceTries; left = left.subspan(1)) {
-      const Pick pick{chosen_[request], left.front()};
+      const Pick pick{largest_first_[request], left.front()};
       if (!Allows(pick) || (!failed.empty() && std::ranges::count(failed, SignatureOf(pick.candidate->device)) > 0))
         continue;
       ++tries_;
@@ -286,6 +318,9 @@ class DeviceSearch {
   DeviceState use_;
   std::vector<std::vector<DeviceOption>> options_;  // By request, over all the open needs.
   std::vector<const DeviceOption*> chosen_;
+  std::vector<const DeviceOption*> largest_first_;  // `chosen_`, in the order in which they get devices.
+  std::vector<std::string_view> roots_;             // By device, as is `signatures_`.
+  std::vector<std::uint64_t> signatures_;           // 0 until it is needed.
   std::vector<Pick> picks_;
   std::optional<CardChoice> best_;
   Total cost_ = 0;

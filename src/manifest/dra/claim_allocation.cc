@@ -39,11 +39,7 @@ Status DivideAmongContainers(const std::vector<Container>& containers, const std
       if (count == 0 || (containers[i].role == Container::Role::kInit) != of_init) continue;
       auto request = of_init ? requests.lower_bound(count) : requests.end();
       if (request == requests.end()) {
-        if (std::ssize(devices) < count)
-          return Fail(
-              "berth does not honour an init container that asks for more {} than any other container, on a node that "
-              "has them through DRA",
-              resource);
+        if (std::ssize(devices) < count) return Fail("{}", DescribeLargerInitContainer(resource));
         request = requests.emplace(count, fmt::format("container-{}-request-{}", i, number));
         for (HeldDevice& device : devices.first(count)) device.request = request->second;
         devices = devices.subspan(count);
@@ -57,6 +53,13 @@ Status DivideAmongContainers(const std::vector<Container>& containers, const std
 }
 
 }  // namespace
+
+std::string DescribeLargerInitContainer(const std::string& resource) {
+  return fmt::format(
+      "berth does not honour an init container that asks for more {} than any other container, on a node that "
+      "has them through DRA",
+      resource);
+}
 
 std::vector<NodeTerm> NodesReaching(const HeldClaim& claim, const std::string& node, const DevicePools& pools) {
   NodeTerm term;

@@ -22,4 +22,7 @@ struct ExtendedClaim {
 
 Result<ExtendedClaim> MakeExtendedClaim(const Value& pod, const HeldClaim& claim, const DeviceCatalog& catalog);
 
+// Why no such claim can be made for some pods.
+std::string DescribeLargerInitContainer(const std::string& resource);
+
 }  // namespace berth::manifest

@@ -173,6 +173,7 @@ DeviceRequest DeviceCatalog::WithClass(DeviceRequest request) const {
 // Looks at every device, to choose the request's quota and to bound its cost.
 ClaimNeeds DeviceCatalog::Survey(DeviceRequest& request, ResolvedClaim& resolved) const {
   request.resource = QuotaResourceOf(request.device_class);
+  const bool is_by_vendor = request.resource.empty() && !request.admin_access;
   DeviceRange range;
   std::string unhonoured;
   for (const auto& [key, pool] : pools_.all()) {
@@ -190,7 +191,12 @@ ClaimNeeds DeviceCatalog::Survey(DeviceRequest& request, ResolvedClaim& resolved
       const auto consumed = request.ConsumedOf(device);
       if (consumed && !device.unhonoured.empty()) unhonoured = device.unhonoured;
       if (!consumed || !device.unhonoured.empty()) continue;
-      if (request.resource.empty()) request.resource = GpuResourceOfDriver(device.id.driver);
+      const std::string of_vendor = GpuResourceOfDriver(device.id.driver);
+      if (request.resource.empty()) request.resource = of_vendor;
+      if (is_by_vendor && !of_vendor.empty() && of_vendor != request.resource && resolved.invalid.empty())
+        resolved.invalid =
+            fmt::format("its request {} matches both {} and {}, which have separate quotas; select one driver",
+                        Quoted(request.name), request.resource, of_vendor);
       all.push_back(HoldDevice(request, listed, *consumed));
       if (request.count != DeviceRequest::kAll) range.Add(std::exchange(all, {}));
     }
