@@ -46,7 +46,17 @@ def seen_by(kubelets, job, pods):
     return sorted(seen)
 
 
-def test_a_gang_with_claims_starts_whole_is_preempted_and_resumes(kubelets):
+def nodes_on_dashboard(kubelets, spawn):
+    kubelets.kubectl("create", "serviceaccount", "viewer")
+    kubelets.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--serviceaccount=claims:viewer")
+    header = "Authorization: Bearer " + kubelets.kubectl("create", "token", "viewer").stdout.strip()
+    forward = kubelets.inside("kubectl", "port-forward", "-n", "berth-system", "service/berth-dashboard", "8470")
+    assert "8470" in spawn(*kubelets.prefix, *forward, stdout=subprocess.PIPE, text=True).stdout.readline()
+    url = "http://localhost:8470/api/v1/nodes?namespace=claims"
+    return json.loads(kubelets.cluster("exec", "--", "curl", "-sH", header, url).stdout)["items"]
+
+
+def test_a_gang_with_claims_starts_whole_is_preempted_and_resumes(kubelets, spawn):
     pair = Template("pair", Request(2))
     kubelets.apply(Class("high", 100), pair, claiming(Gang("gang", 4, 0, script=STAYS), pair))
     pairs = [[f"{node}/gpu-{i}" for i in own] for node in ("node-1", "node-2") for own in ((0, 2), (1, 3))]
@@ -55,6 +65,9 @@ def test_a_gang_with_claims_starts_whole_is_preempted_and_resumes(kubelets):
     top = json.loads(kubelets.berth("top", "-o=json").stdout)
     holders = [[each["owner"] for each in card["holders"]] for node in top["nodes"] for card in node["gpus"]]
     assert holders == [["job/gang"]] * 8
+    assert [card["holders"] for node in nodes_on_dashboard(kubelets, spawn) for card in node["cards"]] == [
+        ["claims/job/gang"]
+    ] * 8
 
     urgent = Job("urgent", STAYS, 3)
     urgent["spec"]["template"]["spec"]["priorityClassName"] = "high"

@@ -104,6 +104,17 @@ class DeviceTally {
   bool lacks_slices_ = false;
 };
 
+// The nodes of a pool have the same kinds of device, so one is asked for all.
+bool UsesClaimsAnywhere(const NodeFinder& finder) {
+  const NodeIndex& index = finder.placer().index;
+  const auto on_node = [&](const Reach::Part& node) { return finder.UsesClaims(finder.placer().fleet.at(node.id)); };
+  const auto in_pool = [&](const Reach::Part& pool) {
+    const GroupId group = index.pools()[pool.id].newest;
+    return group != kNoGroup && finder.UsesClaims(finder.placer().fleet.at(NodeOf(index.group(group).first)));
+  };
+  return std::ranges::any_of(finder.reach().nodes, on_node) || std::ranges::any_of(finder.reach().pools, in_pool);
+}
+
 class DeviceDiagnosis {
  public:
   DeviceDiagnosis(const NodeFinder& finder, Tense tense)
@@ -200,7 +211,7 @@ class DeviceDiagnosis {
 }  // namespace
 
 std::string DescribeDeviceShortage(const NodeFinder& finder, Tense tense) {
-  return DeviceDiagnosis(finder, tense).Describe();
+  return UsesClaimsAnywhere(finder) ? DeviceDiagnosis(finder, tense).Describe() : "";
 }
 
 }  // namespace berth::engine

@@ -226,10 +226,13 @@ std::optional<NodeFinder::Offer> NodeFinder::Weigh(NodeId node, const Group& gro
   const bool room_tells = shape_->plain && !state.cards.empty();
   if (room_tells ? !group.room.MayHold(shape_->ask) || group.room.pods < shape_->pods : !HasAmounts(state))
     return std::nullopt;
-  auto offer =
-      !state.cards.empty() && NeedsParts(state) ? WeighParts(state, group, budget) : WeighCards(state, group, budget);
-  if (offer && UsesClaims(state)) return WeighClaims(node, group, budget, std::move(*offer));
-  return offer;
+  const auto weigh = [&] {
+    return !state.cards.empty() && NeedsParts(state) ? WeighParts(state, group, budget)
+                                                     : WeighCards(state, group, budget);
+  };
+  if ((room_tells && !demand().claims) || !UsesClaims(state)) return weigh();
+  auto offer = weigh();
+  return offer ? WeighClaims(node, group, budget, std::move(*offer)) : std::nullopt;
 }
 
 std::optional<NodeFinder::Offer> NodeFinder::WeighParts(const NodeState& state, const Group& group,
