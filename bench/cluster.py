@@ -71,7 +71,7 @@ def node(number: int, gpus: int) -> object:
 def pod(name: str, gpus: int = 1, **spec: object) -> object:
     resources = {"limits": {GPU: str(gpus)}, "requests": {"cpu": "1", "memory": "1Gi"}}
     containers = [{"name": "main", "image": "train:1", "resources": resources}]
-    return {"metadata": {"name": name}, "spec": {"restartPolicy": "Never", "containers": containers, **spec}}
+    return {"metadata": {"name": name}, "spec": dict(spec, restartPolicy="Never", containers=containers)}
 
 
 def use_of(process: subprocess.Popen[bytes]) -> tuple[float, float]:
@@ -265,7 +265,7 @@ def race_claims(program: Path, who: str, from_template: bool, nodes: int = 500, 
 
     of_class = selecting("device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'")
     large = selecting("device.capacity['gpu.nvidia.com'].memory.isGreaterThan(quantity('40Gi'))")
-    spec = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com", **large}}]}}
+    spec = {"devices": {"requests": [{"name": "gpu", "exactly": dict(large, deviceClassName="gpu.nvidia.com")}]}}
     own, scheduler = f"{DRA}/namespaces/default", "berth" if who == BERTH else "default-scheduler"
     with cluster_of(nodes, gpus=0) as cluster:
         cluster.call("POST", f"{DRA}/deviceclasses", {"metadata": {"name": "gpu.nvidia.com"}, "spec": of_class})

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <unordered_map>
 
 #include "cel/program.h"
 
@@ -119,7 +118,7 @@ class CelSelector final : public DeviceSelector {
   std::vector<Part> capacities_;
   mutable std::mutex mutex_;
   mutable std::int64_t steps_left_ = kFirstSteps;
-  mutable std::unordered_map<std::string, Result<bool>> results_;
+  mutable std::map<std::string, Result<bool>> results_;
 };
 
 }  // namespace
