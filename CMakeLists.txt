@@ -41,7 +41,7 @@ add_subdirectory(deploy/package)
 
 if(BERTH_FUZZ)
   add_executable(fuzz_readers tests/fuzz/readers.cc)
-  target_link_libraries(fuzz_readers PRIVATE berth_standalone -fsanitize=fuzzer)
+  target_link_libraries(fuzz_readers PRIVATE berth_nettest berth_standalone -fsanitize=fuzzer)
 endif()
 
 if(BERTH_TESTS)

@@ -221,7 +221,7 @@ class Parser {
     std::int64_t whole = 0;
     double real = 0;
     const auto as_int = std::from_chars(rest_.data() + (is_hex ? 2 : 0), end, whole, is_hex ? 16 : 10);
-    const auto as_double = std::from_chars(rest_.data(), end, real);
+    const auto as_double = std::from_chars(rest_.begin(), end, real);
     const bool is_int = as_int.ec == std::errc() && (as_int.ptr >= as_double.ptr || as_double.ptr[-1] == '.');
     if (!is_int && as_double.ec != std::errc()) return Unreadable();
     rest_ = {is_int ? as_int.ptr : as_double.ptr, end};
@@ -255,7 +255,7 @@ class Parser {
     const std::string_view number = is_octal ? rest_.substr(1, 3) : rest_.substr(2, digits);
     std::uint32_t code = 0;
     const char* end = number.data() + number.size();
-    if (!number.empty() && std::from_chars(number.data(), end, code, is_octal ? 8 : 16).ptr == end) {
+    if (!number.empty() && std::from_chars(number.begin(), end, code, is_octal ? 8 : 16).ptr == end) {
       if (code > 0x10ffff) return Unreadable();
       AppendUtf8(code, text);
       rest_.remove_prefix(end - rest_.data());

@@ -95,7 +95,7 @@ class Evaluator {
     }
     if (node.type == Type::kBind) return EvaluateBody(node, BERTH_TRY(Evaluate(node.operands[0])));
     if (node.type == Type::kConditional || node.type == Type::kLoop) {
-      const Value first = BERTH_TRY(Evaluate(node.operands[0]));
+      Value first = BERTH_TRY(Evaluate(node.operands[0]));
       if (IsUnknown(first)) return first;
       return node.type == Type::kLoop ? Loop(node, first) : Evaluate(node.operands[BERTH_TRY(TruthOf(first)) ? 1 : 2]);
     }
@@ -139,7 +139,7 @@ class Evaluator {
     }
     List kept;
     for (const Value& item : items) {
-      const Value result = BERTH_TRY(EvaluateBody(node, item));
+      Value result = BERTH_TRY(EvaluateBody(node, item));
       if (IsUnknown(result)) return result;
       if (node.name == "map" || BERTH_TRY(TruthOf(result))) kept.push_back(node.name == "map" ? result : item);
     }

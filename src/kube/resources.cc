@@ -17,6 +17,10 @@ namespace {
 
 std::vector<ApiResource> ListResources() {
   static const Strings kKueue{"kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"};
+  static const Strings kTaintRules{"resource.k8s.io/v1", "resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"};
+  static const Strings kProfiles{"infrastructure.opendatahub.io/v1", "infrastructure.opendatahub.io/v1alpha1"};
+  static const Strings kPodGroups{"scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha3",
+                                  "scheduling.k8s.io/v1alpha2"};
   std::vector<ApiResource> resources{
       {"Pod", "pods", {"v1"}},
       {"Node", "nodes", {"v1"}, false},
@@ -48,11 +52,7 @@ std::vector<ApiResource> ListResources() {
       {"DeviceClass", "deviceclasses", {"resource.k8s.io/v1"}, false, true},
       {"ResourceClaim", "resourceclaims", {"resource.k8s.io/v1"}, true, true},
       {"ResourceClaimTemplate", "resourceclaimtemplates", {"resource.k8s.io/v1"}, true, true},
-      {"DeviceTaintRule",
-       "devicetaintrules",
-       {"resource.k8s.io/v1", "resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"},
-       false,
-       true},
+      {"DeviceTaintRule", "devicetaintrules", kTaintRules, false, true},
       {"ComputeDomain", "computedomains", {"resource.nvidia.com/v1beta1"}, true, true},
       {"ResourceFlavor", "resourceflavors", kKueue, false, true},
       {"ClusterQueue", "clusterqueues", kKueue, false, true},
@@ -61,21 +61,13 @@ std::vector<ApiResource> ListResources() {
       {"Topology", "topologies", {kKueue[0], kKueue[1], "kueue.x-k8s.io/v1alpha1"}, false, true},
       {"Cohort", "cohorts", {kKueue[0], kKueue[1], "kueue.x-k8s.io/v1alpha1"}, false, true},
       {"HardwareProfile", "hardwareprofiles", {"dashboard.opendatahub.io/v1alpha1"}, true, true},
-      {"HardwareProfile",
-       "hardwareprofiles",
-       {"infrastructure.opendatahub.io/v1", "infrastructure.opendatahub.io/v1alpha1"},
-       true,
-       true},
+      {"HardwareProfile", "hardwareprofiles", kProfiles, true, true},
       {"Workload", "workloads", kKueue, true, true},
       {"AdmissionCheck", "admissionchecks", kKueue, false, true},
       {"PodGroup", "podgroups", {"scheduling.x-k8s.io/v1alpha1"}, true, true},
       {"PodGroup", "podgroups", {"scheduling.volcano.sh/v1beta1"}, true, true},
       {"PodGroup", "podgroups", {"scheduling.run.ai/v2alpha2"}, true, true},
-      {"PodGroup",
-       "podgroups",
-       {"scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2"},
-       true,
-       true},
+      {"PodGroup", "podgroups", kPodGroups, true, true},
       {"TrainingRuntime", "trainingruntimes", {"trainer.kubeflow.org/v1alpha1"}, true, true},
       {"ClusterTrainingRuntime", "clustertrainingruntimes", {"trainer.kubeflow.org/v1alpha1"}, false, true},
       {"Notebook", "notebooks", {"kubeflow.org/v1"}, true, true},

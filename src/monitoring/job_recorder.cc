@@ -72,25 +72,24 @@ void JobRecorder::ObserveHostMemory(const std::string& node, const Value& pods) 
   }
 }
 
-void JobRecorder::ObservePod(const ObjectKey& key, const Value* observed, Time now) {
+void JobRecorder::ObservePod(const ObjectKey& key, const Value* pod, Time now) {
   if (const auto node = nodes_.extract(key)) {
     running_[node.mapped()].erase(key);
     if (running_[node.mapped()].empty()) running_.erase(node.mapped());
   }
-  if (observed == nullptr) return;
-  const Value& pod = *observed;
-  const auto job = OwnerOf(pod);
-  const auto allocation = job && job->kind == "Job" ? ReadAllocation(pod) : std::nullopt;
-  if (allocation && !HasFinished(pod))
-    running_[nodes_[key] = allocation->node][key] = {UidOf(pod), {.uid = OwnerUidOf(pod), .job = *job}};
-  if (!allocation || !HasFinished(pod) || IsRecorded(EndOf(pod, now))) return;
+  if (pod == nullptr) return;
+  const auto job = OwnerOf(*pod);
+  const auto allocation = job && job->kind == "Job" ? ReadAllocation(*pod) : std::nullopt;
+  if (allocation && !HasFinished(*pod))
+    running_[nodes_[key] = allocation->node][key] = {UidOf(*pod), {.uid = OwnerUidOf(*pod), .job = *job}};
+  if (!allocation || !HasFinished(*pod) || IsRecorded(EndOf(*pod, now))) return;
   Value fields = Value::Map(
-      {{"queue", allocation->queue}, {"nodes", allocation->node}, {"startTime", pod["status"]["startTime"]}});
-  for (const Value& container : pod["status"]["containerStatuses"].items()) {
+      {{"queue", allocation->queue}, {"nodes", allocation->node}, {"startTime", (*pod)["status"]["startTime"]}});
+  for (const Value& container : (*pod)["status"]["containerStatuses"].items()) {
     if (const Value& code = container["state"]["terminated"]["exitCode"]; code.AsInt() != 0)
       fields.At("exitCode") = code;
   }
-  store_.Note({.uid = OwnerUidOf(pod), .job = *job, .fields = std::move(fields)});
+  store_.Note({.uid = OwnerUidOf(*pod), .job = *job, .fields = std::move(fields)});
 }
 
 }  // namespace berth::monitoring

@@ -144,7 +144,7 @@ std::string DescribeTaintedNode(const NodeFinder& finder) {
 
 std::string DescribeNodeShortage(const NodeFinder& finder, std::int64_t placed, std::int64_t pods, Tense tense) {
   const Demand& demand = finder.demand();
-  const std::string of_devices = DescribeDeviceShortage(finder, tense);
+  std::string of_devices = DescribeDeviceShortage(finder, tense);
   if (demand.claims && !of_devices.empty())
     return placed == 0 ? of_devices
                        : fmt::format("its {} pods start together, and there is room for {}; for the next, {}", pods,

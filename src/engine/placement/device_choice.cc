@@ -113,7 +113,8 @@ class DeviceSearch {
     CardSet whole = 0;
     std::int64_t cards = 0;
     for (const DeviceOption* option : chosen_) {
-      if ((of_need[option->need] += option->count) > kMaxDevicesOfClaim) return false;
+      of_need[option->need] += option->count;
+      if (of_need[option->need] > kMaxDevicesOfClaim) return false;
       if (option->request->admin_access) continue;
       bool may_share = false;
       CardSet own = 0;

@@ -87,7 +87,8 @@ void Fleet::BookDevice(NodeId node, int device, const HeldDevice& held, int sign
   devices.Book(*state.node->devices, device, held, sign);
   NoteChange(node);
   if (held.admin_access || listed.nano_gpus == 0) return;
-  if (listed.gpu >= 0 && HasCrossedZero(devices.on_gpu[listed.gpu] += sign, sign) && !state.cards.empty()) {
+  if (listed.gpu >= 0) devices.on_gpu[listed.gpu] += sign;
+  if (listed.gpu >= 0 && HasCrossedZero(devices.on_gpu[listed.gpu], sign) && !state.cards.empty()) {
     const Card& card = state.node->cards[listed.gpu];
     BookCard(node, {listed.gpu, card.plain() ? CardFootprint::kPlain : CardFootprint::kMisfit, card.memory}, sign);
   }
