@@ -209,6 +209,7 @@ class Extender(http.server.BaseHTTPRequestHandler):
     @contextlib.contextmanager
     def serving(cls):
         """Gives kube-scheduler's settings."""
+        cls.allowed.clear()
         with http.server.ThreadingHTTPServer(("127.0.0.1", 0), cls) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             extender = {

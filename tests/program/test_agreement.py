@@ -288,4 +288,4 @@ def test_both_allow_a_pod_the_same_nodes(cluster, berth, seeds):
         "the limit on",
         "another pod using",
     ):
-        assert causes[cause] > 4, cause
+        assert causes[cause] > len(seeds) / 10, cause

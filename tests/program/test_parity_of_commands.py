@@ -318,7 +318,8 @@ def test_a_script_submits_changes_and_cancels_over_rest(site):
         post("/a/cancel")
         site.reaches(a="Cancelled")
         assert "failed" in post("/a/rerun", {"failed": "yes"})["error"]
-        assert post("/a/rerun")["name"] == "a-rerun-1"
+        rerun = post("/a/rerun")
+        assert rerun.get("name") == "a-rerun-1", rerun
     finally:
         dashboard.kill()
         dashboard.communicate()

@@ -19,7 +19,7 @@ namespace {
 bool IsOptional(const std::string& kind) {
   return kind == "PodGroup" || kind.ends_with("TrainingRuntime") || workloads::IsParentKind(kind) ||
          Contains({"LimitRange", "ResourceQuota", "RuntimeClass", "PodDisruptionBudget", "DaemonSet", "ReplicaSet",
-                   "DeviceTaintRule"},
+                   "DeviceTaintRule", "DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate"},
                   kind);
 }
 
