@@ -282,7 +282,15 @@ Result<Value> KubeBackend::Answer(const SubmitJobRequest& request) {
 }
 
 Result<Value> KubeBackend::Answer(const RerunRequest& request) {
-  const Value first = BERTH_TRY(Select({Selection::Of(request.job)})).front();
+  // A Job shows as cancelled at once, but Kubernetes ends it only when its pods have gone.
+  constexpr Seconds kStopPatience(10);
+  Value first = BERTH_TRY(Select({Selection::Of(request.job)})).front();
+  for (const Duration until = Uptime() + kStopPatience; IsCancelled(first) && !HasFinished(first);) {
+    if (Uptime() > until)
+      return Fail(ErrorCode::kConflict, "{} is still stopping; try again soon", request.job.Title());
+    std::this_thread::sleep_for(Duration(100));
+    first = BERTH_TRY(Select({Selection::Of(request.job)})).front();
+  }
   const std::string& ns = request.job.ns;
   std::string name;
   for (int number = 1; name.empty() || BERTH_TRY(kube::Fetch(api_, {"Job", ns, name})); ++number)
