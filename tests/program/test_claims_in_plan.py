@@ -238,6 +238,14 @@ def test_a_claim_evicts_only_the_holder_of_the_device_that_it_needs(plan):
     assert "1 is in use" in plan(*Fleet(a=2), Priority("high", 100), unused, *urgent)["urgent"]
 
 
+def test_devices_are_reserved_for_a_large_claim_that_has_waited_long(plan):
+    claim, running = Claimant("running", Request(), nodeName="a", schedulerName="berth")
+    large, small = Claimant("large", Request(4)), Claimant("small", Request())
+    assert plan(*Fleet(a=4), claim, running, *large, *small)["small"].startswith("a ")
+    large[1]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    assert "reserved for pod/large" in plan(*Fleet(a=4), claim, running, *large, *small)["small"]
+
+
 def test_a_cap_on_gpus_counts_claims(plan):
     pods = [each for name in "xz" for each in Claimant(name, Request(2), **IN_QUEUE)]
     outcomes = plan(*Fleet(a=8), Queues("q", 8), Limit("cap", clusterQueue="q", gpus=3), *pods)
