@@ -127,6 +127,12 @@ def test_a_long_log_is_read_whole_by_scrolling_back_and_is_searched_and_saved(se
     assert seen == {"lines": 400000, "whole": True, "saved": len(text)}
 
 
+def test_earlier_output_is_loaded_though_the_top_was_reached_during_a_poll_for_more(server, berth):
+    berth("run", "--name", "j", "--", "seq", 100000)
+    lines = play_one(berth, "job", "topDuringPoll")
+    assert lines == list(range(lines[0], 100001))
+
+
 def test_a_job_is_submitted_from_a_file_as_notepad_saves_it(server, berth):
     good, bad = berth.folder / "good.yaml", berth.folder / "bad.yaml"
     good.write_text(as_text([Job("j", "echo hXllo", 1)]).replace("X", "é"), "utf-16", newline="\r\n")

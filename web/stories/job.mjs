@@ -82,6 +82,21 @@ await playOne({
     return { lines: seen.size, whole: [...seen].every((line) => /^é \d+$/.test(line)), found, saved: saved.length };
   },
 
+  async topDuringPoll(page) {
+    await go(page, "jobs/job/default/j");
+    const log = region(page, "Log").locator("pre").last();
+    await log.getByText("100000").waitFor();
+    const poll = await new Promise((hold) => page.route(/log\/part\?after=/, hold, { times: 1 }));
+    const before = await log.evaluate(async (box) => {
+      box.scrollTop = 0;
+      await new Promise((done) => box.addEventListener("scroll", done));
+      return box.textContent.length;
+    });
+    await poll.continue();
+    await page.waitForFunction((old) => document.querySelector(".log").textContent.length > old, before);
+    return (await log.textContent()).trimEnd().split("\n").map(Number);
+  },
+
   async progressBar(page) {
     await go(page, "jobs/job/default/j");
     return textOf(region(page, "Log").locator("pre", { hasText: "before" }));

@@ -11,6 +11,8 @@ import { Notice } from "./status";
 const MOST_BYTES = 2 << 20; // Beyond so much, the parts at the far end are dropped, and fetched again when needed.
 const PERIOD_MS = 1500;
 
+type Side = "earlier" | "later";
+
 function sizeOf(parts: Part[]): number {
   return parts.reduce((sum, part) => sum + part.bytes.length, 0);
 }
@@ -20,10 +22,9 @@ function Lines({ path }: { path: string }): JSX.Element {
   const [parts, setParts] = useState<Part[]>();
   const [error, setError] = useState("");
   const element = useRef<HTMLPreElement>(null);
-  const view = useRef({ parts: [] as Part[], isAtEnd: true, isBusy: false, fromBottom: -1 }).current;
-  const load = async (earlier: boolean) => {
-    if (view.isBusy) return;
-    view.isBusy = true;
+  const view = useRef({ parts: [] as Part[], isAtEnd: true, fromBottom: -1, wanted: new Set<Side>() }).current;
+  const fetchAt = async (side: Side) => {
+    const earlier = side === "earlier";
     try {
       const part = await fetchVisiblePart(
         path,
@@ -40,12 +41,18 @@ function Lines({ path }: { path: string }): JSX.Element {
     } catch (caught) {
       setError((caught as Error).message);
     } finally {
-      view.isBusy = false;
+      view.wanted.delete(side);
+      view.wanted.forEach(fetchAt);
     }
   };
+  // One part is fetched at a time. A side that is wanted meanwhile comes next, since no other scroll event may follow.
+  const load = (side: Side) => {
+    if (view.wanted.size === 0) fetchAt(side);
+    view.wanted.add(side);
+  };
   useEffect(() => {
-    load(false);
-    const timer = setInterval(() => view.isAtEnd && !document.hidden && load(false), PERIOD_MS);
+    load("later");
+    const timer = setInterval(() => view.isAtEnd && !document.hidden && load("later"), PERIOD_MS);
     return () => clearInterval(timer);
   }, []);
   const hasEarlier = parts !== undefined && parts[0]?.start !== BEGINNING;
@@ -56,7 +63,7 @@ function Lines({ path }: { path: string }): JSX.Element {
     if (view.fromBottom >= 0) box.scrollTop = box.scrollHeight - view.fromBottom;
     else if (view.isAtEnd) box.scrollTop = box.scrollHeight;
     view.fromBottom = -1;
-    if (hasEarlier && box.scrollHeight <= box.clientHeight) load(true);
+    if (hasEarlier && box.scrollHeight <= box.clientHeight) load("earlier");
     if (view.parts.length < 3 || sizeOf(view.parts) <= MOST_BYTES) return;
     const isNearTop = box.scrollTop < box.scrollHeight / 2;
     if (!isNearTop) view.fromBottom = box.scrollHeight - box.scrollTop;
@@ -65,15 +72,15 @@ function Lines({ path }: { path: string }): JSX.Element {
   }, [parts]);
   const noteScroll = ({ currentTarget: box }: JSX.TargetedEvent<HTMLPreElement>) => {
     view.isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 8;
-    if (box.scrollTop < 200 && hasEarlier) load(true);
-    if (view.isAtEnd && view.parts.at(-1)?.last === false) load(false);
+    if (box.scrollTop < 200 && hasEarlier) load("earlier");
+    if (view.isAtEnd && view.parts.at(-1)?.last === false) load("later");
   };
   const text = useMemo(() => textOf(parts ?? []), [parts]);
   return (
     <>
       <Notice tone="wait" text={error} />
       {hasEarlier && (
-        <button type="button" class="quiet" onClick={() => load(true)}>
+        <button type="button" class="quiet" onClick={() => load("earlier")}>
           There is earlier output. Scroll up for it
         </button>
       )}
