@@ -37,9 +37,7 @@ class ForwardSimulation {
 
   StartEstimate Run() {
     if (!estimate_.too_far) SetUp();
-    for (int decisions = 0; !estimate_.too_far; estimate_.too_far = ++decisions == kMaxDecisions ||
-                                                                    engine_->work() > kMaxWork ||
-                                                                    waiting_.size() > 2 * kMaxPendingWorkloads) {
+    for (int decisions = 0; !estimate_.too_far; estimate_.too_far = IsOverLimits(++decisions)) {
       SubmitDue();
       if (Decide()) {
         estimate_.start = now_;
@@ -85,6 +83,10 @@ class ForwardSimulation {
              .allocation = pod.allocation,
              .demand = pod.mobility ? std::optional(pod.mobility->demand) : std::nullopt},
             !pod.admitted->BudgetsAllowEviction()};
+  }
+
+  [[nodiscard]] bool IsOverLimits(int decisions) const {
+    return decisions == kMaxDecisions || engine_->work() > kMaxWork || waiting_.size() > 2 * kMaxPendingWorkloads;
   }
 
   void SetUp() {
