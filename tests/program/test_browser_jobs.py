@@ -133,6 +133,11 @@ def test_earlier_output_is_loaded_though_the_top_was_reached_during_a_poll_for_m
     assert lines == list(range(lines[0], 100001))
 
 
+def test_a_log_has_no_gap_where_a_part_was_dropped_during_a_fetch(server, berth):
+    berth("run", "--name", "j", "--", "true")
+    assert play_one(berth, "job", "earlierWhileDropping") in (["second", "third"], ["first", "second", "third"])
+
+
 def test_a_job_is_submitted_from_a_file_as_notepad_saves_it(server, berth):
     good, bad = berth.folder / "good.yaml", berth.folder / "bad.yaml"
     good.write_text(as_text([Job("j", "echo hXllo", 1)]).replace("X", "é"), "utf-16", newline="\r\n")

@@ -97,6 +97,34 @@ await playOne({
     return (await log.textContent()).trimEnd().split("\n").map(Number);
   },
 
+  // The poll's answer makes the log too long, so that its first part is dropped while the one before it is fetched.
+  async earlierWhileDropping(page) {
+    const padding = "\x1b[m".repeat(300_000);
+    const parts = ["early", "first", "second", "third"].map(
+      (name, at) => `${name}\n`.repeat(200) + (at ? padding : ""),
+    );
+    let release;
+    await page.route(/log\/part/, async (route) => {
+      const query = new URL(route.request().url()).searchParams;
+      const at = query.has("before") ? query.get("before") - 1 : Number(query.get("after") ?? 1);
+      if (at === 3) await new Promise((done) => release(done));
+      const text = parts[at] ?? "";
+      await route.fulfill({ json: { bytes: btoa(text), start: `${at}`, end: `${at + (text ? 1 : 0)}`, last: true } });
+    });
+    const held = new Promise((hold) => {
+      release = hold;
+    });
+    await go(page, "jobs/job/default/j");
+    const answerPoll = await held;
+    await page.getByText("There is earlier output").click();
+    const fetched = page.waitForResponse(/before=/);
+    answerPoll();
+    await fetched;
+    await page.waitForResponse(/log\/part/);
+    const lines = (await textOf(region(page, "Log").locator("pre").last())).split(" ");
+    return [...new Set(lines)];
+  },
+
   async progressBar(page) {
     await go(page, "jobs/job/default/j");
     return textOf(region(page, "Log").locator("pre", { hasText: "before" }));

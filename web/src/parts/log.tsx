@@ -25,11 +25,14 @@ function Lines({ path }: { path: string }): JSX.Element {
   const view = useRef({ parts: [] as Part[], isAtEnd: true, fromBottom: -1, wanted: new Set<Side>() }).current;
   const fetchAt = async (side: Side) => {
     const earlier = side === "earlier";
+    const edge = () => (earlier ? view.parts[0]?.start : view.parts.at(-1)?.end);
     try {
-      const part = await fetchVisiblePart(
-        path,
-        earlier ? { before: view.parts[0]?.start } : { after: view.parts.at(-1)?.end },
-      );
+      let part: Part;
+      let cursor: string | undefined;
+      do {
+        cursor = edge();
+        part = await fetchVisiblePart(path, earlier ? { before: cursor } : { after: cursor });
+      } while (cursor !== edge()); // The part beside it was dropped meanwhile, so it would leave a gap.
       const box = element.current;
       const wasAtLast = view.parts.at(-1)?.last ?? true;
       setError("");
