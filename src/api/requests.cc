@@ -15,7 +15,7 @@ BOOST_DESCRIBE_STRUCT(Selection, (), (kind, ns, names, selector, ignore_missing,
 BOOST_DESCRIBE_STRUCT(CallerContext, (), (folder, environment, umask))
 BOOST_DESCRIBE_STRUCT(GetRequest, (), (selection, places))
 BOOST_DESCRIBE_STRUCT(JobPageRequest, (), (ns, stage, search, sort, offset, limit))
-BOOST_DESCRIBE_STRUCT(PreviewRequest, (), (job))
+BOOST_DESCRIBE_STRUCT(PreviewRequest, (), (job, is_from_options))
 BOOST_DESCRIBE_STRUCT(ForecastRequest, (), (ns))
 BOOST_DESCRIBE_STRUCT(PastRunsRequest, (), (ns, nodes, from_ms))
 BOOST_DESCRIBE_STRUCT(FiringAlarmsRequest, (), (ns, job))

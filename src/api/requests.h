@@ -65,6 +65,7 @@ struct AdviseRequest {
 struct PreviewRequest {
   static constexpr std::string_view kOp = "preview";
   Value job;
+  bool is_from_options = false;  // It would be sent in a SubmitJobRequest, and not applied as a file.
 };
 
 // Replies with the "runs" of the pods with GPUs that run or are expected to. Only some are named.

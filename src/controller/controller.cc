@@ -196,8 +196,9 @@ class Controller {
     return Contains({"/api/v1/why", "/api/v1/preview", "/api/v1/forecast"}, path);
   }
 
-  // The controller never sees the caller's identity. So `top` names no workload, and `why` takes a pod's uid as proof
-  // that the caller may read the pod. These queries are throttled to a fifth of the event loop's time.
+  // The controller never sees the caller's identity. So `top` names no workload, `why` takes a pod's uid as proof
+  // that the caller may read the pod, and a preview takes a UsageToken. These queries are throttled to a fifth of the
+  // event loop's time.
   void Answer(const std::string& path, StringMap query, const net::WebServer::Respond& respond) {
     const Duration began = Uptime();
     if (!leader()->informed()) return respond(net::Refusal(503, "berth is still reading the cluster"));
@@ -214,10 +215,12 @@ class Controller {
     } else if (path == "/api/v1/vacancies") {
       answer = scheduler::DescribeVacancies(scheduler, query["namespace"], Split(query["profiles"], ','));
     } else if (path == "/api/v1/preview") {
+      const Value job = ParseJson(query["job"]).value_or(Value());
+      const std::string opened = VerifyUsageToken(key_->text(), query["token"], SystemClock().Now());
+      if (opened.empty() || job["kind"].text() != "Job" || KeyOf(job).ns != opened)
+        return respond(net::Refusal(403, "it takes a Job, and a UsageToken of its namespace"));
       advisers_.Start(
-          [preview = scheduler.PreparePreview(ParseJson(query["job"]).value_or(Value()))] {
-            return scheduler::DescribePreview(preview(), false);
-          },
+          [preview = scheduler.PreparePreview(job)] { return scheduler::DescribePreview(preview(), false); },
           [respond](const Value& reply) { respond({200, ToJson(reply)}); });
     } else if (path == "/api/v1/forecast") {
       advisers_.Start([foresee = scheduler.PrepareForecast()] { return scheduler::DescribeForecast(foresee()); },

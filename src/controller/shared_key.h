@@ -27,9 +27,9 @@ class SharedKey {
 // Secret. Without a key it is random.
 std::string TokenForNotebook(const std::string& key, const Value& notebook);
 
-// The API server drops the caller's identity when it passes a request on to the monitor. So a client first creates a
+// The API server drops the caller's identity when it passes a request on to berth. So a client first creates a
 // UsageToken in a namespace as a dry run. RBAC judges that, and the webhook writes into it a token that opens the
-// namespace's usage for some minutes.
+// namespace's usage and previews for some minutes.
 std::string SignUsageToken(const std::string& key, const std::string& ns, Time now);
 // The namespace that the token opens; "" if it is forged or has expired.
 std::string VerifyUsageToken(const std::string& key, const std::string& token, Time now);

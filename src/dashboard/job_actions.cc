@@ -70,7 +70,7 @@ Result<Value> SubmitOrder(client::Client& client, const JobMaker& make_job, cons
 Result<Value> PreviewOrder(client::Client& client, const JobMaker& make_job, const std::string& ns,
                            const Value& order) {
   const Value job = BERTH_TRY(JobOfOrder(make_job, ns, order));
-  Value preview = BERTH_TRY(client.Call(PreviewRequest{job}));
+  Value preview = BERTH_TRY(client.Call(PreviewRequest{job, order["file"].is_null()}));
   const Value waiting = preview["waiting"];
   preview.At("reason") = waiting["reason"].text();
   Strings sentences = Split(report::FormatAdvice(preview, SystemClock().Now(), report::Medium::kPage), '\n');

@@ -118,9 +118,8 @@ std::map<std::string, std::int64_t> SumClaimedGpus(const engine::Engine& engine)
   return nano_by_uuid;
 }
 
-// On a cluster anyone may ask about any namespace, so the message must name nothing in it.
-std::string PublicMessageOf(const Wait& wait, const char* instead_of_invalid, bool is_one_server) {
-  if (wait.reason == Reason::kInvalid) return instead_of_invalid;
+// On a cluster the caller is unknown, so the message must name no budget and no other work.
+std::string PublicMessageOf(const Wait& wait, bool is_one_server) {
   if (wait.reason == Reason::kBudget && !is_one_server) return "a budget that applies to it is spent";
   return wait.reason == Reason::kOrder && !is_one_server ? "other work comes first" : wait.message;
 }
@@ -153,12 +152,9 @@ Value DescribePreview(const engine::Preview& preview, bool is_one_server) {
   const std::set<std::string> distinct(nodes.begin(), nodes.end());
   reply.At("nodes") = Value::Of(Strings(distinct.begin(), distinct.end()));
   if (!preview.wait) return reply;
-  reply.At("waiting") = Value::Map({{"reason", ReasonName(preview.wait->reason)}, {"message", preview.wait->message}});
+  reply.At("waiting") = Value::Map(
+      {{"reason", ReasonName(preview.wait->reason)}, {"message", PublicMessageOf(*preview.wait, is_one_server)}});
   if (is_one_server) return reply;
-  reply.At("waiting").At("message") = PublicMessageOf(*preview.wait,
-                                                      "its queue, its priority class or its profile is missing or "
-                                                      "broken, or it asks for something that is not available",
-                                                      false);
   std::erase_if(reply.At("remedies").items(), [](const Value& remedy) { return remedy["setting"].text() == "queue"; });
   for (const char* title : {"after", "firstOfUnknownLength"}) {
     if (!reply["likelyStart"][title].text().empty()) reply.At("likelyStart").At(title) = "another job";
@@ -193,13 +189,14 @@ Value DescribeVacancies(Scheduler& scheduler, const std::string& ns, const Strin
   for (size_t i = 0; i < std::min(profiles.size(), kMaxProfiles); ++i) {
     const Strings names = Split(profiles[i], '/');
     if (names.size() != 2) continue;
-    const auto [room, wait] =
-        scheduler.FindVacancy(notebooks::PodOfProfile({"HardwareProfile", names[0], names[1]}, ns));
-    const char* invalid = "the profile, or its queue in this namespace, is missing or broken";
+    auto [room, wait] = scheduler.FindVacancy(notebooks::PodOfProfile({"HardwareProfile", names[0], names[1]}, ns));
+    // On a cluster anyone may ask about any namespace, so the message must name nothing in it.
+    if (wait && wait->reason == Reason::kInvalid)
+      wait->message = "the profile, or its queue in this namespace, is missing or broken";
     vacancies.At(profiles[i]) =
         Value::Map({{"room", room},
                     {"reason", wait ? ReasonName(wait->reason) : ""},
-                    {"message", wait ? PublicMessageOf(*wait, invalid, scheduler.is_one_server()) : ""}});
+                    {"message", wait ? PublicMessageOf(*wait, scheduler.is_one_server()) : ""}});
   }
   return Value::Map({{"vacancies", vacancies}});
 }

@@ -193,12 +193,12 @@ std::optional<Wait> PodClaims::AddToWaiting(const std::string& pod, Demand& dema
   return claimant == pods_.end() ? std::nullopt : Add(claimant->second, false, demand, fleet);
 }
 
-std::optional<Wait> PodClaims::AddToNew(const workloads::PodInfo& pod, Demand& demand,
+std::optional<Wait> PodClaims::AddToNew(const workloads::PodInfo& pod, bool skips_missing, Demand& demand,
                                         const engine::Fleet& fleet) const {
   if (!pod.spec.has_claims()) return std::nullopt;
   Claimant claimant = Describe(pod);
   claimant.may_use_templates = true;
-  return Add(claimant, true, demand, fleet);
+  return Add(claimant, skips_missing, demand, fleet);
 }
 
 // On a cluster, a claim that is not seen to be allocated is left out. In files, it is allocated as for a new pod.

@@ -36,8 +36,9 @@ class PodClaims {
   std::optional<Wait> AddToWaiting(const std::string& pod, Demand& demand, const engine::Fleet& fleet) const;
   // For any pod. It marks the extended resources that a DeviceClass gives GPUs for, so that quota and caps bind them.
   std::optional<Wait> AddExtendedGpus(const manifest::PodSpec& spec, Demand& demand, const engine::Fleet& fleet) const;
-  // For a pod that does not exist yet. It leaves out the claims and templates that do not exist either.
-  std::optional<Wait> AddToNew(const workloads::PodInfo& pod, Demand& demand, const engine::Fleet& fleet) const;
+  // For a pod that does not exist yet. `skips_missing` leaves out the claims and templates that do not exist either.
+  std::optional<Wait> AddToNew(const workloads::PodInfo& pod, bool skips_missing, Demand& demand,
+                               const engine::Fleet& fleet) const;
   void AddToRunning(const workloads::PodInfo& pod, Demand& demand, const engine::Fleet& fleet) const;
 
   // Tells the engine of the claims that changed, and returns the waiting pods whose demands may have changed.

@@ -216,7 +216,7 @@ void Scheduler::ForgetRefusedVolumes() {
 
 Workload Scheduler::WorkloadOfNewPod(const workloads::PodInfo& pod) {
   Workload workload = WorkloadOfPod(pod, catalog_, now_);
-  workload.blocked = claims_.AddToNew(pod, workload.pod_sets.front().demand, engine_.fleet());
+  workload.blocked = claims_.AddToNew(pod, true, workload.pod_sets.front().demand, engine_.fleet());
   return workload;
 }
 

@@ -109,7 +109,7 @@ class Scheduler {
   void ObserveDevices(const ObjectKey& key, const Value* object);
   // The workload of a pod that does not exist yet.
   Workload WorkloadOfNewPod(const workloads::PodInfo& pod);
-  // As WorkloadOfNewPod(), with the pod's affinity, volumes and topology.
+  // As WorkloadOfNewPod(), with the pod's affinity, volumes and topology. A claim that is missing blocks it.
   Workload WorkloadOfFuturePod(const workloads::PodInfo& pod);
   engine::LaterPodsByJob ListLaterPods();
   void Adopt(workloads::PodInfo info, std::optional<Allocation> allocation);

@@ -1,4 +1,5 @@
 // The Scheduler's answers that need a simulation of what is to come.
+#include "manifest/core/pod_constraints.h"
 #include "manifest/core/usage_annotations.h"
 #include "scheduler/scheduler.h"
 #include "workloads/dependencies.h"
@@ -8,13 +9,16 @@
 namespace berth::scheduler {
 
 Workload Scheduler::WorkloadOfFuturePod(const workloads::PodInfo& pod) {
-  Workload workload = WorkloadOfNewPod(pod);
+  Workload workload = WorkloadOfPod(pod, catalog_, now_);
   Demand& demand = workload.pod_sets.front().demand;
-  PodConstraintsCache constraints;
-  constraints.Note(pod.spec.constraints);
-  const manifest::VolumeNeeds volumes = builder_.VolumeNeedsOf(pod.spec, pod.key.ns, engine_);
+  workload.blocked = claims_.AddToNew(pod, false, demand, engine_.fleet());
+  Findings ignored;
+  manifest::PodSpec spec = pod.spec;
+  spec.claims = manifest::ReadNamedClaims(Field(pod.object, ignored));
+  const manifest::VolumeNeeds volumes = builder_.VolumeNeedsOf(spec, pod.key.ns, engine_);
+  if (!workload.blocked) workload.blocked = volumes.blocked;
   demand.rules.volumes = volumes.rules;
-  demand.constraints = constraints.Of(pod.spec.constraints, pod.key.ns, PackLabels(pod.object), volumes.attachments);
+  demand.constraints = builder_.ConstraintsOfFuturePod(pod, volumes.attachments);
   demand.fabric = pod.spec.fabric;
   return workload;
 }
@@ -53,6 +57,7 @@ std::function<engine::Preview()> Scheduler::PreparePreview(const Value& job, con
   for (const char* claim : {kUserAnnotation, manifest::kOwnerAnnotation}) RemoveAnnotation(pod, claim);
   if (!submitter.empty()) Annotate(pod, kUserAnnotation, submitter);
   const workloads::PodInfo info(pod, workloads::MembershipUnder(pod, job, owner));
+  builder_.KeepLabelsSelectedBy(info.spec.constraints);
   engine::Engine& engine = mutable_engine();
   std::string invalid = builder_.WhyInvalid(info);
   if (invalid.empty()) invalid = catalog_.Resolve(info.spec, info.key.ns).invalid;

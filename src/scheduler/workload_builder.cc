@@ -1,6 +1,7 @@
 #include "scheduler/workload_builder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "workloads/sets.h"
 
@@ -208,6 +209,27 @@ void WorkloadBuilder::Submit(const std::string& id, Group& group, engine::Engine
 manifest::VolumeNeeds WorkloadBuilder::VolumeNeedsOf(const manifest::PodSpec& spec, const std::string& ns,
                                                      const engine::Engine& engine) const {
   return storage_.Resolve(ns, spec.claims, [&] { return NodesOf(engine.fleet()); });
+}
+
+SharedPodConstraints WorkloadBuilder::ConstraintsOfFuturePod(const workloads::PodInfo& pod,
+                                                             std::vector<Attachment> volumes) const {
+  PodConstraintsCache wider = constraints_cache_;
+  wider.Note(pod.spec.constraints);
+  return wider.Of(pod.spec.constraints, pod.key.ns, PackLabels(pod.object), std::move(volumes));
+}
+
+void WorkloadBuilder::KeepLabelsSelectedBy(const PodConstraints& terms) {
+  PodConstraintsCache wider = constraints_cache_;
+  if (!wider.Note(terms)) return;
+  const auto gains_labels = [&](const Placed& pod) {
+    return wider.Of({}, "", pod.labels, {}) != constraints_cache_.Of({}, "", pod.labels, {});
+  };
+  const auto has_such_pod = [&](const Group& group) {
+    return std::ranges::any_of(group.placed | std::views::values, gains_labels) ||
+           std::ranges::any_of(group.waiting | std::views::values, gains_labels, &Member::pod);
+  };
+  if (std::ranges::any_of(groups_ | std::views::values, has_such_pod))
+    constraints_changed_ |= constraints_cache_.Note(terms);
 }
 
 std::optional<Demand> WorkloadBuilder::DemandElsewhere(const Group& group, const Placed& pod,

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from urllib.parse import quote
 
 from control_plane import free_port
 from harness import Object
@@ -37,3 +38,9 @@ class Monitor:
 def usage_token(cluster, user="admin", namespace=None):
     path = cluster.path("UsageToken", namespace=namespace) + "?dryRun=All"
     return cluster.call("POST", path, Object("berth.dev/v1alpha1", "UsageToken", "t"), user)["spec"]["token"]
+
+
+def ask_for_preview(cluster, controller, job, token=None):
+    job["metadata"]["namespace"] = cluster.namespace
+    token = token or usage_token(cluster)
+    return controller.ask(f"/api/v1/preview?job={quote(json.dumps(job))}&token={token}")

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
+from constraints import Claim
 from control_plane import CHART
-from harness import GPU, PATIENCE, Job, Kueue, Queues, Simulated, eventually, output_of
+from harness import GPU, PATIENCE, Job, Kueue, Queues, Simulated, as_text, eventually, output_of
 from kube import with_images
 from kubelets import start_kubelets
 from sites import MODELS, Site, Terminal
@@ -333,6 +334,22 @@ def test_the_likely_start_and_the_timeline_count_indexes_that_have_no_pod_yet(si
     if not site.kubelets:
         site("hold", "s")
         assert hours_to_wait() == 1
+
+
+@pytest.mark.parametrize("site", ["cluster"], indirect=True)
+def test_a_preview_counts_the_claim_for_checkpoints(site):
+    def preview(order):
+        return rest(f"namespaces/{site.namespace}/job-preview", "--json", json.dumps(order))["message"]
+
+    def file_with(place):
+        return {"file": as_text([with_images(Job("j", gpus=1, annotations={"berth.dev/checkpoint": place}))])}
+
+    with rest_of(site) as rest:
+        eventually(lambda: preview(file_with(f"{site.namespace}/run")) == "")
+        assert 'claim "mistyped" does not exist' in preview(file_with("mistyped/run"))
+        site.kubelets.apply(Claim("berth-checkpoints", ""))
+        order = {"command": "true", "options": {"gpus": "1", "image": "busybox:test"}}
+        eventually(lambda: 'claim "berth-checkpoints" is not bound' in preview(order))
 
 
 def test_a_script_submits_changes_and_cancels_over_rest(site):

@@ -2,10 +2,10 @@
 
 import datetime
 import json
-from urllib.parse import quote
 
 import pytest
 import yaml
+from cluster_monitor import ask_for_preview
 from control_plane import RefusedError
 from harness import QUEUE, Deployment, Job, Kueue, Limit, Object, Pod, Queues, eventually
 from kube import Gang, Grant, Node, with_images
@@ -159,9 +159,8 @@ def test_a_preview_tells_nothing_of_a_user_whom_the_job_claims(cluster, teams, s
     cluster.create(Pod("first", gpus=1, labels=IN_A), Pod("second", gpus=1, labels=IN_A), user="ada")
     assert "ada" in cluster.reaches("second", "Quota")
     job = with_images(Job("j", gpus=1, labels=IN_A))
-    job["metadata"]["namespace"] = cluster.namespace
     job["spec"]["template"]["metadata"] = {"annotations": {"berth.dev/owner": "ada"}}
-    status, preview = controller.ask("/api/v1/preview?job=" + quote(json.dumps(job)))
+    status, preview = ask_for_preview(cluster, controller, job)
     assert status == 200 and "ada" not in str(preview) and "waiting" not in preview
 
 

@@ -262,22 +262,25 @@ Result<Value> KubeBackend::AskController(const std::string& route) {
 }
 
 // Sends a token as proof that the user may view the namespace; see controller/shared_key.h.
+Result<std::string> KubeBackend::FetchUsageToken(const std::string& ns) {
+  Value wanted = Value::Map({{"apiVersion", "berth.dev/v1alpha1"}, {"kind", "UsageToken"}});
+  wanted.At("metadata").At("name") = "token";
+  const std::string path = kube::PathOf(ObjectKey{"UsageToken", ns}) + "?dryRun=All";
+  const Value made = BERTH_TRY(api_.Call(kube::Writing("POST", path, wanted)));
+  return made["spec"]["token"].text();
+}
+
 Result<Value> KubeBackend::AskMonitor(const Request& request) {
-  const auto token_for = [&](const std::string& ns) {
-    Value wanted = Value::Map({{"apiVersion", "berth.dev/v1alpha1"}, {"kind", "UsageToken"}});
-    wanted.At("metadata").At("name") = "token";
-    return api_.Call(kube::Writing("POST", kube::PathOf(ObjectKey{"UsageToken", ns}) + "?dryRun=All", wanted));
-  };
   StringMap query = WriteRequest(request).AsStringMap();
   std::string& ns = query["namespace"];
-  Result<Value> signed_token = token_for(ns.empty() ? BerthsNamespace() : ns);
+  Result<std::string> signed_token = FetchUsageToken(ns.empty() ? BerthsNamespace() : ns);
   if (!signed_token && ns.empty() && signed_token.error().code == ErrorCode::kForbidden)
-    signed_token = token_for(ns = session_->config().ns);
+    signed_token = FetchUsageToken(ns = session_->config().ns);
   if (!signed_token && !std::holds_alternative<UseRequest>(request)) {
     if (signed_token.error().code != ErrorCode::kForbidden) return CannotAsk("monitor", signed_token.error());
     return Fail(ErrorCode::kForbidden, "namespace {} is forbidden: {}", ns, signed_token.error().message);
   }
-  query["token"] = signed_token.value_or(Value())["spec"]["token"].text();
+  query["token"] = signed_token.value_or("");
   Strings pairs;
   for (const auto& [name, value] : query) pairs.push_back(name + "=" + net::EscapeForUrl(value));
   const auto answer =
@@ -306,22 +309,6 @@ Result<Value> KubeBackend::Answer(const AdviseRequest& request) {
   if (advice) return advice;
   nothing.At("unadvised") = advice.error().message;
   return nothing;
-}
-
-Result<Value> KubeBackend::Answer(const PreviewRequest& request) {
-  Value job = request.job;
-  NamePriority(api_, job);
-  const kube::ApiReply tried =
-      api_.Exchange(kube::Writing("POST", kube::PathOf(ObjectKey{"Job", KeyOf(job).ns}) + "?dryRun=All", job));
-  BERTH_TRY(tried.Parsed());
-  // The Job travels in the address, so it goes without its longest parts, which decide nothing.
-  RemoveAnnotation(job, kArgumentsAnnotation);
-  for (Value& container : job.At("spec").At("template").At("spec").At("containers").items()) {
-    for (const char* part : {"command", "args", "env"}) container.Erase(part);
-  }
-  Value preview = BERTH_TRY(AskController("preview?" + Query("job", ToJson(job))));
-  preview.At("warnings") = Value::Of(WarningsOf(tried));
-  return preview;
 }
 
 Result<Value> KubeBackend::Answer(const ForecastRequest& request) {

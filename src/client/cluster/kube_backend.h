@@ -15,6 +15,9 @@ Strings WarningsOf(const kube::ApiReply& reply);
 // --priority names a WorkloadPriorityClass or a PriorityClass. The latter goes in the pod's priorityClassName.
 void NamePriority(kube::Api& api, Value& job);
 
+// Returns whether the job has checkpoint storage. In the default claim, a later Job of the same name gets a new folder.
+bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job);
+
 class KubeBackend final : public Backend {
  public:
   explicit KubeBackend(std::shared_ptr<kube::Session> session) : session_(std::move(session)), api_(*session_, 4) {}
@@ -74,6 +77,8 @@ class KubeBackend final : public Backend {
   void AddPlaces(const std::vector<std::pair<const Value*, Value*>>& pods_and_workloads);
   // Creates a Job with the Service, the Secrets and the Jobs for notices that it needs. Returns its entry.
   Result<Value> CreateJob(const SubmitJobRequest& request, const Value& job);
+  // See controller::SignUsageToken().
+  Result<std::string> FetchUsageToken(const std::string& ns);
   Result<Value> AskMonitor(const Request& request);
   [[nodiscard]] tl::unexpected<Error> ServerOnly() const;
 

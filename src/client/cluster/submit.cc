@@ -39,18 +39,6 @@ Status FitFlagsToCluster(kube::Api& api, Value& workload) {
   return {};
 }
 
-// Returns whether the job has checkpoint storage. In the default claim, a later Job of the same name gets a new folder.
-bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
-  if (AnnotationOf(job, kCheckpointAnnotation).empty() &&
-      api.Call({.path = kube::PathOf(ObjectKey{"PersistentVolumeClaim", ns, kUsualClaim})})) {
-    const std::string name = KeyOf(job).name.empty() ? job["metadata"]["generateName"].text() : KeyOf(job).name + "-";
-    Annotate(job, kCheckpointAnnotation, fmt::format("{}/{}{:08x}", kUsualClaim, name, std::random_device{}()));
-  }
-  const std::string place = AnnotationOf(job, kCheckpointAnnotation);
-  manifest::PrepareForAttempts(job.At("spec").At("template"), place, workloads::IsSweep(job));
-  return !place.empty();
-}
-
 // What the user may not read is taken to demand nothing. If it does, the API server says so.
 Strings FitToNamespace(kube::Api& api, const std::string& ns, Value& job) {
   manifest::NamespaceRules rules;
@@ -213,6 +201,17 @@ kube::ApiReply CreateOnce(kube::Api& api, const std::string& ns, Value job) {
 }
 
 }  // namespace
+
+bool PlaceCheckpoints(kube::Api& api, const std::string& ns, Value& job) {
+  if (AnnotationOf(job, kCheckpointAnnotation).empty() &&
+      api.Call({.path = kube::PathOf(ObjectKey{"PersistentVolumeClaim", ns, kUsualClaim})})) {
+    const std::string name = KeyOf(job).name.empty() ? job["metadata"]["generateName"].text() : KeyOf(job).name + "-";
+    Annotate(job, kCheckpointAnnotation, fmt::format("{}/{}{:08x}", kUsualClaim, name, std::random_device{}()));
+  }
+  const std::string place = AnnotationOf(job, kCheckpointAnnotation);
+  manifest::PrepareForAttempts(job.At("spec").At("template"), place, workloads::IsSweep(job));
+  return !place.empty();
+}
 
 void NamePriority(kube::Api& api, Value& job) {
   const std::string priority = LabelOf(job, kPriorityClassLabel);

@@ -82,13 +82,22 @@ PodConstraints ReadPodConstraints(const Field& pod) {
   return constraints;
 }
 
-Strings ReadClaims(const Field& pod) {
+Strings ReadNamedClaims(const Field& pod) {
   Strings claims;
   for (const Field& volume : pod["spec"]["volumes"].Items()) {
     const Field named = volume["persistentVolumeClaim"];
-    if (!named && !volume["ephemeral"]) continue;
-    std::string claim =
-        named ? named["claimName"].Required().Text() : pod["metadata"]["name"].Text() + "-" + volume["name"].Text();
+    if (!named) continue;
+    std::string claim = named["claimName"].Required().Text();
+    if (!Contains(claims, claim)) claims.push_back(std::move(claim));
+  }
+  return claims;
+}
+
+Strings ReadClaims(const Field& pod) {
+  Strings claims = ReadNamedClaims(pod);
+  for (const Field& volume : pod["spec"]["volumes"].Items()) {
+    if (!volume["ephemeral"]) continue;
+    std::string claim = pod["metadata"]["name"].Text() + "-" + volume["name"].Text();
     if (!Contains(claims, claim)) claims.push_back(std::move(claim));
   }
   return claims;

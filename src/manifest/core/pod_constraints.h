@@ -11,5 +11,7 @@ PodConstraints ReadPodConstraints(const Field& pod);
 
 // The names of the pod's PersistentVolumeClaims, including those that Kubernetes creates for ephemeral volumes.
 Strings ReadClaims(const Field& pod);
+// The claims that the pod's volumes name. An ephemeral volume has none until the pod exists.
+Strings ReadNamedClaims(const Field& pod);
 
 }  // namespace berth::manifest
