@@ -52,6 +52,10 @@ def end_all(shop):
     shop.until(shop.is_empty)
 
 
+def count_with_ids(shop):
+    return sum(bool(record["status"].get("id")) for record in shop.records())
+
+
 def group_says(shop, text):
     return shop.until(lambda: text in shop.cluster.get("NodeGroup", "g")["status"]["message"])
 
@@ -92,10 +96,12 @@ def test_oci_launches_into_one_compute_cluster_with_volumes_and_leaves_only_what
 def test_gb200_hosts_come_by_the_size_of_one_memory_cluster_and_go_one_by_one(shop, controller):
     shop.open(provider={"metadata": {"oke-initial-node-labels": "@NODE_LABELS@"}}, maxNodes=18)
     shop.ground.gpus = 4
-    shop.cluster.create(Gang("j", 3, 4))
-    shop.running(3)
-    shop.cluster.create(Pod("p", gpus=4))
-    shop.running(4)
+    for workload, hosts in ((Gang("j", 3, 4), 3), (Pod("p", gpus=4), 4)):
+        shop.cloud.boots = False
+        shop.cluster.create(workload)
+        shop.until(lambda hosts=hosts: count_with_ids(shop) == hosts)
+        shop.cloud.boots = True
+        shop.running(hosts)
     shop.until(lambda: shop.phases() == ["Ready"] * 4)
     assert shop.cloud.sizes == [3, 4]
     orders = [machine.order for machine in shop.cloud.alive()]
@@ -107,6 +113,27 @@ def test_gb200_hosts_come_by_the_size_of_one_memory_cluster_and_go_one_by_one(sh
     end_all(shop)
     assert not shop.cloud.clusters() and not shop.cloud.others["instanceConfigurations"]
     assert [each["lifecycleState"] for each in shop.cloud.others["computeClusters"].values()] == ["DELETED"]
+
+
+@only("gb200")
+def test_a_gang_keeps_hosts_that_joined_while_the_cloud_did_not_answer(shop, controller):
+    shop.cloud.launches, shop.ground.gpus = False, 4
+    shop.open(maxNodes=18)
+    shop.cluster.create(Gang("j", 3, 4))
+    shop.until(lambda: shop.cloud.sizes)
+    shop.cloud.throttles = True
+    shop.until(lambda: "Slow down" in controller.log)
+    shop.cloud.launches = True
+    shop.running(3)
+    pods = {pod["metadata"]["name"] for pod in shop.cluster.pods()}
+    shop.until(lambda: controller.log.count("since no job waits") == 3)
+    shop.cloud.throttles = False
+    shop.until(lambda: count_with_ids(shop) == 3)
+    # The next job's machine comes only after the controller has decided on what it knows now.
+    shop.cluster.create(Pod("p", gpus=4))
+    shop.running(4)
+    assert {pod["metadata"]["name"] for pod in shop.cluster.pods()} == pods | {"p"} and "evicting" not in controller.log
+    end_all(shop)
 
 
 @only("gb200")
