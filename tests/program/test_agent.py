@@ -132,6 +132,7 @@ def plain(lab):
     return lab
 
 
+@pytest.mark.full
 def test_the_guide_to_gpu_sharing_plays_through(lab):
     lab.install(Sharing("timeSlicing", 4))
     lab.offers("node-1", {GPU: 4})
@@ -349,6 +350,7 @@ def test_a_mig_pod_gets_the_files_that_the_drivers_container_lacks_and_a_fault_s
 
 
 @pytest.mark.parametrize("then", ["exit 1", STAYS])
+@pytest.mark.full
 def test_a_job_under_which_a_second_card_fails_is_not_retried(plain, then):
     script = f"until [ -e /tmp/hit ]; do sleep 0.1; done; {then}"
     plain.berth("run", "-d", "--name=bad", "--image=busybox:test", "--gpus=1", "--grace=1s", "--", "sh", "-c", script)
@@ -368,6 +370,7 @@ def test_a_job_under_which_a_second_card_fails_is_not_retried(plain, then):
             plain.label(node, f"berth.dev/clear-faults={len(then)}")
 
 
+@pytest.mark.full
 def test_a_deployment_under_which_a_third_instance_fails_is_held_until_it_changes(plain):
     deployment = asking(Deployment("bad", STAYS), mig("1g.10gb"))
     deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 4
@@ -402,6 +405,7 @@ def test_a_card_is_drained_and_reset_while_the_agent_runs(plain):
     plain.offers("node-2", {GPU: 2, mig("3g.40gb"): 2, mig("1g.10gb"): 4})
 
 
+@pytest.mark.full
 def test_a_pod_waits_for_a_driver_that_takes_longer_than_an_agent_may_be_silent(lab):
     driver = lab.drivers["node-1"]
     lab.label("node-1", "berth.dev/mig=dynamic", "nvidia.com/mig.config-")
@@ -443,6 +447,7 @@ def test_a_card_has_as_many_slots_as_people_count_memory_by(lab):
     lab.install(MIXED)
 
 
+@pytest.mark.full
 def test_an_edit_waits_for_a_busy_card_and_a_bad_one_is_refused(lab):
     lab.label("node-1", "nvidia.com/mig.config=all-disabled")
     lab.install(Sharing("timeSlicing", 2) | {"cdi": {"enabled": False}})
@@ -467,6 +472,7 @@ def test_an_edit_waits_for_a_busy_card_and_a_bad_one_is_refused(lab):
     lab.offers("node-1", {GPU: 3})
 
 
+@pytest.mark.full
 def test_the_agent_lets_the_operator_upgrade_the_driver(plain):
     driver = plain.drivers["node-2"]
     isolated = {"berth.dev/gpu-fraction": "0.25", "berth.dev/isolation": "memory"}

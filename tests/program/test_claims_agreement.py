@@ -187,8 +187,8 @@ def place_some(cluster, world, seed, run_controller):
 
 @pytest.mark.parametrize(
     ("seeds", "allowed"),
-    [(range(10), 0), pytest.param(range(10, 60), 25, marks=pytest.mark.full)],
-    ids=["1000", "5000"],
+    [(range(4), 0), pytest.param(range(4, 60), 25, marks=pytest.mark.full)],
+    ids=["400", "5600"],
 )
 def test_both_allow_a_claim_the_same_nodes(cluster, berth, run_controller, seeds, allowed):
     disagreements, sizes, placed, known = [], collections.Counter(), 0, 0

@@ -10,6 +10,8 @@ from harness import ROOT, Job, eventually
 from kube import ALLOCATION, Class, Gang
 from kubelets import start_kubelets
 
+pytestmark = pytest.mark.full
+
 STAYS = 'trap "exit 143" TERM; env | sed -n "s/^DEVICE_.*=//p" | sort; until [ -e /tmp/end ]; do sleep 0.2; done'
 
 

@@ -22,6 +22,8 @@ from pipelines import (
     steps,
 )
 
+pytestmark = pytest.mark.full
+
 
 def enter_network(namespace):
     assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
@@ -80,7 +82,6 @@ def administrator(cluster, kubelets, berth):
     berth.env["KUBECONFIG"] = str(cluster.write_kubeconfig("user", admin, cluster.namespace))
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_job_brings_its_nodes_survives_a_preemption_and_the_nodes_go(
     cloud, cluster, kubelets, start_controller, berth
@@ -135,7 +136,6 @@ def test_a_pipeline_brings_a_gpu_node_for_its_middle_step_alone(cluster, kubelet
         shop.close()
 
 
-@pytest.mark.full
 def test_a_step_that_ends_before_its_helper_has_started_keeps_its_outputs(cluster, kubelets, start_controller, berth):
     root = kubelets.home / "slow"
     root.mkdir()

@@ -9,6 +9,8 @@ from harness import GPU, Job, as_text, eventually
 from kubelets import start_kubelets
 from serving import ASK, ModelServer, write_gguf
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture(scope="module")
 def kubelets(program, serving_tools):

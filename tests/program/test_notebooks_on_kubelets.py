@@ -13,6 +13,8 @@ from kubelets import start_kubelets
 from watching import idle_after, samples
 from web import UUIDS, story
 
+pytestmark = pytest.mark.full
+
 L40S = {"name": lambda i: "NVIDIA L40S", "mib": lambda i: 46068, "pci": lambda i: 0x26B910DE}
 
 

@@ -31,6 +31,10 @@ server.handle_request()
 server.handle_request()
 """
 
+long_on_a_cluster = pytest.mark.parametrize(
+    "site", ["server", pytest.param("cluster", marks=pytest.mark.full)], indirect=True
+)
+
 
 @pytest.fixture(scope="module")
 def kubelets(program):
@@ -97,6 +101,7 @@ def test_a_shell_whose_terminal_hangs_up_ends(site):
     eventually(lambda: site.rows("get", "jobs")["shell"]["STATUS"] in ("Cancelled", "Failed"))
 
 
+@long_on_a_cluster
 def test_a_command_that_ends_while_its_terminal_is_joined_gives_its_status(site):
     for short in [Terminal(site, "run", "-it", "--", "sh", "-c", f"sleep {i / 4}; echo hi; exit 3") for i in range(6)]:
         assert short.process.wait(PATIENCE) == 3, short.has("") and short.screen
@@ -139,11 +144,13 @@ def test_each_line_of_a_file_is_the_arguments_of_an_index_and_has_its_own_output
     assert "printf '<%s>' '$$'" in site("describe", "s").stdout
 
 
+@long_on_a_cluster
 def test_a_job_is_tried_again_and_gives_its_last_status(site):
     script = f"echo x >> {site.folder}/tries; exit $((2 + $(wc -l < {site.folder}/tries)))"
     site.run("a", script, "--retries", 1, status=4)
 
 
+@long_on_a_cluster
 def test_a_failure_policy_and_the_limits_on_indexes_hold(site):
     rules = [{"action": "FailIndex", "onExitCodes": {"operator": "In", "values": [42]}}]
     indexed = {"completionMode": "Indexed", "completions": 4, "gpus": 1, "annotations": {"berth.dev/gang": "false"}}
@@ -158,6 +165,7 @@ def test_a_failure_policy_and_the_limits_on_indexes_hold(site):
     assert (first["completedIndexes"], first["failedIndexes"], second["failedIndexes"]) == ("0,2,3", "1", "0,1")
 
 
+@long_on_a_cluster
 def test_a_job_waits_for_another_without_holding_cards(site):
     site.detach("a", site.until("end") + "; exit 1", "--gpus", 1, "--node", "node-1")
     site.detach("b", "true", "--gpus", 2, "--node", "node-2", "--after", "a")
@@ -178,6 +186,7 @@ def test_a_job_waits_for_another_without_holding_cards(site):
     assert "job/z waits for job/x, which waits for job/z" in site.apply(cycle[1], status=1).stderr
 
 
+@long_on_a_cluster
 def test_a_chain_is_run_again_in_its_order_and_only_once(site):
     stem = "resnet50-imagenet-augment-ablation-with-warm-up-seed"
     site.detach(f"{stem}-2", site.until("end") + f"; sleep 1; [ -e {site.folder}/mended ] && touch {site.folder}/model")
@@ -192,6 +201,7 @@ def test_a_chain_is_run_again_in_its_order_and_only_once(site):
     assert "none found" in site("rerun", "--status", "Failed", status=1).stderr
 
 
+@long_on_a_cluster
 def test_jobs_are_held_changed_and_cancelled_by_name_label_and_state(site):
     site.apply(Kueue("WorkloadPriorityClass", "urgent") | {"value": 100, "spec": None})
     wanted = ("--gpus", 2, "--node", "node-1")
@@ -222,6 +232,7 @@ def test_jobs_are_held_changed_and_cancelled_by_name_label_and_state(site):
     assert site.folder.joinpath("order").read_text().split() == ["c", "b", "a"]
 
 
+@long_on_a_cluster
 def test_a_time_limit_is_raised_and_lowered_while_the_job_runs(site):
     site.detach("a", site.until("never"), "--time", "0:00:20")  # It counts from the bind, and a start can be slow.
     site.reaches(a="Running")
@@ -245,6 +256,7 @@ def test_cards_are_chosen_by_model_and_node(site):
     assert "the nodes are: node-1, node-2" in site.run("c", "true", "--node", "node-3", status=125).stderr
 
 
+@long_on_a_cluster
 def test_a_snapshot_runs_the_code_as_it_was_submitted_also_in_a_rerun(site):
     files = {".gitignore": "data/\nstate/\n*.log\n", "src/main.sh": "echo old; ls", "data/big": ""}
     for name, text in files.items():
@@ -295,6 +307,7 @@ def test_the_history_outlives_the_job(site):
     assert site.json("usage", "--since", "2020-01-01", "--until", "2020-12-31")["rows"] == []
 
 
+@long_on_a_cluster
 def test_a_command_hears_of_the_start_and_the_end(site):
     heard = f"echo $BERTH_JOB $BERTH_EVENT >> {site.folder}/heard"
     site.folder.joinpath("heard").touch()
@@ -316,6 +329,7 @@ def test_a_webhook_hears_of_the_start_and_the_failure(site, spawn):
     assert sorted((notice["job"], notice["event"]) for notice in notices) == [("a", "failure"), ("a", "start")]
 
 
+@long_on_a_cluster
 def test_the_likely_start_and_the_timeline_count_indexes_that_have_no_pod_yet(site):
     def hours_to_wait():
         start = datetime.fromisoformat(site.json("why", "mine")["likelyStart"]["time"])
@@ -390,6 +404,7 @@ def test_a_tenant_submits_changes_follows_and_reruns_a_job_by_keyboard(site, spa
     assert seen["savedLines"] == 100000
 
 
+@long_on_a_cluster
 def test_nothing_starts_on_a_cordoned_node_or_runs_into_maintenance(site):
     there = ("--gpus", 1, "--node", "node-1")
     try:

@@ -236,6 +236,7 @@ def test_the_cache_hands_out_nothing_of_an_expired_run(on_server, berth):
     assert "cachedFrom" not in steps(berth)["a"]["status"] and phases(berth) == {"a": "Succeeded"}
 
 
+@pytest.mark.full
 def test_on_a_cluster_a_run_goes_only_after_a_job_has_removed_its_artifacts(on_cluster, cluster, berth):
     cluster.create(*Shared("berth-artifacts", "/srv/artifacts"))
     run(berth, WRITER, "-d", "--keep-for=0s")

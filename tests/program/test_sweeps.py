@@ -10,6 +10,7 @@ from harness import PATIENCE, eventually
 INDEX = "$JOB_COMPLETION_INDEX"
 
 
+@pytest.mark.full
 def test_a_sweep_of_10000_runs_each_index_once_through_kills_and_has_few_pods_at_a_time(server, berth):
     ran = berth.folder / "ran"
     ran.touch()

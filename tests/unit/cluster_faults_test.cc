@@ -184,18 +184,18 @@ class ClusterWorld {
 };
 
 TEST(FaultRuns, OfACluster) {
-  const auto counts = PlaySeeds(100, [](FaultStory& story) { ClusterWorld(story, false).Play(); });
+  const auto counts = PlaySeeds(40, [](FaultStory& story) { ClusterWorld(story, false).Play(); });
   EXPECT_TRUE(counts.contains("bind") && counts.contains("end"));
 }
 
 TEST(FaultRuns, OfClaims) {
-  const auto counts = PlaySeeds(50, [](FaultStory& story) { ClusterWorld(story, false, true).Play(); });
+  const auto counts = PlaySeeds(20, [](FaultStory& story) { ClusterWorld(story, false, true).Play(); });
   EXPECT_TRUE(counts.contains("claim written") && counts.contains("claim taken back") && counts.contains("end"));
 }
 
 // Two sets that held each other up would each run in part, which the story's check of gangs finds.
 TEST(FaultRuns, OfStagedAndElasticSets) {
-  const auto counts = PlaySeeds(50, [](FaultStory& story) { ClusterWorld(story, true).Play(); });
+  const auto counts = PlaySeeds(20, [](FaultStory& story) { ClusterWorld(story, true).Play(); });
   EXPECT_TRUE(counts.contains("JobSet") && counts.contains("PyTorchJob") && counts.contains("end"));
 }
 

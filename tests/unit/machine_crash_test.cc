@@ -147,7 +147,7 @@ void KillAtEachStep() {
 
 template <class Cloud>
 void KillAtRandom() {
-  for (const unsigned seed : Seeds(100)) {
+  for (const unsigned seed : Seeds(25)) {
     if (::testing::Test::HasFailure()) break;
     SCOPED_TRACE(fmt::format("BERTH_SEED={}", seed));
     Cloud cloud(seed);

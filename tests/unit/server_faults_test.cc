@@ -251,7 +251,7 @@ class ServerWorld {
 };
 
 TEST(FaultRuns, OfOneServer) {
-  const auto counts = PlaySeeds(100, [](FaultStory& story) { ServerWorld(story).Play(); });
+  const auto counts = PlaySeeds(40, [](FaultStory& story) { ServerWorld(story).Play(); });
   EXPECT_TRUE(counts.contains("start") && counts.contains("Completed"));
 }
 

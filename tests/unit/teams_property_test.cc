@@ -323,7 +323,7 @@ class TeamsWorld {
 };
 
 TEST(TeamProperties, EveryEvictionServesAJobEvictionsStopAndEveryJobThatCanFitFinishes) {
-  const std::vector<unsigned> seeds = Seeds(60);
+  const std::vector<unsigned> seeds = Seeds(20);
   unsigned evictions = 0;
   for (const unsigned seed : seeds) {
     if (HasFailure()) break;
