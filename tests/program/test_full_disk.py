@@ -81,3 +81,14 @@ def test_on_a_disk_that_stays_full_jobs_end_the_server_restarts_and_delete_frees
     berth("delete", "job/large")
     berth("wait", "job/next")
     assert berth("get", "jobs").stderr == ""
+
+
+def test_each_delete_takes_little_of_the_reserve_while_the_disk_keeps_filling(disk, server, berth):
+    names = [f"j{i}" for i in range(6)]
+    for name in names:
+        berth("run", "--name", name, "--", "true")
+    eventually(lambda: disk.joinpath("berth.db-wal").stat().st_size == 0)
+    for name in names:
+        fill(disk)
+        berth("delete", f"job/{name}")
+    assert berth.json("get", "jobs")["items"] == []

@@ -27,19 +27,20 @@ bool DiskReserve::IsDiskFull() {
   if (before >= wanted) return disk->free < disk->margin();
   if (disk->free < wanted - before + 2 * disk->margin()) return true;
   const auto file = OpenFile(path_, O_WRONLY | O_CREAT);
-  if (file && posix_fallocate(file->get(), 0, wanted) == 0) last_release_ = 0;
-  return last_release_ > 0;  // The disk can have room while the user's quota has none.
+  if (file && posix_fallocate(file->get(), 0, wanted) == 0) is_drawn_on_ = false;
+  return is_drawn_on_;  // The disk can have room while the user's quota has none.
 }
 
-bool DiskReserve::Release(bool least) {
+bool DiskReserve::Release(int retry) {
   const std::int64_t before = held();
   const std::int64_t margin = DiskSpaceOf(folder_.get()).value_or(DiskSpace{}).margin();
-  last_release_ = std::clamp(least ? 0 : 2 * last_release_, std::max<std::int64_t>(margin, 1), kReserveBytes);
-  return before > 0 && truncate(path_.c_str(), std::max<std::int64_t>(before - last_release_, 0)) == 0;
+  const std::int64_t part = std::max<std::int64_t>(margin, 1) << std::min(retry, 30);
+  is_drawn_on_ = true;
+  return before > 0 && truncate(path_.c_str(), std::max<std::int64_t>(before - part, 0)) == 0;
 }
 
 void DiskReserve::MakeRoom() {
-  if (const auto disk = DiskSpaceOf(folder_.get()); disk && disk->free < disk->margin() / 2) Release(true);
+  if (const auto disk = DiskSpaceOf(folder_.get()); disk && disk->free < disk->margin() / 2) Release(0);
 }
 
 }  // namespace berth::standalone

@@ -12,8 +12,8 @@ class DiskReserve {
 
   // Whether the disk is too full for new work. Fills the reserve up first, if there is room.
   bool IsDiskFull();
-  // Frees a part of the reserve, twice as much as last time unless `least` is set. Returns false if none is left.
-  bool Release(bool least = false);
+  // Frees a part of the reserve, which doubles with each further `retry` of one write. Returns false if none is left.
+  bool Release(int retry);
   // Frees the least part, if the disk has no room.
   void MakeRoom();
 
@@ -22,7 +22,7 @@ class DiskReserve {
 
   std::string path_;
   Fd folder_;
-  std::int64_t last_release_ = 0;  // Zero while the reserve has not been drawn on.
+  bool is_drawn_on_ = false;
 };
 
 }  // namespace berth::standalone

@@ -54,9 +54,10 @@ Status SocketServer::Run(const Fd& stop) {
 Status SocketServer::Drain() {
   is_draining_ = true;
   UpdatePause();
+  int retry = 0;
   do {
     cluster_.EvictAll("the machine is shutting down");
-  } while (!Reconcile() && reserve_.Release());
+  } while (!Reconcile() && reserve_.Release(retry++));
   while (cluster_.scheduler().engine().running_pods() > 0) BERTH_TRY(Turn(-1));
   return {};
 }
@@ -106,7 +107,7 @@ Result<bool> SocketServer::Turn(int stop) {
   if (watched[1].revents != 0) Accept();
   if (watched[2].revents != 0 || watched[4].revents != 0 || watched[5].revents != 0 ||
       clock_.Now() >= cluster_.next_wake()) {
-    while (!Reconcile() && reserve_.Release()) UpdatePause();
+    for (int retry = 0; !Reconcile() && reserve_.Release(retry); ++retry) UpdatePause();
   }
   AnswerParked();
   StepAdvisers();
@@ -205,7 +206,7 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
   if (std::holds_alternative<RemoveCheckpointsRequest>(request) ||
       std::holds_alternative<RemoveWorkspaceRequest>(request))
     reserve_.MakeRoom();
-  while (true) {
+  for (int retry = 0;; ++retry) {
     if (const auto& pause = cluster_.pause(); pause && AddsWork(request))
       return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", pause->message);
     Result<Value> reply = BackendFor(exchange.caller).Call(request);
@@ -215,7 +216,8 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
     if (stored) return reply;
     if (const std::string& job = exchange.connection.input_of; !store_.Get(CallerContextKey(job)))
       cluster_.inputs().Detach(job);
-    if (!reserve_.Release()) return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
+    if (!reserve_.Release(retry))
+      return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
     UpdatePause();
   }
 }
