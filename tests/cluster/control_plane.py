@@ -196,10 +196,20 @@ class ControlPlane:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def has_established_definitions(self) -> bool:
+        definitions = self.call("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")["items"]
+        return all(
+            any(
+                (part["type"], part["status"]) == ("Established", "True") for part in each["status"]["conditions"] or []
+            )
+            for each in definitions
+        )
+
     def install(self, *options: str) -> Path:
         """Installs the chart for a controller outside the cluster, and returns a kubeconfig with the chart's rights."""
         url = f"webhook.url=https://127.0.0.1:{self.webhook_port}"
         self.helm("upgrade", "--install", "berth", str(CHART), "--create-namespace", "--set", url, *options)
+        wait_for(self.has_established_definitions)
         request = {"spec": {"expirationSeconds": 36000}}
         token = self.call("POST", "/api/v1/namespaces/berth-system/serviceaccounts/berth/token", request)
         return self.write_kubeconfig("berth", {"token": token["status"]["token"]})

@@ -29,8 +29,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """A worker may run a cluster, which takes 2 GB and a range of ports."""
-    return min(len(os.sched_getaffinity(0)), 8)
+    """Tests often wait, so there are more workers than cores. One may run a cluster, with 2 GB and a range of ports."""
+    return min(len(os.sched_getaffinity(0)) + 1, 8)
 
 
 @pytest.hookimpl(hookwrapper=True)
