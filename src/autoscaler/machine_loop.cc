@@ -203,7 +203,7 @@ void MachineLoop::GiveUp(const std::string& name, const cloud::CloudFault& fault
 
 void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary& summary) {
   bool is_wanted = inventory_.Stays(machine);
-  const MachineState& tracked = tracked_.at(machine.name);
+  MachineState& tracked = tracked_.at(machine.name);
   // One poll period lets a job that is submitted again take the machine over.
   if (is_wanted && summary.nodes.empty() && tracked.abandoned_since &&
       HasCome(*tracked.abandoned_since + options_.poll) &&
@@ -211,6 +211,7 @@ void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary
     options_.log(false, fmt::format("giving back machine {}, since no job waits for it", machine.name));
     --staying_[machine.group->name];
     machine.unwanted = true;
+    tracked.may_return = machine.id.empty();
     is_wanted = false;
   }
   // Waits until the nodes match the machine other than by node name, which only links them while it is Booting.
@@ -292,6 +293,13 @@ void MachineLoop::ReviewReady(manifest::GpuMachine& machine, const NodeSummary& 
 
 void MachineLoop::Review(const std::string& name, const NodeSummary& summary) {
   Edit(name, [&](manifest::GpuMachine& machine) {
+    // No job waited for it, since the job had started on its node before the cloud said whose that is.
+    if (MachineState& tracked = tracked_.at(name);
+        tracked.may_return && !tracked.deleting && !machine.id.empty() && summary.has_work) {
+      options_.log(false, fmt::format("keeping machine {}, since a job runs on it", name));
+      tracked.may_return = machine.unwanted = false;
+      machine.phase = kBooting;
+    }
     // A node that joins during removal is not recorded, since that would imply it was checked and found idle.
     if (machine.phase != kRemoving && !summary.nodes.empty() && !Contains(summary.nodes, machine.node))
       machine.node = summary.nodes.front();

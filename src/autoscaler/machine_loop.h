@@ -1,9 +1,10 @@
 // Manages each cloud machine from the engine's decision to buy it until it is deleted.
 //
-// A machine is Booting, Ready, Cordoned and then Removing; only Cordoned can go back. Its record (a GpuMachine) is
-// saved before each cloud call that depends on it, and deleted only when the cloud confirms that nothing is left, or
-// has long shown nothing. A machine is removed only when no pod blocks its node's scale-down, or the cloud has already
-// terminated it. A machine with the cluster's tag and no record is adopted.
+// A machine is Booting, Ready, Cordoned and then Removing; only Cordoned can go back, or an order whose cancellation
+// has found a job on its node. Its record (a GpuMachine) is saved before each cloud call that depends on it, and
+// deleted only when the cloud confirms that nothing is left, or has long shown nothing. A machine is removed only when
+// no pod blocks its node's scale-down, or the cloud has already terminated it. A machine with the cluster's tag and no
+// record is adopted.
 #pragma once
 
 #include "autoscaler/work_queue.h"
@@ -51,6 +52,7 @@ class MachineLoop {
     bool removed = false;                            // The machine is known to be gone.
     bool deleting = false;                           // Its GpuMachine is being deleted.
     bool fresh = false;                              // No pod has used its GPUs yet.
+    bool may_return = false;                         // It was given back without an id, and is not being ended yet.
     std::optional<std::pair<Strings, bool>> synced;  // The nodes and cordon state last written.
     std::optional<Time> idle_since;
     std::optional<Time> abandoned_since;  // See Plan::abandoned.

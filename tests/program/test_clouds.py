@@ -116,7 +116,8 @@ def test_gb200_hosts_come_by_the_size_of_one_memory_cluster_and_go_one_by_one(sh
 
 
 @only("gb200")
-def test_a_gang_keeps_hosts_that_joined_while_the_cloud_did_not_answer(shop, controller):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_gang_keeps_hosts_that_joined_while_the_cloud_did_not_answer(shop, controller, start_controller, restarts):
     shop.cloud.launches, shop.ground.gpus = False, 4
     shop.open(maxNodes=18)
     shop.cluster.create(Gang("j", 3, 4))
@@ -127,8 +128,12 @@ def test_a_gang_keeps_hosts_that_joined_while_the_cloud_did_not_answer(shop, con
     shop.running(3)
     pods = {pod["metadata"]["name"] for pod in shop.cluster.pods()}
     shop.until(lambda: controller.log.count("since no job waits") == 3)
+    if restarts:
+        shop.until(lambda: shop.phases() == ["Removing"] * 3)
+        controller.stop()
+        controller = start_controller(*CONTROLLER_OPTIONS)
     shop.cloud.throttles = False
-    shop.until(lambda: count_with_ids(shop) == 3)
+    shop.until(lambda: count_with_ids(shop) == 3 and shop.phases() == ["Removing" if restarts else "Ready"] * 3)
     # The next job's machine comes only after the controller has decided on what it knows now.
     shop.cluster.create(Pod("p", gpus=4))
     shop.running(4)
