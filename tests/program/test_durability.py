@@ -100,6 +100,19 @@ def test_a_disk_that_takes_no_more_refuses_work_and_loses_none(server, berth):
     assert berth.json("get", "pod/old-0")["status"]["exitCode"] == 5
 
 
+def test_a_write_that_fails_on_a_disk_with_room_is_refused_with_its_cause(server, berth):
+    server.kill()
+    with closing(sqlite3.connect(berth.state / "berth.db")) as store:
+        store.execute(
+            "CREATE TRIGGER fault BEFORE INSERT ON objects WHEN NEW.name = 'refused' "
+            "BEGIN SELECT RAISE(ABORT, 'bad sector'); END"
+        )
+    server.start()
+    said = berth.apply(Job("refused"), status=1).stderr
+    assert "nothing was stored" in said and "bad sector" in said
+    assert berth("run", "--", "echo", "unharmed").stdout == "unharmed\n"
+
+
 def test_a_pod_whose_files_are_removed_never_runs_twice(server, berth):
     berth.detach("live", "echo $$ >> live; " + GATED, "--gpus", 2)
     berth.detach("ends", "echo $$ >> ends; echo up; until [ -e end ]; do sleep 0.05; done")

@@ -7,7 +7,12 @@
 namespace berth::standalone {
 namespace {
 
-constexpr std::int64_t kReserveBytes = 32 * kMebibyte;
+std::int64_t ReserveFor(const DiskSpace& disk) { return std::min<std::int64_t>(32 * kMebibyte, disk.size / 8); }
+
+bool IsTooFull(const DiskSpace& disk, std::int64_t held) {
+  const std::int64_t lacking = ReserveFor(disk) - held;
+  return disk.free < (lacking > 0 ? lacking + 2 * disk.margin() : disk.margin());
+}
 
 }  // namespace
 
@@ -19,15 +24,19 @@ std::int64_t DiskReserve::held() const {
   return stat(path_.c_str(), &file) == 0 ? file.st_size : 0;
 }
 
+bool DiskReserve::LacksRoom() const {
+  const auto disk = DiskSpaceOf(folder_.get());
+  return disk && IsTooFull(*disk, held());
+}
+
 bool DiskReserve::IsDiskFull() {
   const auto disk = DiskSpaceOf(folder_.get());
   if (!disk) return false;
-  const std::int64_t wanted = std::min(kReserveBytes, disk->size / 8);
   const std::int64_t before = held();
-  if (before >= wanted) return disk->free < disk->margin();
-  if (disk->free < wanted - before + 2 * disk->margin()) return true;
+  if (IsTooFull(*disk, before)) return true;
+  if (before >= ReserveFor(*disk)) return false;
   const auto file = OpenFile(path_, O_WRONLY | O_CREAT);
-  if (file && posix_fallocate(file->get(), 0, wanted) == 0) is_drawn_on_ = false;
+  if (file && posix_fallocate(file->get(), 0, ReserveFor(*disk)) == 0) is_drawn_on_ = false;
   return is_drawn_on_;  // The disk can have room while the user's quota has none.
 }
 

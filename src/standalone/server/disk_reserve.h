@@ -10,6 +10,8 @@ class DiskReserve {
  public:
   explicit DiskReserve(const std::string& state_folder);
 
+  // Whether the file system has too little room for the whole reserve and new work.
+  [[nodiscard]] bool LacksRoom() const;
   // Whether the disk is too full for new work. Fills the reserve up first, if there is room.
   bool IsDiskFull();
   // Frees a part of the reserve, which doubles with each further `retry` of one write. Returns false if none is left.

@@ -77,6 +77,12 @@ void SocketServer::UpdatePause() {
   cluster_.SetPause(std::move(pause));
 }
 
+bool SocketServer::MakeRoomForRetry(int retry) {
+  if (!reserve_.Release(retry)) return false;
+  if (reserve_.LacksRoom()) UpdatePause();  // With room, that would fill the reserve again.
+  return true;
+}
+
 Result<bool> SocketServer::Turn(int stop) {
   constexpr Seconds kQuiet(1);
   Time wake = std::min({cluster_.next_wake(), trim_at_, cluster_.pause() ? clock_.Now() + kQuiet : kFarFuture});
@@ -107,7 +113,7 @@ Result<bool> SocketServer::Turn(int stop) {
   if (watched[1].revents != 0) Accept();
   if (watched[2].revents != 0 || watched[4].revents != 0 || watched[5].revents != 0 ||
       clock_.Now() >= cluster_.next_wake()) {
-    for (int retry = 0; !Reconcile() && reserve_.Release(retry); ++retry) UpdatePause();
+    for (int retry = 0; !Reconcile() && MakeRoomForRetry(retry);) ++retry;
   }
   AnswerParked();
   StepAdvisers();
@@ -216,9 +222,8 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
     if (stored) return reply;
     if (const std::string& job = exchange.connection.input_of; !store_.Get(CallerContextKey(job)))
       cluster_.inputs().Detach(job);
-    if (!reserve_.Release(retry))
+    if (!MakeRoomForRetry(retry))
       return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
-    UpdatePause();
   }
 }
 

@@ -73,6 +73,8 @@ class SocketServer {
   // Waits for one round of events, and handles it. Returns false once `stop` is readable.
   Result<bool> Turn(int stop);
   void UpdatePause();
+  // Frees a part of the reserve after a failed write. Returns false if none is left.
+  bool MakeRoomForRetry(int retry);
   void Accept();
   void Serve(Connection& connection, bool readable);
   void Handle(Connection& connection, const Message& message);
