@@ -66,7 +66,9 @@ class OnServer(Site):
         return status(self.berth)["nextScheduleTime"] > due
 
     def end_step(self, name, code):
-        (self.berth.folder / name).write_text(str(code))
+        # This is called again and again, and the step must never find the file empty.
+        (draft := self.berth.folder / "code").write_text(str(code))
+        draft.replace(self.berth.folder / name)
 
 
 class OnCluster(Site):
