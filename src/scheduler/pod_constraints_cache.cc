@@ -20,12 +20,14 @@ Labels UnpackLabels(std::string_view packed) {
   return labels;
 }
 
-bool PodConstraintsCache::Note(const PodConstraints& asked) {
+bool PodConstraintsCache::Note(const PodConstraints& asked, const Labels* only) {
   if (!asked.has_terms()) return false;
   const size_t known = keys_.size();
   const auto add = [&](const auto& terms) {
     for (const auto& term : terms) {
-      for (const Requirement& requirement : term.selector.value_or(Selector{})) keys_.insert(requirement.key);
+      for (const Requirement& requirement : term.selector.value_or(Selector{})) {
+        if (only == nullptr || only->contains(requirement.key)) keys_.insert(requirement.key);
+      }
     }
   };
   add(asked.affinity);

@@ -16,8 +16,9 @@ Labels UnpackLabels(std::string_view packed);
 
 class PodConstraintsCache {
  public:
-  // Records a pod's constraints. Returns whether Of() may now answer differently for other pods.
-  bool Note(const PodConstraints& asked);
+  // Records a pod's constraints. Returns whether Of() may now answer differently for other pods. With `only`,
+  // other label keys than its own are passed over.
+  bool Note(const PodConstraints& asked, const Labels* only = nullptr);
   [[nodiscard]] SharedPodConstraints Of(const PodConstraints& asked, const std::string& ns,
                                         std::string_view packed_labels, std::vector<Attachment> volumes) const;
 

@@ -219,17 +219,13 @@ SharedPodConstraints WorkloadBuilder::ConstraintsOfFuturePod(const workloads::Po
 }
 
 void WorkloadBuilder::KeepLabelsSelectedBy(const PodConstraints& terms) {
-  PodConstraintsCache wider = constraints_cache_;
-  if (!wider.Note(terms)) return;
-  const auto gains_labels = [&](const Placed& pod) {
-    return wider.Of({}, "", pod.labels, {}) != constraints_cache_.Of({}, "", pod.labels, {});
-  };
-  const auto has_such_pod = [&](const Group& group) {
-    return std::ranges::any_of(group.placed | std::views::values, gains_labels) ||
-           std::ranges::any_of(group.waiting | std::views::values, gains_labels, &Member::pod);
-  };
-  if (std::ranges::any_of(groups_ | std::views::values, has_such_pod))
-    constraints_changed_ |= constraints_cache_.Note(terms);
+  if (!PodConstraintsCache(constraints_cache_).Note(terms)) return;
+  Labels in_use;
+  for (const Group& group : groups_ | std::views::values) {
+    for (const Placed& pod : group.placed | std::views::values) in_use.merge(UnpackLabels(pod.labels));
+    for (const Member& member : group.waiting | std::views::values) in_use.merge(UnpackLabels(member.pod.labels));
+  }
+  constraints_changed_ |= constraints_cache_.Note(terms, &in_use);
 }
 
 std::optional<Demand> WorkloadBuilder::DemandElsewhere(const Group& group, const Placed& pod,

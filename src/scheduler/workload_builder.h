@@ -43,8 +43,8 @@ class WorkloadBuilder {
                                                     const engine::Engine& engine) const;
   [[nodiscard]] SharedPodConstraints ConstraintsOfFuturePod(const workloads::PodInfo& pod,
                                                             std::vector<Attachment> volumes) const;
-  // From the next Flush(), the engine knows the labels that these terms select on. Terms that select on no label of
-  // any pod are not remembered, so that previews cannot fill the memory.
+  // From the next Flush(), the engine knows the labels that these terms select on. A key that no pod has is not
+  // remembered, so that previews cannot fill the memory.
   void KeepLabelsSelectedBy(const PodConstraints& terms);
   // A pod without a creationTimestamp is taken to have begun waiting `now`. `held` keeps it from starting.
   void SetWaiting(workloads::PodInfo pod, Time now, std::optional<Wait> held = std::nullopt);
