@@ -37,6 +37,10 @@ MachineLoop::Worker& MachineLoop::WorkerOf(const std::shared_ptr<const manifest:
   return worker;
 }
 
+bool MachineLoop::IsWorkerBusy(const MachineState& tracked) const {
+  return workers_.contains(tracked.worker) && workers_.at(tracked.worker).busy;
+}
+
 void MachineLoop::Add(manifest::GpuMachine machine, MachineState tracked) {
   tracked_[machine.name] = std::move(tracked);
   scheduler_.RefreshNodes(inventory_.SetMachine(std::move(machine)));
@@ -54,7 +58,7 @@ void MachineLoop::Edit(const std::string& name, const std::function<void(manifes
   if (machine.phase != old.phase) {
     wake_ = now_;
     if (machine.phase != kCordoned) tracked.not_before = now_;
-    tracked.missing_since.reset();
+    tracked.missing_since = tracked.removing_since = std::nullopt;
   }
   scheduler_.RefreshNodes(inventory_.SetMachine(std::move(machine)));
 }
@@ -64,7 +68,7 @@ void MachineLoop::FollowCredentials(const std::string& name) {
   const manifest::NodeGroup& own = *inventory_.machines().at(name).group;
   const auto found = inventory_.groups().find(own.name);
   MachineState& tracked = tracked_.at(name);
-  if (found == inventory_.groups().end() || (workers_.contains(tracked.worker) && workers_.at(tracked.worker).busy) ||
+  if (found == inventory_.groups().end() || IsWorkerBusy(tracked) ||
       std::exchange(tracked.compared, found->second) == found->second)
     return;
   const manifest::NodeGroup& current = *found->second;
@@ -203,7 +207,7 @@ void MachineLoop::GiveUp(const std::string& name, const cloud::CloudFault& fault
 
 void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary& summary) {
   bool is_wanted = inventory_.Stays(machine);
-  MachineState& tracked = tracked_.at(machine.name);
+  const MachineState& tracked = tracked_.at(machine.name);
   // One poll period lets a job that is submitted again take the machine over.
   if (is_wanted && summary.nodes.empty() && tracked.abandoned_since &&
       HasCome(*tracked.abandoned_since + options_.poll) &&
@@ -211,7 +215,6 @@ void MachineLoop::ReviewBooting(manifest::GpuMachine& machine, const NodeSummary
     options_.log(false, fmt::format("giving back machine {}, since no job waits for it", machine.name));
     --staying_[machine.group->name];
     machine.unwanted = true;
-    tracked.may_return = machine.id.empty();
     is_wanted = false;
   }
   // Waits until the nodes match the machine other than by node name, which only links them while it is Booting.
@@ -293,12 +296,13 @@ void MachineLoop::ReviewReady(manifest::GpuMachine& machine, const NodeSummary& 
 
 void MachineLoop::Review(const std::string& name, const NodeSummary& summary) {
   Edit(name, [&](manifest::GpuMachine& machine) {
-    // No job waited for it, since the job had started on its node before the cloud said whose that is.
-    if (MachineState& tracked = tracked_.at(name);
-        tracked.may_return && !tracked.deleting && !machine.id.empty() && summary.has_work) {
-      options_.log(false, fmt::format("keeping machine {}, since a job runs on it", name));
-      tracked.may_return = machine.unwanted = false;
-      machine.phase = kBooting;
+    // A pod may start on a node before the cloud has said whose that is. The machine then goes as any unwanted one.
+    if (machine.phase == kRemoving && machine.fate == kSound && !summary.blocking_pod.empty() &&
+        !Contains(summary.nodes, machine.node) && !IsWorkerBusy(tracked_.at(name))) {
+      options_.log(false, fmt::format("keeping machine {} while pod {} runs on it", name, summary.blocking_pod));
+      machine.unwanted = true;
+      machine.message.clear();
+      machine.phase = kReady;
     }
     // A node that joins during removal is not recorded, since that would imply it was checked and found idle.
     if (machine.phase != kRemoving && !summary.nodes.empty() && !Contains(summary.nodes, machine.node))

@@ -1,10 +1,10 @@
 // Manages each cloud machine from the engine's decision to buy it until it is deleted.
 //
-// A machine is Booting, Ready, Cordoned and then Removing; only Cordoned can go back, or an order whose cancellation
-// has found a job on its node. Its record (a GpuMachine) is saved before each cloud call that depends on it, and
-// deleted only when the cloud confirms that nothing is left, or has long shown nothing. A machine is removed only when
-// no pod blocks its node's scale-down, or the cloud has already terminated it. A machine with the cluster's tag and no
-// record is adopted.
+// A machine is Booting, Ready, Cordoned and then Removing; Cordoned can go back to Ready, and so can a cancelled
+// order whose node turns out to run a pod. Its record (a GpuMachine) is saved before each cloud call that depends on
+// it, and deleted only when the cloud confirms that nothing is left, or has long shown nothing. A machine is removed
+// only when no pod blocks its node's scale-down, or the cloud has already terminated it. A machine with the cluster's
+// tag and no record is adopted.
 #pragma once
 
 #include "autoscaler/work_queue.h"
@@ -52,7 +52,6 @@ class MachineLoop {
     bool removed = false;                            // The machine is known to be gone.
     bool deleting = false;                           // Its GpuMachine is being deleted.
     bool fresh = false;                              // No pod has used its GPUs yet.
-    bool may_return = false;                         // It was given back without an id, and is not being ended yet.
     std::optional<std::pair<Strings, bool>> synced;  // The nodes and cordon state last written.
     std::optional<Time> idle_since;
     std::optional<Time> abandoned_since;  // See Plan::abandoned.
@@ -100,6 +99,7 @@ class MachineLoop {
   [[nodiscard]] std::int64_t CountSold(const manifest::GpuMachine& machine) const;
   void GiveUp(const std::string& name, const cloud::CloudFault& fault);
   Worker& WorkerOf(const std::shared_ptr<const manifest::NodeGroup>& group, std::string& key);
+  [[nodiscard]] bool IsWorkerBusy(const MachineState& tracked) const;
 
   // In autoscaler/machine_tasks.cc: the cloud and API calls that carry out those decisions.
   bool SendTask(const std::string& name, const NodeSummary& summary);

@@ -184,7 +184,6 @@ void MachineLoop::SendToCheck(const std::string& name, const NodeSummary& summar
 }
 
 void MachineLoop::SendToRemove(const std::string& name, bool has_live_node) {
-  tracked_.at(name).may_return &= inventory_.machines().at(name).id.empty();
   Send(
       name,
       [](const manifest::GpuMachine& machine, MachineStore& /*store*/, cloud::Provider& cloud) {

@@ -75,6 +75,9 @@ class Oci final : public Provider {
     const std::vector<Value> instances = known && resources_.IsOwn(*known)
                                              ? std::vector{*known}
                                              : BERTH_TRY(resources_.FindOwn("/instances", machine.name));
+    // Stores the id first: it links the instance's node to the GpuMachine, which then sees the jobs there.
+    if (const auto live = std::ranges::find_if_not(instances, IsEnding); machine.id.empty() && live != instances.end())
+      return Removal(kChanging, (*live)["id"].text());
     if (!BERTH_TRY(resources_.DeleteAll("/instances/", instances, "?preserveBootVolume=false"))) return kChanging;
     bool is_clear = true;
     bool is_unseen = instances.empty();

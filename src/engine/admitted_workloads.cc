@@ -81,6 +81,7 @@ AssignedPod& AdmittedWorkloads::Add(AdmittedWorkload& admitted, AssignedPod&& as
   added.place = admitted.pods.size();
   admitted.pods.push_back(&added);
   by_node_[added.allocation.node].push_back(&added);
+  if (!added.submitted_as.empty()) ++grouped_pods_[added.submitted_as];
   if (admitted.staying++ == 0) List(admitted);
   if (leaving) MarkLeaving(added);
   return added;
@@ -107,6 +108,8 @@ void AdmittedWorkloads::Remove(AssignedPod& assigned_pod) {
   std::vector<AssignedPod*>& on_node = by_node_[assigned_pod.allocation.node];
   std::erase(on_node, &assigned_pod);
   if (on_node.empty()) by_node_.Erase(assigned_pod.allocation.node);
+  if (const std::string& id = assigned_pod.submitted_as; !id.empty() && --grouped_pods_[id] == 0)
+    grouped_pods_.Erase(id);
   pods_.Erase(assigned_pod.pod);
 }
 

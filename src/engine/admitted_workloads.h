@@ -41,6 +41,7 @@ struct AssignedPod {
   bool is_killed = false;
   std::shared_ptr<Mobility> mobility;  // Null unless the pod may be moved.
   Strings unpaid_claims;               // Those for which another pod of its queue is charged.
+  std::string submitted_as;            // Its Workload::id, if it is admitted under an eviction group's instead.
 
   // The allocation's charges, less those of `unpaid_claims`.
   [[nodiscard]] std::vector<Charge> ListOwedCharges() const;
@@ -118,6 +119,10 @@ class AdmittedWorkloads {
   [[nodiscard]] AssignedPod* Find(const std::string& pod) { return pods_.Find(pod); }
   [[nodiscard]] const AssignedPod* Find(const std::string& pod) const { return pods_.Find(pod); }
   [[nodiscard]] AdmittedWorkload* FindWorkload(const std::string& workload) { return workloads_.Find(workload); }
+  // Whether a pod of the workload that was submitted with this id runs, alone or in an eviction group.
+  [[nodiscard]] bool HasPodsOf(const std::string& workload) const {
+    return workloads_.Find(workload) != nullptr || grouped_pods_.Find(workload) != nullptr;
+  }
   [[nodiscard]] std::int64_t pod_count() const { return static_cast<std::int64_t>(pods_.size()); }
   [[nodiscard]] std::int64_t last_serial() const { return serials_; }
   [[nodiscard]] std::vector<AssignedPod*> All() const;
@@ -142,7 +147,8 @@ class AdmittedWorkloads {
   Lookup<std::string, AdmittedWorkload> workloads_;
   Lookup<std::string, AssignedPod> pods_;
   Lookup<std::string, std::vector<AssignedPod*>> by_node_;
-  std::vector<ByVictimKey> by_queue_;  // Indexed by MemberId + 1.
+  Lookup<std::string, std::int64_t> grouped_pods_;  // Counts by AssignedPod::submitted_as.
+  std::vector<ByVictimKey> by_queue_;               // Indexed by MemberId + 1.
   ByVictimKey by_pod_priority_;
   ByEnd by_end_;
   ByEnd by_next_checkpoint_;

@@ -180,6 +180,7 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
   const Request& request = *pending.eq_class->request;
   PendingWorkload started = waiting.Remove(pending);
   const Duration time_limit = started.about.imposed_limit;
+  const std::string submitted_as = started.about.eviction_group.empty() ? "" : started.about.id;
   AdmittedWorkload& admitted = running.Open(std::move(started.about), queue, route.is_guest, now, now);
   if (reserved && admitted.pods.empty()) admitted.seniority = now - *settings.reserve_after;
   for (Reservation* reservation : in_time) {
@@ -195,6 +196,7 @@ AdmittedWorkload& ClusterState::Start(PendingWorkload& pending, std::vector<Plac
     if (!placement.flavors->claimed.empty())
       assigned_pod.debits = placement.flavors->DebitsFor(placer.fleet, placement.assignment, false);
     if (queue != kNone) assigned_pod.allocation.queue = tree.member(queue).name;
+    assigned_pod.submitted_as = submitted_as;
     assigned_pod.allocation.over_budget = !route.spent_budget.empty();
     assigned_pod.allocation.time_limit = time_limit;
     assigned_pod.allocation.charges.reserve(assigned_pod.debits.size());

@@ -54,7 +54,7 @@ std::shared_ptr<const Node> InGoodOrder(const std::shared_ptr<const Node>& node,
   if (comes_back) {
     std::erase_if(sound.taints, is_passing);
     sound.departure.clear();
-    sound.lost = false;
+    sound.lost = sound.is_closed = false;
   }
   return std::make_shared<const Node>(std::move(sound));
 }
@@ -233,6 +233,7 @@ void Engine::Adopt(FoundPod pod) {
   assigned_pod.footprint.pod_class = cluster.placer.affinity_index.PodClassOf(pod.constraints);
   assigned_pod.debits = DebitsOf(cluster.tree, assigned_pod.allocation);
   pod.of.limit = ShorterLimit(pod.of.limit, assigned_pod.allocation.time_limit);
+  if (!pod.of.eviction_group.empty()) assigned_pod.submitted_as = pod.of.id;
   const bool is_guest = cluster.IsGuest(pod.of, assigned_pod.allocation);
   AdmittedWorkload& admitted = cluster.running.Open(
       std::move(pod.of), cluster.tree.FindQueue(assigned_pod.allocation.queue), is_guest, started, cluster.now);

@@ -202,8 +202,9 @@ void Inventory::Mark(Node& node) const {
     for (const Taint& taint : machine->group->node.taints) AddTaint(node, taint);
     if (machine->phase == kBooting) AddTaint(node, {kBootingTaint, "", "NoSchedule"});
     if (!Stays(*machine)) AddTaint(node, {kCordonTaint, "", "NoSchedule"});
+    node.is_closed = machine->phase == kRemoving;
     // Only the recorded node was found idle. Another may have taken a job before the cloud said whose it is.
-    if (machine->phase == kRemoving && machine->node == node.name && node.departure.empty())
+    if (node.is_closed && machine->node == node.name && node.departure.empty())
       node.departure = "is being removed from its node group";
     if (machine->fate != manifest::GpuMachine::Fate::kSound && !node.lost)
       node.departure = machine->fate == manifest::GpuMachine::Fate::kNoticed ? "got a termination notice from its cloud"

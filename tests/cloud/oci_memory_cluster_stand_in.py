@@ -18,7 +18,7 @@ class OciWithFabric(Oci):
         super().__init__()
         self.others |= {CLUSTERS: {}, "instanceConfigurations": {}}
         self.hosts, self.sizes = 18, []
-        self.lists_clusters, self.throttles = True, False
+        self.lists_clusters = True
         self.launches = True  # Else a cluster is active, and short of its size.
 
     def provider(self, **settings):
@@ -81,8 +81,6 @@ class OciWithFabric(Oci):
             resource |= changes | {"lifecycleState": "UPDATING"}
 
     def serve(self, method, path, query, headers, body):
-        if self.throttles:
-            raise OciError(429, "TooManyRequests", "Slow down")
         kind, _, identity = path.partition("/")
         if kind == "computeGpuMemoryFabrics":
             return {"id": identity, "availableHostCount": self.hosts - len(self.alive())}, {}

@@ -40,6 +40,8 @@ class Oci(Cloud):
         self.keys = {f"{TENANCY}/{USER}/{FINGERPRINT}": self.key.public_key()}
         self.others = {"computeClusters": {}, "volumes": {}, "volumeAttachments": {}}
         self.tokens, self.requests, self.refusal, self.hides = {}, [], None, False
+        self.throttles = False
+        self.fails_after_launch = False  # The next launch succeeds, but answers with an error, and throttling begins.
         self.needs_pod_subnet = False  # As on an OKE cluster with VCN-native pod networking.
         handler = type("Handler", (Handler,), {"cloud": self})
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
@@ -124,7 +126,11 @@ class Oci(Cloud):
         )
         machine = Machine(identity, order["displayName"], order, order["availabilityDomain"], "".join(labels))
         machine.joins = not self.needs_pod_subnet or "pod-subnets" in order.get("metadata", {})
-        return self.add(machine).id
+        self.add(machine)
+        if self.fails_after_launch:
+            self.fails_after_launch, self.throttles = False, True
+            raise OciError(500, "InternalError", "Later")
+        return machine.id
 
     def list(self, kind, query):
         page = int(query.pop("page", "at 0").removeprefix("at "))
@@ -140,6 +146,8 @@ class Oci(Cloud):
         self.verify(method, target, headers, body)
         if path == "/v1/x509":
             return self.federate(json.loads(body)), {}
+        if self.throttles:
+            raise OciError(429, "TooManyRequests", "Slow down")
         self.requests.append(
             {"method": method, "uri": self.url + target, "headers": dict(headers), "body": body.decode()}
         )

@@ -115,30 +115,92 @@ def test_gb200_hosts_come_by_the_size_of_one_memory_cluster_and_go_one_by_one(sh
     assert [each["lifecycleState"] for each in shop.cloud.others["computeClusters"].values()] == ["DELETED"]
 
 
+def order_and_hear_no_more(shop, controller, workload):
+    """The cloud takes the order for one host of 4 GPUs or more, and stops answering before it has named any."""
+    shop.cloud.boots, shop.ground.gpus = False, 4
+    if isinstance(shop.cloud, OciWithFabric):
+        shop.cloud.launches = False
+        shop.open(maxNodes=3)
+        shop.cluster.create(workload)
+        shop.until(lambda: shop.cloud.sizes)
+        shop.cloud.throttles = shop.cloud.launches = True
+    else:
+        shop.cloud.fails_after_launch = True
+        shop.open(provider={"shape": "VM.GPU3.4"}, maxNodes=3)
+        shop.cluster.create(workload)
+    shop.until(lambda: shop.cloud.machines and "trying again" in controller.log)
+
+
 @only("gb200")
 @pytest.mark.parametrize("restarts", [False, True])
 def test_a_gang_keeps_hosts_that_joined_while_the_cloud_did_not_answer(shop, controller, start_controller, restarts):
-    shop.cloud.launches, shop.ground.gpus = False, 4
-    shop.open(maxNodes=18)
-    shop.cluster.create(Gang("j", 3, 4))
-    shop.until(lambda: shop.cloud.sizes)
-    shop.cloud.throttles = True
-    shop.until(lambda: "Slow down" in controller.log)
-    shop.cloud.launches = True
+    order_and_hear_no_more(shop, controller, Gang("j", 3, 4))
+    shop.cloud.boots = True
     shop.running(3)
-    pods = {pod["metadata"]["name"] for pod in shop.cluster.pods()}
-    shop.until(lambda: controller.log.count("since no job waits") == 3)
     if restarts:
-        shop.until(lambda: shop.phases() == ["Removing"] * 3)
+        controller.stop()
+        controller = start_controller(*CONTROLLER_OPTIONS)
+    time.sleep(1)  # For the order to be cancelled wrongly.
+    shop.cloud.throttles = False
+    shop.until(lambda: controller.log.count("has joined as node") == 3)
+    assert "giving back" not in controller.log and "evicting" not in controller.log
+    end_all(shop)
+
+
+@pytest.mark.parametrize(("shop", "restarts"), [("oci", False), ("gb200", True)], indirect=["shop"])
+def test_a_job_finishes_on_the_host_of_an_order_that_was_cancelled(shop, controller, start_controller, restarts):
+    order_and_hear_no_more(shop, controller, Pod("cancelled", gpus=4))
+    shop.cluster.remove(shop.cluster.path("Pod", "cancelled"))
+    shop.until(lambda: shop.phases() == ["Removing"])
+    shop.cloud.boots = True
+    shop.until(shop.nodes)
+    shop.cluster.create(Pod("p", gpus=4))
+    (node,) = shop.running(1)
+    if restarts:
         controller.stop()
         controller = start_controller(*CONTROLLER_OPTIONS)
     shop.cloud.throttles = False
-    shop.until(lambda: count_with_ids(shop) == 3 and shop.phases() == ["Removing" if restarts else "Ready"] * 3)
-    # The next job's machine comes only after the controller has decided on what it knows now.
-    shop.cluster.create(Pod("p", gpus=4))
-    shop.running(4)
-    assert {pod["metadata"]["name"] for pod in shop.cluster.pods()} == pods | {"p"} and "evicting" not in controller.log
+    shop.until(
+        lambda: ("Ready", node) in [(each["status"]["phase"], each["status"].get("node")) for each in shop.records()]
+    )
+    assert shop.running(1) == [node] and "evicting" not in controller.log
     end_all(shop)
+
+
+@pytest.mark.full
+@only("gb200")
+def test_a_removal_that_a_job_has_put_off_is_timed_anew(shop, start_controller):
+    controller = start_controller("--node-groups", "--cloud-poll=20ms")
+    shop.cloud.launches, shop.ground.gpus = False, 4
+    shop.open(maxNodes=1)
+    shop.cluster.create(Pod("cancelled", gpus=4))
+    shop.until(lambda: shop.cloud.sizes)
+    shop.cluster.remove(shop.cluster.path("Pod", "cancelled"))
+    shop.until(lambda: "may still be billed" in controller.log)
+    shop.cloud.throttles = shop.cloud.launches = True
+    shop.until(shop.nodes)
+    shop.cluster.create(Pod("p", gpus=4))
+    shop.running(1)
+    shop.cloud.throttles = False
+    shop.until(lambda: shop.phases() == ["Ready"])
+    assert "may still be billed" not in str(shop.records())
+    end_all(shop)
+    assert controller.log.count("may still be billed") == 1
+
+
+def test_no_toleration_lets_a_job_onto_a_node_that_joins_as_its_machine_is_ended(shop, controller):
+    shop.cloud.boots = False
+    shop.open(maxNodes=1)
+    shop.cluster.create(Pod("cancelled", gpus=1))
+    shop.until(lambda: count_with_ids(shop) == 1)
+    shop.cluster.remove(shop.cluster.path("Pod", "cancelled"))
+    (machine,) = shop.cloud.alive()
+    eventually(lambda: machine.state == "ending")
+    machine.node = shop.ground.boot(machine)
+    shop.cluster.create(Pod("p", gpus=1, tolerations=[{"operator": "Exists"}]))
+    eventually(lambda: "being removed" in shop.cluster.state("p"))
+    shop.cloud.boots = True
+    assert shop.running(1) != [machine.node]
 
 
 @only("gb200")

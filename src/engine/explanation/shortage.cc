@@ -137,7 +137,7 @@ std::string DescribeTaintedNode(const NodeFinder& finder) {
   for (const NodeId id : placer.fleet.tainted()) {
     const Node& node = *placer.fleet.at(id).node;
     if (placer.index.Contains(reach, id) || AmountOf(node.allocatable, kGpu) / kMilli < finder.demand().cards) continue;
-    if (node.departure.empty() ? Allows(tolerant, node) : Selects(tolerant, node))
+    if (node.departure.empty() && !node.is_closed ? Allows(tolerant, node) : Selects(tolerant, node))
       return fmt::format("; {} is ruled out by {}", node.name, WhyShutOut(finder.rules(), node));
   }
   return "";

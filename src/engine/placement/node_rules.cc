@@ -28,7 +28,7 @@ bool ToleratesAll(const NodeRules& rules, const Node& node) {
 }
 
 bool Allows(const NodeRules& rules, const Node& node) {
-  return node.departure.empty() && rules.ends_by <= node.maintenance.from &&
+  return node.departure.empty() && !node.is_closed && rules.ends_by <= node.maintenance.from &&
          (rules.node_name.empty() || rules.node_name == node.name) && Selects(rules, node) &&
          ToleratesAll(rules, node) &&
          std::ranges::all_of(rules.volumes, [&](const VolumeRule& volume) { return MatchesAny(volume.terms, node); });
@@ -38,6 +38,7 @@ std::string WhyShutOut(const NodeRules& rules, const Node& node) {
   if (!rules.node_name.empty() && rules.node_name != node.name) return "not being " + Quoted(rules.node_name);
   if (!node.departure.empty() && node.maintenance.from != kFarFuture) return Describe(node.maintenance);
   if (!node.departure.empty()) return node.lost ? "being lost" : "being drained";
+  if (node.is_closed) return "being removed";
   for (const Requirement& requirement : rules.selector) {
     if (Matches(requirement, node.labels)) continue;
     if (requirement.key == kFabricLabel && requirement.op == Operator::kNotIn)

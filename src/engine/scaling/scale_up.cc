@@ -287,9 +287,10 @@ void ReviewBootingMachines(ClusterState& cluster, Plan& plan) {
           coming[nomination.arrivals.front().node].machine;
   }
   for (NodeId id = 0; id < std::ssize(coming); ++id) {
+    // A workload that runs keeps its machines, since it may be on their nodes before the cloud has named them.
     const std::string& workload = coming[id].workload;
     if (!workload.empty() && !held.contains(id) && cluster.waiting.Find(workload) == nullptr &&
-        cluster.running.FindWorkload(workload) == nullptr)
+        !cluster.running.HasPodsOf(workload))
       plan.abandoned.push_back(coming[id].machine);
   }
 }
