@@ -103,14 +103,22 @@ def test_a_disk_that_takes_no_more_refuses_work_and_loses_none(server, berth):
 def test_a_write_that_fails_on_a_disk_with_room_is_refused_with_its_cause(server, berth):
     server.kill()
     with closing(sqlite3.connect(berth.state / "berth.db")) as store:
-        store.execute(
-            "CREATE TRIGGER fault BEFORE INSERT ON objects WHEN NEW.name = 'refused' "
-            "BEGIN SELECT RAISE(ABORT, 'bad sector'); END"
-        )
+        for write, row in (("INSERT", "NEW.name = 'refused'"), ("DELETE", "OLD.name = 'kept'")):
+            fault = "BEGIN SELECT RAISE(ABORT, 'bad sector'); END"
+            store.execute(f"CREATE TRIGGER on_{write} BEFORE {write} ON objects WHEN {row} {fault}")
     server.start()
+    berth("run", "--name", "kept", "--", "true")
+    untouched = berth.state.joinpath("reserve").stat().st_mtime_ns
     said = berth.apply(Job("refused"), status=1).stderr
     assert "nothing was stored" in said and "bad sector" in said
+    assert berth.state.joinpath("reserve").stat().st_mtime_ns == untouched
+    assert "bad sector" in berth("delete", "job/kept", status=1).stderr
     assert berth("run", "--", "echo", "unharmed").stdout == "unharmed\n"
+    server.kill()
+    with closing(sqlite3.connect(berth.state / "berth.db")) as store:
+        store.execute("DROP TRIGGER on_DELETE")
+    server.start()
+    assert berth.state_of("kept") == "Complete"
 
 
 def test_a_pod_whose_files_are_removed_never_runs_twice(server, berth):

@@ -212,9 +212,9 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
   if (std::holds_alternative<RemoveCheckpointsRequest>(request) ||
       std::holds_alternative<RemoveWorkspaceRequest>(request))
     reserve_.MakeRoom();
+  if (const auto& pause = cluster_.pause(); pause && AddsWork(request))
+    return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", pause->message);
   for (int retry = 0;; ++retry) {
-    if (const auto& pause = cluster_.pause(); pause && AddsWork(request))
-      return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", pause->message);
     Result<Value> reply = BackendFor(exchange.caller).Call(request);
     if (reply && std::holds_alternative<SubmitJobRequest>(request) && !exchange.files.empty())
       AttachInput(exchange, (*reply)["uid"].text());
@@ -222,7 +222,7 @@ Result<Value> SocketServer::CarryOut(const Exchange& exchange, const Request& re
     if (stored) return reply;
     if (const std::string& job = exchange.connection.input_of; !store_.Get(CallerContextKey(job)))
       cluster_.inputs().Detach(job);
-    if (!MakeRoomForRetry(retry))
+    if (AddsWork(request) || !MakeRoomForRetry(retry))  // The reserve is not for new work.
       return Fail(ErrorCode::kUnavailable, "nothing was stored: {}", stored.error().message);
   }
 }
