@@ -10,6 +10,7 @@ constexpr const char* kConfigurations = "/instanceConfigurations";
 // A machine asks at least once a minute, unless its record was removed by force.
 constexpr Seconds kOrderLasts(180);
 constexpr Seconds kListingLag(30);
+constexpr Seconds kAbsentAfter(180);  // A cluster that has not shown in listings for so long was never made.
 
 std::string PathOf(const char* collection, const Value& resource) {
   return fmt::format("{}/{}", collection, resource["id"].text());
@@ -29,6 +30,10 @@ CloudResult<CloudInstance> OciMemoryCluster::Order(const manifest::GpuMachine& m
   // Lets the rest of its gang ask first, since OCI takes no new size until it has met the last.
   if (waiting_.insert_or_assign(machine.name, Waiting{machine.batch, io_.Now()}).second) return pending;
   const std::optional<Cluster> cluster = BERTH_TRY(Inspect());
+  // After a restart, every order is taken to be counted. They may be more than the fabric can ever fill.
+  if (!cluster && io_.Now() >= last_sign_ + kAbsentAfter) {
+    for (const auto& [name, order] : waiting_) uncounted_.insert(name);
+  }
   // The machines that the size was raised for go first.
   const auto is_counted = [&](const auto& entry) { return !uncounted_.contains(entry.first); };
   const std::int64_t ahead = uncounted_.contains(machine.name) ? std::ranges::count_if(waiting_, is_counted) : 0;
@@ -97,6 +102,7 @@ CloudResult<std::optional<OciMemoryCluster::Cluster>> OciMemoryCluster::Inspect(
   const auto listed = std::ranges::find_if(found, [](const Value& each) { return StateOf(each) != "DELETED"; });
   if (listed == found.end()) return std::nullopt;
   listed_by_ = {};
+  last_sign_ = io_.Now();
   const std::string path = PathOf(kMemoryClusters, *listed);
   Cluster cluster{BERTH_TRY(api_.GetForChange(path))};
   if (StateOf(cluster.resource.body) == "DELETED") return std::nullopt;
@@ -149,7 +155,8 @@ CloudResult<void> OciMemoryCluster::Grow(const manifest::GpuMachine& machine, co
   if (!grown && grown.error().made_nothing) {
     uncounted_ = uncounted;
   } else if (!cluster) {
-    listed_by_ = io_.Now() + kListingLag;
+    last_sign_ = io_.Now();
+    listed_by_ = last_sign_ + kListingLag;
   }
   return grown.map([](const Value& /*cluster*/) {});
 }

@@ -55,6 +55,7 @@ class OciMemoryCluster {
   const std::string& fabric_ = group_.provider()["gpuMemoryFabricId"].text();
   const std::string name_ = fmt::format("berth-{}-{}", group_.name, NameSuffix(StableHash(fabric_), 6));
   Time listed_by_;                          // When a cluster that was just made should show in listings.
+  Time last_sign_ = io_.Now();              // When a cluster was last seen or ordered, or else when berth started.
   std::map<std::string, Waiting> waiting_;  // The machines that want an instance.
   std::set<std::string> uncounted_;         // The machines for which no instance can be on its way.
 };

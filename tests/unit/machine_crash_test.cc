@@ -10,12 +10,30 @@ namespace {
 
 constexpr int kGroupSize = 5;
 
+Value GroupOf(const TestCloud& cloud) {
+  return FromYaml(fmt::format("{{kind: NodeGroup, metadata: {{name: g}}, spec: {{maxNodes: {}, idleTime: 20s, {}}}}}",
+                              kGroupSize, cloud.GroupSpec()));
+}
+
+void Submit(TestCloud& cloud, const std::string& name, bool in_gang) {
+  static const Value kPod = FromYaml(
+      "{kind: Pod, metadata: {namespace: x}, spec: {schedulerName: berth, containers: [{name: c, resources: {limits: "
+      "{nvidia.com/gpu: 8}}}]}}");
+  Value pod = kPod;
+  pod.At("metadata").At("name") = pod.At("metadata").At("uid") = name;
+  if (in_gang) {
+    pod.At("metadata").At("labels").At(kPodGroupLabel) = "gang";
+    Annotate(pod, kPodGroupSizeAnnotation, "2");
+  }
+  cloud.Put(pod);
+}
+
 // A gang of two, later two single pods, and now and then another scheduler's pod on a node that is not cordoned.
 class Story {
  public:
   explicit Story(TestCloud& cloud) : cloud_(cloud) {
     cloud.fault_percent = 15;
-    for (const char* name : {"gang-0", "gang-1"}) Submit(name, true);
+    for (const char* name : {"gang-0", "gang-1"}) Submit(cloud, name, true);
   }
 
   void Play() {
@@ -27,8 +45,8 @@ class Story {
     int deaf_until = 0;
     for (int tick = 0; tick < kFaultyTicks / 2 || !WhatIsLeft().empty(); ++tick, cloud_.now += Seconds(1)) {
       ASSERT_LT(tick, kMaxTicks) << "this is left: " << WhatIsLeft();
-      if (tick == arrivals[0]) Submit("single-0", false);
-      if (tick == arrivals[1]) Submit("single-1", false);
+      if (tick == arrivals[0]) Submit(cloud_, "single-0", false);
+      if (tick == arrivals[1]) Submit(cloud_, "single-1", false);
       if (tick == loss) LoseAMachine();
       if (tick == kFaultyTicks) cloud_.fault_percent = 0;
       if (!controller_) controller_.emplace(cloud_, group_);
@@ -50,19 +68,6 @@ class Story {
   }
 
  private:
-  void Submit(const std::string& name, bool in_gang) {
-    static const Value kPod = FromYaml(
-        "{kind: Pod, metadata: {namespace: x}, spec: {schedulerName: berth, containers: [{name: c, resources: {limits: "
-        "{nvidia.com/gpu: 8}}}]}}");
-    Value pod = kPod;
-    pod.At("metadata").At("name") = pod.At("metadata").At("uid") = name;
-    if (in_gang) {
-      pod.At("metadata").At("labels").At(kPodGroupLabel) = "gang";
-      Annotate(pod, kPodGroupSizeAnnotation, "2");
-    }
-    cloud_.Put(pod);
-  }
-
   void Bind(const ObjectKey& key, const std::string& node) {
     const TestCloud::Instance& instance = cloud_.instances.at(node);
     EXPECT_TRUE(!instance.ended || instance.lost) << key.name << " was bound to a machine that was given back";
@@ -121,9 +126,7 @@ class Story {
   }
 
   TestCloud& cloud_;
-  Value group_ =
-      FromYaml(fmt::format("{{kind: NodeGroup, metadata: {{name: g}}, spec: {{maxNodes: {}, idleTime: 20s, {}}}}}",
-                           kGroupSize, cloud_.GroupSpec()));
+  Value group_ = GroupOf(cloud_);
   std::optional<TestController> controller_;
   std::map<ObjectKey, Time> ends_;
   std::set<std::string> joined_;
@@ -165,6 +168,26 @@ TEST(MachineCrashes, AtRandomOfOci) { KillAtRandom<TestOci>(); }
 TEST(MachineCrashes, AtRandomOfOciMemoryClusters) { KillAtRandom<TestOciMemoryCluster>(); }
 TEST(MachineCrashes, AtRandomOfNebius) { KillAtRandom<TestNebius>(); }
 TEST(MachineCrashes, AtRandomOfClusterApi) { KillAtRandom<TestClusterApi>(); }
+
+TEST(MachineCrashes, AFabricTooSmallForAllOrdersIsUsedSoonAfterARestart) {
+  TestOciMemoryCluster cloud(2);  // It has two hosts.
+  Submit(cloud, "gang-0", true);
+  Submit(cloud, "gang-1", true);
+  Submit(cloud, "single", false);
+  const auto run_until = [&](const auto& is_done) {
+    TestController controller(cloud, GroupOf(cloud));
+    for (const Time end = cloud.now + Seconds(300); !is_done() && cloud.now < end; cloud.now += Seconds(1)) {
+      cloud.Tick();
+      controller.Step(true);
+      controller.RunTasks();
+    }
+    return is_done();
+  };
+  const auto is_ordered = [](const auto& entry) { return entry.second["status"]["operation"].text() == "order"; };
+
+  ASSERT_TRUE(run_until([&] { return std::ranges::count_if(cloud.objects, is_ordered) == 3; }));
+  EXPECT_TRUE(run_until([&] { return cloud.CountAlive() > 0; }));
+}
 
 }  // namespace
 }  // namespace berth::testing
