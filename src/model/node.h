@@ -102,7 +102,7 @@ struct Node {
   std::vector<Adapter> adapters;
   // Why all pods must leave the node, whatever they tolerate, or empty. Follows the node name: "is being drained".
   std::string departure;
-  bool is_closed = false;         // It takes no new pod, whatever that tolerates, since its machine is being removed.
+  bool is_closed = false;         // Its machine is being removed, so berth places no pod there, whatever it tolerates.
   bool lost = false;              // The node is dead, so its pods can no longer stop gracefully.
   double gpu_price = 0;           // Dollars for one card and hour; 0 if it has no price.
   MaintenanceWindow maintenance;  // The one that is announced or under way.
