@@ -82,6 +82,11 @@ std::optional<Time> ValidUntil(const KeyPair& pair, const KeyPair* issuer, const
   return Time(Seconds(timegm(&parts)));
 }
 
-std::string FirstCertificate(const std::string& bundle) { return bundle.substr(0, bundle.find("-----BEGIN", 1)); }
+std::string FirstCertificate(const std::string& bundle) {
+  const std::string first = bundle.substr(0, bundle.find("-----BEGIN", 1));
+  const bool is_readable = net::ReadCertificate(first) != nullptr;
+  ERR_clear_error();
+  return is_readable ? first : "";
+}
 
 }  // namespace berth::controller

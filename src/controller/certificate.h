@@ -19,7 +19,7 @@ Result<KeyPair> MakeCertificate(const KeyPair* issuer, const Strings& hosts, Tim
 // The certificate's expiry; nullopt if it is unreadable, does not match its key, lacks a host or has another issuer.
 std::optional<Time> ValidUntil(const KeyPair& pair, const KeyPair* issuer, const Strings& hosts);
 
-// The first certificate of a bundle.
+// The first certificate of a bundle; "" if it is unreadable.
 std::string FirstCertificate(const std::string& bundle);
 
 }  // namespace berth::controller

@@ -104,8 +104,9 @@ Status Installation::Renew() {
   const Duration authority_lifetime = kLeavesPerAuthority * lifetime_;
   KeyPair authority{FirstCertificate(authorities()), Stored("ca.key")};
   std::string bundle = authorities();
-  if (const auto until = ValidUntil(authority, nullptr, {}); until < now + authority_lifetime / 3) {
-    const std::string last = until ? authority.certificate : "";
+  if (ValidUntil(authority, nullptr, {}) < now + authority_lifetime / 3) {
+    // The last authority stays trusted even if its key is lost, since replicas still serve what it signed.
+    const std::string last = authority.certificate;
     authority = BERTH_TRY(MakeCertificate(nullptr, {}, now, authority_lifetime));
     bundle = authority.certificate + last;
   }

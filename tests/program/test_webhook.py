@@ -126,10 +126,18 @@ def test_while_berth_is_down_only_gpu_pods_are_refused(cluster):
 
 
 def test_the_certificate_and_its_authority_are_renewed_with_no_request_refused(cluster, start_controller):
+    def authorities_stored():
+        return base64.b64decode(cluster.get("Secret", "berth", namespace="berth-system")["data"]["ca.crt"])
+
+    start_controller().stop()
+    before = authorities_stored()
     cluster.patch(
         "Secret", "berth", {"data": {"ca.key": base64.b64encode(b"damaged").decode()}}, namespace="berth-system"
     )
     controller = start_controller("--certificate-lifetime=3s")
+    eventually(lambda: authorities_stored() != before)
+    # The certificate that is still being served needs its authority, key or no key.
+    assert before.split(b"-----")[2] in authorities_stored()
     pod = with_images(Pod("p", gpus=1))
     served = set()
     while len(served) < 3:
@@ -141,10 +149,6 @@ def test_the_certificate_and_its_authority_are_renewed_with_no_request_refused(c
         time.sleep(0.1)
     controller.stop()
     start_controller()
-
-    def authorities_stored():
-        return base64.b64decode(cluster.get("Secret", "berth", namespace="berth-system")["data"]["ca.crt"])
-
     assert eventually(lambda: authorities_stored().count(b"BEGIN") == 2)
 
 
